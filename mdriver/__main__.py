@@ -1,0 +1,3 @@
+from mdriver.cli import main
+
+main()

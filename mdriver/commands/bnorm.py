@@ -1,0 +1,67 @@
+"""bnorm, and the original's lines for it."""
+
+import math
+import statistics
+from collections.abc import Iterator
+
+from mdriver.commands import text
+from mdriver.commands.op import Op
+from mdriver.harness.op import Implementation
+from mdriver.harness.record import Record
+from mdriver.host_ref.bnorm import BatchNormReference
+from mdriver.kernels.bnorm import SOLVERS
+from mdriver.ops.bnorm import BatchNorm
+from mdriver.peers.bnorm import TorchBatchNorm
+
+_STATISTICS = {
+    "running_mean": "running mean",
+    "running_var": "running variance",
+    "saved_mean": "saved mean",
+    "saved_inv": "saved inverse variance",
+}
+_WITH_MAX_DIFFERENCE = {"saved_mean": "saved mean", "dx": "dxout", "dscale": "dscale"}
+
+
+def _timing_lines(problem: BatchNorm, record: Record, print_times: bool) -> Iterator[str]:
+    backward = problem.pass_name == "bwd"
+    fastest, averaged = min(record.samples_ms), record.samples_ms[1:] or record.samples_ms
+    count = "" if backward else f", for {len(averaged)} iterations."
+    direction = "Backward" if backward else "Forward"
+
+    # The original's own measure of traffic, which its users' baselines are in; the record has the true bytes.
+    size = (math.prod(problem.shape) + 2 * problem.view.channels) * problem.types.data.size
+    rate = (2 if problem.pass_name == "infer" else 3) * size / fastest / 1e6 if fastest else 0.0
+    stats = f"stats: bnorm{'b' if backward else 'f'}, 0, {size}, {size}, 0, {rate:f}, {fastest:f}"
+
+    if print_times and backward:
+        yield stats
+    if record.wall_ms is not None:
+        yield f"Wall-clock Time {direction} GPU Batch Norm Elapsed: {record.wall_ms:f} ms{count}"
+    if print_times:
+        yield f"GPU Kernel Min Time {direction}{'s' * backward} Batch Normalization Elapsed: {fastest:f} ms"
+        if len(record.samples_ms) > 1:
+            yield f"GPU Kernel Avg Time {direction} Batch Normalization Elapsed: {statistics.fmean(averaged):f} ms{count}"
+        if not backward:
+            yield stats
+
+
+def _verdict_lines(problem: BatchNorm, record: Record) -> Iterator[str]:
+    backward = problem.pass_name == "bwd"
+    opening = "Backwards prop batch norm verification" if backward else "Forward batch norm verification"
+    for check in record.checks:
+        verification = "Forward train batch norm verification" if check.name in _STATISTICS else opening
+        what = {**_STATISTICS, "y": "output"}.get(check.name, check.name)
+        if check.passed:
+            yield f"{verification} passed on {what} ({check.rms:g})"
+            continue
+        yield f"{verification} FAILED on {what}: {text.failed_figure(check)}"
+        if check.name in _WITH_MAX_DIFFERENCE:
+            yield f"max difference in {_WITH_MAX_DIFFERENCE[check.name]}: {check.max_difference:g}"
+        yield from text.failure_details(check)
+    for damage in record.damage:
+        yield f"{opening} FAILED on {damage.name}: {damage.what}"
+    if record.status == "passed":
+        yield f"{'Backwards Prop' if backward else 'Forward'} Batch Norm Verifies on CPU and GPU."
+
+
+OP = Op(Implementation(BatchNormReference, SOLVERS, TorchBatchNorm()), _timing_lines, _verdict_lines)

@@ -1,0 +1,23 @@
+"""An op as the command line sees it."""
+
+import importlib
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, Generic
+
+from mdriver.harness.op import Implementation
+from mdriver.harness.record import Record
+from mdriver.ops.solver import P
+
+
+@dataclass(frozen=True)
+class Op(Generic[P]):
+    implementation: Implementation[P]
+    # The original's lines for a pass that ran. The flag is -t.
+    timing_lines: Callable[[P, Record, bool], Iterable[str]]
+    verdict_lines: Callable[[P, Record], Iterable[str]]
+
+
+def load_op(name: str) -> Op[Any]:
+    op: Op[Any] = importlib.import_module(f"mdriver.commands.{name.lower()}").OP
+    return op

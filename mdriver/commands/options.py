@@ -1,0 +1,74 @@
+"""Our own options, which ops and `batch` share. They are long-only, so none can clash with the original's flags."""
+
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from mdriver.errors import UsageError
+
+Options = Mapping[str, Any]
+
+
+def _finite(context: click.Context, option: click.Parameter, value: float | None) -> float | None:
+    if value is not None and not math.isfinite(value):
+        raise click.BadParameter(f"{value} is not a finite number.")
+    return value
+
+
+def _path(context: click.Context, option: click.Parameter, value: str | None) -> Path | None:
+    if value is not None and (not value or value.startswith("--")):
+        raise click.BadParameter(f"it needs a path, not {value!r}.")
+    return None if value is None else Path(value)
+
+
+# These hold for a whole process; a line of a command file cannot set them.
+SESSION_OPTIONS = (
+    click.Option(
+        ["--backend"],
+        type=click.Choice(["hip", "cuda", "cpu"], case_sensitive=False),
+        envvar="MDRIVER_BACKEND",
+        show_envvar=True,
+        help="Default: the first that has a device.",
+    ),
+    click.Option(["--device"], type=click.IntRange(0), default=0, metavar="N", help="Its number in `mdriver info`."),
+    click.Option(["--threads"], type=click.IntRange(1, 1024), metavar="N", help="Host threads; default: usable cores."),
+    click.Option(["--json"], callback=_path, metavar="FILE", help="Write records as JSON Lines; - for stdout."),
+    click.Option(["--dump"], callback=_path, metavar="DIR", help="Write every input and output to DIR/{pass}.npz."),
+    click.Option(["--force"], is_flag=True, help="Replace an existing --json or --dump file."),
+)
+COMMAND_OPTIONS = (
+    click.Option(["--seed"], type=click.IntRange(0, 2**63 - 1), metavar="N", help="Same seed, same data."),
+    click.Option(["--solver"], metavar="NAME", help="Run this solver; `torch` puts PyTorch under test."),
+    click.Option(["--rms-limit"], type=click.FloatRange(0), callback=_finite, metavar="X", help="Replace the RMS limit."),
+    click.Option(["--peer"], is_flag=True, help="Also time PyTorch, by the same method."),
+    click.Option(["--floor"], is_flag=True, help="Also measure the device's limit for this problem."),
+    click.Option(["--cold"], is_flag=True, help="Flush the device's cache before each sample."),
+    click.Option(["--no-hold"], is_flag=True, help="Do not hold the stream while timing; for profilers."),
+)
+OPTIONS = (*SESSION_OPTIONS, *COMMAND_OPTIONS)
+VALUE_COUNTS = {option.opts[0]: int(not option.is_flag) for option in OPTIONS}
+
+_PARSER = click.Command("mdriver", params=list(OPTIONS), add_help_option=False)
+
+
+def read_options(tokens: Sequence[str], of_batch: Options | None = None) -> Options:
+    try:
+        context = _PARSER.make_context("mdriver", list(tokens))
+    except click.ClickException as error:
+        raise UsageError(error.format_message()) from error
+    if of_batch is None:
+        return context.params
+    typed = {name for name in context.params if context.get_parameter_source(name) is ParameterSource.COMMANDLINE}
+    if misplaced := next((option for option in SESSION_OPTIONS if option.name in typed), None):
+        raise UsageError(f"{misplaced.opts[0]} holds for the whole batch: give it to `mdriver batch`, ahead of any --")
+    return {**of_batch, **{name: context.params[name] for name in typed}}
+
+
+def help_text() -> str:
+    formatter = click.HelpFormatter(width=120)
+    _PARSER.format_options(click.Context(_PARSER), formatter)
+    return formatter.getvalue()

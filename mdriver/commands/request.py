@@ -1,0 +1,110 @@
+"""From the words of a command line to problems and settings."""
+
+import functools
+import importlib
+import importlib.util
+import os
+import shlex
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Protocol, cast
+
+from mdriver import machine
+from mdriver.commands.options import VALUE_COUNTS, Options, read_options
+from mdriver.errors import UnsupportedError, UsageError, suggest
+from mdriver.harness.settings import DEFAULT_SEED, Settings, Tuning
+from mdriver.ops import flags
+from mdriver.ops.base_args import OP_OF
+from mdriver.ops.flags import FlagTable, Values
+from mdriver.ops.problem import Parsed, Problem
+
+_SEED_VARIABLE = "MIOPEN_DEBUG_DRIVER_PRNG_SEED"
+
+
+class OpSyntax(Protocol):
+    """What a module in ops/ defines."""
+
+    BASE_ARGS: Iterable[str]
+    FLAGS: FlagTable
+
+    def parse(self, base_arg: str, values: Values) -> Parsed: ...
+
+
+@dataclass(frozen=True)
+class Request:
+    problems: tuple[Problem, ...]
+    notes: tuple[str, ...]
+    settings: Settings
+    options: Options
+    print_times: bool
+
+    def reproduction(self, problem: Problem, backend: str) -> str:
+        """The command that runs this problem again, with all that could bear on its result."""
+        settings = self.settings
+        words = ["mdriver", *problem.command.split(), "--seed", str(settings.seed), "--backend", backend]
+        extras = {
+            "-J": int(settings.graph),
+            "-~": settings.buffer_check,
+            **{f"--{name}": self.options[name] for name in ("device", "threads", "solver")},
+            "--rms-limit": None if settings.rms_limit is None else repr(settings.rms_limit),
+        }
+        return shlex.join(words + [word for flag, value in extras.items() if value for word in (flag, str(value))])
+
+
+@functools.cache
+def _syntax_of_op(op: str) -> OpSyntax | None:
+    name = f"mdriver.ops.{op.lower()}"
+    return cast(OpSyntax, importlib.import_module(name)) if importlib.util.find_spec(name) else None
+
+
+def supported_base_args() -> list[str]:
+    syntaxes = (_syntax_of_op(op) for op in dict.fromkeys(OP_OF.values()))
+    return [base_arg for syntax in syntaxes if syntax for base_arg in syntax.BASE_ARGS]
+
+
+def syntax_of(base_arg: str, other_words: Iterable[str] = ()) -> OpSyntax:
+    """`other_words` may be suggested too, in place of an unknown one."""
+    if base_arg not in OP_OF:
+        hint = suggest(base_arg, [*OP_OF, *other_words]) or "; `mdriver --help` lists them"
+        raise UsageError(f"unknown base argument {base_arg!r}{hint}")
+    syntax = _syntax_of_op(OP_OF[base_arg])
+    if syntax is None or base_arg not in syntax.BASE_ARGS:
+        raise UnsupportedError(
+            f"{base_arg} is a base argument of the original that mdriver lacks; it has {', '.join(supported_base_args())}"
+        )
+    return syntax
+
+
+def read_request(words: Sequence[str], batch_options: Options | None = None) -> Request:
+    base_arg, *tokens = words
+    syntax = syntax_of(base_arg)
+    values, option_tokens = syntax.FLAGS.read(tokens, VALUE_COUNTS)
+    options = read_options(option_tokens, batch_options)
+    parsed = syntax.parse(base_arg, values)
+    settings = Settings(
+        iterations=values[flags.ITER.long],
+        verify=values[flags.VERIFY.long] == 1,
+        wall=bool(values.get(flags.WALL.long)),
+        graph=bool(values.get(flags.GRAPH.long)),
+        buffer_check=values.get(flags.BUFFER_CHECK.long, 0),
+        tuning=Tuning(values.get(flags.TUNING.long, 0)),
+        seed=_seed_from_environment() if options["seed"] is None else options["seed"],
+        hold=not options["no_hold"],
+        threads=thread_count(options),
+        **{name: options[name] for name in ("solver", "rms_limit", "peer", "floor", "cold", "dump", "force")},
+    )
+    notes = (*parsed.notes, *syntax.FLAGS.ignored_notes(values))
+    return Request(parsed.problems, notes, settings, options, print_times=bool(values[flags.TIME.long]))
+
+
+def thread_count(options: Options) -> int:
+    return options["threads"] or machine.usable_cores()
+
+
+def _seed_from_environment() -> int:
+    text = os.environ.get(_SEED_VARIABLE, "").strip() or str(DEFAULT_SEED)
+    try:
+        seed: int = flags.integer(0, 2**63 - 1)(text)
+    except ValueError as error:
+        raise UsageError(f"{_SEED_VARIABLE} must be {error}, not {text!r}") from error
+    return seed or int.from_bytes(os.urandom(4), "little")  # as in the original, 0 asks the system for one

@@ -1,0 +1,68 @@
+"""Lines that every op prints. Scripts search this output, so mind the rules in docs/usage.md before adding one."""
+
+import platform
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from mdriver import __version__, machine
+from mdriver.errors import EXIT_CODES
+from mdriver.harness.record import Check, Record
+from mdriver.runtime.device import DeviceInfo
+
+_AMDGPU_VERSION = Path("/sys/module/amdgpu/version")
+
+
+def timestamp_line(device: DeviceInfo, device_count: int) -> str:
+    vendor = {"AuthenticAMD": "AMD", "GenuineIntel": "Intel"}.get(next(iter(machine.cpu_facts("vendor_id")), ""))
+    fields = {
+        "Timestamp": time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime()),
+        "Host Name": platform.node(),
+        "Operating System": f"{platform.system()} {platform.release()}",
+        "ROCm": device.runtime.removeprefix("HIP ") if device.backend == "hip" else "0.0.0",
+        "MIOpen Driver": __version__,
+        "CPU Vendor": vendor or "unknown",
+        "CPU Model": f"{len(set(machine.cpu_facts('physical id'))) or 1} x {machine.cpu_model()}",
+        "RAM Size": f"{round(machine.total_memory() / 2**30)} GB",
+        "GPU Model": "0 x none" if device.backend == "cpu" else f"{device_count} x {device.name}",
+        "AMDGPU Driver": _AMDGPU_VERSION.read_text().strip() if _AMDGPU_VERSION.is_file() else "unknown",
+    }
+    return "; ".join(f"{name}: {value}" for name, value in fields.items())
+
+
+def device_line(record: Record, solver: str | None = None) -> str:
+    line = f"Device: {record.backend}, {record.device} ({record.arch}); kernels by {record.kernels}"
+    line += f", solver {solver}" if solver else ""
+    return line + ("; the times are a processor's, not a GPU's" if record.backend == "cpu" else "")
+
+
+def comparison_lines(record: Record) -> Iterator[str]:
+    for method, whose in ((record.timing, ""), (record.peer_timing, " peer's")):
+        if method and method.hold == "timed out":
+            yield f"Note: holding the stream timed out, so the{whose} times include the delay of launching."
+    if record.time_ms and record.peer_ms:
+        speed = record.peer_ms / record.time_ms
+        yield f"Peer: {record.peer} takes {record.peer_ms:f} ms against {record.time_ms:f} ms (medians); speed {speed:.2f}"
+    if record.time_ms and record.floor_ms:
+        share = record.floor_ms / record.time_ms
+        yield f"Floor: {record.floor_ms:f} ms against {record.time_ms:f} ms (medians); share {share:.2f}"
+
+
+def failed_figure(check: Check) -> str:
+    """What follows the colon of a FAILED line: the figure and limit of the check that failed."""
+    if check.rms <= check.rms_limit:
+        return f"{check.worst.ratio:g} > 1 (worst element, in units of its bound)"
+    return f"{check.rms:g} > {check.rms_limit:g} (RMS)"
+
+
+def failure_details(check: Check) -> Iterator[str]:
+    worst = check.worst
+    place = f"{check.name}[{', '.join(map(str, worst.index))}]"
+    yield f"  worst element: {place} is {worst.value:.9g}, should be {worst.expected:.9g} within {worst.bound:.3g}"
+    yield f"  wrong elements: {check.wrong} of {check.elements}"
+
+
+def stopped_line(record: Record) -> str:
+    """The original's line for a pass that could not run."""
+    direction = "Backward" if record.pass_name in ("bwd", "wrw", "bias_bwd") else "Forward"
+    return f"Run{direction}GPU() FAILED, rc = {EXIT_CODES[record.status]:#x}"

@@ -1,0 +1,130 @@
+"""A problem's tensors on the device, each between two guard bands."""
+
+import mmap
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from mdriver.harness.record import Damage
+from mdriver.host_ref.data import Array, numpy_type
+from mdriver.host_ref.reference import Window
+from mdriver.ops.solver import WORKSPACE
+from mdriver.ops.tensor import Role, Tensor
+from mdriver.runtime.device import Device
+
+POISON = 0xFF  # NaN in every float type
+# Around what kernels write: a NaN read from an input's guard and written on would not show against POISON.
+_OUTPUT_GUARD = 0x7F
+_GUARD, _WIDE_GUARD = 64 << 10, 2 << 20
+_ALIGNMENT = 16  # of the widest access
+_UNDERRUNS, _OVERRUNS = 1, 2  # --gpubuffer_check
+
+
+@dataclass(frozen=True)
+class _Buffer:
+    name: str
+    address: int
+    size: int
+    block: range  # the whole allocation
+    readable: range  # that part of it which is not fenced off
+    pattern: int
+
+    def guards(self) -> tuple[range, range]:
+        return range(self.readable.start, self.address), range(self.address + self.size, self.readable.stop)
+
+    def place_of(self, address: int) -> str:
+        if address < self.address:
+            return f"{self.address - address} bytes before its start"
+        return f"{address - self.address - self.size} bytes past its end"
+
+
+def _round_up(size: int, unit: int) -> int:
+    return -(-size // unit) * unit
+
+
+def _extent(size: int, buffer_check: int) -> tuple[int, int, int]:
+    """The guard in front, the data in whole pages, and the guard behind."""
+    front, back = (_WIDE_GUARD if buffer_check == side else _GUARD for side in (_UNDERRUNS, _OVERRUNS))
+    return front, _round_up(size, mmap.PAGESIZE), back
+
+
+def bytes_needed(sizes: Iterable[int], buffer_check: int) -> int:
+    return sum(sum(_extent(size, buffer_check)) for size in sizes)
+
+
+class DeviceTensors:
+    def __init__(self, device: Device, tensors: Iterable[Tensor], workspace: int, buffer_check: int) -> None:
+        self._device = device
+        self.tensors = {tensor.name: tensor for tensor in tensors}
+        self._buffers: dict[str, _Buffer] = {}
+        for tensor in self.tensors.values():
+            self._allocate(tensor.name, tensor.size, POISON if tensor.role is Role.INPUT else _OUTPUT_GUARD, buffer_check)
+        if workspace:
+            self._allocate(WORKSPACE, workspace, _OUTPUT_GUARD, buffer_check)
+        self.addresses = {name: buffer.address for name, buffer in self._buffers.items()}
+
+    def _allocate(self, name: str, size: int, pattern: int, buffer_check: int) -> None:
+        front, middle, back = _extent(size, buffer_check)
+        start = self._device.allocate(front + middle + back)
+        address, readable = start + front, range(start, start + front + middle + back)
+        block = readable
+        if buffer_check == _UNDERRUNS and self._device.fence(start, front):
+            readable = block[front:]
+        if buffer_check == _OVERRUNS and self._device.fence(block.stop - back, back):
+            address, readable = address + middle - _round_up(size, _ALIGNMENT), block[:-back]
+        buffer = self._buffers[name] = _Buffer(name, address, size, block, readable, pattern)
+        for guard in filter(None, buffer.guards()):
+            self._device.queue_set(guard.start, pattern, len(guard))
+
+    def having(self, role: Role) -> list[Tensor]:
+        return [tensor for tensor in self.tensors.values() if tensor.role is role]
+
+    def reset(self) -> None:
+        """Poisons the outputs, gives those updated in place their starting values, and zeroes the workspace."""
+        for tensor in self.having(Role.OUTPUT):
+            if tensor.starts_as:
+                self._device.queue_copy(self.addresses[tensor.name], self.addresses[tensor.starts_as], tensor.size)
+            else:
+                self._device.queue_set(self.addresses[tensor.name], POISON, tensor.size)
+        if workspace := self._buffers.get(WORKSPACE):
+            self._device.queue_set(workspace.address, 0, workspace.size)
+
+    def read(self, name: str, window: Window) -> Array:
+        values = np.empty(window.shape, numpy_type(self.tensors[name].dtype))
+        for address, host_address, size in self._runs(name, window, values):
+            self._device.download(host_address, address, size)
+        return values
+
+    def write(self, name: str, window: Window, values: Array) -> None:
+        values = np.ascontiguousarray(values, numpy_type(self.tensors[name].dtype))
+        for address, host_address, size in self._runs(name, window, values):
+            self._device.upload(address, host_address, size)
+
+    def _runs(self, name: str, window: Window, values: Array) -> Iterator[tuple[int, int, int]]:
+        if window.offset_of(values.size - 1) >= self.tensors[name].count:
+            raise IndexError(f"{window} lies outside {name}")
+        count = 1 if window.pitch == window.run else window.shape[0]
+        start, size = self.addresses[name] + window.start * values.itemsize, values.nbytes // count
+        host_start, pitch = values.ctypes.data, window.pitch * values.itemsize
+        return ((start + run * pitch, host_start + run * size, size) for run in range(count))
+
+    def damaged_guards(self) -> Iterator[Damage]:
+        for buffer in self._buffers.values():
+            for guard, kind in zip(buffer.guards(), ("underrun", "overrun"), strict=True):
+                if not guard:
+                    continue
+                content = np.empty(len(guard), np.uint8)
+                self._device.download(content.ctypes.data, guard.start, len(guard))
+                changed = np.flatnonzero(content != buffer.pattern)
+                if changed.size:
+                    first = buffer.place_of(guard[changed[0]])
+                    yield Damage(buffer.name, f"buffer {kind}: {changed.size} bytes written, the first {first}")
+
+    def blame(self, address: int) -> Damage | None:
+        """The buffer in whose fenced guard a stray access landed."""
+        for buffer in self._buffers.values():
+            if address in buffer.block and address not in buffer.readable:
+                kind = "underrun" if address < buffer.address else "overrun"
+                return Damage(buffer.name, f"buffer {kind}: an access {buffer.place_of(address)}")
+        return None

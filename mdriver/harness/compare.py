@@ -1,0 +1,104 @@
+"""The two checks that each output must pass: the RMS figure, and a bound on every element."""
+
+import math
+import threading
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from mdriver.harness.record import Check, Element
+from mdriver.host_ref.data import Array
+from mdriver.host_ref.reference import Window
+from mdriver.ops.tensor import Tensor
+
+_FEW_ELEMENTS = 16
+_LONG_CHAIN = 100_000
+
+
+def _squares(values: Array) -> float:
+    flat = values.ravel(order="K")
+    return float(np.einsum("i,i->", flat, flat))  # not dot: BLAS would start threads of its own
+
+
+@dataclass
+class Comparison:
+    """Of one output with its reference, gathered a window at a time from any thread."""
+
+    tensor: Tensor
+    _errors: list[float] = field(default_factory=list)  # sums of squares, one for each window
+    _references: list[float] = field(default_factory=list)
+    _bounds: list[float] = field(default_factory=list)
+    _largest: float = 0.0
+    _max_difference: float = 0.0
+    _elements: int = 0
+    _wrong: int = 0
+    _worst: Element | None = None
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def add(self, window: Window, stored: Array, expected: Array, arithmetic_error: Array) -> None:
+        dtype = self.tensor.dtype
+        error = np.empty_like(expected)
+        error[...] = stored
+        bound = np.abs(expected)
+        largest = float(bound.max())
+        if largest > dtype.largest:  # infinity is then the right result, and counts as the largest finite value
+            beyond = bound > dtype.largest
+            error[beyond] = np.clip(error[beyond], -dtype.largest, dtype.largest)
+            expected, largest = np.clip(expected, -dtype.largest, dtype.largest), dtype.largest
+            bound = np.abs(expected)
+        bound *= dtype.epsilon
+        bound += arithmetic_error
+        bound += dtype.tiny
+        error -= expected
+        squares = _squares(error), _squares(expected), _squares(bound)
+        difference = np.abs(error, out=error).max()
+        ratios = np.divide(error, bound, out=error)
+        ratio = float(ratios.max())
+        wrong = 0 if ratio <= 1 else int(np.count_nonzero(~(ratios <= 1)))
+        worst = None
+        if self._worst is None or not ratio < self._worst.ratio:  # locating it is slow, and seldom needed
+            position = int(ratios.argmax())  # a NaN counts as the largest
+            at = np.unravel_index(position, window.shape)
+            index = self.tensor.index_of(window.offset_of(position))
+            worst = Element(index, float(stored[at]), float(expected[at]), float(bound[at]), ratio)
+        with self._lock:
+            for parts, part in zip((self._errors, self._references, self._bounds), squares, strict=True):
+                parts.append(part)
+            self._largest = max(self._largest, largest)
+            self._max_difference = float(np.maximum(self._max_difference, difference))  # keeps a NaN
+            self._elements += expected.size
+            self._wrong += wrong
+            self._worst = min(filter(None, (self._worst, worst)), key=_rank)
+
+    def verdict(self, usual_limit: float, user_limit: float | None, chain: int, ill_conditioned: str | None) -> Check:
+        if self._worst is None or self._elements != self.tensor.count:
+            raise AssertionError(f"the reference gave {self._elements} of {self.tensor.count} values of {self.tensor.name}")
+        if user_limit is None:
+            limit, widened = self._honest_limit(usual_limit, chain, ill_conditioned)
+        else:
+            limit, widened = user_limit, None
+        rms = self._relative_rms(self._errors)
+        passed = rms <= limit and not self._wrong
+        figures = rms, limit, widened, self._max_difference
+        return Check(self.tensor.name, passed, *figures, self._worst, self._wrong, self._elements)
+
+    def _relative_rms(self, squares: list[float]) -> float:
+        return math.sqrt(math.fsum(squares) / self._elements) / (self._largest or 1.0)
+
+    def _honest_limit(self, usual: float, chain: int, ill_conditioned: str | None) -> tuple[float, str | None]:
+        """The usual limit, unless this is one of the cases of docs/verification.md in which rounding can exceed it."""
+        dtype = self.tensor.dtype
+        limits: list[tuple[float, str | None]] = [(usual, None)]
+        if self._largest:
+            storage = dtype.epsilon / 2 * self._relative_rms(self._references) + dtype.tiny / self._largest
+            limits += [(storage, f"rounding to {dtype.name}")]
+        few = f"{_FEW_ELEMENTS} elements or fewer" if self._elements <= _FEW_ELEMENTS else None
+        long = f"a chain of over {_LONG_CHAIN} additions" if chain > _LONG_CHAIN else None
+        if reason := few or long or ill_conditioned:
+            limits += [(self._relative_rms(self._bounds), reason)]
+        return max(limits, key=lambda candidate: candidate[0])
+
+
+def _rank(element: Element) -> tuple[float, tuple[int, ...]]:
+    """Worst first; ties go to the lower index, so that the answer does not depend on the threads' order."""
+    return -math.inf if math.isnan(element.ratio) else -element.ratio, element.index

@@ -1,0 +1,99 @@
+"""The result of one pass. Every output is made from it; docs/records.md describes the fields."""
+
+import dataclasses
+import json
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Element:
+    index: tuple[int, ...]  # axes in logical order
+    value: float
+    expected: float
+    bound: float
+    ratio: float  # error over bound; above 1 is wrong
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    passed: bool
+    rms: float
+    rms_limit: float
+    rms_widened: str | None  # why the limit is not the op's usual one
+    max_difference: float
+    worst: Element
+    wrong: int
+    elements: int
+    coverage: str = "full"
+
+
+@dataclass(frozen=True)
+class Damage:
+    """A kernel touched what it must not."""
+
+    name: str
+    what: str
+
+
+@dataclass(frozen=True)
+class Method:
+    clock: str  # "events" or "host"
+    hold: str  # "held", "off", "timed out", or "none" on a device that does not queue work
+    cache: str  # "warm" or "cold"
+    graph: bool
+
+
+@dataclass
+class Record:
+    command: str
+    op: str | None = None
+    pass_name: str | None = None
+    family: str | None = None
+    status: str = "unverified"
+    message: str = ""
+    notes: list[str] = field(default_factory=list)
+    backend: str | None = None
+    device: str | None = None
+    arch: str | None = None
+    compute_units: int | None = None
+    versions: dict[str, str] = field(default_factory=dict)
+    solver: str | None = None
+    kernels: str | None = None
+    variant: dict[str, Any] = field(default_factory=dict)
+    tuned: bool = False
+    chain: int | None = None
+    seed: int | None = None
+    checks: list[Check] = field(default_factory=list)
+    damage: list[Damage] = field(default_factory=list)
+    reproduce: str | None = None
+    timing: Method | None = None
+    time_ms: float | None = None
+    samples_ms: list[float] = field(default_factory=list)
+    wall_ms: float | None = None
+    bytes: int | None = None
+    flops: int | None = None
+    peer: str | None = None
+    peer_ms: float | None = None
+    peer_timing: Method | None = None
+    floor_ms: float | None = None
+    floor_source: str | None = None
+    calls: int = 1
+    source: str | None = None
+
+    def to_json(self) -> str:
+        fields = {"pass" if name == "pass_name" else name: value for name, value in dataclasses.asdict(self).items()}
+        return json.dumps({"format": FORMAT, **_finite(fields)}, allow_nan=False)
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no NaN or infinity, so they become null."""
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_finite(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

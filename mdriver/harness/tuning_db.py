@@ -1,0 +1,100 @@
+"""The tuning database: SQLite, whose transactions survive concurrent writers and a kill. See docs/records.md."""
+
+import contextlib
+import json
+import os
+import sqlite3
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from mdriver import machine
+from mdriver.errors import MdriverError, RunError, UsageError
+
+FORMAT = 1
+_APPLICATION_ID = int.from_bytes(b"mdrv", "big")
+_SCHEMA = """CREATE TABLE winners (
+    command TEXT, pass TEXT, arch TEXT, compute_units INTEGER, solver TEXT, source TEXT,
+    variant TEXT NOT NULL, time_ms REAL NOT NULL,
+    PRIMARY KEY (command, pass, arch, compute_units, solver, source))"""
+_SAME_PROBLEM = "command = ? AND pass = ? AND arch = ? AND compute_units = ?"
+
+
+class Key(NamedTuple):
+    command: str
+    pass_name: str
+    arch: str
+    compute_units: int
+    solver: str
+    source: str
+
+
+class TuningDatabase:
+    def __init__(self) -> None:
+        named, folder = os.environ.get("MDRIVER_TUNING_DB"), machine.user_folder("XDG_DATA_HOME", "~/.local/share")
+        self.path = Path(named) if named else folder / "tuning.db" if folder else None
+
+    def exists(self) -> bool:
+        return self.path is not None and os.path.exists(self.path)  # noqa: PTH110 (Path.exists raises without access)
+
+    def find(self, key: Key) -> Any:
+        """The stored variant, or None."""
+        if not self.exists():
+            return None
+        with self._transaction(write=False) as database:
+            query = f"SELECT variant FROM winners WHERE {_SAME_PROBLEM} AND solver = ? AND source = ?"
+            row = database.execute(query, key).fetchone() if database else None
+            return json.loads(row[0]) if row else None
+
+    def check_writable(self) -> None:
+        with self._transaction(write=True) as database:
+            assert database
+            database.execute(f"PRAGMA user_version = {FORMAT}")
+
+    def store(self, key: Key, variant: Mapping[str, Any], time_ms: float) -> None:
+        with self._transaction(write=True) as database:
+            assert database
+            row = (*key, json.dumps(variant), time_ms)
+            database.execute("INSERT OR REPLACE INTO winners VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
+
+    def forget(self, key: Key) -> int:
+        """Removes this problem's entries for this kind of device, and says how many there were."""
+        if not self.exists():
+            return 0
+        with self._transaction(write=True) as database:
+            assert database
+            return database.execute(f"DELETE FROM winners WHERE {_SAME_PROBLEM}", key[:4]).rowcount
+
+    @contextlib.contextmanager
+    def _transaction(self, write: bool) -> Iterator[sqlite3.Connection | None]:
+        """Gives a reader None for a database that is still empty."""
+        if self.path is None:
+            raise UsageError("the tuning database has no place, as there is no home folder: set MDRIVER_TUNING_DB")
+        try:
+            if write:
+                self.path.parent.mkdir(parents=True, exist_ok=True)
+            with contextlib.closing(sqlite3.connect(self.path, timeout=60, isolation_level=None)) as database:
+                database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+                yield database if self._check_format(database, write) else None
+                database.execute("COMMIT")
+        except (sqlite3.Error, OSError, ValueError) as error:
+            passing = any(word in str(error) for word in ("full", "locked", "I/O"))
+            raise self._unusable(str(error), RunError if passing else UsageError) from error
+
+    def _check_format(self, database: sqlite3.Connection, write: bool) -> bool:
+        (application,), (version,) = (database.execute(f"PRAGMA {p}").fetchone() for p in ("application_id", "user_version"))
+        if not application and not version and not database.execute("SELECT 1 FROM sqlite_master").fetchone():
+            if write:
+                for statement in (f"PRAGMA application_id = {_APPLICATION_ID}", f"PRAGMA user_version = {FORMAT}", _SCHEMA):
+                    database.execute(statement)
+            return write
+        if application != _APPLICATION_ID:
+            raise self._unusable("it is another program's database")
+        if version > FORMAT:
+            raise self._unusable(f"it has format {version}, and this mdriver reads up to {FORMAT}")
+        if write and database.execute("PRAGMA quick_check").fetchone() != ("ok",):
+            raise self._unusable("it is damaged")
+        return True
+
+    def _unusable(self, cause: str, kind: type[MdriverError] = UsageError) -> MdriverError:
+        return kind(f"the tuning database {self.path} cannot be used, and is left as it is ({cause})")

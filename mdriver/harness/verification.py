@@ -1,0 +1,55 @@
+"""Holds a call's results against the reference, and its inputs against what they were."""
+
+import zlib
+from collections.abc import Iterator
+
+import numpy as np
+
+from mdriver.harness.buffers import DeviceTensors
+from mdriver.harness.compare import Comparison
+from mdriver.harness.progress import Counter, Progress
+from mdriver.harness.record import Check, Damage
+from mdriver.host_ref.data import Array
+from mdriver.host_ref.reference import WINDOW_ELEMENTS, Reference, Window
+from mdriver.host_ref.workers import Workers
+from mdriver.ops.tensor import Role
+
+_CHECKSUM_ELEMENTS = 8 * WINDOW_ELEMENTS
+
+
+class Verifier:
+    """Made before the first call, when it takes checksums of the inputs."""
+
+    def __init__(self, memory: DeviceTensors, workers: Workers, progress: Progress) -> None:
+        self._memory, self._workers, self._progress = memory, workers, progress
+        self._checksums = self._input_checksums()
+
+    def _input_checksums(self) -> dict[tuple[str, int], int]:
+        inputs = self._memory.having(Role.INPUT)
+        pieces = [(tensor.name, start) for tensor in inputs for start in range(0, tensor.count, _CHECKSUM_ELEMENTS)]
+        counter = Counter(self._progress, "reading the inputs", len(pieces))
+
+        def checksum(piece: tuple[str, int]) -> int:
+            name, start = piece
+            window = Window(start, (1, min(_CHECKSUM_ELEMENTS, self._memory.tensors[name].count - start)))
+            counter.advance()
+            return zlib.crc32(self._memory.read(name, window).view(np.uint8).data)
+
+        return dict(zip(pieces, self._workers.map(checksum, pieces), strict=True))
+
+    def changed_inputs(self) -> Iterator[Damage]:
+        changed = (name for (name, start), now in self._input_checksums().items() if now != self._checksums[name, start])
+        return (Damage(name, "this input was changed") for name in dict.fromkeys(changed))
+
+    def check(self, reference: Reference, chain: int, user_limit: float | None) -> list[Check]:
+        outputs = self._memory.having(Role.OUTPUT)
+        comparisons = {tensor.name: Comparison(tensor) for tensor in outputs}
+        counter = Counter(self._progress, "verifying", sum(tensor.count for tensor in outputs))
+
+        def expect(name: str, window: Window, expected: Array, arithmetic_error: Array) -> None:
+            comparisons[name].add(window, self._memory.read(name, window), expected, arithmetic_error)
+            counter.advance(expected.size)
+
+        with np.errstate(all="ignore"):
+            reference.compute(self._memory, self._workers, chain, expect)
+        return [c.verdict(reference.rms_limit, user_limit, chain, reference.ill_conditioned) for c in comparisons.values()]

@@ -1,0 +1,1 @@
+"""Per op: input data, the mathematics and its error bound in NumPy. Knows nothing of kernels or devices."""

@@ -1,0 +1,76 @@
+"""Walks a tensor [rows][channels][inner] in windows: a band of channels at a time, so that statistics stay small too."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from mdriver.host_ref.data import Array
+from mdriver.host_ref.reference import WINDOW_ELEMENTS, Memory, Window
+from mdriver.host_ref.workers import Workers
+
+_BAND_COLUMNS = WINDOW_ELEMENTS // 8
+
+
+@dataclass(frozen=True)
+class Band:
+    """Its windows have the shape (rows, channels, inner), and its per-channel arrays (1, channels, 1)."""
+
+    memory: Memory
+    workers: Workers
+    shape: tuple[int, int, int]
+    first: int
+    count: int
+
+    @property
+    def channel_window(self) -> Window:
+        return Window(self.first, (1, self.count, 1))
+
+    def windows(self) -> Iterator[Window]:
+        rows, channels, inner = self.shape
+        piece = min(inner, WINDOW_ELEMENTS)
+        height = WINDOW_ELEMENTS // (self.count * piece)
+        for row, at in itertools.product(range(0, rows, height), range(0, inner, piece)):
+            shape = min(height, rows - row), self.count, min(piece, inner - at)
+            yield Window((row * channels + self.first) * inner + at, shape, pitch=channels * inner)
+
+    def per_channel(self, name: str) -> Array:
+        return self.read(name, self.channel_window)
+
+    def read(self, name: str, window: Window) -> Array:
+        """In float64, and laid out so that NumPy's innermost loop is long."""
+        rows, channels, inner = window.shape
+        by_channel = rows * inner > channels or inner > 1
+        values = np.empty((channels, rows, inner)).transpose(1, 0, 2) if by_channel else np.empty(window.shape)
+        values[...] = self.memory.read(name, window)
+        return values
+
+    def each(self, visit: Callable[[Window], object]) -> None:
+        self.workers.run(visit, self.windows())
+
+    def add_up(self, sums_of: Callable[[Window], Sequence[Array]]) -> list[Array]:
+        parts = self.workers.map(sums_of, self.windows())
+        totals = list(next(parts))
+        for part in parts:
+            for total, addend in zip(totals, part, strict=True):
+                total += addend
+        return totals
+
+
+def for_each_band(memory: Memory, workers: Workers, shape: tuple[int, int, int], visit: Callable[[Band], None]) -> None:
+    rows, channels, inner = shape
+    width = max(1, max(_BAND_COLUMNS, WINDOW_ELEMENTS // rows) // inner)
+    width = min(width, _BAND_COLUMNS)
+    firsts = range(0, channels, width)
+    bands = (Band(memory, workers, shape, first, min(width, channels - first)) for first in firsts)
+    if len(firsts) >= 2 * workers.count:
+        workers.run(visit, bands)
+    else:  # too few to go round: the threads share each band's windows instead
+        for band in bands:
+            visit(band)
+
+
+def channel_sum(*factors: Array) -> Array:
+    """The sum of the factors' product for each channel."""
+    return np.asarray(np.einsum(",".join(["rci"] * len(factors)) + "->c", *factors))[None, :, None]

@@ -1,0 +1,212 @@
+"""Batch normalisation in float64. Beside each result goes its scale, from which its error bound follows.
+
+docs/verification.md derives the scales.
+"""
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from mdriver.host_ref import activation
+from mdriver.host_ref.bands import Band, channel_sum, for_each_band
+from mdriver.host_ref.data import Array, Distribution
+from mdriver.host_ref.reference import ULP, Expect, Memory, Window, rounding_unit
+from mdriver.host_ref.workers import Workers
+from mdriver.ops.activation import Kind
+from mdriver.ops.bnorm import EPSILON, MOMENTUM, BatchNorm
+from mdriver.ops.tensor import FP32
+
+# Half-widths of the channels of x, in turn. The narrow ones make eps matter; the first does too, as there may be no other.
+_SPREADS = (1 / 8, 1.0, 1 / 32, 1 / 2, 1 / 16, 1 / 4)
+_DRIFT = 1 / 32  # of rounding errors, for each addition
+_KINK_CHAIN = 4096  # dy is cleared near kinks as if the chain were at least this long, so that solvers get equal data
+
+
+@dataclass(frozen=True)
+class _Statistics:
+    """Per channel."""
+
+    mean: Array
+    inv: Array
+    mean_scale: Array
+    growth: Array  # rho: how much the variance's error adds to that of inv
+    variance: Array | None = None
+    variance_scale: Array | None = None
+
+    @classmethod
+    def given(cls, mean: Array, inv: Array) -> "_Statistics":
+        return cls(mean, inv, np.abs(mean), np.ones_like(mean))
+
+    def normalised(self, x: Array) -> tuple[Array, Array]:
+        """xh, in the place of x, and its scale."""
+        x -= self.mean
+        x *= self.inv
+        scale = np.abs(x)
+        scale *= self.growth
+        scale += np.abs(self.inv) * self.mean_scale
+        return x, scale
+
+
+def _sum_scale(total: Array, squares: Array) -> Array:
+    """Z: the size that a sum's partial sums reach."""
+    return np.asarray(np.abs(total) + 2 * np.sqrt(squares))
+
+
+def _affine(xh: Array, xh_scale: Array, gamma: Array, beta: Array, unit: float) -> tuple[Array, Array]:
+    """The activation's argument, and its error."""
+    v, error = xh * gamma, xh_scale * (unit * np.abs(gamma))
+    v += beta
+    error += unit * np.abs(beta)
+    return v, error
+
+
+class BatchNormReference:
+    def __init__(self, problem: BatchNorm) -> None:
+        self._problem = problem
+        self._act = problem.activation
+        self.rms_limit = 1e-4 if problem.types.data == FP32 else 2e-3
+
+    @property
+    def ill_conditioned(self) -> str | None:
+        return "power activation with gamma below 1" if self._act.kind == Kind.POWER and self._act.gamma < 1 else None
+
+    def distributions(self) -> Mapping[str, Distribution]:
+        _, channels, inner = self._problem.view
+        x = Distribution(-1, 1, inner=inner, channels=channels, drift=1, centres="x", ladder=_SPREADS)
+        variances = tuple(spread**2 / 3 for spread in _SPREADS)
+        near_mean = dataclasses.replace(x, low=-0.25, high=0.25, inner=1)
+        near_variance = Distribution(0.5, 1.5, channels=channels, ladder=variances)
+        near_inv = dataclasses.replace(near_variance, ladder=tuple((v + EPSILON) ** -0.5 for v in variances))
+        return {
+            "x": x,
+            "dy": Distribution(-1, 1, inner=inner, channels=channels, drift=0.25, centres="dy"),
+            "scale": Distribution(0.5, 2, either_sign=True),
+            "bias": Distribution(0.05, 0.45, either_sign=True),
+            "est_mean": near_mean,
+            "est_var": near_variance,
+            "est_inv": near_inv,
+            "old_running_mean": dataclasses.replace(near_mean, low=-1, high=1, drift=0),
+            "old_running_var": near_variance,
+            # Those of the distribution, until `prepare` puts in those of the sample.
+            "saved_mean": dataclasses.replace(near_mean, low=0, high=0),
+            "saved_inv": dataclasses.replace(near_inv, low=1, high=1),
+        }
+
+    def prepare(self, memory: Memory, workers: Workers, chain: int) -> None:
+        def prepare_band(band: Band) -> None:
+            if self._problem.saved:
+                statistics = self._batch_statistics(band)
+                memory.write("saved_mean", band.channel_window, statistics.mean)
+                memory.write("saved_inv", band.channel_window, statistics.inv)
+            if activation.kinks(self._act):
+                self._clear_dy_near_kinks(band, 2 * rounding_unit(max(chain, _KINK_CHAIN), _DRIFT))
+
+        if self._problem.pass_name == "bwd":
+            for_each_band(memory, workers, self._problem.view, prepare_band)
+
+    def compute(self, memory: Memory, workers: Workers, chain: int, expect: Expect) -> None:
+        compute_band = self._backward if self._problem.pass_name == "bwd" else self._forward
+        unit = rounding_unit(chain, _DRIFT)
+        for_each_band(memory, workers, self._problem.view, lambda band: compute_band(band, unit, expect))
+
+    def _statistics(self, band: Band) -> _Statistics:
+        problem = self._problem
+        if problem.pass_name == "bwd" and problem.saved:
+            return _Statistics.given(band.per_channel("saved_mean"), band.per_channel("saved_inv"))
+        if problem.reduces:
+            return self._batch_statistics(band)
+        inv = band.per_channel("est_inv") if problem.inverse_variance else (band.per_channel("est_var") + EPSILON) ** -0.5
+        return _Statistics.given(band.per_channel("est_mean"), inv)
+
+    def _batch_statistics(self, band: Band) -> _Statistics:
+        count = self._problem.view.values
+        pivot = band.read("x", next(band.windows()))[:1, :, :1].copy()  # float64 too would cancel at a large mean
+
+        def sums(window: Window) -> list[Array]:
+            x = band.read("x", window)
+            squared = x * x
+            x -= pivot
+            return [channel_sum(x), channel_sum(x, x), channel_sum(squared), channel_sum(squared, squared)]
+
+        shifted, shifted_squares, squares, fourth_powers = band.add_up(sums)
+        mean = pivot + shifted / count
+        variance = shifted_squares / count - (shifted / count) ** 2
+        inv = 1 / np.sqrt(variance + EPSILON)
+        mean_scale = _sum_scale(mean * count, squares) / count
+        variance_scale = _sum_scale(squares, fourth_powers) / count + 2 * np.abs(mean) * mean_scale
+        return _Statistics(mean, inv, mean_scale, 1 + variance_scale * inv**2 / 2, variance, variance_scale)
+
+    def _forward(self, band: Band, unit: float, expect: Expect) -> None:
+        statistics = self._statistics(band)
+        gamma, beta = band.per_channel("scale"), band.per_channel("bias")
+
+        def output(window: Window) -> None:
+            v, v_error = _affine(*statistics.normalised(band.read("x", window)), gamma, beta, unit)
+            expect("y", window, *activation.value_and_error(self._act, v, v_error))
+
+        def running(name: str, batch: Array, batch_scale: Array) -> None:
+            kept = (1 - MOMENTUM) * band.per_channel(f"old_{name}")
+            error = 8 * ULP * np.abs(kept) + MOMENTUM * unit * batch_scale
+            expect(name, band.channel_window, kept + MOMENTUM * batch, error)
+
+        band.each(output)
+        if self._problem.saved:
+            expect("saved_mean", band.channel_window, statistics.mean, unit * statistics.mean_scale)
+            expect("saved_inv", band.channel_window, statistics.inv, unit * statistics.growth * statistics.inv)
+        if self._problem.running and statistics.variance is not None and statistics.variance_scale is not None:
+            unbiased = self._problem.terms / (self._problem.terms - 1)
+            running("running_mean", statistics.mean, statistics.mean_scale)
+            running("running_var", unbiased * statistics.variance, unbiased * statistics.variance_scale)
+
+    def _backward(self, band: Band, unit: float, expect: Expect) -> None:
+        statistics, count = self._statistics(band), self._problem.view.values
+        gamma = band.per_channel("scale")
+        beta = band.per_channel("bias") if self._act else None
+
+        def terms(window: Window) -> tuple[Array, Array, Array, Array | None]:
+            """xh, its scale, g, and the signed scale of what the activation's slope adds to the error of g."""
+            xh, xh_scale = statistics.normalised(band.read("x", window))
+            dy = band.read("dy", window)
+            if beta is None:
+                return xh, xh_scale, dy, None
+            slope, slope_error = activation.slope_and_error(self._act, *_affine(xh, xh_scale, gamma, beta, unit))
+            return xh, xh_scale, dy * slope, dy * slope_error / unit
+
+        def sums(window: Window) -> list[Array]:
+            xh, _, g, h = terms(window)
+            summed = [g, g * xh] if h is None else [g, g * xh, h, h * xh]
+            return [channel_sum(*factors) for term in summed for factors in ((term,), (term, term))]
+
+        totals = band.add_up(sums)
+        dbias, dscale = totals[0], totals[2]
+        dbias_scale, product_scale, *slope_scales = map(_sum_scale, totals[::2], totals[1::2])
+        dscale_scale = statistics.growth * product_scale + np.abs(statistics.inv) * statistics.mean_scale * dbias_scale
+        if slope_scales:
+            dbias_scale, dscale_scale = dbias_scale + slope_scales[0], dscale_scale + slope_scales[1]
+        gain = gamma * statistics.inv
+
+        def gradient(window: Window) -> None:
+            xh, xh_scale, g, h = terms(window)
+            dx = gain * (g - dbias / count - xh * (dscale / count))
+            inner_scale = np.abs(g) + np.abs(xh) * (dscale_scale / count) + xh_scale * (np.abs(dscale) / count)
+            inner_scale += dbias_scale / count if h is None else dbias_scale / count + np.abs(h)
+            expect("dx", window, dx, np.abs(dx) * (unit * statistics.growth) + inner_scale * (unit * np.abs(gain)))
+
+        band.each(gradient)
+        expect("dscale", band.channel_window, dscale, unit * dscale_scale)
+        expect("dbias", band.channel_window, dbias, unit * dbias_scale)
+
+    def _clear_dy_near_kinks(self, band: Band, unit: float) -> None:
+        """There an honest kernel may take either slope, and one such flip would spoil the whole channel."""
+        statistics = self._statistics(band)
+        gamma, beta = band.per_channel("scale"), band.per_channel("bias")
+
+        def clear(window: Window) -> None:
+            v, v_error = _affine(*statistics.normalised(band.read("x", window)), gamma, beta, unit)
+            near = activation.near_kink(self._act, v, v_error)
+            if near.any():
+                band.memory.write("dy", window, np.where(near, 0, band.read("dy", window)))
+
+        band.each(clear)

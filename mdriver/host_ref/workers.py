@@ -1,0 +1,45 @@
+"""Threads for chunked NumPy work, with a bounded number of results alive at a time."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from typing import TypeVar
+
+import numpy as np
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Workers:
+    def __init__(self, count: int) -> None:
+        self.count = count
+        self._thread = threading.local()
+        self._pool = ThreadPoolExecutor(count, initializer=self._start_thread)
+
+    def _start_thread(self) -> None:
+        self._thread.is_worker = True
+        np.seterr(all="ignore")  # wrong results hold NaN and infinities, and are reported as such
+
+    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """Results come in order, so that sums of them repeat. Called from a worker, it stays on that thread."""
+        if getattr(self._thread, "is_worker", False):
+            yield from map(function, items)
+            return
+        running: deque[Future[Result]] = deque()
+        try:
+            for item in items:
+                running.append(self._pool.submit(function, item))
+                if len(running) > 2 * self.count:
+                    yield running.popleft().result()
+            while running:
+                yield running.popleft().result()
+        finally:
+            wait(running)  # after an error too: they read memory that is about to be freed
+
+    def run(self, function: Callable[[Item], object], items: Iterable[Item]) -> None:
+        deque(self.map(function, items), maxlen=0)
+
+    def close(self) -> None:
+        self._pool.shutdown()

@@ -1,0 +1,63 @@
+// With xh = (x - mean) * inv and g = dy * act'(scale * xh + bias):
+//   dbias = sum(g)    dscale = sum(g * xh)    dx = scale * inv * (g - dbias / M - xh * dscale / M)
+#include "common.h"
+
+struct XAndDy {
+    const DATA_T* x;
+    const GRAD_T* dy;
+
+    struct Item {
+        Pack<DATA_T, VEC> x;
+        Pack<GRAD_T, VEC> dy;
+        DEVICE void keep_packed() { x.keep_packed(), dy.keep_packed(); }
+    };
+    DEVICE Item load(Slot slot, Reuse reuse) const { return {slot.load(x, reuse), slot.load(dy, reuse)}; }
+};
+
+// What the two sums take from dx, as a line in x - mean.
+struct Correction {
+    float slope, offset;
+};
+
+KERNEL_RESIDENT(THREADS, RESIDENT) bnorm_backward(
+    const DATA_T* __restrict__ x, const GRAD_T* __restrict__ dy, const PARAM_T* __restrict__ scale,
+    const PARAM_T* __restrict__ bias, const float* __restrict__ saved_mean, const float* __restrict__ saved_inv,
+    GRAD_T* __restrict__ dx, float* dscale, float* dbias, u32* mail, float eps, Act act) {
+    const Place place;
+    const Index c = place.channel();
+    const ChannelSums<2> sums(place, mail);
+    const float gamma = scale[c], beta = ACTIVATION == IDENTITY ? 0.0f : bias[c];
+#if SAVED
+    const float mean = saved_mean[c], inv = saved_inv[c];
+    Tile<XAndDy> tile(place, {x, dy});
+#else
+    const BatchStatistics statistics(place, x, mail + sums.MAIL_WORDS);
+    Tile<XAndDy> tile(place, {x, dy});
+    const auto [mean, variance] = statistics.of(tile);
+    const float inv = math::rsqrt(variance + eps);
+    tile.rewind();
+#endif
+    const float gain = gamma * inv;
+    const auto normalise = to_elements(place, Normalise{mean, gain, beta});
+    const auto g = [&](const XAndDy::Item& item, u32 i) { return item.dy[i] * act.slope(normalise[i](item.x[i])); };
+    const auto centred = [&](const XAndDy::Item& item, u32 i) { return item.x[i] - normalise[i].mean; };
+
+    PerElement<Sums<2>> parts = {};
+    tile.first_pass([&](Slot slot, const XAndDy::Item& item) {
+        UNROLL for (u32 i = 0; i < VEC; ++i)
+            if (slot.has(i)) parts[i] += {g(item, i), g(item, i) * centred(item, i)};
+    });
+    const auto [sum_g, sum_g_centred] = sums.total(parts).of;
+    const float sum_g_xh = sum_g_centred * inv;
+    if (place.reports()) {
+        dbias[c] = sum_g;
+        dscale[c] = sum_g_xh;
+    }
+
+    const auto correction = to_elements(place, Correction{gain * inv * sum_g_xh * PER_VALUE, gain * sum_g * PER_VALUE});
+    tile.last_pass([&](Slot slot, const XAndDy::Item& item) {
+        slot.store(dx, [&](u32 i) {
+            return normalise[i].gain * g(item, i) - math::fma(centred(item, i), correction[i].slope, correction[i].offset);
+        });
+    });
+}

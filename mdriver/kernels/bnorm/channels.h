@@ -1,0 +1,71 @@
+// Between threads, which hold vectors, and helpers, which hold channels: sums go one way and coefficients come back.
+#pragma once
+
+#include "place.h"
+#include "sums.h"
+
+// A value for each element of a thread's vectors; a single one where they all belong to one channel.
+template <class T> struct PerElement {
+    T lanes[LANES];
+    DEVICE T& operator[](u32 i) { return lanes[i % LANES]; }
+    DEVICE const T& operator[](u32 i) const { return lanes[i % LANES]; }
+};
+
+// Hands each channel's value from its helpers to the threads that hold its elements.
+template <class T> DEVICE PerElement<T> to_elements(const Place& place, T value) {
+    __shared__ T by_channel[GROUP];
+    if (place.thread < GROUP * HELPERS && place.thread % HELPERS == 0) by_channel[place.thread / HELPERS] = value;
+    barrier();
+    PerElement<T> values;
+    UNROLL for (u32 i = 0; i < LANES; ++i) values[i] = by_channel[place.channel_of(i)];
+    return values;
+}
+
+// Adds N sums for each channel over the wave, the block and the team.
+template <u32 N> class ChannelSums {
+    static constexpr bool BY_SHUFFLE = WAVE % PERIOD == 0;  // lanes of a wave share channels in a regular pattern
+    static constexpr u32 COPIES = BY_SHUFFLE ? THREADS / WAVE : WORKING / PERIOD;  // of the segment, in shared memory
+    static constexpr u32 SPAN = GROUP == 1 ? 1 : INNER * LANES / VEC;              // entries for one plane of a channel
+    static constexpr u32 ENTRIES = COPIES * PERIOD * LANES, TERMS = ENTRIES / GROUP;
+
+    const Place place;
+    const Mailbox<N, TEAM> mailbox;
+
+    static DEVICE float& entry(u32 sum, u32 at) {
+        __shared__ float entries[N][ENTRIES + ENTRIES / 32];
+        return entries[sum][at + at / 32];  // padded against bank conflicts
+    }
+
+    DEVICE Sums<N> over_block(PerElement<Sums<N>> parts) const {
+        const u32 copy = place.thread / (BY_SHUFFLE ? WAVE : PERIOD);
+        const bool writes = BY_SHUFFLE ? place.thread % WAVE < PERIOD : place.thread < WORKING;
+        UNROLL for (u32 i = 0; i < LANES; ++i) {
+            if constexpr (BY_SHUFFLE) parts[i] = add_across_lanes<WAVE, PERIOD>(parts[i]);
+            UNROLL for (u32 sum = 0; sum < N; ++sum)
+                if (writes) entry(sum, (copy * PERIOD + place.thread % PERIOD) * LANES + i) = parts[i].of[sum];
+        }
+        barrier();
+        Sums<N> total = {};
+        UNROLL for (u32 turn = 0; turn < TERMS; turn += HELPERS) {
+            const u32 term = turn + place.thread % HELPERS;
+            const u32 at = (term / SPAN * GROUP + place.thread / HELPERS) * SPAN + term % SPAN;
+            UNROLL for (u32 sum = 0; sum < N; ++sum)
+                if (place.helps() && term < TERMS) total.of[sum] += entry(sum, at);
+        }
+        return add_across_lanes<HELPERS>(total);
+    }
+
+public:
+    static constexpr Index MAIL_WORDS = Index(CHANNELS) * N * TEAM;
+
+    DEVICE ChannelSums(const Place& place, u32* mail) : place(place), mailbox(mail + place.channel() * N * TEAM, place.rank) {}
+
+    // Each helper gets the totals of its channel. Call it once.
+    DEVICE Sums<N> total(const PerElement<Sums<N>>& parts) const {
+        const Sums<N> of_block = over_block(parts);
+        if constexpr (TEAM == 1) return of_block;
+        if (place.leads()) mailbox.post(of_block);
+        barrier();  // no wave may wait for the team while another has yet to post
+        return add_across_lanes<HELPERS>(place.helps() ? mailbox.template collect<HELPERS>(place.thread % HELPERS) : Sums<N>{});
+    }
+};

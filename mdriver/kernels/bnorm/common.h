@@ -1,0 +1,65 @@
+// What the three passes share: their inputs, the normalisation, and the batch statistics.
+#pragma once
+
+#include "activation.h"
+#include "channels.h"
+#include "tile.h"
+
+using Act = Activation<ACTIVATION>;
+
+constexpr float PER_VALUE = 1.0 / (double(ROWS) * INNER);  // 1 / M
+
+struct OnlyX {
+    const DATA_T* x;
+
+    struct Item {
+        Pack<DATA_T, VEC> x;
+        DEVICE void keep_packed() { x.keep_packed(); }
+    };
+    DEVICE Item load(Slot slot, Reuse reuse) const { return {slot.load(x, reuse)}; }
+};
+
+// Subtracts the mean first: folding it into the bias would cancel when it is large.
+struct Normalise {
+    float mean, gain, bias;
+    DEVICE float operator()(float x) const { return math::fma(x - mean, gain, bias); }
+};
+
+template <class AnyTile> DEVICE void write_y(const Place& place, AnyTile& tile, DATA_T* y, Normalise of_channel, Act act) {
+    const auto normalise = to_elements(place, of_channel);
+    tile.last_pass([&](Slot slot, const auto& item) {
+        slot.store(y, [&](u32 i) { return act(normalise[i](item.x[i])); });
+    });
+}
+
+struct Statistics {
+    float mean, variance;
+};
+
+// One pass. The squares are taken about the channel's first value, so the variance does not cancel however large the
+// mean is; the mean has a plain sum of its own, which stays accurate however small it is.
+class BatchStatistics {
+    const Place place;
+    const ChannelSums<3> sums;
+    const float first_value;
+
+public:
+    static constexpr Index MAIL_WORDS = ChannelSums<3>::MAIL_WORDS;
+
+    DEVICE BatchStatistics(const Place& place, const DATA_T* x, u32* mail)
+        : place(place), sums(place, mail), first_value(x[place.channel() * INNER]) {}
+
+    template <class AnyTile> DEVICE Statistics of(AnyTile& tile) const {
+        const auto pivot = to_elements(place, first_value);
+        PerElement<Sums<3>> parts = {};
+        tile.first_pass([&](Slot slot, const auto& item) {
+            UNROLL for (u32 i = 0; i < VEC; ++i) {
+                const float x = item.x[i], shifted = x - pivot[i];
+                if (slot.has(i)) parts[i] += {x, shifted, shifted * shifted};
+            }
+        });
+        const auto [sum, shifted, squares] = sums.total(parts).of;
+        const float shift = shifted * PER_VALUE;
+        return {sum * PER_VALUE, math::at_least(0, math::fma(-shift, shift, squares * PER_VALUE))};
+    }
+};

@@ -1,0 +1,28 @@
+// y = act(scale * (x - mean) / sqrt(variance + eps) + bias), from the batch's own statistics.
+#include "common.h"
+
+KERNEL_RESIDENT(THREADS, RESIDENT) bnorm_forward(
+    const DATA_T* __restrict__ x, const PARAM_T* __restrict__ scale, const PARAM_T* __restrict__ bias,
+    DATA_T* __restrict__ y, float* saved_mean, float* saved_inv,
+    const float* old_mean, const float* old_var, float* running_mean, float* running_var,  // may be the same pair
+    u32* mail, float eps, float momentum, Act act) {
+    const Place place;
+    const Index c = place.channel();
+    const BatchStatistics statistics(place, x, mail);
+    const float gamma = scale[c], beta = bias[c];
+    const Statistics old = RUNNING && place.reports() ? Statistics{old_mean[c], old_var[c]} : Statistics{};
+    Tile<OnlyX> tile(place, {x});
+
+    const auto [mean, variance] = statistics.of(tile);
+    const float inv = math::rsqrt(variance + eps);
+    if (SAVED && place.reports()) {
+        saved_mean[c] = mean;
+        saved_inv[c] = inv;
+    }
+    if (RUNNING && place.reports()) {
+        constexpr float UNBIASED = 1 + 1 / (double(ROWS) * INNER - 1);
+        running_mean[c] = (1 - momentum) * old.mean + momentum * mean;
+        running_var[c] = (1 - momentum) * old.variance + momentum * variance * UNBIASED;
+    }
+    write_y(place, tile, y, {mean, gamma * inv, beta}, act);
+}

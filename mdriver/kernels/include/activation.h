@@ -1,0 +1,68 @@
+// The activations that MIOpen can fuse, in the order of their ids, and their derivatives.
+#pragma once
+
+#include "portable.h"
+
+enum ActivationKind { IDENTITY, LOGISTIC, TANH, RELU, SOFTPLUS, ABS, POWER, CLIPPED_RELU, LEAKY_RELU, ELU, CLAMP };
+
+namespace math {
+DEVICE float abs(float v) { return bit_cast<float>(bit_cast<u32>(v) & 0x7FFFFFFF); }
+
+// Written so that a NaN in v comes through.
+DEVICE float at_least(float low, float v) { return v < low ? low : v; }
+DEVICE float at_most(float high, float v) { return v > high ? high : v; }
+
+DEVICE float expm1(float v) {
+    if (abs(v) > 0.35f) return exp(v) - 1;
+    float series = 1;  // near zero that subtraction would cancel
+    UNROLL for (int k = 8; k > 1; --k) series = fma(series, v * (1.0f / k), 1);
+    return v * series;
+}
+
+DEVICE float logistic(float v) { return 1 / (1 + exp(-v)); }
+
+DEVICE float tanh(float v) {
+    const float e = expm1(-2 * abs(v));
+    return (v < 0 ? e : -e) / (e + 2);
+}
+
+DEVICE float positive_power(float base, float exponent) { return base <= 0 ? 0 : exp(exponent * log(base)); }
+}  // namespace math
+
+template <ActivationKind KIND> struct Activation {
+    float alpha, beta, gamma;
+
+    DEVICE float operator()(float v) const {
+        using namespace math;
+        switch (KIND) {
+            case IDENTITY: return v;
+            case LOGISTIC: return logistic(v);
+            case TANH: return beta * math::tanh(alpha * v);
+            case RELU: return at_least(0, v);
+            case SOFTPLUS: return at_least(0, v) + math::log(1 + math::exp(-math::abs(v)));
+            case ABS: return math::abs(v);
+            case POWER: return positive_power(math::fma(beta, v, alpha), gamma);
+            case CLIPPED_RELU: return at_most(alpha, at_least(0, v));
+            case LEAKY_RELU: return v > 0 ? v : alpha * v;
+            case ELU: return v > 0 ? v : alpha * math::expm1(v);
+            case CLAMP: return at_least(alpha, at_most(beta, v));
+        }
+    }
+
+    DEVICE float slope(float v) const {
+        using namespace math;
+        switch (KIND) {
+            case IDENTITY: return 1;
+            case LOGISTIC: return logistic(v) * logistic(-v);
+            case TANH: return 4 * alpha * beta * logistic(2 * alpha * v) * logistic(-2 * alpha * v);
+            case RELU: return v > 0;
+            case SOFTPLUS: return logistic(v);
+            case ABS: return v > 0 ? 1 : -1;
+            case POWER: return gamma * beta * positive_power(math::fma(beta, v, alpha), gamma - 1);
+            case CLIPPED_RELU: return 0 < v && v <= alpha;
+            case LEAKY_RELU: return v > 0 ? 1 : alpha;
+            case ELU: return v > 0 ? 1 : alpha * math::exp(v);
+            case CLAMP: return alpha < v && v <= beta;
+        }
+    }
+};

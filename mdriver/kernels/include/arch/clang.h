@@ -1,0 +1,40 @@
+// What the two targets compiled by clang, AMD and the host, spell alike.
+#pragma once
+
+using Words2 = u32 __attribute__((ext_vector_type(2)));
+using Words4 = u32 __attribute__((ext_vector_type(4)));
+
+DEVICE void trap() { __builtin_trap(); }
+
+DEVICE u32 float_to_bfloat(float value) {
+    const u32 bits = __builtin_bit_cast(u32, value);
+    return value != value ? 0x7FFF : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
+}
+DEVICE u32 floats_to_bfloats(float low, float high) { return float_to_bfloat(low) | float_to_bfloat(high) << 16; }
+
+#if defined(__AMDGCN__) || defined(__F16C__)
+DEVICE float half_to_float(u16 bits) { return __builtin_bit_cast(_Float16, bits); }
+DEVICE u32 float_to_half(float value) { return __builtin_bit_cast(u16, _Float16(value)); }
+#else
+// Without F16C the compiler would call a library that is not there. Scaling by 2^112 moves between the exponent biases.
+DEVICE float half_to_float(u16 bits) {
+    const u32 sign = u32(bits & 0x8000) << 16, rest = u32(bits & 0x7FFF) << 13;
+    const u32 scaled = __builtin_bit_cast(u32, __builtin_bit_cast(float, rest) * 0x1p112f);
+    return __builtin_bit_cast(float, sign | (rest >= 0x7C00u << 13 ? rest | 0x7F800000 : scaled));
+}
+DEVICE u32 float_to_half(float value) {
+    const float size = __builtin_fabsf(value);
+    const u32 sign = __builtin_bit_cast(u32, value) >> 16 & 0x8000, bits = __builtin_bit_cast(u32, size);
+    if (value != value) return 0x7FFF;
+    if (size >= 65520.0f) return sign | 0x7C00;
+    if (size < 0x1p-14f) return sign | (__builtin_bit_cast(u32, size + 0.5f) & 0x7FF);  // the addition does the rounding
+    return sign | (bits - (112u << 23) + 0xFFF + (bits >> 13 & 1)) >> 13;
+}
+#endif
+DEVICE u32 floats_to_halves(float low, float high) { return float_to_half(low) | float_to_half(high) << 16; }
+
+namespace math {
+DEVICE float fma(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
+DEVICE float exp(float value) { return __builtin_expf(value); }
+DEVICE float log(float value) { return __builtin_logf(value); }
+}  // namespace math

@@ -1,0 +1,67 @@
+// NVIDIA GPUs from sm_80 on, through NVRTC.
+#pragma once
+
+#define RESIDENT_BOUNDS(threads, resident) __launch_bounds__(threads, resident)
+#define DEVICE __device__ __forceinline__
+
+constexpr u32 WAVE = 32;
+
+using Words2 = uint2;
+using Words4 = uint4;
+
+DEVICE u32 thread_index() { return threadIdx.x; }
+DEVICE u32 block_index() { return blockIdx.x; }
+DEVICE u32 block_count() { return gridDim.x; }
+
+DEVICE void barrier() { __syncthreads(); }
+DEVICE float shuffle_xor(float value, u32 mask) { return __shfl_xor_sync(~0u, value, mask); }
+
+DEVICE void* dynamic_shared() {
+    extern __shared__ Words4 dynamic_shared_words[];
+    return dynamic_shared_words;
+}
+
+DEVICE u32 load_relaxed(const u32* address) {
+    u32 word;
+    asm volatile("ld.relaxed.gpu.global.u32 %0, [%1];" : "=r"(word) : "l"(address));
+    return word;
+}
+DEVICE void store_relaxed(u32* address, u32 word) {
+    asm volatile("st.relaxed.gpu.global.u32 [%0], %1;" ::"l"(address), "r"(word));
+}
+DEVICE u32 load_from_host(const u32* address) { return *static_cast<const volatile u32*>(address); }
+
+template <class Bits> DEVICE Bits load_once(const Bits* address) { return __ldcs(address); }
+template <class Bits> DEVICE void store_once(Bits* address, Bits bits) { __stcs(address, bits); }
+
+DEVICE void pause() { __nanosleep(40); }
+DEVICE u64 clock_ns() {
+    u64 now;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+    return now;
+}
+DEVICE void trap() { __trap(); }
+DEVICE void opaque(u32& word) { asm volatile("" : "+r"(word)); }
+
+DEVICE float half_to_float(u16 bits) {
+    float value;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
+    return value;
+}
+DEVICE u32 floats_to_halves(float low, float high) {
+    u32 pair;
+    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+    return pair;
+}
+DEVICE u32 floats_to_bfloats(float low, float high) {
+    u32 pair;
+    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+    return pair;
+}
+
+namespace math {
+DEVICE float fma(float a, float b, float c) { return fmaf(a, b, c); }
+DEVICE float rsqrt(float value) { return rsqrtf(value); }
+DEVICE float exp(float value) { return expf(value); }
+DEVICE float log(float value) { return logf(value); }
+}  // namespace math

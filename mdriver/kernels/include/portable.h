@@ -1,0 +1,43 @@
+// The one header that knows what machine a kernel is compiled for. Each file in arch/ supplies:
+//
+//   WAVE                              lanes in a wave: 32 or 64
+//   thread_index(), block_index(), block_count()
+//   barrier()                         all threads of the block; orders shared memory only
+//   shuffle_xor(value, mask)          all lanes of the wave
+//   dynamic_shared()                  the launch's shared memory, aligned to 16 bytes
+//   load_relaxed, store_relaxed       one word that other blocks see at once, with no order among words
+//   load_from_host(address)           the same, for memory that the host writes
+//   load_once, store_once             2 to 16 bytes that are not needed again, so caches should drop them first
+//   pause(), clock_ns(), trap()       for loops that wait
+//   opaque(word)                      hides a value's origin from the optimiser
+//   half_to_float, floats_to_halves, floats_to_bfloats     rounding to nearest even
+//   math::fma, rsqrt, exp, log
+#pragma once
+
+using u16 = unsigned short;
+using u32 = unsigned int;
+using u64 = unsigned long long;
+
+#if defined(MDRIVER_HOST_WAVE)
+#include "arch/host.h"
+#elif defined(__AMDGCN__)
+#include "arch/amd.h"
+#else
+#include "arch/nvidia.h"
+#endif
+
+#define KERNEL(threads) extern "C" __global__ void __launch_bounds__(threads)
+// Also limits the registers, so that `resident` blocks fit a compute unit.
+#define KERNEL_RESIDENT(threads, resident) extern "C" __global__ void RESIDENT_BOUNDS(threads, resident)
+#define UNROLL _Pragma("unroll")
+#define NO_UNROLL _Pragma("unroll 1")
+
+template <class To, class From> DEVICE To bit_cast(From from) {
+    static_assert(sizeof(To) == sizeof(From));
+    union { From from; To to; } both = {from};
+    return both.to;
+}
+
+template <bool First, class A, class B> struct Choice { using Type = A; };
+template <class A, class B> struct Choice<false, A, B> { using Type = B; };
+template <bool First, class A, class B> using Choose = typename Choice<First, A, B>::Type;

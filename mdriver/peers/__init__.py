@@ -1,0 +1,1 @@
+"""Per op: the same problem through PyTorch."""

@@ -1,0 +1,96 @@
+"""Lets PyTorch work on a device's buffers and stream. It is imported only when a peer is asked for."""
+
+import contextlib
+import ctypes
+import importlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+from mdriver.errors import RunError
+from mdriver.ops.problem import least_bytes
+from mdriver.ops.solver import Buffers, Call, P, Plan, Solver
+from mdriver.ops.tensor import Tensor
+from mdriver.runtime.device import Device, DeviceInfo, Work
+
+_DTYPES = {"fp32": "float32", "fp16": "float16", "bf16": "bfloat16"}
+
+
+def import_torch(device: DeviceInfo) -> Any:
+    if device.backend == "hip":  # without these, channels-last tensors never reach MIOpen
+        os.environ.setdefault("PYTORCH_MIOPEN_SUGGEST_NHWC", "1")
+        os.environ.setdefault("PYTORCH_MIOPEN_SUGGEST_NHWC_BATCHNORM", "1")
+    try:
+        torch = importlib.import_module("torch")
+    except (ImportError, OSError) as error:
+        raise RunError(f"PyTorch does not load ({error}): install mdriver with the torch extra") from error
+    if device.backend != "cpu" and not getattr(torch.version, device.backend, None):
+        raise RunError(f"PyTorch {torch.__version__} is not built for the {device.backend} back end")
+    if device.backend == "hip" and len(runtimes := _loaded_hip_runtimes()) > 1:
+        raise RunError(
+            f"PyTorch brings its own HIP runtime, and two cannot share buffers ({' and '.join(runtimes)}): "
+            "put PyTorch's lib folder first on LD_LIBRARY_PATH"
+        )
+    torch.backends.cudnn.benchmark = device.backend == "cuda"  # on ROCm it means a search that can take hours
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
+    return torch
+
+
+def _loaded_hip_runtimes() -> list[str]:
+    maps = Path("/proc/self/maps").read_text().splitlines()
+    return sorted({line.split(maxsplit=5)[5] for line in maps if "libamdhip64" in line})
+
+
+class TorchSolver(Solver[P]):
+    name = "torch"
+    owner = "PyTorch"
+
+    def call(self, torch: Any, problem: P, tensors: dict[str, Any]) -> Call:
+        """`tensors` are views of the problem's buffers, with axes in logical order."""
+        raise NotImplementedError
+
+    def plan(self, problem: P, device: DeviceInfo) -> Plan:
+        torch = import_torch(device)
+
+        def prepare(device: Device, buffers: Buffers) -> Call:
+            on_cpu = device.info.backend == "cpu"
+            if on_cpu:
+                torch.set_num_threads(device.info.compute_units)
+            stream = None if on_cpu else torch.cuda.ExternalStream(device.stream, device.info.index)
+
+            def on_stream(work: Work) -> Work:
+                def run() -> None:
+                    with _session(torch, stream):
+                        work()
+
+                return lambda: device.submit(run)
+
+            with _session(torch, stream):
+                views = {t.name: _view(torch, t, buffers[t.name], on_cpu) for t in problem.tensors}
+                call = self.call(torch, problem, views)
+            if not on_cpu:
+                device.on_release(torch.cuda.empty_cache)
+            return Call(on_stream(call.run), on_stream(call.collect))
+
+        # Its order of additions is unknown, so the chain is the whole sum.
+        return Plan(prepare, problem.terms, {"version": str(torch.__version__)}, own_memory=least_bytes(problem))
+
+
+@contextlib.contextmanager
+def _session(torch: Any, stream: Any) -> Iterator[None]:
+    try:
+        with torch.cuda.stream(stream) if stream else contextlib.nullcontext():
+            yield
+    except (RuntimeError, ValueError) as error:
+        raise RunError(f"PyTorch: {str(error).strip().splitlines()[0]}") from error
+
+
+def _view(torch: Any, tensor: Tensor, address: int, on_cpu: bool) -> Any:
+    if on_cpu:
+        raw = torch.frombuffer((ctypes.c_uint8 * tensor.size).from_address(address), dtype=torch.uint8)
+    else:
+        interface = {"shape": (tensor.size,), "typestr": "|u1", "data": (address, False), "version": 2}
+        raw = torch.as_tensor(SimpleNamespace(__cuda_array_interface__=interface), device="cuda")
+    return raw.view(getattr(torch, _DTYPES[tensor.dtype.name])).as_strided(tensor.shape, tensor.strides)

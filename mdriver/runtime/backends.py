@@ -1,0 +1,64 @@
+"""Finding and opening a device. A back end is imported only when it is asked for."""
+
+import importlib
+import os
+import platform
+from pathlib import Path
+from typing import Protocol, cast
+
+from mdriver.errors import RunError
+from mdriver.runtime.device import Device, DeviceInfo, UnavailableError
+
+NAMES = ("hip", "cuda", "cpu")
+_AMD_KERNEL_DRIVER = Path("/dev/kfd")
+
+
+class _Backend(Protocol):
+    def devices(self) -> list[DeviceInfo]:
+        """One or more, or UnavailableError with the reason and the remedy."""
+
+    def open_device(self, info: DeviceInfo, threads: int) -> Device: ...
+
+
+def devices(name: str) -> list[DeviceInfo]:
+    return _backend(name).devices()
+
+
+def default_backend() -> str:
+    """The first back end with a device, unless that would hide an AMD GPU which is not working."""
+    for name in NAMES[:-1]:
+        try:
+            devices(name)
+            return name
+        except UnavailableError as error:
+            if name == "hip" and (sign := _sign_of_amd_gpu(error)):
+                raise RunError(
+                    f"this machine seems to have an AMD GPU ({sign}), but {error}. "
+                    "To run the kernels on the processor instead, add --backend cpu"
+                ) from error
+    return NAMES[-1]
+
+
+def open_device(name: str | None, index: int, threads: int) -> Device:
+    name = name or default_backend()
+    try:
+        found = devices(name)
+    except UnavailableError as error:
+        raise RunError(f"the {name} back end is unavailable: {error}") from error
+    if index >= len(found):
+        raise RunError(f"there is no {name} device {index}: the highest is {len(found) - 1} (see `mdriver info`)")
+    return _backend(name).open_device(found[index], threads)
+
+
+def _backend(name: str) -> _Backend:
+    if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
+        raise UnavailableError(f"kernels run on Linux x86-64 only, and this is {platform.system()} {platform.machine()}")
+    return cast(_Backend, importlib.import_module(f"mdriver.runtime.{name}"))
+
+
+def _sign_of_amd_gpu(error: UnavailableError) -> str | None:
+    if error.installed:
+        return "a HIP runtime loads"
+    if _AMD_KERNEL_DRIVER.exists():
+        return f"{_AMD_KERNEL_DRIVER} exists"
+    return next((f"{name} is set" for name in ("HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES") if name in os.environ), None)

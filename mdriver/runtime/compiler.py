@@ -1,0 +1,58 @@
+"""The compiler contract, and the disposable cache of code objects behind it."""
+
+import contextlib
+import hashlib
+import os
+import tempfile
+from abc import ABC, abstractmethod
+from pathlib import Path
+
+from mdriver import machine
+from mdriver.runtime.source import Kernel
+
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
+
+
+class Compiler(ABC):
+    version: str
+    options: tuple[str, ...]  # the target included
+    own_sources: tuple[Path, ...] = ()  # what the back end compiles into every kernel
+
+    @abstractmethod
+    def compile(self, kernel: Kernel) -> bytes: ...
+
+    def build(self, kernel: Kernel) -> bytes:
+        """The kernel's code object, from the cache when a sound one is there."""
+        folder = cache_folder()
+        if folder is None:
+            return self.compile(kernel)
+        identity = (self.version, self.options, kernel.name, kernel.defines(), kernel.source_digest(self.own_sources))
+        path = folder / f"{kernel.name}-{hashlib.sha256(repr(identity).encode()).hexdigest()[:32]}.bin"
+        image = _read(path)
+        if image is None:
+            image = self.compile(kernel)
+            with contextlib.suppress(OSError):  # a cache that cannot be written costs only time
+                _write(path, image)
+        return image
+
+
+def cache_folder() -> Path | None:
+    named = os.environ.get("MDRIVER_CACHE_DIR")
+    return Path(named) if named else machine.user_folder("XDG_CACHE_HOME", "~/.cache")
+
+
+def _read(path: Path) -> bytes | None:
+    try:
+        stored = path.read_bytes()
+    except OSError:
+        return None
+    checksum, image = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
+    return image if hashlib.sha256(image).digest() == checksum else None
+
+
+def _write(path: Path, image: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+        draft = Path(scratch, path.name)
+        draft.write_bytes(hashlib.sha256(image).digest() + image)
+        draft.replace(path)

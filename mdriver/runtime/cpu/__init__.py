@@ -1,0 +1,180 @@
+"""The host's processor, running the same kernel source on fibers. Work is done at once, not queued."""
+
+import ctypes
+import dataclasses
+import mmap
+import os
+import platform
+import time
+from concurrent.futures import ThreadPoolExecutor, wait
+
+from mdriver import machine
+from mdriver.errors import RunError, UsageError, size_text
+from mdriver.runtime.cpu.compiler import EXECUTOR, HostCompiler, host_arch
+from mdriver.runtime.cpu.launch import Launch
+from mdriver.runtime.device import Device, DeviceInfo, Handle, PackedArguments, Work
+
+_MAX_WORKERS = 24  # each maps up to 2048 stacks and guard pages, and Linux allows a process 65530 mappings
+_MAX_THREADS = 1024
+_libc = ctypes.CDLL(None)
+
+
+def devices() -> list[DeviceInfo]:
+    wave = os.environ.get("MDRIVER_CPU_WAVE") or "64"
+    if wave not in ("32", "64"):
+        raise UsageError(f"MDRIVER_CPU_WAVE must be 32 or 64, not {wave!r}")
+    info = DeviceInfo(
+        backend="cpu",
+        index=0,
+        name=machine.cpu_model(),
+        arch=f"{host_arch()}-wave{wave}",
+        compute_units=min(machine.usable_cores(), _MAX_WORKERS),
+        wave=int(wave),
+        shared_bytes=128 << 10,
+        cache_bytes=32 << 20,  # nominal; the cold-cache flush is several times larger
+        memory_bytes=machine.total_memory(),
+        runtime=f"Python {platform.python_version()}",
+    )
+    return [info]
+
+
+def open_device(info: DeviceInfo, threads: int) -> Device:
+    seed = os.environ.get("MDRIVER_CPU_SHUFFLE") or "0"
+    if not (seed.isdecimal() and int(seed) < 2**32):
+        raise UsageError(f"MDRIVER_CPU_SHUFFLE must be a seed from 1 to {2**32 - 1}, or 0 for off, not {seed!r}")
+    return CpuDevice(dataclasses.replace(info, compute_units=min(threads, _MAX_WORKERS)), int(seed))
+
+
+@dataclasses.dataclass
+class _Event:
+    nanoseconds: int = 0
+
+
+class CpuDevice(Device):
+    def __init__(self, info: DeviceInfo, shuffle_seed: int) -> None:
+        super().__init__()
+        self.info = info
+        self.compiler = HostCompiler(host_arch(), info.wave, check_bounds=bool(shuffle_seed))
+        self._shuffle_seed = shuffle_seed
+        self._graph: list[Work] | None = None
+        self._executor = self._open_library(self.compiler.build(EXECUTOR))
+        self._executor.worker_size.restype = ctypes.c_size_t
+        self._workers = [ctypes.c_void_p(self._map(self._executor.worker_size())) for _ in range(info.compute_units)]
+        self._pool = ThreadPoolExecutor(info.compute_units)
+        self.on_release(self._pool.shutdown)
+
+    def _open_library(self, image: bytes) -> ctypes.CDLL:
+        # From memory, so that neither a writable cache nor an executable /tmp is needed.
+        try:
+            file = os.fdopen(os.memfd_create("mdriver"), "wb")
+            self.on_release(file.close)
+            file.write(image)
+            file.flush()
+            library = ctypes.CDLL(f"/proc/self/fd/{file.fileno()}")
+        except OSError as error:
+            raise RunError(f"cannot load a compiled kernel: {error}") from error
+        self.on_release(lambda: _libc.dlclose(ctypes.c_void_p(library._handle)))
+        return library
+
+    def _map(self, size: int, advice: int = mmap.MADV_NOHUGEPAGE) -> int:
+        try:
+            pages = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE)
+        except OSError as error:
+            raise RunError(f"cannot allocate {size_text(size)}: {error.strerror}") from error
+        self.on_release(pages.close)
+        address = ctypes.addressof(ctypes.c_char.from_buffer(pages))
+        _libc.madvise(ctypes.c_void_p(address), ctypes.c_size_t(size), advice)  # only advice: it may be refused
+        return address
+
+    def submit(self, work: Work) -> None:
+        if self._graph is None:
+            work()
+        else:
+            self._graph.append(work)
+
+    def load(self, image: bytes, name: str) -> Handle:
+        library = self._open_library(image)
+        return name, *(ctypes.cast(library[symbol], ctypes.c_void_p) for symbol in ("mdriver_entry", "mdriver_storage"))
+
+    def bind(self, function: Handle, blocks: int, threads: int, shared: int, arguments: PackedArguments) -> Work:
+        name, entry, storage = function
+        if not (0 < blocks < 2**31 and 0 < threads <= _MAX_THREADS and shared <= self.info.shared_bytes):
+            raise RunError(f"kernel {name}: cannot launch {blocks} blocks of {threads} threads and {shared} shared bytes")
+
+        def run() -> None:
+            launch = Launch(entry, storage, arguments.address, blocks, threads, self.info.wave, shared, self._shuffle_seed)
+            self._run(launch)
+            launch.raise_on_failure(name)
+
+        return lambda: self.submit(run)
+
+    def _run(self, launch: Launch) -> None:
+        own, *others = self._workers[: launch.blocks]
+        running = []
+        self._executor.catch_signals()
+        try:
+            for worker in others:
+                running.append(self._pool.submit(self._executor.run_blocks, ctypes.byref(launch), worker))
+            self._executor.run_blocks(ctypes.byref(launch), own)
+        except BaseException:
+            launch.failure = 1  # Ctrl-C: the other threads stop at their next switch
+            raise
+        finally:
+            wait(running)
+            self._executor.restore_signals()
+
+    def free_memory(self) -> int:
+        return machine.free_memory()
+
+    def allocate(self, size: int) -> int:
+        return self._map(size, mmap.MADV_HUGEPAGE)
+
+    def fence(self, address: int, size: int) -> bool:
+        return bool(_libc.mprotect(ctypes.c_void_p(address), ctypes.c_size_t(size), 0) == 0)
+
+    def upload(self, address: int, host_address: int, size: int) -> None:
+        ctypes.memmove(address, host_address, size)
+
+    def download(self, host_address: int, address: int, size: int) -> None:
+        ctypes.memmove(host_address, address, size)
+
+    def queue_copy(self, target: int, source: int, size: int) -> None:
+        def copy() -> None:  # on every core, like the kernels whose floor it is
+            step = max(1 << 20, -(-size // len(self._workers)))
+            pieces = [(target + at, source + at, min(step, size - at)) for at in range(0, size, step)]
+            running = [self._pool.submit(ctypes.memmove, *piece) for piece in pieces[1:]]
+            ctypes.memmove(*pieces[0])
+            wait(running)
+
+        self.submit(copy)
+
+    def queue_set(self, address: int, byte: int, size: int) -> None:
+        def fill() -> None:
+            ctypes.memset(address, byte, size)
+
+        self.submit(fill)
+
+    def synchronize(self) -> None:
+        """Nothing is ever pending."""
+
+    def event(self) -> Handle:
+        return _Event()
+
+    def queue_event(self, event: Handle) -> None:
+        event.nanoseconds = time.perf_counter_ns()
+
+    def elapsed_ms(self, start: Handle, stop: Handle) -> float:
+        return float(stop.nanoseconds - start.nanoseconds) / 1e6
+
+    def capture(self, work: Work) -> Work:
+        graph = self._graph = []
+        try:
+            work()
+        finally:
+            self._graph = None
+
+        def replay() -> None:
+            for node in graph:
+                node()
+
+        return replay

@@ -1,0 +1,166 @@
+"""NVIDIA GPUs of compute capability 8.0 and later, through cuda-bindings and NVRTC."""
+
+import ctypes
+from typing import Any
+
+from mdriver.errors import RunError
+from mdriver.runtime.compiler import Compiler
+from mdriver.runtime.device import Device, DeviceInfo, Handle, PackedArguments, UnavailableError, Work
+from mdriver.runtime.source import Kernel
+
+_INSTALL = "install mdriver with the cuda extra: pip install '.[cuda]' in its checkout"
+
+try:
+    from cuda.bindings import driver, nvrtc
+except ImportError as error:
+    raise UnavailableError(f"cuda-bindings is not installed: {_INSTALL}") from error
+
+
+def _call(name: str, *arguments: object) -> Any:
+    """Calls the driver or NVRTC, checks the status, and returns the other results."""
+    try:
+        status, *results = getattr(nvrtc if name.startswith("nvrtc") else driver, name)(*arguments)
+    except RuntimeError as error:  # the library, or this function of it, is missing
+        raise RunError(f"{name} failed: {str(error).splitlines()[0]}") from error
+    if status != 0:
+        raise RunError(f"{name} failed: {status.name}")
+    return results[0] if len(results) == 1 else results
+
+
+def devices() -> list[DeviceInfo]:
+    try:
+        _call("cuInit", 0)
+        found = [_describe(index) for index in range(_call("cuDeviceGetCount"))]
+    except RunError as error:
+        raise UnavailableError(f"{error}; it needs an NVIDIA GPU and a driver for CUDA 13") from error
+    if not found:
+        raise UnavailableError("the NVIDIA driver finds no device: check CUDA_VISIBLE_DEVICES")
+    return found
+
+
+def _describe(index: int) -> DeviceInfo:
+    device = _call("cuDeviceGet", index)
+
+    def attribute(name: str) -> int:
+        return int(_call("cuDeviceGetAttribute", driver.CUdevice_attribute[f"CU_DEVICE_ATTRIBUTE_{name}"], device))
+
+    version = _call("cuDriverGetVersion")
+    return DeviceInfo(
+        backend="cuda",
+        index=index,
+        name=_call("cuDeviceGetName", 256, device).partition(b"\0")[0].decode(),
+        arch=f"sm_{attribute('COMPUTE_CAPABILITY_MAJOR')}{attribute('COMPUTE_CAPABILITY_MINOR')}",
+        compute_units=attribute("MULTIPROCESSOR_COUNT"),
+        wave=attribute("WARP_SIZE"),
+        shared_bytes=attribute("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN"),
+        cache_bytes=attribute("L2_CACHE_SIZE"),
+        memory_bytes=_call("cuDeviceTotalMem", device),
+        runtime=f"CUDA {version // 1000}.{version % 1000 // 10}",
+    )
+
+
+def open_device(info: DeviceInfo, threads: int) -> Device:
+    if int(info.arch.removeprefix("sm_")) < 80:
+        raise RunError(f"{info.name} is {info.arch}, and the kernels need sm_80 or later; try --backend cpu")
+    return CudaDevice(info)
+
+
+class NvrtcCompiler(Compiler):
+    def __init__(self, arch: str) -> None:
+        try:
+            self.version = "NVRTC {}.{}".format(*_call("nvrtcVersion"))
+        except RunError as error:
+            raise RunError(f"NVRTC does not load: {_INSTALL}") from error
+        self.options = (f"--gpu-architecture={arch}", "--std=c++17")
+
+    def compile(self, kernel: Kernel) -> bytes:
+        options = [option.encode() for option in (*self.options, *kernel.options())]
+        program = _call("nvrtcCreateProgram", kernel.source.read_bytes(), kernel.source.name.encode(), 0, [], [])
+        try:
+            _call("nvrtcCompileProgram", program, len(options), options)
+            return self._output(program, "CUBIN")
+        except RunError as error:
+            log = self._output(program, "ProgramLog").rstrip(b"\0").decode(errors="replace").strip()
+            raise RunError(f"cannot compile {kernel.source.name}:\n{log or error}") from error
+        finally:
+            _call("nvrtcDestroyProgram", program)
+
+    @staticmethod
+    def _output(program: Handle, kind: str) -> bytes:
+        output = bytes(_call(f"nvrtcGet{kind}Size", program))
+        _call(f"nvrtcGet{kind}", program, output)
+        return output
+
+
+class CudaDevice(Device):
+    def __init__(self, info: DeviceInfo) -> None:
+        super().__init__()
+        self.info = info
+        self.compiler = NvrtcCompiler(info.arch)
+        device = _call("cuDeviceGet", info.index)
+        self._context = _call("cuDevicePrimaryCtxRetain", device)  # the primary one, which PyTorch uses too
+        self.on_release(lambda: _call("cuDevicePrimaryCtxRelease", device))
+        _call("cuCtxSetCurrent", self._context)
+        self._stream = self._acquire("cuStreamCreate", "cuStreamDestroy", 0)
+        self.stream = int(self._stream)
+
+    def _acquire(self, create: str, destroy: str, *arguments: object) -> Any:
+        handle = _call(create, *arguments)
+        self.on_release(lambda: _call(destroy, handle))
+        return handle
+
+    def load(self, image: bytes, name: str) -> Handle:
+        return _call("cuModuleGetFunction", self._acquire("cuModuleLoadData", "cuModuleUnload", image), name.encode())
+
+    def bind(self, function: Handle, blocks: int, threads: int, shared: int, arguments: PackedArguments) -> Work:
+        limit = driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+        _call("cuFuncSetAttribute", function, limit, shared)
+        pointers = (ctypes.c_void_p * len(arguments.offsets))(*(arguments.address + at for at in arguments.offsets))
+        self.on_release(lambda: (arguments, pointers))  # kept alive until then
+        call = (function, blocks, 1, 1, threads, 1, 1, shared, self._stream, ctypes.addressof(pointers), 0)
+        return lambda: _call("cuLaunchKernel", *call)
+
+    def free_memory(self) -> int:
+        return int(_call("cuMemGetInfo")[0])
+
+    def allocate(self, size: int) -> int:
+        return int(self._acquire("cuMemAlloc", "cuMemFree", size))
+
+    def mapped_memory(self, size: int) -> tuple[int, int]:
+        host = self._acquire("cuMemHostAlloc", "cuMemFreeHost", size, driver.CU_MEMHOSTALLOC_DEVICEMAP)
+        return int(host), int(_call("cuMemHostGetDevicePointer", host, 0))
+
+    def upload(self, address: int, host_address: int, size: int) -> None:
+        _call("cuCtxSetCurrent", self._context)  # the current context is per thread
+        _call("cuMemcpyHtoD", address, host_address, size)
+
+    def download(self, host_address: int, address: int, size: int) -> None:
+        _call("cuCtxSetCurrent", self._context)
+        _call("cuMemcpyDtoH", host_address, address, size)
+
+    def queue_copy(self, target: int, source: int, size: int) -> None:
+        _call("cuMemcpyDtoDAsync", target, source, size, self._stream)
+
+    def queue_set(self, address: int, byte: int, size: int) -> None:
+        _call("cuMemsetD8Async", address, byte, size, self._stream)
+
+    def synchronize(self) -> None:
+        _call("cuStreamSynchronize", self._stream)
+
+    def event(self) -> Handle:
+        return self._acquire("cuEventCreate", "cuEventDestroy", 0)
+
+    def queue_event(self, event: Handle) -> None:
+        _call("cuEventRecord", event, self._stream)
+
+    def elapsed_ms(self, start: Handle, stop: Handle) -> float:
+        return float(_call("cuEventElapsedTime", start, stop))
+
+    def capture(self, work: Work) -> Work:
+        _call("cuStreamBeginCapture", self._stream, driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED)
+        try:
+            work()
+        finally:
+            graph = self._acquire("cuStreamEndCapture", "cuGraphDestroy", self._stream)
+        executable = self._acquire("cuGraphInstantiate", "cuGraphExecDestroy", graph, 0)
+        return lambda: _call("cuGraphLaunch", executable, self._stream)

@@ -1,0 +1,1 @@
+"""Many problems at once: command files, result files and summaries."""

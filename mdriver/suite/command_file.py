@@ -1,0 +1,57 @@
+"""Command files: one command on each line."""
+
+import codecs
+import re
+import shlex
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from mdriver.errors import UsageError
+
+STDIN = Path("-")
+_COMMENT = re.compile(r"(?<!\s-)#.*")  # -# is a flag of conv
+_PROGRAM = re.compile(r"(.*[/\\])?(mdriver|MIOpenDriver(\.exe)?)")
+
+
+@dataclass(frozen=True)
+class Line:
+    place: str  # file and line number
+    text: str
+
+    def words(self) -> list[str]:
+        """Split as a shell would, but nothing is expanded. The program's name may stand first."""
+        try:
+            words = shlex.split(self.text)
+        except ValueError as error:
+            raise UsageError(f"cannot split the line into words: {str(error).lower()}") from error
+        return words[1:] if len(words) > 1 and _PROGRAM.fullmatch(words[0]) else words
+
+
+def read_command_file(path: Path) -> list[Line]:
+    name = "stdin" if path == STDIN else str(path)
+    try:
+        content = sys.stdin.buffer.read() if path == STDIN else path.read_bytes()
+    except OSError as error:
+        raise UsageError(f"cannot read {name}: {error.strerror}") from error
+    utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    text = content.decode("utf-16" if utf16 else "utf-8", errors="replace").replace("\N{BYTE ORDER MARK}", "")
+    if "\0" in text:
+        raise UsageError(f"{name} is not a text file in UTF-8, or in UTF-16 with a byte order mark")
+    lines = [Line(f"{name}:{number}", command) for number, command in _commands(text)]
+    if not lines:
+        raise UsageError(f"{name} holds no command; each line should be one, such as: bnorm -n 32 -c 64 -F 1")
+    return lines
+
+
+def _commands(text: str) -> Iterator[tuple[int, str]]:
+    """Without comments, with any kind of space made plain, and with continued lines joined."""
+    first, words = 0, []
+    for number, line in enumerate([*re.split(r"\r\n|\r|\n", text), ""], start=1):
+        line = _COMMENT.sub("", f" {line}").rstrip()
+        first = first if words else number
+        words += line.removesuffix("\\").split()
+        if words and not line.endswith("\\"):
+            yield first, " ".join(words)
+            words = []

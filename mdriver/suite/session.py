@@ -1,0 +1,45 @@
+"""What one process holds while it runs commands: a device, and the file that takes the records."""
+
+import contextlib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from mdriver.commands.op import load_op
+from mdriver.commands.options import Options
+from mdriver.commands.request import Request, thread_count
+from mdriver.harness.record import Record
+from mdriver.harness.run import run_problem
+from mdriver.harness.tuning_db import TuningDatabase
+from mdriver.ops.problem import Problem
+from mdriver.runtime import backends
+from mdriver.runtime.device import Device
+from mdriver.suite.progress_bar import progress_bar
+from mdriver.suite.result_file import ResultFile
+
+
+class Session:
+    def __init__(self, device: Device, results: ResultFile | None) -> None:
+        self.device = device
+        self._results = results
+
+    def run(self, request: Request, problem: Problem, title: str = "") -> Record:
+        with progress_bar(title) as progress:
+            record = run_problem(load_op(problem.op).implementation, problem, request.settings, self.device, progress)
+        if record.status in ("failed", "crashed"):
+            record.reproduce = request.reproduction(problem, self.device.info.backend)
+        return record
+
+    def keep(self, record: Record) -> None:
+        if self._results:
+            self._results.write(record)
+
+
+@contextlib.contextmanager
+def open_session(options: Options, inputs: Iterable[Path] = ()) -> Iterator[Session]:
+    with contextlib.ExitStack() as stack:
+        results = None
+        if options["json"]:
+            protected = filter(None, (*inputs, TuningDatabase().path))
+            results = stack.enter_context(contextlib.closing(ResultFile(options["json"], options["force"], protected)))
+        device = backends.open_device(options["backend"], options["device"], thread_count(options))
+        yield Session(stack.enter_context(contextlib.closing(device)), results)

@@ -1,0 +1,50 @@
+"""mdriver batch"""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from mdriver.commands.options import OPTIONS
+from mdriver.errors import EXIT_CODES, exit_code
+
+
+class _WithAddedFlags(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        cut = args.index("--") if "--" in args else len(args)
+        rest = super().parse_args(ctx, args[:cut])
+        ctx.params["added"] = args[cut + 1 :]
+        return rest
+
+
+@click.command(cls=_WithAddedFlags, params=list(OPTIONS))
+@click.argument("files", nargs=-1, required=True, type=Path, metavar="FILE... [-- FLAGS]")
+def command(files: Sequence[Path], added: Sequence[str], **options: Any) -> int:
+    """Run files of commands in one process.
+
+    Each line of a FILE (- for stdin) is a command, such as `bnorm -n 32 -c 64 -F 1`; # starts a comment.
+    FLAGS are added to every line, as in `mdriver batch configs/smoke.txt -- -i 15 -V 0`.
+    """
+    from mdriver.commands.text import device_line
+    from mdriver.suite.batch import run_lines
+    from mdriver.suite.command_file import STDIN, read_command_file
+    from mdriver.suite.result_file import STDOUT
+    from mdriver.suite.session import open_session
+    from mdriver.suite.summary import plain_console, print_summary, status_word
+
+    lines = [line for file in files for line in read_command_file(file)]
+    records = []
+    with open_session(options, inputs=[Path("/dev/stdin") if file == STDIN else file for file in files]) as session:
+        for record in run_lines(session, lines, options, added):
+            records.append(record)
+            if record.status in EXIT_CODES:
+                again = f"\n  reproduce: {record.reproduce}" if record.reproduce else ""
+                click.echo(f"{record.source}: {status_word(record)}: {record.message}{again}", err=True)
+    if options["json"] != STDOUT:
+        headings = dict.fromkeys(device_line(record) for record in records if record.kernels)
+        notes = (f"{record.source}: {note}" for record in records for note in record.notes)
+        for line in (*headings, *notes):
+            click.echo(line)
+        print_summary(plain_console(), records)
+    return exit_code(record.status for record in records)
