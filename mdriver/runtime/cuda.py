@@ -42,7 +42,7 @@ def _describe(index: int) -> DeviceInfo:
     device = _call("cuDeviceGet", index)
 
     def attribute(name: str) -> int:
-        return int(_call("cuDeviceGetAttribute", driver.CUdevice_attribute[f"CU_DEVICE_ATTRIBUTE_{name}"], device))
+        return int(_call("cuDeviceGetAttribute", getattr(driver.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}"), device))
 
     version = _call("cuDriverGetVersion")
     return DeviceInfo(
@@ -71,7 +71,7 @@ class NvrtcCompiler(Compiler):
             self.version = "NVRTC {}.{}".format(*_call("nvrtcVersion"))
         except RunError as error:
             raise RunError(f"NVRTC does not load: {_INSTALL}") from error
-        self.options = (f"--gpu-architecture={arch}", "--std=c++17")
+        self.options = (f"--gpu-architecture={arch}", "--std=c++17", "--device-as-default-execution-space")
 
     def compile(self, kernel: Kernel) -> bytes:
         options = [option.encode() for option in (*self.options, *kernel.options())]
@@ -87,9 +87,9 @@ class NvrtcCompiler(Compiler):
 
     @staticmethod
     def _output(program: Handle, kind: str) -> bytes:
-        output = bytes(_call(f"nvrtcGet{kind}Size", program))
+        output = bytearray(_call(f"nvrtcGet{kind}Size", program))
         _call(f"nvrtcGet{kind}", program, output)
-        return output
+        return bytes(output)
 
 
 class CudaDevice(Device):

@@ -20,9 +20,9 @@ struct Correction {
 };
 
 KERNEL_RESIDENT(THREADS, RESIDENT) bnorm_backward(
-    const DATA_T* __restrict__ x, const GRAD_T* __restrict__ dy, const PARAM_T* __restrict__ scale,
-    const PARAM_T* __restrict__ bias, const float* __restrict__ saved_mean, const float* __restrict__ saved_inv,
-    GRAD_T* __restrict__ dx, float* dscale, float* dbias, u32* mail, float eps, Act act) {
+    const DATA_T* x, const GRAD_T* dy, const PARAM_T* scale,
+    const PARAM_T* bias, const float* saved_mean, const float* saved_inv,
+    GRAD_T* dx, float* dscale, float* dbias, u32* mail, float eps, Act act) {
     const Place place;
     const Index c = place.channel();
     const ChannelSums<2> sums(place, mail);

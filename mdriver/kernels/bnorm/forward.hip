@@ -2,8 +2,8 @@
 #include "common.h"
 
 KERNEL_RESIDENT(THREADS, RESIDENT) bnorm_forward(
-    const DATA_T* __restrict__ x, const PARAM_T* __restrict__ scale, const PARAM_T* __restrict__ bias,
-    DATA_T* __restrict__ y, float* saved_mean, float* saved_inv,
+    const DATA_T* x, const PARAM_T* scale, const PARAM_T* bias,
+    DATA_T* y, float* saved_mean, float* saved_inv,
     const float* old_mean, const float* old_var, float* running_mean, float* running_var,  // may be the same pair
     u32* mail, float eps, float momentum, Act act) {
     const Place place;

@@ -35,7 +35,6 @@ template <ActivationKind KIND> struct Activation {
     DEVICE float operator()(float v) const {
         using namespace math;
         switch (KIND) {
-            case IDENTITY: return v;
             case LOGISTIC: return logistic(v);
             case TANH: return beta * math::tanh(alpha * v);
             case RELU: return at_least(0, v);
@@ -46,13 +45,13 @@ template <ActivationKind KIND> struct Activation {
             case LEAKY_RELU: return v > 0 ? v : alpha * v;
             case ELU: return v > 0 ? v : alpha * math::expm1(v);
             case CLAMP: return at_least(alpha, at_most(beta, v));
+            default: return v;
         }
     }
 
     DEVICE float slope(float v) const {
         using namespace math;
         switch (KIND) {
-            case IDENTITY: return 1;
             case LOGISTIC: return logistic(v) * logistic(-v);
             case TANH: return 4 * alpha * beta * logistic(2 * alpha * v) * logistic(-2 * alpha * v);
             case RELU: return v > 0;
@@ -63,6 +62,7 @@ template <ActivationKind KIND> struct Activation {
             case LEAKY_RELU: return v > 0 ? 1 : alpha;
             case ELU: return v > 0 ? 1 : alpha * math::exp(v);
             case CLAMP: return alpha < v && v <= beta;
+            default: return 1;
         }
     }
 };
