@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from mdriver import kernels
 from mdriver.kernels.bnorm.styles import default_style, search_styles
-from mdriver.kernels.bnorm.tiling import Style, Tiling, item_bytes, sum_count, tile
+from mdriver.kernels.bnorm.tiling import Style, Tiling, item_bytes, sum_counts, tile
 from mdriver.ops.bnorm import EPSILON, MOMENTUM, BatchNorm
 from mdriver.ops.solver import WORKSPACE, Buffers, Call, Plan, Solver
 from mdriver.runtime.device import Argument, Device, DeviceInfo
@@ -35,7 +35,8 @@ class _Tiled(Solver[BatchNorm]):
             kernel, arguments = specialise(problem, tiling, info.wave), _arguments(problem, buffers)
             return Call(device.launcher(kernel, tiling.blocks, tiling.threads, *arguments, shared=stash))
 
-        mail = 4 * sum_count(problem) * problem.view.channels * tiling.team if tiling.team > 1 else 0
+        letters = sum(8 if count <= 2 else 16 for count in sum_counts(problem))
+        mail = letters * problem.view.channels * (tiling.team + tiling.relay) if tiling.team > 1 else 0
         return Plan(prepare, tiling.chain(info.wave) if problem.reduces else 0, tiling.variant(), workspace=mail)
 
 
@@ -63,7 +64,8 @@ class Team(Solo):
     name = "team"
 
     def largest_team(self, device: DeviceInfo) -> int:
-        return device.compute_units
+        # A whole team must run at once. AMD deals blocks to shader engines in turn, and some have fewer units than others.
+        return max(1, device.compute_units * 7 // 8) if device.backend == "hip" else device.compute_units
 
 
 SOLVERS = (Stream(), Team(), Solo())
@@ -85,8 +87,6 @@ def specialise(problem: BatchNorm, tiling: Tiling, wave: int) -> Kernel:
         INNER=view.inner,
         HELPERS_PER_CHANNEL=tiling.helpers(wave),
         TEAM_WAITS=problem.reduces,
-        LOAD_HINTS=tiling.hints & 1,
-        STORE_REUSE="ONCE" if tiling.hints & 2 else "AGAIN",
         **{name.upper(): value for name, value in tiling.variant().items()},
     )
 

@@ -11,7 +11,7 @@ struct XAndDy {
         Pack<GRAD_T, VEC> dy;
         DEVICE void keep_packed() { x.keep_packed(), dy.keep_packed(); }
     };
-    DEVICE Item load(Slot slot, Reuse reuse) const { return {slot.load(x, reuse), slot.load(dy, reuse)}; }
+    DEVICE Item load(Slot slot) const { return {slot.load(x), slot.load(dy)}; }
 };
 
 // What the two sums take from dx, as a line in x - mean.
@@ -22,16 +22,16 @@ struct Correction {
 KERNEL_RESIDENT(THREADS, RESIDENT) bnorm_backward(
     const DATA_T* x, const GRAD_T* dy, const PARAM_T* scale,
     const PARAM_T* bias, const float* saved_mean, const float* saved_inv,
-    GRAD_T* dx, float* dscale, float* dbias, u32* mail, float eps, Act act) {
+    GRAD_T* dx, float* dscale, float* dbias, char* mail, float eps, Act act) {
     const Place place;
     const Index c = place.channel();
-    const ChannelSums<2> sums(place, mail);
+    const ChannelSums<2> sums(place, mail + (SAVED ? 0 : BatchStatistics::MAIL_BYTES));
     const float gamma = scale[c], beta = ACTIVATION == IDENTITY ? 0.0f : bias[c];
 #if SAVED
     const float mean = saved_mean[c], inv = saved_inv[c];
     Tile<XAndDy> tile(place, {x, dy});
 #else
-    const BatchStatistics statistics(place, x, mail + sums.MAIL_WORDS);
+    const BatchStatistics statistics(place, x, mail);
     Tile<XAndDy> tile(place, {x, dy});
     const auto [mean, variance] = statistics.of(tile);
     const float inv = math::rsqrt(variance + eps);

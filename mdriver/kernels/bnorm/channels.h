@@ -11,7 +11,7 @@ template <class T> struct PerElement {
     DEVICE const T& operator[](u32 i) const { return lanes[i % LANES]; }
 };
 
-// Hands each channel's value from its helpers to the threads that hold its elements.
+// Hands each channel's value from the thread that leads it to the threads that hold its elements.
 template <class T> DEVICE PerElement<T> to_elements(const Place& place, T value) {
     __shared__ T by_channel[GROUP];
     if (place.thread < GROUP * HELPERS && place.thread % HELPERS == 0) by_channel[place.thread / HELPERS] = value;
@@ -28,8 +28,9 @@ template <u32 N> class ChannelSums {
     static constexpr u32 SPAN = GROUP == 1 ? 1 : INNER * LANES / VEC;              // entries for one plane of a channel
     static constexpr u32 ENTRIES = COPIES * PERIOD * LANES, TERMS = ENTRIES / GROUP;
 
+    using Hole = typename Mailbox<N>::Hole;
     const Place place;
-    const Mailbox<N, TEAM> mailbox;
+    const Mailbox<N> mailbox;
 
     static DEVICE float& entry(u32 sum, u32 at) {
         __shared__ float entries[N][ENTRIES + ENTRIES / 32];
@@ -55,17 +56,29 @@ template <u32 N> class ChannelSums {
         return add_across_lanes<HELPERS>(total);
     }
 
-public:
-    static constexpr Index MAIL_WORDS = Index(CHANNELS) * N * TEAM;
-
-    DEVICE ChannelSums(const Place& place, u32* mail) : place(place), mailbox(mail + place.channel() * N * TEAM, place.rank) {}
-
-    // Each helper gets the totals of its channel. Call it once.
-    DEVICE Sums<N> total(const PerElement<Sums<N>>& parts) const {
-        const Sums<N> of_block = over_block(parts);
-        if constexpr (TEAM == 1) return of_block;
-        if (place.leads()) mailbox.post(of_block);
+    // Every block reads all the parts; in a large team, one block does so for each channel and relays the total.
+    DEVICE Sums<N> over_team(const Sums<N>& of_block) const {
+        const bool adds = place.helps() && (!RELAY || place.thread / HELPERS % TEAM == place.rank);
+        if (place.leads()) mailbox.post(place.rank, of_block);
         barrier();  // no wave may wait for the team while another has yet to post
-        return add_across_lanes<HELPERS>(place.helps() ? mailbox.template collect<HELPERS>(place.thread % HELPERS) : Sums<N>{});
+        const Sums<N> some = adds ? mailbox.template collect<TEAM, HELPERS>(0, place.thread % HELPERS) : Sums<N>{};
+        const Sums<N> total = add_across_lanes<HELPERS>(some);
+        if constexpr (!RELAY) return total;
+        if (adds && place.leads()) mailbox.post(TEAM, total);
+        barrier();
+        return place.leads() ? mailbox.template collect<1>(TEAM) : Sums<N>{};
+    }
+
+public:
+    static constexpr u32 HOLES = TEAM + RELAY;  // for each channel
+    static constexpr u64 MAIL_BYTES = u64(CHANNELS) * HOLES * sizeof(Hole);
+
+    DEVICE ChannelSums(const Place& place, char* mail)
+        : place(place), mailbox(reinterpret_cast<Hole*>(mail) + place.channel() * HOLES, place.rank, TEAM > 1) {}
+
+    // The thread that leads a channel gets its totals. Call it once.
+    DEVICE Sums<N> total(const PerElement<Sums<N>>& parts) const {
+        if constexpr (TEAM == 1) return over_block(parts);
+        else return over_team(over_block(parts));
     }
 };

@@ -16,7 +16,7 @@ struct OnlyX {
         Pack<DATA_T, VEC> x;
         DEVICE void keep_packed() { x.keep_packed(); }
     };
-    DEVICE Item load(Slot slot, Reuse reuse) const { return {slot.load(x, reuse)}; }
+    DEVICE Item load(Slot slot) const { return {slot.load(x)}; }
 };
 
 // Subtracts the mean first: folding it into the bias would cancel when it is large.
@@ -44,9 +44,9 @@ class BatchStatistics {
     const float first_value;
 
 public:
-    static constexpr Index MAIL_WORDS = ChannelSums<3>::MAIL_WORDS;
+    static constexpr u64 MAIL_BYTES = ChannelSums<3>::MAIL_BYTES;
 
-    DEVICE BatchStatistics(const Place& place, const DATA_T* x, u32* mail)
+    DEVICE BatchStatistics(const Place& place, const DATA_T* x, char* mail)
         : place(place), sums(place, mail), first_value(x[place.channel() * INNER]) {}
 
     template <class AnyTile> DEVICE Statistics of(AnyTile& tile) const {

@@ -5,7 +5,7 @@ KERNEL_RESIDENT(THREADS, RESIDENT) bnorm_forward(
     const DATA_T* x, const PARAM_T* scale, const PARAM_T* bias,
     DATA_T* y, float* saved_mean, float* saved_inv,
     const float* old_mean, const float* old_var, float* running_mean, float* running_var,  // may be the same pair
-    u32* mail, float eps, float momentum, Act act) {
+    char* mail, float eps, float momentum, Act act) {
     const Place place;
     const Index c = place.channel();
     const BatchStatistics statistics(place, x, mail);

@@ -34,13 +34,11 @@ struct Slot {
 
     DEVICE bool has(int i) const { return !RAGGED || (begin <= i && i < end); }
 
-    template <class T> DEVICE Pack<T, VEC> load(const T* tensor, Reuse reuse) const {
-        return Pack<T, VEC>::load(tensor + offset, reuse);
-    }
+    template <class T> DEVICE Pack<T, VEC> load(const T* tensor) const { return Pack<T, VEC>::load(tensor + offset); }
 
     // Writes element(0) ... element(VEC - 1).
     template <class T, class Element> DEVICE void store(T* tensor, Element element) const {
-        if (has(0) && has(VEC - 1)) return Pack<T, VEC>::of(element).store(tensor + offset, STORE_REUSE);
+        if (has(0) && has(VEC - 1)) return Pack<T, VEC>::of(element).store(tensor + offset);
         UNROLL for (u32 i = 0; i < VEC; ++i)
             if (has(i)) tensor[offset + i] = rounded<T>(element(i));
     }

@@ -1,11 +1,66 @@
-from mdriver.kernels.bnorm.tiling import Style
+"""Which style suits which class of shape. The figures come from sweeps on an H200; docs/performance.md has the reasons."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import replace
+
+from mdriver.kernels.bnorm.tiling import Style, item_bytes
+from mdriver.ops.bnorm import BatchNorm
+from mdriver.runtime.device import DeviceInfo
+
+# Three ways to fill a compute unit's registers.
+_ONE_LARGE_BLOCK = Style(threads=512, resident=1, held_bytes=224)
+_TWO_LARGE_BLOCKS = Style(threads=512, resident=2, held_bytes=128)
+_TWO_SMALL_BLOCKS = Style(threads=256, resident=2, held_bytes=256)
+_STREAMING = Style(threads=128, resident=8, held_bytes=64, segment_bytes=256)
 
 
-def default_style(problem, device):
+def default_style(problem: BatchNorm, device: DeviceInfo) -> Style:
+    return _on_fibers(problem, device) if device.backend == "cpu" else _on_gpu(problem, device)
+
+
+def search_styles(problem: BatchNorm, device: DeviceInfo) -> Iterator[Style]:
+    default = default_style(problem, device)
+    if device.backend == "cpu" or not problem.reduces:
+        for threads, held in itertools.product((128, 256), (32, 64, 128)):
+            yield replace(default, threads=threads, resident=1024 // threads, held_bytes=held)
+        return
+    for blocks, vector in itertools.product((default, _ONE_LARGE_BLOCK, _TWO_LARGE_BLOCKS, _TWO_SMALL_BLOCKS), (16, 8)):
+        style = replace(blocks, vector_bytes=vector, segment_bytes=default.segment_bytes, cached=default.cached)
+        yield from (replace(style, segment_bytes=segment) for segment in (64, 128, 256))
+        yield replace(style, cached=0 if default.cached else 0.3)
+
+
+def _on_gpu(problem: BatchNorm, device: DeviceInfo) -> Style:
+    view = problem.view
     if not problem.reduces:
-        return Style(256, 64, 512)
-    return Style(256, 256, 128, stash=True, resident=2)
+        return replace(_STREAMING, held_bytes=32) if view.inner >= 512 else _STREAMING
+
+    element = item_bytes(problem, 8) // 8  # of all inputs
+    four_elements = 4 * (problem.types.gradient if problem.pass_name == "bwd" else problem.types.data).size
+    on_chip = device.compute_units * (128 << 10)  # about what fits with room to spare
+
+    if view.inner == 1 and view.channels > 1:  # channels last, or per-activation: a thread sums several channels
+        if view.rows <= 256:
+            return Style(threads=256, resident=4, held_bytes=128, segment_bytes=512 if view.rows < 64 else 256, vector_bytes=8)
+        size = view.values * view.channels * element
+        if size <= on_chip:  # latency decides, and narrow groups make small teams
+            return replace(_ONE_LARGE_BLOCK, segment_bytes=64, vector_bytes=four_elements)
+        if problem.pass_name == "bwd":
+            return replace(_ONE_LARGE_BLOCK, held_bytes=192, cached=0.35)
+        return replace(_ONE_LARGE_BLOCK, vector_bytes=four_elements, cached=0.35)
+
+    if view.channels == 1 or view.values * element > on_chip:  # one team at a time has the whole device
+        return _ONE_LARGE_BLOCK
+    if view.inner >= 512:  # while one block waits for its team, the other moves data
+        return replace(_TWO_LARGE_BLOCKS, cached=0.2 if problem.pass_name == "bwd" else 0)
+    if view.inner % 4 == 0:  # narrower vectors that stay within a channel need fewer sums
+        return replace(_TWO_SMALL_BLOCKS, vector_bytes=16 if view.inner % 8 == 0 else four_elements)
+    return _TWO_SMALL_BLOCKS if view.inner <= 128 else _ONE_LARGE_BLOCK  # a block must span a group's planes
 
 
-def search_styles(problem, device):
-    return [Style(t, h, s) for t in (128, 256) for h in (64, 128) for s in (128, 256)]
+def _on_fibers(problem: BatchNorm, device: DeviceInfo) -> Style:
+    """A shuffle costs each lane two context switches, so few threads do much, and wide groups need no shuffles."""
+    if problem.view.inner == 1 and problem.view.channels >= 256:
+        return Style(threads=256, resident=1, held_bytes=128, segment_bytes=1024)
+    return Style(threads=2 * device.wave, resident=1, held_bytes=128, segment_bytes=256)

@@ -9,7 +9,7 @@
 constexpr u32 ROUNDS = (STEPS + HELD - 1) / HELD;
 static_assert(STASHED <= (ROUNDS - 1) * HELD);
 
-// `Source` has `load(slot, reuse)`, which gives a `Source::Item`.
+// `Source` has `load(slot)`, which gives a `Source::Item`.
 template <class Source> class Tile {
     using Item = typename Source::Item;
     Place place;
@@ -26,9 +26,7 @@ template <class Source> class Tile {
     }
 
     DEVICE void fetch(u32 round) {
-        for_round(round, [&](u32 step, Slot slot, Item& item) {
-            item = source.load(slot, LOAD_HINTS && (step < STASHED || round == ROUNDS - 1) ? ONCE : AGAIN);
-        });
+        for_round(round, [&](u32, Slot slot, Item& item) { item = source.load(slot); });
     }
 
     // Makes the compiler work out offsets and widen values anew, rather than hold them in registers all along.
@@ -65,7 +63,7 @@ public:
         for_round(ROUNDS - 1, [&](u32, Slot slot, Item& item) { visit(slot, item); });
         NO_UNROLL for (u32 round = ROUNDS - 1; round-- > 0;) {
             for_round(round, [&](u32 step, Slot slot, Item& item) {
-                item = step < STASHED ? stash(step) : source.load(slot, LOAD_HINTS ? ONCE : AGAIN);
+                item = step < STASHED ? stash(step) : source.load(slot);
             });
             for_round(round, [&](u32, Slot slot, Item& item) { visit(slot, item); });
         }

@@ -7,6 +7,10 @@ from mdriver.ops.bnorm import BatchNorm, View
 from mdriver.runtime.device import DeviceInfo
 
 _SCRATCH_LIMIT = 44 << 10  # static shared memory for a block's sums; NVIDIA allows 48 KiB
+_SECTOR = 32  # bytes: the least that a GPU's cache moves
+_MOST_HELD = 32  # vectors; more only makes the code longer
+_FEWEST_STEPS = 4  # a thread with less to do is not worth a larger team
+_MOST_LETTERS = 1024  # that every block of a team reads; beyond that a second hop is quicker
 
 
 def _ceil_div(a: int, b: int) -> int:
@@ -18,12 +22,11 @@ class Style:
     """What to aim for, whatever the shape."""
 
     threads: int
+    resident: int  # blocks that must fit a compute unit
     held_bytes: int  # of input that a thread keeps in registers
-    segment_bytes: int  # contiguous, at least, where a channel's plane is shorter
-    resident: int = 1  # blocks that must fit a compute unit
+    segment_bytes: int = 128  # contiguous, where a channel's plane is shorter than that
     vector_bytes: int = 16
-    stash: bool = False  # whether shared memory holds data too
-    hints: int = 0
+    cached: float = 0.0  # the share of the device's cache that is counted on for a second read
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,7 @@ class Grouping:
         return threads // (self.period if wave % self.period else wave) * self.period * self.lanes
 
     def scratch_bytes(self, threads: int, wave: int, sums: int) -> int:
+        """At most what channels.h declares: the padded entries, and six floats handed out for each channel."""
         return 4 * sums * self.entries(threads, wave) * 33 // 32 + 24 * self.group + 128
 
 
@@ -68,11 +72,11 @@ class Grouping:
 class Tiling:
     grouping: Grouping
     threads: int
+    resident: int
     team: int
     held: int
-    stashed: int
-    resident: int
-    hints: int
+    stashed: int = 0
+    relay: bool = False
 
     @property
     def blocks(self) -> int:
@@ -86,7 +90,7 @@ class Tiling:
         return min(wave, 1 << (self.threads // self.grouping.group).bit_length() - 1)
 
     def chain(self, wave: int) -> int:
-        """Additions on the longest path: in a thread, across a wave, through the block, then through the team."""
+        """Additions on the longest path: in a thread, through the block, through the team, and three trees of shuffles."""
         grouping, helpers = self.grouping, self.helpers(wave)
         in_thread = self.steps * grouping.vec // grouping.lanes
         in_block = _ceil_div(grouping.entries(self.threads, wave), grouping.group * helpers)
@@ -94,24 +98,50 @@ class Tiling:
 
     def variant(self) -> dict[str, int]:
         grouping = {name: getattr(self.grouping, name) for name in ("vec", "group", "fold")}
-        return grouping | {name: getattr(self, name) for name in ("threads", "team", "held", "stashed", "resident", "hints")}
+        return grouping | {name: getattr(self, name) for name in ("threads", "team", "held", "stashed", "resident", "relay")}
 
 
 def item_bytes(problem: BatchNorm, vec: int) -> int:
     """Registers or shared memory for one vector of each input."""
     inputs = (problem.types.data, problem.types.gradient) if problem.pass_name == "bwd" else (problem.types.data,)
-    sizes = [max(4, vec * dtype.size) for dtype in inputs]
-    return _ceil_div(sum(sizes), max(sizes)) * max(sizes)
+    return len(inputs) * max(4, *(vec * dtype.size for dtype in inputs))
 
 
-def sum_count(problem: BatchNorm) -> int:
-    """Sums for each channel: three for batch statistics, two for the gradients."""
+def sum_counts(problem: BatchNorm) -> tuple[int, ...]:
+    """For each reduction, its sums for a channel: three for batch statistics, two for the gradients."""
     if problem.pass_name == "bwd":
-        return 2 if problem.saved else 5
-    return 3 if problem.reduces else 0
+        return (2,) if problem.saved else (3, 2)
+    return (3,) if problem.reduces else ()
 
 
-def group_channels(problem: BatchNorm, device: DeviceInfo, style: Style) -> Grouping:
+def tile(problem: BatchNorm, device: DeviceInfo, style: Style, largest_team: int) -> Tiling:
+    grouping = _group_channels(problem, device, style)
+    turns, item = grouping.turns(style.threads), item_bytes(problem, grouping.vec)
+    held = max(1, min(style.held_bytes // item, _MOST_HELD))
+    if not problem.reduces:
+        team = _ceil_div(turns, held)
+        return Tiling(grouping, style.threads, style.resident, team, held=_ceil_div(turns, team))
+
+    slots = device.compute_units * style.resident
+    scratch = grouping.scratch_bytes(style.threads, device.wave, sum(sum_counts(problem)))
+    # An eighth is left to the L1 cache, which on NVIDIA shares this memory and bounds the loads in flight.
+    stashed = max(0, device.shared_bytes * 7 // 8 // style.resident - scratch) // (style.threads * item)
+    cached = int(style.cached * device.cache_bytes) // (slots * style.threads * item)
+
+    # Enough blocks to keep a group on the chip; then more, if that fills the device in each wave of teams.
+    team = _ceil_div(turns, held + stashed + cached)
+    waves = _ceil_div(grouping.groups, max(1, slots // team))
+    filling = min(slots // _ceil_div(grouping.groups, waves), _ceil_div(turns, _FEWEST_STEPS))
+    team = min(max(team, filling), largest_team)
+
+    steps = _ceil_div(turns, team)
+    rounds = _ceil_div(steps, held)
+    held = _ceil_div(steps, rounds)
+    relay = team > 8 and team * grouping.group > _MOST_LETTERS
+    return Tiling(grouping, style.threads, style.resident, team, held, min(stashed, (rounds - 1) * held), relay)
+
+
+def _group_channels(problem: BatchNorm, device: DeviceInfo, style: Style) -> Grouping:
     """The widest vectors that the shape allows, in segments about as long as the style asks."""
     view = problem.view
     if view.channels == 1:
@@ -119,18 +149,18 @@ def group_channels(problem: BatchNorm, device: DeviceInfo, style: Style) -> Grou
     size = problem.types.data.size
     vec = style.vector_bytes // (problem.types.gradient.size if problem.pass_name == "bwd" else size)
     while vec:
-        grouping = _try_grouping(view, vec, min(style.segment_bytes // size, style.threads * view.inner))
+        grouping = _try_grouping(view, vec, min(style.segment_bytes // size, style.threads * view.inner), size)
         if (
             grouping
             and max(grouping.period, grouping.group) <= style.threads
-            and grouping.scratch_bytes(style.threads, device.wave, sum_count(problem)) <= _SCRATCH_LIMIT
+            and grouping.scratch_bytes(style.threads, device.wave, sum(sum_counts(problem))) <= _SCRATCH_LIMIT
         ):
             return grouping
         vec //= 2
-    return Grouping(view, vec=1, group=max(1, min(view.channels, 32 // view.inner)))
+    return Grouping(view, vec=1, group=max(1, min(view.channels, style.threads // view.inner)))
 
 
-def _try_grouping(view: View, vec: int, segment: int) -> Grouping | None:
+def _try_grouping(view: View, vec: int, segment: int, size: int) -> Grouping | None:
     rows, channels, inner = view
     if inner >= segment or channels == 1:
         # Masking the ends of odd planes pays once they are long. The last vector must not pass the tensor's end.
@@ -142,28 +172,8 @@ def _try_grouping(view: View, vec: int, segment: int) -> Grouping | None:
     if fold > 1:
         return Grouping(view, vec, channels, fold) if rows % fold == 0 else None
     step = vec // math.gcd(inner, vec)
-    return Grouping(view, vec, min(channels, _ceil_div(segment, inner * step) * step))
-
-
-def tile(problem: BatchNorm, device: DeviceInfo, style: Style, largest_team: int) -> Tiling:
-    grouping = group_channels(problem, device, style)
-    turns, item = grouping.turns(style.threads), item_bytes(problem, grouping.vec)
-    held = max(1, min(style.held_bytes // item, 32))
-    if not problem.reduces:
-        team = _ceil_div(turns, held)
-        return Tiling(grouping, style.threads, team, _ceil_div(turns, team), 0, style.resident, style.hints)
-
-    scratch = grouping.scratch_bytes(style.threads, device.wave, sum_count(problem))
-    # An eighth is left to the L1 cache, which on NVIDIA shares this memory and bounds the loads in flight.
-    room = (device.shared_bytes * 7 // 8 // style.resident - scratch) // (item * style.threads)
-    stashed = max(0, room) if style.stash else 0
-
-    # Enough blocks to keep a group on the chip, and more if the device would otherwise be short of work.
-    team = max(_ceil_div(turns, held + stashed), device.compute_units // grouping.groups)
-    slots = device.compute_units * style.resident
-    team = max(team, min(slots // max(1, min(grouping.groups, slots // team)), _ceil_div(turns, 4))) if team > 1 else 1
-    team = min(team, largest_team, turns)
-    steps = _ceil_div(turns, team)
-    rounds = _ceil_div(steps, held)
-    held = _ceil_div(steps, rounds)
-    return Tiling(grouping, style.threads, team, held, min(stashed, (rounds - 1) * held), style.resident, style.hints)
+    group = min(channels, _ceil_div(segment, inner * step) * step)
+    if inner == 1 and channels < 8 * group:  # a last group that is mostly empty would idle its whole team
+        whole_sectors = range(group, group // 2, -max(step, _SECTOR // size))
+        group = min(whole_sectors, key=lambda group: -channels % group)
+    return Grouping(view, vec, group)

@@ -25,8 +25,6 @@ template <class T> DEVICE T rounded(float value) {
     else return {u16(T::pair(value, 0.0f))};
 }
 
-enum Reuse { AGAIN, ONCE };  // whether the caches should keep what an access touches
-
 // N adjacent elements, at an address aligned to their size.
 template <class T, u32 N> struct alignas(N * sizeof(T) < 4 ? 4 : N * sizeof(T)) Pack {
     static constexpr u32 BYTES = N * sizeof(T), WORDS = (BYTES + 3) / 4;
@@ -50,19 +48,15 @@ template <class T, u32 N> struct alignas(N * sizeof(T) < 4 ? 4 : N * sizeof(T)) 
         return pack;
     }
 
-    static DEVICE Pack load(const T* address, Reuse reuse) {
-        const Bits* source = reinterpret_cast<const Bits*>(address);
-        const Bits bits = reuse == ONCE ? load_once(source) : *source;
+    static DEVICE Pack load(const T* address) {
+        const Bits bits = *reinterpret_cast<const Bits*>(address);
         if constexpr (BYTES == 2) return {{bits}};
         else return bit_cast<Pack>(bits);
     }
 
-    DEVICE void store(T* address, Reuse reuse) const {
-        Bits bits, *target = reinterpret_cast<Bits*>(address);
-        if constexpr (BYTES == 2) bits = u16(words[0]);
-        else bits = bit_cast<Bits>(*this);
-        if (reuse == ONCE) store_once(target, bits);
-        else *target = bits;
+    DEVICE void store(T* address) const {
+        if constexpr (BYTES == 2) *reinterpret_cast<Bits*>(address) = u16(words[0]);
+        else *reinterpret_cast<Bits*>(address) = bit_cast<Bits>(*this);
     }
 
     // Between two uses: stops the compiler from keeping the widened values, in twice the registers.

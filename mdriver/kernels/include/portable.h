@@ -5,9 +5,8 @@
 //   barrier()                         all threads of the block; orders shared memory only
 //   shuffle_xor(value, mask)          all lanes of the wave
 //   dynamic_shared()                  the launch's shared memory, aligned to 16 bytes
-//   load_relaxed, store_relaxed       one word that other blocks see at once, with no order among words
-//   load_from_host(address)           the same, for memory that the host writes
-//   load_once, store_once             2 to 16 bytes that are not needed again, so caches should drop them first
+//   load_relaxed, store_relaxed       Words2 or Words4 that other blocks see at once; only each word is atomic
+//   load_from_host(address)           a word that the host may change at any time
 //   pause(), clock_ns(), trap()       for loops that wait
 //   opaque(word)                      hides a value's origin from the optimiser
 //   half_to_float, floats_to_halves, floats_to_bfloats     rounding to nearest even

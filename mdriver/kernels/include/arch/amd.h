@@ -36,13 +36,6 @@ DEVICE void* dynamic_shared() {
     return dynamic_shared_words;
 }
 
-DEVICE u32 load_relaxed(const u32* address) { return __hip_atomic_load(address, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT); }
-DEVICE void store_relaxed(u32* address, u32 word) { __hip_atomic_store(address, word, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT); }
-DEVICE u32 load_from_host(const u32* address) { return __hip_atomic_load(address, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_SYSTEM); }
-
-template <class Bits> DEVICE Bits load_once(const Bits* address) { return __builtin_nontemporal_load(address); }
-template <class Bits> DEVICE void store_once(Bits* address, Bits bits) { __builtin_nontemporal_store(bits, address); }
-
 DEVICE void pause() { __builtin_amdgcn_s_sleep(2); }
 DEVICE u64 clock_ns() { return __builtin_readsteadycounter() * 10; }  // taken as 100 MHz; it only bounds waits
 DEVICE void opaque(u32& word) { asm volatile("" : "+v"(word)); }

@@ -6,6 +6,24 @@ using Words4 = u32 __attribute__((ext_vector_type(4)));
 
 DEVICE void trap() { __builtin_trap(); }
 
+DEVICE Words2 load_relaxed(const Words2* address) {
+    const u64* both = reinterpret_cast<const u64*>(address);
+    return __builtin_bit_cast(Words2, __scoped_atomic_load_n(both, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE));
+}
+DEVICE Words4 load_relaxed(const Words4* address) {
+    const Words2* halves = reinterpret_cast<const Words2*>(address);
+    return __builtin_shufflevector(load_relaxed(halves), load_relaxed(halves + 1), 0, 1, 2, 3);
+}
+DEVICE void store_relaxed(Words2* address, Words2 words) {
+    u64* both = reinterpret_cast<u64*>(address);
+    __scoped_atomic_store_n(both, __builtin_bit_cast(u64, words), __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE);
+}
+DEVICE void store_relaxed(Words4* address, Words4 words) {
+    store_relaxed(reinterpret_cast<Words2*>(address), words.lo);
+    store_relaxed(reinterpret_cast<Words2*>(address) + 1, words.hi);
+}
+DEVICE u32 load_from_host(const u32* address) { return __atomic_load_n(address, __ATOMIC_RELAXED); }
+
 DEVICE u32 float_to_bfloat(float value) {
     const u32 bits = __builtin_bit_cast(u32, value);
     return value != value ? 0x7FFF : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;

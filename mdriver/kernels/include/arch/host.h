@@ -43,13 +43,6 @@ DEVICE float shuffle_xor(float value, u32 mask, int line = __builtin_LINE()) {
 
 DEVICE void* dynamic_shared() { return executor::current->block->dynamic_shared; }
 
-DEVICE u32 load_relaxed(const u32* address) { return __atomic_load_n(address, __ATOMIC_RELAXED); }
-DEVICE void store_relaxed(u32* address, u32 word) { __atomic_store_n(address, word, __ATOMIC_RELAXED); }
-DEVICE u32 load_from_host(const u32* address) { return load_relaxed(address); }
-
-template <class Bits> DEVICE Bits load_once(const Bits* address) { return *address; }
-template <class Bits> DEVICE void store_once(Bits* address, Bits bits) { *address = bits; }
-
 // Gives way to other blocks, not to other threads of this one: fibers switch only at barriers and shuffles.
 DEVICE void pause() {
     if (__atomic_load_n(executor::current->block->failure, __ATOMIC_RELAXED)) executor::stop(executor::ABANDONED, 0);

@@ -21,18 +21,25 @@ DEVICE void* dynamic_shared() {
     return dynamic_shared_words;
 }
 
-DEVICE u32 load_relaxed(const u32* address) {
-    u32 word;
-    asm volatile("ld.relaxed.gpu.global.u32 %0, [%1];" : "=r"(word) : "l"(address));
-    return word;
+DEVICE Words2 load_relaxed(const Words2* address) {
+    Words2 w;
+    asm volatile("ld.relaxed.gpu.global.v2.u32 {%0, %1}, [%2];" : "=r"(w.x), "=r"(w.y) : "l"(address));
+    return w;
 }
-DEVICE void store_relaxed(u32* address, u32 word) {
-    asm volatile("st.relaxed.gpu.global.u32 [%0], %1;" ::"l"(address), "r"(word));
+DEVICE Words4 load_relaxed(const Words4* address) {
+    Words4 w;
+    asm volatile("ld.relaxed.gpu.global.v4.u32 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(w.x), "=r"(w.y), "=r"(w.z), "=r"(w.w) : "l"(address));
+    return w;
+}
+DEVICE void store_relaxed(Words2* address, Words2 w) {
+    asm volatile("st.relaxed.gpu.global.v2.u32 [%0], {%1, %2};" :: "l"(address), "r"(w.x), "r"(w.y));
+}
+DEVICE void store_relaxed(Words4* address, Words4 w) {
+    asm volatile("st.relaxed.gpu.global.v4.u32 [%0], {%1, %2, %3, %4};"
+                 :: "l"(address), "r"(w.x), "r"(w.y), "r"(w.z), "r"(w.w));
 }
 DEVICE u32 load_from_host(const u32* address) { return *static_cast<const volatile u32*>(address); }
-
-template <class Bits> DEVICE Bits load_once(const Bits* address) { return __ldcs(address); }
-template <class Bits> DEVICE void store_once(Bits* address, Bits bits) { __stcs(address, bits); }
 
 DEVICE void pause() { __nanosleep(40); }
 DEVICE u64 clock_ns() {

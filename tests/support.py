@@ -1,0 +1,103 @@
+"""Runs mdriver as a user does: in a process of its own."""
+
+import json
+import shlex
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+ROOT = Path(__file__).parent.parent
+SAMPLES = ROOT / "tests/samples"
+SMALL = "bnorm -n 4 -c 3 -H 6 -W 6 -m 1"
+
+
+@dataclass
+class Result:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def lines(self):
+        return self.out.splitlines()
+
+    @property
+    def records(self):
+        return [json.loads(line) for line in self.lines]
+
+    def assert_passed(self):
+        assert (self.code, self.err) == (0, ""), self.out
+        assert not any(word in self.out for word in ("error", "Error", "failed", "FAILED"))
+        return self
+
+    def assert_refused(self, code, *causes):
+        assert self.code == code, self.out + self.err
+        assert self.err.startswith("Error: ") and self.err.count("\n") == 1, self.err
+        for cause in causes:
+            assert cause in self.err
+        return self
+
+
+@dataclass(frozen=True)
+class Driver:
+    environment: dict
+    folder: Path
+    program: tuple = ("-m", "mdriver")
+
+    def start(self, line, **options):
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options}
+        command = [sys.executable, *self.program, *shlex.split(line)]
+        return subprocess.Popen(command, env=self.environment, cwd=self.folder, stdin=subprocess.PIPE, **options)
+
+    def __call__(self, line, stdin="", **options):
+        with self.start(line, **options) as process:
+            try:
+                out, err = process.communicate(stdin, timeout=300)
+            finally:
+                process.kill()
+        return Result(process.returncode, out, err)
+
+    def env(self, **changes):
+        """None removes a variable."""
+        merged = {**self.environment, **changes}
+        return replace(self, environment={name: str(value) for name, value in merged.items() if value is not None})
+
+    def record(self, line, code=0):
+        result = self(f"{line} --json -")
+        assert result.code == code, result.out + result.err
+        (record,) = result.records
+        return record
+
+    def batch(self, lines, options=""):
+        return self(f"batch - --json - {options}", stdin="\n".join(lines))
+
+    def assert_all_pass(self, lines, options=""):
+        result = self.batch(lines, options)
+        assert (result.code, result.err) == (0, "")
+        assert [record["status"] for record in result.records] == ["passed"] * len(lines)
+        return result.records
+
+    def dumps(self, lines, options=""):
+        """For each line, which must pass, its tensors."""
+        self.assert_all_pass(lines, f"--dump dumps {options}")
+        loaded = [dict(np.load(path)) for path in sorted(self.folder.glob("dumps/*/*.npz"))]
+        shutil.rmtree(self.folder / "dumps")
+        return loaded
+
+    def patched(self, *edits):
+        """A copy of mdriver with edits of the form (file, old text, new text)."""
+        copy = self.folder / "patched"
+        shutil.copytree(ROOT / "mdriver", copy / "mdriver")
+        for file, old, new in edits:
+            path = copy / "mdriver" / file
+            assert path.read_text().count(old) == 1, f"{old!r} must occur once in {file}"
+            path.write_text(path.read_text().replace(old, new))
+        return self.env(PYTHONPATH=copy)
+
+
+def read_records(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]

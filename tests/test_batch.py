@@ -1,0 +1,90 @@
+"""mdriver batch"""
+
+import json
+import re
+import signal
+import statistics
+
+import pytest
+
+from support import SMALL, read_records
+
+WRONG, CRASH, INVALID, UNSUPPORTED = f"{SMALL} --rms-limit 0", "bnorm -n 99999 -c 99999 -H 999", "bnorm -n x", "rnn"
+
+
+def test_carries_on_and_names_the_line(mdriver, tmp_path):
+    (tmp_path / "list.txt").write_text("\n".join(["# header", INVALID, "", WRONG, UNSUPPORTED, CRASH, SMALL]))
+    result = mdriver("batch list.txt --json r.jsonl")
+    statuses = [(record["source"], record["status"]) for record in read_records(tmp_path / "r.jsonl")]
+    expected = {2: "invalid", 4: "failed", 5: "unsupported", 6: "crashed", 7: "passed"}
+    assert statuses == [(f"list.txt:{number}", status) for number, status in expected.items()]
+    assert "list.txt:2: invalid: -n (--batchsize) must be a whole number" in result.err
+    assert "list.txt:4: FAILED: y: RMS figure" in result.err and "reproduce: mdriver bnorm" in result.err
+    assert result.code == 1 and "FAILED" in result.out and "\x1b" not in result.out
+
+
+@pytest.mark.parametrize(
+    ("lines", "code"),
+    [([UNSUPPORTED, INVALID, CRASH], 4), ([UNSUPPORTED, INVALID], 2), ([SMALL, UNSUPPORTED], 3), ([f"{SMALL} -V 0"], 0)],
+)
+def test_exit_codes_rank(mdriver, lines, code):
+    assert mdriver.batch(lines).code == code
+
+
+def test_added_flags_win_and_options_reach_every_line(mdriver):
+    lines = [f"{SMALL} -i 7", f"mdriver {SMALL} -b 1 --seed 4", f"./bin/MIOpenDriver {SMALL} '-&' 1 --solver solo"]
+    records = mdriver.assert_all_pass(lines, "--seed 3 -- -i 2 -n 5")
+    assert [(len(r["samples_ms"]), r["command"].split()[2], r["seed"]) for r in records] == [(2, "5", s) for s in (3, 4, 3)]
+    assert [record["solver"] for record in records] == ["team", "team", "solo"]
+
+
+def test_a_line_cannot_write_files(mdriver, tmp_path):
+    result = mdriver.batch([f"{SMALL} --dump d", f"{SMALL} --json f", f"{SMALL} > out", "bnorm -n '4"])
+    assert [record["status"] for record in result.records] == ["invalid"] * 4
+    assert "whole batch" in result.records[0]["message"] and not list(tmp_path.iterdir())
+
+
+def test_comments(mdriver):
+    lines = ["  # one", f"{SMALL} # -n 9", f"{SMALL}# -n 9", "conv -# 2 -n 3 # two"]
+    *passed, conv = mdriver.batch(lines).records
+    assert [(record["status"], record["command"].split()[2]) for record in passed] == [("passed", "4")] * 2
+    assert conv["command"] == "conv -# 2 -n 3"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_files_as_people_save_them(mdriver, tmp_path, encoding):
+    text = "bnorm -n 4\N{NO-BREAK SPACE}-c 3 \\\r\n\t-H 6 -W 6 -m 1\r\n\r\n# na\xefve\r\n" + SMALL
+    (tmp_path / "list.txt").write_bytes(text.encode(encoding))
+    first, second = mdriver("batch list.txt --json -").assert_passed().records
+    assert first["command"] == second["command"] and (first["source"], second["source"]) == ("list.txt:1", "list.txt:5")
+
+
+@pytest.mark.parametrize(("content", "cause"), [(b"# nothing\n\n", "holds no command"), (b"\x7fELF\0\0", "not a text file")])
+def test_a_file_without_commands(mdriver, tmp_path, content, cause):
+    (tmp_path / "list.txt").write_bytes(content)
+    mdriver("batch list.txt").assert_refused(2, "list.txt", cause)
+
+
+def test_table_shows_users_text_as_it_is_and_never_wraps(mdriver):
+    line = "bnorm [bold]x[/bold] :smile: " + "y" * 300
+    assert any(row.startswith(line) for row in mdriver("batch -", stdin=line).lines)
+
+
+def test_geometric_means(mdriver, tmp_path, torch):
+    lines = [SMALL, f"{SMALL} -n 9", f"{SMALL} -b 1", WRONG]
+    result = mdriver("batch - --peer --floor --json r.jsonl -- -i 2", stdin="\n".join(lines))
+    counted = read_records(tmp_path / "r.jsonl")[:3]
+    rows, time, _, _, speed, _, share = next(line for line in result.lines if re.match(r"all +\d", line)).split()[1:]
+    mean = {key: statistics.geometric_mean(r[key] for r in counted) for key in ("time_ms", "peer_ms", "floor_ms")}
+    assert (rows, time) == ("3", f"{mean['time_ms']:.4f}")
+    assert (speed, share) == tuple(f"{mean[key] / mean['time_ms']:.2f}" for key in ("peer_ms", "floor_ms"))
+
+
+def test_each_record_is_written_as_it_comes_and_ctrl_c_is_quiet(mdriver, tmp_path):
+    (tmp_path / "list.txt").write_text(f"{SMALL}\n{SMALL} -i 1000000000\n")
+    interruptible = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
+    with mdriver.start("batch list.txt --json -", preexec_fn=interruptible) as process:
+        assert json.loads(process.stdout.readline())["status"] == "passed"
+        process.send_signal(signal.SIGINT)
+        assert process.communicate(timeout=60) == ("", "Error: interrupted\n")
+    assert process.returncode == 130
