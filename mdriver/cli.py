@@ -83,7 +83,7 @@ def main() -> NoReturn:
 
 
 def _exit_code(words: list[str]) -> int:
-    """Not click's own `main`, which exits 1 on Ctrl-C or a closed pipe: here 1 means a wrong result and nothing else."""
+    """Not click's own `main`, which exits 1 on Ctrl-C or a closed pipe: here 1 always means a wrong result."""
     try:
         with driver.make_context("mdriver", words) as context:
             return int(driver.invoke(context))

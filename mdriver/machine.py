@@ -28,7 +28,9 @@ def free_memory() -> int:
         if limit and used and limit[0].isdigit():
             words = _words(folder / "memory.stat")
             stat = dict(zip(words[::2], words[1::2], strict=False))
-            reclaimable = sum(int(stat.get(f"total_{key}", stat.get(key, 0))) for key in ("inactive_file", "active_file"))
+            reclaimable = sum(
+                int(stat.get(f"total_{key}", stat.get(key, 0))) for key in ("inactive_file", "active_file")
+            )
             limits.append(max(0, int(limit[0]) - int(used[0]) + reclaimable))
     return min(limits)
 

@@ -51,7 +51,7 @@ def _run(request: Request, as_text: bool) -> int:
         for line in lines if as_text else ():
             click.echo(line)
 
-    statuses = []
+    statuses: list[str] = []
     with open_session(request.options) as session:
         say(*request.notes, f"PRNG seed: {request.settings.seed}")
         if request.print_times:

@@ -1,5 +1,15 @@
 TYPES = ["bnorm", "bnormfp16", "bnormbfp16", "bnormfp16fp32", "bnormbfp16fp32"]
-PASSES = ["-F 1", "-F 1 -s 1 -r 1", "-F 1 -r 1 -Q 1", "-F 2", "-F 2 -r 1", "-F 2 -r 1 -I 1", "-b 1", "-b 1 -s 1", "-r 1 -J 1"]
+PASSES = [
+    "-F 1",
+    "-F 1 -s 1 -r 1",
+    "-F 1 -r 1 -Q 1",
+    "-F 2",
+    "-F 2 -r 1",
+    "-F 2 -r 1 -I 1",
+    "-b 1",
+    "-b 1 -s 1",
+    "-r 1 -J 1",
+]
 ACTIVATIONS = [
     "-f 0",
     "-f 1",

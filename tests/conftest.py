@@ -2,7 +2,6 @@ import os
 
 import pytest
 from hypothesis import HealthCheck, settings
-
 from support import Driver
 
 settings.register_profile(
@@ -10,11 +9,20 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-_UNWANTED = ("MDRIVER_", "MIOPEN_", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "FORCE_COLOR")
+_UNWANTED = (
+    "MDRIVER_",
+    "MIOPEN_",
+    "HIP_VISIBLE_DEVICES",
+    "ROCR_VISIBLE_DEVICES",
+    "FORCE_COLOR",
+    "PYTHONDONTWRITEBYTECODE",
+)
 
 
 def pytest_addoption(parser):
-    parser.addoption("--gpu", choices=["hip", "cuda"], help="run the tests marked gpu, and only those, on this back end")
+    parser.addoption(
+        "--gpu", choices=["hip", "cuda"], help="run the tests marked gpu, and only those, on this back end"
+    )
     parser.addoption("--no-skips", action="store_true", help="count a skipped test as a failure")
 
 

@@ -6,7 +6,6 @@ import signal
 import statistics
 
 import pytest
-
 from support import SMALL, read_records
 
 WRONG, CRASH, INVALID, UNSUPPORTED = f"{SMALL} --rms-limit 0", "bnorm -n 99999 -c 99999 -H 999", "bnorm -n x", "rnn"
@@ -25,7 +24,12 @@ def test_carries_on_and_names_the_line(mdriver, tmp_path):
 
 @pytest.mark.parametrize(
     ("lines", "code"),
-    [([UNSUPPORTED, INVALID, CRASH], 4), ([UNSUPPORTED, INVALID], 2), ([SMALL, UNSUPPORTED], 3), ([f"{SMALL} -V 0"], 0)],
+    [
+        ([UNSUPPORTED, INVALID, CRASH], 4),
+        ([UNSUPPORTED, INVALID], 2),
+        ([SMALL, UNSUPPORTED], 3),
+        ([f"{SMALL} -V 0"], 0),
+    ],
 )
 def test_exit_codes_rank(mdriver, lines, code):
     assert mdriver.batch(lines).code == code
@@ -34,7 +38,9 @@ def test_exit_codes_rank(mdriver, lines, code):
 def test_added_flags_win_and_options_reach_every_line(mdriver):
     lines = [f"{SMALL} -i 7", f"mdriver {SMALL} -b 1 --seed 4", f"./bin/MIOpenDriver {SMALL} '-&' 1 --solver solo"]
     records = mdriver.assert_all_pass(lines, "--seed 3 -- -i 2 -n 5")
-    assert [(len(r["samples_ms"]), r["command"].split()[2], r["seed"]) for r in records] == [(2, "5", s) for s in (3, 4, 3)]
+    assert [(len(r["samples_ms"]), r["command"].split()[2], r["seed"]) for r in records] == [
+        (2, "5", s) for s in (3, 4, 3)
+    ]
     assert [record["solver"] for record in records] == ["team", "team", "solo"]
 
 
@@ -59,7 +65,9 @@ def test_files_as_people_save_them(mdriver, tmp_path, encoding):
     assert first["command"] == second["command"] and (first["source"], second["source"]) == ("list.txt:1", "list.txt:5")
 
 
-@pytest.mark.parametrize(("content", "cause"), [(b"# nothing\n\n", "holds no command"), (b"\x7fELF\0\0", "not a text file")])
+@pytest.mark.parametrize(
+    ("content", "cause"), [(b"# nothing\n\n", "holds no command"), (b"\x7fELF\0\0", "not a text file")]
+)
 def test_a_file_without_commands(mdriver, tmp_path, content, cause):
     (tmp_path / "list.txt").write_bytes(content)
     mdriver("batch list.txt").assert_refused(2, "list.txt", cause)

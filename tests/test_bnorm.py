@@ -4,10 +4,9 @@ import itertools
 
 import numpy as np
 import pytest
+from cases import ACTIVATIONS, PASSES, TYPES
 from hypothesis import given, settings
 from hypothesis import strategies as st
-
-from cases import ACTIVATIONS, PASSES, TYPES
 from support import ROOT
 
 pytestmark = pytest.mark.gpu
@@ -23,7 +22,7 @@ def test_smoke_list(mdriver, wave):
     assert result.assert_passed().lines[-1] == "14 in all: 14 passed"
 
 
-@pytest.mark.parametrize(("base", "wave"), zip(TYPES, itertools.cycle([32, 64])))
+@pytest.mark.parametrize(("base", "wave"), list(zip(TYPES, itertools.cycle([32, 64]))))
 def test_every_pass_mode_and_layout(mdriver, base, wave):
     shapes = ["-H 6 -W 4 -L NCHW", "-H 6 -W 4 -L NHWC", "-D 2 -H 3 -W 3 -L NCDHW", "-D 2 -H 3 -W 3 -L NDHWC"]
     # Each type meets the layouts in another turn, so that together they cover every combination.
@@ -54,11 +53,15 @@ def test_every_kind_of_tiling(mdriver, wave, flags):
 def test_extreme_activation_parameters_fail_no_honest_result(mdriver):
     activations = ["-f 6", "-f 6 -z 0.3", "-f 6 -z -1", "-f 6 -x 3 -z 9", "-f 2 -x 1e-4", "-f 2 -y 0", "-f 7 -x -1"]
     activations += ["-f 10", "-f 10 -x 0.3 -y 0.3001", "-f 10 -x 2 -y 1", "-f 9 -x 100"]
-    lines = [f"{base} -n 16 -c 8 -m 1 {act} {flags}" for base in TYPES[:3] for act in activations for flags in ("", "-b 1")]
+    lines = [
+        f"{base} -n 16 -c 8 -m 1 {act} {flags}" for base in TYPES[:3] for act in activations for flags in ("", "-b 1")
+    ]
     mdriver.assert_all_pass(lines, QUICKLY)
 
 
-shapes = st.tuples(st.integers(2, 40), st.integers(1, 70), st.sampled_from([0, 0, 3]), st.integers(1, 24), st.integers(1, 24))
+shapes = st.tuples(
+    st.integers(2, 40), st.integers(1, 70), st.sampled_from([0, 0, 3]), st.integers(1, 24), st.integers(1, 24)
+)
 commands = st.builds(
     lambda base, shape, last, mode, flags, act, solver: (
         "{} -n {} -c {} -D {} -H {} -W {} ".format(base, *shape)

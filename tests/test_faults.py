@@ -3,7 +3,6 @@
 import re
 
 import pytest
-
 from cases import TYPES
 
 FORWARD, BACKWARD = "kernels/bnorm/forward.hip", "kernels/bnorm/backward.hip"
@@ -25,8 +24,12 @@ def at_the_end(statement):
 FAULTS = {
     "one wrong element": (y_at(777, "y + 0.03f"), TRAIN, "output"),
     "unwritten tail": ((COMMON, "slot.store(y,", f"if (slot.offset + VEC < {COUNT}) slot.store(y,"), TRAIN, "output"),
-    "swapped scale and bias": ((FORWARD, "gamma = scale[c], beta = bias[c]", "gamma = bias[c], beta = scale[c]"), TRAIN, "output"),
-    "missing eps": ((FORWARD, "variance + eps", "variance"), TRAIN, "output"),
+    "swapped scale and bias": (
+        (FORWARD, "gamma = scale[c], beta = bias[c]", "gamma = bias[c], beta = scale[c]"),
+        TRAIN,
+        "output",
+    ),
+    "missing eps": ((FORWARD, "rsqrt(variance + eps)", "rsqrt(variance)"), TRAIN, "output"),
     "biased running variance": ((FORWARD, "variance * UNBIASED", "variance"), TRAIN, "running variance"),
     "no blending": ((FORWARD, "(1 - momentum) * old.mean + momentum * mean", "mean"), TRAIN, "running mean"),
     "a NaN": (y_at(5, "bit_cast<float>(0x7FC00000u)"), TRAIN, "output"),
@@ -66,12 +69,12 @@ def test_element_check_fails_alone_and_the_report_reproduces_it(mdriver):
 
 @pytest.mark.gpu
 def test_rms_check_fails_alone(mdriver):
-    # Nine tenths of fp16's epsilon is within every element's bound, were it not for the rounding that follows.
-    faulty = mdriver.patched((COMMON, Y, "return act(normalise[i](item.x[i])) * 1.0035f;"))
-    line = "bnormbfp16 -n 64 -c 6 -H 14 -W 14 -m 1 -i 1 -f 10 -x 0.6 -y 0.7"
+    # One step of bf16 too high is within an element's bound, but no honest rounding does it everywhere.
+    faulty = mdriver.patched((COMMON, Y, "return act(normalise[i](item.x[i])) * 1.005f;"))
+    line = "bnormbfp16 -n 64 -c 6 -H 14 -W 14 -m 1 -i 1 -f 10 -x 0.625 -y 0.625"
     assert mdriver.record(line)["status"] == "passed"
     (check,) = faulty.record(line, code=1)["checks"]
-    assert check["wrong"] == 0 and check["rms"] > check["rms_limit"]
+    assert check["wrong"] == 0 and check["rms"] > check["rms_limit"] == 2e-3
 
 
 def test_rms_limit_replaces_the_limit(mdriver):
@@ -85,7 +88,7 @@ def test_rms_limit_replaces_the_limit(mdriver):
     ("flags", "reason"),
     [
         (f"bnormbfp16 {SHAPE}", None),
-        (f"bnormbfp16 {SHAPE} -f 10 -x 0.3 -y 0.3", "rounding to bf16"),
+        (f"bnormbfp16 {SHAPE} -f 10 -x 0.502 -y 0.502", "rounding to bf16"),
         (f"bnorm {SHAPE} -f 6", "power activation with gamma below 1"),
         ("bnorm -n 2 -c 1 -H 1 -W 1 -b 1 --seed 3", "16 elements or fewer"),
     ],
@@ -142,5 +145,5 @@ def test_a_crashing_kernel_is_reported_and_a_batch_carries_on(mdriver, statement
 
 
 def test_a_compile_error_shows_the_compilers_message(mdriver):
-    result = mdriver.patched((FORWARD, "variance + eps", "varianse + eps"))(f"bnorm {TRAIN}")
+    result = mdriver.patched((FORWARD, "rsqrt(variance", "rsqrt(varianse"))(f"bnorm {TRAIN}")
     assert result.code == 4 and re.search(r"forward\.hip:\d+:\d+: error: .*varianse", result.err)

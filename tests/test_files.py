@@ -4,7 +4,6 @@ import resource
 import signal
 
 import numpy as np
-
 from support import SMALL, read_records
 
 

@@ -6,7 +6,6 @@ import subprocess
 
 import numpy as np
 import pytest
-
 from support import ROOT, SMALL
 
 STANDIN = ROOT / "tests/hip_standin"
@@ -19,7 +18,9 @@ def rocm(tmp_path_factory):
         pytest.skip("the stand-in runtime needs a C compiler")
     folder = tmp_path_factory.mktemp("rocm")
     (folder / "lib").mkdir()
-    subprocess.run(["cc", "-shared", "-fPIC", STANDIN / "libamdhip64.c", "-o", folder / "lib/libamdhip64.so"], check=True)
+    subprocess.run(
+        ["cc", "-shared", "-fPIC", STANDIN / "libamdhip64.c", "-o", folder / "lib/libamdhip64.so"], check=True
+    )
     return folder
 
 
@@ -59,7 +60,15 @@ def test_a_sample_is_queued_behind_the_flush_and_the_hold(hip):
     record = hip.record(f"{SMALL} -V 0 -i 2 --cold")
     assert record["timing"] == {"clock": "events", "hold": "held", "cache": "cold", "graph": False}
     names = [name for name, _ in calls(hip) if name != "hipModuleLaunchKernel"]
-    sample = ["flush", "hold", "hipEventRecord", "bnorm_forward", "hipEventRecord", "hipStreamSynchronize", "hipEventElapsedTime"]
+    sample = [
+        "flush",
+        "hold",
+        "hipEventRecord",
+        "bnorm_forward",
+        "hipEventRecord",
+        "hipStreamSynchronize",
+        "hipEventElapsedTime",
+    ]
     warm_up = names.index("bnorm_forward")
     assert names[warm_up:][:16] == ["bnorm_forward", "hipStreamSynchronize", *sample, *sample]
     assert "hipMemcpy" not in names, "with -V 0 no data is copied"
@@ -80,7 +89,11 @@ def test_a_hold_that_times_out_falls_back_and_says_so(hip, tmp_path):
 def test_graph_is_captured_once_and_replayed(hip):
     assert hip.record(f"{SMALL} -r 1 -J 1 -i 5")["status"] == "passed"
     names = [name for name, _ in calls(hip)]
-    assert (names.count("hipStreamBeginCapture"), names.count("hipGraphLaunch"), names.count("bnorm_forward")) == (1, 7, 2)
+    assert (names.count("hipStreamBeginCapture"), names.count("hipGraphLaunch"), names.count("bnorm_forward")) == (
+        1,
+        7,
+        2,
+    )
     assert calls(hip)[-1] == ["leaked", "0"]
 
 

@@ -7,7 +7,6 @@ import re
 import statistics
 
 import pytest
-
 from support import SAMPLES, SMALL, read_records
 
 MS, FIGURE = r"\d+\.\d{6}", r"[\d.e+-]+"
@@ -37,15 +36,17 @@ def test_training_lines_agree_with_the_record(mdriver, tmp_path):
     result = mdriver(f"{SMALL} -F 1 -r 1 -s 1 -t 1 -w 1 -i 5 --json r.jsonl").assert_passed()
     (record,) = read_records(tmp_path / "r.jsonl")
     samples, size = record["samples_ms"], (4 * 3 * 36 + 2 * 3) * 4
+    mean = statistics.fmean(samples[1:])
     statistic_names = ("running mean", "running variance", "saved mean", "saved inverse variance")
     expected = [
-        r"Timestamp: \d{4}-\d\d-\d\d \d\d:\d\d:\d\d UTC; Host Name: .+; Operating System: Linux .+; ROCm: \d+\.\d+\.\d+; "
-        r"MIOpen Driver: [\d.]+; CPU Vendor: \w+; CPU Model: \d+ x .+; RAM Size: \d+ GB; GPU Model: \d+ x .+; "
+        r"Timestamp: \d{4}-\d\d-\d\d \d\d:\d\d:\d\d UTC; Host Name: .+; Operating System: Linux .+; "
+        r"ROCm: \d+\.\d+\.\d+; MIOpen Driver: [\d.]+; CPU Vendor: \w+; CPU Model: \d+ x .+; "
+        r"RAM Size: \d+ GB; GPU Model: \d+ x .+; "
         r"AMDGPU Driver: .+",
         "Device: .*",
         rf"Wall-clock Time Forward GPU Batch Norm Elapsed: {record['wall_ms']:f} ms, for 4 iterations\.",
         f"GPU Kernel Min Time Forward Batch Normalization Elapsed: {min(samples):f} ms",
-        rf"GPU Kernel Avg Time Forward Batch Normalization Elapsed: {statistics.fmean(samples[1:]):f} ms, for 4 iterations\.",
+        rf"GPU Kernel Avg Time Forward Batch Normalization Elapsed: {mean:f} ms, for 4 iterations\.",
         f"stats: bnormf, 0, {size}, {size}, 0, {3 * size / min(samples) / 1e6:f}, {min(samples):f}",
         *(rf"Forward train batch norm verification passed on {name} \({FIGURE}\)" for name in statistic_names),
         rf"Forward batch norm verification passed on output \({FIGURE}\)",
@@ -62,7 +63,10 @@ def test_backward_lines_have_no_forward_block_and_one_stats_line(mdriver):
         f"Wall-clock Time Backward GPU Batch Norm Elapsed: {MS} ms",
         f"GPU Kernel Min Time Backwards Batch Normalization Elapsed: {MS} ms",
         f"GPU Kernel Avg Time Backward Batch Normalization Elapsed: {MS} ms",
-        *(rf"Backwards prop batch norm verification passed on {name} \({FIGURE}\)" for name in ("dx", "dscale", "dbias")),
+        *(
+            rf"Backwards prop batch norm verification passed on {name} \({FIGURE}\)"
+            for name in ("dx", "dscale", "dbias")
+        ),
         r"Backwards Prop Batch Norm Verifies on CPU and GPU\.",
     ]
     assert_lines(result.lines[4:], expected)
@@ -106,7 +110,15 @@ def test_without_verification_nothing_claims_to_verify(mdriver, tmp_path, verify
 def test_record_fields(mdriver):
     record = mdriver.record("bnormfp16 -W 6 -H 6 -c 3 -n 4 -M 1 -L nhwc -b 1 -s 1 -r 1 -t 1 -i 3 -J 1 --cold --floor")
     assert record["command"] == "bnormfp16 -n 4 -c 3 -H 6 -W 6 -m 1 --layout NHWC -F 0 -b 1 -s 1"
-    fixed = {"format": 1, "op": "bnorm", "pass": "bwd", "status": "passed", "solver": "team", "calls": 1, "peer_ms": None}
+    fixed = {
+        "format": 1,
+        "op": "bnorm",
+        "pass": "bwd",
+        "status": "passed",
+        "solver": "team",
+        "calls": 1,
+        "peer_ms": None,
+    }
     assert {name: record[name] for name in fixed} == fixed
     assert record["bytes"] == 3 * 432 * 2 + 5 * 3 * 4
     assert [(c["name"], c["rms_limit"], c["coverage"]) for c in record["checks"]] == [
@@ -133,7 +145,13 @@ def test_records_keep_every_field_of_format_1(mdriver):
 
 
 def test_long_work_shows_progress_on_a_terminal(mdriver):
-    slow = mdriver.patched(("harness/verification.py", "        with np.errstate", "        __import__('time').sleep(3)\n        with np.errstate"))
+    slow = mdriver.patched(
+        (
+            "harness/verification.py",
+            "        with np.errstate",
+            "        __import__('time').sleep(3)\n        with np.errstate",
+        )
+    )
     reader, terminal = pty.openpty()
     result = slow.env(TERM="xterm")(SMALL, stderr=terminal)
     os.set_blocking(reader, False)

@@ -4,7 +4,6 @@ import hashlib
 
 import numpy as np
 import pytest
-
 from cases import ACTIVATIONS, PASSES, TYPES
 from support import SMALL
 
@@ -103,7 +102,7 @@ def test_a_seed_gives_the_same_data_on_every_back_end(mdriver):
         dumps = driver.dumps([f"{base} -n 4 -c 7 -H 9 -W 9 -m 1" for base in TYPES[:3]], options)
         return hashlib.sha256(b"".join(d[name].tobytes() for d in dumps for name in ("x", "scale"))).hexdigest()[:16]
 
-    assert digest(mdriver) == "DIGEST"
+    assert digest(mdriver) == "5cb5b154a8387c68"
     seven = digest(mdriver, "--seed 7")
     assert seven == digest(mdriver.env(MIOPEN_DEBUG_DRIVER_PRNG_SEED=7)) != digest(mdriver, "--seed 8")
     assert seven == digest(mdriver.env(MIOPEN_DEBUG_DRIVER_PRNG_SEED=9), "--seed 7")

@@ -1,11 +1,13 @@
 """Choosing a back end, the kernel cache, and the host's limits."""
 
+import os
+
 import numpy as np
 import pytest
-
 from cases import TYPES
-from mdriver import machine
 from support import SMALL
+
+from mdriver import machine
 
 
 @pytest.fixture
@@ -44,7 +46,9 @@ def test_peer_without_pytorch(no_gpu):
 
 
 def test_other_systems_exit_4(mdriver):
-    on_a_mac = mdriver.patched(("runtime/backends.py", "(platform.system(), platform.machine())", '("Darwin", "arm64")'))
+    on_a_mac = mdriver.patched(
+        ("runtime/backends.py", "(platform.system(), platform.machine())", '("Darwin", "arm64")')
+    )
     on_a_mac(SMALL).assert_refused(4, "Linux x86-64 only")
 
 
@@ -74,8 +78,7 @@ def test_processors_without_avx2_convert_alike(mdriver):
             np.testing.assert_array_equal(plain[name], usual[name])
 
 
-@pytest.mark.gpu
-def test_kernels_compile_with_nvrtc_without_spills():
+def test_kernels_compile_with_nvrtc():
     pytest.importorskip("cuda.bindings.nvrtc")
     from mdriver.commands.request import read_request
     from mdriver.kernels.bnorm import specialise
@@ -127,8 +130,6 @@ def test_cgroup_limits(monkeypatch, tmp_path, membership, files):
 
 
 def test_threads_follow_the_option_and_the_affinity(mdriver):
-    import os
-
     assert mdriver.record(f"{SMALL} --threads 3")["compute_units"] == 3
     one_core = mdriver(f"{SMALL} --json -", preexec_fn=lambda: os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]))
     assert one_core.records[0]["compute_units"] == 1

@@ -8,9 +8,9 @@ import subprocess
 import sys
 
 import pytest
+from support import SAMPLES, SMALL
 
 from mdriver.harness.tuning_db import Key, TuningDatabase
-from support import SAMPLES, SMALL
 
 OTHER = f"{SMALL} -F 2 -r 1"
 WRITER = """
@@ -86,7 +86,9 @@ def test_format_1_opens_whole(mdriver, monkeypatch, tmp_path):
 
 def test_concurrent_writers_and_a_kill_lose_nothing(mdriver, tmp_path):
     writers = {
-        name: subprocess.Popen([sys.executable, "-c", WRITER, name], env=mdriver.environment, stdout=subprocess.PIPE, text=True)
+        name: subprocess.Popen(
+            [sys.executable, "-c", WRITER, name], env=mdriver.environment, stdout=subprocess.PIPE, text=True
+        )
         for name in "abc"
     }
     confirmed = set()

@@ -1,16 +1,15 @@
 """Help, parsing, and what bad input gets."""
 
-import json
 import re
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support import SMALL
 
 from mdriver import __version__
 from mdriver.commands.request import read_request
 from mdriver.errors import MdriverError
-from support import ROOT, SMALL
 
 ORIGINAL_FLAGS = (
     "forw F,back b,batchsize n,in_channels c,in_h H,in_w W,in_d D,layout L,alpha A,beta B,iter i,verify V,time t,"
@@ -37,7 +36,9 @@ def test_op_help_lists_every_flag_as_the_original_does(mdriver, flag):
     result = mdriver(f"bnorm -n 2 {flag}").assert_passed()
     assert result.lines[1:3] == ["MIOpen Driver Input Flags: ", ""]
     flags = sorted((flag.split() for flag in ORIGINAL_FLAGS.split(",")), key=lambda flag: flag[1])
-    assert [line[:37] for line in result.lines[3 : 3 + len(flags)]] == [f"      --{a:<19}-{b}        " for a, b in flags]
+    assert [line[:37] for line in result.lines[3 : 3 + len(flags)]] == [
+        f"      --{a:<19}-{b}        " for a, b in flags
+    ]
     assert "--backend" in result.out
 
 
@@ -109,7 +110,12 @@ def test_bad_usage(mdriver, line, causes):
 
 @pytest.mark.parametrize(
     ("variable", "value"),
-    [("MDRIVER_BACKEND", "gpu"), ("MIOPEN_DEBUG_DRIVER_PRNG_SEED", "x"), ("MDRIVER_CPU_WAVE", 16), ("MDRIVER_CPU_SHUFFLE", "on")],
+    [
+        ("MDRIVER_BACKEND", "gpu"),
+        ("MIOPEN_DEBUG_DRIVER_PRNG_SEED", "x"),
+        ("MDRIVER_CPU_WAVE", 16),
+        ("MDRIVER_CPU_SHUFFLE", "on"),
+    ],
 )
 def test_bad_environment(mdriver, variable, value):
     mdriver.env(**{variable: value})(SMALL).assert_refused(2, variable)
@@ -176,10 +182,7 @@ def test_any_words_give_a_message_or_a_problem_that_its_command_gives_again(grou
 
 
 def test_defaults_are_the_originals():
-    table = ROOT.parent / "shared/miopendriver/flags/bnorm.json"
-    if not table.exists():
-        pytest.skip("the original's flag table is not at hand")
-    flags = json.loads(table.read_text())["flags"]
-    assert {f"{flag['long']} {flag['short']}" for flag in flags} == set(ORIGINAL_FLAGS.split(","))
-    spelt_out = [word for flag in flags if flag["default"] for word in (f"--{flag['long']}", flag["default"])]
-    assert read_request(["bnorm", *spelt_out, "-f", "6"]) == read_request(["bnorm", "-f", "6"])
+    defaults = "-F 0 -b 0 -n 32 -c 3 -H 32 -W 32 -D 0 -A 1 -B 0 -i 10 -V 1 -t 0 -P 1 -m 0 -s 0 -r 0 -w 0 -f 0 -x 1 -y 1"
+    defaults += " -z 0 -& 0 -I 0 -Q 0 -~ 0 -J 0"
+    for more in ([], ["-f", "6"]):
+        assert read_request(["bnorm", *defaults.split(), *more]) == read_request(["bnorm", *more])

@@ -40,7 +40,8 @@ def _timing_lines(problem: BatchNorm, record: Record, print_times: bool) -> Iter
     if print_times:
         yield f"GPU Kernel Min Time {direction}{'s' * backward} Batch Normalization Elapsed: {fastest:f} ms"
         if len(record.samples_ms) > 1:
-            yield f"GPU Kernel Avg Time {direction} Batch Normalization Elapsed: {statistics.fmean(averaged):f} ms{count}"
+            mean = statistics.fmean(averaged)
+            yield f"GPU Kernel Avg Time {direction} Batch Normalization Elapsed: {mean:f} ms{count}"
         if not backward:
             yield stats
 

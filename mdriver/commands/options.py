@@ -43,7 +43,9 @@ SESSION_OPTIONS = (
 COMMAND_OPTIONS = (
     click.Option(["--seed"], type=click.IntRange(0, 2**63 - 1), metavar="N", help="Same seed, same data."),
     click.Option(["--solver"], metavar="NAME", help="Run this solver; `torch` puts PyTorch under test."),
-    click.Option(["--rms-limit"], type=click.FloatRange(0), callback=_finite, metavar="X", help="Replace the RMS limit."),
+    click.Option(
+        ["--rms-limit"], type=click.FloatRange(0), callback=_finite, metavar="X", help="Replace the RMS limit."
+    ),
     click.Option(["--peer"], is_flag=True, help="Also time PyTorch, by the same method."),
     click.Option(["--floor"], is_flag=True, help="Also measure the device's limit for this problem."),
     click.Option(["--cold"], is_flag=True, help="Flush the device's cache before each sample."),

@@ -69,9 +69,8 @@ def syntax_of(base_arg: str, other_words: Iterable[str] = ()) -> OpSyntax:
         raise UsageError(f"unknown base argument {base_arg!r}{hint}")
     syntax = _syntax_of_op(OP_OF[base_arg])
     if syntax is None or base_arg not in syntax.BASE_ARGS:
-        raise UnsupportedError(
-            f"{base_arg} is a base argument of the original that mdriver lacks; it has {', '.join(supported_base_args())}"
-        )
+        supported = ", ".join(supported_base_args())
+        raise UnsupportedError(f"{base_arg} is a base argument of the original that mdriver lacks; it has {supported}")
     return syntax
 
 

@@ -37,15 +37,13 @@ def device_line(record: Record, solver: str | None = None) -> str:
 
 
 def comparison_lines(record: Record) -> Iterator[str]:
-    for method, whose in ((record.timing, ""), (record.peer_timing, " peer's")):
-        if method and method.hold == "timed out":
-            yield f"Note: holding the stream timed out, so the{whose} times include the delay of launching."
-    if record.time_ms and record.peer_ms:
-        speed = record.peer_ms / record.time_ms
-        yield f"Peer: {record.peer} takes {record.peer_ms:f} ms against {record.time_ms:f} ms (medians); speed {speed:.2f}"
-    if record.time_ms and record.floor_ms:
-        share = record.floor_ms / record.time_ms
-        yield f"Floor: {record.floor_ms:f} ms against {record.time_ms:f} ms (medians); share {share:.2f}"
+    if not record.time_ms:
+        return
+    ours = f"against {record.time_ms:f} ms (medians)"
+    if record.peer_ms:
+        yield f"Peer: {record.peer} takes {record.peer_ms:f} ms {ours}; speed {record.peer_ms / record.time_ms:.2f}"
+    if record.floor_ms:
+        yield f"Floor: {record.floor_ms:f} ms {ours}; share {record.floor_ms / record.time_ms:.2f}"
 
 
 def failed_figure(check: Check) -> str:

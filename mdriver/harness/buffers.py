@@ -59,7 +59,9 @@ class DeviceTensors:
         self.tensors = {tensor.name: tensor for tensor in tensors}
         self._buffers: dict[str, _Buffer] = {}
         for tensor in self.tensors.values():
-            self._allocate(tensor.name, tensor.size, POISON if tensor.role is Role.INPUT else _OUTPUT_GUARD, buffer_check)
+            self._allocate(
+                tensor.name, tensor.size, POISON if tensor.role is Role.INPUT else _OUTPUT_GUARD, buffer_check
+            )
         if workspace:
             self._allocate(WORKSPACE, workspace, _OUTPUT_GUARD, buffer_check)
         self.addresses = {name: buffer.address for name, buffer in self._buffers.items()}

@@ -9,7 +9,7 @@ import numpy as np
 from mdriver.harness.record import Check, Element
 from mdriver.host_ref.data import Array
 from mdriver.host_ref.reference import Window
-from mdriver.ops.tensor import Tensor
+from mdriver.ops.tensor import BF16, Tensor
 
 _FEW_ELEMENTS = 16
 _LONG_CHAIN = 100_000
@@ -26,7 +26,7 @@ class Comparison:
 
     tensor: Tensor
     _errors: list[float] = field(default_factory=list)  # sums of squares, one for each window
-    _references: list[float] = field(default_factory=list)
+    _roundings: list[float] = field(default_factory=list)  # only for bf16; no other type's can near an RMS limit
     _bounds: list[float] = field(default_factory=list)
     _largest: float = 0.0
     _max_difference: float = 0.0
@@ -41,16 +41,18 @@ class Comparison:
         error[...] = stored
         bound = np.abs(expected)
         largest = float(bound.max())
-        if largest > dtype.largest:  # infinity is then the right result, and counts as the largest finite value
-            beyond = bound > dtype.largest
+        if largest + arithmetic_error.max() > dtype.largest:
+            # Where a result may honestly overflow, infinity counts as the largest finite value.
+            beyond = bound + arithmetic_error > dtype.largest
             error[beyond] = np.clip(error[beyond], -dtype.largest, dtype.largest)
-            expected, largest = np.clip(expected, -dtype.largest, dtype.largest), dtype.largest
+            expected, largest = np.clip(expected, -dtype.largest, dtype.largest), min(largest, dtype.largest)
             bound = np.abs(expected)
         bound *= dtype.epsilon
         bound += arithmetic_error
         bound += dtype.tiny
         error -= expected
-        squares = _squares(error), _squares(expected), _squares(bound)
+        rounding = _squares(expected - expected.astype(stored.dtype).astype(float)) if dtype == BF16 else 0.0
+        squares = _squares(error), rounding, _squares(bound)
         difference = np.abs(error, out=error).max()
         ratios = np.divide(error, bound, out=error)
         ratio = float(ratios.max())
@@ -62,7 +64,7 @@ class Comparison:
             index = self.tensor.index_of(window.offset_of(position))
             worst = Element(index, float(stored[at]), float(expected[at]), float(bound[at]), ratio)
         with self._lock:
-            for parts, part in zip((self._errors, self._references, self._bounds), squares, strict=True):
+            for parts, part in zip((self._errors, self._roundings, self._bounds), squares, strict=True):
                 parts.append(part)
             self._largest = max(self._largest, largest)
             self._max_difference = float(np.maximum(self._max_difference, difference))  # keeps a NaN
@@ -72,7 +74,9 @@ class Comparison:
 
     def verdict(self, usual_limit: float, user_limit: float | None, chain: int, ill_conditioned: str | None) -> Check:
         if self._worst is None or self._elements != self.tensor.count:
-            raise AssertionError(f"the reference gave {self._elements} of {self.tensor.count} values of {self.tensor.name}")
+            raise AssertionError(
+                f"the reference gave {self._elements} of {self.tensor.count} values of {self.tensor.name}"
+            )
         if user_limit is None:
             limit, widened = self._honest_limit(usual_limit, chain, ill_conditioned)
         else:
@@ -90,7 +94,7 @@ class Comparison:
         dtype = self.tensor.dtype
         limits: list[tuple[float, str | None]] = [(usual, None)]
         if self._largest:
-            storage = dtype.epsilon / 2 * self._relative_rms(self._references) + dtype.tiny / self._largest
+            storage = 1.1 * self._relative_rms(self._roundings) + dtype.tiny / self._largest
             limits += [(storage, f"rounding to {dtype.name}")]
         few = f"{_FEW_ELEMENTS} elements or fewer" if self._elements <= _FEW_ELEMENTS else None
         long = f"a chain of over {_LONG_CHAIN} additions" if chain > _LONG_CHAIN else None

@@ -12,7 +12,9 @@ def measure_floor(device: Device, timer: Timer, moved_bytes: int, flops: int) ->
     data = Tensor("floor", Role.INPUT, FP32, (-(-moved_bytes // 8),))  # a copy moves each byte twice
     source, target = device.allocate(data.size), device.allocate(data.size)
     support.fill(device, source, data, Distribution(-1, 1), seed=0)()  # zeros can run faster than real data
-    copy_ms = timer.measure(timer.ready(lambda: device.queue_copy(target, source, data.size)), "timing a copy").median_ms
+    copy_ms = timer.measure(
+        timer.ready(lambda: device.queue_copy(target, source, data.size)), "timing a copy"
+    ).median_ms
 
     multiply_adds, their_flops = support.peak(device)
     flops_per_ms = their_flops / min(timer.measure(timer.ready(multiply_adds), "finding the peak", 3).samples_ms)

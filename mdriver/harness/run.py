@@ -1,7 +1,7 @@
 """One problem, from allocation to verdict."""
 
 import contextlib
-from typing import Generic
+from dataclasses import dataclass
 
 from mdriver import __version__, machine
 from mdriver.errors import MdriverError, RunError, StrayAccessError, size_text
@@ -13,15 +13,15 @@ from mdriver.harness.op import Implementation
 from mdriver.harness.progress import Counter, Progress, no_progress
 from mdriver.harness.record import Record
 from mdriver.harness.settings import Settings
-from mdriver.harness.timing import Timer, flush_bytes
+from mdriver.harness.timing import Timer, Timing, flush_bytes
 from mdriver.harness.verification import Verifier
-from mdriver.host_ref.reference import SCRATCH_BYTES
+from mdriver.host_ref.reference import SCRATCH_BYTES, Reference
 from mdriver.host_ref.workers import Workers
 from mdriver.kernels import support
-from mdriver.ops.problem import least_bytes
+from mdriver.ops.problem import Problem, least_bytes
 from mdriver.ops.solver import P, Plan
 from mdriver.ops.tensor import Role
-from mdriver.runtime.device import Device
+from mdriver.runtime.device import Device, Work
 
 
 def run_problem(
@@ -30,7 +30,10 @@ def run_problem(
     """Whatever goes wrong is in the record, not raised."""
     info = device.info
     record = Record(
-        *(problem.command, problem.op, problem.pass_name, problem.family),
+        command=problem.command,
+        op=problem.op,
+        pass_name=problem.pass_name,
+        family=problem.family,
         backend=info.backend,
         device=info.name,
         arch=info.arch,
@@ -42,97 +45,109 @@ def run_problem(
     )
     try:
         with device.scope():
-            _Run(op, problem, settings, device, progress, record).run()
+            _run(op, problem, settings, device, progress, record)
     except (MdriverError, MemoryError) as error:
         known = error if isinstance(error, MdriverError) else RunError("the host ran out of memory")
         if record.status == "failed":  # a later mishap must not hide a wrong result
-            record.message += f"; then {known}"
+            record.notes.append(f"Afterwards: {known}")
         else:
             record.status, record.message = known.status, str(known)
     return record
 
 
-class _Run(Generic[P]):
-    def __init__(
-        self, op: Implementation[P], problem: P, settings: Settings, device: Device, progress: Progress, record: Record
-    ) -> None:
-        self.problem, self.settings, self.device, self.progress, self.record = problem, settings, device, progress, record
-        self.reference = op.reference(problem)
-        self.solver = choose_solver(op, problem, device.info, settings.solver)
-        record.solver, record.kernels = self.solver.name, self.solver.owner
-        self.peer = None
-        if settings.peer:
-            peer = choose_solver(op, problem, device.info, op.peer.name)
-            self.peer, record.peer = peer.plan(problem, device.info), peer.owner
-        self.choice = PlanChoice(self.solver, problem, device.info, settings.tuning, record.notes)
-        self.workspace = max(plan.workspace for plan in self.choice.candidates)
-        self.threads = self._fit_memory()
-        self.dump_path = dump.dump_path(settings.dump, problem.pass_name, settings.force) if settings.dump else None
+def _run(
+    op: Implementation[P], problem: P, settings: Settings, device: Device, progress: Progress, record: Record
+) -> None:
+    # All that can be refused is refused first.
+    solver = choose_solver(op, problem, device.info, settings.solver)
+    record.solver, record.kernels = solver.name, solver.owner
+    peer = choose_solver(op, problem, device.info, op.peer.name).plan(problem, device.info) if settings.peer else None
+    choice = PlanChoice(solver, problem, device.info, settings.tuning, record.notes)
+    threads = _fit_memory(problem, [*choice.candidates, *filter(None, [peer])], settings, device)
+    dump_path = dump.dump_path(settings.dump, problem.pass_name, settings.force) if settings.dump else None
 
-    def _fit_memory(self) -> int:
-        """Refuses a problem that cannot fit, before anything is allocated. Returns how many threads may verify."""
-        settings, info = self.settings, self.device.info
-        needed = buffers.bytes_needed([self.workspace, *(t.size for t in self.problem.tensors)], settings.buffer_check)
-        needed += max(plan.own_memory for plan in (*self.choice.candidates, self.peer) if plan)
-        needed += flush_bytes(info) * settings.cold
-        on_host = SCRATCH_BYTES * settings.verify + dump.SCRATCH_BYTES * bool(settings.dump)
-        on_host += needed if info.backend == "cpu" else 0
-        free_on_host = machine.free_memory()
-        demands = [("device", needed, self.device.free_memory())] if info.backend != "cpu" else []
-        for where, amount, free in (*demands, ("host", on_host, free_on_host)):
-            if amount > free:
-                raise RunError(f"not enough {where} memory: {size_text(amount)} needed, {size_text(free)} free")
-        return min(settings.threads, 1 + (free_on_host - on_host) // (2 * SCRATCH_BYTES))
+    Counter(progress, "compiling")
+    timer = Timer(device, settings, progress)
+    with device.scope(), contextlib.closing(Workers(threads)) as workers:
+        workspace = max(plan.workspace for plan in choice.candidates)
+        memory = DeviceTensors(device, problem.tensors, workspace, settings.buffer_check)
+        bench = _Bench(op.reference(problem), settings, device, memory, timer, workers, progress, record)
+        bench.fill_inputs()
+        try:
+            bench.test(choice)
+        except StrayAccessError as error:
+            if not (damage := memory.blame(error.address)):
+                raise
+            record.damage.append(damage)
+            _judge(record)
+            return
+        _judge(record)
+        if record.status != "failed":
+            choice.keep_winner()
+        if dump_path:
+            Counter(progress, "dumping")
+            dump.write_dump(dump_path, memory)
+        if peer:
+            timing = bench.time(peer, "timing the peer")
+            record.peer, record.peer_ms, record.peer_timing = op.peer.owner, timing.median_ms, timing.method
+    if settings.floor:  # its buffers take the place of the problem's
+        record.floor_ms, record.floor_source = measure_floor(device, timer, least_bytes(problem), problem.flops)
 
-    def run(self) -> None:
-        Counter(self.progress, "compiling")
-        timer = Timer(self.device, self.settings, self.progress)
-        with self.device.scope():
-            memory = DeviceTensors(self.device, self.problem.tensors, self.workspace, self.settings.buffer_check)
-            self._fill(memory)
-            try:
-                with contextlib.closing(Workers(self.threads)) as workers:
-                    self._test(memory, timer, workers)
-            except StrayAccessError as error:
-                if not (damage := memory.blame(error.address)):
-                    raise
-                self.record.damage.append(damage)
-                self._judge()
-                return
-            if self.record.status != "failed":
-                self.choice.keep_winner()
-            if self.dump_path:
-                Counter(self.progress, "dumping")
-                dump.write_dump(self.dump_path, memory)
-            if self.peer:
-                memory.reset()
-                timing = timer.measure(timer.ready(self.peer.prepare(self.device, memory.addresses).run), "timing the peer")
-                self.record.peer_ms, self.record.peer_timing = timing.median_ms, timing.method
-        if self.settings.floor:  # its buffers take the place of the problem's
-            floor = measure_floor(self.device, timer, least_bytes(self.problem), self.problem.flops)
-            self.record.floor_ms, self.record.floor_source = floor
 
-    def _fill(self, memory: DeviceTensors) -> None:
-        distributions = self.reference.distributions()
-        for tensor in memory.having(Role.INPUT):
-            support.fill(self.device, memory.addresses[tensor.name], tensor, distributions[tensor.name], self.settings.seed)()
+def _fit_memory(problem: Problem, plans: list[Plan], settings: Settings, device: Device) -> int:
+    """Refuses a problem that cannot fit. Returns how many threads have room to verify."""
+    sizes = [max(plan.workspace for plan in plans), *(tensor.size for tensor in problem.tensors)]
+    on_device = buffers.bytes_needed(sizes, settings.buffer_check) + max(plan.own_memory for plan in plans)
+    on_device += flush_bytes(device.info) if settings.cold else 0
+    on_host = SCRATCH_BYTES * settings.verify + dump.SCRATCH_BYTES * bool(settings.dump)
+    if device.info.backend == "cpu":
+        on_host += on_device
+    else:
+        _require("device", on_device, device.free_memory())
+    spare = _require("host", on_host, machine.free_memory())
+    return min(settings.threads, 1 + spare // (2 * SCRATCH_BYTES))
 
-    def _test(self, memory: DeviceTensors, timer: Timer, workers: Workers) -> None:
-        record, settings = self.record, self.settings
-        plan = self.choice.pick(lambda plan, samples: self._trial_ms(plan, samples, memory, timer))
-        record.variant, record.tuned, record.chain = dict(plan.variant), self.choice.tuned, plan.chain
+
+def _require(where: str, needed: int, free: int) -> int:
+    if needed > free:
+        raise RunError(f"not enough {where} memory: {size_text(needed)} needed, {size_text(free)} free")
+    return free - needed
+
+
+@dataclass
+class _Bench:
+    """A problem's buffers, and what is done on them."""
+
+    reference: Reference
+    settings: Settings
+    device: Device
+    memory: DeviceTensors
+    timer: Timer
+    workers: Workers
+    progress: Progress
+    record: Record
+
+    def fill_inputs(self) -> None:
+        distributions, seed = self.reference.distributions(), self.settings.seed
+        for tensor in self.memory.having(Role.INPUT):
+            support.fill(self.device, self.memory.addresses[tensor.name], tensor, distributions[tensor.name], seed)()
+
+    def test(self, choice: PlanChoice[P]) -> None:
+        record, settings, memory = self.record, self.settings, self.memory
+        plan = choice.pick(lambda plan, samples: self.time(plan, "searching", samples).median_ms)
+        record.variant, record.tuned, record.chain = dict(plan.variant), choice.tuned, plan.chain
         if settings.verify or settings.dump:
             Counter(self.progress, "preparing the inputs")
-            self.reference.prepare(memory, workers, plan.chain)
-        verifier = Verifier(memory, workers, self.progress) if settings.verify else None
+            self.reference.prepare(memory, self.workers, plan.chain)
+        verifier = Verifier(memory, self.workers, self.progress) if settings.verify else None
 
         Counter(self.progress, "compiling")
         memory.reset()
         call = plan.prepare(self.device, memory.addresses)
-        work = timer.ready(call.run)
-        timing = timer.measure(work, "timing")
+        work = self.timer.ready(call.run)
+        timing = self._measure(work, "timing")
         record.samples_ms, record.time_ms, record.timing = timing.samples_ms, timing.median_ms, timing.method
-        record.wall_ms = timer.wall_ms(work) if settings.wall else None
+        record.wall_ms = self.timer.wall_ms(work) if settings.wall else None
 
         if verifier or settings.dump:
             # One more call, from a known state: running statistics are blended once however many calls were timed,
@@ -146,21 +161,26 @@ class _Run(Generic[P]):
         if verifier:
             record.damage += verifier.changed_inputs()
             record.checks = verifier.check(self.reference, plan.chain, settings.rms_limit)
-        self._judge()
 
-    def _trial_ms(self, plan: Plan, samples: int, memory: DeviceTensors, timer: Timer) -> float:
+    def time(self, plan: Plan, stage: str, samples: int | None = None) -> Timing:
         with self.device.scope():
-            memory.reset()
-            work = timer.ready(plan.prepare(self.device, memory.addresses).run)
-            return timer.measure(work, "searching", samples).median_ms
+            self.memory.reset()
+            return self._measure(self.timer.ready(plan.prepare(self.device, self.memory.addresses).run), stage, samples)
 
-    def _judge(self) -> None:
-        record = self.record
-        faults = [f"{damage.name}: {damage.what}" for damage in record.damage]
-        for check in record.checks:
-            if check.wrong:
-                faults.append(f"{check.name}: {check.wrong} of {check.elements} elements exceed their bound")
-            elif not check.passed:
-                faults.append(f"{check.name}: RMS figure {check.rms:g} exceeds {check.rms_limit:g}")
-        record.status = "failed" if faults else "passed" if record.checks else "unverified"
-        record.message = "; ".join(faults) if faults or record.checks else "verification was not asked for"
+    def _measure(self, work: Work, stage: str, samples: int | None = None) -> Timing:
+        timing = self.timer.measure(work, stage, samples)
+        note = f"Note: holding the stream timed out while {stage}, so those times include the delay of launching."
+        if timing.method.hold == "timed out" and note not in self.record.notes:
+            self.record.notes.append(note)
+        return timing
+
+
+def _judge(record: Record) -> None:
+    faults = [f"{damage.name}: {damage.what}" for damage in record.damage]
+    for check in record.checks:
+        if check.wrong:
+            faults.append(f"{check.name}: {check.wrong} of {check.elements} elements exceed their bound")
+        elif not check.passed:
+            faults.append(f"{check.name}: RMS figure {check.rms:g} exceeds {check.rms_limit:g}")
+    record.status = "failed" if faults else "passed" if record.checks else "unverified"
+    record.message = "; ".join(faults) if faults or record.checks else "verification was not asked for"

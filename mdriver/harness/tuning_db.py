@@ -82,10 +82,16 @@ class TuningDatabase:
             raise self._unusable(str(error), RunError if passing else UsageError) from error
 
     def _check_format(self, database: sqlite3.Connection, write: bool) -> bool:
-        (application,), (version,) = (database.execute(f"PRAGMA {p}").fetchone() for p in ("application_id", "user_version"))
+        (application,), (version,) = (
+            database.execute(f"PRAGMA {p}").fetchone() for p in ("application_id", "user_version")
+        )
         if not application and not version and not database.execute("SELECT 1 FROM sqlite_master").fetchone():
             if write:
-                for statement in (f"PRAGMA application_id = {_APPLICATION_ID}", f"PRAGMA user_version = {FORMAT}", _SCHEMA):
+                for statement in (
+                    f"PRAGMA application_id = {_APPLICATION_ID}",
+                    f"PRAGMA user_version = {FORMAT}",
+                    _SCHEMA,
+                ):
                     database.execute(statement)
             return write
         if application != _APPLICATION_ID:

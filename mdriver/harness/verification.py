@@ -38,7 +38,9 @@ class Verifier:
         return dict(zip(pieces, self._workers.map(checksum, pieces), strict=True))
 
     def changed_inputs(self) -> Iterator[Damage]:
-        changed = (name for (name, start), now in self._input_checksums().items() if now != self._checksums[name, start])
+        changed = (
+            name for (name, start), now in self._input_checksums().items() if now != self._checksums[name, start]
+        )
         return (Damage(name, "this input was changed") for name in dict.fromkeys(changed))
 
     def check(self, reference: Reference, chain: int, user_limit: float | None) -> list[Check]:
@@ -52,4 +54,6 @@ class Verifier:
 
         with np.errstate(all="ignore"):
             reference.compute(self._memory, self._workers, chain, expect)
-        return [c.verdict(reference.rms_limit, user_limit, chain, reference.ill_conditioned) for c in comparisons.values()]
+        return [
+            c.verdict(reference.rms_limit, user_limit, chain, reference.ill_conditioned) for c in comparisons.values()
+        ]

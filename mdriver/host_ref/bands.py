@@ -1,4 +1,4 @@
-"""Walks a tensor [rows][channels][inner] in windows: a band of channels at a time, so that statistics stay small too."""
+"""Walks a tensor [rows][channels][inner] in windows: a band of channels at a time, which bounds the statistics too."""
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence

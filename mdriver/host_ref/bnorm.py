@@ -18,7 +18,7 @@ from mdriver.ops.activation import Kind
 from mdriver.ops.bnorm import EPSILON, MOMENTUM, BatchNorm
 from mdriver.ops.tensor import FP32
 
-# Half-widths of the channels of x, in turn. The narrow ones make eps matter; the first does too, as there may be no other.
+# Half-widths of the channels of x, in turn. Narrow ones make eps matter, so the first is one: it may be alone.
 _SPREADS = (1 / 8, 1.0, 1 / 32, 1 / 2, 1 / 16, 1 / 4)
 _DRIFT = 1 / 32  # of rounding errors, for each addition
 _KINK_CHAIN = 4096  # dy is cleared near kinks as if the chain were at least this long, so that solvers get equal data
@@ -117,7 +117,9 @@ class BatchNormReference:
             return _Statistics.given(band.per_channel("saved_mean"), band.per_channel("saved_inv"))
         if problem.reduces:
             return self._batch_statistics(band)
-        inv = band.per_channel("est_inv") if problem.inverse_variance else (band.per_channel("est_var") + EPSILON) ** -0.5
+        inv = (
+            band.per_channel("est_inv") if problem.inverse_variance else (band.per_channel("est_var") + EPSILON) ** -0.5
+        )
         return _Statistics.given(band.per_channel("est_mean"), inv)
 
     def _batch_statistics(self, band: Band) -> _Statistics:

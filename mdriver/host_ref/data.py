@@ -34,5 +34,6 @@ def numpy_type(dtype: DType) -> np.dtype[Any]:
     if dtype == BF16:
         import ml_dtypes
 
-        return np.dtype(ml_dtypes.bfloat16)
+        bfloat16: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+        return bfloat16
     return np.dtype(np.float16 if dtype == FP16 else np.float32)

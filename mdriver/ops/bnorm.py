@@ -133,7 +133,10 @@ class BatchNorm:
         words += [f"-{letter} 1" for letter, on in switches.items() if on]
         if self.activation:
             parameters = zip("xyz", self.activation.parameters, strict=False)
-            words += [f"-f {self.activation.kind:d}", *(f"-{letter} {real_text(value)}" for letter, value in parameters)]
+            words += [
+                f"-f {self.activation.kind:d}",
+                *(f"-{letter} {real_text(value)}" for letter, value in parameters),
+            ]
         return " ".join(words)
 
     @cached_property
@@ -157,7 +160,9 @@ class BatchNorm:
                 old = f"old_{name}"
                 tensors += [each(old, read), each(name, written, starts_as=None if self.ping_pong else old)]
         if self.saved:
-            tensors += [each(name, read if self.pass_name == "bwd" else written) for name in ("saved_mean", "saved_inv")]
+            tensors += [
+                each(name, read if self.pass_name == "bwd" else written) for name in ("saved_mean", "saved_inv")
+            ]
         if self.pass_name != "bwd":
             return (*tensors, full("y", written, types.data))
         gradients = full("dy", read, types.gradient), full("dx", written, types.gradient)

@@ -119,7 +119,8 @@ class FlagTable:
 
     def help_lines(self) -> list[str]:
         rows = (
-            f"      --{flag.long:<19}-{flag.short}        {flag.help}" + (f" (Default={flag.default})" if flag.default else "")
+            f"      --{flag.long:<19}-{flag.short}        {flag.help}"
+            + (f" (Default={flag.default})" if flag.default else "")
             for flag in sorted(self._flags, key=lambda flag: flag.short)
         )
         return ["MIOpen Driver Input Flags: ", "", *rows]

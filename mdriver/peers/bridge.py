@@ -58,6 +58,8 @@ class TorchSolver(Solver[P]):
             on_cpu = device.info.backend == "cpu"
             if on_cpu:
                 torch.set_num_threads(device.info.compute_units)
+            else:
+                torch.cuda.set_device(device.info.index)
             stream = None if on_cpu else torch.cuda.ExternalStream(device.stream, device.info.index)
 
             def on_stream(work: Work) -> Work:

@@ -52,7 +52,9 @@ def open_device(name: str | None, index: int, threads: int) -> Device:
 
 def _backend(name: str) -> _Backend:
     if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
-        raise UnavailableError(f"kernels run on Linux x86-64 only, and this is {platform.system()} {platform.machine()}")
+        raise UnavailableError(
+            f"kernels run on Linux x86-64 only, and this is {platform.system()} {platform.machine()}"
+        )
     return cast(_Backend, importlib.import_module(f"mdriver.runtime.{name}"))
 
 
@@ -61,4 +63,6 @@ def _sign_of_amd_gpu(error: UnavailableError) -> str | None:
         return "a HIP runtime loads"
     if _AMD_KERNEL_DRIVER.exists():
         return f"{_AMD_KERNEL_DRIVER} exists"
-    return next((f"{name} is set" for name in ("HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES") if name in os.environ), None)
+    return next(
+        (f"{name} is set" for name in ("HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES") if name in os.environ), None
+    )

@@ -42,7 +42,9 @@ def _describe(index: int) -> DeviceInfo:
     device = _call("cuDeviceGet", index)
 
     def attribute(name: str) -> int:
-        return int(_call("cuDeviceGetAttribute", getattr(driver.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}"), device))
+        return int(
+            _call("cuDeviceGetAttribute", getattr(driver.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}"), device)
+        )
 
     version = _call("cuDriverGetVersion")
     return DeviceInfo(

@@ -50,7 +50,9 @@ def _describe(index: int) -> DeviceInfo:
     except TypeError:  # before hip-python 10 the caller supplies the structure, and its strings are bytes
         properties = hip.hipDeviceProp_t()
         _call("hipGetDeviceProperties", properties, index)
-    name, arch = (text if isinstance(text, str) else text.decode() for text in (properties.name, properties.gcnArchName))
+    name, arch = (
+        text if isinstance(text, str) else text.decode() for text in (properties.name, properties.gcnArchName)
+    )
     version = _call("hipRuntimeGetVersion")
     return DeviceInfo(
         backend="hip",

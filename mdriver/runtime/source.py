@@ -20,7 +20,9 @@ class Kernel:
         return [*self.defines(), *(f"-I{folder}" for folder in (self.source.parent, *self.include_dirs))]
 
     def defines(self) -> list[str]:
-        return [f"-D{name}={int(value) if isinstance(value, bool) else value}" for name, value in self.constants.items()]
+        return [
+            f"-D{name}={int(value) if isinstance(value, bool) else value}" for name, value in self.constants.items()
+        ]
 
     def source_digest(self, more_files: Iterable[Path] = ()) -> str:
         """A hash of the source and of every file that it includes, wherever they are installed."""

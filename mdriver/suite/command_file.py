@@ -47,7 +47,8 @@ def read_command_file(path: Path) -> list[Line]:
 
 def _commands(text: str) -> Iterator[tuple[int, str]]:
     """Without comments, with any kind of space made plain, and with continued lines joined."""
-    first, words = 0, []
+    first = 0
+    words: list[str] = []
     for number, line in enumerate([*re.split(r"\r\n|\r|\n", text), ""], start=1):
         line = _COMMENT.sub("", f" {line}").rstrip()
         first = first if words else number

@@ -9,6 +9,7 @@ from typing import Any
 from mdriver.harness.progress import Progress, no_progress
 
 _DELAY_S = 1.0
+_REDRAW_S = 0.5  # seldom, because drawing takes the interpreter from the thread that does the timing
 
 
 @contextlib.contextmanager
@@ -26,16 +27,14 @@ def progress_bar(title: str = "") -> Iterator[Progress]:
         if finished.wait(_DELAY_S):
             return
         from rich.console import Console
+        from rich.progress import BarColumn, TaskProgressColumn, TextColumn
         from rich.progress import Progress as Bar
 
-        with Bar(console=Console(stderr=True), transient=True, auto_refresh=False, redirect_stdout=False) as bar:
+        columns = TextColumn("{task.description}"), BarColumn(), TaskProgressColumn()
+        with Bar(*columns, console=Console(stderr=True), transient=True, auto_refresh=False) as bar:
             while not finished.is_set():
-                # Drawing takes the interpreter from the thread that queues samples, so it stands still while timing.
-                task = bar.add_task(**state)
-                still = state["description"].startswith(f"{title}timing")
-                shown = state["description"]
-                while not finished.wait(0.25) and still and state["description"] == shown:
-                    pass
+                task = bar.add_task(**state)  # anew each time, because a stage may have no total
+                finished.wait(_REDRAW_S)
                 bar.remove_task(task)
 
     note("starting", 0, 0)

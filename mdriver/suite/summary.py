@@ -3,6 +3,7 @@
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
 
 from rich import box
 from rich.console import Console
@@ -80,5 +81,5 @@ def _groups(records: Sequence[Record]) -> list[tuple[tuple[str, str], list[Recor
             keys = (str(record.family), pass_name), (f"all {record.op}", pass_name), ("all", "")
             for level, key in zip(levels, keys, strict=True):
                 level[key].append(record)
-    finer = [level for level, coarser in zip(levels, levels[1:], strict=False) if len(level) > len(coarser)]
+    finer = [level for level, coarser in pairwise(levels) if len(level) > len(coarser)]
     return [group for level in (*finer, levels[-1]) for group in level.items()]

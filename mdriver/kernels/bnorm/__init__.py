@@ -64,7 +64,7 @@ class Team(Solo):
     name = "team"
 
     def largest_team(self, device: DeviceInfo) -> int:
-        # A whole team must run at once. AMD deals blocks to shader engines in turn, and some have fewer units than others.
+        # A whole team must run at once. On AMD there is a margin, as shader engines differ in their numbers of units.
         return max(1, device.compute_units * 7 // 8) if device.backend == "hip" else device.compute_units
 
 

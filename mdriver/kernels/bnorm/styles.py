@@ -1,4 +1,4 @@
-"""Which style suits which class of shape. The figures come from sweeps on an H200; docs/performance.md has the reasons."""
+"""Which style suits which class of shape. The figures come from sweeps on an H200; see docs/performance.md."""
 
 import itertools
 from collections.abc import Iterator
@@ -42,7 +42,9 @@ def _on_gpu(problem: BatchNorm, device: DeviceInfo) -> Style:
 
     if view.inner == 1 and view.channels > 1:  # channels last, or per-activation: a thread sums several channels
         if view.rows <= 256:
-            return Style(threads=256, resident=4, held_bytes=128, segment_bytes=512 if view.rows < 64 else 256, vector_bytes=8)
+            return Style(
+                threads=256, resident=4, held_bytes=128, segment_bytes=512 if view.rows < 64 else 256, vector_bytes=8
+            )
         size = view.values * view.channels * element
         if size <= on_chip:  # latency decides, and narrow groups make small teams
             return replace(_ONE_LARGE_BLOCK, segment_bytes=64, vector_bytes=four_elements)

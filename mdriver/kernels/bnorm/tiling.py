@@ -90,7 +90,7 @@ class Tiling:
         return min(wave, 1 << (self.threads // self.grouping.group).bit_length() - 1)
 
     def chain(self, wave: int) -> int:
-        """Additions on the longest path: in a thread, through the block, through the team, and three trees of shuffles."""
+        """Additions on the longest path: in a thread, the block and the team, with three trees of shuffles."""
         grouping, helpers = self.grouping, self.helpers(wave)
         in_thread = self.steps * grouping.vec // grouping.lanes
         in_block = _ceil_div(grouping.entries(self.threads, wave), grouping.group * helpers)
@@ -98,7 +98,9 @@ class Tiling:
 
     def variant(self) -> dict[str, int]:
         grouping = {name: getattr(self.grouping, name) for name in ("vec", "group", "fold")}
-        return grouping | {name: getattr(self, name) for name in ("threads", "team", "held", "stashed", "resident", "relay")}
+        return grouping | {
+            name: getattr(self, name) for name in ("threads", "team", "held", "stashed", "resident", "relay")
+        }
 
 
 def item_bytes(problem: BatchNorm, vec: int) -> int:

@@ -99,10 +99,14 @@ class CpuDevice(Device):
     def bind(self, function: Handle, blocks: int, threads: int, shared: int, arguments: PackedArguments) -> Work:
         name, entry, storage = function
         if not (0 < blocks < 2**31 and 0 < threads <= _MAX_THREADS and shared <= self.info.shared_bytes):
-            raise RunError(f"kernel {name}: cannot launch {blocks} blocks of {threads} threads and {shared} shared bytes")
+            raise RunError(
+                f"kernel {name}: cannot launch {blocks} blocks of {threads} threads and {shared} shared bytes"
+            )
 
         def run() -> None:
-            launch = Launch(entry, storage, arguments.address, blocks, threads, self.info.wave, shared, self._shuffle_seed)
+            launch = Launch(
+                entry, storage, arguments.address, blocks, threads, self.info.wave, shared, self._shuffle_seed
+            )
             self._run(launch)
             launch.raise_on_failure(name)
 

@@ -19,7 +19,10 @@ class _Position(ctypes.Structure):
 class Launch(ctypes.Structure):
     _fields_ = (
         *((name, ctypes.c_void_p) for name in ("entry", "storage", "arguments")),
-        *((name, ctypes.c_uint) for name in ("blocks", "threads", "wave", "shared_bytes", "shuffle_seed", "next_block")),
+        *(
+            (name, ctypes.c_uint)
+            for name in ("blocks", "threads", "wave", "shared_bytes", "shuffle_seed", "next_block")
+        ),
         ("failure", ctypes.c_int),
         ("failed_block", ctypes.c_uint),
         ("address", ctypes.c_size_t),
