@@ -41,7 +41,7 @@ class Band:
     def read(self, name: str, window: Window) -> Array:
         """In float64, and laid out so that NumPy's innermost loop is long."""
         rows, channels, inner = window.shape
-        by_channel = rows * inner > channels or inner > 1
+        by_channel = inner > 1 or channels < 32
         values = np.empty((channels, rows, inner)).transpose(1, 0, 2) if by_channel else np.empty(window.shape)
         values[...] = self.memory.read(name, window)
         return values

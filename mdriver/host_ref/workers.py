@@ -1,5 +1,6 @@
 """Threads for chunked NumPy work, with a bounded number of results alive at a time."""
 
+import ctypes
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -11,9 +12,19 @@ import numpy as np
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+def _keep_freed_memory() -> None:
+    """glibc would hand each chunk's arrays back to the system; faulting them in again takes longer than the sums."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_MMAP_THRESHOLD, 16 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 32 << 20)
+
 
 class Workers:
     def __init__(self, count: int) -> None:
+        _keep_freed_memory()
         self.count = count
         self._thread = threading.local()
         self._pool = ThreadPoolExecutor(count, initializer=self._start_thread)

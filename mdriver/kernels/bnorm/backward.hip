@@ -19,6 +19,16 @@ struct Correction {
     float slope, offset;
 };
 
+// Data that fits in registers is read once for all three passes. Otherwise the statistics' pass leaves dy alone.
+DEVICE Statistics recompute_and_start(const BatchStatistics& statistics, Place place, const DATA_T* x, Tile<XAndDy>& tile) {
+    Tile<OnlyX> only_x(place, {x});
+    ROUNDS == 1 ? tile.start() : only_x.start();
+    const Statistics result = ROUNDS == 1 ? statistics.of(tile) : statistics.of(only_x);
+    tile.forget();
+    if (ROUNDS > 1) tile.start();
+    return result;
+}
+
 KERNEL_RESIDENT(THREADS, RESIDENT) bnorm_backward(
     const DATA_T* x, const GRAD_T* dy, const PARAM_T* scale,
     const PARAM_T* bias, const float* saved_mean, const float* saved_inv,
@@ -27,15 +37,13 @@ KERNEL_RESIDENT(THREADS, RESIDENT) bnorm_backward(
     const Index c = place.channel();
     const ChannelSums<2> sums(place, mail + (SAVED ? 0 : BatchStatistics::MAIL_BYTES));
     const float gamma = scale[c], beta = ACTIVATION == IDENTITY ? 0.0f : bias[c];
+    Tile<XAndDy> tile(place, {x, dy});
 #if SAVED
     const float mean = saved_mean[c], inv = saved_inv[c];
-    Tile<XAndDy> tile(place, {x, dy});
+    tile.start();
 #else
-    const BatchStatistics statistics(place, x, mail);
-    Tile<XAndDy> tile(place, {x, dy});
-    const auto [mean, variance] = statistics.of(tile);
+    const auto [mean, variance] = recompute_and_start(BatchStatistics(place, x, mail), place, x, tile);
     const float inv = math::rsqrt(variance + eps);
-    tile.rewind();
 #endif
     const float gain = gamma * inv;
     const auto normalise = to_elements(place, Normalise{mean, gain, beta});

@@ -12,6 +12,7 @@ KERNEL_RESIDENT(THREADS, RESIDENT) bnorm_forward(
     const float gamma = scale[c], beta = bias[c];
     const Statistics old = RUNNING && place.reports() ? Statistics{old_mean[c], old_var[c]} : Statistics{};
     Tile<OnlyX> tile(place, {x});
+    tile.start();
 
     const auto [mean, variance] = statistics.of(tile);
     const float inv = math::rsqrt(variance + eps);

@@ -11,6 +11,7 @@ KERNEL_RESIDENT(THREADS, RESIDENT) bnorm_inference(
     const Index c = place.channel();
     const float gamma = scale[c], beta = bias[c], centre = mean[c], spread = variance_or_inv[c];
     Tile<OnlyX> tile(place, {x});
+    tile.start();
 
     const float inv = INVERSE ? spread : math::rsqrt(spread + eps);
     write_y(place, tile, y, {centre, gamma * inv, beta}, act);

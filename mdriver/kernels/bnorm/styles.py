@@ -8,10 +8,11 @@ from mdriver.kernels.bnorm.tiling import Style, item_bytes
 from mdriver.ops.bnorm import BatchNorm
 from mdriver.runtime.device import DeviceInfo
 
-# Three ways to fill a compute unit's registers.
+# Ways to fill a compute unit's registers.
 _ONE_LARGE_BLOCK = Style(threads=512, resident=1, held_bytes=224)
 _TWO_LARGE_BLOCKS = Style(threads=512, resident=2, held_bytes=128)
 _TWO_SMALL_BLOCKS = Style(threads=256, resident=2, held_bytes=256)
+_FOUR_SMALL_BLOCKS = Style(threads=256, resident=4, held_bytes=128)
 _STREAMING = Style(threads=128, resident=8, held_bytes=64, segment_bytes=256)
 
 
@@ -42,9 +43,7 @@ def _on_gpu(problem: BatchNorm, device: DeviceInfo) -> Style:
 
     if view.inner == 1 and view.channels > 1:  # channels last, or per-activation: a thread sums several channels
         if view.rows <= 256:
-            return Style(
-                threads=256, resident=4, held_bytes=128, segment_bytes=512 if view.rows < 64 else 256, vector_bytes=8
-            )
+            return replace(_FOUR_SMALL_BLOCKS, segment_bytes=512 if view.rows < 16 else 256, vector_bytes=8)
         size = view.values * view.channels * element
         if size <= on_chip:  # latency decides, and narrow groups make small teams
             return replace(_ONE_LARGE_BLOCK, segment_bytes=64, vector_bytes=four_elements)
@@ -56,9 +55,11 @@ def _on_gpu(problem: BatchNorm, device: DeviceInfo) -> Style:
         return _ONE_LARGE_BLOCK
     if view.inner >= 512:  # while one block waits for its team, the other moves data
         return replace(_TWO_LARGE_BLOCKS, cached=0.2 if problem.pass_name == "bwd" else 0)
-    if view.inner % 4 == 0:  # narrower vectors that stay within a channel need fewer sums
-        return replace(_TWO_SMALL_BLOCKS, vector_bytes=16 if view.inner % 8 == 0 else four_elements)
-    return _TWO_SMALL_BLOCKS if view.inner <= 128 else _ONE_LARGE_BLOCK  # a block must span a group's planes
+    if view.inner % 8 == 4 and four_elements == 8:  # narrower vectors that stay within a channel need fewer sums
+        return replace(_FOUR_SMALL_BLOCKS, vector_bytes=8)
+    if view.inner % 4 and view.inner > 128:  # a block must span the planes of a whole group
+        return _ONE_LARGE_BLOCK
+    return _TWO_SMALL_BLOCKS
 
 
 def _on_fibers(problem: BatchNorm, device: DeviceInfo) -> Style:

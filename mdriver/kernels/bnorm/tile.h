@@ -29,16 +29,18 @@ template <class Source> class Tile {
         for_round(round, [&](u32, Slot slot, Item& item) { item = source.load(slot); });
     }
 
-    // Makes the compiler work out offsets and widen values anew, rather than hold them in registers all along.
+public:
+    DEVICE Tile(const Place& place, Source source) : place(place), source(source), held{} {}
+
+    // Begins the first loads, which then overlap whatever comes before the first pass.
+    DEVICE void start() { fetch(0); }
+
+    // Between two passes: makes the compiler work out offsets and widen values anew, not hold them in registers.
     DEVICE void forget() {
         opaque(place.thread);
         place.thread %= THREADS;
         UNROLL for (Item& item : held) item.keep_packed();
     }
-
-public:
-    // Starts the first loads, which overlap whatever comes before the first pass.
-    DEVICE Tile(const Place& place, Source source) : place(place), source(source), held{} { fetch(0); }
 
     // Calls visit(slot, item) for each vector.
     template <class Visit> DEVICE void first_pass(Visit visit) {
@@ -50,12 +52,6 @@ public:
             fetch(round + 1);
         }
         for_round(ROUNDS - 1, [&](u32, Slot slot, Item& item) { visit(slot, item); });
-    }
-
-    // After a first pass, prepares for another.
-    DEVICE void rewind() {
-        forget();
-        if (ROUNDS > 1) fetch(0);
     }
 
     template <class Visit> DEVICE void last_pass(Visit visit) {

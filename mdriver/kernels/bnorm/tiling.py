@@ -119,7 +119,7 @@ def sum_counts(problem: BatchNorm) -> tuple[int, ...]:
 def tile(problem: BatchNorm, device: DeviceInfo, style: Style, largest_team: int) -> Tiling:
     grouping = _group_channels(problem, device, style)
     turns, item = grouping.turns(style.threads), item_bytes(problem, grouping.vec)
-    held = max(1, min(style.held_bytes // item, _MOST_HELD))
+    held = max(1, min(style.held_bytes // item, _MOST_HELD if grouping.vec > 1 else _MOST_HELD // 2))
     if not problem.reduces:
         team = _ceil_div(turns, held)
         return Tiling(grouping, style.threads, style.resident, team, held=_ceil_div(turns, team))
