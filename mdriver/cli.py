@@ -12,9 +12,8 @@ from typing import NoReturn
 import click
 
 from mdriver import __version__, tools
-from mdriver.commands.request import supported_base_args, syntax_of
+from mdriver.commands.request import supported_base_args
 from mdriver.errors import EXIT_CODES, MdriverError, UsageError
-from mdriver.ops.base_args import OP_OF
 from mdriver.ops.flags import HELP_TOKENS
 
 _COULD_NOT_RUN = EXIT_CODES["crashed"]
@@ -28,9 +27,6 @@ class _Driver(click.Group):
         if cmd_name in self.list_commands(ctx):
             command: click.Command = importlib.import_module(f"{tools.__name__}.{cmd_name}").command
             return command
-        if cmd_name not in OP_OF:
-            click.echo("FAILED: Invalid Base Input Argument")
-            syntax_of(cmd_name, other_words=self.list_commands(ctx))  # raises, with a suggestion
         return _OpCommand(cmd_name)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -47,9 +43,9 @@ class _OpCommand(click.Command):
         return []
 
     def invoke(self, ctx: click.Context) -> int:
-        from mdriver.single import run_command
+        from mdriver.single import SingleCommand
 
-        return run_command([str(self.name), *ctx.args])
+        return SingleCommand([str(self.name), *ctx.args]).run(subcommands=driver.list_commands(ctx))
 
 
 @click.group(

@@ -1,6 +1,8 @@
 """mdriver batch"""
 
 import json
+import os
+import pty
 import re
 import signal
 import statistics
@@ -51,10 +53,19 @@ def test_a_line_cannot_write_files(mdriver, tmp_path):
 
 
 def test_comments(mdriver):
-    lines = ["  # one", f"{SMALL} # -n 9", f"{SMALL}# -n 9", "conv -# 2 -n 3 # two"]
+    lines = [
+        "  # one",
+        f"{SMALL} # -n 9",
+        f"{SMALL}# -n 9",
+        f"{SMALL} \\",
+        "# -n 9 \\",
+        "-b 1",
+        "conv -# 2 '-#' 3 # two",
+    ]
     *passed, conv = mdriver.batch(lines).records
-    assert [(record["status"], record["command"].split()[2]) for record in passed] == [("passed", "4")] * 2
-    assert conv["command"] == "conv -# 2 -n 3"
+    assert [(record["status"], record["command"].split()[2]) for record in passed] == [("passed", "4")] * 3
+    assert passed[2]["pass"] == "bwd"
+    assert (conv["command"], conv["status"]) == ("conv -# 2 '-#' 3", "unsupported")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -96,3 +107,25 @@ def test_each_record_is_written_as_it_comes_and_ctrl_c_is_quiet(mdriver, tmp_pat
         process.send_signal(signal.SIGINT)
         assert process.communicate(timeout=60) == ("", "Error: interrupted\n")
     assert process.returncode == 130
+
+
+def test_the_program_may_be_named_as_people_name_it(mdriver):
+    programs = [r"C:\rocm\bin\MIOpenDriver.exe", "python3 -m mdriver", "MIOpenDriver:", ".venv/bin/mdriver"]
+    mdriver.assert_all_pass([f"{program} {SMALL}" for program in programs])
+
+
+def test_closed_stdin(mdriver):
+    mdriver("batch -", preexec_fn=lambda: os.close(0)).assert_refused(2, "stdin")
+
+
+def test_a_narrow_terminal_loses_no_figure(mdriver, tmp_path):
+    reader, terminal = pty.openpty()
+    mdriver.env(COLUMNS=60, TERM="xterm", NO_COLOR=1)("batch - --floor --json r.jsonl", stdin=SMALL, stdout=terminal)
+    os.set_blocking(reader, False)
+    lines = re.sub(r"\x1b\[[\d;]*m", "", os.read(reader, 1 << 16).decode()).splitlines()
+    os.close(reader)
+    os.close(terminal)
+    (record,) = read_records(tmp_path / "r.jsonl")
+    assert lines[0].split(maxsplit=2) == ["1", "passed", record["command"]]
+    row = next(line.split() for line in lines if line.split()[:2] == ["1", "train"])
+    assert f"{record['time_ms']:.4f}" in row and row[-1] == f"{record['floor_ms'] / record['time_ms']:.2f}"

@@ -52,7 +52,7 @@ def test_every_kind_of_tiling(mdriver, wave, flags):
 
 def test_extreme_activation_parameters_fail_no_honest_result(mdriver):
     activations = ["-f 6", "-f 6 -z 0.3", "-f 6 -z -1", "-f 6 -x 3 -z 9", "-f 2 -x 1e-4", "-f 2 -y 0", "-f 7 -x -1"]
-    activations += ["-f 10", "-f 10 -x 0.3 -y 0.3001", "-f 10 -x 2 -y 1", "-f 9 -x 100"]
+    activations += ["-f 10", "-f 10 -x 0.3 -y 0.3001", "-f 10 -x 2 -y 1", "-f 9 -x 100", "-f 2 -x 1e4", "-f 6 -z 25"]
     lines = [
         f"{base} -n 16 -c 8 -m 1 {act} {flags}" for base in TYPES[:3] for act in activations for flags in ("", "-b 1")
     ]

@@ -89,7 +89,7 @@ def test_rms_limit_replaces_the_limit(mdriver):
     [
         (f"bnormbfp16 {SHAPE}", None),
         (f"bnormbfp16 {SHAPE} -f 10 -x 0.502 -y 0.502", "rounding to bf16"),
-        (f"bnorm {SHAPE} -f 6", "power activation with gamma below 1"),
+        (f"bnorm {SHAPE} -f 6", "power activation with gamma below 1 or above 10"),
         ("bnorm -n 2 -c 1 -H 1 -W 1 -b 1 --seed 3", "16 elements or fewer"),
     ],
 )
@@ -147,3 +147,27 @@ def test_a_crashing_kernel_is_reported_and_a_batch_carries_on(mdriver, statement
 def test_a_compile_error_shows_the_compilers_message(mdriver):
     result = mdriver.patched((FORWARD, "rsqrt(variance", "rsqrt(varianse"))(f"bnorm {TRAIN}")
     assert result.code == 4 and re.search(r"forward\.hip:\d+:\d+: error: .*varianse", result.err)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("stamp", [0, 1])
+def test_calls_on_a_fresh_and_on_a_used_workspace_are_both_checked(mdriver, stamp):
+    done = "if (all_new) return total;"
+    faulty = mdriver.patched(
+        ("kernels/include/sums.h", done, f"if ((old_stamp & 1) == {stamp}) total.of[0] = 1e9f; {done}")
+    )
+    assert faulty.record("bnorm -n 32 -c 1 -m 1 -i 1 --threads 2", code=1)["variant"]["team"] > 1
+
+
+def test_a_team_that_does_not_wait_fails(mdriver):
+    faulty = mdriver.patched(("kernels/include/sums.h", "if (all_new) return total;", "return total;"))
+    assert faulty.record("bnorm -n 32 -c 1 -m 1 --threads 8", code=1)["variant"]["team"] > 1
+
+
+def test_a_search_does_not_hide_a_changed_input(mdriver):
+    record = mdriver.patched(FAULTS["changed input"][0]).record(f"bnorm {TRAIN} -& 3", code=1)
+    assert record["damage"] == [{"name": "bias", "what": "this input was changed"}] and "'-&' 3" in record["reproduce"]
+
+
+def test_results_beyond_fp32_are_not_blamed_on_the_kernel(mdriver):
+    mdriver(f"bnorm {SHAPE} -b 1 -f 6 -x 2 -z 70").assert_refused(2, "too large to be computed in fp32")

@@ -75,3 +75,24 @@ def test_a_dump_that_fails_leaves_the_earlier_one(mdriver, tmp_path):
     before = (tmp_path / "d/train.npz").read_bytes()
     mdriver(line, preexec_fn=limit_file_size(200_000)).assert_refused(4, "cannot write d/train.npz")
     assert [path.read_bytes() for path in (tmp_path / "d").iterdir()] == [before]
+
+
+def test_a_mistake_in_a_batchs_own_arguments_is_told_once_and_replaces_nothing(mdriver, tmp_path):
+    (tmp_path / "r.jsonl").write_text("earlier\n")
+    for arguments, cause in (("-- -i x", "-i (--iter)"), ("--solver tourch", "did you mean torch?")):
+        mdriver(f"batch - --json r.jsonl --force {arguments}", stdin=f"rnn\n{SMALL}\n{SMALL}").assert_refused(2, cause)
+    assert (tmp_path / "r.jsonl").read_text() == "earlier\n"
+
+
+def test_two_runs_do_not_share_a_result_file(mdriver):
+    with mdriver.start(f"{SMALL} -i 1000000000 --json r.jsonl") as first:
+        try:
+            assert next(line for line in first.stdout if line.startswith("PRNG seed"))
+            mdriver(f"{SMALL} --json r.jsonl --force").assert_refused(2, "another run")
+        finally:
+            first.kill()
+
+
+def test_records_never_take_the_place_of_the_tuning_database(mdriver, tmp_path):
+    mdriver(f"{SMALL} -& 4 --json tuning.db").assert_refused(2, "is an input")
+    assert not (tmp_path / "tuning.db").exists()

@@ -134,16 +134,18 @@ def test_valid_but_not_supported(mdriver, line, cause):
     assert result.lines[0] == f"MIOpenDriver {line}"
 
 
-def test_a_refusal_is_a_record_too(mdriver):
-    record = mdriver.record("bnorm -n 0", code=2)
-    assert record["status"] == "invalid" and "at least 1" in record["message"]
+@pytest.mark.parametrize(("line", "cause"), [("bnorm -n 0", "at least 1"), ("bnrom", "unknown base argument")])
+def test_a_refusal_is_a_record_too(mdriver, line, cause):
+    record = mdriver.record(line, code=2)
+    assert record["status"] == "invalid" and cause in record["message"]
 
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("length", [10**4, 10**18])
 def test_too_large_for_memory(mdriver, length):
     result = mdriver(f"bnorm -n {length} -c {length} -H {length} -W 8 -m 1").assert_refused(4, "not enough")
-    assert re.search(r"[\d.]+ TiB needed, [\d.]+ [MGT]iB free", result.err) and "FAILED" in result.out
+    assert re.search(r"[\d.]+ TiB needed, [\d.]+ [MGT]iB free", result.err)
+    assert result.lines[-1] == "AllocateBuffersAndCopy() FAILED, rc = 4"
 
 
 def test_last_flag_wins_and_negative_values_are_values(mdriver):

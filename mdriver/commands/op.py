@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Generic
 
+from mdriver.commands.request import Request
+from mdriver.harness.choice import solvers_named
 from mdriver.harness.op import Implementation
 from mdriver.harness.record import Record
 from mdriver.ops.solver import P
@@ -21,3 +23,8 @@ class Op(Generic[P]):
 def load_op(name: str) -> Op[Any]:
     op: Op[Any] = importlib.import_module(f"mdriver.commands.{name.lower()}").OP
     return op
+
+
+def check_solver_name(request: Request) -> None:
+    """So that a misspelt one is refused before a device is opened or a file replaced."""
+    solvers_named(load_op(request.problems[0].op).implementation, request.settings.solver)

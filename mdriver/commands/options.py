@@ -13,6 +13,10 @@ from mdriver.errors import UsageError
 Options = Mapping[str, Any]
 
 
+class _Whole(click.IntRange):
+    name = "whole number"
+
+
 def _finite(context: click.Context, option: click.Parameter, value: float | None) -> float | None:
     if value is not None and not math.isfinite(value):
         raise click.BadParameter(f"{value} is not a finite number.")
@@ -22,7 +26,9 @@ def _finite(context: click.Context, option: click.Parameter, value: float | None
 def _path(context: click.Context, option: click.Parameter, value: str | None) -> Path | None:
     if value is not None and (not value or value.startswith("--")):
         raise click.BadParameter(f"it needs a path, not {value!r}.")
-    return None if value is None else Path(value)
+    if value is None:
+        return None
+    return Path(value).absolute() if value != "-" and Path(value) == Path("-") else Path(value)  # ./- is a file
 
 
 # These hold for a whole process; a line of a command file cannot set them.
@@ -34,14 +40,14 @@ SESSION_OPTIONS = (
         show_envvar=True,
         help="Default: the first that has a device.",
     ),
-    click.Option(["--device"], type=click.IntRange(0), default=0, metavar="N", help="Its number in `mdriver info`."),
-    click.Option(["--threads"], type=click.IntRange(1, 1024), metavar="N", help="Host threads; default: usable cores."),
+    click.Option(["--device"], type=_Whole(0), default=0, metavar="N", help="Its number in `mdriver info`."),
+    click.Option(["--threads"], type=_Whole(1, 1024), metavar="N", help="Host threads; default: usable cores."),
     click.Option(["--json"], callback=_path, metavar="FILE", help="Write records as JSON Lines; - for stdout."),
     click.Option(["--dump"], callback=_path, metavar="DIR", help="Write every input and output to DIR/{pass}.npz."),
     click.Option(["--force"], is_flag=True, help="Replace an existing --json or --dump file."),
 )
 COMMAND_OPTIONS = (
-    click.Option(["--seed"], type=click.IntRange(0, 2**63 - 1), metavar="N", help="Same seed, same data."),
+    click.Option(["--seed"], type=_Whole(0, 2**63 - 1), metavar="N", help="Same seed, same data."),
     click.Option(["--solver"], metavar="NAME", help="Run this solver; `torch` puts PyTorch under test."),
     click.Option(
         ["--rms-limit"], type=click.FloatRange(0), callback=_finite, metavar="X", help="Replace the RMS limit."

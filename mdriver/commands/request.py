@@ -45,6 +45,7 @@ class Request:
         extras = {
             "-J": int(settings.graph),
             "-~": settings.buffer_check,
+            "-&": int(settings.tuning),
             **{f"--{name}": self.options[name] for name in ("device", "threads", "solver")},
             "--rms-limit": None if settings.rms_limit is None else repr(settings.rms_limit),
         }

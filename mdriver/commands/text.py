@@ -62,5 +62,10 @@ def failure_details(check: Check) -> Iterator[str]:
 
 def stopped_line(record: Record) -> str:
     """The original's line for a pass that could not run."""
+    code = EXIT_CODES[record.status]
+    if record.status != "crashed":
+        return f"ParseCmdLineArgs() FAILED, rc = {code}"
+    if record.chain is None:  # no plan was settled on, so nothing was launched
+        return f"AllocateBuffersAndCopy() FAILED, rc = {code}"
     direction = "Backward" if record.pass_name in ("bwd", "wrw", "bias_bwd") else "Forward"
-    return f"Run{direction}GPU() FAILED, rc = {EXIT_CODES[record.status]:#x}"
+    return f"Run{direction}GPU() FAILED, rc = {code:#x}"

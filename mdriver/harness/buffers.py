@@ -83,14 +83,17 @@ class DeviceTensors:
         return [tensor for tensor in self.tensors.values() if tensor.role is role]
 
     def reset(self) -> None:
-        """Poisons the outputs, gives those updated in place their starting values, and zeroes the workspace."""
+        self.reset_outputs()
+        if workspace := self._buffers.get(WORKSPACE):
+            self._device.queue_set(workspace.address, 0, workspace.size)
+
+    def reset_outputs(self) -> None:
+        """Poisons them, but gives those updated in place their starting values."""
         for tensor in self.having(Role.OUTPUT):
             if tensor.starts_as:
                 self._device.queue_copy(self.addresses[tensor.name], self.addresses[tensor.starts_as], tensor.size)
             else:
                 self._device.queue_set(self.addresses[tensor.name], POISON, tensor.size)
-        if workspace := self._buffers.get(WORKSPACE):
-            self._device.queue_set(workspace.address, 0, workspace.size)
 
     def read(self, name: str, window: Window) -> Array:
         values = np.empty(window.shape, numpy_type(self.tensors[name].dtype))

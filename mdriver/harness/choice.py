@@ -13,19 +13,21 @@ from mdriver.runtime.device import DeviceInfo
 _FINALISTS = 3
 
 
-def choose_solver(op: Implementation[P], problem: P, device: DeviceInfo, name: str | None) -> Solver[P]:
+def solvers_named(op: Implementation[P], name: str | None) -> list[Solver[P]]:
     named = {solver.name: solver for solver in (*op.solvers, op.peer)}
     if name is None or name == "portable":
-        candidates = [solver for solver in op.solvers if solver.portable or name is None]
-    elif name in named:
-        candidates = [named[name]]
-    elif name.endswith(".py"):
+        return [solver for solver in op.solvers if solver.portable or name is None]
+    if name in named:
+        return [named[name]]
+    if name.endswith(".py"):
         raise UnsupportedError(f"--solver {name}: this version cannot load a solver from a file")
-    else:
-        names = [*named, "portable"]
-        raise UsageError(f"{problem.op} has no solver {name!r}, only {', '.join(names)}{suggest(name, names)}")
+    names = [*named, "portable"]
+    raise UsageError(f"--solver: this op has no {name!r}, only {', '.join(names)}{suggest(name, names)}")
+
+
+def choose_solver(op: Implementation[P], problem: P, device: DeviceInfo, name: str | None) -> Solver[P]:
     refusals = []
-    for solver in candidates:
+    for solver in solvers_named(op, name):
         if (refusal := solver.refusal(problem, device)) is None:
             return solver
         refusals.append(f"solver {solver.name} does not apply: {refusal}")

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from mdriver.errors import UsageError
 from mdriver.harness.record import Check, Element
 from mdriver.host_ref.data import Array
 from mdriver.host_ref.reference import Window
@@ -13,6 +14,7 @@ from mdriver.ops.tensor import BF16, Tensor
 
 _FEW_ELEMENTS = 16
 _LONG_CHAIN = 100_000
+_LARGEST_FOR_FP32 = 2.0**110  # leaves room for the sums and products on the way
 
 
 def _squares(values: Array) -> float:
@@ -41,6 +43,8 @@ class Comparison:
         error[...] = stored
         bound = np.abs(expected)
         largest = float(bound.max())
+        if largest > _LARGEST_FOR_FP32:
+            raise UsageError(f"{self.tensor.name} reaches {largest:.3g} here, too large to be computed in fp32")
         if largest + arithmetic_error.max() > dtype.largest:
             # Where a result may honestly overflow, infinity counts as the largest finite value.
             beyond = bound + arithmetic_error > dtype.largest

@@ -59,7 +59,7 @@ def _logical_pieces(memory: DeviceTensors, tensor: Tensor) -> Iterator[Array]:
     def flat(start: int, stop: int, step: int) -> Iterator[Array]:
         return (memory.read(tensor.name, Window(at, (1, min(step, stop - at)))) for at in range(start, stop, step))
 
-    if not tensor.channels_last or 1 in (tensor.shape[1], math.prod(tensor.shape[2:])):
+    if not tensor.transposed:
         yield from flat(0, tensor.count, _PIECE)
         return
     channels, plane = tensor.shape[1], math.prod(tensor.shape[2:])

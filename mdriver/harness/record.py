@@ -85,6 +85,11 @@ class Record:
     calls: int = 1
     source: str | None = None
 
+    @property
+    def stopped(self) -> bool:
+        """It ended without a verdict, for the reason in `message`."""
+        return self.status in ("invalid", "unsupported", "crashed")
+
     def to_json(self) -> str:
         fields = {"pass" if name == "pass_name" else name: value for name, value in dataclasses.asdict(self).items()}
         return json.dumps({"format": FORMAT, **_finite(fields)}, allow_nan=False)

@@ -1,6 +1,7 @@
 """One problem, from allocation to verdict."""
 
 import contextlib
+import traceback
 from dataclasses import dataclass
 
 from mdriver import __version__, machine
@@ -46,13 +47,21 @@ def run_problem(
     try:
         with device.scope():
             _run(op, problem, settings, device, progress, record)
-    except (MdriverError, MemoryError) as error:
-        known = error if isinstance(error, MdriverError) else RunError("the host ran out of memory")
+    except Exception as error:
+        known = _explained(error)
         if record.status == "failed":  # a later mishap must not hide a wrong result
             record.notes.append(f"Afterwards: {known}")
         else:
             record.status, record.message = known.status, str(known)
     return record
+
+
+def _explained(error: Exception) -> MdriverError:
+    if isinstance(error, MdriverError):
+        return error
+    if isinstance(error, MemoryError):
+        return RunError("the host ran out of memory")
+    return RunError(f"this is a fault in mdriver; please report it\n{traceback.format_exc().rstrip()}")
 
 
 def _run(
@@ -135,6 +144,8 @@ class _Bench:
     def test(self, choice: PlanChoice[P]) -> None:
         record, settings, memory = self.record, self.settings, self.memory
         plan = choice.pick(lambda plan, samples: self.time(plan, "searching", samples).median_ms)
+        if len(choice.candidates) > 1:
+            self.fill_inputs()  # or what a faulty variant did to them would pass for the data
         record.variant, record.tuned, record.chain = dict(plan.variant), choice.tuned, plan.chain
         if settings.verify or settings.dump:
             Counter(self.progress, "preparing the inputs")
@@ -149,18 +160,34 @@ class _Bench:
         record.samples_ms, record.time_ms, record.timing = timing.samples_ms, timing.median_ms, timing.method
         record.wall_ms = self.timer.wall_ms(work) if settings.wall else None
 
-        if verifier or settings.dump:
-            # One more call, from a known state: running statistics are blended once however many calls were timed,
-            # and nothing left by an earlier call can pass for this one's result.
-            memory.reset()
+        def call_again() -> None:
             work()
             call.collect()
             self.device.synchronize()
+
+        if verifier or settings.dump:
+            # From a known state: running statistics are blended once however many calls were timed, and nothing
+            # left by an earlier call can pass for this one's result.
+            memory.reset()
+            call_again()
+        if verifier:
+            self._verify(verifier, plan, call_again)
         if verifier or settings.buffer_check:
             record.damage += memory.damaged_guards()
-        if verifier:
-            record.damage += verifier.changed_inputs()
-            record.checks = verifier.check(self.reference, plan.chain, settings.rms_limit)
+
+    def _verify(self, verifier: Verifier, plan: Plan, call_again: Work) -> None:
+        record = self.record
+        record.damage += verifier.changed_inputs()
+        if record.damage:
+            return  # the reference would be computed from spoilt inputs
+        record.checks = verifier.check(self.reference, plan.chain, self.settings.rms_limit)
+        if plan.workspace and all(check.passed for check in record.checks):
+            # Timed calls met a used workspace, so such a call must be right too. Equal bits spare a second check.
+            before = verifier.checksums(Role.OUTPUT)
+            self.memory.reset_outputs()
+            call_again()
+            if verifier.checksums(Role.OUTPUT) != before:
+                record.checks = verifier.check(self.reference, plan.chain, self.settings.rms_limit)
 
     def time(self, plan: Plan, stage: str, samples: int | None = None) -> Timing:
         with self.device.scope():

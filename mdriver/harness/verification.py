@@ -22,12 +22,12 @@ class Verifier:
 
     def __init__(self, memory: DeviceTensors, workers: Workers, progress: Progress) -> None:
         self._memory, self._workers, self._progress = memory, workers, progress
-        self._checksums = self._input_checksums()
+        self._inputs = self.checksums(Role.INPUT)
 
-    def _input_checksums(self) -> dict[tuple[str, int], int]:
-        inputs = self._memory.having(Role.INPUT)
-        pieces = [(tensor.name, start) for tensor in inputs for start in range(0, tensor.count, _CHECKSUM_ELEMENTS)]
-        counter = Counter(self._progress, "reading the inputs", len(pieces))
+    def checksums(self, role: Role) -> dict[tuple[str, int], int]:
+        tensors = self._memory.having(role)
+        pieces = [(tensor.name, start) for tensor in tensors for start in range(0, tensor.count, _CHECKSUM_ELEMENTS)]
+        counter = Counter(self._progress, "taking checksums", len(pieces))
 
         def checksum(piece: tuple[str, int]) -> int:
             name, start = piece
@@ -39,7 +39,7 @@ class Verifier:
 
     def changed_inputs(self) -> Iterator[Damage]:
         changed = (
-            name for (name, start), now in self._input_checksums().items() if now != self._checksums[name, start]
+            name for (name, start), now in self.checksums(Role.INPUT).items() if now != self._inputs[name, start]
         )
         return (Damage(name, "this input was changed") for name in dict.fromkeys(changed))
 

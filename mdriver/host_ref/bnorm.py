@@ -70,7 +70,10 @@ class BatchNormReference:
 
     @property
     def ill_conditioned(self) -> str | None:
-        return "power activation with gamma below 1" if self._act.kind == Kind.POWER and self._act.gamma < 1 else None
+        act = self._act
+        if act.kind == Kind.POWER and not 1 <= act.gamma <= 10:
+            return "power activation with gamma below 1 or above 10"
+        return "tanh activation with alpha beyond 10" if act.kind == Kind.TANH and abs(act.alpha) > 10 else None
 
     def distributions(self) -> Mapping[str, Distribution]:
         _, channels, inner = self._problem.view

@@ -48,7 +48,10 @@ FLAGS = FlagTable(
     Flag("inverse_variance", "I", "0", ANY_INTEGER, "1: inference is given 1/sqrt(variance + eps)"),
     Flag("ping_pong_buffers", "Q", "0", SWITCH, "1: old and new running statistics in separate buffers"),
     Flag(
-        *("activ_mode", "f", "0", integer(0, 10)),
+        "activ_mode",
+        "f",
+        "0",
+        integer(0, 10),
         "0 none, 1 logistic, 2 tanh, 3 relu, 4 softplus, 5 abs, 6 power, 7 clipped relu, 8 leaky relu, 9 elu, 10 clamp",
     ),
     Flag("activ_alpha", "x", "1.0", real, "the activation's alpha"),
@@ -57,7 +60,13 @@ FLAGS = FlagTable(
     Flag("alpha", "A", "1.0", real, "no effect", ignored=True),
     Flag("beta", "B", "0.", real, "no effect", ignored=True),
     Flag("printconv", "P", "1", ANY_INTEGER, "no effect", ignored=True),
-    *(flags.ITER, flags.VERIFY, flags.TIME, flags.WALL, flags.GRAPH, flags.BUFFER_CHECK, flags.TUNING),
+    flags.ITER,
+    flags.VERIFY,
+    flags.TIME,
+    flags.WALL,
+    flags.GRAPH,
+    flags.BUFFER_CHECK,
+    flags.TUNING,
 )
 
 

@@ -44,10 +44,15 @@ class Tensor:
         return self.count * self.dtype.size
 
     @property
+    def transposed(self) -> bool:
+        """Whether memory order really differs from logical order."""
+        return self.channels_last and 1 not in (self.shape[1], math.prod(self.shape[2:]))
+
+    @property
     def memory_order(self) -> tuple[int, ...]:
         """The logical axes, slowest first."""
         axes = range(len(self.shape))
-        return (0, *axes[2:], 1) if self.channels_last else tuple(axes)
+        return (0, *axes[2:], 1) if self.transposed else tuple(axes)
 
     @property
     def strides(self) -> tuple[int, ...]:

@@ -22,6 +22,8 @@ def import_torch(device: DeviceInfo) -> Any:
     if device.backend == "hip":  # without these, channels-last tensors never reach MIOpen
         os.environ.setdefault("PYTORCH_MIOPEN_SUGGEST_NHWC", "1")
         os.environ.setdefault("PYTORCH_MIOPEN_SUGGEST_NHWC_BATCHNORM", "1")
+    if device.backend == "cpu":  # spinning threads make its times a hundredfold when the cores are shared
+        os.environ.setdefault("OMP_WAIT_POLICY", "passive")
     try:
         torch = importlib.import_module("torch")
     except (ImportError, OSError) as error:

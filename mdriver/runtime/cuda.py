@@ -6,6 +6,7 @@ from typing import Any
 from mdriver.errors import RunError
 from mdriver.runtime.compiler import Compiler
 from mdriver.runtime.device import Device, DeviceInfo, Handle, PackedArguments, UnavailableError, Work
+from mdriver.runtime.gpu import GpuDevice
 from mdriver.runtime.source import Kernel
 
 _INSTALL = "install mdriver with the cuda extra: pip install '.[cuda]' in its checkout"
@@ -21,7 +22,7 @@ def _call(name: str, *arguments: object) -> Any:
     try:
         status, *results = getattr(nvrtc if name.startswith("nvrtc") else driver, name)(*arguments)
     except RuntimeError as error:  # the library, or this function of it, is missing
-        raise RunError(f"{name} failed: {str(error).splitlines()[0]}") from error
+        raise RunError(f"{name} failed: {str(error).splitlines()[0].rstrip('.')}") from error
     if status != 0:
         raise RunError(f"{name} failed: {status.name}")
     return results[0] if len(results) == 1 else results
@@ -94,10 +95,9 @@ class NvrtcCompiler(Compiler):
         return bytes(output)
 
 
-class CudaDevice(Device):
+class CudaDevice(GpuDevice):
     def __init__(self, info: DeviceInfo) -> None:
-        super().__init__()
-        self.info = info
+        super().__init__(info, _call)
         self.compiler = NvrtcCompiler(info.arch)
         device = _call("cuDeviceGet", info.index)
         self._context = _call("cuDevicePrimaryCtxRetain", device)  # the primary one, which PyTorch uses too
@@ -106,11 +106,6 @@ class CudaDevice(Device):
         self._stream = self._acquire("cuStreamCreate", "cuStreamDestroy", 0)
         self.stream = int(self._stream)
 
-    def _acquire(self, create: str, destroy: str, *arguments: object) -> Any:
-        handle = _call(create, *arguments)
-        self.on_release(lambda: _call(destroy, handle))
-        return handle
-
     def load(self, image: bytes, name: str) -> Handle:
         return _call("cuModuleGetFunction", self._acquire("cuModuleLoadData", "cuModuleUnload", image), name.encode())
 
@@ -118,7 +113,7 @@ class CudaDevice(Device):
         limit = driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
         _call("cuFuncSetAttribute", function, limit, shared)
         pointers = (ctypes.c_void_p * len(arguments.offsets))(*(arguments.address + at for at in arguments.offsets))
-        self.on_release(lambda: (arguments, pointers))  # kept alive until then
+        self._keep_alive(arguments, pointers)
         call = (function, blocks, 1, 1, threads, 1, 1, shared, self._stream, ctypes.addressof(pointers), 0)
         return lambda: _call("cuLaunchKernel", *call)
 
@@ -160,9 +155,6 @@ class CudaDevice(Device):
 
     def capture(self, work: Work) -> Work:
         _call("cuStreamBeginCapture", self._stream, driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED)
-        try:
-            work()
-        finally:
-            graph = self._acquire("cuStreamEndCapture", "cuGraphDestroy", self._stream)
+        graph = self._record(work, lambda: self._acquire("cuStreamEndCapture", "cuGraphDestroy", self._stream))
         executable = self._acquire("cuGraphInstantiate", "cuGraphExecDestroy", graph, 0)
         return lambda: _call("cuGraphLaunch", executable, self._stream)

@@ -5,6 +5,7 @@ from typing import Any
 
 from mdriver.errors import RunError
 from mdriver.runtime.device import Device, DeviceInfo, Handle, PackedArguments, UnavailableError, Work
+from mdriver.runtime.gpu import GpuDevice
 from mdriver.runtime.zig import AmdCompiler
 
 try:
@@ -72,22 +73,16 @@ def open_device(info: DeviceInfo, threads: int) -> Device:
     return HipDevice(info)
 
 
-class HipDevice(Device):
+class HipDevice(GpuDevice):
     def __init__(self, info: DeviceInfo) -> None:
-        super().__init__()
-        self.info = info
+        super().__init__(info, _call)
         self.compiler = AmdCompiler(info.arch)
         _call("hipSetDevice", info.index)
         self._stream = self._acquire("hipStreamCreate", "hipStreamDestroy")
         self.stream = int(self._stream)
 
-    def _acquire(self, create: str, destroy: str, *arguments: object) -> Any:
-        handle = _call(create, *arguments)
-        self.on_release(lambda: _call(destroy, handle))
-        return handle
-
     def load(self, image: bytes, name: str) -> Handle:
-        self.on_release(lambda: image)  # the runtime may read the image for as long as the module lives
+        self._keep_alive(image)  # the runtime may read the image for as long as the module lives
         module = self._acquire("hipModuleLoadData", "hipModuleUnload", image)
         return _call("hipModuleGetFunction", module, name.encode())
 
@@ -95,7 +90,7 @@ class HipDevice(Device):
         # Packed by us: given a tuple, hip-python guesses each argument's size and alignment.
         size = ctypes.c_size_t(arguments.size)
         extra = (ctypes.c_void_p * 5)(_BUFFER_POINTER, arguments.address, _BUFFER_SIZE, ctypes.addressof(size), _END)
-        self.on_release(lambda: (arguments, size, extra))  # kept alive until then
+        self._keep_alive(arguments, size, extra)
         call = (function, blocks, 1, 1, threads, 1, 1, shared, self._stream, None, ctypes.addressof(extra))
         return lambda: _call("hipModuleLaunchKernel", *call)
 
@@ -137,9 +132,6 @@ class HipDevice(Device):
 
     def capture(self, work: Work) -> Work:
         _call("hipStreamBeginCapture", self._stream, hip.hipStreamCaptureMode.hipStreamCaptureModeRelaxed)
-        try:
-            work()
-        finally:
-            graph = self._acquire("hipStreamEndCapture", "hipGraphDestroy", self._stream)
+        graph = self._record(work, lambda: self._acquire("hipStreamEndCapture", "hipGraphDestroy", self._stream))
         executable = self._acquire("hipGraphInstantiateWithFlags", "hipGraphExecDestroy", graph, 0)
         return lambda: _call("hipGraphLaunch", executable, self._stream)

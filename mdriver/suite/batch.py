@@ -3,37 +3,55 @@
 import dataclasses
 import re
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
+from mdriver.commands.op import check_solver_name
 from mdriver.commands.options import Options
-from mdriver.commands.request import read_request
-from mdriver.errors import MdriverError
+from mdriver.commands.request import Request, read_request
+from mdriver.errors import MdriverError, UsageError
 from mdriver.harness.record import Record
 from mdriver.suite.command_file import Line
 from mdriver.suite.session import Session
 
+Entry = tuple[Line, Request | MdriverError]
 
-def run_lines(session: Session, lines: Sequence[Line], options: Options, added: Sequence[str]) -> Iterator[Record]:
+
+def read_entries(lines: Sequence[Line], options: Options, added: Sequence[str]) -> list[Entry]:
+    """Raises, before anything runs or is replaced, if it is the batch's own arguments that spoil every line."""
+    entries = [(line, _read(line, options, added)) for line in lines]
+    if not any(isinstance(request, Request) for _, request in entries):
+        for line, error in entries:
+            if isinstance(_read(line, {**options, "solver": None}, ()), Request):
+                raise UsageError(f"the batch's own arguments fit no line: {error}")
+    return entries
+
+
+def _read(line: Line, options: Options, added: Sequence[str]) -> Request | MdriverError:
+    try:
+        request = read_request([*line.words(), *added], options)
+        check_solver_name(request)
+    except MdriverError as error:
+        return error
+    return request
+
+
+def run_entries(session: Session, entries: Sequence[Entry]) -> Iterator[Record]:
     """Each record is stored before it is yielded. A line that goes wrong costs its own record only."""
-    for number, line in enumerate(lines, start=1):
-        for record in _run_line(session, line, number, len(lines), options, added):
+    for number, (line, request) in enumerate(entries, start=1):
+        if isinstance(request, Request):
+            own = _with_own_dump_folder(request, number)
+            records = (session.run(own, problem, title=f"{number}/{len(entries)} ") for problem in own.problems)
+        else:
+            records = (Record(line.text, status=error.status, message=str(error)) for error in [request])
+        for record in records:
             record.source = line.place
             session.keep(record)
             yield record
 
 
-def _run_line(
-    session: Session, line: Line, number: int, count: int, options: Options, added: Sequence[str]
-) -> Iterator[Record]:
-    try:
-        request = read_request([*line.words(), *added], options)
-    except MdriverError as error:
-        yield Record(line.text, status=error.status, message=str(error))
-        return
-    if request.settings.dump:
-        name = re.sub(r"[^\w.]+", "_", request.problems[0].command)[:200]
-        settings = dataclasses.replace(request.settings, dump=request.settings.dump / f"{number:04}_{name}")
-        request = dataclasses.replace(request, settings=settings)
-    for problem in request.problems:
-        record = session.run(request, problem, title=f"{number}/{count} ")
-        record.notes[:0] = request.notes
-        yield record
+def _with_own_dump_folder(request: Request, number: int) -> Request:
+    if not request.settings.dump:
+        return request
+    name = re.sub(r"[^\w.]+", "_", request.problems[0].command)[:200]
+    folder = Path(request.settings.dump, f"{number:04}_{name}")
+    return dataclasses.replace(request, settings=dataclasses.replace(request.settings, dump=folder))

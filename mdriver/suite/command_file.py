@@ -3,7 +3,6 @@
 import codecs
 import re
 import shlex
-import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,8 +10,8 @@ from pathlib import Path
 from mdriver.errors import UsageError
 
 STDIN = Path("-")
-_COMMENT = re.compile(r"(?<!\s-)#.*")  # -# is a flag of conv
-_PROGRAM = re.compile(r"(.*[/\\])?(mdriver|MIOpenDriver(\.exe)?)")
+_COMMENT = re.compile(r"""(?<![\s'"]-)#.*""")  # -# is a flag of conv
+_PROGRAM = re.compile(r"^(\S*python[\d.]* -m )?(\S*[/\\])?(mdriver|MIOpenDriver)(\.exe)?:? ")
 
 
 @dataclass(frozen=True)
@@ -23,16 +22,16 @@ class Line:
     def words(self) -> list[str]:
         """Split as a shell would, but nothing is expanded. The program's name may stand first."""
         try:
-            words = shlex.split(self.text)
+            return shlex.split(_PROGRAM.sub("", self.text))
         except ValueError as error:
             raise UsageError(f"cannot split the line into words: {str(error).lower()}") from error
-        return words[1:] if len(words) > 1 and _PROGRAM.fullmatch(words[0]) else words
 
 
 def read_command_file(path: Path) -> list[Line]:
     name = "stdin" if path == STDIN else str(path)
     try:
-        content = sys.stdin.buffer.read() if path == STDIN else path.read_bytes()
+        with open(0 if path == STDIN else path, "rb", closefd=path != STDIN) as file:
+            content = file.read()
     except OSError as error:
         raise UsageError(f"cannot read {name}: {error.strerror}") from error
     utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
@@ -50,6 +49,8 @@ def _commands(text: str) -> Iterator[tuple[int, str]]:
     first = 0
     words: list[str] = []
     for number, line in enumerate([*re.split(r"\r\n|\r|\n", text), ""], start=1):
+        if line.lstrip().startswith("#"):  # also between the lines of a continued command
+            continue
         line = _COMMENT.sub("", f" {line}").rstrip()
         first = first if words else number
         words += line.removesuffix("\\").split()

@@ -29,14 +29,23 @@ class ResultFile:
                 self._file = os.open(path, os.O_WRONLY)
         except OSError as error:
             raise UsageError(f"--json: cannot write {path}: {error.strerror}") from error
+        self._regular = stat.S_ISREG(os.fstat(self._file).st_mode)
+        if self._regular and (refusal := self._refusal(force, inputs)):
+            self.close()
+            raise UsageError(f"--json: {path} {refusal}")
+
+    def _refusal(self, force: bool, inputs: Iterable[Path]) -> str | None:
+        try:
+            os.lockf(self._file, os.F_TLOCK, 0)
+        except (BlockingIOError, PermissionError):
+            self._created = False
+            return "is being written by another run"
+        except OSError:
+            pass  # a file system without locks
         status = os.fstat(self._file)
-        self._regular = stat.S_ISREG(status.st_mode)
-        if self._regular and not self._created:
-            is_input = any(source.exists() and os.path.samestat(status, source.stat()) for source in inputs)
-            if is_input or (status.st_size and not force):
-                os.close(self._file)
-                cause = "is an input, and is never replaced" if is_input else "exists; add --force to replace it"
-                raise UsageError(f"--json: {path} {cause}")
+        if any(source.exists() and os.path.samestat(status, source.stat()) for source in inputs):
+            return "is an input, and is never replaced"
+        return "exists; add --force to replace it, or use - for stdout" if status.st_size and not force else None
 
     def write(self, record: Record) -> None:
         line = unwritten = f"{record.to_json()}\n".encode()
@@ -53,6 +62,6 @@ class ResultFile:
         self._size += len(line)
 
     def close(self) -> None:
-        os.close(self._file)
-        if self._created and not self._size:
+        if self._created and not os.fstat(self._file).st_size:
             self._path.unlink(missing_ok=True)
+        os.close(self._file)

@@ -25,6 +25,7 @@ class Session:
     def run(self, request: Request, problem: Problem, title: str = "") -> Record:
         with progress_bar(title) as progress:
             record = run_problem(load_op(problem.op).implementation, problem, request.settings, self.device, progress)
+        record.notes[:0] = request.notes
         if record.status in ("failed", "crashed"):
             record.reproduce = request.reproduction(problem, self.device.info.backend)
         return record
@@ -37,9 +38,10 @@ class Session:
 @contextlib.contextmanager
 def open_session(options: Options, inputs: Iterable[Path] = ()) -> Iterator[Session]:
     with contextlib.ExitStack() as stack:
+        device = backends.open_device(options["backend"], options["device"], thread_count(options))
+        stack.callback(device.close)
         results = None
         if options["json"]:
-            protected = filter(None, (*inputs, TuningDatabase().path))
-            results = stack.enter_context(contextlib.closing(ResultFile(options["json"], options["force"], protected)))
-        device = backends.open_device(options["backend"], options["device"], thread_count(options))
-        yield Session(stack.enter_context(contextlib.closing(device)), results)
+            results = ResultFile(options["json"], options["force"], filter(None, (*inputs, TuningDatabase().path)))
+            stack.callback(results.close)
+        yield Session(device, results)

@@ -1,9 +1,11 @@
 """The tables at the end of a batch."""
 
 import statistics
+import sys
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 from rich import box
 from rich.console import Console
@@ -13,29 +15,29 @@ from rich.text import Text
 from mdriver.harness.record import Record
 
 _STYLES = {"passed": "green", "failed": "bold red", "crashed": "bold red", "invalid": "yellow", "unsupported": "yellow"}
+_UNLIMITED = 1 << 20
+_SPARED_IN_TURN = ("command", "floor ms", "peer ms", "solver", "GB/s")  # until a table fits the terminal
+
+Row = dict[str, str | Text]  # by heading
+
+
+class _Figure(NamedTuple):
+    decimals: int
+    of: Callable[[Record], float | None]
 
 
 def _ratio(a: float | None, b: float | None) -> float | None:
     return a / b if a and b else None
 
 
-# Heading, decimals, and the figure. A column appears when any record has its figure.
-_FIGURES: tuple[tuple[str, int, Callable[[Record], float | None]], ...] = (
-    ("ms", 4, lambda record: record.time_ms),
-    ("GB/s", 1, lambda record: _ratio((record.bytes or 0) / 1e6, record.time_ms)),
-    ("peer ms", 4, lambda record: record.peer_ms),
-    ("speed vs peer", 2, lambda record: _ratio(record.peer_ms, record.time_ms)),
-    ("floor ms", 4, lambda record: record.floor_ms),
-    ("share of floor", 2, lambda record: _ratio(record.floor_ms, record.time_ms)),
-)
-
-
-def plain_console() -> Console:
-    """Never wraps what is piped, and never reads users' text as markup."""
-    console = Console(markup=False, highlight=False, emoji=False)
-    if not console.is_terminal:
-        console.width = 1 << 20
-    return console
+_FIGURES = {
+    "ms": _Figure(4, lambda record: record.time_ms),
+    "GB/s": _Figure(1, lambda record: _ratio((record.bytes or 0) / 1e6, record.time_ms)),
+    "peer ms": _Figure(4, lambda record: record.peer_ms),
+    "speed vs peer": _Figure(2, lambda record: _ratio(record.peer_ms, record.time_ms)),
+    "floor ms": _Figure(4, lambda record: record.floor_ms),
+    "share of floor": _Figure(2, lambda record: _ratio(record.floor_ms, record.time_ms)),
+}
 
 
 def status_word(record: Record) -> str:
@@ -43,33 +45,70 @@ def status_word(record: Record) -> str:
     return {"failed": "FAILED", "crashed": "FAILED (crashed)"}.get(record.status, record.status)
 
 
-def print_summary(console: Console, records: Sequence[Record]) -> None:
-    figures = [figure for figure in _FIGURES if any(figure[2](record) for record in records)]
+class Summary:
+    def __init__(self) -> None:
+        self.records: list[Record] = []
+        self._on_terminal = sys.stdout.isatty()
+        # Users' text is never read as markup, and what is piped is never wrapped.
+        width = None if self._on_terminal else _UNLIMITED
+        self._console = Console(markup=False, highlight=False, emoji=False, width=width)
 
-    def table(*headings: str) -> Table:
-        columns = [Column(heading, overflow="fold") for heading in headings]
-        columns += [Column(heading, justify="right", min_width=7) for heading, _, _ in figures]
-        return Table(*columns, box=box.SIMPLE_HEAD if console.is_terminal else None, pad_edge=False)
+    def add(self, record: Record) -> None:
+        """On a terminal each command is shown as it ends, with the number by which a narrow table refers to it."""
+        self.records.append(record)
+        if self._on_terminal:
+            self._console.print(f"{len(self.records):>3}", _status(record), record.command, soft_wrap=True)
 
-    def geometric_means(rows: Iterable[Record]) -> list[str]:
-        columns = ((decimals, list(filter(None, map(figure, rows)))) for _, decimals, figure in figures)
-        return [f"{statistics.geometric_mean(values):.{decimals}f}" if values else "" for decimals, values in columns]
+    def print(self) -> None:
+        self._print_table([self._row(number, record) for number, record in enumerate(self.records, start=1)])
+        self._print_table(
+            [
+                {"geometric mean of": family, "pass": pass_name, "rows": str(len(records)), **_means(records)}
+                for (family, pass_name), records in _groups(self.records)
+            ]
+        )
+        counts = ", ".join(f"{count} {word}" for word, count in Counter(map(status_word, self.records)).items())
+        self._console.print(f"{len(self.records)} in all: {counts}")
 
-    results = table("command", "pass", "solver", "status")
-    for record in records:
-        status = Text(status_word(record), style=_STYLES.get(record.status, ""))
-        results.add_row(Text(record.command), record.pass_name, record.solver, status, *geometric_means([record]))
-    console.print(results)
+    def _row(self, number: int, record: Record) -> Row:
+        return {
+            "#": str(number) if self._on_terminal else "",
+            "command": record.command,
+            "pass": record.pass_name or "",
+            "solver": record.solver or "",
+            "status": _status(record),
+            **_means([record]),
+        }
 
-    if groups := _groups(records):
-        means = table("geometric mean of", "pass", "rows")
-        for (family, pass_name), rows in groups:
-            means.add_row(family, pass_name, str(len(rows)), *geometric_means(rows))
-        console.line()
-        console.print(means)
-    console.line()
-    counts = Counter(map(status_word, records))
-    console.print(f"{len(records)} in all: " + ", ".join(f"{count} {status}" for status, count in counts.items()))
+    def _print_table(self, rows: Sequence[Row]) -> None:
+        if not rows:
+            return
+        headings = [heading for heading in rows[0] if any(row[heading] for row in rows)]
+        roomy = self._console.options.update_width(_UNLIMITED)
+        for spared in _SPARED_IN_TURN:
+            if self._console.measure(self._table(headings, rows), options=roomy).maximum > self._console.width:
+                headings = [heading for heading in headings if heading != spared]
+        self._console.print(self._table(headings, rows))
+        self._console.line()
+
+    def _table(self, headings: Sequence[str], rows: Sequence[Row]) -> Table:
+        columns = (Column(name, justify="right" if name in _FIGURES else "left", overflow="fold") for name in headings)
+        table = Table(*columns, box=box.SIMPLE_HEAD if self._on_terminal else None, show_edge=False, pad_edge=False)
+        for row in rows:
+            table.add_row(*(row[heading] for heading in headings))
+        return table
+
+
+def _status(record: Record) -> Text:
+    return Text(status_word(record), style=_STYLES.get(record.status, ""))
+
+
+def _means(records: Sequence[Record]) -> Row:
+    means: Row = {}
+    for heading, figure in _FIGURES.items():
+        values = list(filter(None, map(figure.of, records)))
+        means[heading] = f"{statistics.geometric_mean(values):.{figure.decimals}f}" if values else ""
+    return means
 
 
 def _groups(records: Sequence[Record]) -> list[tuple[tuple[str, str], list[Record]]]:

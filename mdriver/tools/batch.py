@@ -27,24 +27,27 @@ def command(files: Sequence[Path], added: Sequence[str], **options: Any) -> int:
     FLAGS are added to every line, as in `mdriver batch configs/smoke.txt -- -i 15 -V 0`.
     """
     from mdriver.commands.text import device_line
-    from mdriver.suite.batch import run_lines
+    from mdriver.suite.batch import read_entries, run_entries
     from mdriver.suite.command_file import STDIN, read_command_file
     from mdriver.suite.result_file import STDOUT
     from mdriver.suite.session import open_session
-    from mdriver.suite.summary import plain_console, print_summary, status_word
+    from mdriver.suite.summary import Summary, status_word
 
-    lines = [line for file in files for line in read_command_file(file)]
-    records = []
+    entries = read_entries([line for file in files for line in read_command_file(file)], options, added)
+    summary = None if options["json"] == STDOUT else Summary()
+    statuses = set()
     with open_session(options, inputs=[Path("/dev/stdin") if file == STDIN else file for file in files]) as session:
-        for record in run_lines(session, lines, options, added):
-            records.append(record)
+        for record in run_entries(session, entries):
+            statuses.add(record.status)
+            if summary:
+                summary.add(record)
             if record.status in EXIT_CODES:
                 again = f"\n  reproduce: {record.reproduce}" if record.reproduce else ""
                 click.echo(f"{record.source}: {status_word(record)}: {record.message}{again}", err=True)
-    if options["json"] != STDOUT:
-        headings = dict.fromkeys(device_line(record) for record in records if record.kernels)
-        notes = (f"{record.source}: {note}" for record in records for note in record.notes)
+    if summary:
+        headings = dict.fromkeys(device_line(record) for record in summary.records if record.kernels)
+        notes = (f"{record.source}: {note}" for record in summary.records for note in record.notes)
         for line in (*headings, *notes):
             click.echo(line)
-        print_summary(plain_console(), records)
-    return exit_code(record.status for record in records)
+        summary.print()
+    return exit_code(statuses)

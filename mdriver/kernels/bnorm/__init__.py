@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from mdriver import kernels
 from mdriver.kernels.bnorm.styles import default_style, search_styles
-from mdriver.kernels.bnorm.tiling import Style, Tiling, item_bytes, sum_counts, tile
+from mdriver.kernels.bnorm.tiling import Style, Tiling, item_bytes, mail_bytes, tile
 from mdriver.ops.bnorm import EPSILON, MOMENTUM, BatchNorm
 from mdriver.ops.solver import WORKSPACE, Buffers, Call, Plan, Solver
 from mdriver.runtime.device import Argument, Device, DeviceInfo
@@ -35,9 +35,8 @@ class _Tiled(Solver[BatchNorm]):
             kernel, arguments = specialise(problem, tiling, info.wave), _arguments(problem, buffers)
             return Call(device.launcher(kernel, tiling.blocks, tiling.threads, *arguments, shared=stash))
 
-        letters = sum(8 if count <= 2 else 16 for count in sum_counts(problem))
-        mail = letters * problem.view.channels * (tiling.team + tiling.relay) if tiling.team > 1 else 0
-        return Plan(prepare, tiling.chain(info.wave) if problem.reduces else 0, tiling.variant(), workspace=mail)
+        chain = tiling.chain(info.wave) if problem.reduces else 0
+        return Plan(prepare, chain, tiling.variant(), workspace=mail_bytes(problem, tiling))
 
 
 class Stream(_Tiled):
@@ -85,7 +84,9 @@ def specialise(problem: BatchNorm, tiling: Tiling, wave: int) -> Kernel:
         ROWS=view.rows,
         CHANNELS=view.channels,
         INNER=view.inner,
-        HELPERS_PER_CHANNEL=tiling.helpers(wave),
+        STEPS=tiling.steps,
+        MAIL_SIZE=mail_bytes(problem, tiling),
+        HELPERS=tiling.helpers(wave),
         TEAM_WAITS=problem.reduces,
         **{name.upper(): value for name, value in tiling.variant().items()},
     )

@@ -20,29 +20,39 @@ struct Correction {
 };
 
 // Data that fits in registers is read once for all three passes. Otherwise the statistics' pass leaves dy alone.
-DEVICE Statistics recompute_and_start(const BatchStatistics& statistics, Place place, const DATA_T* x, Tile<XAndDy>& tile) {
-    Tile<OnlyX> only_x(place, {x});
-    ROUNDS == 1 ? tile.start() : only_x.start();
-    const Statistics result = ROUNDS == 1 ? statistics.of(tile) : statistics.of(only_x);
-    tile.forget();
-    if (ROUNDS > 1) tile.start();
+DEVICE Statistics recompute_and_start(const Place& place, const DATA_T* x, char* mail, Tile<XAndDy>& tile) {
+    const BatchStatistics statistics(place, x, mail);
+    Statistics result;
+    if constexpr (ROUNDS == 1) {
+        tile.start();
+        result = statistics.of(tile);
+        tile.forget();
+    } else {
+        Tile<OnlyX> only_x(place, {x});
+        only_x.start();
+        result = statistics.of(only_x);
+        tile.forget();
+        tile.start();
+    }
     return result;
 }
 
+constexpr u64 STATISTICS_MAIL = SAVED ? 0 : BatchStatistics::MAIL_BYTES;
+static_assert(STATISTICS_MAIL + ChannelSums<2>::MAIL_BYTES == MAIL_SIZE);
+
 KERNEL_RESIDENT(THREADS, RESIDENT) bnorm_backward(
-    const DATA_T* x, const GRAD_T* dy, const PARAM_T* scale,
-    const PARAM_T* bias, const float* saved_mean, const float* saved_inv,
-    GRAD_T* dx, float* dscale, float* dbias, char* mail, float eps, Act act) {
+    const DATA_T* x, const GRAD_T* dy, const PARAM_T* scale, const PARAM_T* bias, const float* saved_mean,
+    const float* saved_inv, GRAD_T* dx, float* dscale, float* dbias, char* mail, float eps, Act act) {
     const Place place;
     const Index c = place.channel();
-    const ChannelSums<2> sums(place, mail + (SAVED ? 0 : BatchStatistics::MAIL_BYTES));
+    const ChannelSums<2> sums(place, mail + STATISTICS_MAIL);
     const float gamma = scale[c], beta = ACTIVATION == IDENTITY ? 0.0f : bias[c];
     Tile<XAndDy> tile(place, {x, dy});
 #if SAVED
     const float mean = saved_mean[c], inv = saved_inv[c];
     tile.start();
 #else
-    const auto [mean, variance] = recompute_and_start(BatchStatistics(place, x, mail), place, x, tile);
+    const auto [mean, variance] = recompute_and_start(place, x, mail, tile);
     const float inv = math::rsqrt(variance + eps);
 #endif
     const float gain = gamma * inv;
@@ -65,7 +75,8 @@ KERNEL_RESIDENT(THREADS, RESIDENT) bnorm_backward(
     const auto correction = to_elements(place, Correction{gain * inv * sum_g_xh * PER_VALUE, gain * sum_g * PER_VALUE});
     tile.last_pass([&](Slot slot, const XAndDy::Item& item) {
         slot.store(dx, [&](u32 i) {
-            return normalise[i].gain * g(item, i) - math::fma(centred(item, i), correction[i].slope, correction[i].offset);
+            const auto [slope, offset] = correction[i];
+            return normalise[i].gain * g(item, i) - math::fma(centred(item, i), slope, offset);
         });
     });
 }

@@ -1,4 +1,5 @@
 // Between threads, which hold vectors, and helpers, which hold channels: sums go one way and coefficients come back.
+// A team's sums go through the workspace, of MAIL_SIZE bytes, in one hop or with RELAY in two.
 #pragma once
 
 #include "place.h"
@@ -6,9 +7,9 @@
 
 // A value for each element of a thread's vectors; a single one where they all belong to one channel.
 template <class T> struct PerElement {
-    T lanes[LANES];
-    DEVICE T& operator[](u32 i) { return lanes[i % LANES]; }
-    DEVICE const T& operator[](u32 i) const { return lanes[i % LANES]; }
+    T values[DISTINCT];
+    DEVICE T& operator[](u32 i) { return values[i % DISTINCT]; }
+    DEVICE const T& operator[](u32 i) const { return values[i % DISTINCT]; }
 };
 
 // Hands each channel's value from the thread that leads it to the threads that hold its elements.
@@ -17,7 +18,7 @@ template <class T> DEVICE PerElement<T> to_elements(const Place& place, T value)
     if (place.thread < GROUP * HELPERS && place.thread % HELPERS == 0) by_channel[place.thread / HELPERS] = value;
     barrier();
     PerElement<T> values;
-    UNROLL for (u32 i = 0; i < LANES; ++i) values[i] = by_channel[place.channel_of(i)];
+    UNROLL for (u32 i = 0; i < DISTINCT; ++i) values[i] = by_channel[place.channel_of(i)];
     return values;
 }
 
@@ -25,8 +26,8 @@ template <class T> DEVICE PerElement<T> to_elements(const Place& place, T value)
 template <u32 N> class ChannelSums {
     static constexpr bool BY_SHUFFLE = WAVE % PERIOD == 0;  // lanes of a wave share channels in a regular pattern
     static constexpr u32 COPIES = BY_SHUFFLE ? THREADS / WAVE : WORKING / PERIOD;  // of the segment, in shared memory
-    static constexpr u32 SPAN = GROUP == 1 ? 1 : INNER * LANES / VEC;              // entries for one plane of a channel
-    static constexpr u32 ENTRIES = COPIES * PERIOD * LANES, TERMS = ENTRIES / GROUP;
+    static constexpr u32 SPAN = GROUP == 1 ? 1 : INNER * DISTINCT / VEC;           // entries for one plane of a channel
+    static constexpr u32 ENTRIES = COPIES * PERIOD * DISTINCT, TERMS = ENTRIES / GROUP;
 
     using Hole = typename Mailbox<N>::Hole;
     const Place place;
@@ -40,10 +41,10 @@ template <u32 N> class ChannelSums {
     DEVICE Sums<N> over_block(PerElement<Sums<N>> parts) const {
         const u32 copy = place.thread / (BY_SHUFFLE ? WAVE : PERIOD);
         const bool writes = BY_SHUFFLE ? place.thread % WAVE < PERIOD : place.thread < WORKING;
-        UNROLL for (u32 i = 0; i < LANES; ++i) {
+        UNROLL for (u32 i = 0; i < DISTINCT; ++i) {
             if constexpr (BY_SHUFFLE) parts[i] = add_across_lanes<WAVE, PERIOD>(parts[i]);
             UNROLL for (u32 sum = 0; sum < N; ++sum)
-                if (writes) entry(sum, (copy * PERIOD + place.thread % PERIOD) * LANES + i) = parts[i].of[sum];
+                if (writes) entry(sum, (copy * PERIOD + place.thread % PERIOD) * DISTINCT + i) = parts[i].of[sum];
         }
         barrier();
         Sums<N> total = {};
@@ -71,7 +72,7 @@ template <u32 N> class ChannelSums {
 
 public:
     static constexpr u32 HOLES = TEAM + RELAY;  // for each channel
-    static constexpr u64 MAIL_BYTES = u64(CHANNELS) * HOLES * sizeof(Hole);
+    static constexpr u64 MAIL_BYTES = TEAM == 1 ? 0 : u64(CHANNELS) * HOLES * sizeof(Hole);
 
     DEVICE ChannelSums(const Place& place, char* mail)
         : place(place), mailbox(reinterpret_cast<Hole*>(mail) + place.channel() * HOLES, place.rank, TEAM > 1) {}

@@ -1,4 +1,8 @@
-// What the three passes share: their inputs, the normalisation, and the batch statistics.
+// What the three passes share: their inputs, the normalisation, and the batch statistics. The problem's constants:
+//
+//   DATA_T, PARAM_T, GRAD_T   the types of x and y, of scale and bias, of dy and dx
+//   ACTIVATION                an ActivationKind
+//   SAVED, RUNNING, INVERSE   the flags -s, -r and -I
 #pragma once
 
 #include "activation.h"
@@ -25,7 +29,8 @@ struct Normalise {
     DEVICE float operator()(float x) const { return math::fma(x - mean, gain, bias); }
 };
 
-template <class AnyTile> DEVICE void write_y(const Place& place, AnyTile& tile, DATA_T* y, Normalise of_channel, Act act) {
+template <class AnyTile>
+DEVICE void write_y(const Place& place, AnyTile& tile, DATA_T* y, Normalise of_channel, Act act) {
     const auto normalise = to_elements(place, of_channel);
     tile.last_pass([&](Slot slot, const auto& item) {
         slot.store(y, [&](u32 i) { return act(normalise[i](item.x[i])); });

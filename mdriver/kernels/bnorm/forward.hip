@@ -1,9 +1,10 @@
 // y = act(scale * (x - mean) / sqrt(variance + eps) + bias), from the batch's own statistics.
 #include "common.h"
 
+static_assert(BatchStatistics::MAIL_BYTES == MAIL_SIZE);
+
 KERNEL_RESIDENT(THREADS, RESIDENT) bnorm_forward(
-    const DATA_T* x, const PARAM_T* scale, const PARAM_T* bias,
-    DATA_T* y, float* saved_mean, float* saved_inv,
+    const DATA_T* x, const PARAM_T* scale, const PARAM_T* bias, DATA_T* y, float* saved_mean, float* saved_inv,
     const float* old_mean, const float* old_var, float* running_mean, float* running_var,  // may be the same pair
     char* mail, float eps, float momentum, Act act) {
     const Place place;

@@ -4,9 +4,8 @@
 static_assert(ROUNDS == 1, "there is no first pass to load the last round");
 
 KERNEL_RESIDENT(THREADS, RESIDENT) bnorm_inference(
-    const DATA_T* x, const PARAM_T* scale, const PARAM_T* bias,
-    const float* mean, const float* variance_or_inv, DATA_T* y,
-    float eps, Act act) {
+    const DATA_T* x, const PARAM_T* scale, const PARAM_T* bias, const float* mean, const float* variance_or_inv,
+    DATA_T* y, float eps, Act act) {
     const Place place;
     const Index c = place.channel();
     const float gamma = scale[c], beta = bias[c], centre = mean[c], spread = variance_or_inv[c];

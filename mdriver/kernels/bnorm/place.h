@@ -1,9 +1,14 @@
-// Which elements a thread works on. tiling.py chooses the constants.
+// Which elements a thread works on. tiling.py chooses the constants:
 //
-// Every layout and mode is one tensor [ROWS][CHANNELS][INNER] with a statistic for each channel. GROUP adjacent channels
-// make a contiguous segment of each row. A team of TEAM blocks shares a group: its threads take the segments' vectors
-// in turn, STEPS times, and the stride is such that a thread meets the same channels at every step.
-// Where a row is not a whole number of vectors, FOLD rows count as one.
+//   ROWS, CHANNELS, INNER   every layout and mode is one such tensor, with a statistic for each channel
+//   VEC                     elements in one access
+//   GROUP                   adjacent channels that are worked on together: a contiguous segment of each row
+//   FOLD                    rows that count as one, where a row is not a whole number of vectors
+//   TEAM, THREADS, STEPS    TEAM blocks share a group. Their threads take its vectors in turn, STEPS times, with such
+//                           a stride that a thread meets the same channels at every step
+//   TEAM_WAITS              whether those blocks exchange sums
+//   HELPERS                 adjacent lanes that finish one channel's sums, besides holding their vectors
+//   RESIDENT                blocks that should fit a compute unit
 #pragma once
 
 #include "pack.h"
@@ -12,20 +17,18 @@ using Index = Choose<(u64(ROWS) * CHANNELS * INNER >= 1u << 31), u64, u32>;
 
 // One channel whose planes start anywhere in a vector: the vectors stay aligned, and their ends are masked.
 constexpr bool RAGGED = GROUP == 1 && INNER % VEC != 0;
-// A vector holds one channel, or up to one in each element.
-constexpr u32 LANES = GROUP == 1 || INNER % VEC == 0 ? 1 : VEC;
+// How many of a vector's elements need sums and coefficients of their own: one if they share a channel, else all.
+constexpr u32 DISTINCT = GROUP == 1 || INNER % VEC == 0 ? 1 : VEC;
 
-constexpr Index ROW = Index(FOLD) * CHANNELS * INNER;
+constexpr Index ROW = Index(FOLD) * CHANNELS * INNER;                                                      // elements
 constexpr Index SEGMENT = RAGGED ? (Index(INNER) + 2 * VEC - 2) / VEC : Index(FOLD) * GROUP * INNER / VEC;  // vectors
-constexpr Index VECTORS = ROWS / FOLD * SEGMENT;                                                           // of a group
 constexpr Index GROUPS = (Index(CHANNELS) + GROUP - 1) / GROUP;
+constexpr bool FULL_GROUPS = CHANNELS % GROUP == 0;
 constexpr u32 PERIOD = GROUP == 1 ? 1 : SEGMENT;  // threads this far apart meet the same channels
 constexpr u32 WORKING = THREADS / PERIOD * PERIOD;
-constexpr u32 STEPS = (VECTORS + Index(TEAM) * WORKING - 1) / (Index(TEAM) * WORKING);
 
-// Apart from its vectors, a thread may be one of the HELPERS adjacent lanes that finish a channel's sums.
-constexpr u32 HELPERS = HELPERS_PER_CHANNEL;
-static_assert(HELPERS <= WAVE && GROUP * HELPERS <= THREADS && PERIOD <= THREADS);
+static_assert(STEPS == (u64(ROWS) / FOLD * SEGMENT - 1) / (u64(TEAM) * WORKING) + 1);
+static_assert(HELPERS <= WAVE && GROUP * HELPERS <= THREADS);
 
 // One vector of the tensor.
 struct Slot {
@@ -48,30 +51,46 @@ struct Place {
     // Blocks that wait for each other must start together. Otherwise neighbours in memory do.
     Index group = TEAM_WAITS ? block_index() / TEAM : block_index() % GROUPS;
     u32 rank = TEAM_WAITS ? block_index() % TEAM : block_index() / GROUPS % TEAM;
-    u32 thread = thread_index() % THREADS;
+    u32 thread = thread_index() % THREADS;  // the remainder tells the compiler the range
+
+    DEVICE bool helps() const {
+        return thread < GROUP * HELPERS && (FULL_GROUPS || group * GROUP + thread / HELPERS < CHANNELS);
+    }
+    DEVICE bool leads() const { return helps() && thread % HELPERS == 0; }  // one thread of the block for each channel
+    DEVICE bool reports() const { return leads() && rank == 0; }            // one thread of the team
 
     // The channel that this thread helps with; for a thread that does not, one that is safe to read.
     DEVICE Index channel() const { return group * GROUP + (helps() ? thread / HELPERS : 0); }
-    DEVICE bool helps() const { return thread < GROUP * HELPERS && (CHANNELS % GROUP == 0 || group * GROUP + thread / HELPERS < CHANNELS); }
-    DEVICE bool leads() const { return helps() && thread % HELPERS == 0; }  // one thread of the block for each channel
-    DEVICE bool reports() const { return leads() && rank == 0; }            // one thread of the team
 
     // The channel of element i of this thread's vectors, counted within the group.
     DEVICE u32 channel_of(u32 i) const { return GROUP == 1 ? 0 : (thread % PERIOD * VEC + i) / INNER % GROUP; }
 
     // Calls visit(slot) if this thread has a vector at that step.
     template <class Visit> DEVICE void at(u32 step, Visit visit) const {
-        const Index turn = Index(step) * TEAM + rank;
-        const Index row = GROUP == 1 ? (turn * THREADS + thread) / SEGMENT : turn * (WORKING / PERIOD) + thread / PERIOD;
-        const Index column = (GROUP == 1 ? (turn * THREADS + thread) % SEGMENT : thread % PERIOD) * VEC;
-        const Index start = row * ROW + group * GROUP * INNER;
+        const auto [row, column] = position(Index(step) * TEAM + rank);
+        const Index first_column = group * GROUP * INNER, start = row * ROW + first_column;
         const bool inside = (step + 1 < STEPS || row < ROWS / FOLD) && thread < WORKING &&
-                            (CHANNELS % GROUP == 0 || group * GROUP * INNER + column < ROW);
+                            (FULL_GROUPS || first_column + column < ROW);
         if constexpr (RAGGED) {
-            const Index skew = start % VEC, left = INNER + skew - column;
-            if (inside && column < INNER + skew) visit(Slot{start - skew + column, column ? 0 : int(skew), left < VEC ? int(left) : VEC});
+            const Index skew = start % VEC, left = INNER + skew - column;  // columns count from the aligned address
+            if (inside && column < INNER + skew)
+                visit(Slot{start - skew + column, column ? 0 : int(skew), left < VEC ? int(left) : VEC});
         } else if (inside) {
             visit(Slot{start + column});
+        }
+    }
+
+private:
+    struct Position {
+        Index row, column;  // the column counts elements of the segment
+    };
+
+    DEVICE Position position(Index turn) const {
+        if constexpr (GROUP == 1) {
+            const Index vector = turn * THREADS + thread;
+            return {vector / SEGMENT, vector % SEGMENT * VEC};
+        } else {
+            return {turn * (WORKING / PERIOD) + thread / PERIOD, thread % PERIOD * VEC};
         }
     }
 };

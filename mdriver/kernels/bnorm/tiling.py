@@ -43,7 +43,7 @@ class Grouping:
         return _ceil_div(self.view.channels, self.group)
 
     @property
-    def lanes(self) -> int:
+    def distinct(self) -> int:
         return 1 if self.group == 1 or self.view.inner % self.vec == 0 else self.vec
 
     @property
@@ -61,7 +61,7 @@ class Grouping:
 
     def entries(self, threads: int, wave: int) -> int:
         """Partial sums of each kind that a block puts in shared memory."""
-        return threads // (self.period if wave % self.period else wave) * self.period * self.lanes
+        return threads // (self.period if wave % self.period else wave) * self.period * self.distinct
 
     def scratch_bytes(self, threads: int, wave: int, sums: int) -> int:
         """At most what channels.h declares: the padded entries, and six floats handed out for each channel."""
@@ -87,12 +87,13 @@ class Tiling:
         return _ceil_div(self.grouping.turns(self.threads), self.team)
 
     def helpers(self, wave: int) -> int:
-        return min(wave, 1 << (self.threads // self.grouping.group).bit_length() - 1)
+        """As many as there are threads for, in a power of two that shuffles can add up."""
+        return min(wave, 2 ** int(math.log2(self.threads // self.grouping.group)))
 
     def chain(self, wave: int) -> int:
         """Additions on the longest path: in a thread, the block and the team, with three trees of shuffles."""
         grouping, helpers = self.grouping, self.helpers(wave)
-        in_thread = self.steps * grouping.vec // grouping.lanes
+        in_thread = self.steps * grouping.vec // grouping.distinct
         in_block = _ceil_div(grouping.entries(self.threads, wave), grouping.group * helpers)
         return in_thread + in_block + _ceil_div(self.team, helpers) + 3 * int(math.log2(wave))
 
@@ -116,6 +117,11 @@ def sum_counts(problem: BatchNorm) -> tuple[int, ...]:
     return (3,) if problem.reduces else ()
 
 
+def mail_bytes(problem: BatchNorm, tiling: Tiling) -> int:
+    letters = sum(8 if count <= 2 else 16 for count in sum_counts(problem))
+    return letters * problem.view.channels * (tiling.team + tiling.relay) if tiling.team > 1 else 0
+
+
 def tile(problem: BatchNorm, device: DeviceInfo, style: Style, largest_team: int) -> Tiling:
     grouping = _group_channels(problem, device, style)
     turns, item = grouping.turns(style.threads), item_bytes(problem, grouping.vec)
@@ -130,10 +136,10 @@ def tile(problem: BatchNorm, device: DeviceInfo, style: Style, largest_team: int
     stashed = max(0, device.shared_bytes * 7 // 8 // style.resident - scratch) // (style.threads * item)
     cached = int(style.cached * device.cache_bytes) // (slots * style.threads * item)
 
-    # Enough blocks to keep a group on the chip; then more, if that fills the device in each wave of teams.
+    # Enough blocks to keep a group on the chip; then more, if that fills the device in each shift of teams.
     team = _ceil_div(turns, held + stashed + cached)
-    waves = _ceil_div(grouping.groups, max(1, slots // team))
-    filling = min(slots // _ceil_div(grouping.groups, waves), _ceil_div(turns, _FEWEST_STEPS))
+    shifts = _ceil_div(grouping.groups, max(1, slots // team))
+    filling = min(slots // _ceil_div(grouping.groups, shifts), _ceil_div(turns, _FEWEST_STEPS))
     team = min(max(team, filling), largest_team)
 
     steps = _ceil_div(turns, team)

@@ -1,7 +1,7 @@
 // The one header that knows what machine a kernel is compiled for. Each file in arch/ supplies:
 //
 //   WAVE                              lanes in a wave: 32 or 64
-//   thread_index(), block_index(), block_count()
+//   thread_index(), block_index()
 //   barrier()                         all threads of the block; orders shared memory only
 //   shuffle_xor(value, mask)          all lanes of the wave
 //   dynamic_shared()                  the launch's shared memory, aligned to 16 bytes
@@ -26,7 +26,7 @@ using u64 = unsigned long long;
 #endif
 
 #define KERNEL(threads) extern "C" __global__ void __launch_bounds__(threads)
-// Also limits the registers, so that `resident` blocks fit a compute unit.
+// On NVIDIA this also limits the registers, so that `resident` blocks fit a compute unit. AMD's compiler is left free.
 #define KERNEL_RESIDENT(threads, resident) extern "C" __global__ void RESIDENT_BOUNDS(threads, resident)
 #define UNROLL _Pragma("unroll")
 #define NO_UNROLL _Pragma("unroll 1")

@@ -13,9 +13,15 @@ _THREADS = 256
 
 class _Distribution(ctypes.Structure):
     _fields_ = (
-        *((name, ctypes.c_uint64) for name in ("inner", "channels")),
-        *((name, ctypes.c_uint32) for name in ("key", "drift_key", "levels", "either_sign")),
-        *((name, ctypes.c_float) for name in ("low", "width", "drift")),
+        ("inner", ctypes.c_uint64),
+        ("channels", ctypes.c_uint64),
+        ("key", ctypes.c_uint32),
+        ("drift_key", ctypes.c_uint32),
+        ("levels", ctypes.c_uint32),
+        ("either_sign", ctypes.c_uint32),
+        ("low", ctypes.c_float),
+        ("width", ctypes.c_float),
+        ("drift", ctypes.c_float),
         ("ladder", ctypes.c_float * 7),
     )
 
@@ -30,10 +36,17 @@ def _key(seed: int, stream: str) -> int:
 
 def fill(device: Device, address: int, tensor: Tensor, distribution: Distribution, seed: int) -> Work:
     run = 256 if device.info.backend == "cpu" else 8  # adjacent elements for each thread: a fiber is costly to start
-    d = distribution
     argument = _Distribution(
-        *(d.inner, d.channels, _key(seed, tensor.name), _key(seed, f"centres of {d.centres}")),
-        *(len(d.ladder), d.either_sign, d.low, d.high - d.low, d.drift, d.ladder),
+        inner=distribution.inner,
+        channels=distribution.channels,
+        key=_key(seed, tensor.name),
+        drift_key=_key(seed, f"centres of {distribution.centres}"),
+        levels=len(distribution.ladder),
+        either_sign=distribution.either_sign,
+        low=distribution.low,
+        width=distribution.high - distribution.low,
+        drift=distribution.drift,
+        ladder=distribution.ladder,
     )
     source = kernel("support/fill.hip", "fill", TYPE=tensor.dtype.name, THREADS=_THREADS, RUN=run)
     blocks = -(-tensor.count // (run * _THREADS))

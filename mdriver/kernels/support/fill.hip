@@ -14,7 +14,10 @@ DEVICE u32 mix(u32 bits) {
     return bits ^ bits >> 16;
 }
 
-DEVICE u32 random_bits(u32 key, u64 index) { return mix(mix(u32(index) + key) ^ (key + u32(index >> 32)) * 0x9E3779B9); }
+DEVICE u32 random_bits(u32 key, u64 index) {
+    return mix(mix(u32(index) + key) ^ (key + u32(index >> 32)) * 0x9E3779B9);
+}
+
 DEVICE float unit(u32 bits) { return float(bits >> 8) * 0x1p-24f; }
 
 KERNEL(THREADS) fill(TYPE* tensor, u64 count, Distribution d) {
@@ -24,7 +27,8 @@ KERNEL(THREADS) fill(TYPE* tensor, u64 count, Distribution d) {
     for (u64 index = first; index < first + RUN && index < count; ++index) {
         const u32 bits = random_bits(d.key, index);
         const float centre = 2 * unit(random_bits(d.drift_key, channel)) - 1;
-        float value = math::fma(d.drift, centre, math::fma(d.width, unit(bits), d.low)) * d.ladder[u32(channel) % d.levels];
+        const float uniform = math::fma(d.width, unit(bits), d.low);
+        float value = math::fma(d.drift, centre, uniform) * d.ladder[u32(channel) % d.levels];
         if (-SMALLEST < value && value < SMALLEST) value = SMALLEST;
         tensor[index] = rounded<TYPE>(d.either_sign & bits ? -value : value);
         if (++position == d.inner) position = 0, channel = channel + 1 == d.channels ? 0 : channel + 1;

@@ -8,7 +8,17 @@ struct SignalInfo { int number, error, code; void* address; };
 struct SignalAction { void (*handler)(int, SignalInfo*, void*); unsigned long mask[16]; int flags; void* restorer; };
 struct SignalStack { void* base; int flags; unsigned long size; };
 struct Segment { unsigned type, flags; unsigned long offset, address, physical, file_size, size, alignment; };
-struct Library { unsigned long base; const char* name; const Segment* segments; unsigned short count; unsigned long loads, unloads, id; char* storage; };
+struct Library {
+    unsigned long base;
+    const char* name;
+    const Segment* segments;
+    unsigned short count;
+    unsigned long loads, unloads, id;
+    char* storage;  // this thread's copy of the thread-local segment
+};
+enum { SIGILL = 4, SIGBUS = 7, SIGFPE = 8, SIGSEGV = 11 };
+enum { SA_SIGINFO = 0x4, SA_ONSTACK = 0x08000000, SA_NODEFER = 0x40000000 };
+enum { PROT_NONE = 0, PT_TLS = 7 };
 int sigaction(int, const SignalAction*, SignalAction*);
 int sigaltstack(const SignalStack*, SignalStack*);
 int raise(int);
@@ -20,9 +30,7 @@ using namespace executor;
 
 namespace {
 
-constexpr int SIGNALS[] = {4, 7, 8, 11};  // SIGILL, SIGBUS, SIGFPE, SIGSEGV
-constexpr int WITH_INFO_ON_OWN_STACK_UNMASKED = 0x4 | 0x08000000 | 0x40000000;
-constexpr unsigned TLS_SEGMENT = 7;
+constexpr int SIGNALS[] = {SIGILL, SIGBUS, SIGFPE, SIGSEGV};
 constexpr int DIVERGED = -1;
 constexpr unsigned MAX_THREADS = 1024, PAGE = 4096, STACK = 72 << 10, MAX_DYNAMIC_SHARED = 256 << 10;
 
@@ -57,8 +65,7 @@ thread_local Worker* active;
 SignalAction previous_actions[32];
 
 bool fail(Worker& worker, int failure) {
-    int none = 0;
-    bool first = __atomic_compare_exchange_n(&worker.launch->failure, &none, failure, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+    const bool first = __sync_bool_compare_and_swap(&worker.launch->failure, 0, failure);
     if (first) worker.launch->failed_block = worker.block.index;
     return first;
 }
@@ -140,7 +147,7 @@ Span static_shared_memory(const Launch& launch) {
     dl_iterate_phdr([](Library* library, unsigned long, void* data) {
         Span& span = *static_cast<Span*>(data);
         for (const Segment* s = library->segments; s < library->segments + library->count; ++s)
-            if (s->type == TLS_SEGMENT && library->storage && library->storage <= span.start && span.start < library->storage + s->size)
+            if (s->type == PT_TLS && library->storage <= span.start && span.start < library->storage + s->size)
                 span = {library->storage, s->size};
         return int(span.size != 0);
     }, &span);
@@ -152,7 +159,7 @@ Span static_shared_memory(const Launch& launch) {
 extern "C" unsigned long worker_size() { return sizeof(Worker); }
 
 extern "C" void catch_signals() {
-    const SignalAction action = {on_signal, {}, WITH_INFO_ON_OWN_STACK_UNMASKED, nullptr};
+    const SignalAction action = {on_signal, {}, SA_SIGINFO | SA_ONSTACK | SA_NODEFER, nullptr};
     for (int number : SIGNALS) sigaction(number, &action, &previous_actions[number]);
 }
 
@@ -163,12 +170,12 @@ extern "C" void restore_signals() {
 // Blocks start in order, as on a GPU, so one may wait for a later one while there are host threads to run it.
 extern "C" void run_blocks(Launch* launch, Worker* worker) {
     for (; worker->guarded_stacks < launch->threads; ++worker->guarded_stacks)
-        mprotect(worker->stacks[worker->guarded_stacks], PAGE, 0);
+        mprotect(worker->stacks[worker->guarded_stacks], PAGE, PROT_NONE);
     const Span shared = launch->shuffle_seed ? static_shared_memory(*launch) : Span{};
     SignalStack own = {worker->signal_stack, 0, STACK}, previous;
     sigaltstack(&own, &previous);
     worker->launch = launch;
-    worker->block = {{}, 0, launch->blocks, &launch->failure, {}, worker->dynamic_shared};
+    worker->block = {{}, 0, &launch->failure, {}, worker->dynamic_shared};
     active = worker;
     for (unsigned index; (index = __atomic_fetch_add(&launch->next_block, 1, __ATOMIC_RELAXED)) < launch->blocks;) {
         worker->block.index = index;

@@ -23,7 +23,7 @@ enum Stop : int { RETURNED, AT_BARRIER, AT_SHUFFLE, ABANDONED };
 
 struct Block {
     Context scheduler;
-    unsigned index, count;
+    unsigned index;
     const int* failure;       // non-zero once any block of the launch has failed
     unsigned exchange[2][64];  // alternating, so that a shuffle costs each lane one switch
     char* dynamic_shared;

@@ -18,11 +18,15 @@ class _Position(ctypes.Structure):
 
 class Launch(ctypes.Structure):
     _fields_ = (
-        *((name, ctypes.c_void_p) for name in ("entry", "storage", "arguments")),
-        *(
-            (name, ctypes.c_uint)
-            for name in ("blocks", "threads", "wave", "shared_bytes", "shuffle_seed", "next_block")
-        ),
+        ("entry", ctypes.c_void_p),
+        ("storage", ctypes.c_void_p),
+        ("arguments", ctypes.c_void_p),
+        ("blocks", ctypes.c_uint),
+        ("threads", ctypes.c_uint),
+        ("wave", ctypes.c_uint),
+        ("shared_bytes", ctypes.c_uint),
+        ("shuffle_seed", ctypes.c_uint),
+        ("next_block", ctypes.c_uint),
         ("failure", ctypes.c_int),
         ("failed_block", ctypes.c_uint),
         ("address", ctypes.c_size_t),

@@ -45,7 +45,7 @@ DEVICE u32 float_to_half(float value) {
     const u32 sign = __builtin_bit_cast(u32, value) >> 16 & 0x8000, bits = __builtin_bit_cast(u32, size);
     if (value != value) return 0x7FFF;
     if (size >= 65520.0f) return sign | 0x7C00;
-    if (size < 0x1p-14f) return sign | (__builtin_bit_cast(u32, size + 0.5f) & 0x7FF);  // the addition does the rounding
+    if (size < 0x1p-14f) return sign | (__builtin_bit_cast(u32, size + 0.5f) & 0x7FF);  // the addition rounds
     return sign | (bits - (112u << 23) + 0xFFF + (bits >> 13 & 1)) >> 13;
 }
 #endif

@@ -29,7 +29,6 @@ DEVICE void stop(Stop why, int line) {
 
 DEVICE u32 thread_index() { return executor::current->thread; }
 DEVICE u32 block_index() { return executor::current->block->index; }
-DEVICE u32 block_count() { return executor::current->block->count; }
 
 DEVICE void barrier(int line = __builtin_LINE()) { executor::stop(executor::AT_BARRIER, line); }
 

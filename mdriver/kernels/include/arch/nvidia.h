@@ -11,7 +11,6 @@ using Words4 = uint4;
 
 DEVICE u32 thread_index() { return threadIdx.x; }
 DEVICE u32 block_index() { return blockIdx.x; }
-DEVICE u32 block_count() { return gridDim.x; }
 
 DEVICE void barrier() { __syncthreads(); }
 DEVICE float shuffle_xor(float value, u32 mask) { return __shfl_xor_sync(~0u, value, mask); }

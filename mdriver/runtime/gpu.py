@@ -1,0 +1,35 @@
+"""What the two vendors' back ends share."""
+
+import contextlib
+from collections.abc import Callable
+from typing import Any
+
+from mdriver.errors import RunError
+from mdriver.runtime.device import Device, DeviceInfo, Handle, Work
+
+
+class GpuDevice(Device):
+    def __init__(self, info: DeviceInfo, call: Callable[..., Any]) -> None:
+        """`call` calls the vendor's function of a given name, and checks its status."""
+        super().__init__()
+        self.info = info
+        self._call = call
+
+    def _acquire(self, create: str, destroy: str, *arguments: object) -> Handle:
+        handle = self._call(create, *arguments)
+        self.on_release(lambda: self._call(destroy, handle))
+        return handle
+
+    def _keep_alive(self, *objects: object) -> None:
+        """For host memory that the runtime knows only by its address."""
+        self.on_release(lambda: objects)
+
+    @staticmethod
+    def _record(work: Work, end_capture: Callable[[], Handle]) -> Handle:
+        try:
+            work()
+        except BaseException:
+            with contextlib.suppress(RunError):  # the capture must end, but the first error is the one that explains
+                end_capture()
+            raise
+        return end_capture()
