@@ -140,6 +140,7 @@ class _Bench:
         distributions, seed = self.reference.distributions(), self.settings.seed
         for tensor in self.memory.having(Role.INPUT):
             support.fill(self.device, self.memory.addresses[tensor.name], tensor, distributions[tensor.name], seed)()
+        self.device.synchronize()
 
     def test(self, choice: PlanChoice[P]) -> None:
         record, settings, memory = self.record, self.settings, self.memory

@@ -109,11 +109,7 @@ int hipHostFree(void* address) { ENTER(0); return drain() ?: release(address); }
 
 int hipMemcpy(void* target, const void* source, size_t size, int kind) {
     ENTER(size);
-    static int lock;  // the one call that comes from several threads
-    while (__atomic_exchange_n(&lock, 1, __ATOMIC_ACQUIRE)) {}
-    const int status = drain();
-    __atomic_store_n(&lock, 0, __ATOMIC_RELEASE);
-    return status ?: (memcpy(target, source, size), OK);
+    return drain() ?: (memcpy(target, source, size), OK);  // from several threads, but only with an empty queue
 }
 int hipMemcpyAsync(void* target, const void* source, size_t size, int kind, void* stream) {
     ENTER(size);
