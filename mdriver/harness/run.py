@@ -137,6 +137,7 @@ class _Bench:
     record: Record
 
     def fill_inputs(self) -> None:
+        Counter(self.progress, "making the inputs")
         distributions, seed = self.reference.distributions(), self.settings.seed
         for tensor in self.memory.having(Role.INPUT):
             support.fill(self.device, self.memory.addresses[tensor.name], tensor, distributions[tensor.name], seed)()
@@ -156,6 +157,7 @@ class _Bench:
         Counter(self.progress, "compiling")
         memory.reset()
         call = plan.prepare(self.device, memory.addresses)
+        Counter(self.progress, "warming up")
         work = self.timer.ready(call.run)
         timing = self._measure(work, "timing")
         record.samples_ms, record.time_ms, record.timing = timing.samples_ms, timing.median_ms, timing.method
