@@ -125,7 +125,9 @@ def mail_bytes(problem: BatchNorm, tiling: Tiling) -> int:
 def tile(problem: BatchNorm, device: DeviceInfo, style: Style, largest_team: int) -> Tiling:
     grouping = _group_channels(problem, device, style)
     turns, item = grouping.turns(style.threads), item_bytes(problem, grouping.vec)
-    held = max(1, min(style.held_bytes // item, _MOST_HELD if grouping.vec > 1 else _MOST_HELD // 2))
+    # With single elements, the backward pass runs out of registers for its addresses first.
+    most_held = _MOST_HELD // 2 if grouping.vec == 1 and problem.pass_name == "bwd" else _MOST_HELD
+    held = max(1, min(style.held_bytes // item, most_held))
     if not problem.reduces:
         team = _ceil_div(turns, held)
         return Tiling(grouping, style.threads, style.resident, team, held=_ceil_div(turns, team))
