@@ -147,7 +147,7 @@ class _Bench:
         record, settings, memory = self.record, self.settings, self.memory
         plan = choice.pick(lambda plan, samples: self.time(plan, "searching", samples).median_ms)
         if len(choice.candidates) > 1:
-            self.fill_inputs()  # or what a faulty variant did to them would pass for the data
+            self.fill_inputs()  # a faulty variant may have changed them, which the checksums could not show
         record.variant, record.tuned, record.chain = dict(plan.variant), choice.tuned, plan.chain
         if settings.verify or settings.dump:
             Counter(self.progress, "preparing the inputs")
