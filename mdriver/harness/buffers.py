@@ -9,6 +9,7 @@ import numpy as np
 from mdriver.harness.record import Damage
 from mdriver.host_ref.data import Array, numpy_type
 from mdriver.host_ref.reference import Window
+from mdriver.integers import ceil_div
 from mdriver.ops.solver import WORKSPACE
 from mdriver.ops.tensor import Role, Tensor
 from mdriver.runtime.device import Device
@@ -40,7 +41,7 @@ class _Buffer:
 
 
 def _round_up(size: int, unit: int) -> int:
-    return -(-size // unit) * unit
+    return ceil_div(size, unit) * unit
 
 
 def _extent(size: int, buffer_check: int) -> tuple[int, int, int]:

@@ -2,6 +2,7 @@
 
 from mdriver.harness.timing import Timer
 from mdriver.host_ref.data import Distribution
+from mdriver.integers import ceil_div
 from mdriver.kernels import support
 from mdriver.ops.tensor import FP32, Role, Tensor
 from mdriver.runtime.device import Device
@@ -9,7 +10,7 @@ from mdriver.runtime.device import Device
 
 def measure_floor(device: Device, timer: Timer, moved_bytes: int, flops: int) -> tuple[float, str]:
     """Milliseconds, and where the figure came from. Neither limit is measured with a solver."""
-    data = Tensor("floor", Role.INPUT, FP32, (-(-moved_bytes // 8),))  # a copy moves each byte twice
+    data = Tensor("floor", Role.INPUT, FP32, (ceil_div(moved_bytes, 8),))  # a copy moves each byte twice
     source, target = device.allocate(data.size), device.allocate(data.size)
     support.fill(device, source, data, Distribution(-1, 1), seed=0)()  # zeros can run faster than real data
     copy_ms = timer.measure(

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+from mdriver.integers import ceil_div
 from mdriver.ops.bnorm import BatchNorm, View
 from mdriver.runtime.device import DeviceInfo
 
@@ -11,10 +12,6 @@ _SECTOR = 32  # bytes: the least that a GPU's cache moves
 _MOST_HELD = 32  # vectors; more only makes the code longer
 _FEWEST_STEPS = 4  # a thread with less to do is not worth a larger team
 _MOST_LETTERS = 1024  # that every block of a team reads; beyond that a second hop is quicker
-
-
-def _ceil_div(a: int, b: int) -> int:
-    return -(-a // b)
 
 
 @dataclass(frozen=True)
@@ -40,7 +37,7 @@ class Grouping:
 
     @property
     def groups(self) -> int:
-        return _ceil_div(self.view.channels, self.group)
+        return ceil_div(self.view.channels, self.group)
 
     @property
     def distinct(self) -> int:
@@ -57,7 +54,7 @@ class Grouping:
 
     def turns(self, threads: int) -> int:
         """The steps that one block alone would need for a group."""
-        return _ceil_div(self.view.rows // self.fold * self.segment, threads // self.period * self.period)
+        return ceil_div(self.view.rows // self.fold * self.segment, threads // self.period * self.period)
 
     def entries(self, threads: int, wave: int) -> int:
         """Partial sums of each kind that a block puts in shared memory."""
@@ -84,7 +81,7 @@ class Tiling:
 
     @property
     def steps(self) -> int:
-        return _ceil_div(self.grouping.turns(self.threads), self.team)
+        return ceil_div(self.grouping.turns(self.threads), self.team)
 
     def helpers(self, wave: int) -> int:
         """As many as there are threads for, in a power of two that shuffles can add up."""
@@ -94,8 +91,8 @@ class Tiling:
         """Additions on the longest path: in a thread, the block and the team, with three trees of shuffles."""
         grouping, helpers = self.grouping, self.helpers(wave)
         in_thread = self.steps * grouping.vec // grouping.distinct
-        in_block = _ceil_div(grouping.entries(self.threads, wave), grouping.group * helpers)
-        return in_thread + in_block + _ceil_div(self.team, helpers) + 3 * int(math.log2(wave))
+        in_block = ceil_div(grouping.entries(self.threads, wave), grouping.group * helpers)
+        return in_thread + in_block + ceil_div(self.team, helpers) + 3 * int(math.log2(wave))
 
     def variant(self) -> dict[str, int]:
         grouping = {name: getattr(self.grouping, name) for name in ("vec", "group", "fold")}
@@ -129,8 +126,8 @@ def tile(problem: BatchNorm, device: DeviceInfo, style: Style, largest_team: int
     most_held = _MOST_HELD // 2 if grouping.vec == 1 and problem.pass_name == "bwd" else _MOST_HELD
     held = max(1, min(style.held_bytes // item, most_held))
     if not problem.reduces:
-        team = _ceil_div(turns, held)
-        return Tiling(grouping, style.threads, style.resident, team, held=_ceil_div(turns, team))
+        team = ceil_div(turns, held)
+        return Tiling(grouping, style.threads, style.resident, team, held=ceil_div(turns, team))
 
     slots = device.compute_units * style.resident
     scratch = grouping.scratch_bytes(style.threads, device.wave, sum(sum_counts(problem)))
@@ -139,14 +136,14 @@ def tile(problem: BatchNorm, device: DeviceInfo, style: Style, largest_team: int
     cached = int(style.cached * device.cache_bytes) // (slots * style.threads * item)
 
     # Enough blocks to keep a group on the chip; then more, if that fills the device in each shift of teams.
-    team = _ceil_div(turns, held + stashed + cached)
-    shifts = _ceil_div(grouping.groups, max(1, slots // team))
-    filling = min(slots // _ceil_div(grouping.groups, shifts), _ceil_div(turns, _FEWEST_STEPS))
+    team = ceil_div(turns, held + stashed + cached)
+    shifts = ceil_div(grouping.groups, max(1, slots // team))
+    filling = min(slots // ceil_div(grouping.groups, shifts), ceil_div(turns, _FEWEST_STEPS))
     team = min(max(team, filling), largest_team)
 
-    steps = _ceil_div(turns, team)
-    rounds = _ceil_div(steps, held)
-    held = _ceil_div(steps, rounds)
+    steps = ceil_div(turns, team)
+    rounds = ceil_div(steps, held)
+    held = ceil_div(steps, rounds)
     relay = team > 8 and team * grouping.group > _MOST_LETTERS
     return Tiling(grouping, style.threads, style.resident, team, held, min(stashed, (rounds - 1) * held), relay)
 
@@ -182,7 +179,7 @@ def _try_grouping(view: View, vec: int, segment: int, size: int) -> Grouping | N
     if fold > 1:
         return Grouping(view, vec, channels, fold) if rows % fold == 0 else None
     step = vec // math.gcd(inner, vec)
-    group = min(channels, _ceil_div(segment, inner * step) * step)
+    group = min(channels, ceil_div(segment, inner * step) * step)
     if inner == 1 and channels < 8 * group:  # a last group that is mostly empty would idle its whole team
         whole_sectors = range(group, group // 2, -max(step, _SECTOR // size))
         group = min(whole_sectors, key=lambda group: -channels % group)

@@ -4,6 +4,7 @@ import ctypes
 import hashlib
 
 from mdriver.host_ref.data import Distribution
+from mdriver.integers import ceil_div
 from mdriver.kernels import kernel
 from mdriver.ops.tensor import Tensor
 from mdriver.runtime.device import Device, Work
@@ -49,7 +50,7 @@ def fill(device: Device, address: int, tensor: Tensor, distribution: Distributio
         ladder=distribution.ladder,
     )
     source = kernel("support/fill.hip", "fill", TYPE=tensor.dtype.name, THREADS=_THREADS, RUN=run)
-    blocks = -(-tensor.count // (run * _THREADS))
+    blocks = ceil_div(tensor.count, run * _THREADS)
     return device.launcher(source, blocks, _THREADS, ctypes.c_void_p(address), ctypes.c_uint64(tensor.count), argument)
 
 

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 from mdriver import machine
 from mdriver.errors import RunError, UsageError, size_text
+from mdriver.integers import ceil_div
 from mdriver.runtime.cpu.compiler import EXECUTOR, HostCompiler, host_arch
 from mdriver.runtime.cpu.launch import Launch
 from mdriver.runtime.device import Device, DeviceInfo, Handle, PackedArguments, Work
@@ -144,7 +145,7 @@ class CpuDevice(Device):
 
     def queue_copy(self, target: int, source: int, size: int) -> None:
         def copy() -> None:  # on every core, like the kernels whose floor it is
-            step = max(1 << 20, -(-size // len(self._workers)))
+            step = max(1 << 20, ceil_div(size, len(self._workers)))
             pieces = [(target + at, source + at, min(step, size - at)) for at in range(0, size, step)]
             running = [self._pool.submit(ctypes.memmove, *piece) for piece in pieces[1:]]
             ctypes.memmove(*pieces[0])
