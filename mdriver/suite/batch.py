@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from mdriver.commands.op import check_solver_name
@@ -38,11 +38,12 @@ def _read(line: Line, options: Options, added: Sequence[str]) -> Request | Mdriv
 def run_entries(session: Session, entries: Sequence[Entry]) -> Iterator[Record]:
     """Each record is stored before it is yielded. A line that goes wrong costs its own record only."""
     for number, (line, request) in enumerate(entries, start=1):
+        records: Iterable[Record]
         if isinstance(request, Request):
             own = _with_own_dump_folder(request, number)
             records = (session.run(own, problem, title=f"{number}/{len(entries)} ") for problem in own.problems)
         else:
-            records = (Record(line.text, status=error.status, message=str(error)) for error in [request])
+            records = [Record(line.text, status=request.status, message=str(request))]
         for record in records:
             record.source = line.place
             session.keep(record)
