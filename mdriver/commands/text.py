@@ -41,9 +41,9 @@ def comparison_lines(record: Record) -> Iterator[str]:
         return
     ours = f"against {record.time_ms:f} ms (medians)"
     if record.peer_ms:
-        yield f"Peer: {record.peer} takes {record.peer_ms:f} ms {ours}; speed {record.peer_ms / record.time_ms:.2f}"
+        yield f"Peer: {record.peer} takes {record.peer_ms:f} ms {ours}; speed {record.speed_against_peer:.2f}"
     if record.floor_ms:
-        yield f"Floor: {record.floor_ms:f} ms {ours}; share {record.floor_ms / record.time_ms:.2f}"
+        yield f"Floor: {record.floor_ms:f} ms {ours}; share {record.share_of_floor:.2f}"
 
 
 def failed_figure(check: Check) -> str:

@@ -90,6 +90,18 @@ class Record:
         """It ended without a verdict, for the reason in `message`."""
         return self.status in ("invalid", "unsupported", "crashed")
 
+    @property
+    def speed_against_peer(self) -> float | None:
+        return self.peer_ms / self.time_ms if self.peer_ms and self.time_ms else None
+
+    @property
+    def share_of_floor(self) -> float | None:
+        return self.floor_ms / self.time_ms if self.floor_ms and self.time_ms else None
+
+    @property
+    def gb_per_s(self) -> float | None:
+        return self.bytes / 1e6 / self.time_ms if self.bytes and self.time_ms else None
+
     def to_json(self) -> str:
         fields = {"pass" if name == "pass_name" else name: value for name, value in dataclasses.asdict(self).items()}
         return json.dumps({"format": FORMAT, **_finite(fields)}, allow_nan=False)

@@ -26,17 +26,13 @@ class _Figure(NamedTuple):
     of: Callable[[Record], float | None]
 
 
-def _ratio(a: float | None, b: float | None) -> float | None:
-    return a / b if a and b else None
-
-
 _FIGURES = {
     "ms": _Figure(4, lambda record: record.time_ms),
-    "GB/s": _Figure(1, lambda record: _ratio((record.bytes or 0) / 1e6, record.time_ms)),
+    "GB/s": _Figure(1, lambda record: record.gb_per_s),
     "peer ms": _Figure(4, lambda record: record.peer_ms),
-    "speed vs peer": _Figure(2, lambda record: _ratio(record.peer_ms, record.time_ms)),
+    "speed vs peer": _Figure(2, lambda record: record.speed_against_peer),
     "floor ms": _Figure(4, lambda record: record.floor_ms),
-    "share of floor": _Figure(2, lambda record: _ratio(record.floor_ms, record.time_ms)),
+    "share of floor": _Figure(2, lambda record: record.share_of_floor),
 }
 
 
