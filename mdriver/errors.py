@@ -1,6 +1,7 @@
 """What can go wrong, and the record status and exit code that each stands for."""
 
 import difflib
+import traceback
 from collections.abc import Iterable
 
 # In order of rank: among several results, the first one present decides the exit code.
@@ -25,12 +26,28 @@ class RunError(MdriverError):
     status = "crashed"
 
 
-class StrayAccessError(RunError):
+class KernelError(RunError):
+    """Its text begins with the kernel that was running."""
+
+
+class StrayAccessError(KernelError):
     """A kernel touched memory that is not mapped, at a known address."""
 
     def __init__(self, message: str, address: int) -> None:
         super().__init__(message)
         self.address = address
+
+    def __reduce__(self) -> tuple[type, tuple[str, int]]:
+        return StrayAccessError, (str(self), self.address)
+
+
+def explained(error: Exception) -> MdriverError:
+    """Any exception that is being handled, as one to show to the user."""
+    if isinstance(error, MdriverError):
+        return error
+    if isinstance(error, MemoryError):
+        return RunError("the host ran out of memory")
+    return RunError(f"this is a fault in mdriver; please report it\n{traceback.format_exc().rstrip()}")
 
 
 def exit_code(statuses: Iterable[str]) -> int:

@@ -48,10 +48,19 @@ def cpu_model() -> str:
     return next(iter(cpu_facts("model name")), "unknown CPU")
 
 
+def amdgpu_version() -> str:
+    return _text(Path("/sys/module/amdgpu/version")).strip() or "unknown"
+
+
 def user_folder(variable: str, default: str) -> Path | None:
     """mdriver's folder under an XDG base directory; None for a user without a home."""
     base = Path(os.environ.get(variable) or os.path.expanduser(default))  # noqa: PTH111 (Path.expanduser raises)
     return base / "mdriver" if base.is_absolute() else None
+
+
+def scratch_prefix(process: int) -> str:
+    """Of a process's temporary folders, by which its parent finds them after a crash."""
+    return f"mdriver-{process}-"
 
 
 def _cgroups(controller: str) -> Iterator[Path]:

@@ -41,16 +41,15 @@ class SingleCommand:
 
     def _run(self, request: Request) -> int:
         from mdriver.commands.text import timestamp_line
-        from mdriver.runtime import backends
         from mdriver.suite.session import open_session
 
         statuses: list[str] = []
         with contextlib.ExitStack() as stack:
             with self._stage("AllocateBuffersAndCopy() FAILED, rc = {}", request.problems[0].command):
-                session = stack.enter_context(open_session(request.options))
+                session = stack.enter_context(open_session(request.options, [request]))
             self._say(*request.notes, f"PRNG seed: {request.settings.seed}")
             if request.print_times:
-                self._say(timestamp_line(session.device.info, len(backends.devices(session.device.info.backend))))
+                self._say(timestamp_line(session.opened.info, session.opened.device_count))
             for problem in request.problems:
                 record = session.run(request, problem)
                 self._say(*_lines(request, problem, record, first=not statuses))

@@ -3,15 +3,18 @@
 import math
 import statistics
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from mdriver.commands import text
 from mdriver.commands.op import Op
 from mdriver.harness.op import Implementation
 from mdriver.harness.record import Record
-from mdriver.host_ref.bnorm import BatchNormReference
 from mdriver.kernels.bnorm import SOLVERS
 from mdriver.ops.bnorm import BatchNorm
 from mdriver.peers.bnorm import TorchBatchNorm
+
+if TYPE_CHECKING:
+    from mdriver.host_ref.reference import Reference
 
 _STATISTICS = {
     "running_mean": "running mean",
@@ -65,4 +68,10 @@ def _verdict_lines(problem: BatchNorm, record: Record) -> Iterator[str]:
         yield f"{'Backwards Prop' if backward else 'Forward'} Batch Norm Verifies on CPU and GPU."
 
 
-OP = Op(Implementation(BatchNormReference, SOLVERS, TorchBatchNorm()), _timing_lines, _verdict_lines)
+def _reference(problem: BatchNorm) -> "Reference":
+    from mdriver.host_ref.bnorm import BatchNormReference
+
+    return BatchNormReference(problem)
+
+
+OP = Op(Implementation(_reference, SOLVERS, TorchBatchNorm()), _timing_lines, _verdict_lines)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Generic
 
 from mdriver.commands.request import Request
-from mdriver.harness.choice import solvers_named
+from mdriver.harness.choice import check_name
 from mdriver.harness.op import Implementation
 from mdriver.harness.record import Record
 from mdriver.ops.solver import P
@@ -27,4 +27,4 @@ def load_op(name: str) -> Op[Any]:
 
 def check_solver_name(request: Request) -> None:
     """So that a misspelt one is refused before a device is opened or a file replaced."""
-    solvers_named(load_op(request.problems[0].op).implementation, request.settings.solver)
+    check_name(load_op(request.problems[0].op).implementation, request.settings.solver)

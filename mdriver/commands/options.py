@@ -1,4 +1,4 @@
-"""Our own options, which ops and `batch` share. They are long-only, so none can clash with the original's flags."""
+"""Our own options, which ops and subcommands share. They are long-only, so none can clash with the original's flags."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -13,7 +13,7 @@ from mdriver.errors import UsageError
 Options = Mapping[str, Any]
 
 
-class _Whole(click.IntRange):
+class Whole(click.IntRange):
     name = "whole number"
 
 
@@ -23,7 +23,7 @@ def _finite(context: click.Context, option: click.Parameter, value: float | None
     return value
 
 
-def _path(context: click.Context, option: click.Parameter, value: str | None) -> Path | None:
+def as_path(context: click.Context, option: click.Parameter, value: str | None) -> Path | None:
     if value is not None and (not value or value.startswith("--")):
         raise click.BadParameter(f"it needs a path, not {value!r}.")
     if value is None:
@@ -31,8 +31,21 @@ def _path(context: click.Context, option: click.Parameter, value: str | None) ->
     return Path(value).absolute() if value != "-" and Path(value) == Path("-") else Path(value)  # ./- is a file
 
 
-# These hold for a whole process; a line of a command file cannot set them.
-SESSION_OPTIONS = (
+class WithAddedFlags(click.Command):
+    """Hands what follows `--` to the command as `added`."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        cut = args.index("--") if "--" in args else len(args)
+        rest = super().parse_args(ctx, args[:cut])
+        ctx.params["added"] = args[cut + 1 :]
+        return rest
+
+
+CLANG = click.Option(
+    ["--clang"], envvar="MDRIVER_CLANG", show_envvar=True, metavar="PROGRAM", help="Compile for AMD with this clang."
+)
+SOLVER = click.Option(["--solver"], metavar="NAME", help="A solver's name, FILE.py for your own, or `torch`.")
+DEVICE_OPTIONS = (
     click.Option(
         ["--backend"],
         type=click.Choice(["hip", "cuda", "cpu"], case_sensitive=False),
@@ -40,15 +53,30 @@ SESSION_OPTIONS = (
         show_envvar=True,
         help="Default: the first that has a device.",
     ),
-    click.Option(["--device"], type=_Whole(0), default=0, metavar="N", help="Its number in `mdriver info`."),
-    click.Option(["--threads"], type=_Whole(1, 1024), metavar="N", help="Host threads; default: usable cores."),
-    click.Option(["--json"], callback=_path, metavar="FILE", help="Write records as JSON Lines; - for stdout."),
-    click.Option(["--dump"], callback=_path, metavar="DIR", help="Write every input and output to DIR/{pass}.npz."),
+    click.Option(["--device"], type=Whole(0), default=0, metavar="N", help="Its number in `mdriver info`."),
+    click.Option(["--threads"], type=Whole(1, 1024), metavar="N", help="Host threads; default: usable cores."),
+    click.Option(
+        ["--kernel-dir"],
+        callback=as_path,
+        envvar="MDRIVER_KERNEL_DIR",
+        show_envvar=True,
+        metavar="DIR",
+        help="Load what `mdriver compile` built; call no compiler.",
+    ),
+    CLANG,
+)
+# These hold for a whole process; a line of a command file cannot set them.
+SESSION_OPTIONS = (
+    *DEVICE_OPTIONS,
+    click.Option(["--json"], callback=as_path, metavar="FILE", help="Write records as JSON Lines; - for stdout."),
+    click.Option(["--dump"], callback=as_path, metavar="DIR", help="Write every input and output to DIR/{pass}.npz."),
     click.Option(["--force"], is_flag=True, help="Replace an existing --json or --dump file."),
+    click.Option(["--peer-search"], is_flag=True, help="On ROCm, let PyTorch search and write MIOpen's databases."),
+    click.Option(["--in-process"], is_flag=True, help="Start no worker process; for debuggers."),
 )
 COMMAND_OPTIONS = (
-    click.Option(["--seed"], type=_Whole(0, 2**63 - 1), metavar="N", help="Same seed, same data."),
-    click.Option(["--solver"], metavar="NAME", help="Run this solver; `torch` puts PyTorch under test."),
+    click.Option(["--seed"], type=Whole(0, 2**63 - 1), metavar="N", help="Same seed, same data."),
+    SOLVER,
     click.Option(
         ["--rms-limit"], type=click.FloatRange(0), callback=_finite, metavar="X", help="Replace the RMS limit."
     ),
@@ -56,6 +84,13 @@ COMMAND_OPTIONS = (
     click.Option(["--floor"], is_flag=True, help="Also measure the device's limit for this problem."),
     click.Option(["--cold"], is_flag=True, help="Flush the device's cache before each sample."),
     click.Option(["--no-hold"], is_flag=True, help="Do not hold the stream while timing; for profilers."),
+    click.Option(
+        ["--timeout"],
+        type=click.FloatRange(0),
+        callback=_finite,
+        metavar="SECONDS",
+        help="The longest wait for a kernel; 0 for no limit. Default: 30, more for large problems.",
+    ),
 )
 OPTIONS = (*SESSION_OPTIONS, *COMMAND_OPTIONS)
 VALUE_COUNTS = {option.opts[0]: int(not option.is_flag) for option in OPTIONS}

@@ -46,7 +46,10 @@ class Request:
             "-J": int(settings.graph),
             "-~": settings.buffer_check,
             "-&": int(settings.tuning),
-            **{f"--{name}": self.options[name] for name in ("device", "threads", "solver")},
+            **{
+                f"--{name.replace('_', '-')}": self.options[name]
+                for name in ("device", "threads", "solver", "kernel_dir", "clang", "timeout")
+            },
             "--rms-limit": None if settings.rms_limit is None else repr(settings.rms_limit),
         }
         return shlex.join(words + [word for flag, value in extras.items() if value for word in (flag, str(value))])
@@ -90,6 +93,7 @@ def read_request(words: Sequence[str], batch_options: Options | None = None) -> 
         tuning=Tuning(values.get(flags.TUNING.long, 0)),
         seed=_seed_from_environment() if options["seed"] is None else options["seed"],
         hold=not options["no_hold"],
+        timeout_s=options["timeout"],
         threads=thread_count(options),
         **{name: options[name] for name in ("solver", "rms_limit", "peer", "floor", "cold", "dump", "force")},
     )

@@ -3,14 +3,11 @@
 import platform
 import time
 from collections.abc import Iterator
-from pathlib import Path
 
 from mdriver import __version__, machine
 from mdriver.errors import EXIT_CODES
 from mdriver.harness.record import Check, Record
 from mdriver.runtime.device import DeviceInfo
-
-_AMDGPU_VERSION = Path("/sys/module/amdgpu/version")
 
 
 def timestamp_line(device: DeviceInfo, device_count: int) -> str:
@@ -25,7 +22,7 @@ def timestamp_line(device: DeviceInfo, device_count: int) -> str:
         "CPU Model": f"{len(set(machine.cpu_facts('physical id'))) or 1} x {machine.cpu_model()}",
         "RAM Size": f"{round(machine.total_memory() / 2**30)} GB",
         "GPU Model": "0 x none" if device.backend == "cpu" else f"{device_count} x {device.name}",
-        "AMDGPU Driver": _AMDGPU_VERSION.read_text().strip() if _AMDGPU_VERSION.is_file() else "unknown",
+        "AMDGPU Driver": machine.amdgpu_version(),
     }
     return "; ".join(f"{name}: {value}" for name, value in fields.items())
 

@@ -1,16 +1,25 @@
 """Which solver runs a problem, and which of its plans."""
 
-from collections.abc import Callable
-from typing import Generic
+import functools
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, Generic
 
 from mdriver.errors import MdriverError, UnsupportedError, UsageError, suggest
 from mdriver.harness.op import Implementation
 from mdriver.harness.settings import Tuning
+from mdriver.harness.solver_file import FileSolver, names_a_file, read_solver_file
 from mdriver.harness.tuning_db import Key, TuningDatabase
 from mdriver.ops.solver import P, Plan, Solver
-from mdriver.runtime.device import DeviceInfo
+from mdriver.runtime.device import Device, DeviceInfo
+from mdriver.runtime.source import Kernel
 
 _FINALISTS = 3
+
+
+@functools.cache
+def _solver_in(file: str) -> Solver[Any]:
+    return FileSolver(Path(file))
 
 
 def solvers_named(op: Implementation[P], name: str | None) -> list[Solver[P]]:
@@ -19,10 +28,18 @@ def solvers_named(op: Implementation[P], name: str | None) -> list[Solver[P]]:
         return [solver for solver in op.solvers if solver.portable or name is None]
     if name in named:
         return [named[name]]
-    if name.endswith(".py"):
-        raise UnsupportedError(f"--solver {name}: this version cannot load a solver from a file")
+    if names_a_file(name):
+        return [_solver_in(name)]
     names = [*named, "portable"]
-    raise UsageError(f"--solver: this op has no {name!r}, only {', '.join(names)}{suggest(name, names)}")
+    raise UsageError(f"--solver: this op has no {name!r}, only {', '.join(names)} or a FILE.py{suggest(name, names)}")
+
+
+def check_name(op: Implementation[P], name: str | None) -> None:
+    """Runs none of the user's code."""
+    if name and names_a_file(name):
+        read_solver_file(Path(name))
+    else:
+        solvers_named(op, name)
 
 
 def choose_solver(op: Implementation[P], problem: P, device: DeviceInfo, name: str | None) -> Solver[P]:
@@ -37,32 +54,65 @@ def choose_solver(op: Implementation[P], problem: P, device: DeviceInfo, name: s
 class PlanChoice(Generic[P]):
     """Follows a tuning policy. `candidates` holds one plan, unless a search is due."""
 
-    def __init__(self, solver: Solver[P], problem: P, device: DeviceInfo, policy: Tuning, notes: list[str]) -> None:
-        self._notes = notes
+    def __init__(self, solver: Solver[P], problem: P, device: Device, policy: Tuning, notes: list[str]) -> None:
+        self._solver, self._problem, self._device, self._notes = solver, problem, device, notes
         self._database = TuningDatabase()
         self._winner: tuple[Plan, float] | None = None
-        self.candidates = [solver.plan(problem, device)]
         self.tuned = self._searching = False
-        source = solver.source_digest(problem)
-        self._key = Key(problem.command, problem.pass_name, device.arch, device.compute_units, solver.name, source)
+        info = device.info
+        self.candidates = [solver.plan(problem, info)]
+        # Changes whenever what a search found may no longer hold. A library's plan has no kernels to tune.
+        source = " ".join(dict.fromkeys(launch.kernel.source_digest() for launch in self.candidates[0].launches))
+        self._key = Key(problem.command, problem.pass_name, info.arch, info.compute_units, solver.name, source)
         if not source:
             return
         if policy is Tuning.DB_CLEAN:
             notes.append(f"Tuning: removed {self._database.forget(self._key)} stored result(s) of this problem.")
-        elif policy in (Tuning.DB_UPDATE, Tuning.SEARCH_DB_UPDATE) or not self._recall(solver, problem, device):
-            self._searching = policy not in (Tuning.DEFAULT, Tuning.NONE)
+        elif policy in (Tuning.DB_UPDATE, Tuning.SEARCH_DB_UPDATE) or not self._recall():
+            self._searching = policy.may_search
         if self._searching:
             self._database.check_writable()
-            self.candidates, self.tuned = list(solver.plans(problem, device)), True
+            self.candidates, self.tuned = self._best_at_hand(solver.plans) or list(solver.plans(problem, info)), True
+        elif not self.tuned and not self._have_code(self.candidates):
+            self.candidates = self._best_at_hand(lambda *given: [solver.plan(*given)]) or self.candidates
 
-    def _recall(self, solver: Solver[P], problem: P, device: DeviceInfo) -> bool:
+    def _have_code(self, plans: Sequence[Plan]) -> bool:
+        kernels = (launch.kernel for plan in plans for launch in plan.launches)
+        return all(self._device.compiler.offers(kernel) for kernel in kernels if isinstance(kernel, Kernel))
+
+    def _best_at_hand(self, plans_for: Callable[[P, DeviceInfo], Sequence[Plan]]) -> list[Plan]:
+        """With precompiled code, that may be the plans for a smaller device."""
+        for profile in self._device.profiles():
+            if self._solver.refusal(self._problem, profile) is None:
+                plans = list(plans_for(self._problem, profile))
+                if plans and self._have_code(plans):
+                    self._note_if_smaller(profile)
+                    return plans
+        return []
+
+    def _note_if_smaller(self, profile: DeviceInfo) -> None:
+        if profile.compute_units < (units := self._device.info.compute_units):
+            self._notes.append(
+                f"Note: this code was precompiled for {profile.compute_units} of the device's {units} compute units, "
+                f"and may be slow; compile with --compute-units {units}."
+            )
+
+    def _recall(self) -> bool:
         try:
             variant = self._database.find(self._key)
         except MdriverError as error:
             self._notes.append(f"Note: {error}.")
             return False
+        if variant is None:
+            return False
+
         # Only ever one of the solver's own plans, so that a stale or edited entry cannot launch something unsound.
-        stored = [plan for plan in solver.plans(problem, device) if plan.variant == variant] if variant else []
+        def matching(problem: P, device: DeviceInfo) -> list[Plan]:
+            return [plan for plan in self._solver.plans(problem, device) if plan.variant == variant]
+
+        stored = self._best_at_hand(matching)
+        if not stored and matching(self._problem, self._device.info):
+            self._notes.append("Note: the tuned variant was not precompiled; compile this command with -& 3.")
         self.candidates, self.tuned = stored or self.candidates, bool(stored)
         return self.tuned
 

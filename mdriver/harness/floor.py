@@ -12,12 +12,13 @@ def measure_floor(device: Device, timer: Timer, moved_bytes: int, flops: int) ->
     """Milliseconds, and where the figure came from. Neither limit is measured with a solver."""
     data = Tensor("floor", Role.INPUT, FP32, (ceil_div(moved_bytes, 8),))  # a copy moves each byte twice
     source, target = device.allocate(data.size), device.allocate(data.size)
-    support.fill(device, source, data, Distribution(-1, 1), seed=0)()  # zeros can run faster than real data
+    support.fill_now(device, source, data, Distribution(-1, 1), seed=0)  # zeros can run faster than real data
     copy_ms = timer.measure(
         timer.ready(lambda: device.queue_copy(target, source, data.size)), "timing a copy"
     ).median_ms
 
-    multiply_adds, their_flops = support.peak(device)
+    launch, their_flops = support.peak(device.info)
+    multiply_adds = device.launcher(launch, {"sink": device.allocate(4)})
     flops_per_ms = their_flops / min(timer.measure(timer.ready(multiply_adds), "finding the peak", 3).samples_ms)
     copy = f"the runtime's device copy of {data.size} bytes"
     peak = f"{flops_per_ms / 1e9:.3f} TFLOP/s from a loop of fp32 multiply-adds"

@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Generic
+from typing import TYPE_CHECKING, Generic
 
-from mdriver.host_ref.reference import Reference
 from mdriver.ops.solver import P, Solver
+
+if TYPE_CHECKING:  # it imports NumPy, which only the process that runs problems should wait for
+    from mdriver.host_ref.reference import Reference
 
 
 @dataclass(frozen=True)
 class Implementation(Generic[P]):
-    reference: Callable[[P], Reference]
+    reference: Callable[[P], "Reference"]
     solvers: Sequence[Solver[P]]  # the first that applies is the default
     peer: Solver[P]

@@ -6,6 +6,8 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
+from mdriver.errors import MdriverError
+
 FORMAT = 1
 
 
@@ -64,6 +66,7 @@ class Record:
     versions: dict[str, str] = field(default_factory=dict)
     solver: str | None = None
     kernels: str | None = None
+    implementation: str | None = None
     variant: dict[str, Any] = field(default_factory=dict)
     tuned: bool = False
     chain: int | None = None
@@ -78,6 +81,7 @@ class Record:
     bytes: int | None = None
     flops: int | None = None
     peer: str | None = None
+    peer_implementation: str | None = None
     peer_ms: float | None = None
     peer_timing: Method | None = None
     floor_ms: float | None = None
@@ -89,6 +93,12 @@ class Record:
     def stopped(self) -> bool:
         """It ended without a verdict, for the reason in `message`."""
         return self.status in ("invalid", "unsupported", "crashed")
+
+    def stop(self, error: MdriverError) -> None:
+        if self.status == "failed":  # a later mishap must not hide a wrong result
+            self.notes.append(f"Afterwards: {error}")
+        else:
+            self.status, self.message = error.status, str(error)
 
     @property
     def speed_against_peer(self) -> float | None:

@@ -1,17 +1,16 @@
 """One problem, from allocation to verdict."""
 
 import contextlib
-import traceback
 from dataclasses import dataclass
 
-from mdriver import __version__, machine
-from mdriver.errors import MdriverError, RunError, StrayAccessError, size_text
+from mdriver import machine
+from mdriver.errors import RunError, StrayAccessError, explained, size_text
 from mdriver.harness import buffers, dump
 from mdriver.harness.buffers import DeviceTensors
 from mdriver.harness.choice import PlanChoice, choose_solver
 from mdriver.harness.floor import measure_floor
 from mdriver.harness.op import Implementation
-from mdriver.harness.progress import Counter, Progress, no_progress
+from mdriver.harness.progress import Counter, Progress
 from mdriver.harness.record import Record
 from mdriver.harness.settings import Settings
 from mdriver.harness.timing import Timer, Timing, flush_bytes
@@ -20,48 +19,22 @@ from mdriver.host_ref.reference import SCRATCH_BYTES, Reference
 from mdriver.host_ref.workers import Workers
 from mdriver.kernels import support
 from mdriver.ops.problem import Problem, least_bytes
-from mdriver.ops.solver import P, Plan
+from mdriver.ops.solver import Call, P, Plan
 from mdriver.ops.tensor import Role
 from mdriver.runtime.device import Device, Work
 
 
 def run_problem(
-    op: Implementation[P], problem: P, settings: Settings, device: Device, progress: Progress = no_progress
-) -> Record:
-    """Whatever goes wrong is in the record, not raised."""
-    info = device.info
-    record = Record(
-        command=problem.command,
-        op=problem.op,
-        pass_name=problem.pass_name,
-        family=problem.family,
-        backend=info.backend,
-        device=info.name,
-        arch=info.arch,
-        compute_units=info.compute_units,
-        versions={"mdriver": __version__, "runtime": info.runtime, "compiler": device.compiler.version},
-        seed=settings.seed,
-        bytes=least_bytes(problem),
-        flops=problem.flops,
-    )
+    op: Implementation[P], problem: P, settings: Settings, device: Device, progress: Progress, record: Record
+) -> bool:
+    """Fills in the record as it goes, and says whether it came to the end. Whatever goes wrong is in the record."""
     try:
         with device.scope():
             _run(op, problem, settings, device, progress, record)
     except Exception as error:
-        known = _explained(error)
-        if record.status == "failed":  # a later mishap must not hide a wrong result
-            record.notes.append(f"Afterwards: {known}")
-        else:
-            record.status, record.message = known.status, str(known)
-    return record
-
-
-def _explained(error: Exception) -> MdriverError:
-    if isinstance(error, MdriverError):
-        return error
-    if isinstance(error, MemoryError):
-        return RunError("the host ran out of memory")
-    return RunError(f"this is a fault in mdriver; please report it\n{traceback.format_exc().rstrip()}")
+        record.stop(explained(error))
+        return False
+    return True
 
 
 def _run(
@@ -71,7 +44,7 @@ def _run(
     solver = choose_solver(op, problem, device.info, settings.solver)
     record.solver, record.kernels = solver.name, solver.owner
     peer = choose_solver(op, problem, device.info, op.peer.name).plan(problem, device.info) if settings.peer else None
-    choice = PlanChoice(solver, problem, device.info, settings.tuning, record.notes)
+    choice = PlanChoice(solver, problem, device, settings.tuning, record.notes)
     threads = _fit_memory(problem, [*choice.candidates, *filter(None, [peer])], settings, device)
     dump_path = dump.dump_path(settings.dump, problem.pass_name, settings.force) if settings.dump else None
 
@@ -80,7 +53,7 @@ def _run(
     with device.scope(), contextlib.closing(Workers(threads)) as workers:
         workspace = max(plan.workspace for plan in choice.candidates)
         memory = DeviceTensors(device, problem.tensors, workspace, settings.buffer_check)
-        bench = _Bench(op.reference(problem), settings, device, memory, timer, workers, progress, record)
+        bench = _Bench(problem, op.reference(problem), settings, device, memory, timer, workers, progress, record)
         bench.fill_inputs()
         try:
             bench.test(choice)
@@ -91,22 +64,25 @@ def _run(
             _judge(record)
             return
         _judge(record)
+        Counter(progress, "finishing")
         if record.status != "failed":
             choice.keep_winner()
         if dump_path:
             Counter(progress, "dumping")
             dump.write_dump(dump_path, memory)
         if peer:
-            timing = bench.time(peer, "timing the peer")
+            timing, call = bench.time(peer, "timing the peer")
+            record.peer_implementation = call.implementation()
             record.peer, record.peer_ms, record.peer_timing = op.peer.owner, timing.median_ms, timing.method
     if settings.floor:  # its buffers take the place of the problem's
+        Counter(progress, "finding the floor")
         record.floor_ms, record.floor_source = measure_floor(device, timer, least_bytes(problem), problem.flops)
 
 
 def _fit_memory(problem: Problem, plans: list[Plan], settings: Settings, device: Device) -> int:
     """Refuses a problem that cannot fit. Returns how many threads have room to verify."""
     sizes = [max(plan.workspace for plan in plans), *(tensor.size for tensor in problem.tensors)]
-    on_device = buffers.bytes_needed(sizes, settings.buffer_check) + max(plan.own_memory for plan in plans)
+    on_device = buffers.bytes_needed(sizes, settings.buffer_check) + max(plan.own_memory() for plan in plans)
     on_device += flush_bytes(device.info) if settings.cold else 0
     on_host = SCRATCH_BYTES * settings.verify + dump.SCRATCH_BYTES * bool(settings.dump)
     if device.info.backend == "cpu":
@@ -127,6 +103,7 @@ def _require(where: str, needed: int, free: int) -> int:
 class _Bench:
     """A problem's buffers, and what is done on them."""
 
+    problem: Problem
     reference: Reference
     settings: Settings
     device: Device
@@ -140,18 +117,18 @@ class _Bench:
         Counter(self.progress, "making the inputs")
         distributions, seed = self.reference.distributions(), self.settings.seed
         for tensor in self.memory.having(Role.INPUT):
-            support.fill(self.device, self.memory.addresses[tensor.name], tensor, distributions[tensor.name], seed)()
-        self.device.synchronize()
+            support.fill_now(self.device, self.memory.addresses[tensor.name], tensor, distributions[tensor.name], seed)
 
     def test(self, choice: PlanChoice[P]) -> None:
         record, settings, memory = self.record, self.settings, self.memory
-        plan = choice.pick(lambda plan, samples: self.time(plan, "searching", samples).median_ms)
+        plan = choice.pick(lambda plan, samples: self.time(plan, "searching", samples)[0].median_ms)
         if len(choice.candidates) > 1:
             self.fill_inputs()  # a faulty variant may have changed them, which the checksums could not show
-        record.variant, record.tuned, record.chain = dict(plan.variant), choice.tuned, plan.chain
+        chain = self.problem.terms if plan.chain is None else plan.chain
+        record.variant, record.tuned, record.chain = dict(plan.variant), choice.tuned, chain
         if settings.verify or settings.dump:
             Counter(self.progress, "preparing the inputs")
-            self.reference.prepare(memory, self.workers, plan.chain)
+            self.reference.prepare(memory, self.workers, chain)
         verifier = Verifier(memory, self.workers, self.progress) if settings.verify else None
 
         Counter(self.progress, "compiling")
@@ -159,6 +136,7 @@ class _Bench:
         call = plan.prepare(self.device, memory.addresses)
         Counter(self.progress, "warming up")
         work = self.timer.ready(call.run)
+        record.implementation = call.implementation()
         timing = self._measure(work, "timing")
         record.samples_ms, record.time_ms, record.timing = timing.samples_ms, timing.median_ms, timing.method
         record.wall_ms = self.timer.wall_ms(work) if settings.wall else None
@@ -174,28 +152,30 @@ class _Bench:
             memory.reset()
             call_again()
         if verifier:
-            self._verify(verifier, plan, call_again)
+            self._verify(verifier, plan, chain, call_again)
         if verifier or settings.buffer_check:
             record.damage += memory.damaged_guards()
 
-    def _verify(self, verifier: Verifier, plan: Plan, call_again: Work) -> None:
+    def _verify(self, verifier: Verifier, plan: Plan, chain: int, call_again: Work) -> None:
         record = self.record
         record.damage += verifier.changed_inputs()
         if record.damage:
             return  # the reference would be computed from spoilt inputs
-        record.checks = verifier.check(self.reference, plan.chain, self.settings.rms_limit)
+        record.checks = verifier.check(self.reference, chain, self.settings.rms_limit)
         if plan.workspace and all(check.passed for check in record.checks):
             # Timed calls met a used workspace, so such a call must be right too. Equal bits spare a second check.
             before = verifier.checksums(Role.OUTPUT)
             self.memory.reset_outputs()
             call_again()
             if verifier.checksums(Role.OUTPUT) != before:
-                record.checks = verifier.check(self.reference, plan.chain, self.settings.rms_limit)
+                record.checks = verifier.check(self.reference, chain, self.settings.rms_limit)
 
-    def time(self, plan: Plan, stage: str, samples: int | None = None) -> Timing:
+    def time(self, plan: Plan, stage: str, samples: int | None = None) -> tuple[Timing, Call]:
+        Counter(self.progress, stage)
         with self.device.scope():
             self.memory.reset()
-            return self._measure(self.timer.ready(plan.prepare(self.device, self.memory.addresses).run), stage, samples)
+            call = plan.prepare(self.device, self.memory.addresses)
+            return self._measure(self.timer.ready(call.run), stage, samples), call
 
     def _measure(self, work: Work, stage: str, samples: int | None = None) -> Timing:
         timing = self.timer.measure(work, stage, samples)

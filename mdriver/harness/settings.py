@@ -17,6 +17,10 @@ class Tuning(enum.IntEnum):
     SEARCH_DB_UPDATE = 4
     DB_CLEAN = 5
 
+    @property
+    def may_search(self) -> bool:
+        return self in (Tuning.DB_UPDATE, Tuning.SEARCH, Tuning.SEARCH_DB_UPDATE)
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -33,6 +37,7 @@ class Settings:
     floor: bool = False
     cold: bool = False
     hold: bool = True
+    timeout_s: float | None = None  # None: by the size of the problem
     threads: int = 1
     dump: Path | None = None
     force: bool = False

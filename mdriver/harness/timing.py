@@ -11,11 +11,11 @@ from mdriver.harness.settings import Settings
 from mdriver.kernels import support
 from mdriver.runtime.device import Device, DeviceInfo, Work
 
-_HOLD_PATIENCE_S = 1.0
+_HOLD_PATIENCE_NS = 1e9
 
 
 def flush_bytes(device: DeviceInfo) -> int:
-    return max(256 << 20, 4 * device.cache_bytes)
+    return max(256 << 20, 4 * device.cache_bytes, 4 * device.outer_cache_bytes)
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class _Hold:
 
     def __init__(self, device: Device, host_address: int, device_address: int) -> None:
         self.latch = support.Latch.from_address(host_address)
-        self._queue = support.hold(device, device_address, _HOLD_PATIENCE_S)
+        self._queue = device.launcher(support.hold(_HOLD_PATIENCE_NS * device.clock_speed), {"latch": device_address})
         with self:  # its own first launch must not fall into a sample
             pass
         device.synchronize()
@@ -58,7 +58,7 @@ class Timer:
         size = flush_bytes(self._device.info)
         zeros = self._device.allocate(size)
         self._device.queue_set(zeros, 0, size)
-        return support.flush(self._device, zeros, size)
+        return self._device.launcher(support.flush(size), {"zeros": zeros})
 
     def ready(self, work: Work) -> Work:
         """Warms the work up, and returns it in the form in which it is timed."""

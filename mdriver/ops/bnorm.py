@@ -97,6 +97,8 @@ class BatchNorm:
     activation: Activation
 
     op = "bnorm"
+    epsilon = EPSILON
+    momentum = MOMENTUM
 
     @property
     def types(self) -> Types:

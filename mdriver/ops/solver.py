@@ -1,36 +1,62 @@
-"""The solver contract. Our kernels and PyTorch both fulfil it."""
+"""The solver contract. Our kernels, users' own and PyTorch all fulfil it; docs/solvers.md is its manual."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from mdriver.ops.problem import Problem
 from mdriver.runtime.device import Device, DeviceInfo, Work
+from mdriver.runtime.launch import Buffers, Launch, whole_number
 
-WORKSPACE = "workspace"
+WORKSPACE = "workspace"  # its name among the buffers
 
 P = TypeVar("P", bound=Problem)
-Buffers = Mapping[str, int]  # device addresses by tensor name, and WORKSPACE
 
 
 @dataclass(frozen=True)
 class Call:
     run: Work  # everything that the pass needs; this is what is timed
     collect: Work = lambda: None  # for a library that allocates its own results: moves them into the buffers
+    implementation: Callable[[], str | None] = lambda: None  # what a library turned out to use
 
 
 @dataclass(frozen=True)
 class Plan:
     """One way in which a solver can run a problem."""
 
-    prepare: Callable[[Device, Buffers], Call]
-    chain: int  # the longest run of additions into one fp32 sum, which the error bound grows with
-    variant: Mapping[str, Any]  # tells this plan from the solver's others, in records and in the tuning database
+    launches: Sequence[Launch]
     workspace: int = 0  # bytes; zeroed before the first call, and left by each call fit for the next
-    own_memory: int = 0  # bytes that a library may allocate for itself
+    chain: int | None = None  # the longest run of additions into one fp32 sum; None stands for the whole sum
+    variant: Mapping[str, Any] = field(default_factory=dict)  # tells it from the solver's other plans
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.launches, Sequence) and all(isinstance(item, Launch) for item in self.launches)):
+            raise TypeError(f"a plan needs a list of launches, not {self.launches!r}")
+        object.__setattr__(self, "workspace", whole_number("workspace", self.workspace, least=0))
+        if self.chain is not None:
+            object.__setattr__(self, "chain", whole_number("chain", self.chain, least=0))
+
+    def own_memory(self) -> int:
+        """Bytes that a library may allocate for itself."""
+        return 0
+
+    def prepare(self, device: Device, buffers: Buffers) -> Call:
+        launchers = [device.launcher(launch, buffers) for launch in self.launches]
+        untried = True
+
+        def run() -> None:
+            nonlocal untried
+            for queue in launchers:
+                queue()
+                if untried and queue is not launchers[-1]:  # one at a time, so that a fault names its own kernel
+                    device.synchronize()
+            untried = False
+
+        return Call(run)
 
 
 class Solver(Generic[P]):
+    op: str
     name: str
     owner = "mdriver"  # whose kernels these are
     portable = True
@@ -41,12 +67,8 @@ class Solver(Generic[P]):
 
     def plan(self, problem: P, device: DeviceInfo) -> Plan:
         """Its choice without a search."""
-        raise NotImplementedError
+        raise NotImplementedError("a solver must define plan(problem, device)")
 
     def plans(self, problem: P, device: DeviceInfo) -> Sequence[Plan]:
         """All that a search may try."""
         return [self.plan(problem, device)]
-
-    def source_digest(self, problem: P) -> str:
-        """Changes whenever what a search found may no longer hold. Empty for a solver with nothing to tune."""
-        return ""

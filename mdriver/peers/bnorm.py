@@ -8,12 +8,16 @@ from mdriver.peers.activation import EXACT_IN_16_BITS, activate
 from mdriver.peers.bridge import TorchSolver
 
 _RUNNING = ("running_mean", "running_var")
+_IMPLEMENTATIONS = ("native", "cuDNN", "MIOpen")  # by the index that PyTorch returns
 
 
 class TorchBatchNorm(TorchSolver[BatchNorm]):
+    op = "bnorm"
+
     def call(self, torch: Any, problem: BatchNorm, tensors: dict[str, Any]) -> Call:
         t = {name: _as_torch_wants(problem, name, tensor) for name, tensor in tensors.items()}
         results: dict[str, Any] = {}
+        used = None
         # PyTorch has no fused activation: rounding between its two calls would not be the same problem.
         widen = problem.activation.kind not in EXACT_IN_16_BITS
         scale = t["scale"].float()
@@ -21,9 +25,11 @@ class TorchBatchNorm(TorchSolver[BatchNorm]):
         mean, variance = _statistics(problem, t)
 
         def forward(x: Any) -> tuple[Any, Any, Any]:
-            v, saved_mean, saved_inv, *_ = torch._batch_norm_impl_index(
+            nonlocal used
+            v, saved_mean, saved_inv, _, index = torch._batch_norm_impl_index(
                 x.float() if widen else x, scale, bias, mean, variance, problem.reduces, MOMENTUM, EPSILON, True
             )
+            used = _IMPLEMENTATIONS[index]
             return activate(torch, problem.activation, v).to(x.dtype), saved_mean, saved_inv
 
         def run_forward() -> None:
@@ -37,7 +43,7 @@ class TorchBatchNorm(TorchSolver[BatchNorm]):
                 t[name].copy_(results[name])
 
         if problem.pass_name != "bwd":
-            return Call(run_forward, collect)
+            return Call(run_forward, collect, lambda: used)
 
         # The forward pass is outside the timing, so PyTorch always has saved statistics.
         x = t["x"].to(t["dy"].dtype)
@@ -50,7 +56,7 @@ class TorchBatchNorm(TorchSolver[BatchNorm]):
                 gradients = torch.autograd.grad(y, leaves, t["dy"], retain_graph=True)
             results.update(zip(("dx", "dscale", "dbias"), gradients, strict=True))
 
-        return Call(run_backward, collect)
+        return Call(run_backward, collect, lambda: used)
 
 
 def _as_torch_wants(problem: BatchNorm, name: str, tensor: Any) -> Any:

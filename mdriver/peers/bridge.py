@@ -4,24 +4,32 @@ import contextlib
 import ctypes
 import importlib
 import os
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from types import SimpleNamespace
 from typing import Any
 
 from mdriver.errors import RunError
 from mdriver.ops.problem import least_bytes
-from mdriver.ops.solver import Buffers, Call, P, Plan, Solver
+from mdriver.ops.solver import Call, P, Plan, Solver
 from mdriver.ops.tensor import Tensor
+from mdriver.peers import rocm
 from mdriver.runtime.device import Device, DeviceInfo, Work
+from mdriver.runtime.launch import Buffers
 
 _DTYPES = {"fp32": "float32", "fp16": "float16", "bf16": "bfloat16"}
+_search_on_rocm = False
+
+
+def get_ready(backend: str | None, may_search: bool) -> None:
+    """Once in a process that will run the peer, before it opens its device."""
+    global _search_on_rocm
+    _search_on_rocm = may_search
+    if backend in (None, "hip"):
+        rocm.load_first(may_search)
 
 
 def import_torch(device: DeviceInfo) -> Any:
-    if device.backend == "hip":  # without these, channels-last tensors never reach MIOpen
-        os.environ.setdefault("PYTORCH_MIOPEN_SUGGEST_NHWC", "1")
-        os.environ.setdefault("PYTORCH_MIOPEN_SUGGEST_NHWC_BATCHNORM", "1")
     if device.backend == "cpu":  # spinning threads make its times a hundredfold when the cores are shared
         os.environ.setdefault("OMP_WAIT_POLICY", "passive")
     try:
@@ -30,19 +38,26 @@ def import_torch(device: DeviceInfo) -> Any:
         raise RunError(f"PyTorch does not load ({error}): install mdriver with the torch extra") from error
     if device.backend != "cpu" and not getattr(torch.version, device.backend, None):
         raise RunError(f"PyTorch {torch.__version__} is not built for the {device.backend} back end")
-    if device.backend == "hip" and len(runtimes := _loaded_hip_runtimes()) > 1:
-        raise RunError(
-            f"PyTorch brings its own HIP runtime, and two cannot share buffers ({' and '.join(runtimes)}): "
-            "put PyTorch's lib folder first on LD_LIBRARY_PATH"
-        )
-    torch.backends.cudnn.benchmark = device.backend == "cuda"  # on ROCm it means a search that can take hours
+    if device.backend == "hip":
+        rocm.check_one_runtime()
+    # On ROCm it means a search that can take hours.
+    torch.backends.cudnn.benchmark = _search_on_rocm if device.backend == "hip" else device.backend == "cuda"
     torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
     return torch
 
 
-def _loaded_hip_runtimes() -> list[str]:
-    maps = Path("/proc/self/maps").read_text().splitlines()
-    return sorted({line.split(maxsplit=5)[5] for line in maps if "libamdhip64" in line})
+@dataclass(frozen=True)
+class _LibraryPlan(Plan):
+    """It has no launches of ours. Its order of additions is unknown, so its chain is the whole sum."""
+
+    make_call: Callable[[Device, Buffers], Call] = field(kw_only=True)
+    memory: int = field(kw_only=True)
+
+    def own_memory(self) -> int:
+        return self.memory
+
+    def prepare(self, device: Device, buffers: Buffers) -> Call:
+        return self.make_call(device, buffers)
 
 
 class TorchSolver(Solver[P]):
@@ -66,20 +81,23 @@ class TorchSolver(Solver[P]):
 
             def on_stream(work: Work) -> Work:
                 def run() -> None:
+                    device.suspect("of PyTorch")
                     with _session(torch, stream):
                         work()
 
                 return lambda: device.submit(run)
 
+            device.suspect("of PyTorch")
             with _session(torch, stream):
                 views = {t.name: _view(torch, t, buffers[t.name], on_cpu) for t in problem.tensors}
                 call = self.call(torch, problem, views)
             if not on_cpu:
                 device.on_release(torch.cuda.empty_cache)
-            return Call(on_stream(call.run), on_stream(call.collect))
+            return replace(call, run=on_stream(call.run), collect=on_stream(call.collect))
 
-        # Its order of additions is unknown, so the chain is the whole sum.
-        return Plan(prepare, problem.terms, {"version": str(torch.__version__)}, own_memory=least_bytes(problem))
+        return _LibraryPlan(
+            (), variant={"version": str(torch.__version__)}, make_call=prepare, memory=least_bytes(problem)
+        )
 
 
 @contextlib.contextmanager

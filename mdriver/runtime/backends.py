@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Protocol, cast
 
 from mdriver.errors import RunError
-from mdriver.runtime.device import Device, DeviceInfo, UnavailableError
+from mdriver.runtime.device import Device, DeviceInfo, DeviceRequest, UnavailableError
 
 NAMES = ("hip", "cuda", "cpu")
 _AMD_KERNEL_DRIVER = Path("/dev/kfd")
@@ -17,7 +17,7 @@ class _Backend(Protocol):
     def devices(self) -> list[DeviceInfo]:
         """One or more, or UnavailableError with the reason and the remedy."""
 
-    def open_device(self, info: DeviceInfo, threads: int) -> Device: ...
+    def open_device(self, info: DeviceInfo, request: DeviceRequest) -> Device: ...
 
 
 def devices(name: str) -> list[DeviceInfo]:
@@ -39,22 +39,31 @@ def default_backend() -> str:
     return NAMES[-1]
 
 
-def open_device(name: str | None, index: int, threads: int) -> Device:
-    name = name or default_backend()
+def open_device(request: DeviceRequest) -> Device:
+    name, index = request.backend or default_backend(), request.index
     try:
         found = devices(name)
     except UnavailableError as error:
         raise RunError(f"the {name} back end is unavailable: {error}") from error
     if index >= len(found):
         raise RunError(f"there is no {name} device {index}: the highest is {len(found) - 1} (see `mdriver info`)")
-    return _backend(name).open_device(found[index], threads)
+    if request.kernel_dir and name != "hip":
+        raise RunError(
+            f"wrong target: {request.kernel_dir} (--kernel-dir or MDRIVER_KERNEL_DIR) is for AMD code objects, "
+            f"and the device is {name} ({found[index].arch})"
+        )
+    return _backend(name).open_device(found[index], request)
 
 
-def _backend(name: str) -> _Backend:
+def check_platform() -> None:
     if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
         raise UnavailableError(
             f"kernels run on Linux x86-64 only, and this is {platform.system()} {platform.machine()}"
         )
+
+
+def _backend(name: str) -> _Backend:
+    check_platform()
     return cast(_Backend, importlib.import_module(f"mdriver.runtime.{name}"))
 
 

@@ -13,8 +13,19 @@ from mdriver.runtime.source import Kernel
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
-class Compiler(ABC):
-    version: str
+class CodeSource(ABC):
+    """Where a device gets the code for a kernel."""
+
+    version: str  # of the compiler
+
+    @abstractmethod
+    def build(self, kernel: Kernel) -> bytes: ...
+
+    def offers(self, kernel: Kernel) -> bool:
+        return True
+
+
+class Compiler(CodeSource):
     options: tuple[str, ...]  # the target included
     own_sources: tuple[Path, ...] = ()  # what the back end compiles into every kernel
 
@@ -26,14 +37,18 @@ class Compiler(ABC):
         folder = cache_folder()
         if folder is None:
             return self.compile(kernel)
-        identity = (self.version, self.options, kernel.name, kernel.defines(), kernel.source_digest(self.own_sources))
-        path = folder / f"{kernel.name}-{hashlib.sha256(repr(identity).encode()).hexdigest()[:32]}.bin"
+        path = folder / self._cache_name(kernel)
         image = _read(path)
         if image is None:
             image = self.compile(kernel)
-            with contextlib.suppress(OSError):  # a cache that cannot be written costs only time
-                _write(path, image)
+            if self._cache_name(kernel) == path.name:  # else a file was saved while it was being compiled
+                with contextlib.suppress(OSError):  # a cache that cannot be written costs only time
+                    write_whole(path, hashlib.sha256(image).digest() + image)
         return image
+
+    def _cache_name(self, kernel: Kernel) -> str:
+        identity = (self.version, self.options, kernel.name, kernel.defines(), kernel.source_digest(self.own_sources))
+        return f"{kernel.name[:100]}-{hashlib.sha256(repr(identity).encode()).hexdigest()[:32]}.bin"
 
 
 def cache_folder() -> Path | None:
@@ -50,9 +65,10 @@ def _read(path: Path) -> bytes | None:
     return image if hashlib.sha256(image).digest() == checksum else None
 
 
-def _write(path: Path, image: bytes) -> None:
+def write_whole(path: Path, content: bytes) -> None:
+    """A reader finds the old content or the new, even after a kill."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
         draft = Path(scratch, path.name)
-        draft.write_bytes(hashlib.sha256(image).digest() + image)
+        draft.write_bytes(content)
         draft.replace(path)

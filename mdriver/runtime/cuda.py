@@ -1,12 +1,14 @@
 """NVIDIA GPUs of compute capability 8.0 and later, through cuda-bindings and NVRTC."""
 
+import contextlib
 import ctypes
 from typing import Any
 
 from mdriver.errors import RunError
 from mdriver.runtime.compiler import Compiler
-from mdriver.runtime.device import Device, DeviceInfo, Handle, PackedArguments, UnavailableError, Work
+from mdriver.runtime.device import Device, DeviceInfo, DeviceRequest, Handle, UnavailableError, Work
 from mdriver.runtime.gpu import GpuDevice
+from mdriver.runtime.launch import Function, Launch, PackedArguments, Parameter
 from mdriver.runtime.source import Kernel
 
 _INSTALL = "install mdriver with the cuda extra: pip install '.[cuda]' in its checkout"
@@ -62,7 +64,7 @@ def _describe(index: int) -> DeviceInfo:
     )
 
 
-def open_device(info: DeviceInfo, threads: int) -> Device:
+def open_device(info: DeviceInfo, request: DeviceRequest) -> Device:
     if int(info.arch.removeprefix("sm_")) < 80:
         raise RunError(f"{info.name} is {info.arch}, and the kernels need sm_80 or later; try --backend cpu")
     return CudaDevice(info)
@@ -78,13 +80,13 @@ class NvrtcCompiler(Compiler):
 
     def compile(self, kernel: Kernel) -> bytes:
         options = [option.encode() for option in (*self.options, *kernel.options())]
-        program = _call("nvrtcCreateProgram", kernel.source.read_bytes(), kernel.source.name.encode(), 0, [], [])
+        program = _call("nvrtcCreateProgram", kernel.files()[kernel.source], bytes(kernel.source), 0, [], [])
         try:
             _call("nvrtcCompileProgram", program, len(options), options)
             return self._output(program, "CUBIN")
         except RunError as error:
             log = self._output(program, "ProgramLog").rstrip(b"\0").decode(errors="replace").strip()
-            raise RunError(f"cannot compile {kernel.source.name}:\n{log or error}") from error
+            raise kernel.compile_error(log or str(error)) from error
         finally:
             _call("nvrtcDestroyProgram", program)
 
@@ -106,15 +108,28 @@ class CudaDevice(GpuDevice):
         self._stream = self._acquire("cuStreamCreate", "cuStreamDestroy", 0)
         self.stream = int(self._stream)
 
-    def load(self, image: bytes, name: str) -> Handle:
-        return _call("cuModuleGetFunction", self._acquire("cuModuleLoadData", "cuModuleUnload", image), name.encode())
+    def load(self, image: bytes, name: str) -> Function:
+        module = self._acquire("cuModuleLoadData", "cuModuleUnload", image)
+        try:
+            function = _call("cuModuleGetFunction", module, name.encode())
+        except RunError as error:
+            raise RunError(f'there is no kernel {name} ({error}); it must be declared extern "C"') from error
+        parameters: list[Parameter] = []
+        with contextlib.suppress(RunError):  # the only sign that there are no more
+            while True:
+                parameters.append(Parameter(*_call("cuFuncGetParamInfo", function, len(parameters))))
+        most_threads, shared_bytes = (
+            _call("cuFuncGetAttribute", getattr(driver.CUfunction_attribute, f"CU_FUNC_ATTRIBUTE_{key}"), function)
+            for key in ("MAX_THREADS_PER_BLOCK", "SHARED_SIZE_BYTES")
+        )
+        return Function(function, parameters, most_threads, shared_bytes)
 
-    def bind(self, function: Handle, blocks: int, threads: int, shared: int, arguments: PackedArguments) -> Work:
+    def bind(self, function: Handle, launch: Launch, arguments: PackedArguments) -> Work:
         limit = driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
-        _call("cuFuncSetAttribute", function, limit, shared)
-        pointers = (ctypes.c_void_p * len(arguments.offsets))(*(arguments.address + at for at in arguments.offsets))
+        _call("cuFuncSetAttribute", function, limit, launch.shared)
+        pointers = (ctypes.c_void_p * len(arguments.layout))(*(arguments.address + at for at, _ in arguments.layout))
         self._keep_alive(arguments, pointers)
-        call = (function, blocks, 1, 1, threads, 1, 1, shared, self._stream, ctypes.addressof(pointers), 0)
+        call = (function, *launch.grid, *launch.block, launch.shared, self._stream, ctypes.addressof(pointers), 0)
         return lambda: _call("cuLaunchKernel", *call)
 
     def free_memory(self) -> int:
@@ -141,7 +156,7 @@ class CudaDevice(GpuDevice):
     def queue_set(self, address: int, byte: int, size: int) -> None:
         _call("cuMemsetD8Async", address, byte, size, self._stream)
 
-    def synchronize(self) -> None:
+    def _wait(self) -> None:
         _call("cuStreamSynchronize", self._stream)
 
     def event(self) -> Handle:
@@ -153,7 +168,7 @@ class CudaDevice(GpuDevice):
     def elapsed_ms(self, start: Handle, stop: Handle) -> float:
         return float(_call("cuEventElapsedTime", start, stop))
 
-    def capture(self, work: Work) -> Work:
+    def _capture(self, work: Work) -> Work:
         _call("cuStreamBeginCapture", self._stream, driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED)
         graph = self._record(work, lambda: self._acquire("cuStreamEndCapture", "cuGraphDestroy", self._stream))
         executable = self._acquire("cuGraphInstantiate", "cuGraphExecDestroy", graph, 0)

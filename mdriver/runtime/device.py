@@ -1,18 +1,20 @@
 """The contract that every back end fulfils."""
 
 import contextlib
-import ctypes
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-from mdriver.errors import RunError
-from mdriver.runtime.compiler import Compiler
-from mdriver.runtime.source import Kernel
+from mdriver.errors import KernelError, RunError
+from mdriver.runtime.compiler import CodeSource
+from mdriver.runtime.launch import Buffers, Function, Launch, PackedArguments
+from mdriver.runtime.source import CodeObject, Kernel
+from mdriver.runtime.watch import Watch
 
 Work = Callable[[], None]  # queues something on the device's stream
-Argument = Any  # a ctypes scalar, array or structure
 Handle = Any  # a back end's own function or event
 
 
@@ -22,6 +24,15 @@ class UnavailableError(RunError):
     def __init__(self, message: str, installed: bool = False) -> None:
         super().__init__(message)
         self.installed = installed
+
+
+@dataclass(frozen=True)
+class DeviceRequest:
+    backend: str | None = None  # None: the first that has a device
+    index: int = 0
+    threads: int = 1  # of the host
+    clang: str | None = None
+    kernel_dir: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -36,32 +47,26 @@ class DeviceInfo:
     cache_bytes: int
     memory_bytes: int
     runtime: str
+    outer_cache_bytes: int = 0  # a further cache between that one and memory
 
-
-class PackedArguments:
-    """Kernel arguments in one buffer, laid out by C's rules as the kernel expects them."""
-
-    def __init__(self, arguments: Sequence[Argument]) -> None:
-        self.offsets: list[int] = []
-        packed = b""
-        for argument in arguments:
-            packed += bytes(-len(packed) % ctypes.alignment(argument))
-            self.offsets.append(len(packed))
-            packed += bytes(argument)
-        self._buffer = ctypes.create_string_buffer(packed)
-        self.address = ctypes.addressof(self._buffer)
-        self.size = len(packed)
+    @property
+    def largest_team(self) -> int:
+        """Blocks that may wait for each other. On AMD with a margin, as shader engines differ in their units."""
+        return max(1, self.compute_units * 7 // 8) if self.backend == "hip" else self.compute_units
 
 
 class Device(ABC):
     """One device with one stream. Whatever is acquired is released when the innermost `scope` ends."""
 
     info: DeviceInfo
-    compiler: Compiler
+    compiler: CodeSource
+    clock_speed: float = 1.0  # how far a kernel's clock_ns() advances in a nanosecond
     stream: int = 0  # the native handle, for a peer library to queue its work on
 
     def __init__(self) -> None:
         self._releases: list[Callable[[], object]] = []
+        self._queued: dict[str, None] = {}
+        self.watch = Watch()
 
     @contextlib.contextmanager
     def scope(self) -> Iterator[None]:
@@ -90,20 +95,59 @@ class Device(ABC):
                 errors.append(error)
         return errors
 
-    def launcher(self, kernel: Kernel, blocks: int, threads: int, *arguments: Argument, shared: int = 0) -> Work:
-        """Compiles and loads a kernel, and returns the function that queues it on a one-dimensional grid."""
-        function = self.load(self.compiler.build(kernel), kernel.name)
-        return self.bind(function, blocks, threads, shared, PackedArguments(arguments))
+    def profiles(self) -> list[DeviceInfo]:
+        """The devices whose plans may run on this one, the best first. Others matter only for precompiled code."""
+        return [self.info]
+
+    def launcher(self, launch: Launch, buffers: Buffers) -> Work:
+        """Compiles, loads and checks a launch, and returns the function that queues it."""
+        function = self.load(self.image_of(launch.kernel), launch.kernel.name)
+        arguments = PackedArguments(launch, buffers)
+        function.check(launch, arguments, self.info.shared_bytes)
+        queue = self.bind(function.handle, launch, arguments)
+        return lambda: self._watched(queue, [launch.kernel.name])
+
+    def image_of(self, kernel: Kernel | CodeObject) -> bytes:
+        assert isinstance(kernel, Kernel), "a back end that takes code objects overrides this"
+        return self.compiler.build(kernel)
 
     def submit(self, work: Work) -> None:
         """Runs another library's work so that `capture` sees it. On a GPU, using `stream` is enough for that."""
         work()
 
-    @abstractmethod
-    def load(self, image: bytes, name: str) -> Handle: ...
+    def synchronize(self) -> None:
+        self._watched(self._wait)
+        self._queued.clear()
+        self.watch.note(self._queued)
+
+    def capture(self, work: Work) -> Work:
+        """Records what `work` queues as a graph, without running it, and returns the function that replays it."""
+        replay, kernels = self._capture(work), list(self._queued)
+        return lambda: self._watched(replay, kernels)
+
+    def suspect(self, *kernels: str) -> None:
+        """Until the next wait is over, any mishap is put down to these."""
+        self._queued.update(dict.fromkeys(kernels))
+        self.watch.note(self._queued)
+
+    def _watched(self, call: Work, kernels: Iterable[str] = ()) -> None:
+        """For a call that may wait for a kernel, or be the one to learn of its failure."""
+        self.suspect(*kernels)
+        self.watch.waiting_since = time.monotonic()
+        try:
+            call()
+        except KernelError:
+            raise
+        except RunError as error:
+            raise KernelError(self.watch.blame(str(error))) from error
+        finally:
+            self.watch.waiting_since = 0
 
     @abstractmethod
-    def bind(self, function: Handle, blocks: int, threads: int, shared: int, arguments: PackedArguments) -> Work: ...
+    def load(self, image: bytes, name: str) -> Function: ...
+
+    @abstractmethod
+    def bind(self, function: Handle, launch: Launch, arguments: PackedArguments) -> Work: ...
 
     @abstractmethod
     def free_memory(self) -> int: ...
@@ -135,7 +179,7 @@ class Device(ABC):
     def queue_set(self, address: int, byte: int, size: int) -> None: ...
 
     @abstractmethod
-    def synchronize(self) -> None: ...
+    def _wait(self) -> None: ...
 
     @abstractmethod
     def event(self) -> Handle: ...
@@ -148,5 +192,4 @@ class Device(ABC):
         """The time between two events that have both happened."""
 
     @abstractmethod
-    def capture(self, work: Work) -> Work:
-        """Records what `work` queues as a graph, without running it, and returns the function that replays it."""
+    def _capture(self, work: Work) -> Work: ...

@@ -1,12 +1,17 @@
 """AMD GPUs, through hip-python 6.3 to 10."""
 
 import ctypes
+import os
 from typing import Any
 
 from mdriver.errors import RunError
-from mdriver.runtime.device import Device, DeviceInfo, Handle, PackedArguments, UnavailableError, Work
+from mdriver.runtime.amd import code_object, library, targets
+from mdriver.runtime.amd.compiler import AmdCompiler
+from mdriver.runtime.amd.kernel_dir import KernelDir
+from mdriver.runtime.device import Device, DeviceInfo, DeviceRequest, Handle, UnavailableError, Work
 from mdriver.runtime.gpu import GpuDevice
-from mdriver.runtime.zig import AmdCompiler
+from mdriver.runtime.launch import Function, Launch, PackedArguments
+from mdriver.runtime.source import CodeObject, Kernel
 
 try:
     from hip import hip
@@ -15,6 +20,17 @@ except ImportError as error:
 
 _BUFFER_POINTER, _BUFFER_SIZE, _END = 1, 2, 3  # HIP_LAUNCH_PARAM_*
 _HOST_MAPPED_COHERENT = 0x2 | 0x40000000  # hipHostMallocMapped | hipHostMallocCoherent
+_EVENT_FOR_TIMING = 0x20000000  # hipEventDisableSystemFence: else each event writes the caches back, inside the sample
+_ASSUMED_CLOCK_KHZ = 100_000  # by clock_ns() in amd.h
+_VISIBILITY = ("ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL")
+_MEANINGS = {
+    "hipErrorOutOfMemory": "out of memory",
+    "hipErrorInvalidImage": "the runtime rejects the code object as invalid",
+    "hipErrorNoBinaryForGpu": "the code object is for another target, or for other xnack or sramecc settings",
+    "hipErrorLaunchFailure": "the kernel failed on the device",
+    "hipErrorIllegalAddress": "a stray memory access",
+    "hipErrorNoDevice": "there is no device",
+}
 
 
 def _call(name: str, *arguments: object) -> Any:
@@ -24,24 +40,24 @@ def _call(name: str, *arguments: object) -> Any:
     except (RuntimeError, ValueError) as error:  # a symbol that the runtime lacks; a status that the binding lacks
         raise RunError(f"{name} failed: {error}") from error
     if status != hip.hipError_t.hipSuccess:
-        raise RunError(f"{name} failed: {status.name}")
+        meaning = f" ({_MEANINGS[status.name]})" if status.name in _MEANINGS else ""
+        raise RunError(f"{name} failed: {status.name}{meaning}")
     return results[0] if len(results) == 1 else results
 
 
 def devices() -> list[DeviceInfo]:
+    library.load()
     try:
-        status, count = hip.hipGetDeviceCount()
-    except RuntimeError as error:
+        count = _call("hipGetDeviceCount")
+        if not count:
+            raise RunError("it counts none")
+    except RunError as error:
+        hiding = " and ".join(f"{name}={os.environ[name]!r}" for name in _VISIBILITY if name in os.environ)
         raise UnavailableError(
-            "the HIP runtime (libamdhip64.so) does not load: install ROCm 6.3 or later, "
-            "and put its lib folder on LD_LIBRARY_PATH"
-        ) from error
-    if status != hip.hipError_t.hipSuccess or not count:
-        raise UnavailableError(
-            f"the HIP runtime finds no device ({status.name}): check the amdgpu driver, access to /dev/kfd and "
-            "/dev/dri (the render and video groups), HIP_VISIBLE_DEVICES and ROCR_VISIBLE_DEVICES",
+            f"the HIP runtime finds no device ({error}): check {f'{hiding}, then ' if hiding else ''}"
+            "the amdgpu driver, and access to /dev/kfd and /dev/dri (the render and video groups)",
             installed=True,
-        )
+        ) from error
     return [_describe(index) for index in range(count)]
 
 
@@ -51,47 +67,62 @@ def _describe(index: int) -> DeviceInfo:
     except TypeError:  # before hip-python 10 the caller supplies the structure, and its strings are bytes
         properties = hip.hipDeviceProp_t()
         _call("hipGetDeviceProperties", properties, index)
-    name, arch = (
+    name, target = (
         text if isinstance(text, str) else text.decode() for text in (properties.name, properties.gcnArchName)
     )
+    arch = target.partition(":")[0]  # code built without the feature suffixes runs under every setting of them
     version = _call("hipRuntimeGetVersion")
     return DeviceInfo(
         backend="hip",
         index=index,
-        name=name,
-        arch=arch.partition(":")[0],  # code built without the feature suffixes runs under every setting of them
+        name=name or "AMD GPU",  # it is empty without libdrm's list of names
+        arch=arch,
         compute_units=properties.multiProcessorCount,
         wave=properties.warpSize,
         shared_bytes=properties.sharedMemPerBlock,
         cache_bytes=properties.l2CacheSize,
         memory_bytes=properties.totalGlobalMem,
         runtime=f"HIP {version // 10_000_000}.{version // 100_000 % 100}.{version % 100_000}",
+        outer_cache_bytes=targets.infinity_cache_bytes(arch),
     )
 
 
-def open_device(info: DeviceInfo, threads: int) -> Device:
-    return HipDevice(info)
+def open_device(info: DeviceInfo, request: DeviceRequest) -> Device:
+    return HipDevice(info, request)
 
 
 class HipDevice(GpuDevice):
-    def __init__(self, info: DeviceInfo) -> None:
+    def __init__(self, info: DeviceInfo, request: DeviceRequest) -> None:
         super().__init__(info, _call)
-        self.compiler = AmdCompiler(info.arch)
+        folder = request.kernel_dir
+        self.compiler = KernelDir(folder, info.arch) if folder else AmdCompiler(info.arch, request.clang)
         _call("hipSetDevice", info.index)
-        self._stream = self._acquire("hipStreamCreate", "hipStreamDestroy")
+        clock_khz = _call("hipDeviceGetAttribute", hip.hipDeviceAttribute_t.hipDeviceAttributeWallClockRate, info.index)
+        self.clock_speed = (clock_khz or _ASSUMED_CLOCK_KHZ) / _ASSUMED_CLOCK_KHZ
+        self._stream = self._acquire("hipStreamCreate", "hipStreamDestroy")  # a blocking one, which hipMemcpy waits for
         self.stream = int(self._stream)
 
-    def load(self, image: bytes, name: str) -> Handle:
+    def profiles(self) -> list[DeviceInfo]:
+        return [self.info, *(targets.profiles_within(self.info) if isinstance(self.compiler, KernelDir) else ())]
+
+    def image_of(self, kernel: Kernel | CodeObject) -> bytes:
+        if isinstance(kernel, CodeObject):
+            return code_object.for_target(kernel.read(), self.info.arch, kernel.path)
+        return super().image_of(kernel)
+
+    def load(self, image: bytes, name: str) -> Function:
+        facts = code_object.describe(image).kernel(name)
         self._keep_alive(image)  # the runtime may read the image for as long as the module lives
         module = self._acquire("hipModuleLoadData", "hipModuleUnload", image)
-        return _call("hipModuleGetFunction", module, name.encode())
+        function = _call("hipModuleGetFunction", module, name.encode())
+        return Function(function, facts.parameters, facts.most_threads, facts.lds_bytes)
 
-    def bind(self, function: Handle, blocks: int, threads: int, shared: int, arguments: PackedArguments) -> Work:
+    def bind(self, function: Handle, launch: Launch, arguments: PackedArguments) -> Work:
         # Packed by us: given a tuple, hip-python guesses each argument's size and alignment.
         size = ctypes.c_size_t(arguments.size)
         extra = (ctypes.c_void_p * 5)(_BUFFER_POINTER, arguments.address, _BUFFER_SIZE, ctypes.addressof(size), _END)
         self._keep_alive(arguments, size, extra)
-        call = (function, blocks, 1, 1, threads, 1, 1, shared, self._stream, None, ctypes.addressof(extra))
+        call = (function, *launch.grid, *launch.block, launch.shared, self._stream, None, ctypes.addressof(extra))
         return lambda: _call("hipModuleLaunchKernel", *call)
 
     def free_memory(self) -> int:
@@ -118,11 +149,11 @@ class HipDevice(GpuDevice):
     def queue_set(self, address: int, byte: int, size: int) -> None:
         _call("hipMemsetAsync", address, byte, size, self._stream)
 
-    def synchronize(self) -> None:
+    def _wait(self) -> None:
         _call("hipStreamSynchronize", self._stream)
 
     def event(self) -> Handle:
-        return self._acquire("hipEventCreate", "hipEventDestroy")
+        return self._acquire("hipEventCreateWithFlags", "hipEventDestroy", _EVENT_FOR_TIMING)
 
     def queue_event(self, event: Handle) -> None:
         _call("hipEventRecord", event, self._stream)
@@ -130,7 +161,7 @@ class HipDevice(GpuDevice):
     def elapsed_ms(self, start: Handle, stop: Handle) -> float:
         return float(_call("hipEventElapsedTime", start, stop))
 
-    def capture(self, work: Work) -> Work:
+    def _capture(self, work: Work) -> Work:
         _call("hipStreamBeginCapture", self._stream, hip.hipStreamCaptureMode.hipStreamCaptureModeRelaxed)
         graph = self._record(work, lambda: self._acquire("hipStreamEndCapture", "hipGraphDestroy", self._stream))
         executable = self._acquire("hipGraphInstantiateWithFlags", "hipGraphExecDestroy", graph, 0)

@@ -1,20 +1,41 @@
-"""A kernel as the compilers see it: one entry point in one file, specialised by constants."""
+"""Where a kernel's code comes from: source that is specialised by constants, or a file that is compiled already."""
 
 import hashlib
+import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-_INCLUDE = re.compile(rb'^\s*#\s*include\s+"([^"]+)"', re.MULTILINE)
+from mdriver.errors import RunError
+
+# Whatever could name a file, so that `#include MACRO` is followed too.
+_FILE_NAME = re.compile(r'"([^"\n]+)"|<([\w./+-]+\.\w+)>')
+
+
+def _check_identifier(what: str, name: object) -> None:
+    if not (isinstance(name, str) and name.isidentifier()):
+        raise ValueError(f"{what} must be an identifier, not {name!r}")
 
 
 @dataclass(frozen=True)
 class Kernel:
+    """An `extern "C"` kernel in a HIP source file. Each constant becomes a macro."""
+
     source: Path
     name: str
-    constants: Mapping[str, int | str] = field(default_factory=dict)
-    include_dirs: tuple[Path, ...] = ()
+    constants: Mapping[str, int | float | str] = field(default_factory=dict)
+    include_dirs: Sequence[Path] = ()
+
+    def __post_init__(self) -> None:
+        if isinstance(self.include_dirs, str | Path):
+            raise TypeError("include_dirs must be a list of folders")
+        object.__setattr__(self, "source", Path(self.source))
+        object.__setattr__(self, "constants", dict(self.constants))
+        object.__setattr__(self, "include_dirs", tuple(map(Path, self.include_dirs)))
+        _check_identifier("a kernel's name", self.name)
+        for name in self.constants:
+            _check_identifier("a constant's name", name)
 
     def options(self) -> list[str]:
         return [*self.defines(), *(f"-I{folder}" for folder in (self.source.parent, *self.include_dirs))]
@@ -24,17 +45,52 @@ class Kernel:
             f"-D{name}={int(value) if isinstance(value, bool) else value}" for name, value in self.constants.items()
         ]
 
-    def source_digest(self, more_files: Iterable[Path] = ()) -> str:
-        """A hash of the source and of every file that it includes, wherever they are installed."""
-        folders = (self.source.parent, *self.include_dirs)
-        digest = hashlib.sha256()
-        files = [self.source, *more_files]
+    def files(self, more: Iterable[Path] = ()) -> dict[Path, bytes]:
+        """The source and every file that it may include, with their content."""
+        contents: dict[Path, bytes] = {}
+        files = [self.source, *more]
         for file in files:
-            text = file.read_bytes()
-            digest.update(hashlib.sha256(text).digest())
-            for name in _INCLUDE.findall(text):
-                candidates = (folder / name.decode() for folder in (file.parent, *folders))
-                found = next((path.resolve() for path in candidates if path.is_file()), None)
-                if found and found not in files:
-                    files.append(found)
-        return digest.hexdigest()
+            contents[file] = _read(file)
+            for quoted, angled in _FILE_NAME.findall("\n".join([os.fsdecode(contents[file]), *self.defines()])):
+                folders = (*([file.parent] if quoted else []), self.source.parent, *self.include_dirs)
+                found = next(filter(os.path.isfile, (folder / (quoted or angled) for folder in folders)), None)
+                if found and found.resolve() not in files:
+                    files.append(found.resolve())
+        return contents
+
+    def source_digest(self, more: Iterable[Path] = ()) -> str:
+        """A hash of `files`, wherever they are installed."""
+        return _digest(self.files(more).values())
+
+    def compile_error(self, message: str) -> RunError:
+        hint = "\nA kernel's source begins with #include <hip/hip_runtime.h>." if len(self.files()) == 1 else ""
+        return RunError(f"cannot compile {self.source.name}:\n{message}{hint}")
+
+
+@dataclass(frozen=True)
+class CodeObject:
+    """A kernel in an AMD code object, or in an offload bundle that holds one for the device."""
+
+    path: Path
+    name: str
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "path", Path(self.path))
+        _check_identifier("a kernel's name", self.name)
+
+    def read(self) -> bytes:
+        return _read(self.path)
+
+    def source_digest(self) -> str:
+        return _digest([self.read()])
+
+
+def _read(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise RunError(f"cannot read {path}: {error.strerror}") from error
+
+
+def _digest(contents: Iterable[bytes]) -> str:
+    return hashlib.sha256(b"".join(hashlib.sha256(content).digest() for content in contents)).hexdigest()

@@ -20,11 +20,15 @@ class Line:
     text: str
 
     def words(self) -> list[str]:
-        """Split as a shell would, but nothing is expanded. The program's name may stand first."""
-        try:
-            return shlex.split(_PROGRAM.sub("", self.text))
-        except ValueError as error:
-            raise UsageError(f"cannot split the line into words: {str(error).lower()}") from error
+        return words_of(self.text)
+
+
+def words_of(command: str) -> list[str]:
+    """Split as a shell would, but nothing is expanded. The program's name may stand first."""
+    try:
+        return shlex.split(_PROGRAM.sub("", command.strip()))
+    except ValueError as error:
+        raise UsageError(f"cannot split the line into words: {str(error).lower()}") from error
 
 
 def read_command_file(path: Path) -> list[Line]:

@@ -1,24 +1,18 @@
 """The tables at the end of a batch."""
 
 import statistics
-import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from rich import box
-from rich.console import Console
-from rich.table import Column, Table
 from rich.text import Text
 
 from mdriver.harness.record import Record
+from mdriver.suite.tables import Row, Tables
 
 _STYLES = {"passed": "green", "failed": "bold red", "crashed": "bold red", "invalid": "yellow", "unsupported": "yellow"}
-_UNLIMITED = 1 << 20
-_SPARED_IN_TURN = ("command", "floor ms", "peer ms", "solver", "GB/s")  # until a table fits the terminal
-
-Row = dict[str, str | Text]  # by heading
+_SPARED_IN_TURN = ("command", "floor ms", "peer ms", "solver", "GB/s")
 
 
 class _Figure(NamedTuple):
@@ -44,10 +38,8 @@ def status_word(record: Record) -> str:
 class Summary:
     def __init__(self) -> None:
         self.records: list[Record] = []
-        self._on_terminal = sys.stdout.isatty()
-        # Users' text is never read as markup, and what is piped is never wrapped.
-        width = None if self._on_terminal else _UNLIMITED
-        self._console = Console(markup=False, highlight=False, emoji=False, width=width)
+        self._tables = Tables(_FIGURES, _SPARED_IN_TURN)
+        self._on_terminal, self._console = self._tables.on_terminal, self._tables.console
 
     def add(self, record: Record) -> None:
         """On a terminal each command is shown as it ends, with the number by which a narrow table refers to it."""
@@ -56,8 +48,8 @@ class Summary:
             self._console.print(f"{len(self.records):>3}", _status(record), record.command, soft_wrap=True)
 
     def print(self) -> None:
-        self._print_table([self._row(number, record) for number, record in enumerate(self.records, start=1)])
-        self._print_table(
+        self._tables.print([self._row(number, record) for number, record in enumerate(self.records, start=1)])
+        self._tables.print(
             [
                 {"geometric mean of": family, "pass": pass_name, "rows": str(len(records)), **_means(records)}
                 for (family, pass_name), records in _groups(self.records)
@@ -75,24 +67,6 @@ class Summary:
             "status": _status(record),
             **_means([record]),
         }
-
-    def _print_table(self, rows: Sequence[Row]) -> None:
-        if not rows:
-            return
-        headings = [heading for heading in rows[0] if any(row[heading] for row in rows)]
-        roomy = self._console.options.update_width(_UNLIMITED)
-        for spared in _SPARED_IN_TURN:
-            if self._console.measure(self._table(headings, rows), options=roomy).maximum > self._console.width:
-                headings = [heading for heading in headings if heading != spared]
-        self._console.print(self._table(headings, rows))
-        self._console.line()
-
-    def _table(self, headings: Sequence[str], rows: Sequence[Row]) -> Table:
-        columns = (Column(name, justify="right" if name in _FIGURES else "left", overflow="fold") for name in headings)
-        table = Table(*columns, box=box.SIMPLE_HEAD if self._on_terminal else None, show_edge=False, pad_edge=False)
-        for row in rows:
-            table.add_row(*(row[heading] for heading in headings))
-        return table
 
 
 def _status(record: Record) -> Text:

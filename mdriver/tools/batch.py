@@ -6,22 +6,14 @@ from typing import Any
 
 import click
 
-from mdriver.commands.options import OPTIONS
-from mdriver.errors import EXIT_CODES, exit_code
+from mdriver.commands.options import OPTIONS, WithAddedFlags
+from mdriver.errors import EXIT_CODES, MdriverError, exit_code
 
 
-class _WithAddedFlags(click.Command):
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        cut = args.index("--") if "--" in args else len(args)
-        rest = super().parse_args(ctx, args[:cut])
-        ctx.params["added"] = args[cut + 1 :]
-        return rest
-
-
-@click.command(cls=_WithAddedFlags, params=list(OPTIONS))
+@click.command(cls=WithAddedFlags, params=list(OPTIONS))
 @click.argument("files", nargs=-1, required=True, type=Path, metavar="FILE... [-- FLAGS]")
 def command(files: Sequence[Path], added: Sequence[str], **options: Any) -> int:
-    """Run files of commands in one process.
+    """Run files of commands.
 
     Each line of a FILE (- for stdin) is a command, such as `bnorm -n 32 -c 64 -F 1`; # starts a comment.
     FLAGS are added to every line, as in `mdriver batch configs/smoke.txt -- -i 15 -V 0`.
@@ -36,7 +28,8 @@ def command(files: Sequence[Path], added: Sequence[str], **options: Any) -> int:
     entries = read_entries([line for file in files for line in read_command_file(file)], options, added)
     summary = None if options["json"] == STDOUT else Summary()
     statuses = set()
-    with open_session(options, inputs=[Path("/dev/stdin") if file == STDIN else file for file in files]) as session:
+    requests = [request for _, request in entries if not isinstance(request, MdriverError)]
+    with open_session(options, requests, [Path("/dev/stdin") if file == STDIN else file for file in files]) as session:
         for record in run_entries(session, entries):
             statuses.add(record.status)
             if summary:

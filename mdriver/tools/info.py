@@ -1,25 +1,45 @@
 """mdriver info"""
 
 import contextlib
+from typing import Any
 
 import click
 
 from mdriver import __version__
-from mdriver.errors import MdriverError, size_text
+from mdriver.commands.options import DEVICE_OPTIONS, Options
+from mdriver.errors import MdriverError, exit_code, size_text
 
 
-@click.command()
-def command() -> int:
+@click.command(params=list(DEVICE_OPTIONS))
+@click.option("--selftest", is_flag=True, help="Check the primitives and the timer on one device, for a bug report.")
+def command(selftest: bool, **options: Any) -> int:
     """Show each back end's devices, or what it lacks."""
+    click.echo(f"mdriver {__version__}")
+    return _selftest(options) if selftest else _list_devices(options)
+
+
+def _selftest(options: Options) -> int:
+    from mdriver.suite.selftest import SelfTest
+    from mdriver.suite.session import device_request
+
+    test = SelfTest(device_request(options))
+    for line in test.lines():
+        click.echo(line)
+    return exit_code(test.statuses)
+
+
+def _list_devices(options: Options) -> int:
     from mdriver.harness.tuning_db import TuningDatabase
     from mdriver.runtime import backends
     from mdriver.runtime.compiler import cache_folder
+    from mdriver.runtime.device import DeviceRequest
 
-    click.echo(f"mdriver {__version__}")
     for name in backends.NAMES:
         try:
             devices = backends.devices(name)
-            with contextlib.closing(backends.open_device(name, 0, threads=1)) as first:
+            folder = options["kernel_dir"] if name == "hip" else None
+            request = DeviceRequest(name, clang=options["clang"], kernel_dir=folder)
+            with contextlib.closing(backends.open_device(request)) as first:
                 click.echo(f"{name}: {first.info.runtime}, kernels compiled by {first.compiler.version}")
         except MdriverError as error:
             click.echo(f"{name}: unavailable: {error}")

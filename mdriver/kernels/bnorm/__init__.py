@@ -1,4 +1,4 @@
-"""Solvers for batch normalisation. Each pass is one launch."""
+"""Solvers for batch normalisation. Each pass is one launch, unless it needs over 2^32 threads."""
 
 import ctypes
 from collections.abc import Sequence
@@ -6,13 +6,16 @@ from collections.abc import Sequence
 from mdriver import kernels
 from mdriver.kernels.bnorm.styles import default_style, search_styles
 from mdriver.kernels.bnorm.tiling import Style, Tiling, item_bytes, mail_bytes, tile
-from mdriver.ops.bnorm import EPSILON, MOMENTUM, BatchNorm
-from mdriver.ops.solver import WORKSPACE, Buffers, Call, Plan, Solver
-from mdriver.runtime.device import Argument, Device, DeviceInfo
+from mdriver.ops.bnorm import BatchNorm
+from mdriver.ops.solver import WORKSPACE, Plan, Solver
+from mdriver.runtime.device import DeviceInfo
+from mdriver.runtime.launch import Argument, Launch, most_blocks
 from mdriver.runtime.source import Kernel
 
 
 class _Tiled(Solver[BatchNorm]):
+    op = "bnorm"
+
     def largest_team(self, device: DeviceInfo) -> int:
         return 1
 
@@ -24,19 +27,24 @@ class _Tiled(Solver[BatchNorm]):
         plans = (self._plan(problem, device, style) for style in styles)
         return list({tuple(plan.variant.values()): plan for plan in plans}.values())
 
-    def source_digest(self, problem: BatchNorm) -> str:
-        return _source(problem).source_digest()
-
-    def _plan(self, problem: BatchNorm, info: DeviceInfo, style: Style) -> Plan:
-        tiling = tile(problem, info, style, self.largest_team(info))
-
-        def prepare(device: Device, buffers: Buffers) -> Call:
-            stash = tiling.stashed * tiling.threads * item_bytes(problem, tiling.grouping.vec)
-            kernel, arguments = specialise(problem, tiling, info.wave), _arguments(problem, buffers)
-            return Call(device.launcher(kernel, tiling.blocks, tiling.threads, *arguments, shared=stash))
-
-        chain = tiling.chain(info.wave) if problem.reduces else 0
-        return Plan(prepare, chain, tiling.variant(), workspace=mail_bytes(problem, tiling))
+    def _plan(self, problem: BatchNorm, device: DeviceInfo, style: Style) -> Plan:
+        tiling = tile(problem, device, style, self.largest_team(device))
+        mail, threads = mail_bytes(problem, tiling), tiling.threads
+        stash = tiling.stashed * threads * item_bytes(problem, tiling.grouping.vec)
+        arguments = _arguments(problem, has_mail=mail > 0)
+        together = tiling.team if problem.reduces else 1
+        step = most_blocks(threads) // together * together
+        launches = [
+            Launch(
+                _kernel(problem, tiling, device.wave, first),
+                min(step, tiling.blocks - first),
+                threads,
+                arguments,
+                stash,
+            )
+            for first in range(0, tiling.blocks, step)
+        ]
+        return Plan(launches, mail, tiling.chain(device.wave) if problem.reduces else 0, tiling.variant())
 
 
 class Stream(_Tiled):
@@ -63,17 +71,18 @@ class Team(Solo):
     name = "team"
 
     def largest_team(self, device: DeviceInfo) -> int:
-        # A whole team must run at once. On AMD there is a margin, as shader engines differ in their numbers of units.
-        return max(1, device.compute_units * 7 // 8) if device.backend == "hip" else device.compute_units
+        return device.largest_team
 
 
 SOLVERS = (Stream(), Team(), Solo())
 
 
-def specialise(problem: BatchNorm, tiling: Tiling, wave: int) -> Kernel:
+def _kernel(problem: BatchNorm, tiling: Tiling, wave: int, first_block: int) -> Kernel:
     view, types = tiling.grouping.view, problem.types
-    return _source(
-        problem,
+    source = "backward" if problem.pass_name == "bwd" else "forward" if problem.reduces else "inference"
+    return kernels.kernel(
+        f"bnorm/{source}.hip",
+        f"bnorm_{source}",
         DATA_T=types.data.name,
         PARAM_T=types.parameter.name,
         GRAD_T=types.gradient.name,
@@ -87,26 +96,23 @@ def specialise(problem: BatchNorm, tiling: Tiling, wave: int) -> Kernel:
         STEPS=tiling.steps,
         MAIL_SIZE=mail_bytes(problem, tiling),
         HELPERS=tiling.helpers(wave),
+        FIRST_BLOCK=first_block,
         TEAM_WAITS=problem.reduces,
         **{name.upper(): value for name, value in tiling.variant().items()},
     )
 
 
-def _source(problem: BatchNorm, **constants: int | str) -> Kernel:
-    name = "backward" if problem.pass_name == "bwd" else "forward" if problem.reduces else "inference"
-    return kernels.kernel(f"bnorm/{name}.hip", f"bnorm_{name}", **constants)
-
-
-def _arguments(problem: BatchNorm, buffers: Buffers) -> list[Argument]:
-    scalars = [EPSILON]
+def _arguments(problem: BatchNorm, has_mail: bool) -> list[Argument]:
+    scalars = [problem.epsilon]
     if problem.pass_name == "bwd":
         names = ["x", "dy", "scale", "bias", "saved_mean", "saved_inv", "dx", "dscale", "dbias", WORKSPACE]
     elif problem.reduces:
         running = ["running_mean", "running_var"]
         old = [f"old_{name}" for name in running] if problem.ping_pong else running
         names = ["x", "scale", "bias", "y", "saved_mean", "saved_inv", *old, *running, WORKSPACE]
-        scalars += [MOMENTUM]
+        scalars += [problem.momentum]
     else:
         names = ["x", "scale", "bias", "est_mean", "est_inv" if problem.inverse_variance else "est_var", "y"]
     activation = (ctypes.c_float * 3)(*problem.activation.parameters)
-    return [*(ctypes.c_void_p(buffers.get(name)) for name in names), *map(ctypes.c_float, scalars), activation]
+    present = {tensor.name for tensor in problem.tensors} | ({WORKSPACE} if has_mail else set())
+    return [*(name if name in present else None for name in names), *map(ctypes.c_float, scalars), activation]

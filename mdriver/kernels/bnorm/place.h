@@ -7,6 +7,7 @@
 //   TEAM, THREADS, STEPS    TEAM blocks share a group. Their threads take its vectors in turn, STEPS times, with such
 //                           a stride that a thread meets the same channels at every step
 //   TEAM_WAITS              whether those blocks exchange sums
+//   FIRST_BLOCK             0, unless the grid is too large for one launch
 //   HELPERS                 adjacent lanes that finish one channel's sums, besides holding their vectors
 //   RESIDENT                blocks that should fit a compute unit
 #pragma once
@@ -48,9 +49,10 @@ struct Slot {
 };
 
 struct Place {
+    Choose<FIRST_BLOCK == 0, u32, u64> block = u64(FIRST_BLOCK) + block_index();
     // Blocks that wait for each other must start together. Otherwise neighbours in memory do.
-    Index group = TEAM_WAITS ? block_index() / TEAM : block_index() % GROUPS;
-    u32 rank = TEAM_WAITS ? block_index() % TEAM : block_index() / GROUPS % TEAM;
+    Index group = TEAM_WAITS ? block / TEAM : block % GROUPS;
+    u32 rank = TEAM_WAITS ? block % TEAM : block / GROUPS % TEAM;
     u32 thread = thread_index() % THREADS;  // the remainder tells the compiler the range
 
     DEVICE bool helps() const {

@@ -1,7 +1,7 @@
 // The one header that knows what machine a kernel is compiled for. Each file in arch/ supplies:
 //
 //   WAVE                              lanes in a wave: 32 or 64
-//   thread_index(), block_index()
+//   thread_index(), block_index()     along x; the primitives are for one-dimensional launches
 //   barrier()                         all threads of the block; orders shared memory only
 //   shuffle_xor(value, mask)          all lanes of the wave
 //   dynamic_shared()                  the launch's shared memory, aligned to 16 bytes

@@ -1,42 +1,52 @@
 """The harness's own kernels: making data, holding the stream, flushing caches, finding the peak rate."""
 
-import ctypes
 import hashlib
+from ctypes import Structure, c_float, c_uint32, c_uint64
 
 from mdriver.host_ref.data import Distribution
 from mdriver.integers import ceil_div
 from mdriver.kernels import kernel
-from mdriver.ops.tensor import Tensor
-from mdriver.runtime.device import Device, Work
+from mdriver.ops.tensor import FP32, DType, Tensor
+from mdriver.runtime.device import Device, DeviceInfo
+from mdriver.runtime.launch import Launch, most_blocks
+from mdriver.runtime.source import Kernel
 
 _THREADS = 256
 
 
-class _Distribution(ctypes.Structure):
+class _Distribution(Structure):
     _fields_ = (
-        ("inner", ctypes.c_uint64),
-        ("channels", ctypes.c_uint64),
-        ("key", ctypes.c_uint32),
-        ("drift_key", ctypes.c_uint32),
-        ("levels", ctypes.c_uint32),
-        ("either_sign", ctypes.c_uint32),
-        ("low", ctypes.c_float),
-        ("width", ctypes.c_float),
-        ("drift", ctypes.c_float),
-        ("ladder", ctypes.c_float * 7),
+        ("inner", c_uint64),
+        ("channels", c_uint64),
+        ("key", c_uint32),
+        ("drift_key", c_uint32),
+        ("levels", c_uint32),
+        ("either_sign", c_uint32),
+        ("low", c_float),
+        ("width", c_float),
+        ("drift", c_float),
+        ("ladder", c_float * 7),
     )
 
 
-class Latch(ctypes.Structure):
-    _fields_ = (("open", ctypes.c_uint32), ("timed_out", ctypes.c_uint32))
+class Latch(Structure):
+    _fields_ = (("open", c_uint32), ("timed_out", c_uint32))
 
 
 def _key(seed: int, stream: str) -> int:
     return int.from_bytes(hashlib.sha256(f"{seed} {stream}".encode()).digest()[:4], "little")
 
 
-def fill(device: Device, address: int, tensor: Tensor, distribution: Distribution, seed: int) -> Work:
-    run = 256 if device.info.backend == "cpu" else 8  # adjacent elements for each thread: a fiber is costly to start
+def _run_length(device: DeviceInfo) -> int:
+    """Adjacent elements that one thread fills. A fiber is costly to start."""
+    return 256 if device.backend == "cpu" else 8
+
+
+def fill_kernel(device: DeviceInfo, dtype: DType) -> Kernel:
+    return kernel("support/fill.hip", "fill", TYPE=dtype.name, THREADS=_THREADS, RUN=_run_length(device))
+
+
+def fill(device: DeviceInfo, tensor: Tensor, distribution: Distribution, seed: int) -> list[Launch]:
     argument = _Distribution(
         inner=distribution.inner,
         channels=distribution.channels,
@@ -49,25 +59,45 @@ def fill(device: Device, address: int, tensor: Tensor, distribution: Distributio
         drift=distribution.drift,
         ladder=distribution.ladder,
     )
-    source = kernel("support/fill.hip", "fill", TYPE=tensor.dtype.name, THREADS=_THREADS, RUN=run)
-    blocks = ceil_div(tensor.count, run * _THREADS)
-    return device.launcher(source, blocks, _THREADS, ctypes.c_void_p(address), ctypes.c_uint64(tensor.count), argument)
+    source, run = fill_kernel(device, tensor.dtype), _run_length(device)
+    count, step = tensor.count, most_blocks(_THREADS) * _THREADS * run
+    parts = ((start, min(start + step, count)) for start in range(0, count, step))
+    return [
+        Launch(
+            source,
+            ceil_div(end - start, run * _THREADS),
+            _THREADS,
+            [tensor.name, c_uint64(start), c_uint64(end), argument],
+        )
+        for start, end in parts
+    ]
 
 
-def hold(device: Device, latch: int, patience_s: float) -> Work:
-    patience_ns = ctypes.c_uint64(int(patience_s * 1e9))
-    return device.launcher(kernel("support/hold.hip", "hold"), 1, 1, ctypes.c_void_p(latch), patience_ns)
+def fill_now(device: Device, address: int, tensor: Tensor, distribution: Distribution, seed: int) -> None:
+    for launch in fill(device.info, tensor, distribution, seed):
+        device.launcher(launch, {tensor.name: address})()
+    device.synchronize()
 
 
-def flush(device: Device, zeros: int, size: int) -> Work:
+def hold(patience_ns: float) -> Launch:
+    return Launch(kernel("support/hold.hip", "hold"), 1, 1, ["latch", c_uint64(int(patience_ns))])
+
+
+def flush(size: int) -> Launch:
     steps = 8
     source = kernel("support/flush.hip", "flush", THREADS=_THREADS, STEPS=steps)
-    return device.launcher(source, size // (16 * steps * _THREADS), _THREADS, ctypes.c_void_p(zeros))
+    return Launch(source, size // (16 * steps * _THREADS), _THREADS, ["zeros"])
 
 
-def peak(device: Device) -> tuple[Work, int]:
-    """The work, and its flops."""
-    chains, rounds, blocks = 64, 1024, 8 * device.info.compute_units
+def peak(device: DeviceInfo) -> tuple[Launch, int]:
+    """With its flops."""
+    chains, rounds, blocks = 64, 1024, 8 * device.compute_units
     source = kernel("support/peak.hip", "peak", THREADS=_THREADS, CHAINS=chains)
-    arguments = ctypes.c_void_p(device.allocate(4)), ctypes.c_float(0.5), ctypes.c_uint32(rounds)
-    return device.launcher(source, blocks, _THREADS, *arguments), 2 * chains * rounds * blocks * _THREADS
+    launch = Launch(source, blocks, _THREADS, ["sink", c_float(0.5), c_uint32(rounds)])
+    return launch, 2 * chains * rounds * blocks * _THREADS
+
+
+def kernels_of_every_run(device: DeviceInfo) -> list[Kernel]:
+    """All that an option can call for, whatever the problem."""
+    launches = hold(0), flush(1 << 20), peak(device)[0]
+    return [fill_kernel(device, FP32), *(launch.kernel for launch in launches if isinstance(launch.kernel, Kernel))]

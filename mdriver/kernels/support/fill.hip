@@ -20,11 +20,11 @@ DEVICE u32 random_bits(u32 key, u64 index) {
 
 DEVICE float unit(u32 bits) { return float(bits >> 8) * 0x1p-24f; }
 
-KERNEL(THREADS) fill(TYPE* tensor, u64 count, Distribution d) {
+KERNEL(THREADS) fill(TYPE* tensor, u64 start, u64 end, Distribution d) {
     constexpr float SMALLEST = 0x1p-14f;  // below it fp16 is subnormal, which some hardware flushes to zero
-    const u64 first = (u64(block_index()) * THREADS + thread_index()) * RUN;
+    const u64 first = start + (u64(block_index()) * THREADS + thread_index()) * RUN;
     u64 position = first % d.inner, channel = first / d.inner % d.channels;
-    for (u64 index = first; index < first + RUN && index < count; ++index) {
+    for (u64 index = first; index < first + RUN && index < end; ++index) {
         const u32 bits = random_bits(d.key, index);
         const float centre = 2 * unit(random_bits(d.drift_key, channel)) - 1;
         const float uniform = math::fma(d.width, unit(bits), d.low);

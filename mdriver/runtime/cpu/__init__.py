@@ -2,6 +2,7 @@
 
 import ctypes
 import dataclasses
+import math
 import mmap
 import os
 import platform
@@ -12,11 +13,11 @@ from mdriver import machine
 from mdriver.errors import RunError, UsageError, size_text
 from mdriver.integers import ceil_div
 from mdriver.runtime.cpu.compiler import EXECUTOR, HostCompiler, host_arch
-from mdriver.runtime.cpu.launch import Launch
-from mdriver.runtime.device import Device, DeviceInfo, Handle, PackedArguments, Work
+from mdriver.runtime.cpu.job import Job
+from mdriver.runtime.device import Device, DeviceInfo, DeviceRequest, Handle, Work
+from mdriver.runtime.launch import Function, Launch, PackedArguments, Parameter, most_blocks
 
 _MAX_WORKERS = 24  # each maps up to 2048 stacks and guard pages, and Linux allows a process 65530 mappings
-_MAX_THREADS = 1024
 _libc = ctypes.CDLL(None)
 
 
@@ -39,11 +40,11 @@ def devices() -> list[DeviceInfo]:
     return [info]
 
 
-def open_device(info: DeviceInfo, threads: int) -> Device:
+def open_device(info: DeviceInfo, request: DeviceRequest) -> Device:
     seed = os.environ.get("MDRIVER_CPU_SHUFFLE") or "0"
     if not (seed.isdecimal() and int(seed) < 2**32):
         raise UsageError(f"MDRIVER_CPU_SHUFFLE must be a seed from 1 to {2**32 - 1}, or 0 for off, not {seed!r}")
-    return CpuDevice(dataclasses.replace(info, compute_units=min(threads, _MAX_WORKERS)), int(seed))
+    return CpuDevice(dataclasses.replace(info, compute_units=min(request.threads, _MAX_WORKERS)), int(seed))
 
 
 @dataclasses.dataclass
@@ -93,36 +94,37 @@ class CpuDevice(Device):
         else:
             self._graph.append(work)
 
-    def load(self, image: bytes, name: str) -> Handle:
+    def load(self, image: bytes, name: str) -> Function:
         library = self._open_library(image)
-        return name, *(ctypes.cast(library[symbol], ctypes.c_void_p) for symbol in ("mdriver_entry", "mdriver_storage"))
+        found = (ctypes.c_uint * 2 * library.mdriver_parameters(None))()
+        library.mdriver_parameters(found)
+        handle = [ctypes.cast(library[symbol], ctypes.c_void_p) for symbol in ("mdriver_entry", "mdriver_storage")]
+        return Function(handle, [Parameter(*pair) for pair in found])
 
-    def bind(self, function: Handle, blocks: int, threads: int, shared: int, arguments: PackedArguments) -> Work:
-        name, entry, storage = function
-        if not (0 < blocks < 2**31 and 0 < threads <= _MAX_THREADS and shared <= self.info.shared_bytes):
-            raise RunError(
-                f"kernel {name}: cannot launch {blocks} blocks of {threads} threads and {shared} shared bytes"
-            )
+    def bind(self, function: Handle, launch: Launch, arguments: PackedArguments) -> Work:
+        grid, block = launch.grid, launch.block
+        blocks, threads = math.prod(grid), math.prod(block)
+        if blocks > most_blocks(1):
+            raise RunError(f"kernel {launch.kernel.name}: {blocks} blocks are more than the cpu back end can count")
+        sizes = (grid, block, blocks, threads, self.info.wave, launch.shared)
 
         def run() -> None:
-            launch = Launch(
-                entry, storage, arguments.address, blocks, threads, self.info.wave, shared, self._shuffle_seed
-            )
-            self._run(launch)
-            launch.raise_on_failure(name)
+            job = Job(*function, arguments.address, *sizes, self._shuffle_seed)
+            self._run(job)
+            job.raise_on_failure(launch.kernel.name)
 
         return lambda: self.submit(run)
 
-    def _run(self, launch: Launch) -> None:
-        own, *others = self._workers[: launch.blocks]
+    def _run(self, job: Job) -> None:
+        own, *others = self._workers[: job.blocks]
         running = []
         self._executor.catch_signals()
         try:
             for worker in others:
-                running.append(self._pool.submit(self._executor.run_blocks, ctypes.byref(launch), worker))
-            self._executor.run_blocks(ctypes.byref(launch), own)
+                running.append(self._pool.submit(self._executor.run_blocks, ctypes.byref(job), worker))
+            self._executor.run_blocks(ctypes.byref(job), own)
         except BaseException:
-            launch.failure = 1  # Ctrl-C: the other threads stop at their next switch
+            job.failure = 1  # Ctrl-C: the other threads stop at their next switch
             raise
         finally:
             wait(running)
@@ -159,7 +161,7 @@ class CpuDevice(Device):
 
         self.submit(fill)
 
-    def synchronize(self) -> None:
+    def _wait(self) -> None:
         """Nothing is ever pending."""
 
     def event(self) -> Handle:
@@ -171,7 +173,7 @@ class CpuDevice(Device):
     def elapsed_ms(self, start: Handle, stop: Handle) -> float:
         return float(stop.nanoseconds - start.nanoseconds) / 1e6
 
-    def capture(self, work: Work) -> Work:
+    def _capture(self, work: Work) -> Work:
         graph = self._graph = []
         try:
             work()

@@ -1,33 +1,54 @@
 // Appended to a kernel compiled for the host: unpacks the argument buffer and calls the kernel named MDRIVER_ENTRY.
+#include "fiber.h"
 
 namespace executor {
 
-struct Unpacker {
-    const char* bytes;
-    unsigned long offset = 0;
+struct Parameter {
+    unsigned offset, size;
+};
 
-    template <class Value> Value next() {
-        offset = (offset + alignof(Value) - 1) / alignof(Value) * alignof(Value);
+// Walks over parameters as C lays them out.
+struct Layout {
+    unsigned end = 0;
+
+    template <class Value> Parameter next() {
+        end = (end + alignof(Value) - 1) / alignof(Value) * alignof(Value) + sizeof(Value);
+        return {unsigned(end - sizeof(Value)), sizeof(Value)};
+    }
+
+    template <class Value> Value read(const char* arguments) {
         Value value;
-        __builtin_memcpy(&value, bytes + offset, sizeof(Value));
-        offset += sizeof(Value);
+        __builtin_memcpy(&value, arguments + next<Value>().offset, sizeof(Value));
         return value;
     }
 };
 
-template <class... Values> void call(void (*kernel)(Values...), Unpacker arguments) {
+template <class... Values> void call(void (*kernel)(Values...), const char* arguments) {
     struct Call {
         Call(void (*kernel)(Values...), Values... values) { kernel(values...); }
     };
-    Call{kernel, arguments.next<Values>()...};  // only braces evaluate from left to right
+    Layout layout;
+    Call{kernel, layout.read<Values>(arguments)...};  // only braces evaluate from left to right
+}
+
+template <class... Values> int describe(void (*)(Values...), Parameter* parameters) {
+    Layout layout;
+    if (parameters) ((*parameters++ = layout.next<Values>()), ...);
+    return sizeof...(Values);
 }
 
 }  // namespace executor
 
 extern "C" void mdriver_entry(executor::Fiber* fiber, const char* arguments) {
     executor::current = fiber;
-    executor::call(MDRIVER_ENTRY, {arguments});
+    executor::call(MDRIVER_ENTRY, arguments);
 }
+
+// Returns their number, and fills in the list unless that is null.
+extern "C" int mdriver_parameters(executor::Parameter* list) { return executor::describe(MDRIVER_ENTRY, list); }
 
 // An address inside this library's thread-local storage, where its __shared__ variables live.
 extern "C" void* mdriver_storage() { return &executor::current; }
+
+// The linker puts every `extern __shared__` array here.
+__attribute__((visibility("hidden"), aligned(16))) thread_local char mdriver_extern_shared[128 << 10];

@@ -36,11 +36,12 @@ constexpr unsigned MAX_THREADS = 1024, PAGE = 4096, STACK = 72 << 10, MAX_DYNAMI
 
 struct Position { unsigned thread; Stop stop; int line; };
 
-// Mirrored in launch.py.
+// Mirrored in job.py.
 struct Launch {
     void (*entry)(Fiber*, const char*);
     void* (*storage)();
     const char* arguments;
+    Extent grid, block;
     unsigned blocks, threads, wave, shared_bytes;
     unsigned shuffle_seed;  // 0 runs threads in order and leaves shared memory as it is
     unsigned next_block;
@@ -126,7 +127,8 @@ bool run_block(Worker& worker) {
     for (unsigned t = 0; t < threads; ++t) {
         // Staggered, or all the tops would share a few cache sets. A function starts 8 bytes off 16-byte alignment.
         char* top = worker.stacks[t] + STACK - t * 320 % PAGE - 8;
-        worker.fibers[t] = {{top, nullptr, reinterpret_cast<void*>(fiber_main)}, &worker.block, t};
+        worker.fibers[t].context = {top, nullptr, reinterpret_cast<void*>(fiber_main)};
+        worker.fibers[t].shuffles = 0;
     }
     do {
         unsigned order[MAX_THREADS / 32];
@@ -139,6 +141,8 @@ bool run_block(Worker& worker) {
     } while (worker.fibers->stop == AT_BARRIER);
     return true;
 }
+
+Extent position_of(unsigned index, Extent all) { return {index % all.x, index / all.x % all.y, index / all.x / all.y}; }
 
 struct Span { char* start; unsigned long size; };
 
@@ -175,10 +179,12 @@ extern "C" void run_blocks(Launch* launch, Worker* worker) {
     SignalStack own = {worker->signal_stack, 0, STACK}, previous;
     sigaltstack(&own, &previous);
     worker->launch = launch;
-    worker->block = {{}, 0, &launch->failure, {}, worker->dynamic_shared};
+    worker->block = {{}, 0, {}, launch->block, launch->grid, &launch->failure, {}, worker->dynamic_shared};
+    for (unsigned t = 0; t < launch->threads; ++t) worker->fibers[t] = {{}, &worker->block, t, position_of(t, launch->block)};
     active = worker;
     for (unsigned index; (index = __atomic_fetch_add(&launch->next_block, 1, __ATOMIC_RELAXED)) < launch->blocks;) {
         worker->block.index = index;
+        worker->block.position = position_of(index, launch->grid);
         if (launch->shuffle_seed) {
             worker->random = (unsigned long)launch->shuffle_seed << 32 | index;
             const int poison = index % 2 ? 0x7F : 0xFF;  // huge and NaN in turn, because a NaN vanishes in a maximum

@@ -21,9 +21,14 @@ __attribute__((always_inline)) inline void switch_context(Context* from, Context
 
 enum Stop : int { RETURNED, AT_BARRIER, AT_SHUFFLE, ABANDONED };
 
+struct Extent {
+    unsigned x, y, z;
+};
+
 struct Block {
     Context scheduler;
     unsigned index;
+    Extent position, threads, grid;
     const int* failure;       // non-zero once any block of the launch has failed
     unsigned exchange[2][64];  // alternating, so that a shuffle costs each lane one switch
     char* dynamic_shared;
@@ -32,7 +37,9 @@ struct Block {
 struct Fiber {
     Context context;
     Block* block;
-    unsigned thread, shuffles;
+    unsigned thread;
+    Extent position;
+    unsigned shuffles;
     Stop stop;
     int line;
 
@@ -42,5 +49,22 @@ struct Fiber {
         switch_context(&context, &block->scheduler);
     }
 };
+
+static thread_local Fiber* current;  // in a kernel's library: the fiber that is running
+
+__attribute__((always_inline)) inline void stop(Stop why, int line) {
+    Fiber* self = current;
+    self->yield(why, line);
+    current = self;
+}
+
+// Every lane of the wave offers a word, and takes that of the lane it names.
+__attribute__((always_inline)) inline unsigned shuffle(unsigned word, unsigned source, int line) {
+    Fiber& self = *current;
+    unsigned* lanes = self.block->exchange[self.shuffles++ % 2];
+    lanes[self.thread % MDRIVER_HOST_WAVE] = word;
+    stop(AT_SHUFFLE, line);
+    return lanes[source % MDRIVER_HOST_WAVE];
+}
 
 }  // namespace executor

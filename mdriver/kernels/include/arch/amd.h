@@ -1,28 +1,28 @@
 // AMD GPUs, from compiler builtins alone: no HIP header or device library is needed.
 #pragma once
 
-#define __global__ __attribute__((global))
-#define __device__ __attribute__((device))
-#define __shared__ __attribute__((shared))
-#define __launch_bounds__(threads) __attribute__((amdgpu_flat_work_group_size(1, threads)))
+#include "keywords.h"
+
 #define RESIDENT_BOUNDS(threads, resident) __launch_bounds__(threads)
-#define DEVICE __device__ inline __attribute__((always_inline))
+#define DEVICE __device__ __forceinline__
 
 #include "clang.h"
 
-#if defined(__GFX9__)
-constexpr u32 WAVE = 64;
-#else
-constexpr u32 WAVE = 32;
-#endif
+constexpr u32 WAVE = MDRIVER_WAVE;
 
 DEVICE u32 thread_index() { return __builtin_amdgcn_workitem_id_x(); }
 DEVICE u32 block_index() { return __builtin_amdgcn_workgroup_id_x(); }
 
 DEVICE void barrier() {
+#if __clang_major__ >= 19
     __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup", "local");
     __builtin_amdgcn_s_barrier();
     __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup", "local");
+#else  // ROCm 6.3's clang has no fence for LDS alone, so this one waits for global loads too
+    __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup");
+    __builtin_amdgcn_s_barrier();
+    __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
+#endif
 }
 
 DEVICE float shuffle_xor(float value, u32 mask) {
@@ -36,7 +36,14 @@ DEVICE void* dynamic_shared() {
 }
 
 DEVICE void pause() { __builtin_amdgcn_s_sleep(2); }
-DEVICE u64 clock_ns() { return __builtin_readsteadycounter() * 10; }  // taken as 100 MHz; it only bounds waits
+// The counter is taken as 100 MHz; it only bounds waits.
+#if __has_builtin(__builtin_readsteadycounter)
+DEVICE u64 clock_ns() { return __builtin_readsteadycounter() * 10; }
+#elif defined(__GFX11__) || defined(__GFX12__)
+DEVICE u64 clock_ns() { return __builtin_amdgcn_s_sendmsg_rtnl(0x83) * 10; }  // MSG_RTN_GET_REALTIME
+#else
+DEVICE u64 clock_ns() { return __builtin_amdgcn_s_memrealtime() * 10; }
+#endif
 DEVICE void opaque(u32& word) { asm volatile("" : "+v"(word)); }
 
 namespace math {

@@ -2,42 +2,26 @@
 #pragma once
 
 #include "fiber.h"
+#include "keywords.h"
 
-#define __global__
-#define __device__
-#define __shared__ __attribute__((used)) static thread_local  // `used`, or an array never written folds to zeros
-#define __launch_bounds__(threads)
 #define RESIDENT_BOUNDS(threads, resident)
-#define DEVICE inline __attribute__((always_inline))
+#define DEVICE __device__ __forceinline__
 
 #include "clang.h"
 
-constexpr u32 WAVE = MDRIVER_HOST_WAVE;
+constexpr u32 WAVE = MDRIVER_WAVE;
 
 extern "C" int sched_yield();
 extern "C" int clock_gettime(int, long*);
 
-namespace executor {
-static thread_local Fiber* current;
-
-DEVICE void stop(Stop why, int line) {
-    Fiber* self = current;
-    self->yield(why, line);
-    current = self;
-}
-}  // namespace executor
-
-DEVICE u32 thread_index() { return executor::current->thread; }
-DEVICE u32 block_index() { return executor::current->block->index; }
+DEVICE u32 thread_index() { return executor::current->position.x; }
+DEVICE u32 block_index() { return executor::current->block->position.x; }
 
 DEVICE void barrier(int line = __builtin_LINE()) { executor::stop(executor::AT_BARRIER, line); }
 
 DEVICE float shuffle_xor(float value, u32 mask, int line = __builtin_LINE()) {
-    executor::Fiber& self = *executor::current;
-    u32* lanes = self.block->exchange[self.shuffles++ % 2];
-    lanes[self.thread % WAVE] = __builtin_bit_cast(u32, value);
-    executor::stop(executor::AT_SHUFFLE, line);
-    return __builtin_bit_cast(float, lanes[(self.thread ^ mask) % WAVE]);
+    const u32 source = executor::current->thread ^ mask;
+    return __builtin_bit_cast(float, executor::shuffle(__builtin_bit_cast(u32, value), source, line));
 }
 
 DEVICE void* dynamic_shared() { return executor::current->block->dynamic_shared; }

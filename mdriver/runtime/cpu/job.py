@@ -3,7 +3,7 @@
 import ctypes
 import signal
 
-from mdriver.errors import RunError, StrayAccessError
+from mdriver.errors import KernelError, StrayAccessError
 
 _DIVERGED = -1
 _STOPS = ("returned", "is at the barrier on line {}", "is at the shuffle on line {}")
@@ -16,11 +16,13 @@ class _Position(ctypes.Structure):
         return f"thread {self.thread} {_STOPS[self.stop].format(self.line)}"
 
 
-class Launch(ctypes.Structure):
+class Job(ctypes.Structure):
     _fields_ = (
         ("entry", ctypes.c_void_p),
         ("storage", ctypes.c_void_p),
         ("arguments", ctypes.c_void_p),
+        ("grid", ctypes.c_uint * 3),
+        ("block", ctypes.c_uint * 3),
         ("blocks", ctypes.c_uint),
         ("threads", ctypes.c_uint),
         ("wave", ctypes.c_uint),
@@ -39,9 +41,9 @@ class Launch(ctypes.Structure):
             return
         where = f"kernel {kernel}, block {self.failed_block}"
         if self.failure == _DIVERGED:
-            raise RunError(f"{where}: {self.first}, but {self.second}")
+            raise KernelError(f"{where}: {self.first}, but {self.second}")
         if self.failure == signal.SIGSEGV:
             raise StrayAccessError(f"{where}: stray or misaligned access (address {self.address:#x})", self.address)
         if self.failure == signal.SIGILL:
-            raise RunError(f"{where}: trapped (an array index out of range, or a wait that timed out)")
-        raise RunError(f"{where}: {signal.Signals(self.failure).name}")
+            raise KernelError(f"{where}: trapped (an array index out of range, or a wait that timed out)")
+        raise KernelError(f"{where}: {signal.Signals(self.failure).name}")

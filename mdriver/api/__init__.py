@@ -1,0 +1,44 @@
+"""The public Python interface. `mdriver` exports it lazily."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from mdriver.commands.op import check_solver_name
+from mdriver.commands.request import read_request
+from mdriver.errors import MdriverError, UsageError
+from mdriver.harness.record import Record
+from mdriver.ops.solver import Plan, Solver
+from mdriver.runtime.launch import Launch
+from mdriver.runtime.source import CodeObject, Kernel
+from mdriver.suite.command_file import words_of
+from mdriver.suite.result_file import STDOUT
+from mdriver.suite.session import open_session
+
+__all__ = ["CodeObject", "Kernel", "Launch", "Plan", "Solver", "run"]
+
+
+def run(command: str | Sequence[str]) -> list[dict[str, Any]]:
+    """Runs a command, such as "bnorm -n 32 -c 64 -F 1", and returns a record for each pass, as `--json` writes them.
+
+    The command is one string, or its words. Whatever goes wrong is in a record's `status` and `message`, not raised.
+    Kernels run in a process of their own, so one that crashes or hangs does not take the caller with it.
+    """
+    records: list[Record] = []
+    name = command if isinstance(command, str) else " ".join(map(str, command))
+    try:
+        words = words_of(command) if isinstance(command, str) else [str(word) for word in command]
+        if not words:
+            raise UsageError("a base argument is missing, such as bnorm")
+        request = read_request(words)
+        check_solver_name(request)
+        name = request.problems[0].command
+        options = {**request.options, "json": None} if request.options["json"] == STDOUT else request.options
+        with open_session(options, [request]) as session:
+            for problem in request.problems:
+                records.append(session.run(request, problem))
+                if records[-1].status != "invalid":
+                    session.keep(records[-1])
+    except MdriverError as error:
+        records.append(Record(name, status=error.status, message=str(error)))
+    return [json.loads(record.to_json()) for record in records]

@@ -1,0 +1,81 @@
+// One small kernel for each group of primitives. harness/selftest.py knows what they should give.
+#include <hip/hip_bf16.h>
+#include <hip/hip_fp16.h>
+
+#include "activation.h"
+#include "sums.h"
+
+DEVICE u32 global_index() { return block_index() * THREADS + thread_index(); }
+
+// Writes this thread's row of a table.
+template <class T, class... Values> DEVICE void put(T* table, u32 row, Values... values) {
+    table += row * sizeof...(Values);
+    ((*table++ = values), ...);
+}
+
+KERNEL(THREADS) check_ids(u32* out) {
+    const u32 block = (blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
+    const u32 thread = (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
+    put(out, block * blockDim.x * blockDim.y * blockDim.z + thread, block_index(), thread_index(), gridDim.z, WAVE);
+}
+
+KERNEL(THREADS) check_shuffles(float* out) {
+    const float own = thread_index();
+    const u32 distance = block_index();
+    const float crossed = shuffle_xor(own, distance), total = add_across_lanes<WAVE>(Sums<1>{own}).of[0];
+    const float picked = __shfl(own, distance), flipped = __shfl_xor(own, distance);
+    const float above = __shfl_down(own, distance), below = __shfl_up(own, distance);
+    put(out, global_index(), crossed, total, picked, flipped, above, below);
+}
+
+// Reverses `words` values by way of dynamic shared memory, and then the block's threads by way of static.
+KERNEL(THREADS) check_shared(u32* out, u32 words) {
+    __shared__ u32 totals[THREADS];
+    u32 *values = static_cast<u32*>(dynamic_shared()), total = 0;
+    for (u32 i = thread_index(); i < words; i += THREADS) values[i] = i + block_index();
+    barrier();
+    for (u32 i = thread_index(); i < words; i += THREADS) total += values[words - 1 - i];
+    totals[thread_index()] = total;
+    __syncthreads();
+    out[global_index()] = totals[THREADS - 1 - thread_index()];
+}
+
+KERNEL(THREADS) check_conversions(float* out, const float* in) {
+    const float value = in[global_index()];
+    const auto halves = Pack<fp16, 2>::of([&](u32 i) { return i ? value : 1; });
+    const auto bfloats = Pack<bf16, 2>::of([&](u32 i) { return i ? value : 1; });
+    put(out, global_index(), rounded<fp16>(value), halves[1], __half(value), rounded<bf16>(value), bfloats[1], __hip_bfloat16(value));
+}
+
+template <u32 N> DEVICE void reverse_vector(fp16* out, const fp16* in) {
+    const auto pack = Pack<fp16, N>::load(in + N * thread_index());
+    Pack<fp16, N>::of([&](u32 i) { return pack[N - 1 - i]; }).store(out + N * (THREADS + thread_index()));
+}
+
+KERNEL(THREADS) check_vectors(fp16* out, const fp16* in) {
+    reverse_vector<1>(out, in), reverse_vector<2>(out, in), reverse_vector<4>(out, in), reverse_vector<8>(out, in);
+}
+
+KERNEL(THREADS) check_math(float* out, const float* in) {
+    const float v = in[global_index()], size = math::abs(v);
+    put(out, global_index(), math::exp(v), math::log(size), math::rsqrt(size), 1 / v, math::tanh(v), math::expm1(v), math::fma(v, v, -1));
+}
+
+KERNEL(THREADS) check_atomics(u32* count, float* total) {
+    atomicAdd(count, 1u);
+    atomicAdd(total, float(thread_index() % 4));
+}
+
+// Each block's first thread posts its sums, and waits for those of all blocks.
+KERNEL(THREADS) check_mailbox(float* out, Mailbox<3>::Hole* holes, float factor) {
+    if (thread_index()) return;
+    const Mailbox<3> mailbox(holes, block_index(), true);
+    mailbox.post(block_index(), {1, factor, factor * block_index()});
+    Sums<3> total = {};
+    for (u32 block = 0; block < gridDim.x; ++block) total += mailbox.collect<1>(block);
+    put(out, block_index(), total.of[0], total.of[1], total.of[2]);
+}
+
+KERNEL(THREADS) check_clock(u64 duration_ns) {
+    for (const u64 start = clock_ns(); clock_ns() - start < duration_ns;) pause();
+}

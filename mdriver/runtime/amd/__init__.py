@@ -1,0 +1,1 @@
+"""All about AMD's targets and code objects that needs no GPU and no HIP runtime."""
