@@ -1,8 +1,12 @@
 import os
+import shlex
+import shutil
+import subprocess
+import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
-from support import Driver
+from support import ROOT, Driver
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -14,6 +18,7 @@ _UNWANTED = (
     "MIOPEN_",
     "HIP_VISIBLE_DEVICES",
     "ROCR_VISIBLE_DEVICES",
+    "STANDIN_",
     "FORCE_COLOR",
     "PYTHONDONTWRITEBYTECODE",
 )
@@ -52,13 +57,43 @@ def environment(pytestconfig, tmp_path_factory):
         "MDRIVER_BACKEND": pytestconfig.getoption("--gpu") or "cpu",
         "MDRIVER_CACHE_DIR": str(shared_by_workers / "cache"),
         "MDRIVER_CPU_SHUFFLE": "1",
-        "PYTHONPATH": str(pytestconfig.rootpath),
+        "PYTHONPATH": os.pathsep.join([str(ROOT), *filter(None, [os.environ.get("PYTHONPATH")])]),
     }
 
 
 @pytest.fixture
 def mdriver(environment, tmp_path):
     return Driver({**environment, "MDRIVER_TUNING_DB": str(tmp_path / "tuning.db")}, tmp_path)
+
+
+@pytest.fixture(scope="session")
+def rocm(tmp_path_factory):
+    """A folder whose lib/ holds the stand-in HIP runtime."""
+    if not shutil.which("cc"):
+        pytest.skip("the stand-in runtime needs a C compiler")
+    library = tmp_path_factory.mktemp("rocm") / "lib/libamdhip64.so"
+    library.parent.mkdir()
+    subprocess.run(
+        ["cc", "-shared", "-fPIC", "-pthread", ROOT / "tests/hip_standin/libamdhip64.c", "-o", library], check=True
+    )
+    return library.parent.parent
+
+
+@pytest.fixture
+def hip(mdriver, rocm):
+    """mdriver on a machine with an AMD GPU, as far as hip-python can tell."""
+    cache = mdriver.environment["MDRIVER_CACHE_DIR"]
+    device = ["env", "-u", "CCC_OVERRIDE_OPTIONS", f"PYTHONPATH={ROOT}:{ROOT}/tests", f"MDRIVER_CACHE_DIR={cache}"]
+    return mdriver.env(
+        MDRIVER_BACKEND=None,
+        MDRIVER_CACHE_DIR=f"{cache}-hip",
+        CUDA_VISIBLE_DEVICES=None,
+        ROCM_PATH=rocm,
+        LD_LIBRARY_PATH=rocm / "lib",
+        CCC_OVERRIDE_OPTIONS="#+-frecord-command-line",  # by which the stand-in finds a code object's source
+        STANDIN_DEVICE=shlex.join([*device, sys.executable, "-m", "hip_standin"]),
+        STANDIN_LOG="calls.log",
+    )
 
 
 @pytest.fixture

@@ -1,10 +1,12 @@
 """Runs mdriver as a user does: in a process of its own."""
 
+import contextlib
 import json
 import shlex
 import shutil
 import subprocess
 import sys
+import textwrap
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,6 +14,8 @@ import numpy as np
 
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "tests/samples"
+EXAMPLE = ROOT / "examples/my_solver.py"
+TARGETS = ["gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201"]
 SMALL = "bnorm -n 4 -c 3 -H 6 -W 6 -m 1"
 
 
@@ -96,7 +100,39 @@ class Driver:
             path = copy / "mdriver" / file
             assert path.read_text().count(old) == 1, f"{old!r} must occur once in {file}"
             path.write_text(path.read_text().replace(old, new))
-        return self.env(PYTHONPATH=copy)
+        return self.ahead_on_path(copy)
+
+    def ahead_on_path(self, folder):
+        return self.env(PYTHONPATH=f"{folder}:{self.environment['PYTHONPATH']}")
+
+    def without(self, *packages):
+        for package in packages:
+            self.write(f"hidden/{package}/__init__.py", "raise ImportError('hidden')")
+        return self.ahead_on_path(self.folder / "hidden")
+
+    def write(self, name, text):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text).lstrip("\n"))
+        return path
+
+    def python(self, code, *arguments):
+        """A user's own program."""
+        return replace(self, program=("-c", textwrap.dedent(code)))(shlex.join(arguments))
+
+    def hip_calls(self):
+        """From the stand-in's log: a name, and its last argument or a kernel's number of blocks."""
+        lines = (self.folder / "calls.log").read_text().splitlines()
+        return [(name, int(number)) for name, number in map(str.split, lines)]
+
+    def processes(self):
+        """All that are alive and were started from this test."""
+        found = []
+        for process in Path("/proc").glob("[0-9]*"):
+            with contextlib.suppress(OSError):
+                if f"={self.environment['MDRIVER_TUNING_DB']}\0".encode() in (process / "environ").read_bytes():
+                    found.append((process / "cmdline").read_bytes())
+        return found
 
 
 def read_records(path):

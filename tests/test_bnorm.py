@@ -50,6 +50,13 @@ def test_every_kind_of_tiling(mdriver, wave, flags):
         assert any(variant["stashed"] for variant in variants)
 
 
+def test_a_grid_beyond_hips_limit_is_launched_in_parts(mdriver):
+    small_grids = mdriver.patched(("runtime/launch.py", "2**32 - 1", "3 * 1024"), AS_ON_A_GPU)
+    shapes = ("-n 6 -c 70 -H 40 -W 40 -m 1", "-n 40 -c 9 -H 30 -W 30 -m 0")
+    lines = [f"bnorm {shape} {flags}" for shape in shapes for flags in ("-F 1 -r 1", "-F 2 -r 1", "-b 1")]
+    small_grids.assert_all_pass([*lines, "bnorm -n 64 -c 16 -m 1 -F 2 -r 1"], QUICKLY)
+
+
 def test_extreme_activation_parameters_fail_no_honest_result(mdriver):
     activations = ["-f 6", "-f 6 -z 0.3", "-f 6 -z -1", "-f 6 -x 3 -z 9", "-f 2 -x 1e-4", "-f 2 -y 0", "-f 7 -x -1"]
     activations += ["-f 10", "-f 10 -x 0.3 -y 0.3001", "-f 10 -x 2 -y 1", "-f 9 -x 100", "-f 2 -x 1e4", "-f 6 -z 25"]

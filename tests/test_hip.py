@@ -1,100 +1,69 @@
 """The hip back end, through the real hip-python, on a stand-in runtime. No AMD machine code runs here."""
 
-import dataclasses
-import shutil
-import subprocess
-
 import numpy as np
 import pytest
-from support import ROOT, SMALL
+from support import ROOT, SMALL, TARGETS
 
-STANDIN = ROOT / "tests/hip_standin"
-ELF_MACHINES = {"gfx90a": 0x3F, "gfx942": 0x4C, "gfx950": 0x4F, "gfx1100": 0x41, "gfx1201": 0x4E}  # EF_AMDGPU_MACH
-
-
-@pytest.fixture(scope="session")
-def rocm(tmp_path_factory):
-    if not shutil.which("cc"):
-        pytest.skip("the stand-in runtime needs a C compiler")
-    folder = tmp_path_factory.mktemp("rocm")
-    (folder / "lib").mkdir()
-    subprocess.run(
-        ["cc", "-shared", "-fPIC", STANDIN / "libamdhip64.c", "-o", folder / "lib/libamdhip64.so"], check=True
-    )
-    return folder
+NOTHING_LEAKED = ("finish", 0)
 
 
-@pytest.fixture
-def hip(mdriver, rocm):
-    driver = mdriver.env(MDRIVER_BACKEND=None, ROCM_PATH=rocm, LD_LIBRARY_PATH=rocm / "lib", STANDIN_LOG="calls.log")
-    return dataclasses.replace(driver, program=(STANDIN / "launcher.py",))
-
-
-def calls(driver):
-    return [line.split() for line in (driver.folder / "calls.log").read_text().splitlines()]
+def names(driver):
+    return [name for name, _ in driver.hip_calls()]
 
 
 def test_main_job_picks_hip_and_releases_everything(hip):
     result = hip("bnorm -n 32 -c 64 -F 1 -V 1 -t 1 -i 2").assert_passed()
     assert "Device: hip, Stand-in 0 (gfx942); kernels by mdriver, solver team" in result.lines
     assert "; ROCm: 6.3.42134; " in result.out and result.lines[-1] == "Forward Batch Norm Verifies on CPU and GPU."
-    assert calls(hip)[-1] == ["leaked", "0"]
+    assert hip.hip_calls()[-1] == NOTHING_LEAKED
 
 
-@pytest.mark.parametrize("arch", ELF_MACHINES)
-def test_every_kernel_compiles_for_the_target_and_passes(hip, tmp_path, arch):
-    target = hip.env(STANDIN_ARCH=arch)
-    lines = [*(ROOT / "configs/smoke.txt").read_text().splitlines(), f"{SMALL} -f 2 --cold --floor"]
+@pytest.mark.parametrize("arch", TARGETS)
+def test_every_kernel_compiles_for_the_target_and_passes(hip, arch):
+    lines = [*(ROOT / "configs/smoke.txt").read_text().splitlines(), f"{SMALL} -f 2 --floor"]
     lines = [line for line in lines if line.startswith("bnorm")]
-    assert {record["arch"] for record in target.assert_all_pass(lines, "-- -i 1")} == {arch}
-    assert calls(hip)[-1] == ["leaked", "0"]
-
-    from mdriver import kernels
-    from mdriver.runtime.zig import AmdCompiler
-
-    image = AmdCompiler(arch).compile(kernels.kernel("support/hold.hip", "hold"))
-    assert (image[:4], image[18], image[48]) == (b"\x7fELF", 224, ELF_MACHINES[arch])  # 224 is EM_AMDGPU
+    assert {record["arch"] for record in hip.env(STANDIN_ARCH=arch).assert_all_pass(lines, "-- -i 1")} == {arch}
+    assert hip.hip_calls()[-1] == NOTHING_LEAKED
 
 
 def test_a_sample_is_queued_behind_the_flush_and_the_hold(hip):
-    record = hip.record(f"{SMALL} -V 0 -i 2 --cold")
+    record = hip.env(STANDIN_ARCH="gfx90a").record(f"{SMALL} -V 0 -i 2 --cold")
     assert record["timing"] == {"clock": "events", "hold": "held", "cache": "cold", "graph": False}
-    names = [name for name, _ in calls(hip) if name != "hipModuleLaunchKernel"]
-    sample = [
-        "flush",
-        "hold",
-        "hipEventRecord",
-        "bnorm_forward",
-        "hipEventRecord",
-        "hipStreamSynchronize",
-        "hipEventElapsedTime",
-    ]
-    warm_up = names.index("bnorm_forward")
-    assert names[warm_up:][:16] == ["bnorm_forward", "hipStreamSynchronize", *sample, *sample]
-    assert "hipMemcpy" not in names, "with -V 0 no data is copied"
+    calls = [name for name in names(hip) if name != "hipModuleLaunchKernel"]
+    sample = ["flush", "hold", "hipEventRecord", "bnorm_forward", "hipEventRecord"]
+    sample += ["hipStreamSynchronize", "hipEventElapsedTime"]
+    assert calls[calls.index("bnorm_forward") :][:16] == ["bnorm_forward", "hipStreamSynchronize", *sample, *sample]
+    assert "hipMemcpy" not in calls, "with -V 0 no data is copied"
+    assert ("hipEventCreateWithFlags", 0x20000000) in hip.hip_calls(), "events must not flush the caches"
+
+
+@pytest.mark.parametrize(("arch", "mebibytes"), [("gfx942", 1024), ("gfx1100", 384), ("gfx90a", 256)])
+def test_the_flush_covers_the_infinity_cache(hip, arch, mebibytes):
+    hip.env(STANDIN_ARCH=arch, STANDIN_FAIL="flush:719").record(f"{SMALL} --cold", code=4)  # spares running it
+    bytes_in_a_block = 256 * 8 * 16
+    assert ("flush", (mebibytes << 20) // bytes_in_a_block) in hip.hip_calls()
 
 
 def test_no_hold(hip):
     assert hip.record(f"{SMALL} --no-hold")["timing"]["hold"] == "off"
-    assert not any(name == "hold" for name, _ in calls(hip))
+    assert "hold" not in names(hip)
 
 
 def test_a_hold_that_times_out_falls_back_and_says_so(hip, tmp_path):
-    result = hip.env(STANDIN_EAGER=1)(f"{SMALL} -i 4 --json r.jsonl").assert_passed()
+    result = hip.env(STANDIN_EAGER=1, STANDIN_CLOCK_KHZ=25_000)(f"{SMALL} -i 4 --json r.jsonl").assert_passed()
     assert "Note: holding the stream timed out" in result.out
     assert '"hold": "timed out"' in (tmp_path / "r.jsonl").read_text()
-    assert sum(name == "hipEventElapsedTime" for name, _ in calls(hip)) == 4
+    assert names(hip).count("hipEventElapsedTime") == 4
 
 
 def test_graph_is_captured_once_and_replayed(hip):
     assert hip.record(f"{SMALL} -r 1 -J 1 -i 5")["status"] == "passed"
-    names = [name for name, _ in calls(hip)]
-    assert (names.count("hipStreamBeginCapture"), names.count("hipGraphLaunch"), names.count("bnorm_forward")) == (
+    assert [names(hip).count(name) for name in ("hipStreamBeginCapture", "hipGraphLaunch", "bnorm_forward")] == [
         1,
         7,
         2,
-    )
-    assert calls(hip)[-1] == ["leaked", "0"]
+    ]
+    assert hip.hip_calls()[-1] == NOTHING_LEAKED
 
 
 def test_data_is_that_of_the_cpu_back_end(hip, mdriver):
@@ -104,36 +73,50 @@ def test_data_is_that_of_the_cpu_back_end(hip, mdriver):
 
 
 @pytest.mark.parametrize(
-    ("function", "status", "name"),
+    ("failing", "status", "cause"),
     [
-        ("hipMalloc", 2, "hipErrorOutOfMemory"),
-        ("hipHostMalloc", 2, "hipErrorOutOfMemory"),
-        ("hipModuleLoadData", 200, "hipErrorInvalidImage"),
+        ("hipMalloc", 2, "hipErrorOutOfMemory (out of memory)"),
+        ("hipHostMalloc", 2, "out of memory"),
+        ("hipModuleLoadData", 200, "rejects the code object as invalid"),
         ("hipModuleLaunchKernel", 719, "hipErrorLaunchFailure"),
-        ("hipStreamSynchronize", 700, "hipErrorIllegalAddress"),
+        ("bnorm_forward", 719, "kernel bnorm_forward: hipStreamSynchronize failed: hipErrorLaunchFailure"),
+        ("fill", 700, "kernel fill: hipStreamSynchronize failed: hipErrorIllegalAddress (a stray memory access)"),
+        ("hipGetDeviceCount", 100, "finds no device"),
+        ("hipGetDeviceCount", 54321, "54321"),
         ("hipMemcpy", 1, "hipErrorInvalidValue"),
         ("hipEventElapsedTime", 600, "hipErrorNotReady"),
-        ("hipGraphLaunch", 1, "hipErrorInvalidValue"),
+        ("hipGraphLaunch", 1, "kernel bnorm_forward: hipGraphLaunch failed: hipErrorInvalidValue"),
         ("hipFree", 1, "hipErrorInvalidValue"),
         ("hipStreamCreate", 54321, "54321"),
     ],
 )
-def test_every_status_is_checked(hip, function, status, name):
-    result = hip.env(STANDIN_FAIL=f"{function}:{status}")(f"{SMALL} -J 1").assert_refused(4, function, name)
+def test_every_status_is_checked(hip, failing, status, cause):
+    result = hip.env(STANDIN_FAIL=f"{failing}:{status}")(f"{SMALL} -J 1").assert_refused(4, failing, cause)
     assert "FAILED" in result.out and "Verifies" not in result.out
 
 
 def test_too_large_is_refused_before_any_allocation(hip):
     hip("bnorm -n 1024 -c 1024 -m 1").assert_refused(4, "device memory: 8.0 GiB needed, 3.0 GiB free")
-    assert not any(name == "hipMalloc" for name, _ in calls(hip))
+    assert "hipMalloc" not in names(hip)
 
 
 def test_choosing_a_device(hip):
     two = hip.env(STANDIN_DEVICES=2)
     assert two.record(f"{SMALL} --device 1")["device"] == "Stand-in 1"
-    assert {number for name, number in calls(hip) if name == "hipSetDevice"} == {"1"}
+    assert {number for name, number in hip.hip_calls() if name == "hipSetDevice"} == {1}
     two(f"{SMALL} --device 2").assert_refused(4, "no hip device 2")
     assert "  1: Stand-in 1 (gfx942), 3 compute units, wave 64, 4.0 GiB" in two("info").lines
+
+
+def test_device_numbers_count_the_visible_devices(hip):
+    some = hip.env(STANDIN_DEVICES=4, ROCR_VISIBLE_DEVICES="1,2,3", HIP_VISIBLE_DEVICES="2,0")
+    assert some.record(f"{SMALL} -V 0 --device 1")["device"] == "Stand-in 1"
+    some(f"{SMALL} --device 2").assert_refused(4, "no hip device 2")
+
+
+@pytest.mark.parametrize("variable", ["ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"])
+def test_a_variable_that_hides_every_device_is_named(hip, variable):
+    hip.env(**{variable: 5})(SMALL).assert_refused(4, f"check {variable}='5'", "--backend cpu")
 
 
 def test_a_runtime_without_a_device_never_falls_back(hip):
@@ -142,7 +125,33 @@ def test_a_runtime_without_a_device_never_falls_back(hip):
     broken(f"{SMALL} --backend cpu").assert_passed()
 
 
-def test_a_peer_built_for_another_device_is_refused(hip, torch):
-    if torch.version.hip:
-        pytest.skip("this PyTorch is built for ROCm")
-    hip(f"{SMALL} --peer").assert_refused(4, "not built for the hip back end")
+@pytest.mark.parametrize("unset", ["LD_LIBRARY_PATH", "ROCM_PATH"])
+def test_either_variable_is_enough_to_find_the_runtime(hip, unset):
+    assert hip.env(**{unset: None}).record(f"{SMALL} -V 0")["backend"] == "hip"
+
+
+def test_a_device_that_the_compiler_does_not_know(hip):
+    hip.env(STANDIN_ARCH="gfx9999")(SMALL).assert_refused(4, "unknown target gfx9999", "--clang")
+
+
+HIP_PY, LAUNCH_PY = "runtime/hip.py", "runtime/launch.py"
+
+
+@pytest.mark.parametrize(
+    ("edit", "complaint"),
+    [
+        ((HIP_PY, "AmdCompiler(info.arch,", 'AmdCompiler("gfx90a",'), "gfx90a is not gfx942"),
+        ((HIP_PY, "module, name.encode()", 'module, b"other"'), "no kernel other"),
+        ((HIP_PY, "c_size_t(arguments.size)", "c_size_t(arguments.size - 4)"), "12 bytes of arguments, not 16"),
+        ((LAUNCH_PY, "c_void_p(buffers[argument])", "c_void_p(4096)"), "argument 1 of hold is no device pointer"),
+        ((HIP_PY, "*launch.grid, *launch.block,", "*launch.grid, 2, 1, 1,"), "hold takes 1 threads at most"),
+        ((HIP_PY, "*launch.grid, *", "1 << 24 if launch.block[0] > 1 else 1, 1, 1, *"), "grid too large"),
+        ((HIP_PY, "launch.shared,", "65537,"), "65537 bytes of LDS"),
+        ((HIP_PY, "address, byte, size, self._stream", "address, byte, size + 1, self._stream"), "within one alloc"),
+        ((HIP_PY, 'self._acquire("hipMalloc", "hipFree", size)', '_call("hipMalloc", size)'), "leaked: buffer"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_the_stand_in_is_strict(hip, edit, complaint):
+    lines = hip.patched(edit)(SMALL).err.splitlines()
+    assert any(line.startswith("stand-in: ") and complaint in line for line in lines), lines

@@ -11,13 +11,10 @@ from mdriver import machine
 
 
 @pytest.fixture
-def no_gpu(mdriver, tmp_path):
+def no_gpu(mdriver):
     """Neither vendor's package imports, whatever this machine has."""
-    for package in ("hip", "cuda", "torch"):
-        (tmp_path / "hidden" / package).mkdir(parents=True)
-        (tmp_path / "hidden" / package / "__init__.py").write_text("raise ImportError('hidden')")
     driver = mdriver.patched(("runtime/backends.py", '"/dev/kfd")', '"kfd")'))
-    return driver.env(MDRIVER_BACKEND=None, PYTHONPATH=f"{tmp_path / 'hidden'}:{driver.environment['PYTHONPATH']}")
+    return driver.without("hip", "cuda", "torch").env(MDRIVER_BACKEND=None)
 
 
 def test_default_is_cpu_and_info_says_what_the_others_lack(no_gpu):
@@ -81,16 +78,17 @@ def test_processors_without_avx2_convert_alike(mdriver):
 def test_kernels_compile_with_nvrtc():
     pytest.importorskip("cuda.bindings.nvrtc")
     from mdriver.commands.request import read_request
-    from mdriver.kernels.bnorm import specialise
-    from mdriver.kernels.bnorm.styles import default_style
-    from mdriver.kernels.bnorm.tiling import tile
+    from mdriver.harness import selftest
+    from mdriver.kernels.bnorm import Stream, Team
     from mdriver.runtime.cuda import NvrtcCompiler
     from mdriver.runtime.device import DeviceInfo
 
     device = DeviceInfo("cuda", 0, "Hopper", "sm_90", 132, 32, 227 << 10, 50 << 20, 80 << 30, "")
-    for flags in ("-F 1 -s 1 -r 1", "-F 2 -r 1 -f 2", "-b 1 -s 1"):
+    kernels = [selftest.KERNELS[0]]
+    for flags, solver in (("-F 1 -s 1 -r 1", Team()), ("-F 2 -r 1 -f 2", Stream()), ("-b 1 -s 1", Team())):
         (problem,) = read_request(f"bnormfp16 -n 128 -c 64 -H 56 -W 56 -m 1 {flags}".split()).problems
-        kernel = specialise(problem, tile(problem, device, default_style(problem, device), 132), 32)
+        kernels += [launch.kernel for launch in solver.plan(problem, device).launches]
+    for kernel in kernels:
         assert kernel.name.encode() in NvrtcCompiler(device.arch).compile(kernel)
 
 

@@ -18,9 +18,9 @@ class Zig:
         from importlib.metadata import version
 
         package = importlib.util.find_spec("ziglang")
-        if package is None or package.origin is None:
+        program = Path(package.origin).with_name("zig") if package and package.origin else None
+        if program is None or not program.exists():
             raise RunError("the compiler is missing: pip install ziglang")
-        program = Path(package.origin).with_name("zig")
         self.clang, self.linker = (program, "clang"), (program, "ld.lld")
         self.version = f"ziglang {version('ziglang')}"
 
