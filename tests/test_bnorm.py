@@ -51,10 +51,10 @@ def test_every_kind_of_tiling(mdriver, wave, flags):
 
 
 def test_a_grid_beyond_hips_limit_is_launched_in_parts(mdriver):
-    small_grids = mdriver.patched(("runtime/launch.py", "2**32 - 1", "3 * 1024"), AS_ON_A_GPU)
-    shapes = ("-n 6 -c 70 -H 40 -W 40 -m 1", "-n 40 -c 9 -H 30 -W 30 -m 0")
-    lines = [f"bnorm {shape} {flags}" for shape in shapes for flags in ("-F 1 -r 1", "-F 2 -r 1", "-b 1")]
-    small_grids.assert_all_pass([*lines, "bnorm -n 64 -c 16 -m 1 -F 2 -r 1"], QUICKLY)
+    small_grids = mdriver.patched(("runtime/launch.py", "2**32 - 1", "8192"), AS_ON_A_GPU)
+    lines = [f"bnorm -n 20 -c 20 -H 40 -W 40 -m 1 {flags}" for flags in ("-F 1 -r 1", "-F 2 -r 1", "-b 1")]
+    variants = [record["variant"] for record in small_grids.assert_all_pass(lines, QUICKLY)]
+    assert all(20 * variant["team"] * variant["threads"] > 8192 for variant in variants)
 
 
 def test_extreme_activation_parameters_fail_no_honest_result(mdriver):

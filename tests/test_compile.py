@@ -174,6 +174,11 @@ def test_bad_arguments_are_refused_before_anything_is_written(mdriver, tmp_path,
     assert [path.name for path in tmp_path.iterdir()] == ["list.txt"]
 
 
+def test_a_problem_beyond_any_device(hip):
+    result = hip("compile - --arch gfx942 -o k", stdin=f"bnorm -n {10**18} -c {10**18}")
+    assert result.code == 4 and "stdin:1: crashed: not enough memory on any device" in result.err
+
+
 def test_a_bad_line_costs_only_itself(hip):
     result = hip("compile - --arch gfx942 -o k", stdin=f"bnorm -n 0\n{SMALL} --solver stream\n{SMALL}")
     assert result.code == 2 and table(result)[0]["line"] == "stdin:3"

@@ -43,6 +43,7 @@ def _run(
     # All that can be refused is refused first.
     solver = choose_solver(op, problem, device.info, settings.solver)
     record.solver, record.kernels = solver.name, solver.owner
+    _fit_memory(problem, [], settings, device)  # before planning, which takes longer the larger the problem is
     peer = choose_solver(op, problem, device.info, op.peer.name).plan(problem, device.info) if settings.peer else None
     choice = PlanChoice(solver, problem, device, settings.tuning, record.notes)
     threads = _fit_memory(problem, [*choice.candidates, *filter(None, [peer])], settings, device)
@@ -81,8 +82,9 @@ def _run(
 
 def _fit_memory(problem: Problem, plans: list[Plan], settings: Settings, device: Device) -> int:
     """Refuses a problem that cannot fit. Returns how many threads have room to verify."""
-    sizes = [max(plan.workspace for plan in plans), *(tensor.size for tensor in problem.tensors)]
-    on_device = buffers.bytes_needed(sizes, settings.buffer_check) + max(plan.own_memory() for plan in plans)
+    sizes = [max((plan.workspace for plan in plans), default=0), *(tensor.size for tensor in problem.tensors)]
+    on_device = buffers.bytes_needed(sizes, settings.buffer_check)
+    on_device += max((plan.own_memory() for plan in plans), default=0)
     on_device += flush_bytes(device.info) if settings.cold else 0
     on_host = SCRATCH_BYTES * settings.verify + dump.SCRATCH_BYTES * bool(settings.dump)
     if device.info.backend == "cpu":

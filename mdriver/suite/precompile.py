@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from mdriver import machine
 from mdriver.commands.op import load_op
 from mdriver.commands.request import Request
-from mdriver.errors import MdriverError, UnsupportedError
+from mdriver.errors import MdriverError, RunError, UnsupportedError, size_text
 from mdriver.harness import selftest
 from mdriver.harness.choice import choose_solver
 from mdriver.harness.progress import Counter, Progress
 from mdriver.kernels import support
-from mdriver.ops.problem import Problem
+from mdriver.ops.problem import Problem, least_bytes
 from mdriver.ops.tensor import Role
 from mdriver.runtime.amd import code_object
 from mdriver.runtime.amd.code_object import KernelFacts
@@ -21,6 +21,8 @@ from mdriver.runtime.amd.kernel_dir import Entry, KernelDirWriter
 from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import Launch
 from mdriver.runtime.source import Kernel
+
+_BEYOND_ANY_DEVICE = 4 << 40  # bytes
 
 
 @dataclass
@@ -67,6 +69,8 @@ class Needs:
     def add(self, place: str, request: Request) -> None:
         """With all of the op's solvers, as a run may be told to use any. Raises if the one it names never applies."""
         for problem in request.problems:
+            if (size := least_bytes(problem)) > _BEYOND_ANY_DEVICE:
+                raise RunError(f"not enough memory on any device: {size_text(size)} needed")
             refusals = []
             for profile in self._profiles:
                 for tensor in problem.tensors:
