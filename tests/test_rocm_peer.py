@@ -85,6 +85,11 @@ def test_pytorchs_runtime_serves_where_there_is_no_other(with_torch):
     assert with_torch.env(ROCM_PATH="nowhere", LD_LIBRARY_PATH=None).record(SMALL)["backend"] == "hip"
 
 
+def test_pytorchs_runtime_is_no_sign_of_a_gpu(with_torch):
+    no_gpu = with_torch.patched(("runtime/backends.py", '"/dev/kfd")', '"kfd")')).without("cuda")
+    assert no_gpu.env(ROCM_PATH="nowhere", LD_LIBRARY_PATH=None, STANDIN_DEVICES=0).record(SMALL)["backend"] == "cpu"
+
+
 def test_a_peer_built_for_another_device_is_refused(hip, torch):
     if torch.version.hip:
         pytest.skip("this PyTorch is built for ROCm")

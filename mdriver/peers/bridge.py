@@ -25,13 +25,12 @@ def get_ready(backend: str | None, may_search: bool) -> None:
     """Once in a process that will run the peer, before it opens its device."""
     global _search_on_rocm
     _search_on_rocm = may_search
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")  # spinning makes its cpu times a hundredfold on shared cores
     if backend in (None, "hip"):
         rocm.load_first(may_search)
 
 
 def import_torch(device: DeviceInfo) -> Any:
-    if device.backend == "cpu":  # spinning threads make its times a hundredfold when the cores are shared
-        os.environ.setdefault("OMP_WAIT_POLICY", "passive")
     try:
         torch = importlib.import_module("torch")
     except (ImportError, OSError) as error:

@@ -19,7 +19,7 @@ Handle = Any  # a back end's own function or event
 
 
 class UnavailableError(RunError):
-    """A back end has no device. `installed` says that its vendor's runtime did load."""
+    """A back end has no device. `installed` says that the system has its vendor's runtime."""
 
     def __init__(self, message: str, installed: bool = False) -> None:
         super().__init__(message)

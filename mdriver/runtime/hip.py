@@ -56,7 +56,7 @@ def devices() -> list[DeviceInfo]:
         raise UnavailableError(
             f"the HIP runtime finds no device ({error}): check {f'{hiding}, then ' if hiding else ''}"
             "the amdgpu driver, and access to /dev/kfd and /dev/dri (the render and video groups)",
-            installed=True,
+            installed=not library.is_pytorchs(),
         ) from error
     return [_describe(index) for index in range(count)]
 

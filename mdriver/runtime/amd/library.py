@@ -25,6 +25,12 @@ def torch_folder() -> Path | None:
     return Path(package.origin).parent if package and package.origin else None
 
 
+def is_pytorchs() -> bool:
+    """Its wheel is often installed where there is no GPU, so its runtime is no sign of one."""
+    folder = torch_folder()
+    return bool(folder and any(file.is_relative_to(folder.resolve()) for file in loaded_runtimes()))
+
+
 def load() -> None:
     """hip-python picks its library once, at its first call: version 10 by ROCM_PATH, earlier ones by chip.DLL."""
     package, users_choice = importlib.import_module("hip"), os.environ.get("ROCM_PATH")
