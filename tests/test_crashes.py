@@ -70,6 +70,12 @@ def test_a_runtime_that_aborts_as_it_starts(hip):
     assert result.code == 4 and "SIGABRT while starting" in result.records[0]["message"]
 
 
+def test_a_runtime_that_hangs_as_it_starts(hip):
+    impatient = hip.patched(("suite/runner.py", "300.0", "2.0")).env(STANDIN_FAIL="hipStreamCreate:hang")
+    impatient(SMALL).assert_refused(4, "timed out after 2 s while starting")
+    assert_nothing_is_left(hip)
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_no_worker_outlives_mdriver(hip, tmp_path, number):
     driver, log = hip.env(STANDIN_FAIL="bnorm_forward:hang"), tmp_path / "calls.log"

@@ -9,6 +9,7 @@ from mdriver.runtime import backends
 from mdriver.runtime.device import Device, DeviceInfo, DeviceRequest
 
 Result = TypeVar("Result")
+OPENING_S = 300.0  # a runtime can hang on a device that an earlier kernel has wedged
 
 
 class Reports(NamedTuple):
@@ -26,6 +27,7 @@ class Setup:
     device: DeviceRequest
     peer: bool = False  # whether PyTorch will run
     peer_search: bool = False
+    patience_s: float = OPENING_S
 
 
 class Opened(NamedTuple):

@@ -19,7 +19,7 @@ from mdriver.ops.problem import Problem, least_bytes
 from mdriver.runtime.device import Device, DeviceRequest
 from mdriver.suite.progress_bar import progress_bar
 from mdriver.suite.result_file import ResultFile
-from mdriver.suite.runner import InProcess, Reports, Runner, Setup
+from mdriver.suite.runner import OPENING_S, InProcess, Reports, Runner, Setup
 from mdriver.suite.worker import Worker
 
 PATIENCE_S = 30.0
@@ -100,7 +100,8 @@ def open_session(options: Options, requests: Sequence[Request], inputs: Iterable
     """For these requests. No output will replace one of the `inputs`."""
     solvers = {request.settings.solver for request in requests}
     peer = "torch" in solvers or any(request.settings.peer for request in requests)
-    setup = Setup(device_request(options), peer, options["peer_search"])
+    opening_s = math.inf if options["timeout"] == 0 else max(OPENING_S, options["timeout"] or 0)
+    setup = Setup(device_request(options), peer, options["peer_search"], opening_s)
     with contextlib.ExitStack() as stack:
         runner: Runner = InProcess(setup) if options["in_process"] else Worker(setup)
         stack.callback(runner.close)

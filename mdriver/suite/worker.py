@@ -40,7 +40,7 @@ class Worker:
         except OSError as error:
             raise RunError(f"cannot start a worker process ({error}); try --in-process") from error
         try:
-            self.opened: Opened = self._process.ask(self._setup, _CLOSING_S, Reports())
+            self.opened: Opened = self._process.ask(self._setup, self._setup.patience_s, Reports())
         except BaseException:
             self._discard()
             raise
@@ -81,7 +81,6 @@ class _Process:
         with ours, theirs, os.fdopen(os.memfd_create("mdriver"), "r+b") as file:
             file.truncate(ctypes.sizeof(Board))
             self._board = Board.from_buffer(mmap.mmap(file.fileno(), 0))
-            self._board.note_progress("starting", 0, 0)
             socket.send_fds(ours, [b"."], [file.fileno()])
             self._child = subprocess.Popen(
                 [sys.executable, "-c", _START, *map(str, sys.path), str(Path(__file__).parents[2])],
@@ -98,6 +97,7 @@ class _Process:
     def ask(self, request: object, patience_s: float, reports: Reports) -> Any:
         board = self._board
         board.note_progress("starting", 0, 0)
+        self._last_words = ""
         try:
             self._connection.send(request)
             while True:
@@ -150,7 +150,7 @@ class _Process:
         cause = f"died of {names.get(-code, f'signal {-code}')}" if code and code < 0 else f"ended with status {code}"
         lines = [line for line in self._last_words.splitlines() if line.strip()]
         hint = "the host may be out of memory" if code == -signal.SIGKILL else ""
-        telling = next((line for line in reversed(lines) if "fault" in line.lower()), lines[-1] if lines else hint)
+        telling = next((line for line in reversed(lines) if " fault" in line), lines[-1] if lines else hint)
         return f"the worker process {cause} while {self._stage}" + (f": {telling.strip()}" if telling else "")
 
     def let_exit(self) -> None:

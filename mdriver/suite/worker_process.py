@@ -6,6 +6,7 @@ import mmap
 import os
 import signal
 import socket
+import time
 from collections.abc import Callable
 from functools import partial
 from multiprocessing.connection import Connection
@@ -56,7 +57,9 @@ def _serve(parent: Connection, board: Board) -> None:
 
     def open_device() -> object:
         nonlocal runner
+        board.watch.waiting_since = time.monotonic()
         runner = InProcess(setup)
+        board.watch.waiting_since = 0
         runner.device.watch = board.watch
         return runner.opened
 
