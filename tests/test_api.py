@@ -29,6 +29,7 @@ def test_records_are_those_of_the_command_line(mdriver, tmp_path):
         ([*SMALL.split(), "-V", 0], "unverified", "not asked for"),
         ("bnorm -n 0", "invalid", "at least 1"),
         ("bnorm -n '4", "invalid", "cannot split"),
+        (f"{SMALL} --solver a\0.py", "invalid", "NUL"),
         (" ", "invalid", "base argument is missing"),
         ("rnn", "unsupported", "lacks"),
         (f"{SMALL} --device 99", "crashed", "no cpu device 99"),
@@ -43,7 +44,8 @@ def test_calls_from_threads_and_an_edit_between_calls(mdriver):
     result = mdriver.python(f"""
         from concurrent.futures import ThreadPoolExecutor
         from pathlib import Path
-        import mdriver
+        import socket, mdriver
+        socket.setdefaulttimeout(1e-3)
         print(*(r["status"] for (r,) in ThreadPoolExecutor().map(mdriver.run, ["{SMALL}"] * 2)))
         for word in ("one", "two"):
             Path("s.py").write_text(f"raise ValueError('{{word}}')")

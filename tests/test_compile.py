@@ -164,6 +164,7 @@ def test_other_targets_that_the_compiler_knows(hip, tmp_path):
         ("--arch gfx942 -o k --clang no-such-clang", "cannot run no-such-clang"),
         ("--arch gfx942 -o k --clang true", "true is not a clang"),
         ("--arch gfx942 -o list.txt", "list.txt: it is not a folder"),
+        ("--arch gfx942 -o /proc", "cannot write to /proc"),
         ("--arch gfx942 -o k --solver taem", "did you mean team?"),
         ("-o k", "--arch"),
     ],

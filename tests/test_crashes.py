@@ -70,6 +70,11 @@ def test_a_runtime_that_aborts_as_it_starts(hip):
     assert result.code == 4 and "SIGABRT while starting" in result.records[0]["message"]
 
 
+@pytest.mark.parametrize("function", ["hipMemcpy", "hipFree", "hipModuleLoadData"])
+def test_any_call_may_hang(hip, function):
+    hip.env(STANDIN_FAIL=f"{function}:hang")(f"{SMALL} --timeout 2").assert_refused(4, "timed out after 2 s")
+
+
 def test_a_runtime_that_hangs_as_it_starts(hip):
     impatient = hip.patched(("suite/runner.py", "300.0", "2.0")).env(STANDIN_FAIL="hipStreamCreate:hang")
     impatient(SMALL).assert_refused(4, "timed out after 2 s while starting")

@@ -1,5 +1,7 @@
 """The hip back end, through the real hip-python, on a stand-in runtime. No AMD machine code runs here."""
 
+import shutil
+
 import numpy as np
 import pytest
 from support import ROOT, SMALL, TARGETS
@@ -128,6 +130,12 @@ def test_a_runtime_without_a_device_never_falls_back(hip):
 @pytest.mark.parametrize("unset", ["LD_LIBRARY_PATH", "ROCM_PATH"])
 def test_either_variable_is_enough_to_find_the_runtime(hip, unset):
     assert hip.env(**{unset: None}).record(f"{SMALL} -V 0")["backend"] == "hip"
+
+
+def test_a_runtime_that_has_only_its_numbered_name(hip, rocm, tmp_path):
+    (tmp_path / "lib").mkdir()
+    shutil.copy(rocm / "lib/libamdhip64.so", tmp_path / "lib/libamdhip64.so.6")
+    assert hip.env(ROCM_PATH=tmp_path, LD_LIBRARY_PATH=None).record(f"{SMALL} -V 0")["backend"] == "hip"
 
 
 def test_a_device_that_the_compiler_does_not_know(hip):

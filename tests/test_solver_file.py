@@ -85,6 +85,63 @@ def test_a_compile_error_is_shown_at_the_users_line(mdriver, edit, file, old):
     assert "Traceback" not in result.err
 
 
+@pytest.mark.gpu
+@pytest.mark.parametrize(("file", "old", "new"), [(KERNEL, 'extern "C" ', ""), (SOLVER, '"normalise"', '"normalize"')])
+def test_a_kernel_that_is_not_there_under_its_name(mdriver, edit, file, old, new):
+    edit(file, old, new)
+    mdriver(LINE).assert_refused(4, "there is no kernel normali", 'extern "C"')
+
+
+def test_two_solvers_keep_their_own_neighbours(mdriver, edit, tmp_path):
+    edit(SOLVER, "import math", "import math, parts.tuned")
+    edit(SOLVER, "c_float(problem.epsilon)", "c_float(parts.tuned.EPS)")
+    shutil.copytree(tmp_path / "mine", tmp_path / "other")
+    mdriver.write("mine/parts/tuned.py", "EPS = 1e-3"), mdriver.write("other/parts/tuned.py", "EPS = 1e-1")
+    records = mdriver.batch([LINE, LINE.replace("mine", "other"), LINE]).records
+    assert [record["status"] for record in records] == ["passed", "failed", "passed"]
+    assert not list(tmp_path.glob("*/parts/__pycache__")), "bytecode can outlive an edit"
+
+
+EVERY_SPELLING = """
+    namespace deep { __shared__ extern __align__(16) float raw[]; }
+    __device__ float one(uint unused, const void* null) {
+        HIP_DYNAMIC_SHARED(float4, same)
+        __half h = 3;
+        __hip_bfloat16 b = __float2bfloat16(8);
+        h += __float2half(1), h /= 2, b *= 0.5f, b -= h;
+        if (threadIdx.x == 0) same[0] = make_float4(max(h, 0.f), __bfloat162float(b), min(2, size_t(3)), abs(-2));
+        __syncthreads();
+        const float2 pair = __half22float2(__floats2half2_rn(deep::raw[0], deep::raw[1]));
+        const float twos[] = {
+            pair.x, pair.y, deep::raw[2], deep::raw[3], sqrt(4.f), float(rsqrt(0.25)), floorf(2.5f), ceil(1.5f),
+            fabsf(-2), expf(logf(2)), __expf(__logf(2)), fminf(2, INFINITY), fmaxf(2, 1), fmaf(1, 1, 1),
+            float(__shfl(2.0, 5))};
+        bool right = null == NULL;
+        for (float two : twos) right &= fabs(two - 2) < 1e-5f;
+        return right;
+    }
+"""
+
+
+def use_every_spelling(edit):
+    edit(KERNEL, 'extern "C"', f'{EVERY_SPELLING}extern "C"')
+    edit(KERNEL, "block_sum(sum)", "one(0, NULL) * block_sum(sum)")
+    edit(SOLVER, "arguments=arguments)", "arguments=arguments, shared=16)")
+
+
+@pytest.mark.gpu
+def test_the_kernel_language(mdriver, edit):
+    use_every_spelling(edit)
+    mdriver(LINE).assert_passed()
+
+
+def test_the_kernel_language_compiles_for_amd(hip, edit):
+    use_every_spelling(edit)
+    hip(LINE).assert_passed()
+    edit(KERNEL, "#include <hip/hip_bf16.h>", "#include <stdint.h>")
+    assert "'stdint.h' file not found" in hip(LINE).err
+
+
 def test_a_source_without_the_header_gets_a_hint(mdriver, edit):
     mdriver.write(f"mine/{KERNEL}", 'extern "C" __global__ void normalise() {}')
     assert "begins with #include <hip/hip_runtime.h>" in mdriver(LINE).err
@@ -92,9 +149,19 @@ def test_a_source_without_the_header_gets_a_hint(mdriver, edit):
 
 @pytest.mark.gpu
 @pytest.mark.parametrize(
-    "include", ['#include "block_sum.h"', "#include <block_sum.h>", '#define H "block_sum.h"\n#include H']
+    "include",
+    [
+        '#include "block_sum.h"',
+        "#include <without_ending>",
+        '#include "sub/link.h"',
+        "#define TEXT(name) #name\n#define HEADER(stem) TEXT(stem##_sum.h)\n#include HEADER(block)",
+    ],
+    ids=["plain", "no ending", "link", "pasted"],
 )
-def test_editing_a_header_rebuilds(mdriver, edit, include):
+def test_editing_a_header_rebuilds(mdriver, edit, tmp_path, include):
+    for name in ("without_ending", "sub/beside_the_link.h"):
+        mdriver.write(f"mine/{name}", "#include <block_sum.h>")
+    (tmp_path / "mine/sub/link.h").symlink_to(mdriver.write("elsewhere.h", '#include "beside_the_link.h"'))
     edit(KERNEL, '#include "block_sum.h"', include)
     mdriver(LINE).assert_passed()
     edit(HEADER, "float total = 0", "float total = 9")
@@ -143,6 +210,8 @@ def test_a_launch_that_does_not_fit_its_kernel_is_refused(mdriver, edit, old, ne
         ("math.prod(space)", "exit(0)", "{}: SystemExit"),
         ("blocks=channels", "blocks=channels / 1", "{}: ValueError: blocks must be a whole number from 1 on, not 5.0"),
         ("c_int(batch)", "batch", "the argument 4 has no C type"),
+        ("c_int(batch)", "c_int", "TypeError: the argument c_int is a type"),
+        ('"THREADS": threads', '"THREADS": "1\\0"', "{}: ValueError: the constant THREADS must be one line"),
         ("c_int(batch)", "lambda buffers: buffers['z']", "{}: KeyError"),
         ('"my_kernel.hip"', '"other.hip"', "mine/other.hip of kernel normalise is missing"),
         ("        return None", "        return True", "refusal must return a reason or None, not True"),

@@ -30,6 +30,8 @@ def run(command: str | Sequence[str]) -> list[dict[str, Any]]:
         words = words_of(command) if isinstance(command, str) else [str(word) for word in command]
         if not words:
             raise UsageError("a base argument is missing, such as bnorm")
+        if "\0" in name:
+            raise UsageError("the command holds a NUL character")
         request = read_request(words)
         check_solver_name(request)
         name = request.problems[0].command

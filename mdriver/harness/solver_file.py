@@ -18,8 +18,6 @@ from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import Argument, Launch, c_argument
 from mdriver.runtime.source import CodeObject, Kernel
 
-_PACKAGE = Path(__file__).parent.parent
-
 
 def names_a_file(solver: str) -> bool:
     return solver.endswith(".py")
@@ -37,6 +35,7 @@ class FileSolver(Solver[P]):
 
     def __init__(self, path: Path) -> None:
         self._path, self._folder = path, path.resolve().parent
+        self._neighbours: dict[str, types.ModuleType] = {}
         source = read_solver_file(path)
         with self._users_code():
             self._solver = self._only_solver(self._execute(source))
@@ -118,26 +117,42 @@ class FileSolver(Solver[P]):
 
     @contextlib.contextmanager
     def _users_code(self) -> Iterator[None]:
-        """It may import its neighbours. What it prints stays out of the results, and what it raises names its line."""
-        sys.path.insert(0, str(self._folder))
+        """What it prints stays out of the results, and what it raises names its line."""
         try:
-            with contextlib.redirect_stdout(sys.stderr):
+            with self._own_imports(), contextlib.redirect_stdout(sys.stderr):
                 yield
         except MdriverError:
             raise
         except (Exception, SystemExit) as error:
             raise UsageError(f"--solver: {self._explanation(error)}") from error
+
+    @contextlib.contextmanager
+    def _own_imports(self) -> Iterator[None]:
+        """The modules beside the file are its alone: another solver may have its own of the same names."""
+        others, wrote_no_bytecode = set(sys.modules), sys.dont_write_bytecode
+        sys.modules.update(self._neighbours)
+        sys.path.insert(0, str(self._folder))
+        sys.dont_write_bytecode = True
+        try:
+            yield
         finally:
+            sys.dont_write_bytecode = wrote_no_bytecode
             sys.path.remove(str(self._folder))
+            new = sys.modules.keys() - others
+            beside = {name for name in new if self._lies_beside(sys.modules[name])}
+            self._neighbours = {name: sys.modules.pop(name) for name in new if name.partition(".")[0] in beside}
+
+    def _lies_beside(self, module: types.ModuleType) -> bool:
+        spec = getattr(module, "__spec__", None)
+        places = [spec.origin, *(spec.submodule_search_locations or ())] if spec else []
+        return any(Path(place).parent == self._folder for place in places if place)
 
     def _explanation(self, error: BaseException) -> str:
         if isinstance(error, SyntaxError):
             return f"{error.filename or self._path}:{error.lineno or 1}: {type(error).__name__}: {error.msg}"
+        files = {str(self._path), *(getattr(module, "__file__", None) for module in self._neighbours.values())}
         frames = traceback.extract_tb(error.__traceback__)
-        theirs = [frame for frame in frames if frame.filename == str(self._path) or self._is_neighbour(frame.filename)]
+        theirs = [frame for frame in frames if frame.filename in files or Path(frame.filename).parent == self._folder]
         if not theirs:
             return f"{self._path}: {error}"
         return f"{theirs[-1].filename}:{theirs[-1].lineno}: {type(error).__name__}: {error}"
-
-    def _is_neighbour(self, file: str) -> bool:
-        return Path(file).parent == self._folder and not Path(file).is_relative_to(_PACKAGE)

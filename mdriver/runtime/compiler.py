@@ -41,7 +41,8 @@ class Compiler(CodeSource):
         image = _read(path)
         if image is None:
             image = self.compile(kernel)
-            if self._cache_name(kernel) == path.name:  # else a file was saved while it was being compiled
+            # Kept only if every file is known, and none was saved while it was being compiled.
+            if not kernel.has_computed_include() and self._cache_name(kernel) == path.name:
                 with contextlib.suppress(OSError):  # a cache that cannot be written costs only time
                     write_whole(path, hashlib.sha256(image).digest() + image)
         return image

@@ -101,60 +101,60 @@ class CudaDevice(GpuDevice):
     def __init__(self, info: DeviceInfo) -> None:
         super().__init__(info, _call)
         self.compiler = NvrtcCompiler(info.arch)
-        device = _call("cuDeviceGet", info.index)
-        self._context = _call("cuDevicePrimaryCtxRetain", device)  # the primary one, which PyTorch uses too
-        self.on_release(lambda: _call("cuDevicePrimaryCtxRelease", device))
-        _call("cuCtxSetCurrent", self._context)
+        device = self._call("cuDeviceGet", info.index)
+        self._context = self._call("cuDevicePrimaryCtxRetain", device)  # the primary one, which PyTorch uses too
+        self.on_release(lambda: self._call("cuDevicePrimaryCtxRelease", device))
+        self._call("cuCtxSetCurrent", self._context)
         self._stream = self._acquire("cuStreamCreate", "cuStreamDestroy", 0)
         self.stream = int(self._stream)
 
     def load(self, image: bytes, name: str) -> Function:
         module = self._acquire("cuModuleLoadData", "cuModuleUnload", image)
         try:
-            function = _call("cuModuleGetFunction", module, name.encode())
+            function = self._call("cuModuleGetFunction", module, name.encode())
         except RunError as error:
             raise RunError(f'there is no kernel {name} ({error}); it must be declared extern "C"') from error
         parameters: list[Parameter] = []
         with contextlib.suppress(RunError):  # the only sign that there are no more
             while True:
-                parameters.append(Parameter(*_call("cuFuncGetParamInfo", function, len(parameters))))
+                parameters.append(Parameter(*self._call("cuFuncGetParamInfo", function, len(parameters))))
         most_threads, shared_bytes = (
-            _call("cuFuncGetAttribute", getattr(driver.CUfunction_attribute, f"CU_FUNC_ATTRIBUTE_{key}"), function)
+            self._call("cuFuncGetAttribute", getattr(driver.CUfunction_attribute, f"CU_FUNC_ATTRIBUTE_{key}"), function)
             for key in ("MAX_THREADS_PER_BLOCK", "SHARED_SIZE_BYTES")
         )
         return Function(function, parameters, most_threads, shared_bytes)
 
     def bind(self, function: Handle, launch: Launch, arguments: PackedArguments) -> Work:
         limit = driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
-        _call("cuFuncSetAttribute", function, limit, launch.shared)
+        self._call("cuFuncSetAttribute", function, limit, launch.shared)
         pointers = (ctypes.c_void_p * len(arguments.layout))(*(arguments.address + at for at, _ in arguments.layout))
         self._keep_alive(arguments, pointers)
         call = (function, *launch.grid, *launch.block, launch.shared, self._stream, ctypes.addressof(pointers), 0)
         return lambda: _call("cuLaunchKernel", *call)
 
     def free_memory(self) -> int:
-        return int(_call("cuMemGetInfo")[0])
+        return int(self._call("cuMemGetInfo")[0])
 
     def allocate(self, size: int) -> int:
         return int(self._acquire("cuMemAlloc", "cuMemFree", size))
 
     def mapped_memory(self, size: int) -> tuple[int, int]:
         host = self._acquire("cuMemHostAlloc", "cuMemFreeHost", size, driver.CU_MEMHOSTALLOC_DEVICEMAP)
-        return int(host), int(_call("cuMemHostGetDevicePointer", host, 0))
+        return int(host), int(self._call("cuMemHostGetDevicePointer", host, 0))
 
     def upload(self, address: int, host_address: int, size: int) -> None:
-        _call("cuCtxSetCurrent", self._context)  # the current context is per thread
-        _call("cuMemcpyHtoD", address, host_address, size)
+        self._call("cuCtxSetCurrent", self._context)  # the current context is per thread
+        self._call("cuMemcpyHtoD", address, host_address, size)
 
     def download(self, host_address: int, address: int, size: int) -> None:
-        _call("cuCtxSetCurrent", self._context)
-        _call("cuMemcpyDtoH", host_address, address, size)
+        self._call("cuCtxSetCurrent", self._context)
+        self._call("cuMemcpyDtoH", host_address, address, size)
 
     def queue_copy(self, target: int, source: int, size: int) -> None:
-        _call("cuMemcpyDtoDAsync", target, source, size, self._stream)
+        self._call("cuMemcpyDtoDAsync", target, source, size, self._stream)
 
     def queue_set(self, address: int, byte: int, size: int) -> None:
-        _call("cuMemsetD8Async", address, byte, size, self._stream)
+        self._call("cuMemsetD8Async", address, byte, size, self._stream)
 
     def _wait(self) -> None:
         _call("cuStreamSynchronize", self._stream)
@@ -163,13 +163,13 @@ class CudaDevice(GpuDevice):
         return self._acquire("cuEventCreate", "cuEventDestroy", 0)
 
     def queue_event(self, event: Handle) -> None:
-        _call("cuEventRecord", event, self._stream)
+        self._call("cuEventRecord", event, self._stream)
 
     def elapsed_ms(self, start: Handle, stop: Handle) -> float:
-        return float(_call("cuEventElapsedTime", start, stop))
+        return float(self._call("cuEventElapsedTime", start, stop))
 
     def _capture(self, work: Work) -> Work:
-        _call("cuStreamBeginCapture", self._stream, driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED)
+        self._call("cuStreamBeginCapture", self._stream, driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED)
         graph = self._record(work, lambda: self._acquire("cuStreamEndCapture", "cuGraphDestroy", self._stream))
         executable = self._acquire("cuGraphInstantiate", "cuGraphExecDestroy", graph, 0)
         return lambda: _call("cuGraphLaunch", executable, self._stream)

@@ -1,6 +1,7 @@
 """The contract that every back end fulfils."""
 
 import contextlib
+import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
@@ -66,6 +67,7 @@ class Device(ABC):
     def __init__(self) -> None:
         self._releases: list[Callable[[], object]] = []
         self._queued: dict[str, None] = {}
+        self._waiting, self._lock = 0, threading.Lock()
         self.watch = Watch()
 
     @contextlib.contextmanager
@@ -133,7 +135,7 @@ class Device(ABC):
     def _watched(self, call: Work, kernels: Iterable[str] = ()) -> None:
         """For a call that may wait for a kernel, or be the one to learn of its failure."""
         self.suspect(*kernels)
-        self.watch.waiting_since = time.monotonic()
+        self._count_waiting(+1)
         try:
             call()
         except KernelError:
@@ -141,7 +143,12 @@ class Device(ABC):
         except RunError as error:
             raise KernelError(self.watch.blame(str(error))) from error
         finally:
-            self.watch.waiting_since = 0
+            self._count_waiting(-1)
+
+    def _count_waiting(self, change: int) -> None:
+        with self._lock:
+            self._waiting += change
+            self.watch.waiting_since = time.monotonic() if self._waiting else 0
 
     @abstractmethod
     def load(self, image: bytes, name: str) -> Function: ...

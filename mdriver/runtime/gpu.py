@@ -13,7 +13,15 @@ class GpuDevice(Device):
         """`call` calls the vendor's function of a given name, and checks its status."""
         super().__init__()
         self.info = info
-        self._call = call
+        self._vendors_call = call
+
+    def _call(self, name: str, *arguments: object) -> Any:
+        """Under the time-out, because on a wedged device any call may hang."""
+        self._count_waiting(+1)
+        try:
+            return self._vendors_call(name, *arguments)
+        finally:
+            self._count_waiting(-1)
 
     def _acquire(self, create: str, destroy: str, *arguments: object) -> Handle:
         handle = self._call(create, *arguments)

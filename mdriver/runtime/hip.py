@@ -96,8 +96,10 @@ class HipDevice(GpuDevice):
         super().__init__(info, _call)
         folder = request.kernel_dir
         self.compiler = KernelDir(folder, info.arch) if folder else AmdCompiler(info.arch, request.clang)
-        _call("hipSetDevice", info.index)
-        clock_khz = _call("hipDeviceGetAttribute", hip.hipDeviceAttribute_t.hipDeviceAttributeWallClockRate, info.index)
+        self._call("hipSetDevice", info.index)
+        clock_khz = self._call(
+            "hipDeviceGetAttribute", hip.hipDeviceAttribute_t.hipDeviceAttributeWallClockRate, info.index
+        )
         self.clock_speed = (clock_khz or _ASSUMED_CLOCK_KHZ) / _ASSUMED_CLOCK_KHZ
         self._stream = self._acquire("hipStreamCreate", "hipStreamDestroy")  # a blocking one, which hipMemcpy waits for
         self.stream = int(self._stream)
@@ -114,7 +116,7 @@ class HipDevice(GpuDevice):
         facts = code_object.describe(image).kernel(name)
         self._keep_alive(image)  # the runtime may read the image for as long as the module lives
         module = self._acquire("hipModuleLoadData", "hipModuleUnload", image)
-        function = _call("hipModuleGetFunction", module, name.encode())
+        function = self._call("hipModuleGetFunction", module, name.encode())
         return Function(function, facts.parameters, facts.most_threads, facts.lds_bytes)
 
     def bind(self, function: Handle, launch: Launch, arguments: PackedArguments) -> Work:
@@ -126,28 +128,28 @@ class HipDevice(GpuDevice):
         return lambda: _call("hipModuleLaunchKernel", *call)
 
     def free_memory(self) -> int:
-        return int(_call("hipMemGetInfo")[0])
+        return int(self._call("hipMemGetInfo")[0])
 
     def allocate(self, size: int) -> int:
         return int(self._acquire("hipMalloc", "hipFree", size))
 
     def mapped_memory(self, size: int) -> tuple[int, int]:
         host = self._acquire("hipHostMalloc", "hipHostFree", size, _HOST_MAPPED_COHERENT)
-        return int(host), int(_call("hipHostGetDevicePointer", host, 0))
+        return int(host), int(self._call("hipHostGetDevicePointer", host, 0))
 
     def upload(self, address: int, host_address: int, size: int) -> None:
-        _call("hipSetDevice", self.info.index)  # the current device is per thread
-        _call("hipMemcpy", address, host_address, size, hip.hipMemcpyKind.hipMemcpyHostToDevice)
+        self._call("hipSetDevice", self.info.index)  # the current device is per thread
+        self._call("hipMemcpy", address, host_address, size, hip.hipMemcpyKind.hipMemcpyHostToDevice)
 
     def download(self, host_address: int, address: int, size: int) -> None:
-        _call("hipSetDevice", self.info.index)
-        _call("hipMemcpy", host_address, address, size, hip.hipMemcpyKind.hipMemcpyDeviceToHost)
+        self._call("hipSetDevice", self.info.index)
+        self._call("hipMemcpy", host_address, address, size, hip.hipMemcpyKind.hipMemcpyDeviceToHost)
 
     def queue_copy(self, target: int, source: int, size: int) -> None:
-        _call("hipMemcpyAsync", target, source, size, hip.hipMemcpyKind.hipMemcpyDeviceToDevice, self._stream)
+        self._call("hipMemcpyAsync", target, source, size, hip.hipMemcpyKind.hipMemcpyDeviceToDevice, self._stream)
 
     def queue_set(self, address: int, byte: int, size: int) -> None:
-        _call("hipMemsetAsync", address, byte, size, self._stream)
+        self._call("hipMemsetAsync", address, byte, size, self._stream)
 
     def _wait(self) -> None:
         _call("hipStreamSynchronize", self._stream)
@@ -156,13 +158,13 @@ class HipDevice(GpuDevice):
         return self._acquire("hipEventCreateWithFlags", "hipEventDestroy", _EVENT_FOR_TIMING)
 
     def queue_event(self, event: Handle) -> None:
-        _call("hipEventRecord", event, self._stream)
+        self._call("hipEventRecord", event, self._stream)
 
     def elapsed_ms(self, start: Handle, stop: Handle) -> float:
-        return float(_call("hipEventElapsedTime", start, stop))
+        return float(self._call("hipEventElapsedTime", start, stop))
 
     def _capture(self, work: Work) -> Work:
-        _call("hipStreamBeginCapture", self._stream, hip.hipStreamCaptureMode.hipStreamCaptureModeRelaxed)
+        self._call("hipStreamBeginCapture", self._stream, hip.hipStreamCaptureMode.hipStreamCaptureModeRelaxed)
         graph = self._record(work, lambda: self._acquire("hipStreamEndCapture", "hipGraphDestroy", self._stream))
         executable = self._acquire("hipGraphInstantiateWithFlags", "hipGraphExecDestroy", graph, 0)
         return lambda: _call("hipGraphLaunch", executable, self._stream)

@@ -48,6 +48,8 @@ class Launch:
         object.__setattr__(self, "shared", whole_number("shared", self.shared, least=0))
         object.__setattr__(self, "arguments", tuple(self.arguments))
         for argument in self.arguments:
+            if isinstance(argument, type):
+                raise TypeError(f"the argument {argument.__name__} is a type: give it a value")
             if not callable(argument):
                 c_argument(argument)
 

@@ -9,8 +9,9 @@ from pathlib import Path
 
 from mdriver.errors import RunError
 
-# Whatever could name a file, so that `#include MACRO` is followed too.
-_FILE_NAME = re.compile(r'"([^"\n]+)"|<([\w./+-]+\.\w+)>')
+# Whatever could name a file, so that most of what `#include MACRO` brings in is found too.
+_FILE_NAME = re.compile(r'"([^"\n]+)"|include\s*<([^>\n]+)>|<([\w./+-]+\.\w+)>')
+_COMPUTED_INCLUDE = re.compile(rb"#\s*include\s+\w")
 
 
 def _check_identifier(what: str, name: object) -> None:
@@ -34,8 +35,10 @@ class Kernel:
         object.__setattr__(self, "constants", dict(self.constants))
         object.__setattr__(self, "include_dirs", tuple(map(Path, self.include_dirs)))
         _check_identifier("a kernel's name", self.name)
-        for name in self.constants:
+        for name, value in self.constants.items():
             _check_identifier("a constant's name", name)
+            if not str(value).isprintable():
+                raise ValueError(f"the constant {name} must be one line of text, not {value!r}")
 
     def options(self) -> list[str]:
         return [*self.defines(), *(f"-I{folder}" for folder in (self.source.parent, *self.include_dirs))]
@@ -49,14 +52,20 @@ class Kernel:
         """The source and every file that it may include, with their content."""
         contents: dict[Path, bytes] = {}
         files = [self.source, *more]
+        constants = [f'"{value}" {value}' for value in self.constants.values() if isinstance(value, str)]
         for file in files:
             contents[file] = _read(file)
-            for quoted, angled in _FILE_NAME.findall("\n".join([os.fsdecode(contents[file]), *self.defines()])):
+            for quoted, *angled in _FILE_NAME.findall("\n".join([os.fsdecode(contents[file]), *constants])):
                 folders = (*([file.parent] if quoted else []), self.source.parent, *self.include_dirs)
-                found = next(filter(os.path.isfile, (folder / (quoted or angled) for folder in folders)), None)
-                if found and found.resolve() not in files:
-                    files.append(found.resolve())
+                found = next(filter(os.path.isfile, (folder / (quoted or "".join(angled)) for folder in folders)), None)
+                # A link is not followed, since the compiler looks for its includes beside the link.
+                if found and (place := found.parent.resolve() / found.name) not in files:
+                    files.append(place)
         return contents
+
+    def has_computed_include(self) -> bool:
+        """Then only the preprocessor knows all of its files."""
+        return any(_COMPUTED_INCLUDE.search(content) for content in self.files().values())
 
     def source_digest(self, more: Iterable[Path] = ()) -> str:
         """A hash of `files`, wherever they are installed."""

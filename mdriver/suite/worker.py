@@ -78,6 +78,8 @@ class _Process:
     def __init__(self) -> None:
         self._last_words = ""
         ours, theirs = socket.socketpair()
+        for end in (ours, theirs):
+            end.setblocking(True)  # whatever time-out the program has set for its own sockets
         with ours, theirs, os.fdopen(os.memfd_create("mdriver"), "r+b") as file:
             file.truncate(ctypes.sizeof(Board))
             self._board = Board.from_buffer(mmap.mmap(file.fileno(), 0))

@@ -21,6 +21,7 @@ class AmdCompiler(Compiler):
         self.options = (
             *("-x", "hip", "--cuda-device-only", "-nogpuinc", "-nogpulib", f"--offload-arch={arch}"),
             *("-std=c++17", "-O3", "-fno-strict-aliasing"),
+            "-nostdinc",  # or whether a kernel builds would depend on the machine's headers
             "-mcode-object-version=5",  # the newest that ROCm 6.3 loads
         )
 

@@ -5,12 +5,18 @@ import ctypes
 import importlib
 import importlib.util
 import os
-from collections.abc import Iterable
+import tempfile
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from mdriver import machine
 from mdriver.runtime.device import UnavailableError
 
 _NAME = "libamdhip64.so"
+_NAMES = (_NAME, f"{_NAME}.7", f"{_NAME}.6")  # without the development package, only a numbered one is there
+_DOES_NOT_LOAD = (
+    f"the HIP runtime ({_NAME}) does not load{{}}: install ROCm 6.3 or later, and name its folder in ROCM_PATH"
+)
 
 
 def loaded_runtimes() -> list[Path]:
@@ -33,38 +39,51 @@ def is_pytorchs() -> bool:
 
 def load() -> None:
     """hip-python picks its library once, at its first call: version 10 by ROCM_PATH, earlier ones by chip.DLL."""
-    package, users_choice = importlib.import_module("hip"), os.environ.get("ROCM_PATH")
-    is_early = hasattr(package, "chip")
-    if is_early or not importlib.util.find_spec("rocm_sdk"):  # ROCm's own wheels, which 10 prefers whatever we say
-        path = _choose()
-        os.environ["ROCM_PATH"] = str(path.parent.parent) if path else os.devnull
-        if is_early:
-            package.chip.DLL = bytes(path or Path(_NAME))
-    try:
-        package.hip.hipRuntimeGetVersion()
-    except RuntimeError as error:
-        remedy = "install ROCm 6.3 or later, and name its folder in ROCM_PATH"
-        cause = "" if f"{_NAME}: cannot open" in str(error) else f" ({error})"  # such as a library that it needs
-        raise UnavailableError(f"the HIP runtime ({_NAME}) does not load{cause}: {remedy}") from error
-    except ValueError:  # it answers, if only with a status that the binding lacks
-        pass
-    finally:
-        os.environ.pop("ROCM_PATH", None)
-        os.environ.update({} if users_choice is None else {"ROCM_PATH": users_choice})
+    package = importlib.import_module("hip")
+    with contextlib.ExitStack() as undo:
+        if hasattr(package, "chip"):
+            package.chip.DLL = bytes(_load_runtime())
+        elif not importlib.util.find_spec("rocm_sdk"):  # ROCm's own wheels, which 10 prefers whatever we say
+            undo.enter_context(_as_rocm_path(_load_runtime()))
+        try:
+            package.hip.hipRuntimeGetVersion()
+        except RuntimeError as error:
+            raise UnavailableError(_DOES_NOT_LOAD.format(f" ({error})")) from error
+        except ValueError:  # it answers, if only with a status that the binding lacks
+            pass
 
 
-def _choose() -> Path | None:
-    """One that is loaded already; else the system's; else the one inside PyTorch. None leaves it to the loader."""
-    if loaded := loaded_runtimes():
-        return _first_in(file.parent for file in loaded)
-    named = (Path(os.environ[name], "lib") for name in ("ROCM_PATH", "ROCM_HOME") if os.environ.get(name))
-    if path := _first_in(named):
-        return path
-    with contextlib.suppress(OSError):
-        ctypes.CDLL(_NAME)
-        return None
-    return _first_in(root / "lib" for root in (Path("/opt/rocm"), torch_folder()) if root)
+def _load_runtime() -> Path:
+    """One that is loaded already; else the system's; else the one inside PyTorch."""
+    named = [Path(os.environ[name]) for name in ("ROCM_PATH", "ROCM_HOME") if os.environ.get(name)]
+    cause = ""
+    for candidate in (*_libraries_in(named), *_NAMES, *_libraries_in([Path("/opt/rocm"), torch_folder()])):
+        try:
+            if not loaded_runtimes():
+                ctypes.CDLL(candidate)
+        except OSError as error:
+            if not str(error).startswith(f"{candidate}: cannot open"):  # such as a library that it needs
+                cause = cause or f" ({error})"
+    if not (loaded := loaded_runtimes()):
+        raise UnavailableError(_DOES_NOT_LOAD.format(cause))
+    return loaded[0]
 
 
-def _first_in(folders: Iterable[Path]) -> Path | None:
-    return next(filter(os.path.exists, (folder.absolute() / _NAME for folder in folders)), None)
+def _libraries_in(roots: Iterable[Path | None]) -> list[str]:
+    return [str(root.absolute() / "lib" / name) for root in roots if root for name in _NAMES]
+
+
+@contextlib.contextmanager
+def _as_rocm_path(library: Path) -> Iterator[None]:
+    """For a while, ROCM_PATH/lib/libamdhip64.so is that file."""
+    with contextlib.ExitStack() as undo:
+        root = library.parent.parent
+        if (root / "lib" / _NAME).resolve() != library:
+            root = Path(undo.enter_context(tempfile.TemporaryDirectory(prefix=machine.scratch_prefix(os.getpid()))))
+            (root / "lib").mkdir()
+            (root / "lib" / _NAME).symlink_to(library)
+        if "ROCM_PATH" in os.environ:
+            undo.callback(os.environ.update, ROCM_PATH=os.environ["ROCM_PATH"])
+        undo.callback(os.environ.pop, "ROCM_PATH")
+        os.environ["ROCM_PATH"] = str(root)
+        yield

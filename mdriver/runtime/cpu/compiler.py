@@ -1,9 +1,10 @@
 """Compiles kernels, and the executor itself, into freestanding libraries for the host."""
 
-import re
 from pathlib import Path
+from subprocess import CalledProcessError
 
 from mdriver import machine
+from mdriver.errors import RunError
 from mdriver.runtime.compiler import Compiler
 from mdriver.runtime.source import Kernel
 from mdriver.runtime.zig import Zig, compiling, run_tool
@@ -11,9 +12,6 @@ from mdriver.runtime.zig import Zig, compiling, run_tool
 _HERE = Path(__file__).parent
 _ENTRY = _HERE / "entry.cpp"
 EXECUTOR = Kernel(_HERE / "executor.cpp", "executor")
-_EXTERN_SHARED = re.compile(
-    rb"\bextern\s+(?:\w+\s+)*__shared__\s[^;\[]*?(\w+)\s*\[\s*\]|HIP_DYNAMIC_SHARED\([^;]*?(\w+)\s*\)"
-)
 
 
 def host_arch() -> str:
@@ -40,15 +38,36 @@ class HostCompiler(Compiler):
         )
 
     def compile(self, kernel: Kernel) -> bytes:
-        source: list[str | Path] = [kernel.source]
-        aliases = []
-        if kernel is not EXECUTOR:
-            source = ["-include", kernel.source, f"-DMDRIVER_ENTRY={kernel.name}", _ENTRY]
-            # As on a GPU, every `extern __shared__` array begins at the same place.
-            arrays = (b"".join(found) for text in kernel.files().values() for found in _EXTERN_SHARED.findall(text))
-            aliases = [f"--defsym={name.decode()}=mdriver_extern_shared" for name in arrays]
         with compiling(kernel) as scratch:
             unlinked, linked = scratch / "kernel.o", scratch / "kernel.so"
-            run_tool(*self._zig.clang, *self.options, *kernel.options(), f"-I{_HERE}", "-c", *source, "-o", unlinked)
+            command: list[str | Path] = [*self._zig.clang, *self.options, *kernel.options(), f"-I{_HERE}"]
+            command += ["-c", "-o", unlinked]
+            aliases = []
+            if kernel is EXECUTOR:
+                run_tool(*command, kernel.source)
+            else:
+                # As on a GPU, every `extern __shared__` array begins at the same place.
+                aliases = [f"--defsym={name}=mdriver_extern_shared" for name in _with_entry(command, kernel, unlinked)]
             run_tool(*self._zig.linker, "-shared", "-Bsymbolic", "--gc-sections", *aliases, unlinked, "-o", linked)
             return linked.read_bytes()
+
+
+def _with_entry(command: list[str | Path], kernel: Kernel, output: Path) -> list[str]:
+    """Compiles a kernel, and returns the shared arrays that it declares but does not define."""
+    from elftools.elf.elffile import ELFFile
+    from elftools.elf.sections import SymbolTableSection
+
+    absent = RunError(f'there is no kernel {kernel.name} in {kernel.source.name} that is declared extern "C"')
+    try:
+        run_tool(*command, "-include", kernel.source, f"-DMDRIVER_ENTRY={kernel.name}", _ENTRY)
+    except CalledProcessError as error:
+        first = next((line for line in error.output.splitlines() if "error: " in line), "")
+        if _ENTRY.name in first and f"undeclared identifier '{kernel.name}'" in first:
+            raise absent from error
+        raise
+    with output.open("rb") as file:
+        tables = (section for section in ELFFile(file).iter_sections() if isinstance(section, SymbolTableSection))
+        symbols = [symbol for table in tables for symbol in table.iter_symbols()]
+    if not any(symbol.name == kernel.name for symbol in symbols):
+        raise absent
+    return [s.name for s in symbols if (s["st_info"]["type"], s["st_shndx"]) == ("STT_TLS", "SHN_UNDEF")]

@@ -15,6 +15,7 @@ struct __hip_bfloat16 {
         const union { unsigned bits; float value; } wide = {unsigned(bits) << 16};
         return wide.value;
     }
+    __ASSIGNMENTS(__hip_bfloat16)
 };
 
 __device__ __forceinline__ __hip_bfloat16 __float2bfloat16(float value) { return value; }

@@ -18,8 +18,15 @@ struct __half {
     __device__ __half(float value) : bits(__builtin_bit_cast(unsigned short, _Float16(value))) {}
     __device__ operator float() const { return __builtin_bit_cast(_Float16, bits); }
 #endif
+    __ASSIGNMENTS(__half)
+};
+struct alignas(4) __half2 {
+    __half x, y;
 };
 using half = __half;
+using half2 = __half2;
 
 __device__ __forceinline__ __half __float2half(float value) { return value; }
 __device__ __forceinline__ float __half2float(__half value) { return value; }
+__device__ __forceinline__ __half2 __floats2half2_rn(float x, float y) { return {x, y}; }
+__device__ __forceinline__ float2 __half22float2(__half2 pair) { return {pair.x, pair.y}; }
