@@ -109,7 +109,7 @@ EVERY_SPELLING = """
         __half h = 3;
         __hip_bfloat16 b = __float2bfloat16(8);
         h += __float2half(1), h /= 2, b *= 0.5f, b -= h;
-        if (threadIdx.x == 0) same[0] = make_float4(max(h, 0.f), __bfloat162float(b), min(2, size_t(3)), abs(-2));
+        if (threadIdx.x == 0) same[0] = make_float4(max(h, 0.f), __bfloat162float(b), min(2u, 3u), abs(-2));
         __syncthreads();
         const float2 pair = __half22float2(__floats2half2_rn(deep::raw[0], deep::raw[1]));
         const float twos[] = {
