@@ -138,6 +138,16 @@ def test_a_runtime_that_has_only_its_numbered_name(hip, rocm, tmp_path):
     assert hip.env(ROCM_PATH=tmp_path, LD_LIBRARY_PATH=None).record(f"{SMALL} -V 0")["backend"] == "hip"
 
 
+def test_the_runtime_in_rocms_own_wheels(hip, rocm):
+    hip.write("site/rocm_sdk/__init__.py", f"def find_libraries(name): return [f'{rocm}/lib/lib{{name}}.so']")
+    from_wheels = hip.ahead_on_path(hip.folder / "site").env(ROCM_PATH=None, LD_LIBRARY_PATH=None)
+    assert from_wheels.record(f"{SMALL} -V 0")["backend"] == "hip"
+
+
+def test_a_runtime_without_hip_python(hip):
+    hip.without("hip")(SMALL).assert_refused(4, "pip install hip-python", "--backend cpu")
+
+
 def test_a_device_that_the_compiler_does_not_know(hip):
     hip.env(STANDIN_ARCH="gfx9999")(SMALL).assert_refused(4, "unknown target gfx9999", "--clang")
 

@@ -13,14 +13,15 @@ from mdriver import machine
 @pytest.fixture
 def no_gpu(mdriver):
     """Neither vendor's package imports, whatever this machine has."""
-    driver = mdriver.patched(("runtime/backends.py", '"/dev/kfd")', '"kfd")'))
+    no_runtime = ("runtime/amd/library.py", '"libamdhip64.so"', '"libabsent.so"')
+    driver = mdriver.patched(("runtime/backends.py", '"/dev/kfd")', '"kfd")'), no_runtime)
     return driver.without("hip", "cuda", "torch").env(MDRIVER_BACKEND=None)
 
 
 def test_default_is_cpu_and_info_says_what_the_others_lack(no_gpu):
     assert no_gpu.record(SMALL)["backend"] == "cpu"
     lines = no_gpu("info").assert_passed().lines
-    assert "hip: unavailable: hip-python is not installed: pip install hip-python" in lines
+    assert any(line.startswith("hip: unavailable: the HIP runtime") and "install ROCm" in line for line in lines)
     assert any(line.startswith("cuda: unavailable: ") and "[cuda]" in line for line in lines)
     assert any(line.startswith("  0: ") and "wave 64" in line for line in lines)
 

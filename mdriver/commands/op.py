@@ -3,13 +3,15 @@
 import importlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, Generic
+from typing import TYPE_CHECKING, Any, Generic
 
-from mdriver.commands.request import Request
 from mdriver.harness.choice import check_name
 from mdriver.harness.op import Implementation
 from mdriver.harness.record import Record
 from mdriver.ops.solver import P
+
+if TYPE_CHECKING:  # a worker should not wait for click
+    from mdriver.commands.request import Request
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,6 @@ def load_op(name: str) -> Op[Any]:
     return op
 
 
-def check_solver_name(request: Request) -> None:
+def check_solver_name(request: "Request") -> None:
     """So that a misspelt one is refused before a device is opened or a file replaced."""
     check_name(load_op(request.problems[0].op).implementation, request.settings.solver)

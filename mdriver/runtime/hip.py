@@ -13,10 +13,7 @@ from mdriver.runtime.gpu import GpuDevice
 from mdriver.runtime.launch import Function, Launch, PackedArguments
 from mdriver.runtime.source import CodeObject, Kernel
 
-try:
-    from hip import hip
-except ImportError as error:
-    raise UnavailableError("hip-python is not installed: pip install hip-python") from error
+hip = library.load()
 
 _BUFFER_POINTER, _BUFFER_SIZE, _END = 1, 2, 3  # HIP_LAUNCH_PARAM_*
 _HOST_MAPPED_COHERENT = 0x2 | 0x40000000  # hipHostMallocMapped | hipHostMallocCoherent
@@ -46,7 +43,6 @@ def _call(name: str, *arguments: object) -> Any:
 
 
 def devices() -> list[DeviceInfo]:
-    library.load()
     try:
         count = _call("hipGetDeviceCount")
         if not count:

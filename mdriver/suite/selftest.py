@@ -9,10 +9,11 @@ from importlib import metadata
 
 from mdriver import machine
 from mdriver.errors import MdriverError, size_text
-from mdriver.harness.selftest import CHECKS, run_check
-from mdriver.runtime.device import Device, DeviceRequest
+from mdriver.harness.selftest import CHECKS
+from mdriver.runtime.device import DeviceRequest
 from mdriver.suite.runner import Opened, Reports, Setup
 from mdriver.suite.session import PATIENCE_S
+from mdriver.suite.tasks import check_device
 from mdriver.suite.worker import Worker
 
 _PACKAGES = ("hip-python", "cuda-bindings", "ziglang", "numpy", "torch")
@@ -36,17 +37,12 @@ class SelfTest:
             yield ""
             for name in CHECKS:
                 try:
-                    status, seen = "passed", worker.call(partial(_check, name), PATIENCE_S, Reports())
+                    status, seen = "passed", worker.call(partial(check_device, name), PATIENCE_S, Reports())
                 except MdriverError as error:
                     status, seen = error.status, str(error)
                 self.statuses.append(status)
                 yield f"{'ok' if status == 'passed' else 'FAILED':<8}{name:<15}{seen}"
         yield f"\n{self.statuses.count('passed')} of {len(CHECKS)} checks passed"
-
-
-def _check(name: str, device: Device, reports: Reports) -> str:
-    reports.progress(f"checking {name}", 0, 0)
-    return run_check(name, device)
 
 
 def _host_lines() -> Iterator[str]:

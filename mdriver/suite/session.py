@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 
 from mdriver import __version__
-from mdriver.commands.op import load_op
 from mdriver.commands.options import Options
 from mdriver.commands.request import Request, thread_count
 from mdriver.errors import MdriverError
@@ -16,10 +15,11 @@ from mdriver.harness.settings import Settings
 from mdriver.harness.solver_file import names_a_file
 from mdriver.harness.tuning_db import TuningDatabase
 from mdriver.ops.problem import Problem, least_bytes
-from mdriver.runtime.device import Device, DeviceRequest
+from mdriver.runtime.device import DeviceRequest
 from mdriver.suite.progress_bar import progress_bar
 from mdriver.suite.result_file import ResultFile
 from mdriver.suite.runner import OPENING_S, InProcess, Reports, Runner, Setup
+from mdriver.suite.tasks import run_on_device
 from mdriver.suite.worker import Worker
 
 PATIENCE_S = 30.0
@@ -34,7 +34,7 @@ class Session:
 
     def run(self, request: Request, problem: Problem, title: str = "") -> Record:
         states = [self._new_record(problem, request.settings)]
-        task = partial(_run_on_device, problem, request.settings, states[0])
+        task = partial(run_on_device, problem, request.settings, states[0])
         with progress_bar(title) as progress:
             try:
                 patience_s = self._patience_s(problem, request.settings)
@@ -75,19 +75,6 @@ class Session:
             return settings.timeout_s or math.inf
         rate = _SLOWEST_CPU if self.opened.info.backend == "cpu" else _SLOWEST_GPU
         return PATIENCE_S + (least_bytes(problem) + problem.flops) / rate
-
-
-def _run_on_device(
-    problem: Problem, settings: Settings, record: Record, device: Device, reports: Reports
-) -> tuple[Record, bool]:
-    from mdriver.harness.run import run_problem
-
-    def progress(stage: str, done: int, total: int) -> None:
-        if not done:  # a stage begins
-            reports.interim(record)
-        reports.progress(stage, done, total)
-
-    return record, run_problem(load_op(problem.op).implementation, problem, settings, device, progress, record)
 
 
 def device_request(options: Options) -> DeviceRequest:

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import gc
 import mmap
 import os
 import signal
@@ -43,6 +44,7 @@ def main() -> None:
         with contextlib.suppress(KeyboardInterrupt, EOFError, ConnectionError):
             for file in files:
                 _serve(Connection(channel.detach()), Board.from_buffer(mmap.mmap(file, 0)))
+    gc.freeze()  # the parent waits for the exit, most of which would be a pointless collection
 
 
 def _serve(parent: Connection, board: Board) -> None:

@@ -8,6 +8,7 @@ import os
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 from mdriver import machine
 from mdriver.runtime.device import UnavailableError
@@ -37,27 +38,29 @@ def is_pytorchs() -> bool:
     return bool(folder and any(file.is_relative_to(folder.resolve()) for file in loaded_runtimes()))
 
 
-def load() -> None:
-    """hip-python picks its library once, at its first call: version 10 by ROCM_PATH, earlier ones by chip.DLL."""
-    package = importlib.import_module("hip")
-    with contextlib.ExitStack() as undo:
-        if hasattr(package, "chip"):
-            package.chip.DLL = bytes(_load_runtime())
-        elif not importlib.util.find_spec("rocm_sdk"):  # ROCm's own wheels, which 10 prefers whatever we say
-            undo.enter_context(_as_rocm_path(_load_runtime()))
-        try:
+def load() -> Any:
+    """hip-python's `hip`. It picks its library at its first call: version 10 by ROCM_PATH, earlier ones by chip.DLL."""
+    runtime = _load_runtime()  # first, so that a machine without one does not wait for the import
+    try:
+        package = importlib.import_module("hip")
+    except ImportError as error:
+        raise UnavailableError("hip-python is not installed: pip install hip-python", not is_pytorchs()) from error
+    if hasattr(package, "chip"):
+        package.chip.DLL = bytes(runtime)
+    try:
+        with _as_rocm_path(runtime), contextlib.suppress(ValueError):  # that is for a status which the binding lacks
             package.hip.hipRuntimeGetVersion()
-        except RuntimeError as error:
-            raise UnavailableError(_DOES_NOT_LOAD.format(f" ({error})")) from error
-        except ValueError:  # it answers, if only with a status that the binding lacks
-            pass
+    except RuntimeError as error:
+        raise UnavailableError(_DOES_NOT_LOAD.format(f" ({error})")) from error
+    return package.hip
 
 
 def _load_runtime() -> Path:
     """One that is loaded already; else the system's; else the one inside PyTorch."""
     named = [Path(os.environ[name]) for name in ("ROCM_PATH", "ROCM_HOME") if os.environ.get(name)]
     cause = ""
-    for candidate in (*_libraries_in(named), *_NAMES, *_libraries_in([Path("/opt/rocm"), torch_folder()])):
+    last_resorts = _libraries_in([Path("/opt/rocm"), torch_folder()])
+    for candidate in (*_in_rocms_wheels(), *_libraries_in(named), *_NAMES, *last_resorts):
         try:
             if not loaded_runtimes():
                 ctypes.CDLL(candidate)
@@ -67,6 +70,14 @@ def _load_runtime() -> Path:
     if not (loaded := loaded_runtimes()):
         raise UnavailableError(_DOES_NOT_LOAD.format(cause))
     return loaded[0]
+
+
+def _in_rocms_wheels() -> list[str]:
+    """These come first, because hip-python 10 takes them whatever we say."""
+    try:
+        return [str(path) for path in importlib.import_module("rocm_sdk").find_libraries("amdhip64")]
+    except (ImportError, OSError):
+        return []
 
 
 def _libraries_in(roots: Iterable[Path | None]) -> list[str]:
