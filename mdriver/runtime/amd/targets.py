@@ -16,7 +16,7 @@ class _Target(NamedTuple):
     lds_kib: int = 64
 
 
-# From the GPU tables of ROCm's documentation.
+# Published sizes; none was read from a device.
 _TARGETS = {
     "gfx908": _Target((120,), 8, 0),
     "gfx90a": _Target((110, 104), 8, 0),
