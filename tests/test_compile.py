@@ -37,7 +37,7 @@ def test_no_kernel_spills_or_exceeds_the_lds(hip, arch):
         .without("hip")(f"compile {lists} --arch {arch} -o k --strict")
         .assert_passed()
     )
-    assert all((row["scratch"], row["VGPR spills"], row["SGPR spills"]) == ("0", "0", "0") for row in rows)
+    assert all((row["scratch"], row["spills"]) == ("0", "0") for row in rows)
     ops = {OP_OF[base_arg] for base_arg in supported_base_args()}
     solvers = {solver.name for op in ops for solver in load_op(op).implementation.solvers}
     assert {row["solver"] for row in rows if "solvers.txt" in row.get("line", "")} == solvers
@@ -72,9 +72,9 @@ def test_spills_and_too_much_lds_are_shown_and_can_fail(hip):
     command = "compile - --arch gfx942 -o kernels --solver greedy.py"
     lenient, strict = hip(command, stdin=SMALL), hip(f"{command} --strict", stdin=SMALL)
     hoard, roomy = table(lenient)[:2]
-    assert (hoard["VGPRs"], roomy["LDS"]) == ("128", "68000") and int(hoard["VGPR spills"]) > 70 < int(hoard["scratch"])
+    assert (hoard["VGPRs"], roomy["LDS"]) == ("128", "68000") and int(hoard["spills"]) > 70 < int(hoard["scratch"])
     assert (lenient.code, strict.code) == (0, 1) and lenient.err == strict.err.replace("FAILED", "warning")
-    assert f"stdin:1: FAILED: kernel hoard for gfx942 spills {hoard['VGPR spills']} vector" in strict.err
+    assert f"stdin:1: FAILED: kernel hoard for gfx942 spills {hoard['spills']} vector" in strict.err
     assert "kernel roomy for gfx942 needs 68000 bytes of LDS, and the target has 65536" in strict.err
 
 

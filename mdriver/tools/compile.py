@@ -12,7 +12,7 @@ from mdriver.errors import MdriverError, exit_code
 if TYPE_CHECKING:
     from mdriver.suite.precompile import Built
 
-_FIGURES = ("VGPRs", "SGPRs", "LDS", "scratch", "VGPR spills", "SGPR spills")
+_FIGURES = ("VGPRs", "SGPRs", "LDS", "scratch", "spills")
 
 
 @click.command(cls=options.WithAddedFlags, params=[options.CLANG, options.SOLVER])
@@ -87,8 +87,8 @@ def _print_table(built: Sequence["Built"]) -> None:
 
     def row(one: "Built") -> Row:
         need, facts = one.need, one.facts
-        registers, spills = (facts.vector_registers, facts.scalar_registers), (facts.vector_spills, facts.scalar_spills)
-        figures = map(str, (*registers, one.lds_bytes, facts.scratch_bytes, *spills))
+        registers, spills = (facts.vector_registers, facts.scalar_registers), facts.vector_spills + facts.scalar_spills
+        figures = map(str, (*registers, one.lds_bytes, facts.scratch_bytes, spills))
         return {
             "target": need.arch,
             "kernel": need.kernel.name,
