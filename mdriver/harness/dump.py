@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from mdriver.errors import RunError, UsageError
+from mdriver.files import make_writable_folder
 from mdriver.harness.buffers import DeviceTensors
 from mdriver.host_ref.data import Array
 from mdriver.host_ref.reference import WINDOW_ELEMENTS, Window
@@ -22,37 +23,28 @@ SCRATCH_BYTES = 3 * 4 * _PIECE
 def dump_path(folder: Path, pass_name: str, force: bool) -> Path:
     """Checks, before any work is done, that the dump can be written."""
     path = folder / f"{pass_name}.npz"
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        _draft(path).touch()
-        _draft(path).unlink()
-    except OSError as error:
-        cause = "it is not a folder" if isinstance(error, FileExistsError) else error.strerror
-        raise UsageError(f"--dump: cannot write to {folder}: {cause}") from error
+    make_writable_folder("--dump", folder)
     if path.exists() and not force:
         raise UsageError(f"--dump: {path} exists; add --force to replace it")
     return path
 
 
 def write_dump(path: Path, memory: DeviceTensors) -> None:
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
-        with zipfile.ZipFile(_draft(path), "w") as archive:
+        with zipfile.ZipFile(draft, "w") as archive:
             for tensor in memory.tensors.values():
                 with archive.open(f"{tensor.name}.npy", "w", force_zip64=True) as file:
                     header = {"descr": "<f4", "fortran_order": False, "shape": tensor.shape}
                     np.lib.format.write_array_header_1_0(file, header)
                     for piece in _logical_pieces(memory, tensor):
                         file.write(np.ascontiguousarray(piece, np.float32).data)
-        _draft(path).replace(path)
+        draft.replace(path)
     except OSError as error:
         raise RunError(f"--dump: cannot write {path}: {error.strerror}") from error
     finally:
         with contextlib.suppress(OSError):
-            _draft(path).unlink()
-
-
-def _draft(path: Path) -> Path:
-    return path.with_name(f".{path.name}.{os.getpid()}")
+            draft.unlink()
 
 
 def _logical_pieces(memory: DeviceTensors, tensor: Tensor) -> Iterator[Array]:

@@ -19,7 +19,6 @@ _BUFFER_POINTER, _BUFFER_SIZE, _END = 1, 2, 3  # HIP_LAUNCH_PARAM_*
 _HOST_MAPPED_COHERENT = 0x2 | 0x40000000  # hipHostMallocMapped | hipHostMallocCoherent
 _EVENT_FOR_TIMING = 0x20000000  # hipEventDisableSystemFence: else each event writes the caches back, inside the sample
 _ASSUMED_CLOCK_KHZ = 100_000  # by clock_ns() in amd.h
-_VISIBILITY = ("ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL")
 _MEANINGS = {
     "hipErrorOutOfMemory": "out of memory",
     "hipErrorInvalidImage": "the runtime rejects the code object as invalid",
@@ -48,7 +47,9 @@ def devices() -> list[DeviceInfo]:
         if not count:
             raise RunError("it counts none")
     except RunError as error:
-        hiding = " and ".join(f"{name}={os.environ[name]!r}" for name in _VISIBILITY if name in os.environ)
+        hiding = " and ".join(
+            f"{name}={os.environ[name]!r}" for name in library.VISIBILITY_VARIABLES if name in os.environ
+        )
         raise UnavailableError(
             f"the HIP runtime finds no device ({error}): check {f'{hiding}, then ' if hiding else ''}"
             "the amdgpu driver, and access to /dev/kfd and /dev/dri (the render and video groups)",

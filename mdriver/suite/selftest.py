@@ -10,6 +10,7 @@ from importlib import metadata
 from mdriver import machine
 from mdriver.errors import MdriverError, size_text
 from mdriver.harness.selftest import CHECKS
+from mdriver.runtime.amd.library import VISIBILITY_VARIABLES
 from mdriver.runtime.device import DeviceRequest
 from mdriver.suite.runner import Opened, Reports, Setup
 from mdriver.suite.session import PATIENCE_S
@@ -19,7 +20,7 @@ from mdriver.suite.worker import Worker
 _PACKAGES = ("hip-python", "cuda-bindings", "ziglang", "numpy", "torch")
 # By name, so that nothing private ends up in a report.
 _VARIABLES = (
-    *("ROCM_PATH", "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL"),
+    *("ROCM_PATH", *VISIBILITY_VARIABLES),
     *("HSA_OVERRIDE_GFX_VERSION", "HSA_XNACK", "HSA_CU_MASK", "ROC_GLOBAL_CU_MASK", "HIP_LAUNCH_BLOCKING"),
     *("AMD_SERIALIZE_KERNEL", "MDRIVER_BACKEND", "MDRIVER_CLANG", "MDRIVER_KERNEL_DIR"),
 )

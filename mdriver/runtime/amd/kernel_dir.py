@@ -5,13 +5,13 @@ import dataclasses
 import hashlib
 import json
 import os
-import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from mdriver import __version__
 from mdriver.errors import MdriverError, RunError, UsageError
+from mdriver.files import make_writable_folder
 from mdriver.runtime.amd import code_object
 from mdriver.runtime.compiler import CodeSource, write_whole
 from mdriver.runtime.source import Kernel
@@ -112,12 +112,7 @@ class KernelDirWriter:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=folder).close()
-        except OSError as error:
-            cause = "it is not a folder" if isinstance(error, FileExistsError) else error.strerror
-            raise UsageError(f"-o: cannot write to {folder}: {cause}") from error
+        make_writable_folder("-o", folder)
         self._earlier_entries()  # a manifest that must not be replaced is refused before any work
 
     def _earlier_entries(self) -> list[Entry]:

@@ -13,6 +13,7 @@ from typing import Any
 from mdriver import machine
 from mdriver.runtime.device import UnavailableError
 
+VISIBILITY_VARIABLES = ("ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL")
 _NAME = "libamdhip64.so"
 _NAMES = (_NAME, f"{_NAME}.7", f"{_NAME}.6")  # without the development package, only a numbered one is there
 _DOES_NOT_LOAD = (
@@ -57,13 +58,15 @@ def load() -> Any:
 
 def _load_runtime() -> Path:
     """One that is loaded already; else the system's; else the one inside PyTorch."""
+    if loaded := loaded_runtimes():
+        return loaded[0]
     named = [Path(os.environ[name]) for name in ("ROCM_PATH", "ROCM_HOME") if os.environ.get(name)]
     cause = ""
     last_resorts = _libraries_in([Path("/opt/rocm"), torch_folder()])
     for candidate in (*_in_rocms_wheels(), *_libraries_in(named), *_NAMES, *last_resorts):
         try:
-            if not loaded_runtimes():
-                ctypes.CDLL(candidate)
+            ctypes.CDLL(candidate)
+            break
         except OSError as error:
             if not str(error).startswith(f"{candidate}: cannot open"):  # such as a library that it needs
                 cause = cause or f" ({error})"
