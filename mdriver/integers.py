@@ -3,3 +3,8 @@
 
 def ceil_div(a: int, b: int) -> int:
     return -(-a // b)
+
+
+def power_of_two_from(a: int) -> int:
+    """The least that is not below `a`."""
+    return 1 << (a - 1).bit_length()

@@ -11,7 +11,7 @@ from mdriver.commands.request import Request, read_request, syntax_of
 from mdriver.errors import EXIT_CODES, MdriverError, exit_code
 from mdriver.harness.record import Record
 from mdriver.ops.base_args import OP_OF
-from mdriver.ops.flags import HELP_TOKENS
+from mdriver.ops.flags import HELP_TOKENS, TIME
 from mdriver.ops.problem import Problem
 
 
@@ -48,7 +48,7 @@ class SingleCommand:
             with self._stage("AllocateBuffersAndCopy() FAILED, rc = {}", request.problems[0].command):
                 session = stack.enter_context(open_session(request.options, [request]))
             self._say(*request.notes, f"PRNG seed: {request.settings.seed}")
-            if request.print_times:
+            if request.flags[TIME.long]:
                 self._say(timestamp_line(session.opened.info, session.opened.device_count))
             for problem in request.problems:
                 record = session.run(request, problem)
@@ -86,9 +86,9 @@ def _lines(request: Request, problem: Problem, record: Record, first: bool) -> I
         yield text.device_line(record, record.solver)
     yield from (note for note in record.notes if note not in request.notes)
     if record.samples_ms:
-        yield from op.timing_lines(problem, record, request.print_times)
+        yield from op.timing_lines(problem, record, request.flags)
     yield from text.comparison_lines(record)
-    yield from op.verdict_lines(problem, record)
+    yield from op.verdict_lines(problem, record, request.flags)
     if record.stopped:
         yield text.stopped_line(record)
     if record.status == "failed":

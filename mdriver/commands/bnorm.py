@@ -11,6 +11,7 @@ from mdriver.harness.op import Implementation
 from mdriver.harness.record import Record
 from mdriver.kernels.bnorm import SOLVERS
 from mdriver.ops.bnorm import BatchNorm
+from mdriver.ops.flags import TIME, Values
 from mdriver.peers.bnorm import TorchBatchNorm
 
 if TYPE_CHECKING:
@@ -25,8 +26,8 @@ _STATISTICS = {
 _WITH_MAX_DIFFERENCE = {"saved_mean": "saved mean", "dx": "dxout", "dscale": "dscale"}
 
 
-def _timing_lines(problem: BatchNorm, record: Record, print_times: bool) -> Iterator[str]:
-    backward = problem.pass_name == "bwd"
+def _timing_lines(problem: BatchNorm, record: Record, flags: Values) -> Iterator[str]:
+    backward, print_times = problem.pass_name == "bwd", flags[TIME.long]
     fastest, averaged = min(record.samples_ms), record.samples_ms[1:] or record.samples_ms
     count = "" if backward else f", for {len(averaged)} iterations."
     direction = "Backward" if backward else "Forward"
@@ -49,7 +50,7 @@ def _timing_lines(problem: BatchNorm, record: Record, print_times: bool) -> Iter
             yield stats
 
 
-def _verdict_lines(problem: BatchNorm, record: Record) -> Iterator[str]:
+def _verdict_lines(problem: BatchNorm, record: Record, flags: Values) -> Iterator[str]:
     backward = problem.pass_name == "bwd"
     opening = "Backwards prop batch norm verification" if backward else "Forward batch norm verification"
     for check in record.checks:

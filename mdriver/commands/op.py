@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Generic
 from mdriver.harness.choice import check_name
 from mdriver.harness.op import Implementation
 from mdriver.harness.record import Record
+from mdriver.ops.flags import Values
 from mdriver.ops.solver import P
 
 if TYPE_CHECKING:  # a worker should not wait for click
@@ -17,9 +18,9 @@ if TYPE_CHECKING:  # a worker should not wait for click
 @dataclass(frozen=True)
 class Op(Generic[P]):
     implementation: Implementation[P]
-    # The original's lines for a pass that ran. The flag is -t.
-    timing_lines: Callable[[P, Record, bool], Iterable[str]]
-    verdict_lines: Callable[[P, Record], Iterable[str]]
+    # The original's lines for a pass that ran.
+    timing_lines: Callable[[P, Record, Values], Iterable[str]]
+    verdict_lines: Callable[[P, Record, Values], Iterable[str]]
 
 
 def load_op(name: str) -> Op[Any]:

@@ -36,7 +36,7 @@ class Request:
     notes: tuple[str, ...]
     settings: Settings
     options: Options
-    print_times: bool
+    flags: Values
 
     def reproduction(self, problem: Problem, backend: str) -> str:
         """The command that runs this problem again, with all that could bear on its result."""
@@ -98,7 +98,7 @@ def read_request(words: Sequence[str], batch_options: Options | None = None) -> 
         **{name: options[name] for name in ("solver", "rms_limit", "peer", "floor", "cold", "dump", "force")},
     )
     notes = (*parsed.notes, *syntax.FLAGS.ignored_notes(values))
-    return Request(parsed.problems, notes, settings, options, print_times=bool(values[flags.TIME.long]))
+    return Request(parsed.problems, notes, settings, options, values)
 
 
 def thread_count(options: Options) -> int:

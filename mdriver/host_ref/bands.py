@@ -1,8 +1,10 @@
 """Walks a tensor [rows][channels][inner] in windows: a band of channels at a time, which bounds the statistics too."""
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
@@ -14,11 +16,42 @@ _BAND_COLUMNS = WINDOW_ELEMENTS // 8
 
 
 @dataclass(frozen=True)
-class Band:
-    """Its windows have the shape (rows, channels, inner), and its per-channel arrays (1, channels, 1)."""
+class Region(ABC):
+    """A part of a tensor that holds all the terms of some sums."""
 
     memory: Memory
     workers: Workers
+
+    @abstractmethod
+    def windows(self) -> Iterator[Window]: ...
+
+    @abstractmethod
+    def read(self, name: str, window: Window) -> Array:
+        """In float64, and laid out so that NumPy's innermost loop is long."""
+
+    @abstractmethod
+    def sum(self, *factors: Array) -> Array:
+        """Of the factors' product: a window's part of each of those sums."""
+
+    def each(self, visit: Callable[[Window], object]) -> None:
+        self.workers.run(visit, self.windows())
+
+    def add_up(self, sums_of: Callable[[Window], Sequence[Array]]) -> list[Array]:
+        parts = self.workers.map(sums_of, self.windows())
+        totals = list(next(parts))
+        for part in parts:
+            for total, addend in zip(totals, part, strict=True):
+                total += addend
+        return totals
+
+
+R = TypeVar("R", bound=Region)
+
+
+@dataclass(frozen=True)
+class Band(Region):
+    """Its windows have the shape (rows, channels, inner), and its per-channel arrays (1, channels, 1)."""
+
     shape: tuple[int, int, int]
     first: int
     count: int
@@ -39,23 +72,14 @@ class Band:
         return self.read(name, self.channel_window)
 
     def read(self, name: str, window: Window) -> Array:
-        """In float64, and laid out so that NumPy's innermost loop is long."""
         rows, channels, inner = window.shape
         by_channel = inner > 1 or channels < 32
         values = np.empty((channels, rows, inner)).transpose(1, 0, 2) if by_channel else np.empty(window.shape)
         values[...] = self.memory.read(name, window)
         return values
 
-    def each(self, visit: Callable[[Window], object]) -> None:
-        self.workers.run(visit, self.windows())
-
-    def add_up(self, sums_of: Callable[[Window], Sequence[Array]]) -> list[Array]:
-        parts = self.workers.map(sums_of, self.windows())
-        totals = list(next(parts))
-        for part in parts:
-            for total, addend in zip(totals, part, strict=True):
-                total += addend
-        return totals
+    def sum(self, *factors: Array) -> Array:
+        return np.asarray(np.einsum(",".join(["rci"] * len(factors)) + "->c", *factors))[None, :, None]
 
 
 def for_each_band(memory: Memory, workers: Workers, shape: tuple[int, int, int], visit: Callable[[Band], None]) -> None:
@@ -64,13 +88,12 @@ def for_each_band(memory: Memory, workers: Workers, shape: tuple[int, int, int],
     width = min(width, _BAND_COLUMNS)
     firsts = range(0, channels, width)
     bands = (Band(memory, workers, shape, first, min(width, channels - first)) for first in firsts)
-    if len(firsts) >= 2 * workers.count:
-        workers.run(visit, bands)
-    else:  # too few to go round: the threads share each band's windows instead
-        for band in bands:
-            visit(band)
+    visit_all(workers, bands, len(firsts), visit)
 
 
-def channel_sum(*factors: Array) -> Array:
-    """The sum of the factors' product for each channel."""
-    return np.asarray(np.einsum(",".join(["rci"] * len(factors)) + "->c", *factors))[None, :, None]
+def visit_all(workers: Workers, regions: Iterable[R], count: int, visit: Callable[[R], None]) -> None:
+    if count >= 2 * workers.count:
+        workers.run(visit, regions)
+    else:  # too few to go round: the threads share each one's windows instead
+        for region in regions:
+            visit(region)

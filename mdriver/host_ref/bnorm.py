@@ -1,17 +1,14 @@
-"""Batch normalisation in float64. Beside each result goes its scale, from which its error bound follows.
-
-docs/verification.md derives the scales.
-"""
+"""Batch normalisation in float64. docs/verification.md derives the error bounds."""
 
 import dataclasses
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import numpy as np
 
 from mdriver.host_ref import activation
-from mdriver.host_ref.bands import Band, channel_sum, for_each_band
+from mdriver.host_ref.bands import Band, for_each_band
 from mdriver.host_ref.data import Array, Distribution
+from mdriver.host_ref.normalise import DRIFT, Statistics, affine, sum_scale
 from mdriver.host_ref.reference import ULP, Expect, Memory, Window, rounding_unit
 from mdriver.host_ref.workers import Workers
 from mdriver.ops.activation import Kind
@@ -20,46 +17,7 @@ from mdriver.ops.tensor import FP32
 
 # Half-widths of the channels of x, in turn. Narrow ones make eps matter, so the first is one: it may be alone.
 _SPREADS = (1 / 8, 1.0, 1 / 32, 1 / 2, 1 / 16, 1 / 4)
-_DRIFT = 1 / 32  # of rounding errors, for each addition
 _KINK_CHAIN = 4096  # dy is cleared near kinks as if the chain were at least this long, so that solvers get equal data
-
-
-@dataclass(frozen=True)
-class _Statistics:
-    """Per channel."""
-
-    mean: Array
-    inv: Array
-    mean_scale: Array
-    growth: Array  # rho: how much the variance's error adds to that of inv
-    variance: Array | None = None
-    variance_scale: Array | None = None
-
-    @classmethod
-    def given(cls, mean: Array, inv: Array) -> "_Statistics":
-        return cls(mean, inv, np.abs(mean), np.ones_like(mean))
-
-    def normalised(self, x: Array) -> tuple[Array, Array]:
-        """xh, in the place of x, and its scale."""
-        x -= self.mean
-        x *= self.inv
-        scale = np.abs(x)
-        scale *= self.growth
-        scale += np.abs(self.inv) * self.mean_scale
-        return x, scale
-
-
-def _sum_scale(total: Array, squares: Array) -> Array:
-    """Z: the size that a sum's partial sums reach."""
-    return np.asarray(np.abs(total) + 2 * np.sqrt(squares))
-
-
-def _affine(xh: Array, xh_scale: Array, gamma: Array, beta: Array, unit: float) -> tuple[Array, Array]:
-    """The activation's argument, and its error."""
-    v, error = xh * gamma, xh_scale * (unit * np.abs(gamma))
-    v += beta
-    error += unit * np.abs(beta)
-    return v, error
 
 
 class BatchNormReference:
@@ -104,51 +62,37 @@ class BatchNormReference:
                 memory.write("saved_mean", band.channel_window, statistics.mean)
                 memory.write("saved_inv", band.channel_window, statistics.inv)
             if activation.kinks(self._act):
-                self._clear_dy_near_kinks(band, 2 * rounding_unit(max(chain, _KINK_CHAIN), _DRIFT))
+                self._clear_dy_near_kinks(band, 2 * rounding_unit(max(chain, _KINK_CHAIN), DRIFT))
 
         if self._problem.pass_name == "bwd":
             for_each_band(memory, workers, self._problem.view, prepare_band)
 
     def compute(self, memory: Memory, workers: Workers, chain: int, expect: Expect) -> None:
         compute_band = self._backward if self._problem.pass_name == "bwd" else self._forward
-        unit = rounding_unit(chain, _DRIFT)
+        unit = rounding_unit(chain, DRIFT)
         for_each_band(memory, workers, self._problem.view, lambda band: compute_band(band, unit, expect))
 
-    def _statistics(self, band: Band) -> _Statistics:
+    def _statistics(self, band: Band) -> Statistics:
         problem = self._problem
         if problem.pass_name == "bwd" and problem.saved:
-            return _Statistics.given(band.per_channel("saved_mean"), band.per_channel("saved_inv"))
+            return Statistics.given(band.per_channel("saved_mean"), band.per_channel("saved_inv"))
         if problem.reduces:
             return self._batch_statistics(band)
         inv = (
             band.per_channel("est_inv") if problem.inverse_variance else (band.per_channel("est_var") + EPSILON) ** -0.5
         )
-        return _Statistics.given(band.per_channel("est_mean"), inv)
+        return Statistics.given(band.per_channel("est_mean"), inv)
 
-    def _batch_statistics(self, band: Band) -> _Statistics:
-        count = self._problem.view.values
-        pivot = band.read("x", next(band.windows()))[:1, :, :1].copy()  # float64 too would cancel at a large mean
-
-        def sums(window: Window) -> list[Array]:
-            x = band.read("x", window)
-            squared = x * x
-            x -= pivot
-            return [channel_sum(x), channel_sum(x, x), channel_sum(squared), channel_sum(squared, squared)]
-
-        shifted, shifted_squares, squares, fourth_powers = band.add_up(sums)
-        mean = pivot + shifted / count
-        variance = shifted_squares / count - (shifted / count) ** 2
-        inv = 1 / np.sqrt(variance + EPSILON)
-        mean_scale = _sum_scale(mean * count, squares) / count
-        variance_scale = _sum_scale(squares, fourth_powers) / count + 2 * np.abs(mean) * mean_scale
-        return _Statistics(mean, inv, mean_scale, 1 + variance_scale * inv**2 / 2, variance, variance_scale)
+    def _batch_statistics(self, band: Band) -> Statistics:
+        pivot = band.read("x", next(band.windows()))[:1, :, :1].copy()
+        return Statistics.of(band, lambda window: band.read("x", window), pivot, self._problem.view.values, EPSILON)
 
     def _forward(self, band: Band, unit: float, expect: Expect) -> None:
         statistics = self._statistics(band)
         gamma, beta = band.per_channel("scale"), band.per_channel("bias")
 
         def output(window: Window) -> None:
-            v, v_error = _affine(*statistics.normalised(band.read("x", window)), gamma, beta, unit)
+            v, v_error = affine(*statistics.normalised(band.read("x", window)), gamma, beta, unit)
             expect("y", window, *activation.value_and_error(self._act, v, v_error))
 
         def running(name: str, batch: Array, batch_scale: Array) -> None:
@@ -176,17 +120,17 @@ class BatchNormReference:
             dy = band.read("dy", window)
             if beta is None:
                 return xh, xh_scale, dy, None
-            slope, slope_error = activation.slope_and_error(self._act, *_affine(xh, xh_scale, gamma, beta, unit))
+            slope, slope_error = activation.slope_and_error(self._act, *affine(xh, xh_scale, gamma, beta, unit))
             return xh, xh_scale, dy * slope, dy * slope_error / unit
 
         def sums(window: Window) -> list[Array]:
             xh, _, g, h = terms(window)
             summed = [g, g * xh] if h is None else [g, g * xh, h, h * xh]
-            return [channel_sum(*factors) for term in summed for factors in ((term,), (term, term))]
+            return [band.sum(*factors) for term in summed for factors in ((term,), (term, term))]
 
         totals = band.add_up(sums)
         dbias, dscale = totals[0], totals[2]
-        dbias_scale, product_scale, *slope_scales = map(_sum_scale, totals[::2], totals[1::2])
+        dbias_scale, product_scale, *slope_scales = map(sum_scale, totals[::2], totals[1::2])
         dscale_scale = statistics.growth * product_scale + np.abs(statistics.inv) * statistics.mean_scale * dbias_scale
         if slope_scales:
             dbias_scale, dscale_scale = dbias_scale + slope_scales[0], dscale_scale + slope_scales[1]
@@ -209,7 +153,7 @@ class BatchNormReference:
         gamma, beta = band.per_channel("scale"), band.per_channel("bias")
 
         def clear(window: Window) -> None:
-            v, v_error = _affine(*statistics.normalised(band.read("x", window)), gamma, beta, unit)
+            v, v_error = affine(*statistics.normalised(band.read("x", window)), gamma, beta, unit)
             near = activation.near_kink(self._act, v, v_error)
             if near.any():
                 band.memory.write("dy", window, np.where(near, 0, band.read("dy", window)))

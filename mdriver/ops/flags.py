@@ -11,7 +11,12 @@ from mdriver.errors import UsageError, suggest
 HELP_TOKENS = ("-h", "--help", "-?")
 
 Reader = Callable[[str], Any]  # raises ValueError with what the value must be
-Values = Mapping[str, Any]  # by long name
+
+
+class Values(dict[str, Any]):
+    """Every flag's value, by long name. `given` names those that were on the command line."""
+
+    given: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -70,6 +75,11 @@ def one_of(*names: str) -> Reader:
     return read
 
 
+def optional(read: Reader) -> Reader:
+    """For a flag without a default."""
+    return lambda text: read(text) if text else None
+
+
 ANY_INTEGER, POSITIVE, SWITCH = integer(), integer(1), integer(0, 1)
 
 # Flags that mean the same in every op that has them. commands/request.py gives them their effect.
@@ -110,7 +120,8 @@ class FlagTable:
             if text in self._by_token or text in options:
                 raise UsageError(f"{flag} needs a value, but {text} follows it")
             given[flag.alias_of or flag.long] = flag, text
-        values = {f.long: _value(*given.get(f.long, (f, f.default))) for f in self._flags if not f.alias_of}
+        values = Values({f.long: _value(*given.get(f.long, (f, f.default))) for f in self._flags if not f.alias_of})
+        values.given = frozenset(given)
         return values, others
 
     def ignored_notes(self, values: Values) -> list[str]:

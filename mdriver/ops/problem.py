@@ -37,7 +37,7 @@ class Problem(Protocol):
 
 def least_bytes(problem: Problem) -> int:
     """Each input read once and each output written once."""
-    return sum(tensor.size for tensor in problem.tensors)
+    return sum(tensor.size for tensor in problem.tensors if tensor.needed)
 
 
 @dataclass(frozen=True)

@@ -34,6 +34,7 @@ class Tensor:
     shape: tuple[int, ...]
     channels_last: bool = False
     starts_as: str | None = None  # for an output updated in place: the input that holds its starting value
+    needed: bool = True  # False for an input that is there only to be left alone
 
     @property
     def count(self) -> int:
@@ -62,3 +63,16 @@ class Tensor:
 
     def index_of(self, offset: int) -> tuple[int, ...]:
         return tuple(offset // stride % length for stride, length in zip(self.strides, self.shape, strict=True))
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A tensor in memory as [outer][length][stride], with a row along the middle axis. Rows count in memory order."""
+
+    outer: int
+    length: int
+    stride: int = 1
+
+    @property
+    def count(self) -> int:
+        return self.outer * self.stride

@@ -1,0 +1,157 @@
+"""The layer-norm family in float64. docs/verification.md derives the error bounds."""
+
+import dataclasses
+from collections.abc import Mapping
+
+import numpy as np
+
+from mdriver.errors import UsageError
+from mdriver.host_ref.bands import Band, Region, for_each_band
+from mdriver.host_ref.data import Array, Distribution
+from mdriver.host_ref.normalise import DRIFT, Statistics, affine, sum_scale
+from mdriver.host_ref.reference import Expect, Memory, Window, rounding_unit
+from mdriver.host_ref.rows import RowBand, for_each_row_band, per_column_window, per_row_window
+from mdriver.host_ref.workers import Workers
+from mdriver.ops.norm import Norm
+from mdriver.ops.tensor import BF16, FP16, FP32
+
+# Half-widths of the rows of x, in turn. Narrow ones make eps matter, so the first is one: it may be alone.
+_SPREADS = (2**-8, 1.0, 2**-4, 2**-7, 2**-1, 2**-6, 2**-2)
+_RMS_LIMITS = {FP32: 1.5e-6, FP16: 8.2e-3, BF16: 6.56e-2}
+
+
+class NormReference:
+    def __init__(self, problem: Norm) -> None:
+        self._problem, self._rows, dtype = problem, problem.rows, problem.dtype
+        self.rms_limit = dtype.epsilon if problem.op == "layernorm" and dtype != FP32 else _RMS_LIMITS[dtype]
+
+    @property
+    def ill_conditioned(self) -> str | None:
+        """There x - mean cancels in some rows, or the terms of dx in all."""
+        shortest = 3 if self._problem.centred else int(self._problem.pass_name == "bwd")
+        return f"rows of length {self._rows.length}" if self._rows.length <= shortest else None
+
+    def distributions(self) -> Mapping[str, Distribution]:
+        rows, problem = self._rows, self._problem
+        inner, channels = (rows.length, rows.count) if rows.stride == 1 else (1, rows.stride)
+        x = Distribution(-1, 1, inner=inner, channels=channels, drift=problem.centred, centres="x", ladder=_SPREADS)
+        rstds = tuple((spread**2 / 3 + problem.epsilon) ** -0.5 for spread in _SPREADS)
+        return {
+            "x": x,
+            "x2": dataclasses.replace(x, centres="x2"),
+            "dy": Distribution(-1, 1),
+            "w": Distribution(0.5, 2, either_sign=True),
+            "b": Distribution(0.05, 0.45, either_sign=True),
+            # Those of the distribution, until `prepare` puts in those of the sample.
+            "mean": dataclasses.replace(x, low=0, high=0, inner=1),
+            "rstd": Distribution(1, 1, channels=channels, ladder=rstds),
+        }
+
+    def prepare(self, memory: Memory, workers: Workers, chain: int) -> None:
+        def store_statistics(band: RowBand) -> None:
+            statistics = self._statistics(band)
+            memory.write("rstd", band.row_window, np.minimum(statistics.inv, self._problem.dtype.largest))
+            if self._problem.centred:
+                memory.write("mean", band.row_window, statistics.mean)
+
+        if self._problem.pass_name == "bwd":
+            for_each_row_band(memory, workers, self._rows, store_statistics)
+
+    def compute(self, memory: Memory, workers: Workers, chain: int, expect: Expect) -> None:
+        rows, unit = self._rows, rounding_unit(chain, DRIFT)
+        along_rows = self._dx if self._problem.pass_name == "bwd" else self._forward
+        for_each_row_band(memory, workers, rows, lambda band: along_rows(band, unit, expect))
+        if self._problem.pass_name == "bwd":
+            shape = rows.outer, rows.length, rows.stride
+            for_each_band(memory, workers, shape, lambda columns: self._dw_and_db(columns, unit, expect))
+
+    def _input(self, band: RowBand, window: Window) -> Array:
+        x = band.read("x", window)
+        if self._problem.adds:
+            x += band.read("x2", window)
+        return x
+
+    def _statistics(self, band: RowBand) -> Statistics:
+        length, epsilon = self._rows.length, self._problem.epsilon
+        if self._problem.centred:
+            pivot = self._input(band, next(band.windows()))[:, :1].copy()
+            statistics = Statistics.of(band, lambda window: self._input(band, window), pivot, length, epsilon)
+        else:
+            (squares,) = band.add_up(lambda window: [band.sum(*[band.read("x", window)] * 2)])
+            statistics = Statistics.given(np.zeros_like(squares), 1 / np.sqrt(squares / length + epsilon))
+        if not np.isfinite(statistics.inv).all():
+            raise UsageError("a row's elements are all equal, so with -e 0 its rstd is infinite: give -e a value")
+        return statistics
+
+    def _stored_statistics(self, band: Region, window: Window) -> Statistics:
+        """Backward is judged on what it is given: in 16 bits that is far from the exact values."""
+        rstd = band.read("rstd", per_row_window(self._rows, window))
+        mean = band.read("mean", per_row_window(self._rows, window)) if self._problem.centred else np.zeros_like(rstd)
+        return Statistics.given(mean, rstd)
+
+    def _parameter(self, name: str, band: RowBand, window: Window) -> Array:
+        """w or b, to be broadcast against a window."""
+        problem = self._problem
+        if not problem.affine or (name == "b" and not problem.centred):
+            return np.asarray(float(name == "w"))
+        if not problem.groups:
+            return band.read(name, per_column_window(self._rows, window))
+        # The window is one run of memory, in which the channels go round and round.
+        channels, (first, skipped) = problem.shape[1], divmod(window.start, problem.plane)
+        planes = np.arange(skipped, skipped + window.shape[0] * window.run) // problem.plane
+        first, count = first % channels, min(channels, int(planes[-1]) + 1)
+        runs = [(first, min(count, channels - first)), (0, first + count - channels)]
+        values = [band.read(name, Window(start, (1, size, 1))).ravel() for start, size in runs if size > 0]
+        return np.resize(np.concatenate(values), planes[-1] + 1)[planes].reshape(window.shape)
+
+    def _forward(self, band: RowBand, unit: float, expect: Expect) -> None:
+        statistics = self._statistics(band)
+
+        def output(window: Window) -> None:
+            w, b = (self._parameter(name, band, window) for name in "wb")
+            expect("y", window, *affine(*statistics.normalised(self._input(band, window)), w, b, unit))
+
+        band.each(output)
+        expect("rstd", band.row_window, statistics.inv, unit * statistics.growth * statistics.inv)
+        if self._problem.centred:
+            expect("mean", band.row_window, statistics.mean, unit * statistics.mean_scale)
+
+    def _dx(self, band: RowBand, unit: float, expect: Expect) -> None:
+        statistics, length = self._stored_statistics(band, next(band.windows())), self._rows.length
+
+        def terms(window: Window) -> tuple[Array, Array, Array]:
+            """xh, its scale, and g."""
+            g = band.read("dy", window)
+            g *= self._parameter("w", band, window)
+            return *statistics.normalised(band.read("x", window)), g
+
+        def sums(window: Window) -> list[Array]:
+            xh, _, g = terms(window)
+            xh *= g
+            return [band.sum(*factors) for term in (xh, g) for factors in ((term,), (term, term))]
+
+        sum_g_xh, g_xh_squares, sum_g, g_squares = band.add_up(sums)
+        slope, offset = sum_g_xh / length, self._problem.centred * sum_g / length
+        offset_scale = self._problem.centred * sum_scale(sum_g, g_squares) / length
+        slope_scale = sum_scale(sum_g_xh, g_xh_squares) / length + statistics.inv * statistics.mean_scale * offset_scale
+
+        def gradient(window: Window) -> None:
+            xh, xh_scale, g = terms(window)
+            scale = np.abs(g) + offset_scale + np.abs(xh) * slope_scale + xh_scale * np.abs(slope)
+            expect("dx", window, statistics.inv * (g - offset - xh * slope), scale * (unit * statistics.inv))
+
+        band.each(gradient)
+
+    def _dw_and_db(self, columns: Band, unit: float, expect: Expect) -> None:
+        def sums(window: Window) -> list[Array]:
+            statistics, dy = self._stored_statistics(columns, window), columns.read("dy", window)
+            summed = [dy * statistics.normalised(columns.read("x", window))[0]]
+            summed += [dy, dy * (statistics.inv * statistics.mean)] if self._problem.centred else []
+            return [columns.sum(*factors) for term in summed for factors in ((term,), (term, term))]
+
+        totals = columns.add_up(sums)
+        dw_scale, *centred_scales = map(sum_scale, totals[::2], totals[1::2])
+        if centred_scales:
+            expect("db", columns.channel_window, totals[2], unit * centred_scales[0])
+            dw_scale += centred_scales[1]
+        expect("dw", columns.channel_window, totals[0], unit * dw_scale)

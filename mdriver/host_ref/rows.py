@@ -1,0 +1,65 @@
+"""Walks a tensor [outer][length][stride] in windows: a band of whole rows at a time."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from mdriver.host_ref.bands import Region, visit_all
+from mdriver.host_ref.data import Array
+from mdriver.host_ref.reference import WINDOW_ELEMENTS, Memory, Window
+from mdriver.host_ref.workers import Workers
+from mdriver.integers import ceil_div
+from mdriver.ops.tensor import Rows
+
+
+@dataclass(frozen=True)
+class RowBand(Region):
+    """Its windows have the shape (outer, columns, inner), and its per-row arrays (outer, 1, inner)."""
+
+    rows: Rows
+    outer: range
+    inner: range
+
+    @property
+    def row_window(self) -> Window:
+        return per_row_window(self.rows, next(self.windows()))
+
+    def windows(self) -> Iterator[Window]:
+        length, stride = self.rows.length, self.rows.stride
+        piece = max(1, WINDOW_ELEMENTS // stride)
+        for at in range(0, length, piece):
+            start = (self.outer.start * length + at) * stride + self.inner.start
+            yield Window(start, (len(self.outer), min(piece, length - at), len(self.inner)), pitch=length * stride)
+
+    def read(self, name: str, window: Window) -> Array:
+        order = np.argsort(window.shape, kind="stable") if 1 < _run(window) < 32 else np.arange(3)
+        values = np.empty(np.take(window.shape, order)).transpose(np.argsort(order))
+        values[...] = self.memory.read(name, window)
+        return values
+
+    def sum(self, *factors: Array) -> Array:
+        return np.asarray(np.einsum(",".join(["oci"] * len(factors)) + "->oi", *factors))[:, None, :]
+
+
+def _run(window: Window) -> int:
+    return window.shape[2] if window.shape[2] > 1 else window.shape[1]
+
+
+def per_row_window(rows: Rows, window: Window) -> Window:
+    """What goes with a window, in a tensor that has one value for each row."""
+    outer, inner = window.start // (rows.length * rows.stride), window.start % rows.stride
+    return Window(outer * rows.stride + inner, (window.shape[0], 1, window.shape[2]), pitch=rows.stride)
+
+
+def per_column_window(rows: Rows, window: Window) -> Window:
+    return Window(window.start // rows.stride % rows.length, (1, window.shape[1], 1))
+
+
+def for_each_row_band(memory: Memory, workers: Workers, rows: Rows, visit: Callable[[RowBand], None]) -> None:
+    height, width = max(1, WINDOW_ELEMENTS // (rows.length * rows.stride)), min(rows.stride, WINDOW_ELEMENTS)
+    outer, inner = range(rows.outer), range(rows.stride)
+    corners = itertools.product(outer[::height], inner[::width])
+    bands = (RowBand(memory, workers, rows, outer[o : o + height], inner[i : i + width]) for o, i in corners)
+    visit_all(workers, bands, ceil_div(rows.outer, height) * ceil_div(rows.stride, width), visit)

@@ -1,0 +1,70 @@
+// y = (x - mean) * rstd * w + b along each row, with rstd = 1 / sqrt(variance + eps).
+//
+//   CENTRED   0 for t5layernorm, which has neither mean nor b
+//   ADDS      1 for addlayernorm, which takes x + x2 for x
+//   AFFINE    0 in the plain mode: w = 1, b = 0
+//   GROUPS    for groupnorm, whose w and b go by channel; else 0
+//   PLANE     the elements of a channel in one sample
+#include "../rows/columns.h"
+#include "../rows/rows.h"
+
+// w or b.
+class Parameter {
+    const Place& place;
+    const TYPE* const tensor;
+    const PerColumn per_column;
+
+public:
+    DEVICE Parameter(const Place& place, const TYPE* tensor, bool used)
+        : place(place), tensor(tensor), per_column(place, tensor, used && !GROUPS) {}
+
+    DEVICE float operator()(u64 row, Cell at) const {
+#if GROUPS
+        const Column column = place.column_within(at.pack) + (PLANE % VEC ? at.element : 0);
+        return tensor[row % GROUPS * (LENGTH / PLANE) + column / PLANE];
+#else
+        return per_column[at];
+#endif
+    }
+};
+
+struct Statistics {
+    float mean, variance;
+};
+
+// The squares are taken about a value near the mean, so the variance does not cancel however large the mean is.
+template <class AnyRow, class X, class First> DEVICE Statistics statistics_of(AnyRow& row, X x, First first_value) {
+    const auto square = [](float v) { return v * v; };
+    if constexpr (!CENTRED || TEAM == 1) {
+        float mean = 0;
+        if constexpr (CENTRED) mean = row.mean([&](Cell at) { return Sums<1>{x(at)}; }).of[0];
+        return {mean, row.mean([&](Cell at) { return Sums<1>{square(x(at) - mean)}; }).of[0]};
+    } else {  // a team adds up only once, before it knows the mean
+        const float pivot = first_value();
+        const auto [mean, shift, squares] =
+            row.mean([&](Cell at) { return Sums<3>{x(at), x(at) - pivot, square(x(at) - pivot)}; }).of;
+        const float variance = math::fma(-shift, shift, squares);
+        return {mean, variance < 0 ? 0 : variance};
+    }
+}
+
+KERNEL_RESIDENT(THREADS, RESIDENT) norm_forward(
+    const TYPE* __restrict__ x, const TYPE* __restrict__ x2, const TYPE* __restrict__ w, const TYPE* __restrict__ b,
+    TYPE* __restrict__ y, TYPE* __restrict__ means, TYPE* __restrict__ rstds, float eps, void* workspace, Extent extent) {
+    const Place place(extent);
+    const Parameter weight(place, w, AFFINE), bias(place, b, AFFINE && CENTRED);
+    for_each_row<CENTRED ? 3 : 1>(place, workspace, first<1 + ADDS>(x, x2), first<0>(), [&](auto& row) {
+        const auto input = [&](Cell at) { return ADDS ? row.inputs[0][at] + row.inputs[ADDS][at] : row.inputs[0][at]; };
+        const auto first_input = [&] { return float(x[row.start()]) + (ADDS ? float(x2[row.start()]) : 0); };
+        const Statistics statistics = statistics_of(row, input, first_input);
+        const float mean = statistics.mean, rstd = math::rsqrt(statistics.variance + eps);
+        row.write(y, [&](Cell at) {
+            const float xhat = (input(at) - mean) * rstd;
+            if (!AFFINE) return xhat;
+            const float w = weight(row.index(), at);
+            return CENTRED ? math::fma(xhat, w, bias(row.index(), at)) : xhat * w;
+        });
+        if (CENTRED) row.write_scalar(means, mean);
+        row.write_scalar(rstds, rstd);
+    });
+}

@@ -1,0 +1,16 @@
+// Finishes one or two ColumnSums. Down a column of parts[team][column] runs a strided row, so the skeleton serves here too.
+#include "rows.h"
+
+KERNEL_RESIDENT(THREADS, RESIDENT) add_parts(const TYPE* __restrict__ first_parts, const TYPE* __restrict__ second_parts,
+                                             TOTAL_T* first_total, TOTAL_T* second_total, void* workspace, Extent extent) {
+    const Place place(extent);
+    for_each_row<SUMS>(place, workspace, first<SUMS>(first_parts, second_parts), first<0>(), [&](auto& row) {
+        const Sums<SUMS> totals = row.sum([&](Cell at) {
+            Sums<SUMS> terms;
+            UNROLL for (u32 i = 0; i < SUMS; ++i) terms.of[i] = row.inputs[i][at];
+            return terms;
+        });
+        row.write_scalar(first_total, totals.of[0]);
+        if constexpr (SUMS == 2) row.write_scalar(second_total, totals.of[SUMS - 1]);
+    });
+}

@@ -1,0 +1,103 @@
+// The skeleton of a kernel that reduces along rows and then writes them. It reads each input once, whatever the
+// length, alignment and stride of the rows, and leaves to the kernel only the formula for one row.
+//
+//   AHEAD        tiles whose loads a thread has under way
+//   PERSISTENT   whether a block goes on to further tiles after those
+#pragma once
+
+#include "totals.h"
+#include "transfer.h"
+
+template <u32 N> struct Tensors {
+    const TYPE* at[N ? N : 1];
+};
+
+// The first N of those listed, so that a constant can say which inputs there are.
+template <u32 N, class... Pointers> DEVICE Tensors<N> first(Pointers... pointers) {
+    const TYPE* listed[] = {pointers..., nullptr};
+    Tensors<N> tensors = {};
+    UNROLL for (u32 i = 0; i != N; ++i) tensors.at[i] = listed[i];
+    return tensors;
+}
+
+// What a kernel sees of a row. All threads of a block must make the same calls, even those past the last row.
+template <u32 INPUTS, u32 SCALARS, u32 TEAM_SUMS> struct Row {
+    const Place& place;
+    const RowTotals<TEAM_SUMS>& totals;
+    const u64 tile;
+    Held inputs[INPUTS];                  // zeros past the last row or column
+    float scalars[SCALARS ? SCALARS : 1];  // from the tensors that have one value for each row
+
+    DEVICE bool exists() const { return place.row(tile) < place.rows; }
+    // Past the last row these name the last, so that they are safe to read by.
+    DEVICE u64 index() const { return exists() ? place.row(tile) : place.rows - 1; }
+    DEVICE u64 start() const { return Place::start_of(index()); }
+
+    // Of term(cell), a Sums. Where TEAM > 1 it may be called once, for TEAM_SUMS sums.
+    template <class Term> DEVICE auto sum(Term term) {
+        decltype(term(Cell{})) sums = {};
+        UNROLL for (u32 pack = 0; pack < HELD; ++pack) {
+            auto of_pack = term(Cell{pack, 0});
+            UNROLL for (u32 element = 1; element < VEC; ++element) of_pack += term(Cell{pack, element});
+            if (place.has(pack)) sums += of_pack;
+        }
+        UNROLL for (Held& input : inputs) input.keep_packed();
+        return totals.of(place.row(tile), sums);
+    }
+
+    template <class Term> DEVICE auto mean(Term term) {
+        auto sums = sum(term);
+        UNROLL for (float& each : sums.of) each *= float(1.0 / LENGTH);
+        return sums;
+    }
+
+    // Rounds value(cell) into a tensor of the inputs' shape. With STAGED a kernel must call it exactly once.
+    template <class Value> DEVICE void write(TYPE* tensor, Value value) const {
+        if constexpr (PHASE == GATHER) {
+            if (STAGED) barrier();  // in place of the one in `store`
+        } else {
+            Held held;
+            UNROLL for (u32 pack = 0; pack < HELD; ++pack)
+                held.packs[pack] = Vector::of([&](u32 element) { return value(Cell{pack, element}); });
+            Transfer::store(place, held, tensor, tile);
+        }
+    }
+
+    template <class T> DEVICE void write_scalar(T* tensor, float value) const {
+        if (PHASE != GATHER && place.lane == 0 && place.rank == 0 && exists()) tensor[index()] = rounded<T>(value);
+    }
+};
+
+// Calls visit(row) for each of the thread's rows. Teams take the tiles in turn.
+template <u32 TEAM_SUMS, u32 INPUTS, u32 SCALARS, class Visit>
+DEVICE void for_each_row(const Place& place, void* workspace, Tensors<INPUTS> inputs, Tensors<SCALARS> scalars,
+                         Visit visit) {
+    using Current = Row<INPUTS, SCALARS, TEAM_SUMS>;
+    struct Pending {
+        typename Transfer::Loading inputs[INPUTS];
+        TYPE scalars[SCALARS ? SCALARS : 1];
+    };
+    const auto load = [&](u64 tile) {
+        Pending pending = {};
+        UNROLL for (u32 i = 0; i < INPUTS; ++i) pending.inputs[i] = Transfer::load(place, inputs.at[i], tile);
+        UNROLL for (u32 i = 0; i != SCALARS; ++i)
+            if (place.row(tile) < place.rows) pending.scalars[i] = scalars.at[i][place.row(tile)];
+        return pending;
+    };
+
+    const RowTotals<TEAM_SUMS> totals(place, workspace);
+    u64 tile = place.team;
+    Pending ring[AHEAD];
+    UNROLL for (u32 slot = 0; slot < AHEAD; ++slot) ring[slot] = load(tile + slot * place.teams);
+    do {
+        UNROLL for (Pending& pending : ring) {
+            if (!place.has_tile(tile)) return;
+            Current row = {place, totals, tile};
+            Transfer::receive(place, pending.inputs, tile, row.inputs);
+            UNROLL for (u32 i = 0; i != SCALARS; ++i) row.scalars[i] = pending.scalars[i];
+            if (PERSISTENT) pending = load(tile + AHEAD * place.teams);
+            visit(row);
+            tile += place.teams;
+        }
+    } while (PERSISTENT);
+}

@@ -1,0 +1,132 @@
+"""How rows are dealt out to threads, blocks and teams. place.h says what the numbers mean."""
+
+import math
+from dataclasses import dataclass
+
+from mdriver.integers import ceil_div, power_of_two_from
+from mdriver.ops.tensor import DType, Rows
+from mdriver.runtime.device import DeviceInfo
+from mdriver.runtime.launch import most_blocks
+
+WIDEST = 16  # bytes in one access
+_MOST_STEPS = 256  # tiles that one block adds into its column sums: bounds their rounding
+
+
+@dataclass(frozen=True)
+class Style:
+    """What to aim for, whatever the shape."""
+
+    threads: int  # in a block, unless one row needs more
+    most_threads: int  # in a block; beyond that a row goes to a team
+    elements: int  # of a row, in one thread
+    ahead: int  # elements of each input that a thread is loading, in as many tiles as that takes
+    crowd: int  # threads that must fit a compute unit, which limits their registers
+    persistent: bool = False
+    keeps: bool = True  # weights, in registers
+    least_direct: int = WIDEST  # bytes in a pack; narrower ones are staged
+    line: int = 128  # bytes that adjacent threads should cover together
+
+
+@dataclass(frozen=True)
+class Tiling:
+    rows: Rows
+    dtype: DType
+    vec: int
+    held: int
+    lanes: int
+    threads: int
+    team: int
+    ahead: int
+    resident: int
+    teams: int
+    staged: bool
+    keeps: bool
+    waits: bool  # else a team takes two launches
+
+    @property
+    def tile_rows(self) -> int:
+        return self.threads // self.lanes
+
+    @property
+    def tiles(self) -> int:
+        return ceil_div(self.rows.count, self.tile_rows)
+
+    @property
+    def steps(self) -> int:
+        return ceil_div(self.tiles, self.teams)
+
+    @property
+    def slice(self) -> int:
+        return self.lanes * self.held * self.vec
+
+    def staging_bytes(self, inputs: int) -> int:
+        """As in transfer.h, with room for a ragged vector at either end."""
+        run = self.tile_rows * self.rows.length if self.team == 1 else self.slice
+        return self.staged * inputs * (run * self.dtype.size // WIDEST + 2) * WIDEST
+
+    def column_sum_bytes(self, wave: int) -> int:
+        """As in columns.h."""
+        waves = self.tile_rows * self._wave_lanes(wave) // wave
+        return 4 * waves * self.slice if waves > 1 else 0
+
+    def row_chain(self, wave: int) -> int:
+        """Additions on the longest path along a row: in a pack, a thread, the block and the team."""
+        in_wave = self._wave_lanes(wave)
+        in_block = int(math.log2(in_wave)) + self.lanes // in_wave
+        in_team = ceil_div(self.team, in_wave if self.waits else self.lanes) + in_block if self.team > 1 else 0
+        return self.vec + self.held + in_block + in_team
+
+    def column_chain(self, wave: int) -> int:
+        """Down a column, as far as a team's part."""
+        wave_rows = wave // self._wave_lanes(wave)
+        return self.steps + int(math.log2(wave_rows)) + self.tile_rows // wave_rows
+
+    def _wave_lanes(self, wave: int) -> int:
+        return max(1, wave // self.tile_rows) if self.rows.stride > 1 else min(self.lanes, wave)
+
+    def variant(self) -> dict[str, int]:
+        names = "vec held lanes threads team ahead resident teams staged keeps waits"
+        return {name: int(getattr(self, name)) for name in names.split()}
+
+
+def tile(rows: Rows, dtype: DType, style: Style, device: DeviceInfo, largest_team: int) -> Tiling:
+    vec = 1 if rows.stride > 1 else math.gcd(rows.length, WIDEST // dtype.size)
+    staged = rows.stride == 1 and vec * dtype.size < style.least_direct
+    packs, held = rows.length // vec, max(1, style.elements // vec)
+    if rows.stride > 1:
+        lanes, threads = _strided_block(rows, dtype, style, held)
+    else:
+        lanes, threads = _block(packs, held, 1 if staged else style.line // (vec * dtype.size), style, device.wave)
+    team = ceil_div(packs, lanes * held) if lanes * _most_held(held) < packs else 1
+    held = ceil_div(packs, team * lanes)
+
+    tiles = ceil_div(rows.count, threads // lanes)
+    resident = max(1, style.crowd // threads)
+    slots = max(1, device.compute_units * resident // team)  # teams that run at a time
+    ahead = max(1, min(round(style.ahead / (held * vec)), 8, ceil_div(tiles, slots)))
+    teams = slots * ceil_div(tiles, slots * _MOST_STEPS) if style.persistent else ceil_div(tiles, ahead)
+    teams = min(teams, tiles, max(1, most_blocks(threads) // team))
+    waits = team <= largest_team
+    return Tiling(rows, dtype, vec, held, lanes, threads, team, ahead, resident, teams, staged, style.keeps, waits)
+
+
+def _most_held(held: int) -> int:
+    """A little more than the style asks is better than twice the lanes, or a team."""
+    return held + held // 4
+
+
+def _block(packs: int, held: int, least_lanes: int, style: Style, wave: int) -> tuple[int, int]:
+    """Lanes and threads, for adjacent elements."""
+    lanes = power_of_two_from(max(ceil_div(packs, _most_held(held)), min(least_lanes, packs)))
+    if lanes > wave:  # whole waves, and no more than the row or a team's slice of it needs
+        team = 1 if lanes <= style.most_threads else ceil_div(packs, style.most_threads * held)
+        slice_packs = ceil_div(packs, team)
+        lanes = ceil_div(slice_packs, ceil_div(slice_packs, min(lanes, style.most_threads)) * wave) * wave
+    return lanes, lanes * max(1, style.threads // lanes)
+
+
+def _strided_block(rows: Rows, dtype: DType, style: Style, held: int) -> tuple[int, int]:
+    """Here adjacent threads take adjacent rows."""
+    adjacent = min(power_of_two_from(rows.stride), style.line // dtype.size)
+    lanes = min(power_of_two_from(ceil_div(rows.length, _most_held(held))), style.most_threads // adjacent)
+    return lanes, max(style.threads, lanes * adjacent)

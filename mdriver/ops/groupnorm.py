@@ -1,0 +1,45 @@
+"""Group normalisation: a row is one sample's group of channels."""
+
+from mdriver.errors import UsageError
+from mdriver.ops import norm_flags
+from mdriver.ops.flags import POSITIVE, Flag, FlagTable, Values, integer
+from mdriver.ops.norm_flags import FORWARD_ONLY, Shape
+from mdriver.ops.problem import Parsed
+
+_OP = "groupnorm"
+BASE_ARGS = norm_flags.base_args(_OP)
+FLAGS = FlagTable(
+    FORWARD_ONLY,
+    Flag("batchsize", "n", "32", POSITIVE, "N"),
+    Flag("in_channels", "c", "32", POSITIVE, "C"),
+    Flag("in_d", "D", "14", integer(0), "D; 0 leaves the axis out"),
+    Flag("in_h", "H", "14", integer(0), "H; 0 leaves out H and D"),
+    Flag("in_w", "W", "14", POSITIVE, "W"),
+    Flag("num_groups", "g", "4", POSITIVE, "groups of adjacent channels"),
+    *norm_flags.common_flags(_OP),
+)
+
+
+def parse(base_arg: str, values: Values) -> Parsed:
+    shape, groups = _shape(base_arg, values), values["num_groups"]
+    if (channels := shape.lengths[1]) % groups:
+        raise UsageError(f"the {groups} groups of -g (--num_groups) do not divide the {channels} channels of -c")
+    return norm_flags.parsed(_OP, base_arg, values, shape, axis=1, has_backward=False, groups=groups)
+
+
+def _shape(base_arg: str, values: Values) -> Shape:
+    n, c, d, h, w = (values[name] for name in ("batchsize", "in_channels", "in_d", "in_h", "in_w"))
+    lengths = (n, c, w) if not h else (n, c, d, h, w) if d else (n, c, h, w)
+    absent = [axis for axis in "DHW"[5 - len(lengths) :] if f"in_{axis.lower()}" not in values.given]
+    if not (absent and len(lengths) == 5 and {"batchsize", "in_channels"} <= values.given):
+        return Shape(lengths)
+    if base_arg == "groupnormfp32":  # only a log has this name
+        logged = norm_flags.logged_shape(values).lengths
+        return Shape(logged if len(logged) > 2 else (*logged, 1))
+    # The 16-bit names are typed as well as logged, and what the original accepts keeps its meaning.
+    remedy = " ".join(f"-{axis} {int(axis == 'W')}" for axis in absent)
+    note = (
+        f"Note: as in the original, an absent axis has length 14, so the shape is {'x'.join(map(str, lengths))}. "
+        f"For a line from a log, add {remedy}."
+    )
+    return Shape(lengths, (note,))

@@ -1,0 +1,55 @@
+"""Layer normalisation. Its shape comes in three forms: today's flags, 2024's --input, and that of logs."""
+
+from dataclasses import replace
+
+from mdriver.errors import UsageError
+from mdriver.ops import norm_flags
+from mdriver.ops.flags import POSITIVE, Flag, FlagTable, Values, integer, one_of
+from mdriver.ops.norm_flags import AXIS, BOTH_PASSES, INPUT, LOGGED_SHAPE, Shape
+from mdriver.ops.problem import Parsed
+
+_OP = "layernorm"
+_RANKS = {"NW": 2, "NCHW": 4, "NHWC": 4, "NCDHW": 5, "NDHWC": 5}
+
+BASE_ARGS = norm_flags.base_args(_OP)
+FLAGS = FlagTable(
+    BOTH_PASSES,
+    Flag("in_n", "N", "100", POSITIVE, "N"),
+    Flag("in_c", "C", "3", integer(0), "C; 0 with -H 0 gives the shape N x W"),
+    Flag("in_d", "D", "0", integer(0), "D; 0 leaves the axis out"),
+    Flag("in_h", "H", "32", integer(0), "H"),
+    Flag("in_w", "W", "32", POSITIVE, "W"),
+    Flag("layout", "L", "", one_of(*_RANKS), "NCHW or NHWC, NCDHW or NDHWC, or NW; by default channels come first"),
+    AXIS,
+    replace(INPUT, help="the shape at any rank, in place of -N -C -D -H -W"),
+    *LOGGED_SHAPE[:2],
+    *norm_flags.common_flags(_OP),
+)
+
+
+def parse(base_arg: str, values: Values) -> Parsed:
+    shape, layout = _shape(values), values["layout"]
+    if layout and _RANKS[layout] != len(shape.lengths):
+        raise UsageError(f"--layout {layout} is for a {_RANKS[layout]}-D shape, and this one is {len(shape.lengths)}-D")
+    axis, notes = norm_flags.first_axis(values, shape)
+    last = layout.endswith("C")
+    return norm_flags.parsed(_OP, base_arg, values, shape, axis, notes, has_backward=True, channels_last=last)
+
+
+def _shape(values: Values) -> Shape:
+    if not values.given & {INPUT.long, "batchsize", "in_channels"}:
+        return Shape(_lengths(*(values[f"in_{axis}"] for axis in "ncdhw")))
+    if capitals := [f"-{axis.upper()}" for axis in "nc" if f"in_{axis}" in values.given]:
+        raise norm_flags.two_shapes("--input" if INPUT.long in values.given else "the -n -c of logs", capitals)
+    return norm_flags.input_or_logged_shape(values)
+
+
+def _lengths(n: int, c: int, d: int, h: int, w: int) -> tuple[int, ...]:
+    if c and h:
+        return (n, c, d, h, w) if d else (n, c, h, w)
+    if c or d or h:
+        raise UsageError(
+            f"Invalid tensor sizes: -C {c} -D {d} -H {h}. -C and -H can be 0 only together and without -D, "
+            "for the shape N x W; for three axes use --input"
+        )
+    return n, w
