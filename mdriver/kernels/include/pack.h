@@ -59,6 +59,12 @@ template <class T, u32 N> struct alignas(N * sizeof(T) < 4 ? 4 : N * sizeof(T)) 
         else *reinterpret_cast<Bits*>(address) = bit_cast<Bits>(*this);
     }
 
+    // The same, for global memory only.
+    DEVICE void store_global(T* address) const {
+        if constexpr (BYTES < 8) store(address);
+        else store_whole(reinterpret_cast<Bits*>(address), bit_cast<Bits>(*this));
+    }
+
     // Between two uses: stops the compiler from keeping the widened values, in twice the registers.
     DEVICE void keep_packed() {
         UNROLL for (u32& word : words) opaque(word);

@@ -6,6 +6,7 @@
 //   shuffle_xor(value, mask)          all lanes of the wave
 //   dynamic_shared()                  the launch's shared memory, aligned to 16 bytes
 //   load_relaxed, store_relaxed       Words2 or Words4 that other blocks see at once; only each word is atomic
+//   store_whole(address, words)       Words2 or Words4 to global memory, in one access
 //   load_from_host(address)           a word that the host may change at any time
 //   pause(), clock_ns(), trap()       for loops that wait
 //   opaque(word)                      hides a value's origin from the optimiser

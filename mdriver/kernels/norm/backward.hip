@@ -6,8 +6,8 @@
 #include "../rows/rows.h"
 
 KERNEL_RESIDENT(THREADS, RESIDENT) norm_backward(
-    const TYPE* __restrict__ x, const TYPE* __restrict__ dy, const TYPE* __restrict__ w, const TYPE* __restrict__ means,
-    const TYPE* __restrict__ rstds, TYPE* __restrict__ dx, float* dw_parts, float* db_parts, void* workspace, Extent extent) {
+    const TYPE* x, const TYPE* dy, const TYPE* w, const TYPE* means,
+    const TYPE* rstds, TYPE* dx, float* dw_parts, float* db_parts, void* workspace, Extent extent) {
     const Place place(extent);
     const PerColumn weight(place, w, AFFINE);
     ColumnSums dw, db;

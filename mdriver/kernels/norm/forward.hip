@@ -49,8 +49,8 @@ template <class AnyRow, class X, class First> DEVICE Statistics statistics_of(An
 }
 
 KERNEL_RESIDENT(THREADS, RESIDENT) norm_forward(
-    const TYPE* __restrict__ x, const TYPE* __restrict__ x2, const TYPE* __restrict__ w, const TYPE* __restrict__ b,
-    TYPE* __restrict__ y, TYPE* __restrict__ means, TYPE* __restrict__ rstds, float eps, void* workspace, Extent extent) {
+    const TYPE* x, const TYPE* x2, const TYPE* w, const TYPE* b,
+    TYPE* y, TYPE* means, TYPE* rstds, float eps, void* workspace, Extent extent) {
     const Place place(extent);
     const Parameter weight(place, w, AFFINE), bias(place, b, AFFINE && CENTRED);
     for_each_row<CENTRED ? 3 : 1>(place, workspace, first<1 + ADDS>(x, x2), first<0>(), [&](auto& row) {

@@ -1,7 +1,7 @@
 // Finishes one or two ColumnSums. Down a column of parts[team][column] runs a strided row, so the skeleton serves here too.
 #include "rows.h"
 
-KERNEL_RESIDENT(THREADS, RESIDENT) add_parts(const TYPE* __restrict__ first_parts, const TYPE* __restrict__ second_parts,
+KERNEL_RESIDENT(THREADS, RESIDENT) add_parts(const TYPE* first_parts, const TYPE* second_parts,
                                              TOTAL_T* first_total, TOTAL_T* second_total, void* workspace, Extent extent) {
     const Place place(extent);
     for_each_row<SUMS>(place, workspace, first<SUMS>(first_parts, second_parts), first<0>(), [&](auto& row) {

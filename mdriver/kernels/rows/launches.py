@@ -54,7 +54,7 @@ class RowPlan:
                 TYPE=tiling.dtype.name,
                 LENGTH=tiling.rows.length,
                 PITCH=tiling.rows.stride,
-                PERSISTENT=tiling.steps > tiling.ahead,
+                LOOPS=tiling.steps > 1,
                 PHASE=phase,
                 HOLE_BYTES=hole,
                 **shape,

@@ -47,7 +47,7 @@ struct Extent {
 
 struct Place : Extent {
     const u32 thread = thread_index();
-    const u32 tile_row = STRIDED ? thread % TILE_ROWS : thread / LANES;
+    const u32 tile_row = TILE_ROWS == 1 ? 0 : STRIDED ? thread % TILE_ROWS : thread / LANES;
     const u32 lane = STRIDED ? thread / TILE_ROWS : thread % LANES;
     const u32 team = block_index() / TEAM, rank = block_index() % TEAM;
 
@@ -74,10 +74,5 @@ struct Place : Extent {
         UNROLL for (u32 pack = 0; pack < HELD; ++pack)
             if (wanted && has(pack)) held.packs[pack] = Vector::load(address(pack));
         return held;
-    }
-
-    template <class Address> DEVICE void store(const Held& held, bool wanted, Address address) const {
-        UNROLL for (u32 pack = 0; pack < HELD; ++pack)
-            if (wanted && has(pack)) held.packs[pack].store(address(pack));
     }
 };

@@ -1,8 +1,8 @@
 // The skeleton of a kernel that reduces along rows and then writes them. It reads each input once, whatever the
 // length, alignment and stride of the rows, and leaves to the kernel only the formula for one row.
 //
-//   AHEAD        tiles whose loads a thread has under way
-//   PERSISTENT   whether a block goes on to further tiles after those
+//   LOOPS   whether a team may have more than one tile
+//   AHEAD   tiles whose loads a thread has under way
 #pragma once
 
 #include "totals.h"
@@ -68,20 +68,20 @@ template <u32 INPUTS, u32 SCALARS, u32 TEAM_SUMS> struct Row {
     }
 };
 
-// Calls visit(row) for each of the thread's rows. Teams take the tiles in turn.
+// Calls visit(row) for each of the thread's rows. Teams take the tiles in turn, and each has at least one.
 template <u32 TEAM_SUMS, u32 INPUTS, u32 SCALARS, class Visit>
 DEVICE void for_each_row(const Place& place, void* workspace, Tensors<INPUTS> inputs, Tensors<SCALARS> scalars,
                          Visit visit) {
     using Current = Row<INPUTS, SCALARS, TEAM_SUMS>;
     struct Pending {
         typename Transfer::Loading inputs[INPUTS];
-        TYPE scalars[SCALARS ? SCALARS : 1];
+        Pack<TYPE, 1> scalars[SCALARS ? SCALARS : 1];
     };
     const auto load = [&](u64 tile) {
         Pending pending = {};
         UNROLL for (u32 i = 0; i < INPUTS; ++i) pending.inputs[i] = Transfer::load(place, inputs.at[i], tile);
         UNROLL for (u32 i = 0; i != SCALARS; ++i)
-            if (place.row(tile) < place.rows) pending.scalars[i] = scalars.at[i][place.row(tile)];
+            if (place.row(tile) < place.rows) pending.scalars[i] = Pack<TYPE, 1>::load(scalars.at[i] + place.row(tile));
         return pending;
     };
 
@@ -90,14 +90,17 @@ DEVICE void for_each_row(const Place& place, void* workspace, Tensors<INPUTS> in
     Pending ring[AHEAD];
     UNROLL for (u32 slot = 0; slot < AHEAD; ++slot) ring[slot] = load(tile + slot * place.teams);
     do {
-        UNROLL for (Pending& pending : ring) {
-            if (!place.has_tile(tile)) return;
+        UNROLL for (u32 slot = 0; slot < AHEAD; ++slot) {
+            Pending& pending = ring[slot];
             Current row = {place, totals, tile};
             Transfer::receive(place, pending.inputs, tile, row.inputs);
-            UNROLL for (u32 i = 0; i != SCALARS; ++i) row.scalars[i] = pending.scalars[i];
-            if (PERSISTENT) pending = load(tile + AHEAD * place.teams);
+            UNROLL for (u32 i = 0; i != SCALARS; ++i) row.scalars[i] = pending.scalars[i][0];
+            // The next load starts as soon as these registers are free.
+            if (LOOPS && STAGED) pending = load(tile + AHEAD * place.teams);
             visit(row);
+            if (LOOPS && !STAGED) pending = load(tile + AHEAD * place.teams);
             tile += place.teams;
+            if (!place.has_tile(tile)) return;
         }
-    } while (PERSISTENT);
+    } while (LOOPS);
 }

@@ -23,7 +23,8 @@ struct Direct {
 
     static DEVICE void store(const Place& place, const Held& held, TYPE* tensor, u64 tile) {
         const u64 row = place.row(tile);
-        place.store(held, row < place.rows, [&](u32 pack) { return tensor + place.offset(row, pack); });
+        UNROLL for (u32 pack = 0; pack < HELD; ++pack)
+            if (row < place.rows && place.has(pack)) held.packs[pack].store_global(tensor + place.offset(row, pack));
     }
 };
 
@@ -89,12 +90,13 @@ public:
 
     static DEVICE void store(const Place& place, const Held& held, TYPE* tensor, u64 tile) {
         const Run run(place, tile);
-        place.store(held, true, [&](u32 pack) { return stage(0) + run.at(place, pack); });
+        UNROLL for (u32 pack = 0; pack < HELD; ++pack)
+            if (place.has(pack)) held.packs[pack].store(stage(0) + run.at(place, pack));
         barrier();
         UNROLL for (u32 move = 0; move < MOVES; ++move) {
             const u32 first = moved(place, move);
             if (run.begin <= first && first + WIDE <= run.end) {
-                Wide::load(stage(0) + first).store(tensor + run.base + first);
+                Wide::load(stage(0) + first).store_global(tensor + run.base + first);
             } else {  // a vector at either end is shared with another block
                 NO_UNROLL for (u32 at = first; at < first + WIDE && at < run.end; ++at)
                     if (at >= run.begin) tensor[run.base + at] = stage(0)[at];

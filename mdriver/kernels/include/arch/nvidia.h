@@ -38,6 +38,13 @@ DEVICE void store_relaxed(Words4* address, Words4 w) {
     asm volatile("st.relaxed.gpu.global.v4.u32 [%0], {%1, %2, %3, %4};"
                  :: "l"(address), "r"(w.x), "r"(w.y), "r"(w.z), "r"(w.w));
 }
+// NVRTC splits a plain assignment into words where it stands alone in a branch.
+DEVICE void store_whole(Words2* address, Words2 w) {
+    asm volatile("st.global.v2.u32 [%0], {%1, %2};" :: "l"(address), "r"(w.x), "r"(w.y));
+}
+DEVICE void store_whole(Words4* address, Words4 w) {
+    asm volatile("st.global.v4.u32 [%0], {%1, %2, %3, %4};" :: "l"(address), "r"(w.x), "r"(w.y), "r"(w.z), "r"(w.w));
+}
 DEVICE u32 load_from_host(const u32* address) { return *static_cast<const volatile u32*>(address); }
 
 DEVICE void pause() { __nanosleep(40); }
