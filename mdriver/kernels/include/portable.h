@@ -7,6 +7,7 @@
 //   dynamic_shared()                  the launch's shared memory, aligned to 16 bytes
 //   load_relaxed, store_relaxed       Words2 or Words4 that other blocks see at once; only each word is atomic
 //   store_whole(address, words)       Words2 or Words4 to global memory, in one access
+//   prefetch(address)                 a hint to bring global memory into the L2 cache
 //   load_from_host(address)           a word that the host may change at any time
 //   pause(), clock_ns(), trap()       for loops that wait
 //   opaque(word)                      hides a value's origin from the optimiser

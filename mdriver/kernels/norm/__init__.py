@@ -61,7 +61,7 @@ def _forward(problem: Norm, tiling: Tiling, device: DeviceInfo) -> Plan:
         tiling,
         [*_buffers(problem, "x x2 w b y mean rstd"), ctypes.c_float(problem.epsilon)],
         team_sums=3 if problem.centred else 1,
-        shared=tiling.staging_bytes(problem.inputs),
+        inputs=problem.inputs,
         CENTRED=problem.centred,
         ADDS=problem.adds,
         AFFINE=problem.affine,
@@ -81,7 +81,8 @@ def _backward(problem: Norm, tiling: Tiling, device: DeviceInfo) -> Plan:
         tiling,
         [*_buffers(problem, "x dy w mean rstd dx"), *[*parts, None][:2]],
         team_sums=len(gradients),
-        shared=max(tiling.staging_bytes(problem.inputs), tiling.column_sum_bytes(device.wave)),
+        inputs=problem.inputs,
+        column_sums=True,
         CENTRED=problem.centred,
         AFFINE=problem.affine,
     )

@@ -1,17 +1,93 @@
 """Which style suits which class of shape. The figures come from sweeps on an H200; see docs/performance.md."""
 
+import itertools
 from collections.abc import Iterator
+from dataclasses import replace
 
-from mdriver.kernels.rows.tiling import Style
+from mdriver.kernels.rows.tiling import WIDEST, Style
 from mdriver.ops.norm import Norm
 from mdriver.runtime.device import DeviceInfo
 
+_KIB = 1024
+
 
 def default_style(problem: Norm, device: DeviceInfo) -> Style:
-    if problem.pass_name == "bwd":
-        return Style(threads=256, most_threads=256, elements=16, ahead=16, crowd=512, persistent=True)
-    return Style(threads=256, most_threads=256, elements=16, ahead=32, crowd=1024)
+    backward = problem.pass_name == "bwd"
+    if problem.rows.stride > 1:
+        style = _strided(problem)
+    elif problem.rows.length * problem.dtype.size % WIDEST:
+        style = _odd_backward(problem) if backward else _odd_forward(problem)
+    else:
+        style = _backward(problem) if backward else _forward(problem, device)
+    return replace(style, persistent=backward)  # a block's column sums cost as much as several tiles
 
 
 def search_styles(problem: Norm, device: DeviceInfo) -> Iterator[Style]:
-    yield default_style(problem, device)
+    """The default first, then what lies one or two steps from it."""
+    default = default_style(problem, device)
+    yield default
+    for threads, keeps in itertools.product((128, 256, 512), (True, False)):
+        yield replace(default, threads=threads, most_threads=max(256, threads), keeps=keeps)
+    for elements, crowd in ((default.elements // 2, min(1536, 2 * default.crowd)), (2 * default.elements, 256)):
+        for tiles in (1, 2):
+            yield replace(default, elements=elements, ahead=tiles * elements, crowd=crowd)
+    yield replace(default, announces=not default.announces)
+
+
+def _forward(problem: Norm, device: DeviceInfo) -> Style:
+    """A row stays in one block for as long as that can hold it: first its weights give way, then the second block."""
+    size, plenty = problem.dtype.size, problem.rows.count >= device.compute_units
+    row_bytes = problem.rows.length * size * problem.inputs
+
+    def holding(row_bytes_each: int, crowd: int, most_threads: int = 512) -> Style:
+        return Style(row_bytes_each // size // problem.inputs, crowd, most_threads=most_threads, keeps=False)
+
+    if row_bytes <= 32 * _KIB * problem.inputs:
+        crowd = 768 if problem.centred and not problem.groups else 1024
+        return Style(64 // size, crowd, ahead=64 // size, keeps=not problem.groups)
+    if row_bytes <= 80 * _KIB and plenty:
+        return holding(128, crowd=1024)
+    if row_bytes <= 160 * _KIB and plenty:
+        return holding(256, crowd=512)
+    # Beyond what a team can hold, a row is read twice whatever the style.
+    if 32 * _KIB < row_bytes / device.largest_team <= 128 * _KIB:
+        return holding(256, crowd=512, most_threads=256 if row_bytes <= 64 * _KIB * device.largest_team else 512)
+    return holding(128, crowd=1024, most_threads=256)
+
+
+def _backward(problem: Norm) -> Style:
+    """Each column costs a register or two for its sums, so a thread has few columns. In 16 bits they are too few bytes
+    to keep memory busy, and the next tile must be on its way: into registers if they have room, else into the cache."""
+    length, narrow = problem.rows.length, problem.dtype.size < 4
+    if length > 16 * _KIB:
+        return Style(32, crowd=512, most_threads=256, keeps=False, announces=narrow)
+    if length > 12 * _KIB:
+        return Style(32, crowd=512, keeps=False, announces=narrow)
+    if length > 8 * _KIB:
+        return Style(24, crowd=512, keeps=not (narrow and problem.centred), announces=narrow)
+    if not narrow:
+        return Style(16, crowd=512 if problem.centred else 640, ahead=16, threads=256)
+    if length <= 4 * _KIB:
+        return Style(16, crowd=512, ahead=40)
+    if problem.centred:
+        return Style(16, crowd=768, keeps=False, announces=True)
+    return Style(16, crowd=1024, keeps=False)
+
+
+def _odd_forward(problem: Norm) -> Style:
+    if problem.rows.length > _KIB:
+        return Style(32, crowd=512, most_threads=256, keeps=problem.rows.length <= 8 * _KIB)
+    return Style(16, crowd=768 if problem.centred else 1024, ahead=64 // problem.dtype.size)
+
+
+def _odd_backward(problem: Norm) -> Style:
+    return Style(16, crowd=512, most_threads=256, ahead=64 // problem.dtype.size)
+
+
+def _strided(problem: Norm) -> Style:
+    """In a team every row of a tile has sums to exchange, so long rows come in narrow tiles."""
+    if problem.rows.length > 256:
+        return Style(32, crowd=512, threads=256, keeps=False, line=32)
+    if problem.rows.stride < 16:
+        return Style(8, crowd=1024, threads=256)
+    return Style(16, crowd=512 if problem.pass_name == "bwd" else 1024, threads=256, keeps=problem.pass_name == "bwd")

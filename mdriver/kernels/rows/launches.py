@@ -14,7 +14,7 @@ from mdriver.runtime.launch import Argument, Launch
 
 _ALIGNMENT = 256
 # Little data, so latency decides: many lanes with few loads each.
-_ADDING_PARTS = Style(threads=256, most_threads=512, elements=12, ahead=1, crowd=512, line=16)
+_ADDING_PARTS = Style(elements=12, crowd=512, threads=256, line=16, stages=False)
 
 
 @dataclass
@@ -39,12 +39,14 @@ class RowPlan:
         arguments: Sequence[Argument],
         *,
         team_sums: int,
-        shared: int = 0,
+        inputs: int,
+        column_sums: bool = False,
         **constants: int | str,
     ) -> None:
         """The kernel takes `arguments`, and then the workspace and the Extent for `for_each_row`."""
         hole = 8 if team_sums <= 2 else 16
         holes = self.reserve(hole * tiling.tiles * tiling.tile_rows * tiling.team if tiling.team > 1 else 0)
+        shared = max(tiling.staging_bytes(inputs), column_sums * tiling.column_sum_bytes(self.device.wave))
         extent = (ctypes.c_uint64 * 2)(tiling.rows.count, tiling.teams)
         shape = {name.upper(): value for name, value in tiling.variant().items() if name not in ("teams", "waits")}
         for phase in ["WHOLE"] if tiling.waits else ["GATHER", "APPLY"]:
@@ -73,7 +75,9 @@ class RowPlan:
         tiling = tile(columns, FP32, _ADDING_PARTS, self.device, largest_team=1)
         arguments = [*[*parts, None][:2], *[*totals, None][:2]]
         sums, dtype = len(totals), source.dtype.name
-        self.launch("rows/add_parts.hip", "add_parts", tiling, arguments, team_sums=sums, SUMS=sums, TOTAL_T=dtype)
+        self.launch(
+            "rows/add_parts.hip", "add_parts", tiling, arguments, team_sums=sums, inputs=sums, SUMS=sums, TOTAL_T=dtype
+        )
         return source.column_chain(self.device.wave) + tiling.row_chain(self.device.wave)
 
     def finish(self, tiling: Tiling, column_chain: int = 0) -> Plan:

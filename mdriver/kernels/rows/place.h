@@ -66,7 +66,9 @@ struct Place : Extent {
     DEVICE Column column_within(u32 pack) const { return has(pack) ? column(pack) : 0; }
 
     static DEVICE u64 start_of(u64 row) { return row / PITCH * (u64(LENGTH) * PITCH) + row % PITCH; }
-    DEVICE u64 offset(u64 row, u32 pack) const { return start_of(row) + u64(column(pack)) * PITCH; }
+    DEVICE u64 offset(u64 row, u32 pack) const {
+        return start_of(row) + u64(column(0)) * PITCH + u64(pack) * LANES * VEC * PITCH;  // the last is a constant
+    }
 
     // From address(pack). What lies beyond the row's end, or is not `wanted`, reads as zero.
     template <class Address> DEVICE Held load(bool wanted, Address address) const {

@@ -97,6 +97,8 @@ DEVICE void for_each_row(const Place& place, void* workspace, Tensors<INPUTS> in
             UNROLL for (u32 i = 0; i != SCALARS; ++i) row.scalars[i] = pending.scalars[i][0];
             // The next load starts as soon as these registers are free.
             if (LOOPS && STAGED) pending = load(tile + AHEAD * place.teams);
+            if (LOOPS && ANNOUNCES)
+                UNROLL for (u32 i = 0; i < INPUTS; ++i) Direct::announce(place, inputs.at[i], tile + AHEAD * place.teams);
             visit(row);
             if (LOOPS && !STAGED) pending = load(tile + AHEAD * place.teams);
             tile += place.teams;

@@ -9,6 +9,7 @@ from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import most_blocks
 
 WIDEST = 16  # bytes in one access
+_OVERHEAD = 8  # a thread's other registers, counted in elements
 _MOST_STEPS = 256  # tiles that one block adds into its column sums: bounds their rounding
 
 
@@ -16,15 +17,16 @@ _MOST_STEPS = 256  # tiles that one block adds into its column sums: bounds thei
 class Style:
     """What to aim for, whatever the shape."""
 
-    threads: int  # in a block, unless one row needs more
-    most_threads: int  # in a block; beyond that a row goes to a team
     elements: int  # of a row, in one thread
-    ahead: int  # elements of each input that a thread is loading, in as many tiles as that takes
-    crowd: int  # threads that must fit a compute unit, which limits their registers
-    persistent: bool = False
-    keeps: bool = True  # weights, in registers
-    least_direct: int = WIDEST  # bytes in a pack; narrower ones are staged
+    crowd: int  # such threads that must fit a compute unit, which limits their registers
+    ahead: int = 0  # elements of each input that a thread is loading, if that is more than one tile's
+    threads: int = 128  # in a block, unless one row needs more
+    most_threads: int = 512  # beyond that a row goes to a team
     line: int = 128  # bytes that adjacent threads should cover together
+    keeps: bool = True  # weights, in registers
+    announces: bool = False  # asks the cache for the next tile
+    stages: bool = True  # rows that allow only narrow packs
+    persistent: bool = False  # launches no more blocks than run at a time
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class Tiling:
     teams: int
     staged: bool
     keeps: bool
+    announces: bool
     waits: bool  # else a team takes two launches
 
     @property
@@ -73,7 +76,7 @@ class Tiling:
         """Additions on the longest path along a row: in a pack, a thread, the block and the team."""
         in_wave = self._wave_lanes(wave)
         in_block = int(math.log2(in_wave)) + self.lanes // in_wave
-        in_team = ceil_div(self.team, in_wave if self.waits else self.lanes) + in_block if self.team > 1 else 0
+        in_team = ceil_div(self.team, self.lanes) + in_block if self.team > 1 else 0
         return self.vec + self.held + in_block + in_team
 
     def column_chain(self, wave: int) -> int:
@@ -85,13 +88,13 @@ class Tiling:
         return max(1, wave // self.tile_rows) if self.rows.stride > 1 else min(self.lanes, wave)
 
     def variant(self) -> dict[str, int]:
-        names = "vec held lanes threads team ahead resident teams staged keeps waits"
+        names = "vec held lanes threads team ahead resident teams staged keeps announces waits"
         return {name: int(getattr(self, name)) for name in names.split()}
 
 
 def tile(rows: Rows, dtype: DType, style: Style, device: DeviceInfo, largest_team: int) -> Tiling:
     vec = 1 if rows.stride > 1 else math.gcd(rows.length, WIDEST // dtype.size)
-    staged = rows.stride == 1 and vec * dtype.size < style.least_direct
+    staged = style.stages and rows.stride == 1 and vec * dtype.size < WIDEST
     packs, held = rows.length // vec, max(1, style.elements // vec)
     if rows.stride > 1:
         lanes, threads = _strided_block(rows, dtype, style, held)
@@ -101,27 +104,43 @@ def tile(rows: Rows, dtype: DType, style: Style, device: DeviceInfo, largest_tea
     held = ceil_div(packs, team * lanes)
 
     tiles = ceil_div(rows.count, threads // lanes)
-    resident = max(1, style.crowd // threads)
+    crowd = style.crowd * min(1, (_OVERHEAD + style.elements) / (_OVERHEAD + held * vec))
+    resident = max(1, round(crowd / threads))
     slots = max(1, device.compute_units * resident // team)  # teams that run at a time
     ahead = max(1, min(round(style.ahead / (held * vec)), 8, ceil_div(tiles, slots)))
     teams = slots * ceil_div(tiles, slots * _MOST_STEPS) if style.persistent else ceil_div(tiles, ahead)
     teams = min(teams, tiles, max(1, most_blocks(threads) // team))
     waits = team <= largest_team
-    return Tiling(rows, dtype, vec, held, lanes, threads, team, ahead, resident, teams, staged, style.keeps, waits)
+    return Tiling(
+        rows,
+        dtype,
+        vec,
+        held,
+        lanes,
+        threads,
+        team,
+        ahead,
+        resident,
+        teams,
+        staged,
+        style.keeps,
+        style.announces and not staged,
+        waits,
+    )
 
 
 def _most_held(held: int) -> int:
     """A little more than the style asks is better than twice the lanes, or a team."""
-    return held + held // 4
+    return held + max(1, held // 4)
 
 
 def _block(packs: int, held: int, least_lanes: int, style: Style, wave: int) -> tuple[int, int]:
     """Lanes and threads, for adjacent elements."""
     lanes = power_of_two_from(max(ceil_div(packs, _most_held(held)), min(least_lanes, packs)))
-    if lanes > wave:  # whole waves, and no more than the row or a team's slice of it needs
+    if lanes > 2 * wave:  # whole waves, and no more than the row or a team's slice of it needs
         team = 1 if lanes <= style.most_threads else ceil_div(packs, style.most_threads * held)
         slice_packs = ceil_div(packs, team)
-        lanes = ceil_div(slice_packs, ceil_div(slice_packs, min(lanes, style.most_threads)) * wave) * wave
+        lanes = min(style.most_threads, ceil_div(slice_packs, held * wave) * wave)
     return lanes, lanes * max(1, style.threads // lanes)
 
 

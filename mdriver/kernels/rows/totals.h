@@ -9,13 +9,9 @@
 
 enum Phase { WHOLE, GATHER, APPLY };
 
-template <u32 N> DEVICE Sums<N> over_row_in_wave(Sums<N> sums) {
-    return STRIDED ? add_across_lanes<WAVE, WAVE_ROWS>(sums) : add_across_lanes<WAVE_LANES>(sums);
-}
-
 template <u32 N> DEVICE Sums<N> over_row_in_block(const Place& place, Sums<N> sums) {
     constexpr u32 WAVES = LANES / WAVE_LANES;
-    sums = over_row_in_wave(sums);
+    sums = STRIDED ? add_across_lanes<WAVE, WAVE_ROWS>(sums) : add_across_lanes<WAVE_LANES>(sums);
     if constexpr (WAVES > 1) {
         __shared__ Sums<N> of_wave[WAVES][TILE_ROWS];
         if (place.lane % WAVE_LANES == 0) of_wave[place.lane / WAVE_LANES][place.tile_row] = sums;
@@ -51,7 +47,9 @@ public:
             const Sums<N> of_block = over_row_in_block(place, of_thread);
             if (place.lane == 0) mailbox.post(row * TEAM + place.rank, of_block);
             barrier();  // no wave may wait for the team while another has yet to post
-            return over_row_in_wave(mailbox.template collect<TEAM, WAVE_LANES>(row * TEAM, place.lane % WAVE_LANES));
+            const Sums<N> some = mailbox.template collect<TEAM, LANES>(row * TEAM, place.lane);
+            barrier();  // lanes leave the wait one by one, and would run slowly from here on
+            return over_row_in_block(place, some);
         } else if constexpr (PHASE == GATHER) {
             const Sums<N> of_block = over_row_in_block(place, of_thread);
             if (place.lane == 0) left_by(place.rank, row) = of_block;

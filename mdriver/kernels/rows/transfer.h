@@ -17,6 +17,11 @@ struct Direct {
         return place.load(row < place.rows, [&](u32 pack) { return tensor + place.offset(row, pack); });
     }
 
+    static DEVICE void announce(const Place& place, const TYPE* tensor, u64 tile) {
+        UNROLL for (u32 pack = 0; pack < HELD; ++pack)
+            if (place.row(tile) < place.rows && place.has(pack)) prefetch(tensor + place.offset(place.row(tile), pack));
+    }
+
     template <u32 N> static DEVICE void receive(const Place&, const Loading (&loading)[N], u64, Held (&inputs)[N]) {
         UNROLL for (u32 input = 0; input < N; ++input) inputs[input] = loading[input];
     }

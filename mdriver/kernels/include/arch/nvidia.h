@@ -45,6 +45,7 @@ DEVICE void store_whole(Words2* address, Words2 w) {
 DEVICE void store_whole(Words4* address, Words4 w) {
     asm volatile("st.global.v4.u32 [%0], {%1, %2, %3, %4};" :: "l"(address), "r"(w.x), "r"(w.y), "r"(w.z), "r"(w.w));
 }
+DEVICE void prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" :: "l"(address)); }
 DEVICE u32 load_from_host(const u32* address) { return *static_cast<const volatile u32*>(address); }
 
 DEVICE void pause() { __nanosleep(40); }
