@@ -1,4 +1,5 @@
 TYPES = ["bnorm", "bnormfp16", "bnormbfp16", "bnormfp16fp32", "bnormbfp16fp32"]
+NORM_TYPES = ["", "fp16", "bfp16"]  # suffixes of the layer-norm family's base arguments
 PASSES = [
     "-F 1",
     "-F 1 -s 1 -r 1",

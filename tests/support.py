@@ -80,9 +80,15 @@ class Driver:
         return self(f"batch - --json - {options}", stdin="\n".join(lines))
 
     def assert_all_pass(self, lines, options=""):
+        records = self.assert_every_pass(lines, options)
+        assert len(records) == len(lines)
+        return records
+
+    def assert_every_pass(self, lines, options=""):
+        """For lines that may have several."""
         result = self.batch(lines, options)
         assert (result.code, result.err) == (0, "")
-        assert [record["status"] for record in result.records] == ["passed"] * len(lines)
+        assert len(result.records) >= len(lines) and {record["status"] for record in result.records} == {"passed"}
         return result.records
 
     def dumps(self, lines, options=""):

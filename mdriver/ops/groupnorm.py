@@ -30,8 +30,8 @@ def parse(base_arg: str, values: Values) -> Parsed:
 def _shape(base_arg: str, values: Values) -> Shape:
     n, c, d, h, w = (values[name] for name in ("batchsize", "in_channels", "in_d", "in_h", "in_w"))
     lengths = (n, c, w) if not h else (n, c, d, h, w) if d else (n, c, h, w)
-    absent = [axis for axis in "DHW"[5 - len(lengths) :] if f"in_{axis.lower()}" not in values.given]
-    if not (absent and len(lengths) == 5 and {"batchsize", "in_channels"} <= values.given):
+    absent = [axis for axis in "DHW" if f"in_{axis.lower()}" not in values.given]
+    if not (h and "D" in absent and {"batchsize", "in_channels"} <= values.given):
         return Shape(lengths)
     if base_arg == "groupnormfp32":  # only a log has this name
         logged = norm_flags.logged_shape(values).lengths

@@ -4,7 +4,7 @@ import ctypes
 from collections.abc import Sequence
 
 from mdriver.kernels.norm.styles import default_style, search_styles
-from mdriver.kernels.rows.launches import RowPlan
+from mdriver.kernels.rows.launches import RowPlan, fits
 from mdriver.kernels.rows.tiling import Style, Tiling, tile
 from mdriver.ops.norm import Norm
 from mdriver.ops.solver import Plan, Solver
@@ -28,7 +28,7 @@ class Solo(Solver[Norm]):
 
     def plans(self, problem: Norm, device: DeviceInfo) -> Sequence[Plan]:
         plans = (self.plan_in(style, problem, device) for style in search_styles(problem, device))
-        return list({tuple(plan.variant.values()): plan for plan in plans}.values())
+        return list({tuple(plan.variant.values()): plan for plan in plans if fits(plan, device)}.values())
 
     def plan_in(self, style: Style, problem: Norm, device: DeviceInfo) -> Plan:
         tiling = tile(problem.rows, problem.dtype, style, device, self.largest_team(device))

@@ -47,7 +47,7 @@ def _forward(problem: Norm, device: DeviceInfo) -> Style:
         return Style(64 // size, crowd, ahead=64 // size, keeps=not problem.groups)
     if row_bytes <= 80 * _KIB and plenty:
         return holding(128, crowd=1024)
-    if row_bytes <= 160 * _KIB and plenty:
+    if row_bytes <= 160 * _KIB and plenty and size == 4:
         return holding(256, crowd=512)
     # Beyond what a team can hold, a row is read twice whatever the style.
     if 32 * _KIB < row_bytes / device.largest_team <= 128 * _KIB:
@@ -59,14 +59,14 @@ def _backward(problem: Norm) -> Style:
     """Each column costs a register or two for its sums, so a thread has few columns. In 16 bits they are too few bytes
     to keep memory busy, and the next tile must be on its way: into registers if they have room, else into the cache."""
     length, narrow = problem.rows.length, problem.dtype.size < 4
-    if length > 16 * _KIB:
-        return Style(32, crowd=512, most_threads=256, keeps=False, announces=narrow)
+    if length > (12 if problem.centred else 16) * _KIB:
+        return Style(32, crowd=512, most_threads=256, keeps=narrow and not problem.centred, announces=narrow)
     if length > 12 * _KIB:
         return Style(32, crowd=512, keeps=False, announces=narrow)
     if length > 8 * _KIB:
         return Style(24, crowd=512, keeps=not (narrow and problem.centred), announces=narrow)
     if not narrow:
-        return Style(16, crowd=512 if problem.centred else 640, ahead=16, threads=256)
+        return Style(16, crowd=512 if problem.centred else 704, ahead=16, threads=256)
     if length <= 4 * _KIB:
         return Style(16, crowd=512, ahead=40)
     if problem.centred:
@@ -76,7 +76,7 @@ def _backward(problem: Norm) -> Style:
 
 def _odd_forward(problem: Norm) -> Style:
     if problem.rows.length > _KIB:
-        return Style(32, crowd=512, most_threads=256, keeps=problem.rows.length <= 8 * _KIB)
+        return Style(32 // problem.inputs, crowd=512, most_threads=256, keeps=problem.rows.length <= 8 * _KIB)
     return Style(16, crowd=768 if problem.centred else 1024, ahead=64 // problem.dtype.size)
 
 
@@ -86,7 +86,7 @@ def _odd_backward(problem: Norm) -> Style:
 
 def _strided(problem: Norm) -> Style:
     """In a team every row of a tile has sums to exchange, so long rows come in narrow tiles."""
-    if problem.rows.length > 256:
+    if problem.rows.length > 64 * problem.dtype.size:
         return Style(32, crowd=512, threads=256, keeps=False, line=32)
     if problem.rows.stride < 16:
         return Style(8, crowd=1024, threads=256)

@@ -1,8 +1,9 @@
-// Finishes one or two ColumnSums. Down a column of parts[team][column] runs a strided row, so the skeleton serves here too.
+// Finishes one or two ColumnSums. A column of parts[team][column] is a strided row, so the skeleton serves here too.
 #include "rows.h"
 
-KERNEL_RESIDENT(THREADS, RESIDENT) add_parts(const TYPE* first_parts, const TYPE* second_parts,
-                                             TOTAL_T* first_total, TOTAL_T* second_total, void* workspace, Extent extent) {
+KERNEL_RESIDENT(THREADS, RESIDENT) add_parts(
+    const TYPE* first_parts, const TYPE* second_parts, TOTAL_T* first_total, TOTAL_T* second_total,
+    void* workspace, Extent extent) {
     const Place place(extent);
     for_each_row<SUMS>(place, workspace, first<SUMS>(first_parts, second_parts), first<0>(), [&](auto& row) {
         const Sums<SUMS> totals = row.sum([&](Cell at) {

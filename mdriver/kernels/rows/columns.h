@@ -44,7 +44,8 @@ public:
         }
         if constexpr (WAVES > 1) {
             barrier();
-            for (u32 column = place.thread; column < SLICE && place.first_column() + column < LENGTH; column += THREADS) {
+            for (u32 column = place.thread; column < SLICE; column += THREADS) {
+                if (place.first_column() + column >= LENGTH) break;
                 float total = 0;
                 UNROLL for (u32 wave = 0; wave < WAVES; ++wave) total += of_wave[wave * SLICE + column];
                 part[column] = total;

@@ -13,8 +13,13 @@ from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import Argument, Launch
 
 _ALIGNMENT = 256
+_STATIC_SHARED = 8 << 10  # the most that totals.h declares
 # Little data, so latency decides: many lanes with few loads each.
 _ADDING_PARTS = Style(elements=12, crowd=512, threads=256, line=16, stages=False)
+
+
+def fits(plan: Plan, device: DeviceInfo) -> bool:
+    return all(launch.shared + _STATIC_SHARED <= device.shared_bytes for launch in plan.launches)
 
 
 @dataclass

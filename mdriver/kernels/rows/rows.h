@@ -1,8 +1,10 @@
 // The skeleton of a kernel that reduces along rows and then writes them. It reads each input once, whatever the
 // length, alignment and stride of the rows, and leaves to the kernel only the formula for one row.
 //
-//   LOOPS   whether a team may have more than one tile
-//   AHEAD   tiles whose loads a thread has under way
+//   LOOPS       whether a team may have more than one tile
+//   AHEAD       tiles whose loads a thread has under way
+//   ANNOUNCES   whether it asks the cache for the tile after those
+//   STAGED      which way of transfer.h they take
 #pragma once
 
 #include "totals.h"
@@ -25,7 +27,7 @@ template <u32 INPUTS, u32 SCALARS, u32 TEAM_SUMS> struct Row {
     const Place& place;
     const RowTotals<TEAM_SUMS>& totals;
     const u64 tile;
-    Held inputs[INPUTS];                  // zeros past the last row or column
+    Held inputs[INPUTS];                   // zeros past the last row or column
     float scalars[SCALARS ? SCALARS : 1];  // from the tensors that have one value for each row
 
     DEVICE bool exists() const { return place.row(tile) < place.rows; }
@@ -96,11 +98,12 @@ DEVICE void for_each_row(const Place& place, void* workspace, Tensors<INPUTS> in
             Transfer::receive(place, pending.inputs, tile, row.inputs);
             UNROLL for (u32 i = 0; i != SCALARS; ++i) row.scalars[i] = pending.scalars[i][0];
             // The next load starts as soon as these registers are free.
-            if (LOOPS && STAGED) pending = load(tile + AHEAD * place.teams);
+            const u64 next = tile + AHEAD * place.teams;
+            if (LOOPS && STAGED) pending = load(next);
             if (LOOPS && ANNOUNCES)
-                UNROLL for (u32 i = 0; i < INPUTS; ++i) Direct::announce(place, inputs.at[i], tile + AHEAD * place.teams);
+                UNROLL for (u32 i = 0; i < INPUTS; ++i) Direct::announce(place, inputs.at[i], next);
             visit(row);
-            if (LOOPS && !STAGED) pending = load(tile + AHEAD * place.teams);
+            if (LOOPS && !STAGED) pending = load(next);
             tile += place.teams;
             if (!place.has_tile(tile)) return;
         }

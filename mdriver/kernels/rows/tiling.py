@@ -104,29 +104,19 @@ def tile(rows: Rows, dtype: DType, style: Style, device: DeviceInfo, largest_tea
     held = ceil_div(packs, team * lanes)
 
     tiles = ceil_div(rows.count, threads // lanes)
-    crowd = style.crowd * min(1, (_OVERHEAD + style.elements) / (_OVERHEAD + held * vec))
-    resident = max(1, round(crowd / threads))
+    resident = _resident(style, threads, held * vec)
     slots = max(1, device.compute_units * resident // team)  # teams that run at a time
     ahead = max(1, min(round(style.ahead / (held * vec)), 8, ceil_div(tiles, slots)))
     teams = slots * ceil_div(tiles, slots * _MOST_STEPS) if style.persistent else ceil_div(tiles, ahead)
     teams = min(teams, tiles, max(1, most_blocks(threads) // team))
-    waits = team <= largest_team
-    return Tiling(
-        rows,
-        dtype,
-        vec,
-        held,
-        lanes,
-        threads,
-        team,
-        ahead,
-        resident,
-        teams,
-        staged,
-        style.keeps,
-        style.announces and not staged,
-        waits,
-    )
+    switches = staged, style.keeps, style.announces and not staged, team <= largest_team
+    return Tiling(rows, dtype, vec, held, lanes, threads, team, ahead, resident, teams, *switches)
+
+
+def _resident(style: Style, threads: int, elements: int) -> int:
+    """Fewer blocks where a thread holds more than the style asks. One too many spills, which can halve the speed."""
+    crowd = style.crowd * (_OVERHEAD + style.elements) / (_OVERHEAD + elements)
+    return max(1, min(round(crowd / threads), style.crowd // threads))
 
 
 def _most_held(held: int) -> int:

@@ -3,7 +3,9 @@
 //   Loading                            loads that are under way
 //   load(place, tensor, tile)          starts them
 //   receive(place, loading, tile)      waits, and gives the thread its share of each input
-//   store(place, held, tensor, tile)   every thread of the block calls these
+//   store(place, held, tensor, tile)
+//
+// and every thread of a block must call them.
 #pragma once
 
 #include "place.h"
@@ -17,6 +19,7 @@ struct Direct {
         return place.load(row < place.rows, [&](u32 pack) { return tensor + place.offset(row, pack); });
     }
 
+    // For a load that will follow.
     static DEVICE void announce(const Place& place, const TYPE* tensor, u64 tile) {
         UNROLL for (u32 pack = 0; pack < HELD; ++pack)
             if (place.row(tile) < place.rows && place.has(pack)) prefetch(tensor + place.offset(place.row(tile), pack));
@@ -41,6 +44,7 @@ class Staged {
     static constexpr bool ALIGNED = TEAM == 1 && RUN % WIDE == 0;
     static constexpr u32 VECTORS = ALIGNED ? RUN / WIDE : (RUN + 2 * WIDE - 2) / WIDE;
     static constexpr u32 MOVES = (VECTORS + THREADS - 1) / THREADS;
+    static_assert(!STAGED || TEAM == 1 || TILE_ROWS == 1, "else a block's part of a tile is not one run");
     using Wide = Pack<TYPE, WIDE>;
 
     // The run is [begin, end), counted from the aligned offset `base`.
@@ -75,7 +79,8 @@ public:
         const Run run(place, tile);
         Loading loading = {};
         UNROLL for (u32 move = 0; move < MOVES; ++move)
-            if (moved(place, move) < run.end) loading.vectors[move] = Wide::load(tensor + run.base + moved(place, move));
+            if (moved(place, move) < run.end)
+                loading.vectors[move] = Wide::load(tensor + run.base + moved(place, move));
         return loading;
     }
 

@@ -1,0 +1,153 @@
+"""The layer-norm family's kernels pass for every kind of row, at both wave widths."""
+
+import math
+
+import numpy as np
+import pytest
+from cases import NORM_TYPES
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support import ROOT
+
+pytestmark = pytest.mark.gpu
+QUICKLY = "--threads 5 -- -i 1"
+
+
+def commands_in(name):
+    return [line for line in (ROOT / "configs" / name).read_text().splitlines() if line and line[0] != "#"]
+
+
+def unit_cases(suffix):
+    return [line for line in commands_in("t5layernorm.txt") if line.startswith(f"t5layernorm{suffix} ")]
+
+
+def with_few_rows(line):
+    shape = line.split()[2]
+    lengths = [int(length) for length in shape.split("x")]
+    return line if math.prod(lengths) < 300_000 else line.replace(shape, f"{100_000 // lengths[-1] | 1}x{lengths[-1]}")
+
+
+@pytest.mark.parametrize(("suffix", "wave"), list(zip(NORM_TYPES, [64, 32, 64], strict=True)))
+def test_the_small_unit_cases_and_the_others_row_lengths(mdriver, suffix, wave):
+    assert len(set(unit_cases(suffix))) == 66
+    lines = list(dict.fromkeys(map(with_few_rows, unit_cases(suffix))))
+    records = mdriver.env(MDRIVER_CPU_WAVE=wave).assert_every_pass(lines, "-- -i 1")
+    assert [record["pass"] for record in records] == ["fwd", "bwd"] * len(lines)
+    limit = {"": 1.5e-6, "fp16": 8.2e-3, "bfp16": 6.56e-2}[suffix]
+    assert max(check["rms"] for record in records for check in record["checks"]) < limit
+
+
+@pytest.mark.gpu_only
+@pytest.mark.parametrize("mode", [4, 5])
+@pytest.mark.parametrize("suffix", NORM_TYPES)
+def test_all_unit_cases(mdriver, suffix, mode):
+    lines = [line for line in unit_cases(suffix) if line.endswith(f"-m {mode}")]
+    assert len(mdriver.assert_every_pass(lines, "--threads 3 -- -i 1")) == 66
+
+
+@pytest.mark.gpu_only
+def test_millions_of_short_rows_from_the_field(mdriver):
+    result = mdriver("t5layernorm --input 128x256x512x11 -F 1 -m 5 -t 1 -i 1").assert_passed()
+    assert result.lines[-1].startswith("Forward T5LayerNorm rstd Verifies OK")
+
+
+@pytest.mark.gpu_only
+@pytest.mark.parametrize("flags", ["--input 2148000x1001 -F 1", "--input 524289x4096 -F 2"])
+def test_over_two_to_the_31_elements(mdriver, flags):
+    record = mdriver.record(f"t5layernormbfp16 {flags} -i 1 --threads 4")
+    assert record["status"] == "passed" and record["checks"][0]["elements"] > 2**31
+
+
+@pytest.mark.parametrize("op", ["layernorm", "addlayernorm", "groupnorm"])
+def test_the_wider_lists(mdriver, op):
+    mdriver.assert_every_pass(commands_in(f"{op}.txt"), QUICKLY)
+
+
+@pytest.mark.parametrize("wave", [32, 64])
+def test_every_kind_of_tiling(mdriver, wave):
+    lines = [
+        "t5layernorm -X 3001x1",
+        "layernormbfp16 -X 50x1 -o 1 -m 1",  # a single part of a single column
+        "t5layernormbfp16 -X 41x2560",  # a row over several waves, and a ring of tiles
+        "layernormfp16 -X 9x32776 -o 1 -m 1",  # a team that waits, with a short last slice
+        "t5layernormfp16 -X 7x12001",  # a team on rows that begin anywhere in a vector
+        "layernorm -X 3x50001 -o 1 -m 1 --solver solo",  # the same in two launches
+        "t5layernorm -X 2x3000000",  # more blocks than any team
+        "layernorm -N 3 -C 3 -H 9 -W 50 -L NHWC -m 1",  # strided rows, with few channels
+        "layernormfp16 -N 2 -C 21 -H 40 -W 40 -L NHWC -o 2 -m 1",  # strided rows in teams
+    ]
+    variants = [r["variant"] for r in mdriver.env(MDRIVER_CPU_WAVE=wave).assert_every_pass(lines, f"{QUICKLY} -~ 2")]
+    kinds = {(variant["staged"], variant["team"] > 1, variant["waits"]) for variant in variants}
+    assert len(kinds) == 6 and any(variant["ahead"] > 1 for variant in variants)
+
+
+def test_a_grid_beyond_hips_limit_loops_instead(mdriver):
+    small_grids = mdriver.patched(("runtime/launch.py", "2**32 - 1", "8192"))
+    (record,) = small_grids.assert_every_pass(["t5layernorm -X 500x1024 -F 1"], QUICKLY)
+    assert record["variant"]["teams"] * record["variant"]["threads"] == 8192
+
+
+def test_sums_down_many_rows_stay_short(mdriver):
+    record = mdriver.record("t5layernorm -X 2000000x4 -F 2 -i 1 --threads 1")
+    assert record["chain"] < 400 and record["checks"][-1]["rms"] < 1.5e-6
+
+
+lengths = st.one_of(st.integers(1, 12), st.integers(1, 130))
+last_axis = st.builds(lambda rows, length: f"-X {rows}x{length}", st.integers(1, 90), lengths | st.integers(1, 20_000))
+flags = st.one_of(
+    st.tuples(st.just("t5layernorm"), st.builds("{} -m {}".format, last_axis, st.integers(4, 5))),
+    st.tuples(st.just("addlayernorm"), st.builds("{} -o 1 -m {}".format, last_axis, st.integers(2, 3))),
+    st.tuples(
+        st.just("layernorm"),
+        st.builds(
+            "-N {} -C {} -H {} -W {} -L {} -o {} -m 1".format,
+            *(st.integers(1, 4), lengths, st.integers(1, 12), lengths),
+            *(st.sampled_from(["NHWC", "NCHW"]), st.integers(0, 3)),
+        ),
+    ),
+    st.tuples(
+        st.just("groupnorm"),
+        st.builds(
+            lambda n, groups, each, h, w: f"-n {n} -c {groups * each} -D 0 -H {h} -W {w} -g {groups} -m 1",
+            *(st.integers(1, 5), st.integers(1, 6), st.integers(1, 9), st.integers(0, 40), lengths),
+        ),
+    ),
+)
+commands = st.builds(
+    lambda op, suffix, extra: f"{op[0]}{suffix} {op[1]} {extra}",
+    *(flags, st.sampled_from(NORM_TYPES), st.sampled_from(["", "-e 1e-12", "-e 0.1", "--solver solo", "-J 1"])),
+)
+
+
+@pytest.mark.parametrize("wave", [32, 64])
+def test_random_problems(mdriver, wave):
+    @settings(max_examples=3)
+    @given(st.lists(commands, min_size=5, max_size=5, unique=True))
+    def check(lines):
+        mdriver.env(MDRIVER_CPU_WAVE=wave).assert_every_pass(lines, f"{QUICKLY} -~ 2")
+
+    check()
+
+
+def test_a_search_keeps_a_winner_that_passes(mdriver):
+    line = "t5layernormfp16 -X 40x600 -F 1 -i 1"
+    searched, recalled = mdriver.record(f"{line} -& 3"), mdriver.record(line)
+    assert searched["status"] == recalled["status"] == "passed"
+    assert recalled["tuned"] and recalled["variant"] == searched["variant"]
+
+
+def test_variance_stays_accurate_when_the_mean_is_large(mdriver):
+    far_from_zero = mdriver.patched(("host_ref/norm.py", "drift=problem.centred", "drift=3000"))
+    lines = [f"layernorm -X 7x{length} -o 1 -F 1 --rms-limit 1" for length in (768, 30000)]
+    for tensors in far_from_zero.dumps(lines, QUICKLY):
+        x = tensors["x"].astype(np.float64)
+        assert np.median(abs(x.mean(1)) / x.std(1)) > 1000
+        np.testing.assert_allclose(tensors["rstd"], (x.var(1) + 1e-5) ** -0.5, rtol=5e-6)
+
+
+def test_results_repeat_bit_for_bit_whatever_the_order_of_threads(mdriver):
+    lines = ["layernormfp16 -X 9x32776 -o 1 -m 1 -F 2", "t5layernorm -X 9001x59 -F 2"]
+    runs = (mdriver.env(MDRIVER_CPU_SHUFFLE=seed).dumps(lines, QUICKLY) for seed in (2, 3))
+    for first, second in zip(*runs, strict=True):
+        for name in first:
+            np.testing.assert_array_equal(first[name], second[name])
