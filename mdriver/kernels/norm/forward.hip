@@ -10,7 +10,7 @@
 
 // w or b.
 class Parameter {
-    const Place& place;
+    const Place place;
     const TYPE* const tensor;
     const PerColumn per_column;
 
@@ -20,8 +20,12 @@ public:
 
     DEVICE float operator()(u64 row, Cell at) const {
 #if GROUPS
-        const Column column = place.column_within(at.pack) + (PLANE % VEC ? at.element : 0);
-        return tensor[row % GROUPS * (LENGTH / PLANE) + column / PLANE];
+        const TYPE* const of_group = tensor + row % GROUPS * (LENGTH / PLANE);
+        const Column first = place.column_within(at.pack);
+        if (PLANE % VEC == 0) return of_group[first / PLANE];
+        if (PLANE < VEC) return of_group[(first + at.element) / PLANE];
+        const float early = of_group[first / PLANE], late = of_group[(first + VEC - 1) / PLANE];  // two loads a pack
+        return first % PLANE + at.element < PLANE ? early : late;
 #else
         return per_column[at];
 #endif

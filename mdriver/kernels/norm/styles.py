@@ -87,7 +87,7 @@ def _odd_backward(problem: Norm) -> Style:
 def _strided(problem: Norm) -> Style:
     """In a team every row of a tile has sums to exchange, so long rows come in narrow tiles."""
     if problem.rows.length > 64 * problem.dtype.size:
-        return Style(32, crowd=512, threads=256, keeps=False, line=32)
+        return Style(24 if problem.pass_name == "bwd" else 40, crowd=512, threads=256, keeps=False, line=32)
     if problem.rows.stride < 16:
         return Style(8, crowd=1024, threads=256)
     return Style(16, crowd=512 if problem.pass_name == "bwd" else 1024, threads=256, keeps=problem.pass_name == "bwd")

@@ -5,7 +5,7 @@
 
 // A tensor of LENGTH elements. With KEEPS it waits in registers; else it is read at each use, from the cache.
 class PerColumn {
-    const Place& place;
+    const Place place;
     const TYPE* const tensor;
     const Held kept;
 
@@ -44,8 +44,7 @@ public:
         }
         if constexpr (WAVES > 1) {
             barrier();
-            for (u32 column = place.thread; column < SLICE; column += THREADS) {
-                if (place.first_column() + column >= LENGTH) break;
+            for (u32 column = place.thread; column < place.columns(); column += THREADS) {
                 float total = 0;
                 UNROLL for (u32 wave = 0; wave < WAVES; ++wave) total += of_wave[wave * SLICE + column];
                 part[column] = total;

@@ -61,6 +61,7 @@ class RowPlan:
                 TYPE=tiling.dtype.name,
                 LENGTH=tiling.rows.length,
                 PITCH=tiling.rows.stride,
+                SLICE=tiling.slice,
                 LOOPS=tiling.steps > 1,
                 PHASE=phase,
                 HOLE_BYTES=hole,

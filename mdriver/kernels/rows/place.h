@@ -5,7 +5,7 @@
 //   VEC, HELD         of each row, a thread holds HELD packs of VEC adjacent elements
 //   LANES             threads of a block that share a row: a power of two, or a multiple of the wave
 //   THREADS           so a block takes a tile of THREADS / LANES rows at a time
-//   TEAM              blocks that share a tile, each with a slice of its columns
+//   TEAM, SLICE       blocks that share a tile, and the columns that each takes; the last may get fewer
 //
 // A thread keeps its columns from tile to tile, so weights and their gradients can stay in its registers.
 #pragma once
@@ -13,7 +13,7 @@
 #include "pack.h"
 
 constexpr u32 TILE_ROWS = THREADS / LANES;
-constexpr u32 SLICE = LANES * HELD * VEC;
+constexpr u32 LAST_SLICE = LENGTH - u64(TEAM - 1) * SLICE;
 
 // Adjacent threads take adjacent memory: that is along a row, unless rows are strided.
 constexpr bool STRIDED = PITCH > 1;
@@ -21,7 +21,7 @@ constexpr u32 ADJACENT = STRIDED ? TILE_ROWS : LANES, ADJACENT_IN_WAVE = ADJACEN
 constexpr u32 WAVE_LANES = STRIDED ? WAVE / ADJACENT_IN_WAVE : ADJACENT_IN_WAVE;  // of one row
 constexpr u32 WAVE_ROWS = WAVE / WAVE_LANES;
 
-using Column = Choose<(u64(TEAM) * SLICE < 1ull << 32), u32, u64>;
+using Column = Choose<(LENGTH < 1ull << 31), u32, u64>;
 using Vector = Pack<TYPE, VEC>;
 
 // One of a thread's elements in a row.
@@ -59,10 +59,8 @@ struct Place : Extent {
     DEVICE Column first_column() const { return Column(rank) * SLICE; }
     DEVICE u32 in_slice(u32 pack) const { return (pack * LANES + lane) * VEC; }
     DEVICE Column column(u32 pack) const { return first_column() + in_slice(pack); }
-    DEVICE bool has(u32 pack) const {
-        const bool in_every_thread = u64(TEAM - 1) * SLICE + (pack + 1) * LANES * VEC <= LENGTH;
-        return in_every_thread || column(pack) < LENGTH;
-    }
+    DEVICE u32 columns() const { return rank == TEAM - 1 ? LAST_SLICE : SLICE; }
+    DEVICE bool has(u32 pack) const { return (pack + 1) * LANES * VEC <= LAST_SLICE || in_slice(pack) < columns(); }
     DEVICE Column column_within(u32 pack) const { return has(pack) ? column(pack) : 0; }
 
     static DEVICE u64 start_of(u64 row) { return row / PITCH * (u64(LENGTH) * PITCH) + row % PITCH; }

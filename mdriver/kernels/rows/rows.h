@@ -24,7 +24,7 @@ template <u32 N, class... Pointers> DEVICE Tensors<N> first(Pointers... pointers
 
 // What a kernel sees of a row. All threads of a block must make the same calls, even those past the last row.
 template <u32 INPUTS, u32 SCALARS, u32 TEAM_SUMS> struct Row {
-    const Place& place;
+    const Place place;
     const RowTotals<TEAM_SUMS>& totals;
     const u64 tile;
     Held inputs[INPUTS];                   // zeros past the last row or column

@@ -60,12 +60,13 @@ class Tiling:
 
     @property
     def slice(self) -> int:
-        return self.lanes * self.held * self.vec
+        """Even shares, so that few packs need a mask; in whole cache lines, where packs are wide."""
+        unit = self.vec * (8 if self.vec * self.dtype.size == WIDEST else 1)
+        return min(self.rows.length, ceil_div(self.rows.length, self.team * unit) * unit)
 
     def staging_bytes(self, inputs: int) -> int:
         """As in transfer.h, with room for a ragged vector at either end."""
-        run = self.tile_rows * self.rows.length if self.team == 1 else self.slice
-        return self.staged * inputs * (run * self.dtype.size // WIDEST + 2) * WIDEST
+        return self.staged * inputs * (self.tile_rows * self.slice * self.dtype.size // WIDEST + 2) * WIDEST
 
     def column_sum_bytes(self, wave: int) -> int:
         """As in columns.h."""

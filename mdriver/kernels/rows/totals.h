@@ -26,7 +26,7 @@ template <u32 N> DEVICE Sums<N> over_row_in_block(const Place& place, Sums<N> su
 // The workspace has a hole for every row and rank, so a team can add up once for each row.
 template <u32 N> class RowTotals {
     using Hole = typename Mailbox<N>::Hole;
-    const Place& place;
+    const Place place;
     Hole* const holes;
     const Mailbox<N> mailbox;
 

@@ -40,7 +40,7 @@ struct Direct {
 // moves in aligned 16-byte vectors, whatever rows they span, and is cut into rows in shared memory.
 class Staged {
     static constexpr u32 WIDE = 16 / sizeof(TYPE);
-    static constexpr u32 RUN = TEAM == 1 ? TILE_ROWS * LENGTH : SLICE;
+    static constexpr u32 RUN = TILE_ROWS * SLICE;
     static constexpr bool ALIGNED = TEAM == 1 && RUN % WIDE == 0;
     static constexpr u32 VECTORS = ALIGNED ? RUN / WIDE : (RUN + 2 * WIDE - 2) / WIDE;
     static constexpr u32 MOVES = (VECTORS + THREADS - 1) / THREADS;
@@ -61,7 +61,7 @@ class Staged {
         }
 
         DEVICE u32 at(const Place& place, u32 pack) const {
-            return begin + (TEAM == 1 ? place.tile_row * u32(LENGTH) : 0) + place.in_slice(pack);
+            return begin + place.tile_row * SLICE + place.in_slice(pack);
         }
     };
 
