@@ -6,25 +6,26 @@
 #include "../rows/rows.h"
 
 KERNEL_RESIDENT(THREADS, RESIDENT) norm_backward(
-    const TYPE* x, const TYPE* dy, const TYPE* w, const TYPE* means,
-    const TYPE* rstds, TYPE* dx, float* dw_parts, float* db_parts, void* workspace, Extent extent) {
+    const TYPE* x, const TYPE* dy, const TYPE* w, const TYPE* means, const TYPE* rstds,
+    TYPE* dx, float* dw_parts, float* db_parts, void* workspace, Extent extent) {
+    constexpr u32 SUMS = 1 + CENTRED;
     const Place place(extent);
     const PerColumn weight(place, w, AFFINE);
     ColumnSums dw, db;
-    for_each_row<1 + CENTRED>(place, workspace, first<2>(x, dy), first<1 + CENTRED>(rstds, means), [&](auto& row) {
+    for_each_row<SUMS>(place, workspace, first<2>(x, dy), first<1 + CENTRED>(rstds, means), [&](auto& row) {
         const float rstd = row.scalars[0], mean = CENTRED ? row.scalars[CENTRED] : 0;
         const auto xhat = [&](Cell at) { return (row.inputs[0][at] - mean) * rstd; };
-        const auto dy = [&](Cell at) { return row.inputs[1][at]; };
-        const auto g = [&](Cell at) { return AFFINE ? dy(at) * weight[at] : dy(at); };
+        const auto dy_at = [&](Cell at) { return row.inputs[1][at]; };
+        const auto g = [&](Cell at) { return AFFINE ? dy_at(at) * weight[at] : dy_at(at); };
 
-        dw.add([&](Cell at) { return dy(at) * xhat(at); });
-        if (CENTRED) db.add(dy);
-        const auto means = row.mean([&](Cell at) {
-            Sums<1 + CENTRED> terms = {g(at) * xhat(at)};
+        dw.add([&](Cell at) { return dy_at(at) * xhat(at); });
+        if (CENTRED) db.add(dy_at);
+        const Sums<SUMS> along_row = row.mean([&](Cell at) {
+            Sums<SUMS> terms = {g(at) * xhat(at)};
             if (CENTRED) terms.of[CENTRED] = g(at);
             return terms;
         });
-        const float mean_g_xhat = means.of[0], mean_g = CENTRED ? means.of[CENTRED] : 0;
+        const float mean_g_xhat = along_row.of[0], mean_g = CENTRED ? along_row.of[CENTRED] : 0;
         row.write(dx, [&](Cell at) { return rstd * (g(at) - mean_g - xhat(at) * mean_g_xhat); });
     });
     dw.store(place, dw_parts);

@@ -53,8 +53,8 @@ template <class AnyRow, class X, class First> DEVICE Statistics statistics_of(An
 }
 
 KERNEL_RESIDENT(THREADS, RESIDENT) norm_forward(
-    const TYPE* x, const TYPE* x2, const TYPE* w, const TYPE* b,
-    TYPE* y, TYPE* means, TYPE* rstds, float eps, void* workspace, Extent extent) {
+    const TYPE* x, const TYPE* x2, const TYPE* w, const TYPE* b, TYPE* y, TYPE* means, TYPE* rstds,
+    float eps, void* workspace, Extent extent) {
     const Place place(extent);
     const Parameter weight(place, w, AFFINE), bias(place, b, AFFINE && CENTRED);
     for_each_row<CENTRED ? 3 : 1>(place, workspace, first<1 + ADDS>(x, x2), first<0>(), [&](auto& row) {
@@ -65,8 +65,8 @@ KERNEL_RESIDENT(THREADS, RESIDENT) norm_forward(
         row.write(y, [&](Cell at) {
             const float xhat = (input(at) - mean) * rstd;
             if (!AFFINE) return xhat;
-            const float w = weight(row.index(), at);
-            return CENTRED ? math::fma(xhat, w, bias(row.index(), at)) : xhat * w;
+            const float gain = weight(row.index(), at);
+            return CENTRED ? math::fma(xhat, gain, bias(row.index(), at)) : xhat * gain;
         });
         if (CENTRED) row.write_scalar(means, mean);
         row.write_scalar(rstds, rstd);

@@ -43,8 +43,8 @@ def _forward(problem: Norm, device: DeviceInfo) -> Style:
         return Style(row_bytes_each // size // problem.inputs, crowd, most_threads=most_threads, keeps=False)
 
     if row_bytes <= 32 * _KIB * problem.inputs:
-        has_bias = problem.centred and not problem.groups  # it needs more registers, but never the second block's
-        crowd = 768 if has_bias and row_bytes <= 24 * _KIB * problem.inputs else 1024
+        # A bias gets more registers, except where that would leave one block alone on a unit.
+        crowd = 768 if problem.centred and not problem.groups and row_bytes <= 24 * _KIB * problem.inputs else 1024
         return Style(64 // size, crowd, ahead=64 // size, keeps=not problem.groups)
     if row_bytes <= 80 * _KIB and plenty:
         return holding(128, crowd=1024)
