@@ -45,6 +45,12 @@ def test_planted_fault_fails_in_every_type(mdriver, fault):
         assert [check["name"] for check in record["checks"] if not check["passed"]] == names.split(), record["command"]
 
 
+def test_a_row_left_out_of_dw_shows_among_half_a_million(mdriver):
+    lines = [f"t5layernorm{suffix} -X 512x32x6x6x6 -F 2" for suffix in NORM_TYPES]
+    records = mdriver.patched(ROW_LEFT_OUT).batch(lines, "-- -i 1").records
+    assert [[check["passed"] for check in record["checks"]] for record in records] == [[True, False]] * 3
+
+
 def test_the_lines_of_a_failure(mdriver):
     result = mdriver.patched(NO_EPS, ROW_LEFT_OUT)(f"{T5.format('bfp16')} -i 1 --mt 1")
     assert (result.code, result.err) == (1, "")

@@ -44,10 +44,11 @@ def test_every_form_has_one_canonical_command(line, canonical):
     ("line", "note"),
     [
         ("layernormfp32 -n 8 -c 5 -W 64 -F 1 -m 1", "assuming the last (-o 2)."),
+        ("groupnormfp16 -n 2 -c 8 -W 6 -g 2 -m 1 -F 1 -D 0", "the shape is 2x8x14x6."),
         ("t5layernorm -X 2x3x4x5,NHWC -F 1", "the suffix ,NHWC of -X (--input) has no effect"),
         (
             "groupnormfp16 -n 2 -c 8 -W 6 -g 2 -m 1 -F 1",
-            "the shape is 2x8x14x14x6. For a line from a log, add -D 0 -H 0.",
+            "2x8x14x14x6. To do without, as a logged line means to, add -D 0 -H 0.",
         ),
     ],
 )
@@ -65,6 +66,7 @@ def test_what_is_assumed_is_printed(mdriver, line, note):
         ("t5layernorm --input 8x4,NCHW", "for each axis"),
         ("t5layernorm -m 6", "-m (--mode) must be 4 or 5"),
         ("t5layernorm -e -1", "-e (--eps) must be at least 0"),
+        ("t5layernorm -e 1e-40", "0 or at least 1.2e-38"),
         ("t5layernorm -n 8", "not only -n"),
         ("t5layernorm -n 8 -c 0", "-c (--in_channels) must be at least 1"),
         ("t5layernorm -X 8x8 -n 8 -c 8", "--input and -n -c are two ways"),
@@ -87,7 +89,7 @@ def test_bad_input(mdriver, line, cause):
 
 def test_what_cannot_run(mdriver):
     mdriver("groupnormfp64 -n 2 -c 8").assert_refused(3, "groupnormfp64")
-    mdriver("layernorm -X 50x1 -o 1 -F 1 -e 0").assert_refused(2, "with -e 0 its rstd is infinite")
+    mdriver("layernorm -X 50x1 -o 1 -F 2 -e 0").assert_refused(2, "with -e 0 its rstd is infinite")
     mdriver("t5layernorm -X 9999999999x9999999999 -F 1").assert_refused(4, "not enough host memory")
 
 

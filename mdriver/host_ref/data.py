@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from mdriver.ops.tensor import BF16, FP16, DType
 
 Array = NDArray[Any]
+SMALLEST = 2.0**-14  # magnitude in any input: below it fp16 is subnormal, which some hardware flushes to zero
 
 
 @dataclass(frozen=True)

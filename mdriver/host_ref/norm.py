@@ -7,7 +7,7 @@ import numpy as np
 
 from mdriver.errors import UsageError
 from mdriver.host_ref.bands import Band, Region, for_each_band
-from mdriver.host_ref.data import Array, Distribution
+from mdriver.host_ref.data import SMALLEST, Array, Distribution
 from mdriver.host_ref.normalise import DRIFT, Statistics, affine, sum_scale
 from mdriver.host_ref.reference import Expect, Memory, Window, rounding_unit
 from mdriver.host_ref.rows import RowBand, for_each_row_band, per_column_window, per_row_window
@@ -17,6 +17,7 @@ from mdriver.ops.tensor import BF16, FP16, FP32
 
 # Half-widths of the rows of x, in turn. Narrow ones make eps matter, so the first is one: it may be alone.
 _SPREADS = (2**-8, 1.0, 2**-4, 2**-7, 2**-1, 2**-6, 2**-2)
+_FEW_ROWS = 16
 _RMS_LIMITS = {FP32: 1.5e-6, FP16: 8.2e-3, BF16: 6.56e-2}
 
 
@@ -54,16 +55,35 @@ class NormReference:
             if self._problem.centred:
                 memory.write("mean", band.row_window, statistics.mean)
 
-        if self._problem.pass_name == "bwd":
-            for_each_row_band(memory, workers, self._rows, store_statistics)
+        rows = self._rows
+        if self._problem.pass_name != "bwd":
+            return
+        for_each_row_band(memory, workers, rows, store_statistics)
+        # With more columns than this, some sum is small by chance.
+        if self._problem.dtype != FP32 and rows.count > (4 * rows.length) ** 2:
+            for_each_band(memory, workers, dataclasses.astuple(rows), self._keep_dw_small)
 
     def compute(self, memory: Memory, workers: Workers, chain: int, expect: Expect) -> None:
         rows, unit = self._rows, rounding_unit(chain, DRIFT)
         along_rows = self._dx if self._problem.pass_name == "bwd" else self._forward
         for_each_row_band(memory, workers, rows, lambda band: along_rows(band, unit, expect))
         if self._problem.pass_name == "bwd":
-            shape = rows.outer, rows.length, rows.stride
-            for_each_band(memory, workers, shape, lambda columns: self._dw_and_db(columns, unit, expect))
+            for_each_band(memory, workers, dataclasses.astuple(rows), lambda band: self._dw_and_db(band, unit, expect))
+
+    def _keep_dw_small(self, columns: Band) -> None:
+        """dw grows as the root of the rows' number, until rounding it to 16 bits would hide a whole row. So dy is
+        nudged in the first window, as little as it takes to make dw the size of a sum of a few rows."""
+
+        def xh_and_dy(window: Window) -> tuple[Array, Array]:
+            xh, _ = self._stored_statistics(columns, window).normalised(columns.read("x", window))
+            return xh, columns.read("dy", window)
+
+        (dw,) = columns.add_up(lambda window: [columns.sum(*xh_and_dy(window))])
+        first = next(columns.windows())
+        xh, dy = xh_and_dy(first)
+        excess = dw * (1 - (_FEW_ROWS / self._rows.count) ** 0.5)
+        dy -= xh * (excess / np.maximum(columns.sum(xh, xh), 1))
+        columns.memory.write("dy", first, np.where(np.abs(dy) < SMALLEST, SMALLEST, dy))
 
     def _input(self, band: RowBand, window: Window) -> Array:
         x = band.read("x", window)
@@ -71,6 +91,7 @@ class NormReference:
             x += band.read("x2", window)
         return x
 
+    @np.errstate(divide="ignore")
     def _statistics(self, band: RowBand) -> Statistics:
         length, epsilon = self._rows.length, self._problem.epsilon
         if self._problem.centred:

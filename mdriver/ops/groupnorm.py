@@ -30,16 +30,17 @@ def parse(base_arg: str, values: Values) -> Parsed:
 def _shape(base_arg: str, values: Values) -> Shape:
     n, c, d, h, w = (values[name] for name in ("batchsize", "in_channels", "in_d", "in_h", "in_w"))
     lengths = (n, c, w) if not h else (n, c, d, h, w) if d else (n, c, h, w)
-    absent = [axis for axis in "DHW" if f"in_{axis.lower()}" not in values.given]
-    if not (h and "D" in absent and {"batchsize", "in_channels"} <= values.given):
+    axes = ("W", "HW", "DHW")[len(lengths) - 3]
+    absent = [axis for axis in axes if f"in_{axis.lower()}" not in values.given]
+    if not (absent and {"batchsize", "in_channels"} <= values.given):
         return Shape(lengths)
-    if base_arg == "groupnormfp32":  # only a log has this name
+    if base_arg == "groupnormfp32" and len(lengths) == 5:  # only a log has this name
         logged = norm_flags.logged_shape(values).lengths
         return Shape(logged if len(logged) > 2 else (*logged, 1))
     # The 16-bit names are typed as well as logged, and what the original accepts keeps its meaning.
     remedy = " ".join(f"-{axis} {int(axis == 'W')}" for axis in absent)
     note = (
         f"Note: as in the original, an absent axis has length 14, so the shape is {'x'.join(map(str, lengths))}. "
-        f"For a line from a log, add {remedy}."
+        f"To do without, as a logged line means to, add {remedy}."
     )
     return Shape(lengths, (note,))

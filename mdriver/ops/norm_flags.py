@@ -37,6 +37,8 @@ def _read_shape(text: str) -> Shape:
 def _read_epsilon(text: str) -> float:
     if (value := real(text)) < 0:
         raise ValueError("at least 0")
+    if 0 < value < FP32.tiny:
+        raise ValueError("0 or at least 1.2e-38, since GPUs may take less for 0")
     return value
 
 

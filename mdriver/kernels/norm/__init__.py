@@ -13,7 +13,7 @@ from mdriver.runtime.launch import Argument
 
 
 class Solo(Solver[Norm]):
-    """No block waits for another: a row that exceeds one block is read twice, in two launches."""
+    """No block waits for another: a row that exceeds one block is read twice, in separate launches."""
 
     name = "solo"
 
@@ -55,7 +55,7 @@ def _buffers(problem: Norm, names: str) -> list[Argument]:
 
 def _forward(problem: Norm, tiling: Tiling, device: DeviceInfo) -> Plan:
     plan = RowPlan(device)
-    plan.launch(
+    chain = plan.launch(
         "norm/forward.hip",
         "norm_forward",
         tiling,
@@ -68,14 +68,14 @@ def _forward(problem: Norm, tiling: Tiling, device: DeviceInfo) -> Plan:
         PLANE=problem.plane,
         GROUPS=problem.groups,
     )
-    return plan.finish(tiling)
+    return plan.finish(tiling, chain)
 
 
 def _backward(problem: Norm, tiling: Tiling, device: DeviceInfo) -> Plan:
     plan = RowPlan(device)
     gradients = ["dw", "db"] if problem.centred else ["dw"]
-    parts = [plan.reserve_parts(tiling) for _ in gradients]
-    plan.launch(
+    parts = [plan.reserve_column_parts(tiling) for _ in gradients]
+    chain = plan.launch(
         "norm/backward.hip",
         "norm_backward",
         tiling,
@@ -86,4 +86,4 @@ def _backward(problem: Norm, tiling: Tiling, device: DeviceInfo) -> Plan:
         CENTRED=problem.centred,
         AFFINE=problem.affine,
     )
-    return plan.finish(tiling, plan.add_parts(tiling, parts, gradients))
+    return plan.finish(tiling, max(chain, plan.finish_column_sums(tiling, parts, gradients)))

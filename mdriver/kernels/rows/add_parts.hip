@@ -1,4 +1,5 @@
-// Finishes one or two ColumnSums. A column of parts[team][column] is a strided row, so the skeleton serves here too.
+// Adds up the parts that blocks have left of one or two kinds of sum. The parts of a sum form a strided row, so the
+// skeleton serves here too.
 #include "rows.h"
 
 KERNEL_RESIDENT(THREADS, RESIDENT) add_parts(

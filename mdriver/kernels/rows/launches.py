@@ -8,7 +8,7 @@ from mdriver import kernels
 from mdriver.integers import ceil_div
 from mdriver.kernels.rows.tiling import Style, Tiling, tile
 from mdriver.ops.solver import WORKSPACE, Plan
-from mdriver.ops.tensor import FP32, Rows
+from mdriver.ops.tensor import FP32, DType, Rows
 from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import Argument, Launch
 
@@ -47,45 +47,49 @@ class RowPlan:
         inputs: int,
         column_sums: bool = False,
         **constants: int | str,
-    ) -> None:
-        """The kernel takes `arguments`, and then the workspace and the Extent for `for_each_row`."""
-        hole = 8 if team_sums <= 2 else 16
-        holes = self.reserve(hole * tiling.tiles * tiling.tile_rows * tiling.team if tiling.team > 1 else 0)
+    ) -> int:
+        """The kernel takes `arguments`, then the workspace and the Extent for `for_each_row`. Returns a row's chain."""
+        rows, hole = tiling.tiles * tiling.tile_rows, 8 if team_sums <= 2 else 16
         shared = max(tiling.staging_bytes(inputs), column_sums * tiling.column_sum_bytes(self.device.wave))
         extent = (ctypes.c_uint64 * 2)(tiling.rows.count, tiling.teams)
-        shape = {name.upper(): value for name, value in tiling.variant().items() if name not in ("teams", "waits")}
-        for phase in ["WHOLE"] if tiling.waits else ["GATHER", "APPLY"]:
-            kernel = kernels.kernel(
-                source,
-                name,
-                TYPE=tiling.dtype.name,
-                LENGTH=tiling.rows.length,
-                PITCH=tiling.rows.stride,
-                SLICE=tiling.slice,
-                LOOPS=tiling.steps > 1,
-                PHASE=phase,
-                HOLE_BYTES=hole,
-                **shape,
-                **constants,
-            )
-            blocks = tiling.teams * tiling.team
-            self._launches.append(Launch(kernel, blocks, tiling.threads, [*arguments, holes, extent], shared))
 
-    def reserve_parts(self, tiling: Tiling) -> Argument:
+        def queue(phase: str, workspace: Argument) -> None:
+            kernel = kernels.kernel(source, name, PHASE=phase, HOLE_BYTES=hole, **tiling.constants(), **constants)
+            blocks = tiling.teams * tiling.team
+            self._launches.append(Launch(kernel, blocks, tiling.threads, [*arguments, workspace, extent], shared))
+
+        holes, chain = self.reserve(hole * rows * tiling.team * (tiling.team > 1)), tiling.row_chain(self.device.wave)
+        if tiling.waits:
+            queue("WHOLE", holes)
+            return chain
+        totals = self.reserve(hole * rows)
+        queue("GATHER", holes)
+        chain += self._add_parts(Rows(rows, tiling.team, hole // FP32.size), [holes], [totals], FP32)
+        queue("APPLY", totals)
+        return chain
+
+    def reserve_column_parts(self, tiling: Tiling) -> Argument:
         """Where a ColumnSums leaves each team's part."""
         return self.reserve(FP32.size * tiling.teams * tiling.rows.length)
 
-    def add_parts(self, source: Tiling, parts: Sequence[Argument], totals: Sequence[str]) -> int:
-        """Finishes one or two column sums into the buffers `totals`. Returns the chain of the whole sum."""
-        columns = Rows(outer=1, length=source.teams, stride=source.rows.length)
-        tiling = tile(columns, FP32, _ADDING_PARTS, self.device, largest_team=1)
-        arguments = [*[*parts, None][:2], *[*totals, None][:2]]
-        sums, dtype = len(totals), source.dtype.name
-        self.launch(
-            "rows/add_parts.hip", "add_parts", tiling, arguments, team_sums=sums, inputs=sums, SUMS=sums, TOTAL_T=dtype
-        )
-        return source.column_chain(self.device.wave) + tiling.row_chain(self.device.wave)
+    def finish_column_sums(self, tiling: Tiling, parts: Sequence[Argument], totals: Sequence[str]) -> int:
+        """One or two, into the buffers `totals`. Returns a column's chain."""
+        columns = Rows(outer=1, length=tiling.teams, stride=tiling.rows.length)
+        return tiling.column_chain(self.device.wave) + self._add_parts(columns, parts, totals, tiling.dtype)
 
-    def finish(self, tiling: Tiling, column_chain: int = 0) -> Plan:
-        chain = max(tiling.row_chain(self.device.wave), column_chain)
+    def _add_parts(self, rows: Rows, parts: Sequence[Argument], totals: Sequence[Argument], dtype: DType) -> int:
+        tiling, sums = tile(rows, FP32, _ADDING_PARTS, self.device, largest_team=1), len(totals)
+        arguments = [*[*parts, None][:2], *[*totals, None][:2]]
+        return self.launch(
+            "rows/add_parts.hip",
+            "add_parts",
+            tiling,
+            arguments,
+            team_sums=sums,
+            inputs=sums,
+            SUMS=sums,
+            TOTAL_T=dtype.name,
+        )
+
+    def finish(self, tiling: Tiling, chain: int) -> Plan:
         return Plan(self._launches, self._workspace, chain, tiling.variant())

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 from mdriver.integers import ceil_div, power_of_two_from
 from mdriver.ops.tensor import DType, Rows
@@ -74,10 +75,10 @@ class Tiling:
         return 4 * waves * self.slice if waves > 1 else 0
 
     def row_chain(self, wave: int) -> int:
-        """Additions on the longest path along a row: in a pack, a thread, the block and the team."""
+        """Additions on the longest path along a row: in a pack, a thread, the block, and a team that waits."""
         in_wave = self._wave_lanes(wave)
         in_block = int(math.log2(in_wave)) + self.lanes // in_wave
-        in_team = ceil_div(self.team, self.lanes) + in_block if self.team > 1 else 0
+        in_team = ceil_div(self.team, self.lanes) + in_block if self.team > 1 and self.waits else 0
         return self.vec + self.held + in_block + in_team
 
     def column_chain(self, wave: int) -> int:
@@ -91,6 +92,12 @@ class Tiling:
     def variant(self) -> dict[str, int]:
         names = "vec held lanes threads team ahead resident teams staged keeps announces waits"
         return {name: int(getattr(self, name)) for name in names.split()}
+
+    def constants(self) -> dict[str, Any]:
+        """Neither the number of rows nor that of teams is among them, so problems share code."""
+        chosen = {name.upper(): value for name, value in self.variant().items() if name not in ("teams", "waits")}
+        shape = {"LENGTH": self.rows.length, "PITCH": self.rows.stride, "SLICE": self.slice, "LOOPS": self.steps > 1}
+        return {"TYPE": self.dtype.name, **shape, **chosen}
 
 
 def tile(rows: Rows, dtype: DType, style: Style, device: DeviceInfo, largest_team: int) -> Tiling:

@@ -1,7 +1,8 @@
 // Adds up along a row: over the wave, the block and the team. The order is fixed, so results repeat.
 //
-//   PHASE   how a team shares its sums. WHOLE: its blocks wait for each other. Else the kernel is launched twice: in
-//           GATHER it only leaves each block's sums in the workspace, and in APPLY it does all the rest.
+//   PHASE   how a team shares its sums. WHOLE: its blocks wait for each other. Else the kernel is launched twice. In
+//           GATHER it only leaves each block's sums in the workspace; add_parts.hip adds those up; and APPLY, whose
+//           workspace is the rows' totals, does all the rest.
 #pragma once
 
 #include "place.h"
@@ -30,7 +31,7 @@ template <u32 N> class RowTotals {
     Hole* const holes;
     const Mailbox<N> mailbox;
 
-    DEVICE Sums<N>& left_by(u32 rank, u64 row) const { return *reinterpret_cast<Sums<N>*>(holes + row * TEAM + rank); }
+    DEVICE Sums<N>& hole(u64 index) const { return *reinterpret_cast<Sums<N>*>(holes + index); }
 
 public:
     static_assert(TEAM == 1 || sizeof(Hole) == HOLE_BYTES);
@@ -52,12 +53,10 @@ public:
             return over_row_in_block(place, some);
         } else if constexpr (PHASE == GATHER) {
             const Sums<N> of_block = over_row_in_block(place, of_thread);
-            if (place.lane == 0) left_by(place.rank, row) = of_block;
+            if (place.lane == 0) hole(row * TEAM + place.rank) = of_block;
             return of_block;
         } else {
-            Sums<N> some = {};
-            for (u32 rank = place.lane; rank < TEAM; rank += LANES) some += left_by(rank, row);
-            return over_row_in_block(place, some);
+            return hole(row);
         }
     }
 };
