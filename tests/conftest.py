@@ -57,6 +57,7 @@ def environment(pytestconfig, tmp_path_factory):
         "MDRIVER_BACKEND": pytestconfig.getoption("--gpu") or "cpu",
         "MDRIVER_CACHE_DIR": str(shared_by_workers / "cache"),
         "MDRIVER_CPU_SHUFFLE": "1",
+        "OPENBLAS_NUM_THREADS": "1",  # its idle threads spin as each of the many short processes starts
         "PYTHONPATH": os.pathsep.join([str(ROOT), *filter(None, [os.environ.get("PYTHONPATH")])]),
     }
 

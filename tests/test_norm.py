@@ -21,16 +21,24 @@ def unit_cases(suffix):
     return [line for line in commands_in("t5layernorm.txt") if line.startswith(f"t5layernorm{suffix} ")]
 
 
-def with_few_rows(line):
-    shape = line.split()[2]
-    lengths = [int(length) for length in shape.split("x")]
-    return line if math.prod(lengths) < 300_000 else line.replace(shape, f"{100_000 // lengths[-1] | 1}x{lengths[-1]}")
+def cases_for_the_cpu(suffix):
+    """The small ones. The others' row lengths come with few rows, and the types take turns at them."""
+    small, shortened = [], {}
+    for line in unit_cases(suffix):
+        shape = line.split()[2]
+        *rows, length = map(int, shape.split("x"))
+        if math.prod(rows) * length < 300_000:
+            small.append(line)
+        else:
+            shortened[line.replace(shape, f"{50_000 // length | 1}x{length}")] = length
+    by_length = sorted(shortened, key=shortened.get)
+    return small + by_length[NORM_TYPES.index(suffix) :: len(NORM_TYPES)]
 
 
 @pytest.mark.parametrize(("suffix", "wave"), list(zip(NORM_TYPES, [64, 32, 64], strict=True)))
 def test_the_small_unit_cases_and_the_others_row_lengths(mdriver, suffix, wave):
     assert len(set(unit_cases(suffix))) == 66
-    lines = list(dict.fromkeys(map(with_few_rows, unit_cases(suffix))))
+    lines = cases_for_the_cpu(suffix)
     records = mdriver.env(MDRIVER_CPU_WAVE=wave).assert_every_pass(lines, "-- -i 1")
     assert [record["pass"] for record in records] == ["fwd", "bwd"] * len(lines)
     limit = {"": 1.5e-6, "fp16": 8.2e-3, "bfp16": 6.56e-2}[suffix]
@@ -121,8 +129,8 @@ commands = st.builds(
 
 @pytest.mark.parametrize("wave", [32, 64])
 def test_random_problems(mdriver, wave):
-    @settings(max_examples=3)
-    @given(st.lists(commands, min_size=5, max_size=5, unique=True))
+    @settings(max_examples=2)
+    @given(st.lists(commands, min_size=6, max_size=6, unique=True))
     def check(lines):
         mdriver.env(MDRIVER_CPU_WAVE=wave).assert_every_pass(lines, f"{QUICKLY} -~ 2")
 

@@ -11,6 +11,8 @@ from mdriver.runtime.zig import Zig, compiling, run_tool
 
 _HERE = Path(__file__).parent
 _ENTRY = _HERE / "entry.cpp"
+# For finding mistakes, where a quick compile counts for more than a quick kernel.
+_CHECKED = ("-fsanitize=array-bounds", "-fsanitize-trap=array-bounds", "-O1", "-mllvm", "-pragma-unroll-threshold=0")
 EXECUTOR = Kernel(_HERE / "executor.cpp", "executor")
 
 
@@ -32,9 +34,10 @@ class HostCompiler(Compiler):
             *("-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics", "-fno-stack-protector"),
             *("-fno-strict-aliasing", "-fno-math-errno", "-ffp-contract=off"),
             "-Wno-ignored-attributes",  # `used`, on an extern __shared__ array
+            "-Wno-pass-failed",  # loops that are left rolled
             "-fstack-clash-protection",  # so that a large frame cannot step over its fiber's guard page
             f"-DMDRIVER_HOST_WAVE={wave}",
-            *(("-fsanitize=array-bounds", "-fsanitize-trap=array-bounds") if check_bounds else ()),
+            *(_CHECKED if check_bounds else ()),
         )
 
     def compile(self, kernel: Kernel) -> bytes:
