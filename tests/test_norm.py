@@ -80,7 +80,7 @@ def test_every_kind_of_tiling(mdriver, wave):
         "layernormfp16 -X 9x32776 -o 1 -m 1",  # a team that waits, with a short last slice
         "t5layernormfp16 -X 7x12001",  # a team on rows that begin anywhere in a vector
         "layernorm -X 3x50001 -o 1 -m 1 --solver solo",  # the same without waiting
-        "t5layernorm -X 2x1000000",  # more blocks than any team
+        "t5layernorm -X 1x5000000",  # more blocks than a team may have
         "layernorm -N 3 -C 3 -H 9 -W 50 -L NHWC -m 1",  # strided rows, with few channels
         "layernormfp16 -N 2 -C 21 -H 40 -W 40 -L NHWC -o 2 -m 1",  # strided rows in teams
     ]
