@@ -44,6 +44,7 @@ class SingleCommand:
         from mdriver.suite.session import open_session
 
         statuses: list[str] = []
+        told = None
         with contextlib.ExitStack() as stack:
             with self._stage("AllocateBuffersAndCopy() FAILED, rc = {}", request.problems[0].command):
                 session = stack.enter_context(open_session(request.options, [request]))
@@ -54,7 +55,8 @@ class SingleCommand:
                 record = session.run(request, problem)
                 self._say(*_lines(request, problem, record, first=not statuses))
                 statuses.append(record.status)
-                if record.stopped:
+                if record.stopped and record.message != told:  # both passes may stop for one reason
+                    told = record.message
                     click.echo(f"Error: {record.message}", err=True)
                 # A mistyped command leaves the result file alone, so that the corrected one needs no --force.
                 if record.status != "invalid" or not self._as_text:

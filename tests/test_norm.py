@@ -74,9 +74,9 @@ def test_the_wider_lists(mdriver, op):
 @pytest.mark.parametrize("wave", [32, 64])
 def test_every_kind_of_tiling(mdriver, wave):
     lines = [
-        "t5layernorm -X 3001x1",
+        "t5layernorm -X 300001x1",  # a ring of tiles
         "layernormbfp16 -X 50x1 -o 1 -m 1",  # a single part of a single column
-        "t5layernormbfp16 -X 41x2560",  # a row over several waves, and a ring of tiles
+        "t5layernormbfp16 -X 41x2560",  # a row over several waves
         "layernormfp16 -X 9x32776 -o 1 -m 1",  # a team that waits, with a short last slice
         "t5layernormfp16 -X 7x12001",  # a team on rows that begin anywhere in a vector
         "layernorm -X 3x50001 -o 1 -m 1 --solver solo",  # the same without waiting

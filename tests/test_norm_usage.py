@@ -91,6 +91,7 @@ def test_what_cannot_run(mdriver):
     mdriver("groupnormfp64 -n 2 -c 8").assert_refused(3, "groupnormfp64")
     mdriver("layernorm -X 50x1 -o 1 -F 2 -e 0").assert_refused(2, "with -e 0 its rstd is infinite")
     mdriver("t5layernorm -X 9999999999x9999999999 -F 1").assert_refused(4, "not enough host memory")
+    mdriver.without("torch")("t5layernorm --peer").assert_refused(4, "torch extra")  # said once for both passes
 
 
 def assert_lines(result, expected):

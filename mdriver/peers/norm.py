@@ -5,6 +5,7 @@ from typing import Any
 
 from mdriver.ops.norm import Norm
 from mdriver.ops.solver import Call
+from mdriver.ops.tensor import Role
 from mdriver.peers.bridge import TorchSolver
 
 Operator = tuple[str, Callable[[], Any]]  # a name, and the call that returns the outputs in the problem's order
@@ -19,14 +20,12 @@ class TorchNorm(TorchSolver[Norm]):
         if problem.pass_name == "bwd":
             # PyTorch gives no dw without a weight.
             t["w"] = t["w"] if problem.affine else torch.ones_like(t["w"])
-            outputs = "dx", "dw", "db"
             name, operator = (_layer_norm_backward if problem.centred else _rms_norm_backward)(torch, problem, t)
         else:
             t |= {} if problem.affine else {"w": None, "b": None}
-            outputs = ("y", "mean", "rstd") if problem.centred else ("y", "rstd", "")
-            name, operator = (_group_norm if problem.groups else _layer_norm if problem.centred else _rms_norm)(
-                torch, problem, t
-            )
+            forward = _group_norm if problem.groups else _layer_norm if problem.centred else _rms_norm
+            name, operator = forward(torch, problem, t)
+        outputs = [t[tensor.name] for tensor in problem.tensors if tensor.role is Role.OUTPUT]
         results: list[Any] = []
 
         def run() -> None:
@@ -34,8 +33,8 @@ class TorchNorm(TorchSolver[Norm]):
             results.extend(operator())
 
         def collect() -> None:
-            for output, result in zip(outputs, results, strict=False):
-                t[output].copy_(result.reshape(t[output].shape))
+            for output, result in zip(outputs, results, strict=True):
+                output.copy_(result.reshape(output.shape))
 
         return Call(run, collect, lambda: name)
 
