@@ -3,6 +3,8 @@
 import contextlib
 from dataclasses import dataclass
 
+import numpy as np
+
 from mdriver import machine
 from mdriver.errors import RunError, StrayAccessError, explained, size_text
 from mdriver.harness import buffers, dump
@@ -130,7 +132,8 @@ class _Bench:
         record.variant, record.tuned, record.chain = dict(plan.variant), choice.tuned, chain
         if settings.verify or settings.dump:
             Counter(self.progress, "preparing the inputs")
-            self.reference.prepare(memory, self.workers, chain)
+            with np.errstate(all="ignore"):  # as on the workers' threads
+                self.reference.prepare(memory, self.workers, chain)
         verifier = Verifier(memory, self.workers, self.progress) if settings.verify else None
 
         Counter(self.progress, "compiling")

@@ -33,6 +33,10 @@ class Region(ABC):
     def sum(self, *factors: Array) -> Array:
         """Of the factors' product: a window's part of each of those sums."""
 
+    def sums_and_squares(self, terms: Iterable[Array]) -> list[Array]:
+        """Of each in turn, its sum and that of its squares: a result, and what its scale needs."""
+        return [self.sum(*factors) for term in terms for factors in ((term,), (term, term))]
+
     def each(self, visit: Callable[[Window], object]) -> None:
         self.workers.run(visit, self.windows())
 

@@ -126,7 +126,7 @@ class BatchNormReference:
         def sums(window: Window) -> list[Array]:
             xh, _, g, h = terms(window)
             summed = [g, g * xh] if h is None else [g, g * xh, h, h * xh]
-            return [band.sum(*factors) for term in summed for factors in ((term,), (term, term))]
+            return band.sums_and_squares(summed)
 
         totals = band.add_up(sums)
         dbias, dscale = totals[0], totals[2]

@@ -91,7 +91,6 @@ class NormReference:
             x += band.read("x2", window)
         return x
 
-    @np.errstate(divide="ignore")
     def _statistics(self, band: RowBand) -> Statistics:
         length, epsilon = self._rows.length, self._problem.epsilon
         if self._problem.centred:
@@ -149,7 +148,7 @@ class NormReference:
         def sums(window: Window) -> list[Array]:
             xh, _, g = terms(window)
             xh *= g
-            return [band.sum(*factors) for term in (xh, g) for factors in ((term,), (term, term))]
+            return band.sums_and_squares([xh, g])
 
         sum_g_xh, g_xh_squares, sum_g, g_squares = band.add_up(sums)
         slope, offset = sum_g_xh / length, self._problem.centred * sum_g / length
@@ -168,7 +167,7 @@ class NormReference:
             statistics, dy = self._stored_statistics(columns, window), columns.read("dy", window)
             summed = [dy * statistics.normalised(columns.read("x", window))[0]]
             summed += [dy, dy * (statistics.inv * statistics.mean)] if self._problem.centred else []
-            return [columns.sum(*factors) for term in summed for factors in ((term,), (term, term))]
+            return columns.sums_and_squares(summed)
 
         totals = columns.add_up(sums)
         dw_scale, *centred_scales = map(sum_scale, totals[::2], totals[1::2])

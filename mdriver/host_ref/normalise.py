@@ -40,7 +40,7 @@ class Statistics:
             x = read(window)
             squared = x * x
             x -= pivot
-            return [region.sum(x), region.sum(x, x), region.sum(squared), region.sum(squared, squared)]
+            return region.sums_and_squares([x, squared])
 
         shifted, shifted_squares, squares, fourth_powers = region.add_up(sums)
         mean = pivot + shifted / count

@@ -1,12 +1,12 @@
 """The solver contract. Our kernels, users' own and PyTorch all fulfil it; docs/solvers.md is its manual."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from mdriver.ops.problem import Problem
 from mdriver.runtime.device import Device, DeviceInfo, Work
-from mdriver.runtime.launch import Buffers, Launch, whole_number
+from mdriver.runtime.launch import Argument, Buffers, Launch, whole_number
 
 WORKSPACE = "workspace"  # its name among the buffers
 
@@ -53,6 +53,17 @@ class Plan:
             untried = False
 
         return Call(run)
+
+
+def distinct(plans: Iterable[Plan]) -> list[Plan]:
+    """One of each variant."""
+    return list({tuple(plan.variant.values()): plan for plan in plans}.values())
+
+
+def buffers_or_null(problem: Problem, names: Iterable[str]) -> list[Argument]:
+    """For a kernel that also takes tensors which this problem lacks."""
+    present = {tensor.name for tensor in problem.tensors}
+    return [name if name in present else None for name in names]
 
 
 class Solver(Generic[P]):

@@ -7,7 +7,7 @@ from mdriver import kernels
 from mdriver.kernels.bnorm.styles import default_style, search_styles
 from mdriver.kernels.bnorm.tiling import Style, Tiling, item_bytes, mail_bytes, tile
 from mdriver.ops.bnorm import BatchNorm
-from mdriver.ops.solver import WORKSPACE, Plan, Solver
+from mdriver.ops.solver import WORKSPACE, Plan, Solver, buffers_or_null, distinct
 from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import Argument, Launch, most_blocks
 from mdriver.runtime.source import Kernel
@@ -24,8 +24,7 @@ class _Tiled(Solver[BatchNorm]):
 
     def plans(self, problem: BatchNorm, device: DeviceInfo) -> Sequence[Plan]:
         styles = [default_style(problem, device), *search_styles(problem, device)]
-        plans = (self._plan(problem, device, style) for style in styles)
-        return list({tuple(plan.variant.values()): plan for plan in plans}.values())
+        return distinct(self._plan(problem, device, style) for style in styles)
 
     def _plan(self, problem: BatchNorm, device: DeviceInfo, style: Style) -> Plan:
         tiling = tile(problem, device, style, self.largest_team(device))
@@ -105,14 +104,14 @@ def _kernel(problem: BatchNorm, tiling: Tiling, wave: int, first_block: int) -> 
 def _arguments(problem: BatchNorm, has_mail: bool) -> list[Argument]:
     scalars = [problem.epsilon]
     if problem.pass_name == "bwd":
-        names = ["x", "dy", "scale", "bias", "saved_mean", "saved_inv", "dx", "dscale", "dbias", WORKSPACE]
+        names = ["x", "dy", "scale", "bias", "saved_mean", "saved_inv", "dx", "dscale", "dbias"]
     elif problem.reduces:
         running = ["running_mean", "running_var"]
         old = [f"old_{name}" for name in running] if problem.ping_pong else running
-        names = ["x", "scale", "bias", "y", "saved_mean", "saved_inv", *old, *running, WORKSPACE]
+        names = ["x", "scale", "bias", "y", "saved_mean", "saved_inv", *old, *running]
         scalars += [problem.momentum]
     else:
         names = ["x", "scale", "bias", "est_mean", "est_inv" if problem.inverse_variance else "est_var", "y"]
     activation = (ctypes.c_float * 3)(*problem.activation.parameters)
-    present = {tensor.name for tensor in problem.tensors} | ({WORKSPACE} if has_mail else set())
-    return [*(name if name in present else None for name in names), *map(ctypes.c_float, scalars), activation]
+    mail = [WORKSPACE if has_mail else None] if problem.reduces else []
+    return [*buffers_or_null(problem, names), *mail, *map(ctypes.c_float, scalars), activation]

@@ -7,9 +7,8 @@ from mdriver.kernels.norm.styles import default_style, search_styles
 from mdriver.kernels.rows.launches import RowPlan, fits
 from mdriver.kernels.rows.tiling import Style, Tiling, tile
 from mdriver.ops.norm import Norm
-from mdriver.ops.solver import Plan, Solver
+from mdriver.ops.solver import Plan, Solver, buffers_or_null, distinct
 from mdriver.runtime.device import DeviceInfo
-from mdriver.runtime.launch import Argument
 
 
 class Solo(Solver[Norm]):
@@ -28,7 +27,7 @@ class Solo(Solver[Norm]):
 
     def plans(self, problem: Norm, device: DeviceInfo) -> Sequence[Plan]:
         plans = (self.plan_in(style, problem, device) for style in search_styles(problem, device))
-        return list({tuple(plan.variant.values()): plan for plan in plans if fits(plan, device)}.values())
+        return distinct(plan for plan in plans if fits(plan, device))
 
     def plan_in(self, style: Style, problem: Norm, device: DeviceInfo) -> Plan:
         tiling = tile(problem.rows, problem.dtype, style, device, self.largest_team(device))
@@ -48,18 +47,13 @@ def solvers(op: str) -> tuple[Solver[Norm], ...]:
     return Team(op), Solo(op)
 
 
-def _buffers(problem: Norm, names: str) -> list[Argument]:
-    present = {tensor.name for tensor in problem.tensors}
-    return [name if name in present else None for name in names.split()]
-
-
 def _forward(problem: Norm, tiling: Tiling, device: DeviceInfo) -> Plan:
     plan = RowPlan(device)
     chain = plan.launch(
         "norm/forward.hip",
         "norm_forward",
         tiling,
-        [*_buffers(problem, "x x2 w b y mean rstd"), ctypes.c_float(problem.epsilon)],
+        [*buffers_or_null(problem, ["x", "x2", "w", "b", "y", "mean", "rstd"]), ctypes.c_float(problem.epsilon)],
         team_sums=3 if problem.centred else 1,
         inputs=problem.inputs,
         CENTRED=problem.centred,
@@ -79,7 +73,7 @@ def _backward(problem: Norm, tiling: Tiling, device: DeviceInfo) -> Plan:
         "norm/backward.hip",
         "norm_backward",
         tiling,
-        [*_buffers(problem, "x dy w mean rstd dx"), *[*parts, None][:2]],
+        [*buffers_or_null(problem, ["x", "dy", "w", "mean", "rstd", "dx"]), *[*parts, None][:2]],
         team_sums=len(gradients),
         inputs=problem.inputs,
         column_sums=True,

@@ -1,5 +1,5 @@
-// The skeleton of a kernel that reduces along rows and then writes them. It reads each input once, whatever the
-// length, alignment and stride of the rows, and leaves to the kernel only the formula for one row.
+// The skeleton of a kernel that reduces along rows and then writes them. It takes rows of any length, alignment and
+// stride, reads them once if a team can hold them, and leaves to the kernel only the formula for one row.
 //
 //   LOOPS       whether a team may have more than one tile
 //   AHEAD       tiles whose loads a thread has under way
