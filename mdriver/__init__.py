@@ -4,13 +4,30 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
-__all__ = ["CodeObject", "Kernel", "Launch", "Plan", "Solver", "run"]
+__all__ = [
+    "CodeObject",
+    "Convolution",
+    "Handle",
+    "Kernel",
+    "Launch",
+    "MdriverError",
+    "Plan",
+    "RunError",
+    "Solver",
+    "TensorSpec",
+    "UnsupportedError",
+    "UsageError",
+    "run",
+]
 
 if TYPE_CHECKING:
     from mdriver.api import CodeObject, Kernel, Launch, Plan, Solver, run
+    from mdriver.api.conv import Convolution, Handle, TensorSpec
+    from mdriver.errors import MdriverError, RunError, UnsupportedError, UsageError
 else:
 
     def __getattr__(name: str) -> Any:
         if name not in __all__:
             raise AttributeError(f"module 'mdriver' has no attribute {name!r}")
-        return getattr(importlib.import_module("mdriver.api"), name)
+        modules = map(importlib.import_module, ("mdriver.errors", "mdriver.api", "mdriver.api.conv"))  # lightest first
+        return next(getattr(module, name) for module in modules if hasattr(module, name))

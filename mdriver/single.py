@@ -11,8 +11,7 @@ from mdriver.commands.request import Request, read_request, syntax_of
 from mdriver.errors import EXIT_CODES, MdriverError, exit_code
 from mdriver.harness.record import Record
 from mdriver.ops.base_args import OP_OF
-from mdriver.ops.flags import HELP_TOKENS, TIME
-from mdriver.ops.problem import Problem
+from mdriver.ops.flags import HELP_TOKENS
 
 
 class SingleCommand:
@@ -33,14 +32,10 @@ class SingleCommand:
                 click.echo("\n".join([*flags.help_lines(), "", options.help_text()]), nl=False)
                 return 0
             request = read_request(self._words)
-            # Imported this late so that help and mistakes in flags do not wait for NumPy.
-            from mdriver.commands.op import check_solver_name
-
-            check_solver_name(request)
         return self._run(request)
 
     def _run(self, request: Request) -> int:
-        from mdriver.commands.text import timestamp_line
+        from mdriver.commands.transcript import Transcript
         from mdriver.suite.session import open_session
 
         statuses: list[str] = []
@@ -48,20 +43,20 @@ class SingleCommand:
         with contextlib.ExitStack() as stack:
             with self._stage("AllocateBuffersAndCopy() FAILED, rc = {}", request.problems[0].command):
                 session = stack.enter_context(open_session(request.options, [request]))
-            self._say(*request.notes, f"PRNG seed: {request.settings.seed}")
-            if request.flags[TIME.long]:
-                self._say(timestamp_line(session.opened.info, session.opened.device_count))
-            for problem in request.problems:
-                record = session.run(request, problem)
-                self._say(*_lines(request, problem, record, first=not statuses))
-                statuses.append(record.status)
-                if record.stopped and record.message != told:  # both passes may stop for one reason
-                    told = record.message
-                    click.echo(f"Error: {record.message}", err=True)
-                # A mistyped command leaves the result file alone, so that the corrected one needs no --force.
-                if record.status != "invalid" or not self._as_text:
-                    with self._stage("Writing the record FAILED, rc = {}"):
-                        session.keep(record)
+            transcript = Transcript(request)
+            self._say(*transcript.opening(session.opened.info, session.opened.device_count))
+            for job in request.jobs:
+                for record in session.run(request, job):
+                    self._say(*transcript.after_run(job, record))
+                    statuses.append(record.status)
+                    if record.stopped and record.message != told:  # several passes may stop for one reason
+                        told = record.message
+                        click.echo(f"Error: {record.message}", err=True)
+                    # A mistyped command leaves the result file alone, so that the corrected one needs no --force.
+                    if record.status != "invalid" or not self._as_text:
+                        with self._stage("Writing the record FAILED, rc = {}"):
+                            session.keep(record)
+                self._say(*transcript.after_pass(job))
         return exit_code(statuses)
 
     def _say(self, *lines: str) -> None:
@@ -77,21 +72,3 @@ class SingleCommand:
             record = Record(command or " ".join(self._words), status=error.status, message=str(error))
             click.echo(failed_line.format(EXIT_CODES[error.status]) if self._as_text else record.to_json())
             raise
-
-
-def _lines(request: Request, problem: Problem, record: Record, first: bool) -> Iterator[str]:
-    from mdriver.commands import text
-    from mdriver.commands.op import load_op
-
-    op = load_op(problem.op)
-    if first and record.kernels:
-        yield text.device_line(record, record.solver)
-    yield from (note for note in record.notes if note not in request.notes)
-    if record.samples_ms:
-        yield from op.timing_lines(problem, record, request.flags)
-    yield from text.comparison_lines(record)
-    yield from op.verdict_lines(problem, record, request.flags)
-    if record.stopped:
-        yield text.stopped_line(record)
-    if record.status == "failed":
-        yield f"  reproduce: {record.reproduce}"

@@ -4,7 +4,6 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from mdriver.commands.op import check_solver_name
 from mdriver.commands.request import read_request
 from mdriver.errors import MdriverError, UsageError
 from mdriver.harness.record import Record
@@ -33,14 +32,13 @@ def run(command: str | Sequence[str]) -> list[dict[str, Any]]:
         if "\0" in name:
             raise UsageError("the command holds a NUL character")
         request = read_request(words)
-        check_solver_name(request)
         name = request.problems[0].command
         options = {**request.options, "json": None} if request.options["json"] == STDOUT else request.options
         with open_session(options, [request]) as session:
-            for problem in request.problems:
-                records.append(session.run(request, problem))
-                if records[-1].status != "invalid":
-                    session.keep(records[-1])
+            for record in (record for job in request.jobs for record in session.run(request, job)):
+                records.append(record)
+                if record.status != "invalid":
+                    session.keep(record)
     except MdriverError as error:
         records.append(Record(name, status=error.status, message=str(error)))
     return [json.loads(record.to_json()) for record in records]

@@ -9,6 +9,7 @@ from mdriver.commands import text
 from mdriver.commands.op import Op
 from mdriver.harness.op import Implementation
 from mdriver.harness.record import Record
+from mdriver.harness.settings import Settings
 from mdriver.kernels.bnorm import SOLVERS
 from mdriver.ops.bnorm import BatchNorm
 from mdriver.ops.flags import TIME, Values
@@ -69,7 +70,7 @@ def _verdict_lines(problem: BatchNorm, record: Record, flags: Values) -> Iterato
         yield f"{'Backwards Prop' if backward else 'Forward'} Batch Norm Verifies on CPU and GPU."
 
 
-def _reference(problem: BatchNorm) -> "Reference":
+def _reference(problem: BatchNorm, settings: Settings) -> "Reference":
     from mdriver.host_ref.bnorm import BatchNormReference
 
     return BatchNormReference(problem)

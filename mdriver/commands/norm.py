@@ -9,6 +9,7 @@ from mdriver.commands import text
 from mdriver.commands.op import Op
 from mdriver.harness.op import Implementation
 from mdriver.harness.record import Check, Record
+from mdriver.harness.settings import Settings
 from mdriver.kernels.norm import solvers
 from mdriver.ops.flags import TIME, Values
 from mdriver.ops.norm import Norm
@@ -63,7 +64,7 @@ def _verdict_lines(problem: Norm, record: Record, flags: Values) -> Iterator[str
             yield f"{verifies} OK against {reference} ({check.rms:g} < {check.rms_limit:g})"
 
 
-def _reference(problem: Norm) -> "Reference":
+def _reference(problem: Norm, settings: Settings) -> "Reference":
     from mdriver.host_ref.norm import NormReference
 
     return NormReference(problem)

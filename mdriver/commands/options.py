@@ -44,7 +44,7 @@ class WithAddedFlags(click.Command):
 CLANG = click.Option(
     ["--clang"], envvar="MDRIVER_CLANG", show_envvar=True, metavar="PROGRAM", help="Compile for AMD with this clang."
 )
-SOLVER = click.Option(["--solver"], metavar="NAME", help="A solver's name, FILE.py for your own, or `torch`.")
+SOLVER = click.Option(["--solver"], metavar="NAME", help="A solver's name, `all`, FILE.py for your own, or `torch`.")
 DEVICE_OPTIONS = (
     click.Option(
         ["--backend"],

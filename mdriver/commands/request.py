@@ -12,13 +12,13 @@ from typing import Protocol, cast
 from mdriver import machine
 from mdriver.commands.options import VALUE_COUNTS, Options, read_options
 from mdriver.errors import UnsupportedError, UsageError, suggest
-from mdriver.harness.settings import DEFAULT_SEED, Settings, Tuning
+from mdriver.harness.record import Record
+from mdriver.harness.settings import DEFAULT_SEED, Job, Settings, Tuning
 from mdriver.ops import flags
 from mdriver.ops.base_args import OP_OF
+from mdriver.ops.environment import variable
 from mdriver.ops.flags import FlagTable, Values
 from mdriver.ops.problem import Parsed, Problem
-
-_SEED_VARIABLE = "MIOPEN_DEBUG_DRIVER_PRNG_SEED"
 
 
 class OpSyntax(Protocol):
@@ -32,27 +32,34 @@ class OpSyntax(Protocol):
 
 @dataclass(frozen=True)
 class Request:
-    problems: tuple[Problem, ...]
+    jobs: tuple[Job, ...]  # one for each pass
     notes: tuple[str, ...]
-    settings: Settings
     options: Options
     flags: Values
 
-    def reproduction(self, problem: Problem, backend: str) -> str:
+    @property
+    def problems(self) -> tuple[Problem, ...]:
+        return tuple(job.problem for job in self.jobs)
+
+    def reproduction(self, job: Job, record: Record) -> str:
         """The command that runs this problem again, with all that could bear on its result."""
-        settings = self.settings
-        words = ["mdriver", *problem.command.split(), "--seed", str(settings.seed), "--backend", backend]
+        problem, settings = job
+        words = ["mdriver", *problem.command.split(), *settings.to_reproduce]
+        words += ["--seed", str(settings.seed), "--backend", str(record.backend)]
+        found = record.solver if settings.find and record.solver_id else None  # another Find may choose another
+        given = {**self.options, "solver": found or settings.solver}
         extras = {
             "-J": int(settings.graph),
             "-~": settings.buffer_check,
             "-&": int(settings.tuning),
             **{
-                f"--{name.replace('_', '-')}": self.options[name]
+                f"--{name.replace('_', '-')}": given[name]
                 for name in ("device", "threads", "solver", "kernel_dir", "clang", "timeout")
             },
             "--rms-limit": None if settings.rms_limit is None else repr(settings.rms_limit),
         }
-        return shlex.join(words + [word for flag, value in extras.items() if value for word in (flag, str(value))])
+        words += [word for flag, value in extras.items() if value for word in (flag, str(value))]
+        return " ".join([*settings.variables, shlex.join(words)])
 
 
 @functools.cache
@@ -97,8 +104,14 @@ def read_request(words: Sequence[str], batch_options: Options | None = None) -> 
         threads=thread_count(options),
         **{name: options[name] for name in ("solver", "rms_limit", "peer", "floor", "cold", "dump", "force")},
     )
-    notes = (*parsed.notes, *syntax.FLAGS.ignored_notes(values))
-    return Request(parsed.problems, notes, settings, options, values)
+    # Imported this late so that help and mistakes in flags do not wait for the solvers.
+    from mdriver.commands.op import load_op
+    from mdriver.harness.choice import check_name
+
+    op, notes = load_op(OP_OF[base_arg]), [*parsed.notes, *syntax.FLAGS.ignored_notes(values)]
+    jobs = tuple(op.jobs(parsed.problems, settings, values, notes))
+    check_name(op.implementation, jobs[0].settings.solver)  # before a device is opened or a file replaced
+    return Request(jobs, tuple(notes), options, values)
 
 
 def thread_count(options: Options) -> int:
@@ -106,9 +119,5 @@ def thread_count(options: Options) -> int:
 
 
 def _seed_from_environment() -> int:
-    text = os.environ.get(_SEED_VARIABLE, "").strip() or str(DEFAULT_SEED)
-    try:
-        seed: int = flags.integer(0, 2**63 - 1)(text)
-    except ValueError as error:
-        raise UsageError(f"{_SEED_VARIABLE} must be {error}, not {text!r}") from error
+    seed: int = variable("MIOPEN_DEBUG_DRIVER_PRNG_SEED", flags.integer(0, 2**63 - 1), DEFAULT_SEED)
     return seed or int.from_bytes(os.urandom(4), "little")  # as in the original, 0 asks the system for one

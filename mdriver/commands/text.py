@@ -1,8 +1,9 @@
 """Lines that every op prints. Scripts search this output, so mind the rules in docs/usage.md before adding one."""
 
+import math
 import platform
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from mdriver import __version__, machine
 from mdriver.errors import EXIT_CODES
@@ -45,7 +46,7 @@ def comparison_lines(record: Record) -> Iterator[str]:
 
 def failed_figure(check: Check) -> str:
     """What follows the colon of a FAILED line: the figure and limit of the check that failed."""
-    if check.rms <= check.rms_limit:
+    if check.rms <= check.rms_limit or math.isinf(check.rms_limit):
         return f"{check.worst.ratio:g} > 1 (worst element, in units of its bound)"
     return f"{check.rms:g} > {check.rms_limit:g} (RMS)"
 
@@ -66,3 +67,17 @@ def stopped_line(record: Record) -> str:
         return f"AllocateBuffersAndCopy() FAILED, rc = {code}"
     direction = "Backward" if record.pass_name in ("bwd", "wrw", "bias_bwd") else "Forward"
     return f"Run{direction}GPU() FAILED, rc = {code:#x}"
+
+
+def ranking_lines(records: Sequence[Record]) -> Iterator[str]:
+    """Of the solvers of one pass."""
+    yield f"Ranking: {records[0].pass_name}, by median time"
+    width = max(len(record.solver or "") for record in records)
+    for place, record in enumerate(sorted(records, key=lambda record: record.rank), start=1):
+        time_ms = "" if record.time_ms is None else f"{record.time_ms:f} ms"
+        yield f"  {place}. {record.solver or '':<{width}} {time_ms:>16}  {status_word(record)}"
+
+
+def status_word(record: Record) -> str:
+    """Scripts written for the original search for FAILED."""
+    return {"failed": "FAILED", "crashed": "FAILED (crashed)"}.get(record.status, record.status)

@@ -1,7 +1,7 @@
 """A problem's tensors on the device, each between two guard bands."""
 
 import mmap
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,8 +14,7 @@ from mdriver.ops.solver import WORKSPACE
 from mdriver.ops.tensor import Role, Tensor
 from mdriver.runtime.device import Device
 
-POISON = 0xFF  # NaN in every float type
-# Around what kernels write: a NaN read from an input's guard and written on would not show against POISON.
+# Around what kernels write: a NaN read from an input's guard and written on would not show against NaN.
 _OUTPUT_GUARD = 0x7F
 _GUARD, _WIDE_GUARD = 64 << 10, 2 << 20
 _ALIGNMENT = 16  # of the widest access
@@ -44,10 +43,10 @@ def _round_up(size: int, unit: int) -> int:
     return ceil_div(size, unit) * unit
 
 
-def _extent(size: int, buffer_check: int) -> tuple[int, int, int]:
+def _extent(size: int, buffer_check: int, padded: bool = False) -> tuple[int, int, int]:
     """The guard in front, the data in whole pages, and the guard behind."""
     front, back = (_WIDE_GUARD if buffer_check == side else _GUARD for side in (_UNDERRUNS, _OVERRUNS))
-    return front, _round_up(size, mmap.PAGESIZE), back
+    return front, _round_up(size, _WIDE_GUARD if padded else mmap.PAGESIZE), back
 
 
 def bytes_needed(sizes: Iterable[int], buffer_check: int) -> int:
@@ -55,20 +54,21 @@ def bytes_needed(sizes: Iterable[int], buffer_check: int) -> int:
 
 
 class DeviceTensors:
-    def __init__(self, device: Device, tensors: Iterable[Tensor], workspace: int, buffer_check: int) -> None:
-        self._device = device
+    def __init__(
+        self, device: Device, tensors: Iterable[Tensor], workspace: int, buffer_check: int, padded: Container[str] = ()
+    ) -> None:
+        self._device, self._padded = device, padded
         self.tensors = {tensor.name: tensor for tensor in tensors}
         self._buffers: dict[str, _Buffer] = {}
         for tensor in self.tensors.values():
-            self._allocate(
-                tensor.name, tensor.size, POISON if tensor.role is Role.INPUT else _OUTPUT_GUARD, buffer_check
-            )
+            pattern = tensor.dtype.poison if tensor.role is Role.INPUT else _OUTPUT_GUARD
+            self._allocate(tensor.name, tensor.size, pattern, buffer_check)
         if workspace:
             self._allocate(WORKSPACE, workspace, _OUTPUT_GUARD, buffer_check)
         self.addresses = {name: buffer.address for name, buffer in self._buffers.items()}
 
     def _allocate(self, name: str, size: int, pattern: int, buffer_check: int) -> None:
-        front, middle, back = _extent(size, buffer_check)
+        front, middle, back = _extent(size, buffer_check, name in self._padded)
         start = self._device.allocate(front + middle + back)
         address, readable = start + front, range(start, start + front + middle + back)
         block = readable
@@ -94,7 +94,7 @@ class DeviceTensors:
             if tensor.starts_as:
                 self._device.queue_copy(self.addresses[tensor.name], self.addresses[tensor.starts_as], tensor.size)
             else:
-                self._device.queue_set(self.addresses[tensor.name], POISON, tensor.size)
+                self._device.queue_set(self.addresses[tensor.name], tensor.dtype.poison, tensor.size)
 
     def read(self, name: str, window: Window) -> Array:
         values = np.empty(window.shape, numpy_type(self.tensors[name].dtype))

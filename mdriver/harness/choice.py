@@ -1,13 +1,13 @@
-"""Which solver runs a problem, and which of its plans."""
+"""The solvers that a name stands for, and which of a solver's plans runs."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Generic
 
 from mdriver.errors import MdriverError, UnsupportedError, UsageError, suggest
 from mdriver.harness.op import Implementation
-from mdriver.harness.settings import Tuning
+from mdriver.harness.settings import ALL_SOLVERS, PORTABLE_SOLVERS, Tuning
 from mdriver.harness.solver_file import FileSolver, names_a_file, read_solver_file
 from mdriver.harness.tuning_db import Key, TuningDatabase
 from mdriver.ops.solver import P, Plan, Solver
@@ -24,13 +24,14 @@ def _solver_in(file: str) -> Solver[Any]:
 
 def solvers_named(op: Implementation[P], name: str | None) -> list[Solver[P]]:
     named = {solver.name: solver for solver in (*op.solvers, op.peer)}
-    if name is None or name == "portable":
-        return [solver for solver in op.solvers if solver.portable or name is None]
+    if name in (None, ALL_SOLVERS, PORTABLE_SOLVERS):
+        return [solver for solver in op.solvers if solver.portable or name != PORTABLE_SOLVERS]
+    assert name is not None
     if name in named:
         return [named[name]]
     if names_a_file(name):
         return [_solver_in(name)]
-    names = [*named, "portable"]
+    names = [*named, PORTABLE_SOLVERS, ALL_SOLVERS]
     raise UsageError(f"--solver: this op has no {name!r}, only {', '.join(names)} or a FILE.py{suggest(name, names)}")
 
 
@@ -42,35 +43,37 @@ def check_name(op: Implementation[P], name: str | None) -> None:
         solvers_named(op, name)
 
 
-def choose_solver(op: Implementation[P], problem: P, device: DeviceInfo, name: str | None) -> Solver[P]:
-    refusals = []
-    for solver in solvers_named(op, name):
-        if (refusal := solver.refusal(problem, device)) is None:
-            return solver
-        refusals.append(f"solver {solver.name} does not apply: {refusal}")
-    raise UnsupportedError("; ".join(refusals))
+def applicable_solvers(
+    op: Implementation[P], problem: P, device: DeviceInfo, name: str | None, excluded: Mapping[str, str] = {}
+) -> list[Solver[P]]:
+    """One or more."""
+    refusals = {s: s.refusal(problem, device) or excluded.get(s.name) for s in solvers_named(op, name)}
+    if all(refusals.values()):
+        raise UnsupportedError("; ".join(f"solver {s.name} does not apply: {why}" for s, why in refusals.items()))
+    return [solver for solver, refusal in refusals.items() if refusal is None]
 
 
 class PlanChoice(Generic[P]):
     """Follows a tuning policy. `candidates` holds one plan, unless a search is due."""
 
     def __init__(self, solver: Solver[P], problem: P, device: Device, policy: Tuning, notes: list[str]) -> None:
-        self._solver, self._problem, self._device, self._notes = solver, problem, device, notes
+        self.solver, self._problem, self._device, self._notes = solver, problem, device, notes
         self._database = TuningDatabase()
         self._winner: tuple[Plan, float] | None = None
-        self.tuned = self._searching = False
+        self.tuned = self.searching = False
         info = device.info
         self.candidates = [solver.plan(problem, info)]
         # Changes whenever what a search found may no longer hold. A library's plan has no kernels to tune.
         source = " ".join(dict.fromkeys(launch.kernel.source_digest() for launch in self.candidates[0].launches))
-        self._key = Key(problem.command, problem.pass_name, info.arch, info.compute_units, solver.name, source)
+        command = solver.tuning_command(problem)
+        self.key = Key(command, problem.pass_name, info.arch, info.compute_units, solver.name, source)
         if not source:
             return
         if policy is Tuning.DB_CLEAN:
-            notes.append(f"Tuning: removed {self._database.forget(self._key)} stored result(s) of this problem.")
+            notes.append(f"Tuning: removed {self._database.forget(self.key)} stored result(s) of this problem.")
         elif policy in (Tuning.DB_UPDATE, Tuning.SEARCH_DB_UPDATE) or not self._recall():
-            self._searching = policy.may_search
-        if self._searching:
+            self.searching = policy.may_search
+        if self.searching:
             self._database.check_writable()
             self.candidates, self.tuned = self._best_at_hand(solver.plans) or list(solver.plans(problem, info)), True
         elif not self.tuned and not self._have_code(self.candidates):
@@ -83,7 +86,7 @@ class PlanChoice(Generic[P]):
     def _best_at_hand(self, plans_for: Callable[[P, DeviceInfo], Sequence[Plan]]) -> list[Plan]:
         """With precompiled code, that may be the plans for a smaller device."""
         for profile in self._device.profiles():
-            if self._solver.refusal(self._problem, profile) is None:
+            if self.solver.refusal(self._problem, profile) is None:
                 plans = list(plans_for(self._problem, profile))
                 if plans and self._have_code(plans):
                     self._note_if_smaller(profile)
@@ -99,7 +102,7 @@ class PlanChoice(Generic[P]):
 
     def _recall(self) -> bool:
         try:
-            variant = self._database.find(self._key)
+            variant = self._database.find(self.key)
         except MdriverError as error:
             self._notes.append(f"Note: {error}.")
             return False
@@ -108,7 +111,7 @@ class PlanChoice(Generic[P]):
 
         # Only ever one of the solver's own plans, so that a stale or edited entry cannot launch something unsound.
         def matching(problem: P, device: DeviceInfo) -> list[Plan]:
-            return [plan for plan in self._solver.plans(problem, device) if plan.variant == variant]
+            return [plan for plan in self.solver.plans(problem, device) if plan.variant == variant]
 
         stored = self._best_at_hand(matching)
         if not stored and matching(self._problem, self._device.info):
@@ -118,7 +121,7 @@ class PlanChoice(Generic[P]):
 
     def pick(self, time_ms: Callable[[Plan, int], float]) -> Plan:
         """Searches if that is due, given a function that times a plan with so many samples."""
-        if not self._searching:
+        if not self.searching:
             return self.candidates[0]
         finalists = sorted(self.candidates, key=lambda plan: time_ms(plan, 5))[:_FINALISTS]
         self._winner = min(((plan, time_ms(plan, 21)) for plan in finalists), key=lambda timed: timed[1])
@@ -127,5 +130,5 @@ class PlanChoice(Generic[P]):
     def keep_winner(self) -> None:
         if self._winner:
             plan, time_ms = self._winner
-            self._database.store(self._key, plan.variant, time_ms)
+            self._database.store(self.key, plan.variant, time_ms)
             self._notes.append(f"Tuning: kept the fastest of {len(self.candidates)} variants in {self._database.path}.")

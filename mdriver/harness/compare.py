@@ -8,9 +8,9 @@ import numpy as np
 
 from mdriver.errors import UsageError
 from mdriver.harness.record import Check, Element
-from mdriver.host_ref.data import Array
-from mdriver.host_ref.reference import Window
-from mdriver.ops.tensor import BF16, Tensor
+from mdriver.host_ref.data import Array, rounded
+from mdriver.host_ref.reference import Box, Place
+from mdriver.ops.tensor import FP16, FP32, Tensor
 
 _FEW_ELEMENTS = 16
 _LONG_CHAIN = 100_000
@@ -27,8 +27,10 @@ class Comparison:
     """Of one output with its reference, gathered a window at a time from any thread."""
 
     tensor: Tensor
+    coverage: str = "full"
+    exact: bool = False  # then only the nearest value of the type will do
     _errors: list[float] = field(default_factory=list)  # sums of squares, one for each window
-    _roundings: list[float] = field(default_factory=list)  # only for bf16; no other type's can near an RMS limit
+    _roundings: list[float] = field(default_factory=list)  # not for fp32 or fp16, whose own cannot near a limit
     _bounds: list[float] = field(default_factory=list)
     _largest: float = 0.0
     _max_difference: float = 0.0
@@ -37,7 +39,7 @@ class Comparison:
     _worst: Element | None = None
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
-    def add(self, window: Window, stored: Array, expected: Array, arithmetic_error: Array) -> None:
+    def add(self, place: Place, stored: Array, expected: Array, arithmetic_error: Array) -> None:
         dtype = self.tensor.dtype
         error = np.empty_like(expected)
         error[...] = stored
@@ -51,11 +53,24 @@ class Comparison:
             error[beyond] = np.clip(error[beyond], -dtype.largest, dtype.largest)
             expected, largest = np.clip(expected, -dtype.largest, dtype.largest), min(largest, dtype.largest)
             bound = np.abs(expected)
-        bound *= dtype.epsilon
-        bound += arithmetic_error
-        bound += dtype.tiny
+        rounding = None
+        if self.exact or dtype not in (FP32, FP16):
+            rounding = expected - rounded(expected, dtype).astype(float)
+        if self.exact and rounding is not None:
+            bound = np.abs(rounding) + arithmetic_error
+        else:
+            bound *= dtype.epsilon
+            bound += arithmetic_error
+            bound += dtype.tiny
         error -= expected
-        rounding = _squares(expected - expected.astype(stored.dtype).astype(float)) if dtype == BF16 else 0.0
+        self._gather(place, stored, expected, bound, error, largest, 0.0 if rounding is None else _squares(rounding))
+
+    def add_sum(self, first: Box, stored: Array, expected: Array, bound: Array) -> None:
+        self._gather(first, stored, expected, bound, stored - expected, float(np.abs(expected).max()), 0.0)
+
+    def _gather(
+        self, place: Place, stored: Array, expected: Array, bound: Array, error: Array, largest: float, rounding: float
+    ) -> None:
         squares = _squares(error), rounding, _squares(bound)
         difference = np.abs(error, out=error).max()
         ratios = np.divide(error, bound, out=error)
@@ -64,8 +79,11 @@ class Comparison:
         worst = None
         if self._worst is None or not ratio < self._worst.ratio:  # locating it is slow, and seldom needed
             position = int(ratios.argmax())  # a NaN counts as the largest
-            at = np.unravel_index(position, window.shape)
-            index = self.tensor.index_of(window.offset_of(position))
+            at = np.unravel_index(position, place.shape)
+            if isinstance(place, Box):
+                index = tuple(along[int(step)] for along, step in zip(place.ranges, at, strict=True))
+            else:
+                index = self.tensor.index_of(place.offset_of(position))
             worst = Element(index, float(stored[at]), float(expected[at]), float(bound[at]), ratio)
         with self._lock:
             for parts, part in zip((self._errors, self._roundings, self._bounds), squares, strict=True):
@@ -77,18 +95,22 @@ class Comparison:
             self._worst = min(filter(None, (self._worst, worst)), key=_rank)
 
     def verdict(self, usual_limit: float, user_limit: float | None, chain: int, ill_conditioned: str | None) -> Check:
-        if self._worst is None or self._elements != self.tensor.count:
+        if self._worst is None or (self.coverage == "full" and self._elements != self.tensor.count):
             raise AssertionError(
                 f"the reference gave {self._elements} of {self.tensor.count} values of {self.tensor.name}"
             )
-        if user_limit is None:
+        limit, widened = math.inf, None
+        if self.exact or self.coverage == "checksum":
+            pass  # each element's bound says it all
+        elif user_limit is None:
             limit, widened = self._honest_limit(usual_limit, chain, ill_conditioned)
         else:
-            limit, widened = user_limit, None
+            limit = user_limit
         rms = self._relative_rms(self._errors)
         passed = rms <= limit and not self._wrong
         figures = rms, limit, widened, self._max_difference
-        return Check(self.tensor.name, passed, *figures, self._worst, self._wrong, self._elements)
+        counts = self._wrong, self._elements
+        return Check(self.tensor.name, passed, *figures, self._worst, *counts, self.coverage, self.exact)
 
     def _relative_rms(self, squares: list[float]) -> float:
         return math.sqrt(math.fsum(squares) / self._elements) / (self._largest or 1.0)

@@ -1,20 +1,20 @@
 """Writes a pass's tensors as an .npz file, a piece at a time."""
 
-import contextlib
+import itertools
 import math
-import os
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
-from mdriver.errors import RunError, UsageError
-from mdriver.files import make_writable_folder
+from mdriver.errors import UsageError
+from mdriver.files import drafted, make_writable_folder
 from mdriver.harness.buffers import DeviceTensors
-from mdriver.host_ref.data import Array
-from mdriver.host_ref.reference import WINDOW_ELEMENTS, Window
-from mdriver.ops.tensor import Tensor
+from mdriver.host_ref.boxes import read_box
+from mdriver.host_ref.data import numpy_type
+from mdriver.host_ref.reference import WINDOW_ELEMENTS, Box
+from mdriver.ops.tensor import FP32
 
 _PIECE = 32 * WINDOW_ELEMENTS
 SCRATCH_BYTES = 3 * 4 * _PIECE
@@ -30,40 +30,20 @@ def dump_path(folder: Path, pass_name: str, force: bool) -> Path:
 
 
 def write_dump(path: Path, memory: DeviceTensors) -> None:
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        with zipfile.ZipFile(draft, "w") as archive:
-            for tensor in memory.tensors.values():
-                with archive.open(f"{tensor.name}.npy", "w", force_zip64=True) as file:
-                    header = {"descr": "<f4", "fortran_order": False, "shape": tensor.shape}
-                    np.lib.format.write_array_header_1_0(file, header)
-                    for piece in _logical_pieces(memory, tensor):
-                        file.write(np.ascontiguousarray(piece, np.float32).data)
-        draft.replace(path)
-    except OSError as error:
-        raise RunError(f"--dump: cannot write {path}: {error.strerror}") from error
-    finally:
-        with contextlib.suppress(OSError):
-            draft.unlink()
+    with drafted(path, "--dump") as draft, zipfile.ZipFile(draft, "w") as archive:
+        for tensor in memory.tensors.values():
+            number_type = numpy_type(tensor.dtype if tensor.dtype.whole else FP32)
+            with archive.open(f"{tensor.name}.npy", "w", force_zip64=True) as file:
+                header = {"descr": number_type.str, "fortran_order": False, "shape": tensor.shape}
+                np.lib.format.write_array_header_1_0(file, header)
+                for box in _in_logical_order(tensor.shape):
+                    file.write(read_box(memory, tensor, box, np.empty(box.shape, number_type)).data)
 
 
-def _logical_pieces(memory: DeviceTensors, tensor: Tensor) -> Iterator[Array]:
-    def flat(start: int, stop: int, step: int) -> Iterator[Array]:
-        return (memory.read(tensor.name, Window(at, (1, min(step, stop - at)))) for at in range(start, stop, step))
-
-    if not tensor.transposed:
-        yield from flat(0, tensor.count, _PIECE)
-        return
-    channels, plane = tensor.shape[1], math.prod(tensor.shape[2:])
-    image = channels * plane
-    if image <= _PIECE:
-        for piece in flat(0, tensor.count, _PIECE // image * image):
-            yield piece.reshape(-1, plane, channels).transpose(0, 2, 1)
-        return
-    # An image too large to turn at once is read again for each batch of channels.
-    batch = max(1, _PIECE // plane)
-    for start in range(0, tensor.count, image):
-        for first in range(0, channels, batch):
-            pixels = flat(start, start + image, max(1, _PIECE // channels) * channels)
-            planes = (piece.reshape(-1, channels)[:, first : first + batch].T.copy() for piece in pixels)
-            yield from planes if batch == 1 else [np.concatenate(list(planes), axis=1)]
+def _in_logical_order(shape: tuple[int, ...]) -> Iterator[Box]:
+    """Boxes that are whole from some axis on, and of one index ahead of it."""
+    axis = next(axis for axis in range(len(shape)) if math.prod(shape[axis + 1 :]) <= _PIECE)
+    step = _PIECE // math.prod(shape[axis + 1 :])
+    for *outer, first in itertools.product(*map(range, shape[:axis]), range(0, shape[axis], step)):
+        cut = range(first, min(first + step, shape[axis]))
+        yield Box((*(range(index, index + 1) for index in outer), cut, *map(range, shape[axis + 1 :])))

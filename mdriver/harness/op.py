@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Generic
 
+from mdriver.harness.settings import Settings
 from mdriver.ops.solver import P, Solver
 
 if TYPE_CHECKING:  # it imports NumPy, which only the process that runs problems should wait for
@@ -12,6 +13,6 @@ if TYPE_CHECKING:  # it imports NumPy, which only the process that runs problems
 
 @dataclass(frozen=True)
 class Implementation(Generic[P]):
-    reference: Callable[[P], "Reference"]
-    solvers: Sequence[Solver[P]]  # the first that applies is the default
+    reference: Callable[[P, Settings], "Reference"]
+    solvers: Sequence[Solver[P]]  # without Find, the first that applies is the default
     peer: Solver[P]

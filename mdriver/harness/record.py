@@ -31,7 +31,8 @@ class Check:
     worst: Element
     wrong: int
     elements: int
-    coverage: str = "full"
+    coverage: str = "full"  # or "sampled", or "checksum"
+    exact: bool = False  # of a second call, on small integers
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,28 @@ class Method:
     graph: bool
 
 
+@dataclass(frozen=True)
+class Solution:
+    """A solver that applies, as Find or immediate mode lists it."""
+
+    id: int
+    name: str
+    algorithm: int
+    workspace: int
+    time_ms: float
+    time_source: str  # "timed", "database" or "estimate"
+
+
+@dataclass
+class HostTimes:
+    """Spent ahead of the timed calls, in milliseconds."""
+
+    planning_ms: float = 0.0
+    compiling_ms: float = 0.0
+    searching_ms: float = 0.0
+    warm_up_ms: float | None = None
+
+
 @dataclass
 class Record:
     command: str
@@ -65,19 +88,25 @@ class Record:
     compute_units: int | None = None
     versions: dict[str, str] = field(default_factory=dict)
     solver: str | None = None
+    solver_id: int | None = None
+    algorithm: int | None = None
+    solutions: list[Solution] = field(default_factory=list)
     kernels: str | None = None
     implementation: str | None = None
     variant: dict[str, Any] = field(default_factory=dict)
     tuned: bool = False
+    workspace: int | None = None
     chain: int | None = None
     seed: int | None = None
     checks: list[Check] = field(default_factory=list)
+    further_checks: list[Check] = field(default_factory=list)
     damage: list[Damage] = field(default_factory=list)
     reproduce: str | None = None
     timing: Method | None = None
     time_ms: float | None = None
     samples_ms: list[float] = field(default_factory=list)
     wall_ms: float | None = None
+    host: HostTimes = field(default_factory=HostTimes)
     bytes: int | None = None
     flops: int | None = None
     peer: str | None = None
@@ -93,6 +122,11 @@ class Record:
     def stopped(self) -> bool:
         """It ended without a verdict, for the reason in `message`."""
         return self.status in ("invalid", "unsupported", "crashed")
+
+    @property
+    def rank(self) -> float:
+        """Among the records of one pass, the least is the best. The time of a wrong result counts for nothing."""
+        return self.time_ms if self.time_ms is not None and self.status in ("passed", "unverified") else math.inf
 
     def stop(self, error: MdriverError) -> None:
         if self.status == "failed":  # a later mishap must not hide a wrong result

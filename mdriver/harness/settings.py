@@ -1,10 +1,13 @@
 """How to run a problem, as opposed to which problem."""
 
 import enum
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, NamedTuple
 
 DEFAULT_SEED = 12345678
+ALL_SOLVERS, PORTABLE_SOLVERS = "all", "portable"  # what --solver takes besides names
 
 
 class Tuning(enum.IntEnum):
@@ -20,6 +23,40 @@ class Tuning(enum.IntEnum):
     @property
     def may_search(self) -> bool:
         return self in (Tuning.DB_UPDATE, Tuning.SEARCH, Tuning.SEARCH_DB_UPDATE)
+
+
+class Search(enum.Enum):
+    """When Find times the solvers. Otherwise it ranks them by their stored times, or else by estimates."""
+
+    NEVER = enum.auto()
+    ON_A_GPU_IF_UNKNOWN = enum.auto()
+    IF_UNKNOWN = enum.auto()
+    ALWAYS = enum.auto()
+
+
+@dataclass(frozen=True)
+class Find:
+    """For an op whose solvers compete."""
+
+    search: Search
+    immediate: bool = False  # they are listed even if one is named
+    excluded: Mapping[str, str] = field(default_factory=dict)  # solvers' names, each with the reason
+    workspace_limit: int | None = None
+    workspace_divisor: int = 1  # else the limit is the largest need over this
+
+
+@dataclass(frozen=True)
+class RawFiles:
+    """By tensor: files of elements in memory order, with no header."""
+
+    inputs: Mapping[str, Path] = field(default_factory=dict)
+    dumps: Mapping[str, Path] = field(default_factory=dict)
+    references: Mapping[str, Path] = field(default_factory=dict)
+
+
+class Job(NamedTuple):
+    problem: Any
+    settings: "Settings"
 
 
 @dataclass(frozen=True)
@@ -41,3 +78,13 @@ class Settings:
     threads: int = 1
     dump: Path | None = None
     force: bool = False
+    find: Find | None = None  # None: the first solver that applies is the default
+    raw: RawFiles = RawFiles()
+    poison_each_call: bool = False
+    padded: frozenset[str] = frozenset()  # buffers that grow to a multiple of 2 MiB
+    warm_up: Job | None = None  # runs first, to take the costs that a process has once
+    feeder: Job | None = None  # its output is what this problem's starts as
+    for_reference: Mapping[str, Any] = field(default_factory=dict)  # the op's own
+    # For the command that reproduces a result: the op's further words, and its VARIABLE=value.
+    to_reproduce: tuple[str, ...] = ()
+    variables: tuple[str, ...] = ()

@@ -51,6 +51,7 @@ class Timer:
         self._device, self._settings, self._progress = device, settings, progress
         self._events = device.event(), device.event()
         self._flush = self._make_flush() if settings.cold else lambda: None
+        self.before_each_call: Work = lambda: None  # is not timed
         mapped = device.mapped_memory(64) if settings.hold else None
         self._hold = _Hold(device, *mapped) if mapped else None
 
@@ -84,6 +85,7 @@ class Timer:
         """The mean time of a call and the wait for it, on the host's clock. Like the original, one call fewer."""
         times = []
         for _ in range(max(1, self._settings.iterations - 1)):
+            self.before_each_call()
             self._flush()
             self._device.synchronize()
             start = time.perf_counter()
@@ -97,6 +99,7 @@ class Timer:
         device, (start, stop) = self._device, self._events
         samples: list[float] = []
         for _ in range(count):
+            self.before_each_call()
             self._flush()
             with hold or contextlib.nullcontext():
                 device.queue_event(start)

@@ -29,6 +29,11 @@ class Key(NamedTuple):
     source: str
 
 
+class Entry(NamedTuple):
+    variant: Any
+    time_ms: float
+
+
 class TuningDatabase:
     def __init__(self) -> None:
         named, folder = os.environ.get("MDRIVER_TUNING_DB"), machine.user_folder("XDG_DATA_HOME", "~/.local/share")
@@ -39,12 +44,16 @@ class TuningDatabase:
 
     def find(self, key: Key) -> Any:
         """The stored variant, or None."""
+        entry = self.entry(key)
+        return entry.variant if entry else None
+
+    def entry(self, key: Key) -> Entry | None:
         if not self.exists():
             return None
         with self._transaction(write=False) as database:
-            query = f"SELECT variant FROM winners WHERE {_SAME_PROBLEM} AND solver = ? AND source = ?"
+            query = f"SELECT variant, time_ms FROM winners WHERE {_SAME_PROBLEM} AND solver = ? AND source = ?"
             row = database.execute(query, key).fetchone() if database else None
-            return json.loads(row[0]) if row else None
+            return Entry(json.loads(row[0]), row[1]) if row else None
 
     def check_writable(self) -> None:
         with self._transaction(write=True) as database:
@@ -52,10 +61,13 @@ class TuningDatabase:
             database.execute(f"PRAGMA user_version = {FORMAT}")
 
     def store(self, key: Key, variant: Mapping[str, Any], time_ms: float) -> None:
+        self.store_all({key: Entry(variant, time_ms)})
+
+    def store_all(self, entries: Mapping[Key, Entry]) -> None:
         with self._transaction(write=True) as database:
             assert database
-            row = (*key, json.dumps(variant), time_ms)
-            database.execute("INSERT OR REPLACE INTO winners VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
+            rows = ((*key, json.dumps(variant), time_ms) for key, (variant, time_ms) in entries.items())
+            database.executemany("INSERT OR REPLACE INTO winners VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
 
     def forget(self, key: Key) -> int:
         """Removes this problem's entries for this kind of device, and says how many there were."""

@@ -9,8 +9,9 @@ from mdriver.harness.buffers import DeviceTensors
 from mdriver.harness.compare import Comparison
 from mdriver.harness.progress import Counter, Progress
 from mdriver.harness.record import Check, Damage
+from mdriver.host_ref.boxes import read_box
 from mdriver.host_ref.data import Array
-from mdriver.host_ref.reference import WINDOW_ELEMENTS, Reference, Window
+from mdriver.host_ref.reference import WINDOW_ELEMENTS, Box, Expect, Place, Reference, Window
 from mdriver.host_ref.workers import Workers
 from mdriver.ops.tensor import Role
 
@@ -43,17 +44,30 @@ class Verifier:
         )
         return (Damage(name, "this input was changed") for name in dict.fromkeys(changed))
 
-    def check(self, reference: Reference, chain: int, user_limit: float | None) -> list[Check]:
-        outputs = self._memory.having(Role.OUTPUT)
-        comparisons = {tensor.name: Comparison(tensor) for tensor in outputs}
-        counter = Counter(self._progress, "verifying", sum(tensor.count for tensor in outputs))
+    def check(
+        self, reference: Reference, chain: int, user_limit: float | None, also: Expect | None = None
+    ) -> list[Check]:
+        """One for each output, and if those are sampled, a checksum's for each. `also` sees what is expected."""
+        memory, outputs = self._memory, self._memory.having(Role.OUTPUT)
+        coverage = "sampled" if reference.sampled else "full"
+        comparisons = {tensor.name: Comparison(tensor, coverage, reference.exact) for tensor in outputs}
+        checksums = {t.name: Comparison(t, "checksum", reference.exact) for t in outputs if reference.sampled}
+        stage = "verifying on integers" if reference.exact else "verifying"
+        counter = Counter(self._progress, stage, 0 if reference.sampled else sum(tensor.count for tensor in outputs))
 
-        def expect(name: str, window: Window, expected: Array, arithmetic_error: Array) -> None:
-            comparisons[name].add(window, self._memory.read(name, window), expected, arithmetic_error)
+        def expect(name: str, place: Place, expected: Array, arithmetic_error: Array) -> None:
+            if isinstance(place, Box):
+                stored = read_box(memory, memory.tensors[name], place, np.empty_like(expected))
+            else:
+                stored = memory.read(name, place)
+            comparisons[name].add(place, stored, expected, arithmetic_error)
+            if also:
+                also(name, place, expected, arithmetic_error)
             counter.advance(expected.size)
 
         with np.errstate(all="ignore"):
-            reference.compute(self._memory, self._workers, chain, expect)
-        return [
-            c.verdict(reference.rms_limit, user_limit, chain, reference.ill_conditioned) for c in comparisons.values()
-        ]
+            reference.compute(memory, self._workers, chain, expect)
+            if checksums:
+                reference.compute_checksum(memory, self._workers, chain, lambda name, *s: checksums[name].add_sum(*s))
+        limits = reference.rms_limit, user_limit, chain, reference.ill_conditioned(chain)
+        return [comparison.verdict(*limits) for comparison in (*comparisons.values(), *checksums.values())]

@@ -4,7 +4,6 @@ import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 
@@ -49,9 +48,6 @@ class Region(ABC):
         return totals
 
 
-R = TypeVar("R", bound=Region)
-
-
 @dataclass(frozen=True)
 class Band(Region):
     """Its windows have the shape (rows, channels, inner), and its per-channel arrays (1, channels, 1)."""
@@ -92,12 +88,4 @@ def for_each_band(memory: Memory, workers: Workers, shape: tuple[int, int, int],
     width = min(width, _BAND_COLUMNS)
     firsts = range(0, channels, width)
     bands = (Band(memory, workers, shape, first, min(width, channels - first)) for first in firsts)
-    visit_all(workers, bands, len(firsts), visit)
-
-
-def visit_all(workers: Workers, regions: Iterable[R], count: int, visit: Callable[[R], None]) -> None:
-    if count >= 2 * workers.count:
-        workers.run(visit, regions)
-    else:  # too few to go round: the threads share each one's windows instead
-        for region in regions:
-            visit(region)
+    workers.share(visit, bands, len(firsts))

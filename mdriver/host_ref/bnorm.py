@@ -9,7 +9,7 @@ from mdriver.host_ref import activation
 from mdriver.host_ref.bands import Band, for_each_band
 from mdriver.host_ref.data import Array, Distribution
 from mdriver.host_ref.normalise import DRIFT, Statistics, affine, sum_scale
-from mdriver.host_ref.reference import ULP, Expect, Memory, Window, rounding_unit
+from mdriver.host_ref.reference import ULP, Expect, Memory, Reference, Window, rounding_unit
 from mdriver.host_ref.workers import Workers
 from mdriver.ops.activation import Kind
 from mdriver.ops.bnorm import EPSILON, MOMENTUM, BatchNorm
@@ -20,14 +20,13 @@ _SPREADS = (1 / 8, 1.0, 1 / 32, 1 / 2, 1 / 16, 1 / 4)
 _KINK_CHAIN = 4096  # dy is cleared near kinks as if the chain were at least this long, so that solvers get equal data
 
 
-class BatchNormReference:
+class BatchNormReference(Reference):
     def __init__(self, problem: BatchNorm) -> None:
         self._problem = problem
         self._act = problem.activation
         self.rms_limit = 1e-4 if problem.types.data == FP32 else 2e-3
 
-    @property
-    def ill_conditioned(self) -> str | None:
+    def ill_conditioned(self, chain: int) -> str | None:
         act = self._act
         if act.kind == Kind.POWER and not 1 <= act.gamma <= 10:
             return "power activation with gamma below 1 or above 10"

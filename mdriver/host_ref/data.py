@@ -1,12 +1,13 @@
 """How input data is described, and how tensors are held in NumPy."""
 
+import importlib
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mdriver.ops.tensor import BF16, FP16, DType
+from mdriver.ops.tensor import DType
 
 Array = NDArray[Any]
 SMALLEST = 2.0**-14  # magnitude in any input: below it fp16 is subnormal, which some hardware flushes to zero
@@ -29,12 +30,18 @@ class Distribution:
     drift: float = 0.0
     centres: str = ""
     ladder: tuple[float, ...] = (1.0,)  # at most seven
+    whole: bool = False  # rounds the uniform part down
+    subnormal_share: float = 0.0  # of the elements, which are made subnormal after all
 
 
 def numpy_type(dtype: DType) -> np.dtype[Any]:
-    if dtype == BF16:
-        import ml_dtypes
+    library = np if hasattr(np, dtype.numpy_name) else importlib.import_module("ml_dtypes")
+    found: np.dtype[Any] = np.dtype(getattr(library, dtype.numpy_name))
+    return found
 
-        bfloat16: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
-        return bfloat16
-    return np.dtype(np.float16 if dtype == FP16 else np.float32)
+
+def rounded(values: Array, dtype: DType) -> Array:
+    """To the nearest value of the type, as kernels do it: 8-bit floats and integers saturate."""
+    if dtype.whole or dtype.size == 1:
+        values = np.clip(np.rint(values) if dtype.whole else values, -dtype.largest - dtype.whole, dtype.largest)
+    return values.astype(numpy_type(dtype))

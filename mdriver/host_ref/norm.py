@@ -9,7 +9,7 @@ from mdriver.errors import UsageError
 from mdriver.host_ref.bands import Band, Region, for_each_band
 from mdriver.host_ref.data import SMALLEST, Array, Distribution
 from mdriver.host_ref.normalise import DRIFT, Statistics, affine, sum_scale
-from mdriver.host_ref.reference import Expect, Memory, Window, rounding_unit
+from mdriver.host_ref.reference import Expect, Memory, Reference, Window, rounding_unit
 from mdriver.host_ref.rows import RowBand, for_each_row_band, per_column_window, per_row_window
 from mdriver.host_ref.workers import Workers
 from mdriver.ops.norm import Norm
@@ -21,13 +21,12 @@ _FEW_ROWS = 16
 _RMS_LIMITS = {FP32: 1.5e-6, FP16: 8.2e-3, BF16: 6.56e-2}
 
 
-class NormReference:
+class NormReference(Reference):
     def __init__(self, problem: Norm) -> None:
         self._problem, self._rows, dtype = problem, problem.rows, problem.dtype
         self.rms_limit = dtype.epsilon if problem.op == "layernorm" and dtype != FP32 else _RMS_LIMITS[dtype]
 
-    @property
-    def ill_conditioned(self) -> str | None:
+    def ill_conditioned(self, chain: int) -> str | None:
         """There x - mean cancels in some rows, or the terms of dx in all."""
         shortest = 3 if self._problem.centred else int(self._problem.pass_name == "bwd")
         return f"rows of length {self._rows.length}" if self._rows.length <= shortest else None

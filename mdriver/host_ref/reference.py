@@ -1,7 +1,8 @@
 """The contract between an op's reference and the harness. Tensors are seen only through windows of bounded size."""
 
 import math
-from collections.abc import Callable, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -30,32 +31,62 @@ class Window:
         return self.start + position // self.run * self.pitch + position % self.run
 
 
+@dataclass(frozen=True)
+class Box:
+    """A range along each logical axis, whatever the layout."""
+
+    ranges: tuple[range, ...]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(map(len, self.ranges))
+
+
+Place = Window | Box
+
+
 class Memory(Protocol):
     def read(self, name: str, window: Window) -> Array: ...
 
     def write(self, name: str, window: Window, values: Array) -> None: ...
 
 
-# Takes an output's name, a window, the exact values there, and how far fp32 arithmetic may honestly stray from them.
+# Takes an output's name, a place, the exact values there, and how far fp32 arithmetic may honestly stray from them.
 # The rounding to the output's type is not part of that.
-Expect = Callable[[str, Window, Array, Array], None]
+Expect = Callable[[str, Place, Array, Array], None]
+# Takes an output's name, the first of several boxes, the signed sum of the values stored in them, that of the exact
+# values, and how far the two may differ.
+ExpectSum = Callable[[str, Box, Array, Array, Array], None]
 
 
-class Reference(Protocol):
+class Reference(ABC):
     rms_limit: float
+    sampled = False
+    exact = False  # its data leaves nothing to round but the result
+    notes: Sequence[str] = ()  # for the user, once all is computed
 
-    @property
-    def ill_conditioned(self) -> str | None:
+    def ill_conditioned(self, chain: int) -> str | None:
         """Why honest results of this problem can exceed the RMS limit, if they can."""
+        return None
 
+    @abstractmethod
     def distributions(self) -> Mapping[str, Distribution]:
         """For every input."""
 
-    def prepare(self, memory: Memory, workers: Workers, chain: int) -> None:
+    def prepare(self, memory: Memory, workers: Workers, chain: int) -> None:  # noqa: B027 (most need none)
         """Adjusts inputs that depend on others. Skipped when nothing is verified or dumped."""
 
+    @abstractmethod
     def compute(self, memory: Memory, workers: Workers, chain: int, expect: Expect) -> None:
-        """Calls `expect` once for every element of every output, from any thread."""
+        """Calls `expect`, from any thread, once for every element of every output; if `sampled`, for some."""
+
+    def compute_checksum(self, memory: Memory, workers: Workers, chain: int, expect: ExpectSum) -> None:
+        """Only if `sampled`: every element is part of one sum."""
+        raise NotImplementedError
+
+    def on_integers(self) -> "Reference | None":
+        """An exact one for a second call, where sums are so long that a lost term could hide in their rounding."""
+        return None
 
 
 def rounding_unit(chain: int, drift: float) -> float:

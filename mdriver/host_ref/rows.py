@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mdriver.host_ref.bands import Region, visit_all
+from mdriver.host_ref.bands import Region
 from mdriver.host_ref.data import Array
 from mdriver.host_ref.reference import WINDOW_ELEMENTS, Memory, Window
 from mdriver.host_ref.workers import Workers
@@ -62,4 +62,4 @@ def for_each_row_band(memory: Memory, workers: Workers, rows: Rows, visit: Calla
     outer, inner = range(rows.outer), range(rows.stride)
     corners = itertools.product(outer[::height], inner[::width])
     bands = (RowBand(memory, workers, rows, outer[o : o + height], inner[i : i + width]) for o, i in corners)
-    visit_all(workers, bands, ceil_div(rows.outer, height) * ceil_div(rows.stride, width), visit)
+    workers.share(visit, bands, ceil_div(rows.outer, height) * ceil_div(rows.stride, width))

@@ -52,5 +52,13 @@ class Workers:
     def run(self, function: Callable[[Item], object], items: Iterable[Item]) -> None:
         deque(self.map(function, items), maxlen=0)
 
+    def share(self, visit: Callable[[Item], object], items: Iterable[Item], count: int) -> None:
+        """For items whose visits call `map` in turn."""
+        if count >= 2 * self.count:
+            self.run(visit, items)
+        else:  # too few to go round: the threads share each one's parts instead
+            for item in items:
+                visit(item)
+
     def close(self) -> None:
         self._pool.shutdown()

@@ -22,7 +22,7 @@ class Values(dict[str, Any]):
 @dataclass(frozen=True)
 class Flag:
     long: str
-    short: str
+    short: str  # empty for one that the original lacks
     default: str
     read: Reader
     help: str
@@ -30,7 +30,12 @@ class Flag:
     alias_of: str | None = None  # another spelling, found in logs
 
     def __str__(self) -> str:
-        return f"-{self.short} (--{self.long})"
+        return f"-{self.short} (--{self.long})" if self.short else f"--{self.long}"
+
+    @property
+    def token(self) -> str:
+        """As logs spell it: short, unless a shell could take that for its own."""
+        return f"-{self.short}" if self.short.isalpha() else f"--{self.long}"
 
 
 def integer(low: int | None = None, high: int | None = None) -> Reader:
@@ -95,7 +100,10 @@ TUNING = Flag("tuning_policy", "&", "0", integer(0, 5), "3 search unless tuned, 
 class FlagTable:
     def __init__(self, *flags: Flag) -> None:
         self._flags = flags
-        self._by_token = {token: flag for flag in flags for token in (f"-{flag.short}", f"--{flag.long}")}
+        self._by_token = {token: f for f in flags for token in (f"-{f.short}", f"--{f.long}") if token != "-"}
+
+    def __getitem__(self, long: str) -> Flag:
+        return self._by_token[f"--{long}"]
 
     def read(self, tokens: Sequence[str], options: Mapping[str, int]) -> tuple[Values, list[str]]:
         """Returns every flag's value, and the tokens that belong to `options`, which maps names to value counts.
@@ -130,9 +138,9 @@ class FlagTable:
 
     def help_lines(self) -> list[str]:
         rows = (
-            f"      --{flag.long:<19}-{flag.short}        {flag.help}"
+            f"      --{flag.long:<19}{'-' + flag.short if flag.short else '  '}        {flag.help}"
             + (f" (Default={flag.default})" if flag.default else "")
-            for flag in sorted(self._flags, key=lambda flag: flag.short)
+            for flag in sorted(self._flags, key=lambda flag: (not flag.short, flag.short))
         )
         return ["MIOpen Driver Input Flags: ", "", *rows]
 

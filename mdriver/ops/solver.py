@@ -71,6 +71,9 @@ class Solver(Generic[P]):
     name: str
     owner = "mdriver"  # whose kernels these are
     portable = True
+    # Only where solvers are ranked: the stable number by which -S asks for it, and the original's for its kind.
+    id = 0
+    algorithm = -1
 
     def refusal(self, problem: P, device: DeviceInfo) -> str | None:
         """Why it does not apply; None if it does."""
@@ -83,3 +86,11 @@ class Solver(Generic[P]):
     def plans(self, problem: P, device: DeviceInfo) -> Sequence[Plan]:
         """All that a search may try."""
         return [self.plan(problem, device)]
+
+    def tuning_command(self, problem: P) -> str:
+        """Problems for which this is equal share what a search has found."""
+        return problem.command
+
+    def estimate_ms(self, problem: P, device: DeviceInfo) -> float:
+        """Ranks it among the op's other solvers until they have been timed."""
+        raise NotImplementedError

@@ -12,11 +12,23 @@ class DType:
     epsilon: float
     tiny: float  # errors below this do not count: the spacing of subnormals, or where hardware may flush to zero
     largest: float
+    smallest_normal: float
+    numpy_name: str
+    poison: int = 0xFF  # the byte whose repetition is NaN, or for an integer nearly the largest value
+
+    @property
+    def whole(self) -> bool:
+        return not self.epsilon
 
 
-FP32 = DType("fp32", 4, 2.0**-23, 2.0**-126, (2 - 2.0**-23) * 2.0**127)
-FP16 = DType("fp16", 2, 2.0**-10, 2.0**-24, 65504.0)
-BF16 = DType("bf16", 2, 2.0**-7, 2.0**-126, (2 - 2.0**-7) * 2.0**127)
+FP32 = DType("fp32", 4, 2.0**-23, 2.0**-126, (2 - 2.0**-23) * 2.0**127, 2.0**-126, "float32")
+FP16 = DType("fp16", 2, 2.0**-10, 2.0**-24, 65504.0, 2.0**-14, "float16")
+BF16 = DType("bf16", 2, 2.0**-7, 2.0**-126, (2 - 2.0**-7) * 2.0**127, 2.0**-126, "bfloat16")
+# AMD's "fnuz" formats: no infinity, and NaN in place of -0.
+FP8 = DType("fp8", 1, 2.0**-3, 2.0**-10, 240.0, 2.0**-7, "float8_e4m3fnuz", 0x80)
+BF8 = DType("bf8", 1, 2.0**-2, 2.0**-17, 57344.0, 2.0**-15, "float8_e5m2fnuz", 0x80)
+INT8 = DType("int8", 1, 0.0, 2.0**-10, 2**7 - 1, 0.0, "int8", 0x7F)
+INT32 = DType("int32", 4, 0.0, 2.0**-10, 2**31 - 1, 0.0, "int32", 0x7F)
 
 
 class Role(enum.Enum):
@@ -34,7 +46,9 @@ class Tensor:
     shape: tuple[int, ...]
     channels_last: bool = False
     starts_as: str | None = None  # for an output updated in place: the input that holds its starting value
-    needed: bool = True  # False for an input that is there only to be left alone
+    needed: bool = True  # False for an input that the pass does not read
+    order: tuple[int, ...] = ()  # the axes, slowest first, in place of `channels_last`
+    vector: int = 1  # axis 1 is split, and this many of its indices come last in memory
 
     @property
     def count(self) -> int:
@@ -45,24 +59,26 @@ class Tensor:
         return self.count * self.dtype.size
 
     @property
-    def transposed(self) -> bool:
-        """Whether memory order really differs from logical order."""
-        return self.channels_last and 1 not in (self.shape[1], math.prod(self.shape[2:]))
-
-    @property
     def memory_order(self) -> tuple[int, ...]:
         """The logical axes, slowest first."""
         axes = range(len(self.shape))
-        return (0, *axes[2:], 1) if self.transposed else tuple(axes)
+        transposed = self.channels_last and 1 not in (self.shape[1], math.prod(self.shape[2:]))
+        return self.order or ((0, *axes[2:], 1) if transposed else tuple(axes))
 
     @property
     def strides(self) -> tuple[int, ...]:
-        """In elements, for each logical axis."""
-        order = self.memory_order
-        return tuple(math.prod(self.shape[a] for a in order[order.index(axis) + 1 :]) for axis in range(len(order)))
+        """In elements, for each logical axis. That of axis 1 leads from one vector to the next."""
+        order, lengths = self.memory_order, self._in_vectors
+        faster = (order[order.index(axis) + 1 :] for axis in range(len(order)))
+        return tuple(self.vector * math.prod(lengths[axis] for axis in axes) for axes in faster)
 
     def index_of(self, offset: int) -> tuple[int, ...]:
-        return tuple(offset // stride % length for stride, length in zip(self.strides, self.shape, strict=True))
+        index = (offset // stride % length for stride, length in zip(self.strides, self._in_vectors, strict=True))
+        return tuple(i * self.vector + offset % self.vector if axis == 1 else i for axis, i in enumerate(index))
+
+    @property
+    def _in_vectors(self) -> tuple[int, ...]:
+        return tuple(length // self.vector if axis == 1 else length for axis, length in enumerate(self.shape))
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,6 @@ from mdriver.peers import rocm
 from mdriver.runtime.device import Device, DeviceInfo, Work
 from mdriver.runtime.launch import Buffers
 
-_DTYPES = {"fp32": "float32", "fp16": "float16", "bf16": "bfloat16"}
 _search_on_rocm = False
 
 
@@ -114,4 +113,4 @@ def _view(torch: Any, tensor: Tensor, address: int, on_cpu: bool) -> Any:
     else:
         interface = {"shape": (tensor.size,), "typestr": "|u1", "data": (address, False), "version": 2}
         raw = torch.as_tensor(SimpleNamespace(__cuda_array_interface__=interface), device="cuda")
-    return raw.view(getattr(torch, _DTYPES[tensor.dtype.name])).as_strided(tensor.shape, tensor.strides)
+    return raw.view(getattr(torch, tensor.dtype.numpy_name)).as_strided(tensor.shape, tensor.strides)

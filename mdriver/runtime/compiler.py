@@ -11,6 +11,7 @@ from mdriver import machine
 from mdriver.runtime.source import Kernel
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
+_unwritten: dict[str, bytes] = {}  # what the folder could not take
 
 
 class CodeSource(ABC):
@@ -34,17 +35,17 @@ class Compiler(CodeSource):
 
     def build(self, kernel: Kernel) -> bytes:
         """The kernel's code object, from the cache when a sound one is there."""
-        folder = cache_folder()
-        if folder is None:
-            return self.compile(kernel)
-        path = folder / self._cache_name(kernel)
-        image = _read(path)
+        folder, name = cache_folder(), self._cache_name(kernel)
+        image = _unwritten.get(name) or (_read(folder / name) if folder else None)
         if image is None:
             image = self.compile(kernel)
             # Kept only if every file is known, and none was saved while it was being compiled.
-            if not kernel.has_computed_include() and self._cache_name(kernel) == path.name:
+            if not kernel.has_computed_include() and self._cache_name(kernel) == name:
+                _unwritten[name] = image
                 with contextlib.suppress(OSError):  # a cache that cannot be written costs only time
-                    write_whole(path, hashlib.sha256(image).digest() + image)
+                    if folder:
+                        write_whole(folder / name, hashlib.sha256(image).digest() + image)
+                        _unwritten.pop(name, None)
         return image
 
     def _cache_name(self, kernel: Kernel) -> str:

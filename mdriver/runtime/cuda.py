@@ -142,12 +142,15 @@ class CudaDevice(GpuDevice):
         host = self._acquire("cuMemHostAlloc", "cuMemFreeHost", size, driver.CU_MEMHOSTALLOC_DEVICEMAP)
         return int(host), int(self._call("cuMemHostGetDevicePointer", host, 0))
 
+    def make_current(self) -> None:
+        self._call("cuCtxSetCurrent", self._context)
+
     def upload(self, address: int, host_address: int, size: int) -> None:
-        self._call("cuCtxSetCurrent", self._context)  # the current context is per thread
+        self.make_current()
         self._call("cuMemcpyHtoD", address, host_address, size)
 
     def download(self, host_address: int, address: int, size: int) -> None:
-        self._call("cuCtxSetCurrent", self._context)
+        self.make_current()
         self._call("cuMemcpyDtoH", host_address, address, size)
 
     def queue_copy(self, target: int, source: int, size: int) -> None:

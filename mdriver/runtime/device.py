@@ -5,6 +5,7 @@ import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -81,6 +82,12 @@ class Device(ABC):
         if errors := self._release(depth):
             raise errors[0]
 
+    def allocate_freely(self, size: int) -> tuple[int, Work]:
+        """Memory that outlives any scope, and the function that frees it."""
+        address = self.allocate(size)
+        release = self._releases.pop()
+        return address, lambda: self._watched(release)
+
     def close(self) -> None:
         self._release(0)
 
@@ -109,6 +116,15 @@ class Device(ABC):
         queue = self.bind(function.handle, launch, arguments)
         return lambda: self._watched(queue, [launch.kernel.name])
 
+    def compile_ahead(self, launches: Iterable[Launch], threads: int) -> None:
+        """Side by side, into the cache."""
+        kernels = {repr(one.kernel): one.kernel for one in launches if isinstance(one.kernel, Kernel)}
+        with ThreadPoolExecutor(threads) as pool:
+            list((pool.map if len(kernels) > 1 else map)(self.compiler.build, kernels.values()))
+
+    def make_current(self) -> None:  # noqa: B027 (only a GPU needs it)
+        """Before a thread other than the one that opened the device uses it."""
+
     def image_of(self, kernel: Kernel | CodeObject) -> bytes:
         assert isinstance(kernel, Kernel), "a back end that takes code objects overrides this"
         return self.compiler.build(kernel)
@@ -132,7 +148,7 @@ class Device(ABC):
         self._queued.update(dict.fromkeys(kernels))
         self.watch.note(self._queued)
 
-    def _watched(self, call: Work, kernels: Iterable[str] = ()) -> None:
+    def _watched(self, call: Callable[[], object], kernels: Iterable[str] = ()) -> None:
         """For a call that may wait for a kernel, or be the one to learn of its failure."""
         self.suspect(*kernels)
         self._count_waiting(+1)

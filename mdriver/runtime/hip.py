@@ -134,12 +134,15 @@ class HipDevice(GpuDevice):
         host = self._acquire("hipHostMalloc", "hipHostFree", size, _HOST_MAPPED_COHERENT)
         return int(host), int(self._call("hipHostGetDevicePointer", host, 0))
 
+    def make_current(self) -> None:
+        self._call("hipSetDevice", self.info.index)
+
     def upload(self, address: int, host_address: int, size: int) -> None:
-        self._call("hipSetDevice", self.info.index)  # the current device is per thread
+        self.make_current()
         self._call("hipMemcpy", address, host_address, size, hip.hipMemcpyKind.hipMemcpyHostToDevice)
 
     def download(self, host_address: int, address: int, size: int) -> None:
-        self._call("hipSetDevice", self.info.index)
+        self.make_current()
         self._call("hipMemcpy", host_address, address, size, hip.hipMemcpyKind.hipMemcpyDeviceToHost)
 
     def queue_copy(self, target: int, source: int, size: int) -> None:

@@ -3,13 +3,12 @@
 import dataclasses
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
 
-from mdriver.commands.op import check_solver_name
 from mdriver.commands.options import Options
 from mdriver.commands.request import Request, read_request
 from mdriver.errors import MdriverError, UsageError
 from mdriver.harness.record import Record
+from mdriver.harness.settings import Job
 from mdriver.suite.command_file import Line
 from mdriver.suite.session import Session
 
@@ -28,11 +27,9 @@ def read_entries(lines: Sequence[Line], options: Options, added: Sequence[str]) 
 
 def _read(line: Line, options: Options, added: Sequence[str]) -> Request | MdriverError:
     try:
-        request = read_request([*line.words(), *added], options)
-        check_solver_name(request)
+        return read_request([*line.words(), *added], options)
     except MdriverError as error:
         return error
-    return request
 
 
 def run_entries(session: Session, entries: Sequence[Entry]) -> Iterator[Record]:
@@ -40,8 +37,8 @@ def run_entries(session: Session, entries: Sequence[Entry]) -> Iterator[Record]:
     for number, (line, request) in enumerate(entries, start=1):
         records: Iterable[Record]
         if isinstance(request, Request):
-            own = _with_own_dump_folder(request, number)
-            records = (session.run(own, problem, title=f"{number}/{len(entries)} ") for problem in own.problems)
+            jobs = (_with_own_dump_folder(job, request, number) for job in request.jobs)
+            records = (record for job in jobs for record in session.run(request, job, f"{number}/{len(entries)} "))
         else:
             records = [Record(line.text, status=request.status, message=str(request))]
         for record in records:
@@ -50,9 +47,8 @@ def run_entries(session: Session, entries: Sequence[Entry]) -> Iterator[Record]:
             yield record
 
 
-def _with_own_dump_folder(request: Request, number: int) -> Request:
-    if not request.settings.dump:
-        return request
+def _with_own_dump_folder(job: Job, request: Request, number: int) -> Job:
+    if not job.settings.dump:
+        return job
     name = re.sub(r"[^\w.]+", "_", request.problems[0].command)[:200]
-    folder = Path(request.settings.dump, f"{number:04}_{name}")
-    return dataclasses.replace(request, settings=dataclasses.replace(request.settings, dump=folder))
+    return Job(job.problem, dataclasses.replace(job.settings, dump=job.settings.dump / f"{number:04}_{name}"))

@@ -9,8 +9,9 @@ from mdriver.commands.op import load_op
 from mdriver.commands.request import Request
 from mdriver.errors import MdriverError, RunError, UnsupportedError, size_text
 from mdriver.harness import selftest
-from mdriver.harness.choice import choose_solver
+from mdriver.harness.choice import applicable_solvers
 from mdriver.harness.progress import Counter, Progress
+from mdriver.harness.settings import ALL_SOLVERS, Settings
 from mdriver.kernels import support
 from mdriver.ops.problem import Problem, least_bytes
 from mdriver.ops.tensor import Role
@@ -68,7 +69,7 @@ class Needs:
 
     def add(self, place: str, request: Request) -> None:
         """With all of the op's solvers, as a run may be told to use any. Raises if the one it names never applies."""
-        for problem in request.problems:
+        for problem, settings in [*request.jobs, *filter(None, (job.settings.warm_up for job in request.jobs))]:
             if (size := least_bytes(problem)) > _BEYOND_ANY_DEVICE:
                 raise RunError(f"not enough memory on any device: {size_text(size)} needed")
             refusals = []
@@ -77,7 +78,7 @@ class Needs:
                     if tensor.role is Role.INPUT:
                         self._need(profile, support.fill_kernel(profile, tensor.dtype))
                 try:
-                    for solver, launch in _launches(problem, request, profile):
+                    for solver, launch in _launches(problem, settings, profile):
                         self._add_launch(profile, launch, place, solver)
                 except UnsupportedError as refusal:
                     refusals.append(refusal)
@@ -95,12 +96,13 @@ class Needs:
         return self._needs.setdefault(key, Need(profile.arch, kernel, profile.shared_bytes, place, solver))
 
 
-def _launches(problem: Problem, request: Request, device: DeviceInfo) -> Iterator[tuple[str, Launch]]:
-    op, settings = load_op(problem.op).implementation, request.settings
-    named = choose_solver(op, problem, device, settings.solver)
-    for solver in dict.fromkeys((named, *op.solvers)):
+def _launches(problem: Problem, settings: Settings, device: DeviceInfo) -> Iterator[tuple[str, Launch]]:
+    op = load_op(problem.op).implementation
+    named = applicable_solvers(op, problem, device, settings.solver)
+    named = named if settings.find or settings.solver == ALL_SOLVERS else named[:1]
+    for solver in dict.fromkeys((*named, *op.solvers)):
         if solver is not op.peer and solver.refusal(problem, device) is None:
-            searched = solver.plans(problem, device) if solver is named and settings.tuning.may_search else ()
+            searched = solver.plans(problem, device) if solver in named and settings.tuning.may_search else ()
             for plan in (solver.plan(problem, device), *searched):
                 yield from ((solver.name, launch) for launch in plan.launches)
 

@@ -3,15 +3,18 @@
 import contextlib
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from mdriver import __version__
+from mdriver.commands.op import load_op
 from mdriver.commands.options import Options
 from mdriver.commands.request import Request, thread_count
-from mdriver.errors import MdriverError
+from mdriver.errors import MdriverError, UnsupportedError
+from mdriver.harness.choice import applicable_solvers
 from mdriver.harness.record import Record
-from mdriver.harness.settings import Settings
+from mdriver.harness.settings import ALL_SOLVERS, Job, Settings
 from mdriver.harness.solver_file import names_a_file
 from mdriver.harness.tuning_db import TuningDatabase
 from mdriver.ops.problem import Problem, least_bytes
@@ -32,12 +35,27 @@ class Session:
         self._runner, self._results = runner, results
         self.opened = runner.opened
 
-    def run(self, request: Request, problem: Problem, title: str = "") -> Record:
-        states = [self._new_record(problem, request.settings)]
-        task = partial(run_on_device, problem, request.settings, states[0])
+    def run(self, request: Request, job: Job, title: str = "") -> Iterator[Record]:
+        """One record, or with `--solver all` one for each solver."""
+        return (self._run(request, one, title) for one in self._for_each_solver(job))
+
+    def _for_each_solver(self, job: Job) -> list[Job]:
+        problem, settings = job
+        if settings.solver != ALL_SOLVERS:
+            return [job]
+        op, excluded = load_op(problem.op).implementation, settings.find.excluded if settings.find else {}
+        try:
+            names = [solver.name for solver in applicable_solvers(op, problem, self.opened.info, None, excluded)]
+        except UnsupportedError:
+            return [Job(problem, replace(settings, solver=None))]  # whose record will say why
+        return [Job(problem, replace(settings, solver=n, dump=settings.dump and settings.dump / n)) for n in names]
+
+    def _run(self, request: Request, job: Job, title: str) -> Record:
+        states = [self._new_record(*job)]
+        task = partial(run_on_device, *job, states[0])
         with progress_bar(title) as progress:
             try:
-                patience_s = self._patience_s(problem, request.settings)
+                patience_s = self._patience_s(*job)
                 record, finished = self._runner.call(task, patience_s, Reports(progress, states.append))
             except MdriverError as error:
                 record, finished = states[-1], False
@@ -46,7 +64,7 @@ class Session:
             self._runner.renew()
         record.notes[:0] = request.notes
         if record.status in ("failed", "crashed"):
-            record.reproduce = request.reproduction(problem, self.opened.info.backend)
+            record.reproduce = request.reproduction(job, record)
         return record
 
     def keep(self, record: Record) -> None:
@@ -85,8 +103,9 @@ def device_request(options: Options) -> DeviceRequest:
 @contextlib.contextmanager
 def open_session(options: Options, requests: Sequence[Request], inputs: Iterable[Path] = ()) -> Iterator[Session]:
     """For these requests. No output will replace one of the `inputs`."""
-    solvers = {request.settings.solver for request in requests}
-    peer = "torch" in solvers or any(request.settings.peer for request in requests)
+    settings = [job.settings for request in requests for job in request.jobs]
+    solvers = {one.solver for one in settings}
+    peer = "torch" in solvers or any(one.peer for one in settings)
     opening_s = math.inf if options["timeout"] == 0 else max(OPENING_S, options["timeout"] or 0)
     setup = Setup(device_request(options), peer, options["peer_search"], opening_s)
     with contextlib.ExitStack() as stack:
@@ -95,7 +114,8 @@ def open_session(options: Options, requests: Sequence[Request], inputs: Iterable
         results = None
         if options["json"]:
             solver_files = (Path(solver) for solver in solvers if solver and names_a_file(solver))
-            precious = (*inputs, *solver_files, TuningDatabase().path)
+            raw_files = (path for one in settings for files in vars(one.raw).values() for path in files.values())
+            precious = (*inputs, *solver_files, *raw_files, TuningDatabase().path)
             results = ResultFile(options["json"], options["force"], filter(None, precious))
             stack.callback(results.close)
         yield Session(runner, results)

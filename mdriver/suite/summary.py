@@ -1,13 +1,15 @@
 """The tables at the end of a batch."""
 
+import math
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from rich.text import Text
 
+from mdriver.commands.text import status_word
 from mdriver.harness.record import Record
 from mdriver.suite.tables import Row, Tables
 
@@ -30,11 +32,6 @@ _FIGURES = {
 }
 
 
-def status_word(record: Record) -> str:
-    """Scripts written for the original search for FAILED."""
-    return {"failed": "FAILED", "crashed": "FAILED (crashed)"}.get(record.status, record.status)
-
-
 class Summary:
     def __init__(self) -> None:
         self.records: list[Record] = []
@@ -48,7 +45,9 @@ class Summary:
             self._console.print(f"{len(self.records):>3}", _status(record), record.command, soft_wrap=True)
 
     def print(self) -> None:
-        self._tables.print([self._row(number, record) for number, record in enumerate(self.records, start=1)])
+        passes = groupby(enumerate(self.records, start=1), key=lambda row: (row[1].source, row[1].pass_name))
+        ranked = (row for _, rows in passes for row in sorted(rows, key=lambda row: row[1].rank))  # for --solver all
+        self._tables.print([self._row(number, record) for number, record in ranked])
         self._tables.print(
             [
                 {"geometric mean of": family, "pass": pass_name, "rows": str(len(records)), **_means(records)}
@@ -85,7 +84,7 @@ def _groups(records: Sequence[Record]) -> list[tuple[tuple[str, str], list[Recor
     """By type, layout and pass; by op and pass; and all. The time of a wrong result counts for nothing."""
     levels: list[dict[tuple[str, str], list[Record]]] = [defaultdict(list) for _ in range(3)]
     for record in records:
-        if record.time_ms and record.status in ("passed", "unverified"):
+        if record.time_ms and record.rank < math.inf:
             pass_name = str(record.pass_name)
             keys = (str(record.family), pass_name), (f"all {record.op}", pass_name), ("all", "")
             for level, key in zip(levels, keys, strict=True):

@@ -18,12 +18,12 @@ def command(files: Sequence[Path], added: Sequence[str], **options: Any) -> int:
     Each line of a FILE (- for stdin) is a command, such as `bnorm -n 32 -c 64 -F 1`; # starts a comment.
     FLAGS are added to every line, as in `mdriver batch configs/smoke.txt -- -i 15 -V 0`.
     """
-    from mdriver.commands.text import device_line
+    from mdriver.commands.text import device_line, status_word
     from mdriver.suite.batch import read_entries, run_entries
     from mdriver.suite.command_file import STDIN, read_command_file
     from mdriver.suite.result_file import STDOUT
     from mdriver.suite.session import open_session
-    from mdriver.suite.summary import Summary, status_word
+    from mdriver.suite.summary import Summary
 
     entries = read_entries([line for file in files for line in read_command_file(file)], options, added)
     summary = None if options["json"] == STDOUT else Summary()

@@ -22,9 +22,12 @@ class _Distribution(Structure):
         ("drift_key", c_uint32),
         ("levels", c_uint32),
         ("either_sign", c_uint32),
+        ("whole", c_uint32),
         ("low", c_float),
         ("width", c_float),
         ("drift", c_float),
+        ("subnormal_share", c_float),
+        ("smallest_normal", c_float),
         ("ladder", c_float * 7),
     )
 
@@ -54,9 +57,12 @@ def fill(device: DeviceInfo, tensor: Tensor, distribution: Distribution, seed: i
         drift_key=_key(seed, f"centres of {distribution.centres}"),
         levels=len(distribution.ladder),
         either_sign=distribution.either_sign,
+        whole=distribution.whole,
         low=distribution.low,
         width=distribution.high - distribution.low,
         drift=distribution.drift,
+        subnormal_share=distribution.subnormal_share,
+        smallest_normal=tensor.dtype.smallest_normal,
         ladder=distribution.ladder,
     )
     source, run = fill_kernel(device, tensor.dtype), _run_length(device)

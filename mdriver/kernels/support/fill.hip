@@ -1,11 +1,11 @@
 // Input data. Every element is a hash of its index, so any back end and any grid gives the same bits.
 // host_ref/data.py describes the distribution.
-#include "pack.h"
+#include "narrow.h"
 
 struct Distribution {
     u64 inner, channels;
-    u32 key, drift_key, levels, either_sign;
-    float low, width, drift, ladder[7];
+    u32 key, drift_key, levels, either_sign, whole;
+    float low, width, drift, subnormal_share, smallest_normal, ladder[7];
 };
 
 DEVICE u32 mix(u32 bits) {
@@ -27,9 +27,12 @@ KERNEL(THREADS) fill(TYPE* tensor, u64 start, u64 end, Distribution d) {
     for (u64 index = first; index < first + RUN && index < end; ++index) {
         const u32 bits = random_bits(d.key, index);
         const float centre = 2 * unit(random_bits(d.drift_key, channel)) - 1;
-        const float uniform = math::fma(d.width, unit(bits), d.low);
+        const float above_low = float(u32(d.width * unit(bits)));
+        const float uniform = d.whole ? d.low + above_low : math::fma(d.width, unit(bits), d.low);
         float value = math::fma(d.drift, centre, uniform) * d.ladder[u32(channel) % d.levels];
         if (-SMALLEST < value && value < SMALLEST) value = SMALLEST;
+        if (d.subnormal_share > 0 && unit(mix(~bits)) < d.subnormal_share)
+            value = (value < 0 ? -d.smallest_normal : d.smallest_normal) * (0.25f + 0.5f * unit(bits));
         tensor[index] = rounded<TYPE>(d.either_sign & bits ? -value : value);
         if (++position == d.inner) position = 0, channel = channel + 1 == d.channels ? 0 : channel + 1;
     }

@@ -1,0 +1,139 @@
+"""A convolution on tensors of known shapes, and its three directions."""
+
+from dataclasses import replace
+from typing import Any
+
+from mdriver import machine
+from mdriver.api.conv import calls
+from mdriver.api.conv.descriptor import spec_in
+from mdriver.api.conv.memory import DeviceMemory
+from mdriver.api.conv.tensors import whole_number
+from mdriver.commands.conv import OP, selection
+from mdriver.errors import UnsupportedError, UsageError
+from mdriver.harness.choice import applicable_solvers
+from mdriver.harness.find import SolverChoice
+from mdriver.harness.progress import no_progress
+from mdriver.harness.record import Record, Solution
+from mdriver.harness.run import run_or_raise
+from mdriver.harness.settings import Find, Job, Search, Settings
+from mdriver.ops.conv import NO_INT8_BACKWARD, Conv
+from mdriver.ops.solver import Solver
+from mdriver.runtime.device import Device
+
+SolutionLike = Solution | int | str
+
+
+class Direction:
+    def __init__(self, memory: DeviceMemory, problem: Conv, operands: tuple[str, str]) -> None:
+        if problem.dtype.whole and problem.pass_name != "fwd":
+            raise UnsupportedError(NO_INT8_BACKWARD)
+        self._memory, self._problem, self._operands = memory, problem, operands
+        self._found: list[Solution] = []
+
+    def solutions(self, count: int | None = None) -> list[Solution]:
+        """The likeliest first, without timing anything."""
+        count, record = _count(count), Record(self._problem.command)
+        find = Find(Search.NEVER, immediate=True, excluded=selection.excluded_by_environment())
+        with self._memory.in_use() as device:
+            SolverChoice(OP.implementation, self._problem, Settings(find=find), device, record)
+        return record.solutions[:count]
+
+    def find(
+        self, count: int | None = None, *, exhaustive: bool = False, workspace_limit: int | None = None
+    ) -> list[Solution]:
+        """The fastest first. It times them on data of its own, unless the tuning database knows."""
+        count, record = _count(count), Record(self._problem.command)
+        find, variables = selection.find_by_environment(Search.IF_UNKNOWN), ""
+        if workspace_limit is not None:
+            if (limit := whole_number("workspace_limit", workspace_limit)) < 0:
+                raise UsageError(f"workspace_limit must be at least 0, not {limit}")
+            find, variables = replace(find, workspace_limit=limit), selection.variable_for_workspace(limit)
+        tuning = selection.policy_by_environment(bool(exhaustive))
+        settings = Settings(iterations=1, verify=False, tuning=tuning, threads=machine.usable_cores(), find=find)
+        with self._memory.in_use() as device:
+            calls.log(device, "LogCmdFindConvolution", self._problem, f"-S -1 -s {bool(exhaustive):d}", variables)
+            run_or_raise(OP.implementation, Job(self._problem, settings), device, no_progress, record)
+        self._found = record.solutions
+        return record.solutions[:count]
+
+    def workspace_size(self, solution: SolutionLike | None = None) -> int:
+        """In bytes: of that solution, or the most that any needs."""
+        if solution is None:
+            return max(one.workspace for one in self.solutions())
+        with self._memory.in_use() as device:
+            return calls.plan_of(self._solver(solution, device), self._problem, device).workspace
+
+    def compile(self, solution: SolutionLike) -> None:
+        """So that its first run does not wait for the compiler."""
+        with self._memory.in_use() as device:
+            plan = calls.plan_of(self._solver(solution, device), self._problem, device)
+            device.compile_ahead(plan.launches, machine.usable_cores())
+
+    def run(
+        self,
+        first: Any,
+        second: Any,
+        /,
+        out: Any = None,
+        *,
+        solution: SolutionLike | None = None,
+        algorithm: int | None = None,
+        alpha: float = 1.0,
+        beta: float = 0.0,
+        workspace: Any = None,
+    ) -> Any:
+        """out = alpha * result + beta * out, by that solution, the best of that algorithm, or else the best of all."""
+        if solution is not None and algorithm is not None:
+            raise UsageError("give a solution or an algorithm, not both")
+        problem = calls.blended(self._problem, alpha, beta)
+        with self._memory.in_use() as device:
+            solver = self._solver(self._best(algorithm) if solution is None else solution, device)
+        operands = dict(zip(self._operands, (first, second), strict=True))
+        return calls.call(self._memory, solver, problem, operands, out, workspace)
+
+    def _best(self, algorithm: int | None) -> Solution:
+        ranked = self._found or self.solutions()
+        for solution in ranked:
+            if algorithm in (None, solution.algorithm):
+                return solution
+        offered = ", ".join(f"{solution.algorithm} ({solution.name})" for solution in ranked)
+        raise UnsupportedError(f"algorithm {algorithm!r} was not found for this problem, only {offered}")
+
+    def _solver(self, solution: SolutionLike, device: Device) -> Solver[Conv]:
+        if not isinstance(solution, str):
+            solution = solution.id if isinstance(solution, Solution) else whole_number("a solution's id", solution)
+        name = selection.solver_name(solution, "solution")
+        return applicable_solvers(OP.implementation, self._problem, device.info, name)[0]
+
+
+def _count(count: int | None) -> int | None:
+    if count is not None and whole_number("count", count) < 1:
+        raise UsageError(f"count must be at least 1, not {count}")
+    return count
+
+
+class Layer:
+    def __init__(self, memory: DeviceMemory, problem: Conv) -> None:
+        self._memory, self._problem = memory, problem
+        self._directions: dict[str, Direction] = {}
+        self.x, self.w, self.y = (spec_in(problem, name) for name in "xwy")
+
+    @property
+    def forward(self) -> Direction:
+        """Runs on x and w."""
+        return self._direction("fwd", "x", "w")
+
+    @property
+    def backward_data(self) -> Direction:
+        """Runs on dy and w."""
+        return self._direction("bwd", "dy", "w")
+
+    @property
+    def backward_weights(self) -> Direction:
+        """Runs on dy and x."""
+        return self._direction("wrw", "dy", "x")
+
+    def _direction(self, name: str, first: str, second: str) -> Direction:
+        if name not in self._directions:
+            self._directions[name] = Direction(self._memory, self._problem.for_pass(name), (first, second))
+        return self._directions[name]

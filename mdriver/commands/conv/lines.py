@@ -1,0 +1,177 @@
+"""The original's lines for conv, as text or as its performance log."""
+
+import json
+import math
+import os
+import statistics
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from mdriver.commands import text
+from mdriver.commands.conv.keys import find_key, tuning_key
+from mdriver.harness.record import Check, Record
+from mdriver.harness.settings import Search, Settings
+from mdriver.kernels.conv import FALLBACK
+from mdriver.ops.conv import NO_INT8_BACKWARD, Conv
+from mdriver.ops.environment import variable
+from mdriver.ops.flags import Values, integer
+
+
+class _Words(NamedTuple):
+    timed: str
+    verified: str
+    tag: str = ""
+    # The performance log spells a direction in three ways.
+    found: str = ""
+    performed: str = ""
+    checked: str = ""
+
+
+_WORDS = {
+    "fwd": _Words("Forward Conv.", "Forward Convolution", "fwd", "forward", "forward", "forward"),
+    "bwd": _Words(
+        "Backward Data Conv.", "Backward Convolution Data", "bwdd", "backward-data", "backward", "backward_data"
+    ),
+    "wrw": _Words(
+        "Backward Weights Conv.",
+        "Backward Convolution Weights",
+        "bwdw",
+        "backward-weights",
+        "backward-weights",
+        "backward_weights",
+    ),
+    "bias_fwd": _Words("Forward Conv. Bias", "Forward Convolution Bias", checked="forward_bias"),
+    "bias_bwd": _Words("Backward Bias Conv.", "Backward Convolution Bias", checked="backward_bias"),
+}
+_SOURCES = {"timed": "timed now", "database": "from the tuning database", "estimate": "estimates, not timed"}
+
+
+def logs_as_json() -> bool:
+    return bool(variable("MIOPEN_PERFORMANCE_LOGS", integer(0, 4)))
+
+
+def choice_lines(problem: Conv, record: Record, settings: Settings) -> Iterator[str]:
+    find, words, host = settings.find, _WORDS[problem.pass_name], record.host
+    if find is None:
+        return
+    if host.warm_up_ms is not None:
+        found = f"Find Algorithm: {FALLBACK.algorithm:d}"
+        immediate = f", Immediate Algorithm: {FALLBACK.name}[{FALLBACK.id}]" * find.immediate
+        yield f"Warm-up: Wall-clock Total Time: {host.warm_up_ms:f} ms, {found}{immediate}"
+    source = _SOURCES[record.solutions[0].time_source] if record.solutions else ""
+    if find.immediate and (record.solutions or record.status == "unsupported"):
+        yield f"{words.timed[:-1]} solutions available: {len(record.solutions)}"
+        for one in record.solutions:
+            cost = f"time: {one.time_ms:f} ms, ws: {one.workspace}"
+            yield f"- id: {one.id} algo: {one.algorithm}, {cost}, name: {one.name}"
+        if record.solver_id and all(one.id != record.solver_id for one in record.solutions):
+            yield f"Warning: Solution id ({record.solver_id}) is not reported by the library. Trying it anyway..."
+        if source:
+            yield f"Note: those times are {source}."
+    elif record.solutions:
+        ranking = ", ".join(f"{one.name} {one.time_ms:f} ms" for one in record.solutions)
+        spared = find.search is Search.ON_A_GPU_IF_UNKNOWN and record.solutions[0].time_source == "estimate"
+        hint = "; -S -1 times them" if spared and record.backend == "cpu" else ""
+        yield f"Find: {problem.pass_name}: {ranking} ({source}{hint})"
+        if logs_as_json():
+            variables = {name: value for name, value in sorted(os.environ.items()) if name.startswith("MIOPEN_")}
+            time_ms = _auxiliary_ms(record)
+            yield _json({"find_time_conv_ms": time_ms, "direction": words.found, "environment_variables": variables})
+    if record.samples_ms:
+        times = f"compiling took {host.compiling_ms:.1f} ms, searching {host.searching_ms:.1f} ms"
+        yield f"Solver: {problem.pass_name} by {record.solver}; {times}"
+
+
+def _auxiliary_ms(record: Record) -> float:
+    return record.host.planning_ms + record.host.compiling_ms + record.host.searching_ms
+
+
+def timing_lines(problem: Conv, record: Record, flags: Values) -> Iterator[str]:
+    words, as_json = _WORDS[problem.pass_name], logs_as_json()
+    if not (flags["time"] or as_json):
+        return
+    mean_ms = statistics.fmean(record.samples_ms[1:] or record.samples_ms)
+    if problem.is_bias:
+        yield f"GPU Kernel Time {words.timed} Elapsed: {mean_ms:f} ms"
+        return
+    if record.wall_ms is not None:
+        auxiliary = f"Auxiliary API calls: {_auxiliary_ms(record):f} ms (GWSS: {record.host.planning_ms:f})"
+        yield f"Wall-clock Time {words.timed} Elapsed: {record.wall_ms:f} ms, {auxiliary}"
+
+    rank, filters = len(problem.axes), [axis.filter for axis in problem.axes]
+    name = f"{words.tag}-conv{'x'.join(map(str, filters))}u{problem.axes[0].stride}"
+    sizes = {
+        "n": problem.batch,
+        "c": problem.in_channels,
+        **dict(zip(("do", "ho", "wo")[-rank:], problem.output_size, strict=True)),
+        **dict(zip("zyx"[-rank:], filters, strict=True)),
+        "k": problem.out_channels,
+    }
+    read, written = sum(tensor.size for tensor in problem.operands), problem.result.size
+    gflops, gb_per_s = (amount / mean_ms / 1e6 if mean_ms else 0.0 for amount in (problem.flops, read + written))
+    algorithm = -1 if record.algorithm is None else record.algorithm
+    solution = f"{record.solver_id or 0}/{record.solver}"
+    if as_json:
+        results = {"average_time_ms": mean_ms, "flop_count": problem.flops, "bytes_read": read}
+        results |= {"bytes_written": written, "gflops": gflops, "gb_per_s": gb_per_s}
+        fields = {"name": name, "algorithm": algorithm, "solution": solution, "direction": words.performed}
+        fields |= {"operation": "conv", "dimensions": rank, **sizes}
+        fields |= {"db_key": find_key(problem), "perf_db_key": tuning_key(problem), "results": results}
+        yield _json({"performance": fields})
+        return
+    yield f"MIOpen {words.timed} Algorithm: {algorithm}, Solution: {solution}"
+    yield f"GPU Kernel Time {words.timed} Elapsed: {mean_ms:f} ms (average)"
+    yield f"stats: name, {', '.join(sizes)}, flopCnt, bytesRead, bytesWritten, GFLOPs, GB/s, timeMs"
+    counts = ", ".join(map(str, (*sizes.values(), problem.flops, read, written)))
+    yield f"stats: {name}, {counts}, {gflops:.0f}, {gb_per_s:.0f}, {mean_ms:f}"
+
+
+def verdict_lines(problem: Conv, record: Record, flags: Values) -> Iterator[str]:
+    words, checks = _WORDS[problem.pass_name], [*record.checks, *record.further_checks]
+    for damage in record.damage:
+        yield f"{words.verified} FAILED: {damage.name}: {damage.what}"
+    if checks and not record.stopped:
+        check = next((check for check in checks if not check.passed), checks[0])
+        if logs_as_json():
+            yield _json({"verification": _logged_verdict(words, record, check)})
+        elif not check.passed:
+            yield f"{words.verified} FAILED: {text.failed_figure(check)}"
+        elif not record.damage:
+            limit = "" if problem.is_bias else f" < {check.rms_limit:g}"
+            yield f"{words.verified} Verifies OK on CPU reference ({check.rms:g}{limit})"
+        if not check.passed:
+            yield from text.failure_details(check)
+        yield f"Check: {problem.pass_name}: {_coverage(problem, checks)}"
+    last_forward = problem.pass_name == ("bias_fwd" if flags["bias"] else "fwd")
+    if problem.dtype.whole and flags["forw"] != 1 and last_forward and checks:
+        yield NO_INT8_BACKWARD
+
+
+def _logged_verdict(words: _Words, record: Record, check: Check) -> dict[str, Any]:
+    by_rms = check.passed or check.rms > check.rms_limit
+    figure, limit = (check.rms, check.rms_limit) if by_rms else (check.worst.ratio, 1)
+    return {
+        "direction": words.checked,
+        "status": "OK" if record.status == "passed" else "FAILED",
+        "reference": "CPU",
+        "error": figure if math.isfinite(figure) else 1.79769e308,
+        "tolerance": limit,
+    }
+
+
+def _coverage(problem: Conv, checks: list[Check]) -> str:
+    def words(check: Check) -> str:
+        extent = {
+            "full": f"full, all {check.elements} elements",
+            "sampled": f"sampled, {check.elements} of {problem.result.count} elements",
+            "checksum": "checksum over all",
+        }[check.coverage]
+        return extent + " exactly, on integers" * check.exact + " (wrong)" * (not check.passed)
+
+    return "; ".join(map(words, checks)) + "; --check full checks each" * (checks[0].coverage == "sampled")
+
+
+def _json(fields: Mapping[str, Any]) -> str:
+    return (
+        json.dumps(fields, separators=(",", ":")).replace(" ", "\\u0020").replace("MIOpenDriver", "MIOpen\\u0044river")
+    )

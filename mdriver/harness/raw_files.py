@@ -1,0 +1,62 @@
+"""Tensors to and from files that hold their elements in memory order, a piece at a time."""
+
+import contextlib
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import numpy as np
+
+from mdriver.errors import UsageError
+from mdriver.files import drafted
+from mdriver.harness.buffers import DeviceTensors
+from mdriver.host_ref.boxes import offsets_in
+from mdriver.host_ref.data import Array, numpy_type, rounded
+from mdriver.host_ref.reference import WINDOW_ELEMENTS, Box, Expect, Place, Window
+from mdriver.ops.tensor import FP32, INT32, Tensor
+
+_PIECE = 8 * WINDOW_ELEMENTS
+_OPTION = "-o (--dump_output)"
+
+
+def _pieces(tensor: Tensor) -> Iterator[Window]:
+    return (Window(start, (1, min(_PIECE, tensor.count - start))) for start in range(0, tensor.count, _PIECE))
+
+
+def load(path: Path, memory: DeviceTensors, name: str) -> None:
+    tensor = memory.tensors[name]
+    try:
+        with path.open("rb") as file:
+            for window in _pieces(tensor):
+                content = file.read(window.run * tensor.dtype.size)
+                if len(content) < window.run * tensor.dtype.size:
+                    raise UsageError(f"{path} has become too short for {name}")
+                memory.write(name, window, np.frombuffer(content, numpy_type(tensor.dtype)))
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}") from error
+
+
+def save(path: Path, memory: DeviceTensors, name: str) -> None:
+    with drafted(path, _OPTION) as draft, draft.open("wb") as file:
+        for window in _pieces(memory.tensors[name]):
+            file.write(memory.read(name, window).view(np.uint8).data)
+
+
+@contextlib.contextmanager
+def saving_references(paths: Mapping[str, Path], memory: DeviceTensors) -> Iterator[Expect]:
+    """In fp32, or for integers in int32."""
+    types = {name: INT32 if memory.tensors[name].dtype.whole else FP32 for name in paths}
+    with contextlib.ExitStack() as stack:
+        files = {}
+        for name, path in paths.items():
+            file = stack.enter_context(stack.enter_context(drafted(path, _OPTION)).open("w+b"))
+            # A mapped file that meets a full disk would end the process.
+            os.posix_fallocate(file.fileno(), 0, memory.tensors[name].count * types[name].size)
+            files[name] = np.memmap(file, numpy_type(types[name]), "r+")
+
+        def write(name: str, place: Place, expected: Array, arithmetic_error: Array) -> None:
+            if name in files:
+                assert isinstance(place, Box)
+                files[name][offsets_in(memory.tensors[name], place)] = rounded(expected, types[name])
+
+        yield write

@@ -1,0 +1,230 @@
+"""Convolution in float64, with its error bound. docs/verification.md derives that."""
+
+import copy
+import functools
+import math
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from mdriver.errors import UsageError
+from mdriver.host_ref.boxes import read_box
+from mdriver.host_ref.conv import cache, data
+from mdriver.host_ref.conv.forms import Members, Reader, Tile, form_of
+from mdriver.host_ref.conv.tiling import Tiling
+from mdriver.host_ref.data import Array, Distribution, rounded
+from mdriver.host_ref.reference import ULP, Box, Expect, ExpectSum, Memory, Reference, rounding_unit
+from mdriver.host_ref.workers import Workers
+from mdriver.ops.conv.problem import Conv
+from mdriver.ops.tensor import BF8, BF16, FP8, FP16, Tensor
+
+_RMS_LIMITS = {FP16: 8.2e-3, BF16: 6.56e-2, FP8: 37 * 1.5e-6, BF8: 37 * 1.5e-6}
+_STRICT_RMS_LIMIT = 1.5e-6
+_DRIFT = 1 / 2  # matrix units truncate, so their error grows linearly
+_TF32_ERROR = 2 * 2.0**-10  # of a product whose factors are truncated
+_LONG_SUM = 4096  # terms from which the exact pass is added
+_SLOW_SECONDS = 60  # of one core, from which the check is sampled
+_FEWEST_TO_FOLD = 4
+
+Transform = Callable[[Tensor, Array], Array]
+
+
+class ConvReference(Reference):
+    def __init__(
+        self,
+        problem: Conv,
+        seed: int,
+        loaded: frozenset[str] = frozenset(),
+        subnormal_share: float = 0.0,
+        positive: bool = False,
+        coverage: str = "auto",
+        cache_folder: Path | None = None,
+    ) -> None:
+        self._problem, self._seed, self._loaded = problem, seed, loaded
+        self._distributions = data.distributions(problem, subnormal_share, positive)
+        self._form = form_of(problem)
+        self._cache = cache.Cache(cache_folder, problem) if cache_folder else None
+        self._quantum = 0.0
+        # Then nothing is known of the terms' sizes until they have been added up.
+        self._irregular = problem.pass_name == "bias_fwd" or any(
+            t.name in loaded or self._distributions[t.name].subnormal_share for t in problem.operands
+        )
+        self._coverage = "full" if self._irregular else coverage
+        limit = _RMS_LIMITS[FP16] if problem.tf32 else _RMS_LIMITS.get(problem.dtype, _STRICT_RMS_LIMIT)
+        self.rms_limit = 2 * limit if problem.pass_name == "wrw" else limit
+
+    @functools.cached_property
+    def sampled(self) -> bool:  # type: ignore[override]
+        foldable = math.prod(self._form.lengths[at] for at in self._form.folded) >= _FEWEST_TO_FOLD
+        slow = self._coverage == "auto" and Tiling(self._form).seconds > _SLOW_SECONDS
+        return foldable and (slow or self._coverage == "sampled")
+
+    @functools.cached_property
+    def _tiling(self) -> Tiling:
+        return Tiling(self._form, to_fold=self.sampled)
+
+    @property
+    def notes(self) -> Sequence[str]:  # type: ignore[override]
+        return self._cache.notes if self._cache else ()
+
+    def ill_conditioned(self, chain: int) -> str | None:
+        if self._irregular and self._problem.pass_name != "bias_fwd":
+            return "loaded or subnormal data"
+        longest = 10_000 if self._problem.result.count >= 64 else 1024
+        return f"a chain of over {longest} additions" if chain > longest else None
+
+    def distributions(self) -> Mapping[str, Distribution]:
+        return self._distributions
+
+    def on_integers(self) -> Reference | None:
+        problem = self._problem
+        if problem.terms < _LONG_SUM or problem.dtype.whole or problem.blends:
+            return None
+        twin = copy.copy(self)
+        twin.exact, twin._irregular = True, False
+        twin._distributions, twin._quantum = data.integers(problem)
+        return twin
+
+    def compute(self, memory: Memory, workers: Workers, chain: int, expect: Expect) -> None:
+        problem, tiling = self._problem, self._tiling
+        blocks = tiling.samples(problem.result, self._seed) if self.sampled else tiling.blocks()
+        boxes, planes = list(map(self._form.result_box, blocks)), self._planes()
+        slots: Sequence[Callable[[Callable[[], Array]], Array]] = [lambda compute: compute()] * len(blocks)
+        if self._cache:
+            key = cache.digest(problem, (tiling.sizes, len(planes)), memory, workers)
+            slots = list(self._cache.slots(key, [(len(planes), *box.shape) for box in boxes]))
+
+        def add_up(block: Tile) -> Array:
+            sums = [self._sum([(1, block)], self._reader(memory, plane), workers) for plane in planes]
+            return np.stack(sums) if len(sums) > 1 else sums[0][None]
+
+        def check(number: int) -> None:
+            sums, *sizes = slots[number](lambda: add_up(blocks[number]))
+            old = self._old(memory, [(1, boxes[number])])
+            error = self._error(np.abs(sums), sizes, np.abs(old), chain)
+            expect(problem.result.name, boxes[number], self._blend(sums, old), error)
+
+        with _one_blas_thread():
+            workers.share(check, range(len(blocks)), len(blocks))
+
+    def compute_checksum(self, memory: Memory, workers: Workers, chain: int, expect: ExpectSum) -> None:
+        problem, result, folds = self._problem, self._problem.result, self._tiling.folds(self._seed)
+
+        def check(members: Members) -> None:
+            boxes = [(sign, self._form.result_box(block)) for sign, block in members]
+            sums = self._sum(members, self._reader(memory, _as_it_is), workers)
+            stored, squares = np.zeros_like(sums), np.zeros_like(sums)
+            for sign, box in boxes:
+                values = read_box(memory, result, box, np.empty_like(sums))
+                stored += sign * values
+                # The stored value stands in for the exact one. A wrong one widens its bound by far less than its error.
+                size, old = np.abs(values, out=values), np.abs(self._old(memory, [(1, box)]))
+                sum_size = (size + abs(problem.beta) * old) / (abs(problem.alpha) or 1) if problem.blends else size
+                error = 0 if self.exact else self._error(sum_size, [], old, chain)
+                squares += (result.dtype.epsilon * size + error + result.dtype.tiny) ** 2
+            bound = 2 * np.sqrt(squares) + self._quantum / 4
+            expect(result.name, boxes[0][1], stored, self._blend(sums, self._old(memory, boxes)), bound)
+
+        with _one_blas_thread():
+            workers.share(check, folds, len(folds))
+
+    def _sum(self, blocks: Members, read: Reader, workers: Workers) -> Array:
+        parts = workers.map(lambda members: self._form.product(members, read), self._tiling.terms_of(blocks))
+        total = next(parts).astype(np.float64, copy=False)
+        for part in parts:
+            total += part
+        return total
+
+    def _planes(self) -> list[Transform]:
+        """What is convolved: the operands; for irregular data also their sizes, and what each may lose to flushing."""
+        problem = self._problem
+
+        def subnormals_of(operand: Tensor) -> Transform:
+            limit = problem.arithmetic_type(operand).smallest_normal
+            return lambda tensor, values: np.abs(values) * (tensor.name != operand.name or np.abs(values) < limit)
+
+        if not self._irregular or problem.dtype.whole:
+            return [_as_it_is]
+        flushable = (t for t in problem.operands if problem.arithmetic_type(t).size > 1 and not problem.is_bias)
+        return [_as_it_is, lambda tensor, values: np.abs(values), *map(subnormals_of, flushable)]
+
+    def _error(self, size: Array, sizes: Sequence[Array], old_size: Array, chain: int) -> Array:
+        """`size` is that of the sums, and `sizes` are the further planes."""
+        problem = self._problem
+        if self.exact:
+            return np.full_like(size, self._quantum / 4)
+        if problem.dtype.whole:
+            return np.full_like(size, 0.5 * (problem.blends or problem.is_bias))
+        if sizes:
+            scale, flushed = sizes[0], sum(sizes[1:])
+        else:
+            term_rms = math.prod(self._distributions[t.name].high * data.UNIFORM_RMS for t in problem.operands)
+            scale, flushed = size + 2 * math.sqrt(problem.terms) * term_rms, 0
+        error = (rounding_unit(chain, _DRIFT) + _TF32_ERROR * problem.tf32) * scale + flushed
+        return np.asarray(
+            abs(problem.alpha) * error + 2 * ULP * abs(problem.beta) * old_size if problem.blends else error
+        )
+
+    def _old(self, memory: Memory, boxes: Sequence[tuple[int, Box]]) -> Array:
+        problem = self._problem
+        return (
+            self._reader(memory, _as_it_is)(problem.tensor(f"old_{problem.result.name}"), boxes)
+            if problem.beta
+            else np.zeros(())
+        )
+
+    def _blend(self, sums: Array, old: Array) -> Array:
+        problem = self._problem
+        loaded = [tensor.name for tensor in problem.operands if tensor.name in self._loaded]
+        if loaded and not np.isfinite(sums).all():
+            cause = "NaN or infinity" + ", or overflows in its cast" * any(problem.casts)
+            raise UsageError(
+                f"the data file of {' or '.join(loaded)} holds {cause}, which cannot be verified: add -V 0"
+            )
+        if problem.dtype.whole and np.abs(sums).max() > problem.result.dtype.largest:
+            raise UsageError(f"sums reach {np.abs(sums).max():.3g} here, too large to be computed in int32")
+        return problem.alpha * sums + problem.beta * old if problem.blends else sums
+
+    def _reader(self, memory: Memory, transform: Transform) -> Reader:
+        problem = self._problem
+        number_type = np.float32 if self.exact else np.float64  # sums of small integers are exact in either
+
+        def one(tensor: Tensor, box: Box) -> Array:
+            # Channels lead in all but the filter, as the matrices want them.
+            first, second, *others = box.shape
+            flip = tensor.name != "w"
+            values = np.zeros((second, first, *others) if flip else box.shape, number_type).swapaxes(0, flip)
+            inside = [range(max(0, r.start), min(n, r.stop)) for r, n in zip(box.ranges, tensor.shape, strict=True)]
+            if all(inside):
+                cut = tuple(slice(i.start - r.start, i.stop - r.start) for i, r in zip(inside, box.ranges, strict=True))
+                read_box(memory, tensor, Box(tuple(inside)), values[cut])
+            if (cast := problem.arithmetic_type(tensor)) != tensor.dtype:
+                values[...] = rounded(values, cast)
+            return transform(tensor, values)
+
+        def read(tensor: Tensor, boxes: Sequence[tuple[int, Box]]) -> Array:
+            (sign, box), *others = boxes
+            total = one(tensor, box) if sign > 0 else -one(tensor, box)
+            for sign, box in others:
+                (np.add if sign > 0 else np.subtract)(total, one(tensor, box), out=total)
+            return total
+
+        return read
+
+
+def _as_it_is(tensor: Tensor, values: Array) -> Array:
+    return values
+
+
+@functools.cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def _one_blas_thread() -> AbstractContextManager[object]:
+    """The workers fill the cores already, and BLAS's own threads would only spin against them."""
+    limit: AbstractContextManager[object] = _thread_pools().limit(limits=1, user_api="blas")
+    return limit

@@ -1,0 +1,58 @@
+// How a convolution's elements are read, multiplied and written: in fp32, or for int8 in 32-bit integers.
+#pragma once
+
+#include "geometry.h"
+#include "narrow.h"
+
+template <class A, class B> constexpr bool SAME = false;
+template <class A> constexpr bool SAME<A, A> = true;
+
+using Sum = Choose<SAME<RESULT_T, int32>, int, float>;
+
+// A stored element as the arithmetic sees it: converted to `As` first, if that is another type.
+template <class As, class T> DEVICE Sum operand(T stored) {
+    if constexpr (SAME<As, T>) return stored;
+    else return rounded<As>(stored);
+}
+
+DEVICE float multiply_add(float a, float b, float sum) { return math::fma(a, b, sum); }
+DEVICE int multiply_add(int a, int b, int sum) { return u32(a * b) + u32(sum); }
+
+// A long sum, added up in chunks so that its rounding does not pile up.
+template <u32 CHUNK> class ChunkedSum {
+public:
+    DEVICE void add(Sum a, Sum b) {
+        chunk = multiply_add(a, b, chunk);
+        if (++terms % CHUNK == 0) earlier += chunk, chunk = 0;
+    }
+    DEVICE Sum total() const { return earlier + chunk; }
+
+private:
+    Sum earlier = 0, chunk = 0;
+    u32 terms = 0;
+};
+
+DEVICE int nearest_int(double value) {
+    return value >= 2147483647.0 ? 2147483647 : value <= -2147483648.0 ? -2147483647 - 1 : int(value + (value < 0 ? -0.5 : 0.5));
+}
+
+// Where sums go: blended into the result, or, if each is only one of several parts, into the workspace.
+struct Result {
+    RESULT_T* tensor;
+    Sum* parts;  // [part][count], or null
+    u64 count;
+    float alpha, beta;
+
+    template <class T = RESULT_T, class Value> DEVICE void write(Offset offset, Value value) const {
+        T& element = tensor[offset];
+        // With a beta of 0 the old element is not read, as it may be NaN.
+        if constexpr (!SAME<T, int32>) element = rounded<T>(beta == 0 ? alpha * value : math::fma(beta, element, alpha * value));
+        else if (SAME<Value, int> && alpha == 1 && beta == 0) element = value;
+        else element = nearest_int(double(alpha) * value + (beta == 0 ? 0 : double(beta) * element));
+    }
+
+    DEVICE void write_part(u32 part, Offset offset, Sum sum) const {
+        if (parts) parts[part * count + offset] = sum;
+        else write(offset, sum);
+    }
+};

@@ -1,0 +1,93 @@
+// Convolutions with one channel of x in each group. A thread takes a strip of STRIP rows in one column, so its lanes
+// lie along the width or the channels, whichever are adjacent in memory, and each row that it reads serves several taps.
+// The filter's height, and the stride and dilation along it, are constants: that keeps the rows in registers.
+#include "channel_sums.h"
+
+constexpr u32 HEIGHT = 1;  // the axis
+
+// COUNT rows of a column, from `top` down, with zeros for the padding. Rows that no tap uses are never loaded.
+template <class As, int COUNT> struct Column {
+    Sum rows[COUNT];
+
+    DEVICE Column(const TYPE* tensor, const Layout& layout, Cell top) {
+        const Offset offset = layout.of(top);
+        UNROLL for (int row = 0; row < COUNT; ++row) {
+            const bool inside = layout.size.holds({top.point[0], int(u32(top.point[HEIGHT]) + row), top.point[2]});
+            rows[row] = inside ? operand<As>(tensor[offset + row * Offset(layout.strides[HEIGHT])]) : 0;
+        }
+    }
+};
+
+using InputColumn = Column<A_AS, (STRIP - 1) * ROW_STRIDE + (TAP_ROWS - 1) * ROW_DILATION + 1>;
+
+template <class Visit> DEVICE void for_each_tap_column(const Geometry& g, Visit visit) {
+    for_each_point({g.w.size[0], 1, g.w.size[2]}, visit);
+}
+
+DEVICE void write_strip(const Result& result, const Layout& layout, Cell top, const Sum (&sums)[STRIP]) {
+    UNROLL for (int row = 0; row < STRIP; ++row)
+        if (u32(top.point[HEIGHT]) + row < u32(layout.size[HEIGHT]))
+            result.write(layout.of(top) + row * Offset(layout.strides[HEIGHT]), sums[row]);
+}
+
+DEVICE void forward(const TYPE* x, const TYPE* w, const Result& y, const Geometry& g, Cell top) {
+    Sum sums[STRIP] = {};
+    for_each_tap_column(g, [&](Point tap) {
+        const InputColumn input(x, g.x, {top.image, top.channel / g.outputs, g.input_of(top.point, tap)});
+        const Column<B_AS, TAP_ROWS> weights(w, g.w, {top.channel, 0, tap});
+        UNROLL for (int f = 0; f < TAP_ROWS; ++f)
+            UNROLL for (int row = 0; row < STRIP; ++row)
+                sums[row] = multiply_add(input.rows[row * ROW_STRIDE + f * ROW_DILATION], weights.rows[f], sums[row]);
+    });
+    write_strip(y, g.y, top, sums);
+}
+
+// A strip begins where an output's first tap lands, so which taps reach which of its rows is known when compiling.
+DEVICE void data_gradient(const TYPE* dy, const TYPE* w, const Result& dx, const Geometry& g, Cell top) {
+    constexpr int ABOVE = (TAP_ROWS - 1) * ROW_DILATION / ROW_STRIDE;  // earlier outputs that reach into the strip
+    top.point[HEIGHT] -= g.pad[HEIGHT] % ROW_STRIDE;
+    Sum sums[STRIP] = {};
+    for_each_tap_column(g, [&](Point tap) {
+        Point output = g.output_of(top.point, tap);
+        output[HEIGHT] -= ABOVE;
+        for (u32 k = top.channel * g.outputs; k < (top.channel + 1) * g.outputs; ++k) {
+            const Column<A_AS, ABOVE + (STRIP - 1) / ROW_STRIDE + 1> gradient(dy, g.y, {top.image, k, output});
+            const Column<B_AS, TAP_ROWS> weights(w, g.w, {k, 0, tap});
+            UNROLL for (int f = 0; f < TAP_ROWS; ++f)
+                UNROLL for (int row = 0; row < STRIP; ++row)
+                    if (const int distance = row - f * ROW_DILATION; distance % ROW_STRIDE == 0)
+                        sums[row] = multiply_add(gradient.rows[ABOVE + distance / ROW_STRIDE], weights.rows[f], sums[row]);
+        }
+    });
+    write_strip(dx, g.x, top, sums);
+}
+
+#if DIRECTION != WEIGHT_GRADIENT
+// `strips` is the result's layout with a strip in place of each STRIP rows.
+KERNEL(THREADS) conv_depthwise(const TYPE* a, const TYPE* w, Result result, Geometry g, Layout strips, u32 blocks) {
+    for_each_index(strips.count, blocks, [&](Offset strip) {
+        Cell top = strips.cell_at(strip);
+        top.point[HEIGHT] *= STRIP;
+        if constexpr (DIRECTION == FORWARD) forward(a, w, result, g, top);
+        else data_gradient(a, w, result, g, top);
+    });
+}
+#else
+// A block sums one column of taps, over a part of the strips of dy. `strips` counts those in an image.
+KERNEL(THREADS) conv_depthwise_weights(
+    const TYPE* x, const TYPE* dy, Result dw, Geometry g, Point strips, ChannelShare share) {
+    const ChannelSums block(share);
+    const Point tap = {int(block.task) / g.w.size[2], 0, int(block.task) % g.w.size[2]};
+    float sums[TAP_ROWS] = {};
+    block.for_each_item([&](Offset image) {
+        Point top = strips.take_from(image);
+        top[HEIGHT] *= STRIP;
+        const InputColumn input(x, g.x, {u32(image), block.channel / g.outputs, g.input_of(top, tap)});
+        const Column<B_AS, STRIP> gradient(dy, g.y, {u32(image), block.channel, top});
+        UNROLL for (int f = 0; f < TAP_ROWS; ++f)
+            UNROLL for (int row = 0; row < STRIP; ++row)
+                sums[f] = multiply_add(input.rows[row * ROW_STRIDE + f * ROW_DILATION], gradient.rows[row], sums[f]);
+    });
+    UNROLL for (int f = 0; f < TAP_ROWS; ++f) block.write(dw, g.w.of({block.channel, 0, {tap[0], f, tap[2]}}), sums[f]);
+}
+#endif

@@ -1,0 +1,97 @@
+"""The solver for groups of one channel."""
+
+import dataclasses
+from collections.abc import Sequence
+from ctypes import c_uint32
+
+from mdriver.integers import ceil_div
+from mdriver.kernels.conv import launches
+from mdriver.kernels.conv.solver import Algorithm, ConvSolver, threads_to_fill
+from mdriver.ops.conv.problem import Conv, Plain
+from mdriver.ops.solver import Plan, distinct
+from mdriver.ops.tensor import Tensor
+from mdriver.runtime.device import DeviceInfo
+from mdriver.runtime.launch import most_blocks
+
+# What keeps a column in registers, and its sums short.
+_MOST_TAP_ROWS, _MOST_STRIDE, _MOST_TERMS = 15, 4, 4096
+_MOST_REACH = 64
+
+
+class Depthwise(ConvSolver):
+    id, name, algorithm = 1003, "depthwise", Algorithm.DIRECT
+
+    def refusal(self, problem: Conv, device: DeviceInfo) -> str | None:
+        if problem.is_bias:
+            return "it has no bias kernels"
+        plain, height = problem.plain, problem.plain.axes[-2]
+        if plain.inputs > 1:
+            return f"it needs as many groups as {'y' if problem.transposed else 'x'} has channels"
+        if height.filter > _MOST_TAP_ROWS or height.reach > _MOST_REACH or height.stride > _MOST_STRIDE:
+            limits = f"{_MOST_TAP_ROWS} taps that span {_MOST_REACH} rows, and a stride of {_MOST_STRIDE}"
+            return f"along the height it takes at most {limits}"
+        if plain.direction != "wrw" and problem.terms > _MOST_TERMS:
+            return f"it takes sums of at most {_MOST_TERMS} terms"
+        if plain.w.count > most_blocks(launches.THREADS) // 4:
+            return "the filter is too large"
+        return None
+
+    def plan(self, problem: Conv, device: DeviceInfo) -> Plan:
+        return _plan(problem, device, _usual_strip(problem.plain))
+
+    def plans(self, problem: Conv, device: DeviceInfo) -> Sequence[Plan]:
+        return distinct(_plan(problem, device, strip) for strip in (_usual_strip(problem.plain), 2, 4, 8))
+
+    def instructions(self, problem: Conv, device: DeviceInfo) -> float:
+        plain, height = problem.plain, problem.plain.axes[-2]
+        strip = _strip(plain, _usual_strip(plain))
+        columns = plain.taps // height.filter * (plain.outputs if plain.direction == "bwd" else 1)
+        per_column = 40 + 8 * (strip + 2 * height.filter) + strip * height.filter
+        return max(_strips(plain, strip).count, threads_to_fill(device)) * (200 + columns * per_column)
+
+
+def _usual_strip(plain: Plain) -> int:
+    return 8 if plain.axes[-2].stride == 1 or plain.direction == "bwd" else 4
+
+
+def _strip(plain: Plain, wanted: int) -> int:
+    """Those of dx hold whole strides."""
+    stride = plain.axes[-2].stride if plain.direction == "bwd" else 1
+    return stride * ceil_div(wanted, stride)
+
+
+def _strips(plain: Plain, strip: int) -> Tensor:
+    """dx or else y, with a strip in place of so many rows."""
+    height = plain.axes[-2]
+    tensor, above = (plain.x, height.pad % height.stride) if plain.direction == "bwd" else (plain.y, 0)
+    *outer, rows, width = tensor.shape
+    return dataclasses.replace(tensor, shape=(*outer, ceil_div(above + rows, strip), width))
+
+
+def _plan(problem: Conv, device: DeviceInfo, strip: int) -> Plan:
+    plain, height = problem.plain, problem.plain.axes[-2]
+    strip = _strip(plain, strip)
+    strips, geometry = _strips(plain, strip), launches.geometry(plain)
+    if plain.direction == "wrw":
+        items, tasks = strips.count // strips.shape[1], plain.taps // height.filter
+        share, blocks = launches.channel_share(plain.y, items, 1024 // strip, tasks, device)
+        name, arguments = "conv_depthwise_weights", [geometry, launches.point(strips.shape[2:]), share]
+        chain, parts = launches.channel_chain(share, strip), share.parts
+    else:
+        blocks, chain, parts = launches.blocks_for(strips.count, device), problem.terms, 1
+        name, arguments = "conv_depthwise", [geometry, launches.layout(strips), c_uint32(blocks)]
+    return launches.plan(
+        problem,
+        device,
+        "depthwise.hip",
+        name,
+        blocks,
+        arguments,
+        chain=chain,
+        parts=parts,
+        variant={"strip": strip},
+        STRIP=strip,
+        TAP_ROWS=height.filter,
+        ROW_STRIDE=height.stride,
+        ROW_DILATION=height.dilation,
+    )

@@ -1,0 +1,54 @@
+"""The solver that applies to everything, the bias included."""
+
+from ctypes import c_uint32
+
+from mdriver.integers import ceil_div
+from mdriver.kernels.conv import launches
+from mdriver.kernels.conv.solver import Algorithm, ConvSolver, threads_to_fill
+from mdriver.ops.conv.problem import Conv
+from mdriver.ops.solver import Plan
+from mdriver.runtime.device import DeviceInfo
+
+_CHUNK = 256
+
+
+class Direct(ConvSolver):
+    id, name, algorithm = 1001, "direct", Algorithm.DIRECT
+
+    def plan(self, problem: Conv, device: DeviceInfo) -> Plan:
+        if problem.is_bias:
+            return (_bias if problem.pass_name == "bias_fwd" else _bias_gradient)(problem, device)
+        threads, terms = _share(problem, device)
+        blocks = launches.blocks_for(threads, device)
+        arguments = [launches.geometry(problem.plain), c_uint32(blocks)]
+        chain = min(terms, _CHUNK + ceil_div(terms, _CHUNK)) + device.wave.bit_length()
+        return launches.plan(
+            problem, device, "direct.hip", "conv_direct", blocks, arguments, chain=chain, CHUNK_TERMS=_CHUNK
+        )
+
+    def instructions(self, problem: Conv, device: DeviceInfo) -> float:
+        threads, terms = _share(problem, device)
+        taps = 0 if problem.plain.direction == "wrw" else problem.plain.taps
+        return max(threads, threads_to_fill(device)) * (200 + 40 * taps + 25 * terms)
+
+
+def _share(problem: Conv, device: DeviceInfo) -> tuple[int, int]:
+    """How many threads there is work for, and the terms of each."""
+    if problem.plain.direction != "wrw":
+        return problem.result.count, problem.terms
+    return problem.result.count * device.wave, problem.batch * ceil_div(problem.terms // problem.batch, device.wave)
+
+
+def _bias(problem: Conv, device: DeviceInfo) -> Plan:
+    blocks = launches.blocks_for(problem.result.count, device)
+    arguments = [launches.layout(problem.result), c_uint32(blocks)]
+    return launches.plan(problem, device, "bias.hip", "conv_bias", blocks, arguments, chain=1)
+
+
+def _bias_gradient(problem: Conv, device: DeviceInfo) -> Plan:
+    (dy,) = problem.operands
+    share, blocks = launches.channel_share(dy, problem.terms, 1024, 1, device)
+    arguments, chain = [launches.layout(dy), share], launches.channel_chain(share, 1)
+    return launches.plan(
+        problem, device, "bias.hip", "conv_bias_gradient", blocks, arguments, chain=chain, parts=share.parts
+    )

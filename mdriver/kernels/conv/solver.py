@@ -1,0 +1,41 @@
+"""What the convolution's solvers have in common."""
+
+import enum
+
+from mdriver.ops.conv.problem import Conv
+from mdriver.ops.solver import Solver
+from mdriver.runtime.device import DeviceInfo
+
+_LAUNCH_MS = 0.004
+_CYCLES_PER_MS = 1.7e6
+_GPU_LANES, _CPU_LANES = 128, 4  # what a compute unit gets done in a cycle
+
+
+class Algorithm(enum.IntEnum):
+    """The original's numbers."""
+
+    GEMM = 0
+    DIRECT = 1
+    FFT = 2
+    WINOGRAD = 3
+    IMPLICIT_GEMM = 5
+
+
+class ConvSolver(Solver[Conv]):
+    op = "conv"
+
+    def instructions(self, problem: Conv, device: DeviceInfo) -> float:
+        """Roughly, of all threads, with idle lanes and waits for memory counted as such."""
+        raise NotImplementedError
+
+    def tuning_command(self, problem: Conv) -> str:
+        return problem.unblended.command
+
+    def estimate_ms(self, problem: Conv, device: DeviceInfo) -> float:
+        lanes = device.compute_units * (_CPU_LANES if device.backend == "cpu" else _GPU_LANES)
+        return _LAUNCH_MS + self.instructions(problem, device) / lanes / _CYCLES_PER_MS
+
+
+def threads_to_fill(device: DeviceInfo) -> int:
+    """With fewer, a kernel takes about as long as with these."""
+    return device.compute_units * (256 if device.backend == "cpu" else 1024)

@@ -1,0 +1,108 @@
+"""The base arguments and flags of conv."""
+
+import re
+from pathlib import Path
+
+from mdriver.errors import suggest
+from mdriver.ops import flags
+from mdriver.ops.flags import ANY_INTEGER, SWITCH, Flag, FlagTable, Reader, integer, one_of, optional, real
+from mdriver.ops.tensor import BF8, BF16, FP8, FP16, FP32, INT8, DType
+
+BASE_ARGS = {
+    "conv": FP32,
+    "convfp32": FP32,
+    "convfp16": FP16,
+    "convbfp16": BF16,
+    "convint8": INT8,
+    "convfp8": FP8,
+    "convbfp8": BF8,
+}
+LAYOUTS = ("NCHW", "NHWC", "CHWN", "NCDHW", "NDHWC")
+CASTS = {dtype.name: dtype for dtype in (FP32, FP16, BF16, FP8, BF8)}
+
+# For x, w and y.
+LAYOUT_FLAGS = ("in_layout", "fil_layout", "out_layout")
+CAST_FLAGS = ("in_cast_type", "wei_cast_type", "out_cast_type")
+# By tensor.
+FILE_FLAGS = {"x": "in_data", "w": "weights", "b": "in_bias", "dy": "dout_data"}
+# By field of an Axis: the long name's stem, the short names for depth, height and width, the default and the help.
+_PER_AXIS = {
+    "size": ("in", "!HW", "32", "{} of x"),
+    "filter": ("fil", "@yx", "3", "{} of the filter"),
+    "pad": ("pad", "$pq", "0", "zeros on each side along the {}"),
+    "stride": ("conv_stride", "#uv", "1", "step along the {}"),
+    "dilation": ("dilation", "^lj", "1", "spacing of the taps along the {}"),
+    "output_pad": ("trans_output_pad", "%YX", "0", "with -m trans, extra {} of y; below the stride"),
+}
+AXIS_FLAGS = {field: tuple(f"{stem}_{letter}" for letter in "dhw") for field, (stem, *_) in _PER_AXIS.items()}
+
+
+def _word(*names: str) -> Reader:
+    def read(text: str) -> str:
+        if text not in names:
+            raise ValueError(f"one of {', '.join(names)}", suggest(text, names))
+        return text
+
+    return read
+
+
+def _cast(text: str) -> DType | None:
+    return CASTS.get(_word(*CASTS, "-1")(text))
+
+
+def _solution(text: str) -> int | str:
+    if not text:
+        raise ValueError("a solver's id or name, 0 or -1")
+    return int(ANY_INTEGER(text)) if re.fullmatch(r"[+-]?[0-9]+", text) else text
+
+
+_PATH, _LAYOUT = optional(Path), one_of(*LAYOUTS)
+
+# Sizes are checked as a whole, by `validate`: with two spatial axes, the depth flags may hold anything.
+FLAGS = FlagTable(
+    Flag("forw", "F", "0", ANY_INTEGER, "a sum of 1 forward, 2 data gradient, 4 weight gradient; 0 for all"),
+    Flag("batchsize", "n", "100", ANY_INTEGER, "N"),
+    Flag("in_channels", "c", "3", ANY_INTEGER, "C, the channels of x"),
+    Flag("out_channels", "k", "32", ANY_INTEGER, "K, the channels of y"),
+    Flag("group_count", "g", "1", ANY_INTEGER, "groups, which must divide C and K"),
+    Flag("spatial_dim", "_", "2", integer(2, 3), "2 or 3; with 2 the depth flags are ignored"),
+    *(
+        Flag(long, short, default, ANY_INTEGER, meaning.format(axis))
+        for field, (_, shorts, default, meaning) in _PER_AXIS.items()
+        for long, short, axis in zip(AXIS_FLAGS[field], shorts, ("depth", "height", "width"), strict=True)
+    ),
+    Flag("mode", "m", "conv", _word("conv", "trans"), "conv, or trans for a transposed one"),
+    Flag("pad_mode", "z", "default", str, "default takes the pad flags, same derives them, valid pads nothing"),
+    Flag("bias", "b", "", optional(ANY_INTEGER), "1 adds a bias to y, and computes its gradient"),
+    Flag("in_layout", "I", "", _LAYOUT, "of x and dx: NCHW (default), NHWC, CHWN; in 3-D NCDHW (default), NDHWC"),
+    Flag("fil_layout", "f", "", _LAYOUT, "of w and dw, whose first two axes count as N and C"),
+    Flag("out_layout", "O", "", _LAYOUT, "of y and dy"),
+    Flag("tensor_vect", "Z", "0", SWITCH, "1 stores the channels of x, w and y in vectors"),
+    Flag("vector_length", "L", "1", ANY_INTEGER, "with -Z 1, the channels in a vector: 4 or 8"),
+    Flag("in_cast_type", "U", "-1", _cast, f"convert x for the arithmetic: {', '.join(CASTS)}; -1 for none"),
+    Flag("wei_cast_type", "R", "-1", _cast, "the same for w"),
+    Flag("out_cast_type", "T", "-1", _cast, "the same for dy"),
+    Flag("math_type", "M", "1", SWITCH, "0 permits TF32 products on fp32 data; 1 is strict"),
+    Flag("alpha", "", "1", real, "each result is alpha times the formula's,"),
+    Flag("beta", "", "0", real, "plus beta times what its buffer held"),
+    Flag("solution", "S", "-1", _solution, "-1 Find; without a search: 0 the first solution, or an id or a name"),
+    Flag("search", "s", "0", SWITCH, "1 makes Find try every variant of every solver"),
+    Flag("in_data", "d", "", _PATH, "raw file that holds x"),
+    Flag("weights", "e", "", _PATH, "raw file that holds w"),
+    Flag("in_bias", "a", "", _PATH, "raw file that holds the bias"),
+    Flag("dout_data", "D", "", _PATH, "raw file that holds dy"),
+    Flag("dump_output", "o", "0", ANY_INTEGER, "1 writes inputs, results and references here, as dump_*.bin"),
+    Flag("verification_cache", "C", "", _PATH, "folder in which references are kept"),
+    Flag("check", "", "auto", _word("auto", "full", "sampled"), "full, sampled, or auto: sampled only if full is slow"),
+    Flag("gpualloc", "G", "0", SWITCH, "1: data in (0, 1] that never leaves the device; needs -V 0"),
+    Flag("init_output_nan", "N", "0", SWITCH, "1 fills the result with NaN before every call"),
+    Flag("wall", "w", "0", integer(0, 2), "with -t 1: 1 prints times on the host's clock, 2 after a warm-up"),
+    Flag("pad_val", "r", "0", ANY_INTEGER, "no effect", ignored=True),
+    Flag("printconv", "P", "1", ANY_INTEGER, "no effect", ignored=True),
+    flags.ITER,
+    flags.VERIFY,
+    flags.TIME,
+    flags.GRAPH,
+    flags.BUFFER_CHECK,
+    flags.TUNING,
+)
