@@ -196,8 +196,9 @@ class ConvReference(Reference):
             # Channels lead in all but the filter, as the matrices want them.
             first, second, *others = box.shape
             flip = tensor.name != "w"
-            values = np.zeros((second, first, *others) if flip else box.shape, number_type).swapaxes(0, flip)
             inside = [range(max(0, r.start), min(n, r.stop)) for r, n in zip(box.ranges, tensor.shape, strict=True)]
+            allocate = np.empty if tuple(inside) == box.ranges else np.zeros
+            values = allocate((second, first, *others) if flip else box.shape, number_type).swapaxes(0, flip)
             if all(inside):
                 cut = tuple(slice(i.start - r.start, i.stop - r.start) for i, r in zip(inside, box.ranges, strict=True))
                 read_box(memory, tensor, Box(tuple(inside)), values[cut])

@@ -219,7 +219,10 @@ class DataGradient(_Convolution):
         columns = _multiply(self._filters(tile, read).swapaxes(1, 2), self._gradients(tile, boxes, read))
         columns = columns.reshape(channels, *map(len, tile.taps), images, *map(len, outputs))
 
-        dx = np.zeros((channels, images, *map(len, tile.pixels)), columns.dtype)
+        shape = channels, images, *map(len, tile.pixels)
+        if all((axis.filter, axis.stride, axis.pad) == (1, 1, 0) for axis in axes):
+            return columns.reshape(shape).swapaxes(0, 1)
+        dx = np.zeros(shape, columns.dtype)
         for landings in itertools.product(*map(_landings, axes, tile.pixels, tile.taps, outputs)):
             taps, sources, targets = zip(*landings, strict=True)
             dx[(..., *targets)] += columns[(slice(None), *taps, slice(None), *sources)]

@@ -6,18 +6,20 @@
 constexpr u32 HEIGHT = 1;  // the axis
 
 // COUNT rows of a column, from `top` down, with zeros for the padding. Rows that no tap uses are never loaded.
-template <class As, int COUNT> struct Column {
+template <class As, int COUNT, bool PADDED = true> struct Column {
     Sum rows[COUNT];
 
     DEVICE Column(const TYPE* tensor, const Layout& layout, Cell top) {
-        const Offset offset = layout.of(top);
-        UNROLL for (int row = 0; row < COUNT; ++row) {
-            const bool inside = layout.size.holds({top.point[0], int(u32(top.point[HEIGHT]) + row), top.point[2]});
-            rows[row] = inside ? operand<As>(tensor[offset + row * Offset(layout.strides[HEIGHT])]) : 0;
-        }
+        const Offset offset = layout.of(top), step = per_lane(Offset(layout.strides[HEIGHT]));
+        const u32 height = per_lane(layout.size.holds({top.point[0], 0, top.point[2]}) ? u32(layout.size[HEIGHT]) : 0);
+        TYPE stored[COUNT];
+        UNROLL for (u32 row = 0; row < COUNT; ++row)
+            stored[row] = !PADDED || top.point[HEIGHT] + row < height ? tensor[offset + row * step] : TYPE{};
+        UNROLL for (u32 row = 0; row < COUNT; ++row) rows[row] = operand<As>(stored[row]);
     }
 };
 
+using TapColumn = Column<B_AS, TAP_ROWS, false>;
 using InputColumn = Column<A_AS, (STRIP - 1) * ROW_STRIDE + (TAP_ROWS - 1) * ROW_DILATION + 1>;
 
 template <class Visit> DEVICE void for_each_tap_column(const Geometry& g, Visit visit) {
@@ -25,16 +27,16 @@ template <class Visit> DEVICE void for_each_tap_column(const Geometry& g, Visit 
 }
 
 DEVICE void write_strip(const Result& result, const Layout& layout, Cell top, const Sum (&sums)[STRIP]) {
-    UNROLL for (int row = 0; row < STRIP; ++row)
-        if (u32(top.point[HEIGHT]) + row < u32(layout.size[HEIGHT]))
-            result.write(layout.of(top) + row * Offset(layout.strides[HEIGHT]), sums[row]);
+    const Offset offset = layout.of(top), step = per_lane(Offset(layout.strides[HEIGHT]));
+    UNROLL for (u32 row = 0; row < STRIP; ++row)
+        if (top.point[HEIGHT] + row < u32(layout.size[HEIGHT])) result.write(offset + row * step, sums[row]);
 }
 
 DEVICE void forward(const TYPE* x, const TYPE* w, const Result& y, const Geometry& g, Cell top) {
     Sum sums[STRIP] = {};
     for_each_tap_column(g, [&](Point tap) {
         const InputColumn input(x, g.x, {top.image, top.channel / g.outputs, g.input_of(top.point, tap)});
-        const Column<B_AS, TAP_ROWS> weights(w, g.w, {top.channel, 0, tap});
+        const TapColumn weights(w, g.w, {top.channel, 0, tap});
         UNROLL for (int f = 0; f < TAP_ROWS; ++f)
             UNROLL for (int row = 0; row < STRIP; ++row)
                 sums[row] = multiply_add(input.rows[row * ROW_STRIDE + f * ROW_DILATION], weights.rows[f], sums[row]);
@@ -52,7 +54,7 @@ DEVICE void data_gradient(const TYPE* dy, const TYPE* w, const Result& dx, const
         output[HEIGHT] -= ABOVE;
         for (u32 k = top.channel * g.outputs; k < (top.channel + 1) * g.outputs; ++k) {
             const Column<A_AS, ABOVE + (STRIP - 1) / ROW_STRIDE + 1> gradient(dy, g.y, {top.image, k, output});
-            const Column<B_AS, TAP_ROWS> weights(w, g.w, {k, 0, tap});
+            const TapColumn weights(w, g.w, {k, 0, tap});
             UNROLL for (int f = 0; f < TAP_ROWS; ++f)
                 UNROLL for (int row = 0; row < STRIP; ++row)
                     if (const int distance = row - f * ROW_DILATION; distance % ROW_STRIDE == 0)
@@ -65,6 +67,7 @@ DEVICE void data_gradient(const TYPE* dy, const TYPE* w, const Result& dx, const
 #if DIRECTION != WEIGHT_GRADIENT
 // `strips` is the result's layout with a strip in place of each STRIP rows.
 KERNEL(THREADS) conv_depthwise(const TYPE* a, const TYPE* w, Result result, Geometry g, Layout strips, u32 blocks) {
+    g.make_room(), strips.make_room();
     for_each_index(strips.count, blocks, [&](Offset strip) {
         Cell top = strips.cell_at(strip);
         top.point[HEIGHT] *= STRIP;
@@ -76,6 +79,7 @@ KERNEL(THREADS) conv_depthwise(const TYPE* a, const TYPE* w, Result result, Geom
 // A block sums one column of taps, over a part of the strips of dy. `strips` counts those in an image.
 KERNEL(THREADS) conv_depthwise_weights(
     const TYPE* x, const TYPE* dy, Result dw, Geometry g, Point strips, ChannelShare share) {
+    g.make_room();
     const ChannelSums block(share);
     const Point tap = {int(block.task) / g.w.size[2], 0, int(block.task) % g.w.size[2]};
     float sums[TAP_ROWS] = {};

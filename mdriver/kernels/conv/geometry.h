@@ -14,6 +14,14 @@ using Offset = Choose<WIDE, u64, u32>;
 
 #define EACH_AXIS(axis) UNROLL for (u32 axis = 0; axis < 3; ++axis)
 
+// Keeps a value in a vector register, and what depends on it inside its loop. AMD has too few scalar registers for
+// three layouts and all that the compiler would work out from them in advance.
+DEVICE u32 per_lane(u32 value) {
+    opaque(value);
+    return value;
+}
+DEVICE u64 per_lane(u64 value) { return u64(per_lane(u32(value >> 32))) << 32 | per_lane(u32(value)); }
+
 // Depth, height and width.
 struct Point {
     int along[3];
@@ -75,6 +83,10 @@ struct Layout {
     }
 
     DEVICE u32 lane_mask() const { return (1u << vector_bits) - 1; }
+
+    DEVICE void make_room() {
+        if constexpr (WIDE) EACH_AXIS(axis) strides[axis] = per_lane(strides[axis]);
+    }
 };
 
 struct Geometry {
@@ -82,6 +94,9 @@ struct Geometry {
     Point pad, stride, dilation;
     Point tap_step;       // of the taps, every so many reach one and the same element of x
     u32 inputs, outputs;  // channels of x and of y in a group
+
+    // With 64-bit offsets, in the scalar registers.
+    DEVICE void make_room() { x.make_room(), w.make_room(), y.make_room(); }
 
     // Where tap f of output o reads x.
     DEVICE int input_along(u32 axis, int o, int f) const { return o * stride[axis] - pad[axis] + f * dilation[axis]; }

@@ -110,6 +110,7 @@ DEVICE Offset smaller(Offset a, Offset b) { return a < b ? a : b; }
 
 KERNEL_RESIDENT(THREADS, 2) conv_implicit_gemm(const TYPE* a, const TYPE* b, Result result, Geometry g, Schedule s) {
     __shared__ Shared shared;
+    g.make_room();
     const u32 thread = thread_index();
     Offset block = block_index();
     const u32 first_column = take_digit(block, s.column_tiles) * TILE_COLUMNS;
