@@ -17,7 +17,7 @@ def run(driver, command):
 @pytest.mark.gpu
 def test_records_are_those_of_the_command_line(mdriver, tmp_path):
     (record,), typed = run(mdriver, f"{SMALL} -b 1 --json r.jsonl"), mdriver.record(f"{SMALL} -b 1")
-    untimed = {"time_ms": None, "samples_ms": None}
+    untimed = {"time_ms": None, "samples_ms": None, "host": None}
     assert record | untimed == typed | untimed and record["status"] == "passed"
     assert read_records(tmp_path / "r.jsonl") == [record]
 
@@ -58,6 +58,9 @@ def test_the_public_names_load_lazily(mdriver):
     result = mdriver.python("""
         import sys, mdriver
         print("click" in sys.modules, hasattr(mdriver, "nothing"))
-        print(*(getattr(mdriver, name).__name__ for name in mdriver.__all__), "numpy" in sys.modules)
+        print(mdriver.run.__name__, mdriver.Solver.__name__, mdriver.UsageError.__name__, "numpy" in sys.modules)
+        print(*(getattr(mdriver, name).__name__ for name in mdriver.__all__))
     """)
-    assert result.lines == ["False False", "CodeObject Kernel Launch Plan Solver run False"]
+    assert result.lines[:2] == ["False False", "run Solver UsageError False"]
+    for_conv = "Convolution Handle TensorSpec MdriverError RunError UnsupportedError UsageError"
+    assert set(result.lines[2].split()) == set(f"CodeObject Kernel Launch Plan Solver run {for_conv}".split())

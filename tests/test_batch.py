@@ -60,12 +60,12 @@ def test_comments(mdriver):
         f"{SMALL} \\",
         "# -n 9 \\",
         "-b 1",
-        "conv -# 2 '-#' 3 # two",
+        "rnn -# 2 '-#' 3 # two",
     ]
-    *passed, conv = mdriver.batch(lines).records
+    *passed, rnn = mdriver.batch(lines).records
     assert [(record["status"], record["command"].split()[2]) for record in passed] == [("passed", "4")] * 3
     assert passed[2]["pass"] == "bwd"
-    assert (conv["command"], conv["status"]) == ("conv -# 2 '-#' 3", "unsupported")
+    assert (rnn["command"], rnn["status"]) == ("rnn -# 2 '-#' 3", "unsupported")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -19,7 +19,7 @@ QUICKLY = "--threads 5 -- -i 1"
 @waves
 def test_smoke_list(mdriver, wave):
     result = mdriver.patched(AS_ON_A_GPU).env(MDRIVER_CPU_WAVE=wave)(f"batch {ROOT}/configs/smoke.txt {QUICKLY}")
-    assert result.assert_passed().lines[-1] == "18 in all: 18 passed"
+    assert result.assert_passed().lines[-1] == "23 in all: 23 passed"
 
 
 @pytest.mark.parametrize(("base", "wave"), list(zip(TYPES, itertools.cycle([32, 64]))))

@@ -24,7 +24,7 @@ def test_main_job_picks_hip_and_releases_everything(hip):
 def test_every_kernel_compiles_for_the_target_and_passes(hip, arch):
     lines = [*(ROOT / "configs/smoke.txt").read_text().splitlines(), f"{SMALL} -f 2 --floor"]
     lines = [line for line in lines if line and not line.startswith("#")]
-    assert {record["arch"] for record in hip.env(STANDIN_ARCH=arch).assert_all_pass(lines, "-- -i 1")} == {arch}
+    assert {record["arch"] for record in hip.env(STANDIN_ARCH=arch).assert_every_pass(lines, "-- -i 1")} == {arch}
     assert hip.hip_calls()[-1] == NOTHING_LEAKED
 
 
