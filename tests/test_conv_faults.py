@@ -1,0 +1,112 @@
+"""Faults planted in the convolution's kernels must be caught in every type, and by every kind of check."""
+
+import re
+
+import pytest
+from conv_cases import FLOATS, TYPES
+
+pytestmark = pytest.mark.gpu
+DIRECT, ARITHMETIC = "kernels/conv/direct.hip", "kernels/conv/arithmetic.h"
+KINDS = [*TYPES, "conv -M 0", "convfp16 -U fp8 -R fp8 -T bf8"]
+LAYER = "-n 4 -c 64 -H 12 -W 12 -k 8 -p 1 -q 1"
+LONG = "-n 32 -c 2 -H 58 -W 58 -k 4 -F 4"  # 100,352 terms
+WRITE = "result.write(offset, sum);"
+BORDER_TAP = (
+    DIRECT,
+    "if (!g.x.size.holds(input)) return;",
+    "if (!g.x.size.holds(input) || (input[1] + input[2] + tap[1] + tap[2] + at.image == 0)) return;",
+)
+DW_TERM = (DIRECT, "++n) sum.add(", "++n) if (n != 7 || pixel != 1234) sum.add(")
+
+
+def outcome(driver, lines, options=""):
+    result = driver.batch(lines, f"{options} -- -i 1 -S direct")
+    assert len(result.records) == len(lines) and result.code == any(r["status"] == "failed" for r in result.records)
+    return [record["status"] for record in result.records]
+
+
+def test_a_dropped_tap_at_a_corner_and_a_dropped_term_of_dw(mdriver):
+    lines = [f"{kind} {LAYER} -F 1" for kind in KINDS] + [f"{kind} {LONG}" for kind in KINDS if kind != "convint8"]
+    lines = [line.replace("-k 4 ", "-k 64 ") if "fp8 -n" in line else line for line in lines]
+    assert outcome(mdriver.patched(BORDER_TAP, DW_TERM), lines) == ["failed"] * len(lines)
+
+
+def test_zeros(mdriver):
+    lines = [f"{kind} {LAYER} -F {bit}" for kind in KINDS for bit in ((1,) if kind == "convint8" else (1, 2, 4))]
+    assert outcome(mdriver.patched((DIRECT, WRITE, "result.write(offset, 0 * sum);")), lines) == ["failed"] * len(lines)
+
+
+def test_16_bit_accumulation(mdriver):
+    narrow = [
+        (ARITHMETIC, "return math::fma(a, b, sum);", "return rounded<fp16>(math::fma(a, b, sum));"),
+        (ARITHMETIC, "return u32(a * b) + u32(sum);", "return short(a * b + sum);"),
+    ]
+    lines = [f"{kind} {LAYER} -k 64 -F 1" for kind in KINDS]
+    assert outcome(mdriver.patched(*narrow), lines) == ["failed"] * len(lines)
+
+
+def test_tf32_or_an_omitted_cast_where_it_was_not_asked_for(mdriver):
+    always_tf32 = (ARITHMETIC, "if constexpr (SAME<As, T>) return stored;", "if (1) return rounded<tf32>(stored);")
+    lines = [f"conv {LAYER} -F {bit} {flags}" for flags in ("", "-M 0", "-U bf16 -T bf16") for bit in (1, 4)]
+    assert outcome(mdriver.patched(always_tf32), lines) == ["failed"] * 2 + ["passed"] * 2 + ["failed"] * 2
+
+
+def test_the_exact_pass_sees_what_rounding_hides(mdriver):
+    rare = (DIRECT, "++n) sum.add(", "++n) if (n || pixel || at.point[1]) sum.add(")
+    loose = ("kernels/conv/direct.py", "chain = min(", "chain = problem.terms + min(")
+    result = mdriver.patched(rare, loose)(f"conv {LONG} -n 128 -i 1 -S direct --rms-limit 1")
+    assert result.code == 1
+    assert "Check: wrw: full, all 72 elements; full, all 72 elements exactly, on integers (wrong)" in result.lines
+
+
+@pytest.mark.parametrize(("bit", "result"), [(1, "y"), (2, "dx"), (4, "dw")])
+def test_the_checksum_sees_what_the_samples_miss(mdriver, bit, result):
+    lines = [f"{base} -n 40 -c 40 -H 6 -W 6 -k 6 -F {bit} --check sampled" for base in FLOATS[:3]]
+    honest = mdriver.assert_all_pass(lines, "-- -i 1 -S direct")
+    one_wrong = (DIRECT, WRITE, "result.write(offset, sum + (offset == 1234) * 20);")
+    faulty = mdriver.patched(one_wrong).batch(lines, "-- -i 1 -S direct").records
+    for good, bad in zip(honest, faulty, strict=True):
+        (samples,), (checksum,) = bad["checks"], bad["further_checks"]
+        assert [check["coverage"] for check in good["checks"] + good["further_checks"]] == ["sampled", "checksum"]
+        assert (samples["passed"], checksum["passed"], checksum["name"]) == (True, False, result)
+        assert bad["status"] == "failed" and "--check sampled" in bad["reproduce"]
+
+
+def test_a_slow_reference_is_sampled_unless_the_full_one_is_forced(mdriver):
+    impatient = mdriver.patched(("host_ref/conv/__init__.py", "_SLOW_SECONDS = 60", "_SLOW_SECONDS = 0"))
+    line = "conv -n 40 -c 4 -H 6 -W 6 -k 6 -F 1 -i 1"
+    sampled = r"Check: fwd: sampled, \d+ of 3840 elements; checksum over all; --check full checks each"
+    assert re.fullmatch(sampled, impatient(line).assert_passed().lines[-1])
+    assert impatient(f"{line} --check full").assert_passed().lines[-1] == "Check: fwd: full, all 3840 elements"
+
+
+def test_the_lines_of_a_failure_and_its_reproduction(mdriver):
+    faulty = mdriver.patched(BORDER_TAP)
+    result = faulty(f"convbfp16 {LAYER} -F 3 -i 1 --solver all")
+    assert (result.code, result.err) == (1, "")
+    first = next(at for at, line in enumerate(result.lines) if "FAILED" in line)
+    expected = [
+        r"Forward Convolution FAILED: [\d.e+]+ > 1 \(worst element.*",
+        r"  worst element: y\[0, \d, 1, 1\] is .*",
+        "  wrong elements: 8 of 4608",
+        r"Check: fwd: full, all 4608 elements \(wrong\)",
+        "  reproduce: mdriver convbfp16 .* -F 1 .* --solver direct",
+    ]
+    for line, pattern in zip(result.lines[first:], expected, strict=False):
+        assert re.fullmatch(pattern, line)
+    assert re.search(r"Ranking: fwd.*\n  1. implicit_gemm .* passed\n  2. direct .* FAILED\n", result.out)
+    assert faulty(result.lines[first + 4].split("mdriver ")[1]).code == 1
+
+
+def test_a_wrong_bias_fails_in_every_type(mdriver):
+    next_channel = ("kernels/conv/bias.hip", "channel_at(offset)]", "channel_at(offset) ^ 1]")
+    last_image = (
+        "kernels/conv/bias.hip",
+        "        sum = multiply_add",
+        "        if (pixel < 3 * plane) sum = multiply_add",
+    )
+    records = mdriver.patched(next_channel, last_image).batch(
+        [f"{base} {LAYER} -b 1" for base in TYPES], "-- -i 1 -S direct"
+    )
+    assert all((record["status"] == "failed") == record["pass"].startswith("bias") for record in records.records)
+    assert sum(record["status"] == "failed" for record in records.records) == 11
