@@ -14,7 +14,7 @@ QUICKLY = "--solver all -- -i 1"
 
 
 def test_the_wider_list(mdriver):
-    result = mdriver.env(MDRIVER_CPU_WAVE=32)(f"batch {ROOT}/configs/conv.txt --json - {QUICKLY} -~ 1")
+    result = mdriver(f"batch {ROOT}/configs/conv.txt --json - {QUICKLY} -~ 1")
     assert (result.code, {record["status"] for record in result.records}) == (0, {"passed"})
     ran = {(record["solver"], record["pass"]) for record in result.records}
     assert ran >= {(solver, name) for solver in SOLVERS for name in ("fwd", "bwd", "wrw")}
@@ -52,14 +52,14 @@ def test_every_tile_with_split_sums(mdriver, tile):
     assert {record["pass"] for record in records if record["workspace"]} == {"fwd", "bwd", "wrw"}
 
 
-def test_other_strips_and_64_bit_offsets(mdriver):
+def test_other_strips_64_bit_offsets_and_waves_of_32(mdriver):
     wide = ("kernels/conv/launches.py", "_NARROW_COUNT = 2**31", "_NARROW_COUNT = 0")
     short = ("kernels/conv/depthwise.py", "return 8 if plain", "return 2 if plain")
     lines = [
         "convbfp16 -n 2 -c 3 -H 19 -W 9 -k 6 -g 3 -p 3 -q 2 -l 2 -u 3 -v 2 -b 1",
         "convbfp16 -_ 3 -n 2 -c 4 -! 5 -H 6 -W 7 -k 4 -g 4 -$ 2 -p 1 -I NDHWC -O NDHWC",
     ]
-    records = mdriver.patched(wide, short).assert_every_pass(lines, f"{QUICKLY} -~ 2")
+    records = mdriver.patched(wide, short).env(MDRIVER_CPU_WAVE=32).assert_every_pass(lines, f"{QUICKLY} -~ 2")
     assert {record["variant"]["strip"] for record in records if record["solver"] == "depthwise"} == {2, 3, 4}
 
 

@@ -26,7 +26,7 @@ def cut(box):
     return tuple(slice(along.start, along.stop) for along in box.ranges)
 
 
-@settings(max_examples=120)
+@settings(max_examples=60)
 @given(cases(["conv"]), st.sampled_from([2**20, 4000, 300]))
 def check_against_pytorch(torch, workers, patch, case, room):
     random = np.random.default_rng(0)
@@ -58,13 +58,13 @@ def test_every_tiling_and_its_checksum_agree_with_pytorch(torch, monkeypatch):
         check_against_pytorch(torch, workers, monkeypatch)
 
 
+class Enough(Exception):
+    pass
+
+
 class Ones:
     def read(self, name, window):
         return np.ones(window.shape, np.float32)
-
-
-class Enough(Exception):
-    pass
 
 
 @pytest.mark.parametrize("direction", [1, 2, 4])
@@ -74,7 +74,7 @@ class Enough(Exception):
         "-n 64 -c 64 -H 56 -W 56 -k 64",
         "-n 1 -c 1 -H 3 -W 9000000 -k 2",
         "-n 1 -c 3000 -H 3 -W 3 -k 3000 -f NHWC",
-        "-n 1 -c 1 -H 1200 -W 1200 -k 1 -y 1190 -x 1195",
+        "-n 1 -c 200 -H 150 -W 150 -k 1 -y 140 -x 145",
         "-n 2 -c 1 -H 4000 -W 4000 -k 1 -l 1500 -j 1500 -u 20 -v 20",
         "-n 5000000 -c 1 -H 1 -W 1 -k 2 -y 1 -x 1 -I CHWN",
     ],

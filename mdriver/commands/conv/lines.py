@@ -59,7 +59,7 @@ def choice_lines(problem: Conv, record: Record, settings: Settings) -> Iterator[
         immediate = f", Immediate Algorithm: {FALLBACK.name}[{FALLBACK.id}]" * find.immediate
         yield f"Warm-up: Wall-clock Total Time: {host.warm_up_ms:f} ms, {found}{immediate}"
     source = _SOURCES[record.solutions[0].time_source] if record.solutions else ""
-    if find.immediate and (record.solutions or record.status == "unsupported"):
+    if find.immediate and (record.solutions or record.solver or record.status == "unsupported"):
         yield f"{words.timed[:-1]} solutions available: {len(record.solutions)}"
         for one in record.solutions:
             cost = f"time: {one.time_ms:f} ms, ws: {one.workspace}"

@@ -27,9 +27,12 @@ class Direct(ConvSolver):
         )
 
     def instructions(self, problem: Conv, device: DeviceInfo) -> float:
-        threads, terms = _share(problem, device)
-        taps = 0 if problem.plain.direction == "wrw" else problem.plain.taps
-        return max(threads, threads_to_fill(device)) * (200 + 40 * taps + 25 * terms)
+        plain, (threads, terms) = problem.plain, _share(problem, device)
+        if plain.direction == "wrw":  # its lanes go along the pixels, even where those lie far apart
+            each = terms * (40 if launches.point_gap(plain.x) == 1 else 200)
+        else:
+            each = 40 * plain.taps + 30 * terms
+        return max(threads, threads_to_fill(device)) * (200 + each)
 
 
 def _share(problem: Conv, device: DeviceInfo) -> tuple[int, int]:

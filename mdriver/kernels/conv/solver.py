@@ -25,7 +25,7 @@ class ConvSolver(Solver[Conv]):
     op = "conv"
 
     def instructions(self, problem: Conv, device: DeviceInfo) -> float:
-        """Roughly, of all threads, with idle lanes and waits for memory counted as such."""
+        """Roughly, of all threads, with idle lanes and waits for memory counted as such. Fitted to an H200."""
         raise NotImplementedError
 
     def tuning_command(self, problem: Conv) -> str:
