@@ -27,7 +27,6 @@ def outcome(driver, lines, options=""):
 
 def test_a_dropped_tap_at_a_corner_and_a_dropped_term_of_dw(mdriver):
     lines = [f"{kind} {LAYER} -F 1" for kind in KINDS] + [f"{kind} {LONG}" for kind in KINDS if kind != "convint8"]
-    lines = [line.replace("-k 4 ", "-k 64 ") if "fp8 -n" in line else line for line in lines]
     assert outcome(mdriver.patched(BORDER_TAP, DW_TERM), lines) == ["failed"] * len(lines)
 
 
@@ -63,7 +62,7 @@ def test_the_exact_pass_sees_what_rounding_hides(mdriver):
 def test_the_checksum_sees_what_the_samples_miss(mdriver, bit, result):
     lines = [f"{base} -n 40 -c 40 -H 6 -W 6 -k 6 -F {bit} --check sampled" for base in FLOATS[:3]]
     honest = mdriver.assert_all_pass(lines, "-- -i 1 -S direct")
-    one_wrong = (DIRECT, WRITE, "result.write(offset, sum + (offset == 1777) * 20);")
+    one_wrong = (DIRECT, WRITE, "result.write(offset, sum + (offset == 1594) * 20);")
     faulty = mdriver.patched(one_wrong).batch(lines, "-- -i 1 -S direct").records
     for good, bad in zip(honest, faulty, strict=True):
         (samples,), (checksum,) = bad["checks"], bad["further_checks"]
