@@ -116,3 +116,37 @@ def test_a_workspace_limit(mdriver):
     needed = max(listed(mdriver.record(SPLIT), "workspace"))
     for adjust, count in ((needed, 2), (needed - 1, 1), (2, 1), (1, 1)):
         assert len(listed(mdriver.env(MIOPEN_DRIVER_CONV_WORKSPACE_SIZE_ADJUST=adjust).record(SPLIT))) == count
+
+
+OWN_SOLVER = """
+    from ctypes import c_int
+    from mdriver import Kernel, Launch, Plan, Solver
+
+    class Pointwise(Solver):
+        op = "conv"
+
+        def refusal(self, p, device):
+            plain = not (p.transposed or p.tf32 or any(p.casts)) and (p.groups, p.vector, p.alpha, p.beta) == (1, 1, 1, 0)
+            pointwise = all((a.filter, a.pad, a.stride, a.dilation, a.output_pad) == (1, 0, 1, 1, 0) for a in p.axes)
+            fits = (p.base_arg, p.pass_name, p.layouts) == ("conv", "fwd", ("NHWC",) * 3)
+            return None if plain and pointwise and fits else "it is a plain matrix product"
+
+        def plan(self, p, device):
+            pixels = p.batch * p.axes[0].size * p.axes[1].size
+            return Plan([Launch(Kernel("k.hip", "product"), pixels, p.out_channels, ["x", "w", "y", c_int(p.in_channels)])])
+"""
+OWN_KERNEL = """
+    #include <hip/hip_runtime.h>
+    extern "C" __global__ void product(const float* x, const float* w, float* y, int channels) {
+        float sum = 0;
+        for (int c = 0; c < channels; ++c) sum += x[blockIdx.x * channels + c] * w[threadIdx.x * channels + c];
+        y[blockIdx.x * blockDim.x + threadIdx.x] = sum;
+    }
+"""
+
+
+def test_a_users_own_solver(mdriver):
+    mdriver.write("own.py", OWN_SOLVER), mdriver.write("k.hip", OWN_KERNEL)
+    line = "conv -n 2 -c 5 -H 3 -W 4 -k 7 -y 1 -x 1 -I NHWC -f NHWC -O NHWC -F 1 -t 1 --solver own.py"
+    assert "MIOpen Forward Conv. Algorithm: -1, Solution: 0/own" in mdriver(line).assert_passed().lines
+    mdriver(f"{line} -u 2").assert_refused(3, "a plain matrix product")
