@@ -126,14 +126,15 @@ OWN_SOLVER = """
         op = "conv"
 
         def refusal(self, p, device):
-            plain = not (p.transposed or p.tf32 or any(p.casts)) and (p.groups, p.vector, p.alpha, p.beta) == (1, 1, 1, 0)
+            plain = (p.transposed, p.tf32, any(p.casts), p.groups, p.vector, p.alpha, p.beta) == (0, 0, 0, 1, 1, 1, 0)
             pointwise = all((a.filter, a.pad, a.stride, a.dilation, a.output_pad) == (1, 0, 1, 1, 0) for a in p.axes)
             fits = (p.base_arg, p.pass_name, p.layouts) == ("conv", "fwd", ("NHWC",) * 3)
             return None if plain and pointwise and fits else "it is a plain matrix product"
 
         def plan(self, p, device):
             pixels = p.batch * p.axes[0].size * p.axes[1].size
-            return Plan([Launch(Kernel("k.hip", "product"), pixels, p.out_channels, ["x", "w", "y", c_int(p.in_channels)])])
+            arguments = ["x", "w", "y", c_int(p.in_channels)]
+            return Plan([Launch(Kernel("k.hip", "product"), pixels, p.out_channels, arguments)])
 """
 OWN_KERNEL = """
     #include <hip/hip_runtime.h>
