@@ -28,13 +28,18 @@ def pytest_addoption(parser):
     parser.addoption(
         "--gpu", choices=["hip", "cuda"], help="run the tests marked gpu, and only those, on this back end"
     )
+    parser.addoption("--thorough", action="store_true", help="run the tests marked thorough, and only those")
     parser.addoption("--no-skips", action="store_true", help="count a skipped test as a failure")
 
 
 def pytest_collection_modifyitems(config, items):
-    on_gpu = bool(config.getoption("--gpu"))
-    unwanted = [item for item in items if not item.get_closest_marker("gpu")] if on_gpu else []
-    unwanted += [] if on_gpu else [item for item in items if item.get_closest_marker("gpu_only")]
+    def wanted(item):
+        marks = {mark.name for mark in item.iter_markers()}
+        if config.getoption("--gpu"):
+            return "gpu" in marks
+        return "gpu_only" not in marks and ("thorough" in marks) == config.getoption("--thorough")
+
+    unwanted = [item for item in items if not wanted(item)]
     config.hook.pytest_deselected(items=unwanted)
     items[:] = [item for item in items if item not in unwanted]
 

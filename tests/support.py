@@ -11,11 +11,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "tests/samples"
 EXAMPLE = ROOT / "examples/my_solver.py"
-TARGETS = ["gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201"]
+TARGETS = ["gfx942", "gfx1100", *(pytest.param(t, marks=pytest.mark.thorough) for t in ("gfx90a", "gfx950", "gfx1201"))]
 SMALL = "bnorm -n 4 -c 3 -H 6 -W 6 -m 1"
 
 

@@ -57,6 +57,7 @@ def test_a_grid_beyond_hips_limit_is_launched_in_parts(mdriver):
     assert all(20 * variant["team"] * variant["threads"] > 8192 for variant in variants)
 
 
+@pytest.mark.thorough
 def test_extreme_activation_parameters_fail_no_honest_result(mdriver):
     activations = ["-f 6", "-f 6 -z 0.3", "-f 6 -z -1", "-f 6 -x 3 -z 9", "-f 2 -x 1e-4", "-f 2 -y 0", "-f 7 -x -1"]
     activations += ["-f 10", "-f 10 -x 0.3 -y 0.3001", "-f 10 -x 2 -y 1", "-f 9 -x 100", "-f 2 -x 1e4", "-f 6 -z 25"]

@@ -147,6 +147,7 @@ def test_a_folder_is_added_to_even_by_two_at_once(hip, tmp_path):
     assert objects[: len(earlier)] == earlier and {entry["arch"] for entry in objects} == {"gfx908", "gfx942", "gfx90a"}
 
 
+@pytest.mark.thorough
 def test_other_targets_that_the_compiler_knows(hip, tmp_path):
     archs = ["gfx908", "gfx1030", "gfx1151"]
     bare = compiled(hip, [SMALL], " ".join(f"--arch {arch}" for arch in archs))

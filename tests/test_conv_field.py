@@ -22,6 +22,8 @@ LINES = [
     (ONE_BY_SEVEN, "Wall-clock Time Forward Conv"),
     (TINY, "Forward Convolution Bias Verifies OK"),
     (f"{TINY} {CHANNELS_LAST}", "Forward Convolution Bias Verifies OK"),
+]
+SLOW_ON_CPU = [
     (
         "conv -x 20 -y 5 -W 700 -H 161 -c 1 -n 4 -k 32 -p 0 -q 0 -u 2 -v 2 -l 1 -j 1 -g 1 -F 0 -V 1 -m trans -s 0 -S 0 "
         "-w 2 -t 1 -i 1 -F 1 -w 1",
@@ -68,7 +70,11 @@ LARGE = [
 @gpu
 @pytest.mark.parametrize(
     ("line", "pattern"),
-    [*LINES, *(pytest.param(*large, marks=gpu_only) for large in LARGE)],
+    [
+        *LINES,
+        *(pytest.param(*slow, marks=pytest.mark.thorough) for slow in SLOW_ON_CPU),
+        *(pytest.param(*large, marks=gpu_only) for large in LARGE),
+    ],
     ids=lambda text: text[:40],
 )
 def test_lines_from_the_field(mdriver, line, pattern):

@@ -35,6 +35,7 @@ def cases_for_the_cpu(suffix):
     return small + by_length[NORM_TYPES.index(suffix) :: len(NORM_TYPES)]
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("suffix", "wave"), list(zip(NORM_TYPES, [64, 32, 64], strict=True)))
 def test_the_small_unit_cases_and_the_others_row_lengths(mdriver, suffix, wave):
     assert len(set(unit_cases(suffix))) == 66

@@ -3,6 +3,7 @@
 import enum
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class Tensor:
     order: tuple[int, ...] = ()  # the axes, slowest first, in place of `channels_last`
     vector: int = 1  # axis 1 is split, and this many of its indices come last in memory
 
-    @property
+    @cached_property
     def count(self) -> int:
         return math.prod(self.shape)
 
@@ -58,14 +59,14 @@ class Tensor:
     def size(self) -> int:
         return self.count * self.dtype.size
 
-    @property
+    @cached_property
     def memory_order(self) -> tuple[int, ...]:
         """The logical axes, slowest first."""
         axes = range(len(self.shape))
         transposed = self.channels_last and 1 not in (self.shape[1], math.prod(self.shape[2:]))
         return self.order or ((0, *axes[2:], 1) if transposed else tuple(axes))
 
-    @property
+    @cached_property
     def strides(self) -> tuple[int, ...]:
         """In elements, for each logical axis. That of axis 1 leads from one vector to the next."""
         order, lengths = self.memory_order, self._in_vectors

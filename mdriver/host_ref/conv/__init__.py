@@ -158,15 +158,15 @@ class ConvReference(Reference):
             return np.full_like(size, self._quantum / 4)
         if problem.dtype.whole:
             return np.full_like(size, 0.5 * (problem.blends or problem.is_bias))
+        unit = rounding_unit(chain, _DRIFT) + _TF32_ERROR * problem.tf32
         if sizes:
-            scale, flushed = sizes[0], sum(sizes[1:])
+            magnitudes, *flushed = sizes
+            error = sum(flushed, start=unit * magnitudes)
         else:
             term_rms = math.prod(self._distributions[t.name].high * data.UNIFORM_RMS for t in problem.operands)
-            scale, flushed = size + 2 * math.sqrt(problem.terms) * term_rms, 0
-        error = (rounding_unit(chain, _DRIFT) + _TF32_ERROR * problem.tf32) * scale + flushed
-        return np.asarray(
-            abs(problem.alpha) * error + 2 * ULP * abs(problem.beta) * old_size if problem.blends else error
-        )
+            error = size + 2 * math.sqrt(problem.terms) * term_rms
+            error *= unit
+        return abs(problem.alpha) * error + 2 * ULP * abs(problem.beta) * old_size if problem.blends else error
 
     def _old(self, memory: Memory, boxes: Sequence[tuple[int, Box]]) -> Array:
         problem = self._problem
