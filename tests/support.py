@@ -102,6 +102,7 @@ class Driver:
     def patched(self, *edits):
         """A copy of mdriver with edits of the form (file, old text, new text)."""
         copy = self.folder / "patched"
+        shutil.rmtree(copy, ignore_errors=True)
         shutil.copytree(ROOT / "mdriver", copy / "mdriver")
         for file, old, new in edits:
             path = copy / "mdriver" / file

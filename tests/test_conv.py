@@ -79,6 +79,8 @@ def test_pytorch_as_the_peer_and_under_test(mdriver, torch):
     lines = [f"{SMALL_CONV} -b 1 -g 2 -u 2", "conv -_ 3 -n 2 -c 4 -! 3 -H 4 -W 5 -k 6 -m trans -v 2 -X 1 -I NDHWC"]
     records = mdriver.assert_every_pass([f"{line} {how}" for line in lines for how in ("--peer", "--solver torch")])
     assert all(bool(record["peer_ms"]) != (record["kernels"] == "PyTorch") for record in records)
+    record = mdriver.record(f"{SMALL_CONV} -F 1 --alpha 2 --peer")
+    assert (record["status"], record["peer_ms"]) == ("passed", None) and "no peer is timed" in record["notes"][0]
 
 
 @pytest.mark.gpu_only

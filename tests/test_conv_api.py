@@ -94,6 +94,32 @@ def test_other_types_strided_arrays_and_a_nan_in_the_old_result(handle):
     assert layer.y.layout == "NHWC" and (roomy[..., ::2] == exact).all() and np.isnan(roomy[..., 1::2]).all()
 
 
+@pytest.mark.gpu
+def test_rows_that_no_tap_reads_may_hold_anything(handle):
+    x, dy = np.ones((1, 4, 6, 6), "f4"), np.ones((1, 4, 2, 2), "f4")
+    x[:, :, -1] = x[..., -1] = np.inf
+    weights = handle.layer(Convolution(groups=4, stride=2), x, W).backward_weights
+    assert [(weights.run(dy, x, solution=one) == 4).all() for one in weights.solutions()] == [True] * 3
+
+
+def test_handles_on_several_threads_restore_the_signal_handlers(mdriver):
+    result = mdriver.python("""
+        import ctypes, threading, numpy as np, mdriver
+        def handler():
+            action = (ctypes.c_void_p * 32)()
+            ctypes.CDLL(None).sigaction(11, None, action)
+            return action[0]
+        def work():
+            with mdriver.Handle() as handle:
+                for _ in range(20):
+                    handle.bias_gradient(np.ones((8, 4, 64, 64), "f4"))
+        before, threads = handler(), [threading.Thread(target=work) for _ in range(3)]
+        [thread.start() for thread in threads], [thread.join() for thread in threads]
+        print(handler() == before)
+    """)
+    assert result.assert_passed().lines == ["True"]
+
+
 def test_bias(handle):
     b, db = np.arange(4, dtype="f4"), np.ones(4, "f4")
     np.testing.assert_allclose(handle.add_bias(X.copy(), b, alpha=2, beta=1), 3 * X + 2 * b[:, None, None], atol=1e-6)
@@ -114,8 +140,8 @@ def test_find_shares_its_database_with_the_command(handle, mdriver):
 def test_workspaces_and_compiling_ahead(handle, tmp_path, monkeypatch):
     x, dy = np.ones((16, 2, 40, 40), "f4"), np.ones((16, 4, 38, 38), "f4")
     weights = handle.layer(Convolution(), x, TensorSpec((4, 2, 3, 3))).backward_weights
-    size = weights.workspace_size()
-    assert size == weights.workspace_size("implicit_gemm") > weights.workspace_size(1001) == 0
+    size = weights.workspace_size("implicit_gemm")
+    assert weights.workspace_size() > size > weights.workspace_size(1001) == 0
     assert (weights.run(dy, x, algorithm=5, workspace=handle.workspace(size)) == 16 * 38 * 38).all()
     with pytest.raises(UsageError, match=f"needs {size}"):
         weights.run(dy, x, algorithm=5, workspace=handle.workspace(size - 1))
@@ -170,6 +196,8 @@ MISTAKES = [
     (lambda h: forward_of(h).run(X.tolist(), W), UsageError, "not a list"),
     (lambda h: forward_of(h).run(X, W, beta=1), UsageError, "pass it as out"),
     (lambda h: forward_of(h).run(X, W, alpha=float("nan")), UsageError, "alpha must be"),
+    (lambda h: forward_of(h).run(X, W, alpha=10**400), UsageError, "range of fp32"),
+    (lambda h: forward_of(h).run(X, W, workspace="abc"), UsageError, "workspace must be"),
     (lambda h: forward_of(h).run(X, W, solution=85), UnsupportedError, "85 does not exist here"),
     (lambda h: forward_of(h).run(X, W, solution="direkt"), UsageError, "did you mean direct?"),
     (lambda h: forward_of(h).run(X, W, algorithm=3), UnsupportedError, "algorithm 3 was not found"),

@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import pytest
 from conv_cases import FLOATS, TYPES
 
@@ -69,6 +70,56 @@ def test_the_checksum_sees_what_the_samples_miss(mdriver, bit, result):
         assert [check["coverage"] for check in good["checks"] + good["further_checks"]] == ["sampled", "checksum"]
         assert (samples["passed"], checksum["passed"], checksum["name"]) == (True, False, result)
         assert bad["status"] == "failed" and "--check sampled" in bad["reproduce"]
+
+
+def test_the_checksum_on_integers_sees_a_dropped_term(mdriver):
+    dropped = (DIRECT, "++n) sum.add(", "++n) if (n != 7 || pixel != 1234 || c != 17) sum.add(")
+    record = mdriver.patched(dropped).record(f"convfp16 {LONG} -c 32 -k 2 -i 1 -S direct --check sampled", code=1)
+    assert [(check["coverage"], check["exact"]) for check in record["further_checks"] if not check["passed"]] == [
+        ("checksum", True)
+    ]
+
+
+def test_zeros_fail_where_the_bound_is_loose(mdriver, tmp_path):
+    zeros, unknown_chain = (
+        (DIRECT, WRITE, "result.write(offset, 0 * sum);"),
+        ("kernels/conv/direct.py", "chain = min(", "chain = problem.terms + min("),
+    )
+    np.random.default_rng(0).normal(0, 1e-4, 2**20).astype("f2").tofile(tmp_path / "small")
+    np.random.default_rng(0).uniform(-1, 1, 2**20).astype("f4").tofile(tmp_path / "plain")
+    lines = [f"convfp16 {LAYER} -F 4 -D small", f"conv {LONG} -n 64 -k 1 -d plain --alpha 2 --beta -1"]
+    for record, exact in zip(
+        mdriver.patched(zeros, unknown_chain).batch(lines, "-- -i 1 -S direct").records, (False, True), strict=True
+    ):
+        assert [check["exact"] for check in record["checks"] + record["further_checks"] if not check["passed"]] == [
+            exact
+        ]
+    assert "rests on the integers" in mdriver.patched(unknown_chain)(f"{lines[1]} -i 1 -S direct").assert_passed().out
+
+
+def test_honest_results_that_saturate_round_or_are_mostly_zero(mdriver, tmp_path):
+    blends = [
+        "convfp8 --alpha 100",
+        "convfp16 --beta 1e5",
+        "convint8 --alpha 1e5",
+        "convint8 --alpha 0.013",
+        "conv --alpha 0",
+    ]
+    lines = [f"{blend} -n 64 -c 8 -H 20 -W 20 -k 16 -F 1 --check sampled" for blend in blends]
+    lines += [
+        f"{blend} {LONG} -c 4 -H 20 --check sampled" for blend in ("convfp16 --alpha -0.3 --beta 1", "conv --alpha 0")
+    ]
+    lines += [f"conv -n 1 -c 1 -H 5 -W 5 -k 256 -y 1 -x 1 -u 5 -v 5 -F 2 --seed {seed}" for seed in (42, 111)]
+    np.full(999, 60000, "f2").tofile(tmp_path / "large")
+    mdriver.assert_every_pass(
+        [*lines, "convfp16 -n 2 -c 4 -H 6 -W 6 -k 4 -d large -e large -b 1 -F 1"], "-- -i 1 -S direct"
+    )
+
+
+def test_an_overrun_during_find_is_put_down_to_its_solver(mdriver):
+    overrun = (DIRECT, WRITE, "result.write(offset, sum), result.write(result.count, sum);")
+    record = mdriver.patched(overrun).record(f"conv {LAYER} -k 64 -F 1 -S -1", code=1)
+    assert record["damage"][0]["name"] == "y" and record["reproduce"].endswith("--solver direct")
 
 
 def test_a_slow_reference_is_sampled_unless_the_full_one_is_forced(mdriver):

@@ -66,6 +66,12 @@ def test_a_share_of_subnormals(mdriver):
     assert "MIOPEN_DRIVER_SUBNORM_PERCENTAGE = 30" in driver(line).assert_passed().lines
     (tensors,) = driver.dumps([line])
     assert all(0.25 < np.mean((abs(tensors[name]) < 2**-14) & (tensors[name] != 0)) < 0.35 for name in ("w", "dy"))
+    flushes = (
+        "kernels/conv/arithmetic.h",
+        "return stored;",
+        "return float(stored) * (1.0f * stored * stored >= 0x1p-28f);",
+    )
+    driver.env(MIOPEN_DRIVER_SUBNORM_PERCENTAGE=100).patched(flushes).assert_every_pass([f"{line} -F 0"], "-- -i 1")
 
 
 def test_the_cache_is_keyed_on_all_that_affects_the_result(mdriver, tmp_path):

@@ -153,7 +153,8 @@ def test_a_bad_variable_is_named(mdriver, name, value):
 
 def test_int8_has_no_gradients_and_a_huge_problem_says_what_it_needs(mdriver):
     mdriver("convint8 -F 6").assert_refused(3, "Int8 Backward Convolution is not supported")
-    mdriver("conv -n 2000000000 -c 2000000000 -F 1").assert_refused(4, "not enough", "needed")
+    result = mdriver("conv -n 2000000000 -c 2000 -F 1 -S direct --json -").assert_refused(4, "not enough", "needed")
+    assert result.records[0]["solver"] == "direct"
 
 
 @pytest.mark.parametrize(
@@ -168,6 +169,7 @@ def test_int8_has_no_gradients_and_a_huge_problem_says_what_it_needs(mdriver):
         ("-T fp8 -F 1", "only operands are cast"),
         ("-s 1 -S 0", "no effect in immediate mode"),
         ("-r 1", "-r"),
+        ("-C cache -V 0", "no effect without -V 1"),
     ],
 )
 def test_nothing_is_replaced_in_silence(flags, note):

@@ -54,8 +54,9 @@ def failed_figure(check: Check) -> str:
 def failure_details(check: Check) -> Iterator[str]:
     worst = check.worst
     place = f"{check.name}[{', '.join(map(str, worst.index))}]"
-    yield f"  worst element: {place} is {worst.value:.9g}, should be {worst.expected:.9g} within {worst.bound:.3g}"
-    yield f"  wrong elements: {check.wrong} of {check.elements}"
+    kind, place = ("checksum", f"the one from {place} on") if check.coverage == "checksum" else ("element", place)
+    yield f"  worst {kind}: {place} is {worst.value:.9g}, should be {worst.expected:.9g} within {worst.bound:.3g}"
+    yield f"  wrong {kind}s: {check.wrong} of {check.elements}"
 
 
 def stopped_line(record: Record) -> str:

@@ -22,6 +22,10 @@ from mdriver.ops.tensor import Role
 from mdriver.runtime.device import Device, Work
 
 
+class SpoiltBySearch(Exception):
+    """A plan that was being tried has written outside its buffers. The record names its solver, and the damage."""
+
+
 class Stopwatch:
     ms = 0.0
 
@@ -113,13 +117,20 @@ class Bench(Generic[P]):
             record.chain = self._chain_of(choice.candidates[0])  # from here on, a mishap is the solver's
             self.device.compile_ahead(launches, self.settings.threads)
         with Stopwatch() as searching:
-            plan = choice.pick(lambda plan, samples: self.time(plan, "searching", samples)[0].median_ms)
+            plan = choice.pick(self._try)
         record.host.compiling_ms, record.host.searching_ms = compiling.ms, searching.ms * choice.searching
         if len(choice.candidates) > 1:
             self.fill_inputs()  # a faulty variant may have changed them, which the checksums could not show
         record.workspace, record.chain = plan.workspace, self._chain_of(plan)
         self._chain = record.chain
         return plan
+
+    def _try(self, plan: Plan, samples: int) -> float:
+        time_ms = self.time(plan, "searching", samples)[0].median_ms
+        if self.settings.verify and (damage := list(self.memory.damaged_guards())):
+            self.record.damage, self.record.variant = damage, dict(plan.variant)
+            raise SpoiltBySearch
+        return time_ms
 
     def _chain_of(self, plan: Plan) -> int:
         return self.problem.terms if plan.chain is None else plan.chain

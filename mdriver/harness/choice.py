@@ -131,4 +131,5 @@ class PlanChoice(Generic[P]):
         if self._winner:
             plan, time_ms = self._winner
             self._database.store(self.key, plan.variant, time_ms)
-            self._notes.append(f"Tuning: kept the fastest of {len(self.candidates)} variants in {self._database.path}.")
+            variants = f"{len(self.candidates)} variants" + f" of {self.solver.name}" * bool(self.solver.id)
+            self._notes.append(f"Tuning: kept the fastest of {variants} in {self._database.path}.")

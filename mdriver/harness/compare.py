@@ -35,6 +35,7 @@ class Comparison:
     _largest: float = 0.0
     _max_difference: float = 0.0
     _elements: int = 0
+    _nonzero: int = 0  # of the expected ones; counted only while they are few
     _wrong: int = 0
     _worst: Element | None = None
     _lock: threading.Lock = field(default_factory=threading.Lock)
@@ -76,6 +77,7 @@ class Comparison:
         ratios = np.divide(error, bound, out=error)
         ratio = float(ratios.max())
         wrong = 0 if ratio <= 1 else int(np.count_nonzero(~(ratios <= 1)))
+        nonzero = int(np.count_nonzero(expected)) if self._nonzero <= _FEW_ELEMENTS else 0
         worst = None
         if self._worst is None or not ratio < self._worst.ratio:  # locating it is slow, and seldom needed
             position = int(ratios.argmax())  # a NaN counts as the largest
@@ -91,6 +93,7 @@ class Comparison:
             self._largest = max(self._largest, largest)
             self._max_difference = float(np.maximum(self._max_difference, difference))  # keeps a NaN
             self._elements += expected.size
+            self._nonzero += nonzero
             self._wrong += wrong
             self._worst = min(filter(None, (self._worst, worst)), key=_rank)
 
@@ -122,7 +125,7 @@ class Comparison:
         if self._largest:
             storage = 1.1 * self._relative_rms(self._roundings) + dtype.tiny / self._largest
             limits += [(storage, f"rounding to {dtype.name}")]
-        few = f"{_FEW_ELEMENTS} elements or fewer" if self._elements <= _FEW_ELEMENTS else None
+        few = f"{_FEW_ELEMENTS} elements or fewer" if (self._nonzero or self._elements) <= _FEW_ELEMENTS else None
         long = f"a chain of over {_LONG_CHAIN} additions" if chain > _LONG_CHAIN else None
         if reason := few or long or ill_conditioned:
             limits += [(self._relative_rms(self._bounds), reason)]

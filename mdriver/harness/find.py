@@ -24,25 +24,21 @@ class SolverChoice(Generic[P]):
         self._policy, self._database = settings.tuning, TuningDatabase()
         self._timed: dict[Key, Entry] = {}
         find, named = settings.find, settings.solver not in (None, PORTABLE_SOLVERS)
-        self._racing = False
+        self._racing = False  # whether the solvers are timed against each other
         if find is None or named:
             if find and find.immediate:
                 self._list_for_show(find)
             self._choices = [self._plan_choice(applicable_solvers(op, problem, device.info, settings.solver)[0])]
         else:
-            self._racing = not find.immediate and self._policy.may_search
-            self._choices = self._ranked(find, settings.solver, self._policy if self._racing else Tuning.NONE)
+            tunes_all = self._policy.may_search and not find.immediate
+            self._choices = self._ranked(find, settings.solver, self._policy if tunes_all else Tuning.NONE)
             self._racing = not find.immediate and self._wants_a_race(find.search)
-            if self._policy is Tuning.DB_CLEAN or (find.immediate and self._policy.may_search):
+            if self._policy > Tuning.NONE and not tunes_all:  # the policy is then for the first alone
                 self._choices = [self._plan_choice(self._choices[0].solver)]
-            self._choices = self._choices if self._racing else self._choices[:1]
-        self._name(self._choices[0].solver)
+            elif not self._racing:
+                del self._choices[1:]
+        name_in(record, self._choices[0].solver)
         self.candidates = [plan for choice in self._choices for plan in choice.candidates]
-
-    def _name(self, solver: Solver[P]) -> None:
-        record = self._record
-        record.solver, record.kernels = solver.name, solver.owner
-        record.solver_id, record.algorithm = (solver.id, int(solver.algorithm)) if solver.id else (None, None)
 
     def _plan_choice(self, solver: Solver[P], policy: Tuning | None = None) -> PlanChoice[P]:
         policy = self._policy if policy is None else policy
@@ -92,18 +88,18 @@ class SolverChoice(Generic[P]):
         """Searches if that is due, given a function that times a plan with so many samples."""
         plans, times = {}, {}
         for choice in self._choices:
-            self._name(choice.solver)  # so that a crash is put down to it
+            name_in(self._record, choice.solver)  # so that a crash is put down to it
             plans[choice] = choice.pick(time_ms)
             times[choice] = time_ms(plans[choice], 1) if self._racing else 0.0
         if self._racing:
             for choice in [choice for choice in times if times[choice] <= _CLOSE * min(times.values())]:
-                self._name(choice.solver)
+                name_in(self._record, choice.solver)
                 times[choice] = time_ms(plans[choice], _SAMPLES)
             self._choices.sort(key=times.__getitem__)
             self._timed = {_find_key(choice): Entry(plans[choice].variant, times[choice]) for choice in self._choices}
             self._record.solutions = [_solution(c.solver, plans[c], times[c], "timed") for c in self._choices]
         winner = self._choices[0]
-        self._name(winner.solver)
+        name_in(self._record, winner.solver)
         self._record.variant, self._record.tuned = dict(plans[winner].variant), winner.tuned
         return plans[winner]
 
@@ -117,6 +113,11 @@ class SolverChoice(Generic[P]):
             if self._policy.may_search:
                 raise
             self._record.notes.append(f"Note: {error}.")
+
+
+def name_in(record: Record, solver: Solver[P]) -> None:
+    record.solver, record.kernels = solver.name, solver.owner
+    record.solver_id, record.algorithm = (solver.id, int(solver.algorithm)) if solver.id else (None, None)
 
 
 def _find_key(choice: PlanChoice[P]) -> Key:

@@ -12,22 +12,17 @@ from mdriver.files import drafted
 from mdriver.harness.buffers import DeviceTensors
 from mdriver.host_ref.boxes import offsets_in
 from mdriver.host_ref.data import Array, numpy_type, rounded
-from mdriver.host_ref.reference import WINDOW_ELEMENTS, Box, Expect, Place, Window
-from mdriver.ops.tensor import FP32, INT32, Tensor
+from mdriver.host_ref.reference import Box, Expect, Place, pieces
+from mdriver.ops.tensor import FP32, INT32
 
-_PIECE = 8 * WINDOW_ELEMENTS
 _OPTION = "-o (--dump_output)"
-
-
-def _pieces(tensor: Tensor) -> Iterator[Window]:
-    return (Window(start, (1, min(_PIECE, tensor.count - start))) for start in range(0, tensor.count, _PIECE))
 
 
 def load(path: Path, memory: DeviceTensors, name: str) -> None:
     tensor = memory.tensors[name]
     try:
         with path.open("rb") as file:
-            for window in _pieces(tensor):
+            for window in pieces(tensor.count):
                 content = file.read(window.run * tensor.dtype.size)
                 if len(content) < window.run * tensor.dtype.size:
                     raise UsageError(f"{path} has become too short for {name}")
@@ -38,7 +33,7 @@ def load(path: Path, memory: DeviceTensors, name: str) -> None:
 
 def save(path: Path, memory: DeviceTensors, name: str) -> None:
     with drafted(path, _OPTION) as draft, draft.open("wb") as file:
-        for window in _pieces(memory.tensors[name]):
+        for window in pieces(memory.tensors[name].count):
             file.write(memory.read(name, window).view(np.uint8).data)
 
 

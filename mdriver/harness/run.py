@@ -5,10 +5,10 @@ import contextlib
 from mdriver import machine
 from mdriver.errors import RunError, StrayAccessError, explained, size_text
 from mdriver.harness import buffers, dump, raw_files
-from mdriver.harness.bench import Bench, Stopwatch
+from mdriver.harness.bench import Bench, SpoiltBySearch, Stopwatch
 from mdriver.harness.buffers import DeviceTensors
 from mdriver.harness.choice import applicable_solvers
-from mdriver.harness.find import SolverChoice
+from mdriver.harness.find import SolverChoice, name_in
 from mdriver.harness.floor import measure_floor
 from mdriver.harness.op import Implementation
 from mdriver.harness.progress import Counter, Progress
@@ -49,15 +49,19 @@ def _run(
     op: Implementation[P], problem: P, settings: Settings, device: Device, progress: Progress, record: Record
 ) -> None:
     # All that can be refused is refused first.
-    _fit_memory(problem, [], settings, device)  # before planning, which takes longer the larger the problem is
+    try:
+        _fit_memory(problem, [], settings, device)  # before planning, which takes longer the larger the problem is
+    except RunError:
+        name_in(record, applicable_solvers(op, problem, device.info, settings.solver)[0])
+        raise
     with Stopwatch() as planning:
         choice = SolverChoice(op, problem, settings, device, record)
     record.host.planning_ms = planning.ms
-    peer = (
-        applicable_solvers(op, problem, device.info, op.peer.name)[0].plan(problem, device.info)
-        if settings.peer
-        else None
-    )
+    peer = None
+    if settings.peer and (refusal := op.peer.refusal(problem, device.info)):
+        record.notes.append(f"Note: no peer is timed, as {refusal}.")
+    elif settings.peer:
+        peer = op.peer.plan(problem, device.info)
     feeder = None
     if settings.feeder:
         feeder = SolverChoice(op, *settings.feeder, device, Record(record.command)).candidates[0]
@@ -90,6 +94,9 @@ def _run(
                     dump.write_dump(dump_path, memory)
                 if peer:
                     bench.fill_inputs()
+        except SpoiltBySearch:
+            _judge(record)
+            return
         except StrayAccessError as error:
             if not (damage := memory.blame(error.address)):
                 raise

@@ -11,11 +11,9 @@ from mdriver.harness.progress import Counter, Progress
 from mdriver.harness.record import Check, Damage
 from mdriver.host_ref.boxes import read_box
 from mdriver.host_ref.data import Array
-from mdriver.host_ref.reference import WINDOW_ELEMENTS, Box, Expect, Place, Reference, Window
+from mdriver.host_ref.reference import Box, Expect, Place, Reference, Window, pieces
 from mdriver.host_ref.workers import Workers
 from mdriver.ops.tensor import Role
-
-_CHECKSUM_ELEMENTS = 8 * WINDOW_ELEMENTS
 
 
 class Verifier:
@@ -25,23 +23,18 @@ class Verifier:
         self._memory, self._workers, self._progress = memory, workers, progress
         self._inputs = self.checksums(Role.INPUT)
 
-    def checksums(self, role: Role) -> dict[tuple[str, int], int]:
-        tensors = self._memory.having(role)
-        pieces = [(tensor.name, start) for tensor in tensors for start in range(0, tensor.count, _CHECKSUM_ELEMENTS)]
-        counter = Counter(self._progress, "taking checksums", len(pieces))
+    def checksums(self, role: Role) -> dict[tuple[str, Window], int]:
+        places = [(tensor.name, window) for tensor in self._memory.having(role) for window in pieces(tensor.count)]
+        counter = Counter(self._progress, "taking checksums", len(places))
 
-        def checksum(piece: tuple[str, int]) -> int:
-            name, start = piece
-            window = Window(start, (1, min(_CHECKSUM_ELEMENTS, self._memory.tensors[name].count - start)))
+        def checksum(place: tuple[str, Window]) -> int:
             counter.advance()
-            return zlib.crc32(self._memory.read(name, window).view(np.uint8).data)
+            return zlib.crc32(self._memory.read(*place).view(np.uint8).data)
 
-        return dict(zip(pieces, self._workers.map(checksum, pieces), strict=True))
+        return dict(zip(places, self._workers.map(checksum, places), strict=True))
 
     def changed_inputs(self) -> Iterator[Damage]:
-        changed = (
-            name for (name, start), now in self.checksums(Role.INPUT).items() if now != self._inputs[name, start]
-        )
+        changed = (place[0] for place, now in self.checksums(Role.INPUT).items() if now != self._inputs[place])
         return (Damage(name, "this input was changed") for name in dict.fromkeys(changed))
 
     def check(

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -29,6 +29,12 @@ class Window:
     def offset_of(self, position: int) -> int:
         """From a position in the window, counted in C order, to one in the tensor."""
         return self.start + position // self.run * self.pitch + position % self.run
+
+
+def pieces(count: int) -> Iterator[Window]:
+    """Of so many elements, for work that makes no float64 copies."""
+    step = 8 * WINDOW_ELEMENTS
+    return (Window(start, (1, min(step, count - start))) for start in range(0, count, step))
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,11 @@
 """One call of a solver on the caller's tensors, and its line in the log."""
 
+import contextlib
 import dataclasses
 import numbers
 import sys
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,27 +30,37 @@ def log(device: Device, function: str, problem: Conv, flags: str, variables: str
         sys.stderr.write(f"mdriver({device.info.backend}): Command [{function}] {command}\n")
 
 
-def plan_of(solver: Solver[Conv], problem: Conv, device: Device) -> Plan:
-    """As `-S` would run it: the tuned variant if there is one."""
-    return PlanChoice(solver, problem, device, Tuning.NONE, []).candidates[0]
-
-
 def blended(problem: Conv, alpha: Any, beta: Any) -> Conv:
-    for name, value in (("alpha", alpha), ("beta", beta)):
-        if not (isinstance(value, numbers.Real) and abs(float(value)) < 3.4e38):
-            raise UsageError(f"{name} must be a number within the range of fp32, not {value!r}")
-    return dataclasses.replace(problem, alpha=real(repr(float(alpha))), beta=real(repr(float(beta))))
+    def factor(name: str, value: Any) -> Any:
+        with contextlib.suppress(OverflowError, ValueError):
+            if isinstance(value, numbers.Real):
+                return real(repr(float(value)))
+        raise UsageError(f"{name} must be a number within the range of fp32, not {value!r}")
+
+    return dataclasses.replace(problem, alpha=factor("alpha", alpha), beta=factor("beta", beta))
 
 
-def call(
-    memory: DeviceMemory,
-    solver: Solver[Conv],
-    problem: Conv,
-    operands: Mapping[str, Any],
-    out: Any,
-    workspace: Any = None,
-) -> Any:
+class Planned(NamedTuple):
+    solver: Solver[Conv]
+    problem: Conv
+    plan: Plan
+
+
+def planned(memory: DeviceMemory, solver: Solver[Conv], problem: Conv) -> Planned:
+    """As `-S` would run it: the tuned variant if there is one."""
+    with memory.in_use() as device:
+        return Planned(solver, problem, PlanChoice(solver, problem, device, Tuning.NONE, []).candidates[0])
+
+
+def call(memory: DeviceMemory, what: Planned, operands: Mapping[str, Any], out: Any, workspace: Any = None) -> Any:
     """Returns once the result is there: `out`, or else a new tensor, which is an array if all the operands are."""
+    result = _call(memory, what, operands, out, workspace)
+    memory.free_unused()  # the arrays' copies
+    return result
+
+
+def _call(memory: DeviceMemory, what: Planned, operands: Mapping[str, Any], out: Any, workspace: Any) -> Any:
+    solver, problem, plan = what
     result, spec = problem.result.name, spec_in(problem, problem.result.name)
     given = {name: _checked(memory, problem, name, value) for name, value in operands.items()}
     target = None if out is None else _checked(memory, problem, result, out)
@@ -59,11 +70,10 @@ def call(
         raise UsageError(f"beta={problem.beta:g} needs the old {result}: pass it as out")
 
     with memory.in_use() as device:
-        plan = plan_of(solver, problem, device)
         buffers = {name: _on_device(memory, tensor, spec_in(problem, name)) for name, tensor in given.items()}
         unread = target is None or (isinstance(target, np.ndarray) and not problem.result.starts_as)
         buffers[result] = memory.empty(spec) if target is None or unread else _on_device(memory, target, spec)
-        if plan.workspace:
+        if plan.workspace or workspace is not None:
             buffers[WORKSPACE] = _workspace(memory, workspace, plan.workspace, solver.name)
         for written in buffers.keys() & {result, WORKSPACE}:
             if shared := [name for name in buffers if name != written and overlap(buffers[name], buffers[written])]:

@@ -10,6 +10,7 @@ from mdriver.api.conv.tensors import TensorSpec, whole_number
 from mdriver.commands.options import read_options
 from mdriver.errors import UsageError
 from mdriver.kernels.conv import FALLBACK
+from mdriver.ops.conv import Conv
 from mdriver.runtime import backends
 from mdriver.suite.session import device_request
 
@@ -43,12 +44,15 @@ class Handle:
     def add_bias(self, y: Any, b: Any, *, alpha: float = 1.0, beta: float = 0.0) -> Any:
         """In place, y = alpha * (y + b) + beta * y."""
         problem = bias_problem("y", self._memory.spec_of("y", y)).for_pass("bias_fwd")
-        return calls.call(self._memory, FALLBACK, calls.blended(problem, alpha, beta), {"b": b}, y)
+        return self._call(calls.blended(problem, alpha, beta), {"b": b}, y)
 
     def bias_gradient(self, dy: Any, out: Any = None, *, alpha: float = 1.0, beta: float = 0.0) -> Any:
         """out = alpha * (the sum of dy over images and pixels) + beta * out."""
         problem = bias_problem("dy", self._memory.spec_of("dy", dy)).for_pass("bias_bwd")
-        return calls.call(self._memory, FALLBACK, calls.blended(problem, alpha, beta), {"dy": dy}, out)
+        return self._call(calls.blended(problem, alpha, beta), {"dy": dy}, out)
+
+    def _call(self, problem: Conv, operands: dict[str, Any], out: Any) -> Any:
+        return calls.call(self._memory, calls.planned(self._memory, FALLBACK, problem), operands, out)
 
     def empty(self, like: Any) -> Buffer:
         return self._memory.empty(self._memory.spec_of("like", like))

@@ -1,5 +1,6 @@
 """A convolution on tensors of known shapes, and its three directions."""
 
+import functools
 from dataclasses import replace
 from typing import Any
 
@@ -18,9 +19,9 @@ from mdriver.harness.run import run_or_raise
 from mdriver.harness.settings import Find, Job, Search, Settings
 from mdriver.ops.conv import NO_INT8_BACKWARD, Conv
 from mdriver.ops.solver import Solver
-from mdriver.runtime.device import Device
 
 SolutionLike = Solution | int | str
+_PLANS_KEPT = 8  # making one takes longer than most kernels
 
 
 class Direction:
@@ -28,7 +29,8 @@ class Direction:
         if problem.dtype.whole and problem.pass_name != "fwd":
             raise UnsupportedError(NO_INT8_BACKWARD)
         self._memory, self._problem, self._operands = memory, problem, operands
-        self._found: list[Solution] = []
+        self._ranked: list[Solution] = []
+        self._planned = functools.lru_cache(_PLANS_KEPT)(functools.partial(calls.planned, memory))
 
     def solutions(self, count: int | None = None) -> list[Solution]:
         """The likeliest first, without timing anything."""
@@ -53,20 +55,22 @@ class Direction:
         with self._memory.in_use() as device:
             calls.log(device, "LogCmdFindConvolution", self._problem, f"-S -1 -s {bool(exhaustive):d}", variables)
             run_or_raise(OP.implementation, Job(self._problem, settings), device, no_progress, record)
-        self._found = record.solutions
+        self._ranked = record.solutions
+        self._planned.cache_clear()
         return record.solutions[:count]
 
     def workspace_size(self, solution: SolutionLike | None = None) -> int:
-        """In bytes: of that solution, or the most that any needs."""
-        if solution is None:
-            return max(one.workspace for one in self.solutions())
+        """In bytes: of that solution, or the most that any may need after a search."""
+        if solution is not None:
+            return self._planned(self._solver(solution), self._problem).plan.workspace
         with self._memory.in_use() as device:
-            return calls.plan_of(self._solver(solution, device), self._problem, device).workspace
+            solvers = map(self._solver, self.solutions())
+            return max(plan.workspace for solver in solvers for plan in solver.plans(self._problem, device.info))
 
     def compile(self, solution: SolutionLike) -> None:
         """So that its first run does not wait for the compiler."""
+        plan = self._planned(self._solver(solution), self._problem).plan
         with self._memory.in_use() as device:
-            plan = calls.plan_of(self._solver(solution, device), self._problem, device)
             device.compile_ahead(plan.launches, machine.usable_cores())
 
     def run(
@@ -86,24 +90,24 @@ class Direction:
         if solution is not None and algorithm is not None:
             raise UsageError("give a solution or an algorithm, not both")
         problem = calls.blended(self._problem, alpha, beta)
-        with self._memory.in_use() as device:
-            solver = self._solver(self._best(algorithm) if solution is None else solution, device)
+        solver = self._solver(self._best(algorithm) if solution is None else solution)
         operands = dict(zip(self._operands, (first, second), strict=True))
-        return calls.call(self._memory, solver, problem, operands, out, workspace)
+        return calls.call(self._memory, self._planned(solver, problem), operands, out, workspace)
 
     def _best(self, algorithm: int | None) -> Solution:
-        ranked = self._found or self.solutions()
+        ranked = self._ranked = self._ranked or self.solutions()
         for solution in ranked:
             if algorithm in (None, solution.algorithm):
                 return solution
         offered = ", ".join(f"{solution.algorithm} ({solution.name})" for solution in ranked)
         raise UnsupportedError(f"algorithm {algorithm!r} was not found for this problem, only {offered}")
 
-    def _solver(self, solution: SolutionLike, device: Device) -> Solver[Conv]:
+    def _solver(self, solution: SolutionLike) -> Solver[Conv]:
         if not isinstance(solution, str):
             solution = solution.id if isinstance(solution, Solution) else whole_number("a solution's id", solution)
         name = selection.solver_name(solution, "solution")
-        return applicable_solvers(OP.implementation, self._problem, device.info, name)[0]
+        with self._memory.in_use() as device:
+            return applicable_solvers(OP.implementation, self._problem, device.info, name)[0]
 
 
 def _count(count: int | None) -> int | None:

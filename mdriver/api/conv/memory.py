@@ -17,12 +17,15 @@ _ALIGNMENT = 16
 
 
 class Buffer:
-    """Device memory. If it is mdriver's own, it is freed when its last reference goes or its handle closes."""
+    """Device memory. If it is mdriver's own, it is freed once its last reference has gone, or its handle closes."""
 
     def __init__(self, memory: "DeviceMemory", address: int, spec: TensorSpec) -> None:
         if address <= 0 or address % _ALIGNMENT:
             raise UsageError(f"a buffer's address must be a positive multiple of {_ALIGNMENT}, not {address:#x}")
         self._memory, self.address, self.spec = memory, address, spec
+
+    def __copy__(self) -> "Buffer":
+        return self  # a twin would outlive the memory
 
     def numpy(self) -> Array:
         """A copy, with axes in logical order."""
@@ -63,9 +66,13 @@ class DeviceMemory:
             if not self._close.alive:
                 raise UsageError("the handle is closed")
             self._device.make_current()
-            while self._unused:
-                self._releases.pop(self._unused.pop())()
+            self.free_unused()
             yield self._device
+
+    def free_unused(self) -> None:
+        with self._lock:
+            while self._unused and self._close.alive:
+                self._releases.pop(self._unused.pop())()
 
     def close(self) -> None:
         with self._lock:

@@ -30,8 +30,8 @@ class TensorSpec:
 
     def __post_init__(self) -> None:
         shape = whole_numbers("shape", self.shape)
-        if not shape or min(shape) < 1:
-            raise UsageError(f"every length of a shape must be at least 1, and this one is {shape}")
+        if not shape or min(shape) < 1 or max(shape) >= 2**63:
+            raise UsageError(f"every length of a shape must be at least 1 and below 2^63, and this one is {shape}")
         layout = default_layout(len(shape) - 2) if self.layout is None and len(shape) in (4, 5) else self.layout
         if layout is not None and (layout not in LAYOUTS or len(layout) != len(shape)):
             known = ", ".join(name for name in LAYOUTS if len(name) == len(shape)) or "none"

@@ -74,7 +74,11 @@ def _with_data(settings: Settings, flags: Values, notes: list[str]) -> Settings:
         notes.append(f"{_SUBNORMALS} = {percentage}")
     if variable("MIOPEN_DRIVER_USE_GPU_REFERENCE", boolean):
         notes.append("Note: MIOPEN_DRIVER_USE_GPU_REFERENCE has no effect: the reference is always computed by NumPy.")
-    if (cache := flags["verification_cache"]) and settings.verify and not cache.is_dir():
+    if flags["dump_output"] and settings.solver == ALL_SOLVERS:
+        notes.append("Note: -o keeps the results of the last solver only; --dump keeps each one's.")
+    if (cache := flags["verification_cache"]) and not settings.verify:
+        notes.append(f"Note: {FLAGS['verification_cache']} has no effect without -V 1.")
+    elif cache and not cache.is_dir():
         make_writable_folder(str(FLAGS["verification_cache"]), cache)
     needs_all = bool(cache or flags["dump_output"] or loaded or percentage)
     if needs_all and flags["check"] == "sampled":

@@ -43,6 +43,7 @@ _WORDS = {
     "bias_fwd": _Words("Forward Conv. Bias", "Forward Convolution Bias", checked="forward_bias"),
     "bias_bwd": _Words("Backward Bias Conv.", "Backward Convolution Bias", checked="backward_bias"),
 }
+_WEAK_LIMIT = 0.2  # about what zeros score
 _SOURCES = {"timed": "timed now", "database": "from the tuning database", "estimate": "estimates, not timed"}
 
 
@@ -142,6 +143,8 @@ def verdict_lines(problem: Conv, record: Record, flags: Values) -> Iterator[str]
         if not check.passed:
             yield from text.failure_details(check)
         yield f"Check: {problem.pass_name}: {_coverage(problem, checks)}"
+        if check.passed and check.rms_limit > _WEAK_LIMIT and any(other.exact for other in checks):
+            yield "Note: on this data honest rounding could rival the result, so the verdict rests on the integers."
     last_forward = problem.pass_name == ("bias_fwd" if flags["bias"] else "fwd")
     if problem.dtype.whole and flags["forw"] != 1 and last_forward and checks:
         yield NO_INT8_BACKWARD
@@ -166,7 +169,8 @@ def _coverage(problem: Conv, checks: list[Check]) -> str:
             "sampled": f"sampled, {check.elements} of {problem.result.count} elements",
             "checksum": "checksum over all",
         }[check.coverage]
-        return extent + " exactly, on integers" * check.exact + " (wrong)" * (not check.passed)
+        exactly = " exactly," * (check.coverage != "checksum")  # which allows for the results' rounding
+        return extent + f"{exactly} on integers" * check.exact + " (wrong)" * (not check.passed)
 
     return "; ".join(map(words, checks)) + "; --check full checks each" * (checks[0].coverage == "sampled")
 

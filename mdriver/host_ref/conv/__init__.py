@@ -19,7 +19,7 @@ from mdriver.host_ref.data import Array, Distribution, rounded
 from mdriver.host_ref.reference import ULP, Box, Expect, ExpectSum, Memory, Reference, rounding_unit
 from mdriver.host_ref.workers import Workers
 from mdriver.ops.conv.problem import Conv
-from mdriver.ops.tensor import BF8, BF16, FP8, FP16, Tensor
+from mdriver.ops.tensor import BF8, BF16, FP8, FP16, FP32, Tensor
 
 _RMS_LIMITS = {FP16: 8.2e-3, BF16: 6.56e-2, FP8: 37 * 1.5e-6, BF8: 37 * 1.5e-6}
 _STRICT_RMS_LIMIT = 1.5e-6
@@ -52,7 +52,9 @@ class ConvReference(Reference):
         self._irregular = problem.pass_name == "bias_fwd" or any(
             t.name in loaded or self._distributions[t.name].subnormal_share for t in problem.operands
         )
-        self._coverage = "full" if self._irregular else coverage
+        # A checksum needs results that are linear in the data.
+        may_saturate = max(abs(problem.alpha), abs(problem.beta)) > 1 and problem.result.dtype not in (FP32, BF16)
+        self._coverage = "full" if self._irregular or may_saturate else coverage
         limit = _RMS_LIMITS[FP16] if problem.tf32 else _RMS_LIMITS.get(problem.dtype, _STRICT_RMS_LIMIT)
         self.rms_limit = 2 * limit if problem.pass_name == "wrw" else limit
 
@@ -70,8 +72,12 @@ class ConvReference(Reference):
     def notes(self) -> Sequence[str]:  # type: ignore[override]
         return self._cache.notes if self._cache else ()
 
+    @property
+    def _loosely_bound(self) -> bool:
+        return self._irregular and self._problem.pass_name != "bias_fwd"
+
     def ill_conditioned(self, chain: int) -> str | None:
-        if self._irregular and self._problem.pass_name != "bias_fwd":
+        if self._loosely_bound:
             return "loaded or subnormal data"
         longest = 10_000 if self._problem.result.count >= 64 else 1024
         return f"a chain of over {longest} additions" if chain > longest else None
@@ -81,11 +87,12 @@ class ConvReference(Reference):
 
     def on_integers(self) -> Reference | None:
         problem = self._problem
-        if problem.terms < _LONG_SUM or problem.dtype.whole or problem.blends:
+        if problem.dtype.whole or not (problem.terms >= _LONG_SUM or self._loosely_bound):
             return None
         twin = copy.copy(self)
         twin.exact, twin._irregular = True, False
-        twin._distributions, twin._quantum = data.integers(problem)
+        operands, twin._quantum = data.integers(problem)
+        twin._distributions = {**self._distributions, **operands}
         return twin
 
     def compute(self, memory: Memory, workers: Workers, chain: int, expect: Expect) -> None:
@@ -121,15 +128,21 @@ class ConvReference(Reference):
                 values = read_box(memory, result, box, np.empty_like(sums))
                 stored += sign * values
                 # The stored value stands in for the exact one. A wrong one widens its bound by far less than its error.
-                size, old = np.abs(values, out=values), np.abs(self._old(memory, [(1, box)]))
-                sum_size = (size + abs(problem.beta) * old) / (abs(problem.alpha) or 1) if problem.blends else size
-                error = 0 if self.exact else self._error(sum_size, [], old, chain)
-                squares += (result.dtype.epsilon * size + error + result.dtype.tiny) ** 2
-            bound = 2 * np.sqrt(squares) + self._quantum / 4
+                squares += self._bound_of(np.abs(values), np.abs(self._old(memory, [(1, box)])), chain) ** 2
+            bound = 2 * np.sqrt(squares) + abs(problem.alpha) * self._quantum / 4
             expect(result.name, boxes[0][1], stored, self._blend(sums, self._old(memory, boxes)), bound)
 
         with _one_blas_thread():
             workers.share(check, folds, len(folds))
+
+    def _bound_of(self, size: Array, old_size: Array, chain: int) -> Array:
+        """Of results of this size, their rounding included."""
+        problem, dtype = self._problem, self._problem.result.dtype
+        rounding = dtype.epsilon * size + dtype.tiny + 0.5 * (dtype.whole and problem.blends)
+        if self.exact:  # the type holds small multiples of the quantum as they are
+            return rounding if problem.blends else rounding * (size >= 2 * self._quantum / dtype.epsilon)
+        sum_size = (size + abs(problem.beta) * old_size) / (abs(problem.alpha) or 1) if problem.blends else size
+        return rounding + self._error(sum_size, [], old_size, chain)
 
     def _sum(self, blocks: Members, read: Reader, workers: Workers) -> Array:
         parts = workers.map(lambda members: self._form.product(members, read), self._tiling.terms_of(blocks))
@@ -144,7 +157,7 @@ class ConvReference(Reference):
 
         def subnormals_of(operand: Tensor) -> Transform:
             limit = problem.arithmetic_type(operand).smallest_normal
-            return lambda tensor, values: np.abs(values) * (tensor.name != operand.name or np.abs(values) < limit)
+            return lambda tensor, values: values * (tensor.name != operand.name or np.abs(values) < limit)
 
         if not self._irregular or problem.dtype.whole:
             return [_as_it_is]
@@ -154,19 +167,21 @@ class ConvReference(Reference):
     def _error(self, size: Array, sizes: Sequence[Array], old_size: Array, chain: int) -> Array:
         """`size` is that of the sums, and `sizes` are the further planes."""
         problem = self._problem
-        if self.exact:
-            return np.full_like(size, self._quantum / 4)
         if problem.dtype.whole:
             return np.full_like(size, 0.5 * (problem.blends or problem.is_bias))
         unit = rounding_unit(chain, _DRIFT) + _TF32_ERROR * problem.tf32
-        if sizes:
+        if self.exact:
+            error = np.full_like(size, self._quantum / 4)
+        elif sizes:
             magnitudes, *flushed = sizes
-            error = sum(flushed, start=unit * magnitudes)
+            error = sum(map(np.abs, flushed), start=unit * magnitudes)
         else:
             term_rms = math.prod(self._distributions[t.name].high * data.UNIFORM_RMS for t in problem.operands)
             error = size + 2 * math.sqrt(problem.terms) * term_rms
             error *= unit
-        return abs(problem.alpha) * error + 2 * ULP * abs(problem.beta) * old_size if problem.blends else error
+        if problem.blends:
+            error = abs(problem.alpha) * error + 2 * ULP * abs(problem.beta) * old_size + FP32.tiny
+        return error
 
     def _old(self, memory: Memory, boxes: Sequence[tuple[int, Box]]) -> Array:
         problem = self._problem

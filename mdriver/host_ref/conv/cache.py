@@ -10,27 +10,24 @@ from pathlib import Path
 import numpy as np
 
 from mdriver.host_ref.data import Array
-from mdriver.host_ref.reference import WINDOW_ELEMENTS, Memory, Window
+from mdriver.host_ref.reference import Memory, Window, pieces
 from mdriver.host_ref.workers import Workers
 from mdriver.ops.conv.problem import Conv
-from mdriver.ops.tensor import Tensor
 
 _KINDS = {"fwd": "conv_fwd_out", "bwd": "conv_bwd_dat", "wrw": "conv_bwd_wei", "bias_fwd": "bias_fwd_out"}
-_PIECE = 8 * WINDOW_ELEMENTS
 _SEAL_BYTES = 4
 
 
 def digest(problem: Conv, method: object, memory: Memory, workers: Workers) -> str:
     """Of all that a reference depends on: the problem, the operands' very bytes, and the code and how it was used."""
 
-    def of_piece(piece: tuple[Tensor, int]) -> bytes:
-        tensor, start = piece
-        values = memory.read(tensor.name, Window(start, (1, min(_PIECE, tensor.count - start))))
-        return hashlib.sha256(values.view(np.uint8).data).digest()
+    def of_piece(place: tuple[str, Window]) -> bytes:
+        return hashlib.sha256(memory.read(*place).view(np.uint8).data).digest()
 
-    pieces = ((tensor, start) for tensor in problem.operands for start in range(0, tensor.count, _PIECE))
-    code = (path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-    parts = (f"{problem.command} {problem.pass_name} {method}".encode(), *code, *workers.map(of_piece, pieces))
+    places = ((tensor.name, window) for tensor in problem.operands for window in pieces(tensor.count))
+    package = Path(__file__).parents[2]
+    code = (path.read_bytes() for layer in ("host_ref", "ops") for path in sorted((package / layer).rglob("*.py")))
+    parts = (f"{problem.command} {problem.pass_name} {method}".encode(), *code, *workers.map(of_piece, places))
     return hashlib.sha256(b"".join(parts)).hexdigest()[:32]
 
 

@@ -88,9 +88,10 @@ KERNEL(THREADS) conv_depthwise_weights(
         top[HEIGHT] *= STRIP;
         const InputColumn input(x, g.x, {u32(image), block.channel / g.outputs, g.input_of(top, tap)});
         const Column<B_AS, STRIP> gradient(dy, g.y, {u32(image), block.channel, top});
-        UNROLL for (int f = 0; f < TAP_ROWS; ++f)
-            UNROLL for (int row = 0; row < STRIP; ++row)
-                sums[f] = multiply_add(input.rows[row * ROW_STRIDE + f * ROW_DILATION], gradient.rows[row], sums[f]);
+        UNROLL for (int row = 0; row < STRIP; ++row)
+            if (top[HEIGHT] + row < g.y.size[HEIGHT])  // zeros would not do: unused rows of x may hold infinities
+                UNROLL for (int f = 0; f < TAP_ROWS; ++f)
+                    sums[f] = multiply_add(input.rows[row * ROW_STRIDE + f * ROW_DILATION], gradient.rows[row], sums[f]);
     });
     UNROLL for (int f = 0; f < TAP_ROWS; ++f) block.write(dw, g.w.of({block.channel, 0, {tap[0], f, tap[2]}}), sums[f]);
 }

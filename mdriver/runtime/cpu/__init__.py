@@ -6,6 +6,7 @@ import math
 import mmap
 import os
 import platform
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
 
@@ -19,6 +20,7 @@ from mdriver.runtime.launch import Function, Launch, PackedArguments, Parameter,
 
 _MAX_WORKERS = 24  # each maps up to 2048 stacks and guard pages, and Linux allows a process 65530 mappings
 _libc = ctypes.CDLL(None)
+_signal_handlers = threading.Lock()  # they belong to the process, and a launch replaces them
 
 
 def devices() -> list[DeviceInfo]:
@@ -110,7 +112,8 @@ class CpuDevice(Device):
 
         def run() -> None:
             job = Job(*function, arguments.address, *sizes, self._shuffle_seed)
-            self._run(job)
+            with _signal_handlers:
+                self._run(job)
             job.raise_on_failure(launch.kernel.name)
 
         return lambda: self.submit(run)
