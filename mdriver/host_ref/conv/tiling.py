@@ -14,6 +14,7 @@ from mdriver.ops.tensor import Tensor
 _LARGEST_MATRIX, _LARGEST_BOX = 8 * WINDOW_ELEMENTS, 2 * WINDOW_ELEMENTS
 FOLD = 32  # tiles in one checksum: with more, a wrong element drowns in the others' rounding
 _RANDOM_SAMPLES = 2
+_WAIT_SECONDS = 1e-3  # for a tile's transfers from a GPU, which threads cannot overlap
 
 
 class Tiling:
@@ -29,8 +30,8 @@ class Tiling:
 
     @property
     def seconds(self) -> float:
-        """Of the full reference, roughly, on one core."""
-        return self._time_ns(self.sizes) / 1e9
+        """Of the full check, roughly, on one core."""
+        return self._time_ns(self.sizes) / 1e9 + _WAIT_SECONDS * self._count(self.sizes, range(len(self.sizes)))
 
     def _halvings(self, places: Sequence[int]) -> list[tuple[int, ...]]:
         sizes = self.sizes
