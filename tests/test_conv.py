@@ -1,7 +1,5 @@
 """Every convolution solver passes for every kind of problem, at both wave widths."""
 
-import re
-
 import numpy as np
 import pytest
 from conv_cases import RESULTS, SMALL_CONV, SOLVERS, TYPES, cases
@@ -84,8 +82,10 @@ def test_pytorch_as_the_peer_and_under_test(mdriver, torch):
 
 
 @pytest.mark.gpu_only
-@pytest.mark.parametrize("flags", ["-n 8193 -c 2 -k 2 -F 1", "-n 4097 -c 2 -k 2 -g 2 -u 2 -v 2 -F 2 -I NHWC"])
-def test_over_two_to_the_31_elements(mdriver, flags):
-    records = mdriver.assert_every_pass([f"convfp16 -H 512 -W 512 -y 1 -x 2 {flags}"], QUICKLY)
-    assert all(record["bytes"] > 2**32 for record in records)
-    assert re.fullmatch("direct implicit_gemm( depthwise)?", " ".join(record["solver"] for record in records))
+@pytest.mark.parametrize("solver", SOLVERS)
+@pytest.mark.parametrize(("flags", "elements"), [("-n 8193 -F 1", 2**32), ("-n 4097 -u 2 -v 2 -F 2 -I NHWC", 2**31)])
+def test_over_two_to_the_31_elements(mdriver, flags, elements, solver):
+    record = mdriver.record(f"convfp16 -c 2 -k 2 -g 2 -H 512 -W 512 -y 1 -x 1 {flags} -i 1 -S {solver}")
+    (samples,), (checksum,) = record["checks"], record["further_checks"]
+    assert record["status"] == "passed" and record["bytes"] > 2 * elements
+    assert (samples["coverage"], checksum["coverage"]) == ("sampled", "checksum")
