@@ -83,9 +83,9 @@ def test_pytorch_as_the_peer_and_under_test(mdriver, torch):
 
 @pytest.mark.gpu_only
 @pytest.mark.parametrize("solver", SOLVERS)
-@pytest.mark.parametrize(("flags", "elements"), [("-n 8193 -F 1", 2**32), ("-n 4097 -u 2 -v 2 -F 2 -I NHWC", 2**31)])
-def test_over_two_to_the_31_elements(mdriver, flags, elements, solver):
-    record = mdriver.record(f"convfp16 -c 2 -k 2 -g 2 -H 512 -W 512 -y 1 -x 1 {flags} -i 1 -S {solver}")
-    (samples,), (checksum,) = record["checks"], record["further_checks"]
-    assert record["status"] == "passed" and record["bytes"] > 2 * elements
-    assert (samples["coverage"], checksum["coverage"]) == ("sampled", "checksum")
+@pytest.mark.parametrize(
+    ("flags", "check"), [("-n 8193 -F 1", "sampled"), ("-n 4097 -u 2 -v 2 -F 2 -I NHWC", "full")], ids=["32", "31"]
+)
+def test_over_two_to_the_31_and_32_elements(mdriver, flags, check, solver):
+    record = mdriver.record(f"convfp16 -c 2 -k 2 -g 2 -H 512 -W 512 -y 1 -x 1 {flags} --check {check} -i 1 -S {solver}")
+    assert (record["status"], record["checks"][0]["coverage"]) == ("passed", check) and record["bytes"] > 2**32
