@@ -81,11 +81,16 @@ def test_pytorch_as_the_peer_and_under_test(mdriver, torch):
     assert (record["status"], record["peer_ms"]) == ("passed", None) and "no peer is timed" in record["notes"][0]
 
 
+HUGE = [
+    *((f"-n 4097 -u 2 -v 2 -F 2 -I NHWC -S {solver}", "full") for solver in SOLVERS),
+    ("-n 8193 -F 1 -S direct", "sampled"),
+    ("-n 8193 -F 1 -S depthwise", "sampled"),
+    ("-n 8193 -F 1 -g 1 -x 2 -S implicit_gemm", "full"),  # with two groups it would exceed one launch
+]
+
+
 @pytest.mark.gpu_only
-@pytest.mark.parametrize("solver", SOLVERS)
-@pytest.mark.parametrize(
-    ("flags", "check"), [("-n 8193 -F 1", "sampled"), ("-n 4097 -u 2 -v 2 -F 2 -I NHWC", "full")], ids=["32", "31"]
-)
-def test_over_two_to_the_31_and_32_elements(mdriver, flags, check, solver):
-    record = mdriver.record(f"convfp16 -c 2 -k 2 -g 2 -H 512 -W 512 -y 1 -x 1 {flags} --check {check} -i 1 -S {solver}")
+@pytest.mark.parametrize(("flags", "check"), HUGE)
+def test_over_two_to_the_31_and_32_elements(mdriver, flags, check):
+    record = mdriver.record(f"convfp16 -c 2 -k 2 -g 2 -H 512 -W 512 -y 1 -x 1 {flags} --check {check} -i 1")
     assert (record["status"], record["checks"][0]["coverage"]) == ("passed", check) and record["bytes"] > 2**32
