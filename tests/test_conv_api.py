@@ -120,6 +120,15 @@ def test_handles_on_several_threads_restore_the_signal_handlers(mdriver):
     assert result.assert_passed().lines == ["True"]
 
 
+def test_wrapped_memory_is_used_in_place(handle):
+    both = handle.to_device(np.stack([X, -X]))
+    second = handle.wrap(both.address + X.nbytes, TensorSpec(X.shape))
+    handle.add_bias(second, np.ones(4, "f4"))
+    np.testing.assert_array_equal(both.numpy(), np.stack([X, 1 - X]))
+    with pytest.raises(UsageError, match="multiple of 16"):
+        handle.wrap(both.address + 4, TensorSpec(X.shape))
+
+
 def test_bias(handle):
     b, db = np.arange(4, dtype="f4"), np.ones(4, "f4")
     np.testing.assert_allclose(handle.add_bias(X.copy(), b, alpha=2, beta=1), 3 * X + 2 * b[:, None, None], atol=1e-6)
