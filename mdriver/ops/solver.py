@@ -87,6 +87,10 @@ class Solver(Generic[P]):
         """All that a search may try."""
         return [self.plan(problem, device)]
 
+    def shortlist(self, problem: P, device: DeviceInfo) -> Sequence[Plan]:
+        """Those of `plans` that Find times, beginning with `plan`."""
+        return [self.plan(problem, device)]
+
     def tuning_command(self, problem: P) -> str:
         """Problems for which this is equal share what a search has found."""
         return problem.command
