@@ -9,7 +9,7 @@ import numpy as np
 from mdriver.harness.record import Damage
 from mdriver.host_ref.data import Array, numpy_type
 from mdriver.host_ref.reference import Window
-from mdriver.integers import ceil_div
+from mdriver.integers import round_up
 from mdriver.ops.solver import WORKSPACE
 from mdriver.ops.tensor import Role, Tensor
 from mdriver.runtime.device import Device
@@ -39,14 +39,10 @@ class _Buffer:
         return f"{address - self.address - self.size} bytes past its end"
 
 
-def _round_up(size: int, unit: int) -> int:
-    return ceil_div(size, unit) * unit
-
-
 def _extent(size: int, buffer_check: int, padded: bool = False) -> tuple[int, int, int]:
     """The guard in front, the data in whole pages, and the guard behind."""
     front, back = (_WIDE_GUARD if buffer_check == side else _GUARD for side in (_UNDERRUNS, _OVERRUNS))
-    return front, _round_up(size, _WIDE_GUARD if padded else mmap.PAGESIZE), back
+    return front, round_up(size, _WIDE_GUARD if padded else mmap.PAGESIZE), back
 
 
 def bytes_needed(sizes: Iterable[int], buffer_check: int) -> int:
@@ -75,7 +71,7 @@ class DeviceTensors:
         if buffer_check == _UNDERRUNS and self._device.fence(start, front):
             readable = block[front:]
         if buffer_check == _OVERRUNS and self._device.fence(block.stop - back, back):
-            address, readable = address + middle - _round_up(size, _ALIGNMENT), block[:-back]
+            address, readable = address + middle - round_up(size, _ALIGNMENT), block[:-back]
         buffer = self._buffers[name] = _Buffer(name, address, size, block, readable, pattern)
         for guard in filter(None, buffer.guards()):
             self._device.queue_set(guard.start, pattern, len(guard))

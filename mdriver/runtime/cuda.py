@@ -8,7 +8,7 @@ from mdriver.errors import RunError
 from mdriver.runtime.compiler import Compiler
 from mdriver.runtime.device import Device, DeviceInfo, DeviceRequest, Handle, UnavailableError, Work
 from mdriver.runtime.gpu import GpuDevice
-from mdriver.runtime.launch import Function, Launch, PackedArguments, Parameter
+from mdriver.runtime.launch import EarlyLaunch, Function, Launch, PackedArguments, Parameter
 from mdriver.runtime.source import Kernel
 
 _INSTALL = "install mdriver with the cuda extra: pip install '.[cuda]' in its checkout"
@@ -19,7 +19,7 @@ except ImportError as error:
     raise UnavailableError(f"cuda-bindings is not installed: {_INSTALL}") from error
 
 
-def _call(name: str, *arguments: object) -> Any:
+def call(name: str, *arguments: object) -> Any:
     """Calls the driver or NVRTC, checks the status, and returns the other results."""
     try:
         status, *results = getattr(nvrtc if name.startswith("nvrtc") else driver, name)(*arguments)
@@ -32,8 +32,8 @@ def _call(name: str, *arguments: object) -> Any:
 
 def devices() -> list[DeviceInfo]:
     try:
-        _call("cuInit", 0)
-        found = [_describe(index) for index in range(_call("cuDeviceGetCount"))]
+        call("cuInit", 0)
+        found = [_describe(index) for index in range(call("cuDeviceGetCount"))]
     except RunError as error:
         raise UnavailableError(f"{error}; it needs an NVIDIA GPU and a driver for CUDA 13") from error
     if not found:
@@ -42,30 +42,34 @@ def devices() -> list[DeviceInfo]:
 
 
 def _describe(index: int) -> DeviceInfo:
-    device = _call("cuDeviceGet", index)
+    device = call("cuDeviceGet", index)
 
     def attribute(name: str) -> int:
         return int(
-            _call("cuDeviceGetAttribute", getattr(driver.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}"), device)
+            call("cuDeviceGetAttribute", getattr(driver.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}"), device)
         )
 
-    version = _call("cuDriverGetVersion")
+    version = call("cuDriverGetVersion")
     return DeviceInfo(
         backend="cuda",
         index=index,
-        name=_call("cuDeviceGetName", 256, device).partition(b"\0")[0].decode(),
+        name=call("cuDeviceGetName", 256, device).partition(b"\0")[0].decode(),
         arch=f"sm_{attribute('COMPUTE_CAPABILITY_MAJOR')}{attribute('COMPUTE_CAPABILITY_MINOR')}",
         compute_units=attribute("MULTIPROCESSOR_COUNT"),
         wave=attribute("WARP_SIZE"),
         shared_bytes=attribute("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN"),
         cache_bytes=attribute("L2_CACHE_SIZE"),
-        memory_bytes=_call("cuDeviceTotalMem", device),
+        memory_bytes=call("cuDeviceTotalMem", device),
         runtime=f"CUDA {version // 1000}.{version % 1000 // 10}",
     )
 
 
+def _capability(info: DeviceInfo) -> int:
+    return int(info.arch.removeprefix("sm_"))
+
+
 def open_device(info: DeviceInfo, request: DeviceRequest) -> Device:
-    if int(info.arch.removeprefix("sm_")) < 80:
+    if _capability(info) < 80:
         raise RunError(f"{info.name} is {info.arch}, and the kernels need sm_80 or later; try --backend cpu")
     return CudaDevice(info)
 
@@ -73,33 +77,34 @@ def open_device(info: DeviceInfo, request: DeviceRequest) -> Device:
 class NvrtcCompiler(Compiler):
     def __init__(self, arch: str) -> None:
         try:
-            self.version = "NVRTC {}.{}".format(*_call("nvrtcVersion"))
+            self.version = "NVRTC {}.{}".format(*call("nvrtcVersion"))
         except RunError as error:
             raise RunError(f"NVRTC does not load: {_INSTALL}") from error
-        self.options = (f"--gpu-architecture={arch}", "--std=c++17", "--device-as-default-execution-space")
+        target = "sm_90a" if arch == "sm_90" else arch  # with the instructions that later GPUs lack
+        self.options = (f"--gpu-architecture={target}", "--std=c++17", "--device-as-default-execution-space")
 
     def compile(self, kernel: Kernel) -> bytes:
         options = [option.encode() for option in (*self.options, *kernel.options())]
-        program = _call("nvrtcCreateProgram", kernel.files()[kernel.source], bytes(kernel.source), 0, [], [])
+        program = call("nvrtcCreateProgram", kernel.files()[kernel.source], bytes(kernel.source), 0, [], [])
         try:
-            _call("nvrtcCompileProgram", program, len(options), options)
+            call("nvrtcCompileProgram", program, len(options), options)
             return self._output(program, "CUBIN")
         except RunError as error:
             log = self._output(program, "ProgramLog").rstrip(b"\0").decode(errors="replace").strip()
             raise kernel.compile_error(log or str(error)) from error
         finally:
-            _call("nvrtcDestroyProgram", program)
+            call("nvrtcDestroyProgram", program)
 
     @staticmethod
     def _output(program: Handle, kind: str) -> bytes:
-        output = bytearray(_call(f"nvrtcGet{kind}Size", program))
-        _call(f"nvrtcGet{kind}", program, output)
+        output = bytearray(call(f"nvrtcGet{kind}Size", program))
+        call(f"nvrtcGet{kind}", program, output)
         return bytes(output)
 
 
 class CudaDevice(GpuDevice):
     def __init__(self, info: DeviceInfo) -> None:
-        super().__init__(info, _call)
+        super().__init__(info, call)
         self.compiler = NvrtcCompiler(info.arch)
         device = self._call("cuDeviceGet", info.index)
         self._context = self._call("cuDevicePrimaryCtxRetain", device)  # the primary one, which PyTorch uses too
@@ -118,6 +123,8 @@ class CudaDevice(GpuDevice):
         with contextlib.suppress(RunError):  # the only sign that there are no more
             while True:
                 parameters.append(Parameter(*self._call("cuFuncGetParamInfo", function, len(parameters))))
+        # A strictly aligned parameter moves the whole list within the constant bank.
+        parameters = [Parameter(offset - parameters[0].offset, size) for offset, size in parameters]
         most_threads, shared_bytes = (
             self._call("cuFuncGetAttribute", getattr(driver.CUfunction_attribute, f"CU_FUNC_ATTRIBUTE_{key}"), function)
             for key in ("MAX_THREADS_PER_BLOCK", "SHARED_SIZE_BYTES")
@@ -129,8 +136,17 @@ class CudaDevice(GpuDevice):
         self._call("cuFuncSetAttribute", function, limit, launch.shared)
         pointers = (ctypes.c_void_p * len(arguments.layout))(*(arguments.address + at for at, _ in arguments.layout))
         self._keep_alive(arguments, pointers)
-        call = (function, *launch.grid, *launch.block, launch.shared, self._stream, ctypes.addressof(pointers), 0)
-        return lambda: _call("cuLaunchKernel", *call)
+        config = driver.CUlaunchConfig()
+        config.gridDimX, config.gridDimY, config.gridDimZ = launch.grid
+        config.blockDimX, config.blockDimY, config.blockDimZ = launch.block
+        config.sharedMemBytes, config.hStream = launch.shared, self._stream
+        if isinstance(launch, EarlyLaunch) and _capability(self.info) >= 90:
+            early = driver.CUlaunchAttribute()
+            early.id = driver.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
+            early.value.programmaticStreamSerializationAllowed = 1
+            config.attrs, config.numAttrs = [early], 1
+        address = ctypes.addressof(pointers)
+        return lambda: call("cuLaunchKernelEx", config, function, address, 0)
 
     def free_memory(self) -> int:
         return int(self._call("cuMemGetInfo")[0])
@@ -160,7 +176,7 @@ class CudaDevice(GpuDevice):
         self._call("cuMemsetD8Async", address, byte, size, self._stream)
 
     def _wait(self) -> None:
-        _call("cuStreamSynchronize", self._stream)
+        call("cuStreamSynchronize", self._stream)
 
     def event(self) -> Handle:
         return self._acquire("cuEventCreate", "cuEventDestroy", 0)
@@ -175,4 +191,4 @@ class CudaDevice(GpuDevice):
         self._call("cuStreamBeginCapture", self._stream, driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED)
         graph = self._record(work, lambda: self._acquire("cuStreamEndCapture", "cuGraphDestroy", self._stream))
         executable = self._acquire("cuGraphInstantiate", "cuGraphExecDestroy", graph, 0)
-        return lambda: _call("cuGraphLaunch", executable, self._stream)
+        return lambda: call("cuGraphLaunch", executable, self._stream)

@@ -62,6 +62,10 @@ class Launch:
         return _extent("threads", self.threads)
 
 
+class EarlyLaunch(Launch):
+    """May start before the launch ahead of it has ended, which hides the gap. Its kernel awaits that one itself."""
+
+
 def whole_number(what: str, value: Any, least: int) -> int:
     if not hasattr(value, "__index__") or value < least:
         raise ValueError(f"{what} must be a whole number from {least} on, not {value!r}")

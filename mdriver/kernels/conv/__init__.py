@@ -3,6 +3,8 @@
 from mdriver.kernels.conv.depthwise import Depthwise
 from mdriver.kernels.conv.direct import Direct
 from mdriver.kernels.conv.implicit_gemm import ImplicitGemm
+from mdriver.kernels.conv.matrix.hopper import Hopper
+from mdriver.kernels.conv.matrix.portable import Portable
 
 FALLBACK = Direct()
-SOLVERS = (FALLBACK, ImplicitGemm(), Depthwise())
+SOLVERS = (FALLBACK, ImplicitGemm(), Depthwise(), Portable(), Hopper())

@@ -4,9 +4,6 @@
 #include "geometry.h"
 #include "narrow.h"
 
-template <class A, class B> constexpr bool SAME = false;
-template <class A> constexpr bool SAME<A, A> = true;
-
 using Sum = Choose<SAME<RESULT_T, int32>, int, float>;
 
 // A stored element as the arithmetic sees it: converted to `As` first, if that is another type.
@@ -49,6 +46,13 @@ struct Result {
         if constexpr (!SAME<T, int32>) element = rounded<T>(beta == 0 ? alpha * value : math::fma(beta, element, alpha * value));
         else if (SAME<Value, int> && alpha == 1 && beta == 0) element = value;
         else element = nearest_int(double(alpha) * value + (beta == 0 ? 0 : double(beta) * element));
+    }
+
+    template <u32 N> DEVICE void write(Offset offset, Vector<Sum, N> sums) const {
+        Vector<RESULT_T, N> elements = {};
+        if (beta != 0) elements = elements.load(tensor + offset);
+        UNROLL for (u32 i = 0; i < N; ++i) Result{elements.of, nullptr, N, alpha, beta}.write(i, sums.of[i]);
+        elements.store_global(tensor + offset);
     }
 
     DEVICE void write_part(u32 part, Offset offset, Sum sum) const {

@@ -5,13 +5,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from ctypes import Structure, c_float, c_int, c_uint32, c_uint64, c_void_p
 from typing import Any
 
-from mdriver.integers import ceil_div
+from mdriver.integers import ceil_div, power_of_two_from
 from mdriver.kernels import kernel
+from mdriver.kernels.conv.workspace import Address, Workspace, address_of
 from mdriver.ops.conv.problem import Conv, Plain
-from mdriver.ops.solver import WORKSPACE, Plan
+from mdriver.ops.solver import Plan
 from mdriver.ops.tensor import FP32, Tensor
 from mdriver.runtime.device import DeviceInfo
-from mdriver.runtime.launch import Argument, Launch
+from mdriver.runtime.launch import Argument, Buffers, EarlyLaunch, Launch
 
 THREADS = 256
 _NARROW_COUNT = 2**31  # from here on offsets have 64 bits, which leaves 32 room to step past the end
@@ -22,7 +23,7 @@ class Point(Structure):
     _fields_ = (("along", c_int * 3),)
 
 
-class _Layout(Structure):
+class Layout(Structure):
     _fields_ = (
         *((name, c_uint64) for name in ("count", "image_stride", "vector_stride")),
         ("strides", c_uint64 * 3),
@@ -33,7 +34,7 @@ class _Layout(Structure):
 
 class _Geometry(Structure):
     _fields_ = (
-        *((name, _Layout) for name in "xwy"),
+        *((name, Layout) for name in "xwy"),
         *((name, Point) for name in ("pad", "stride", "dilation", "tap_step")),
         *((name, c_uint32) for name in ("inputs", "outputs")),
     )
@@ -50,18 +51,18 @@ class _ChannelShare(Structure):
     )
 
 
-def _with_depth(values: Iterable[int], depth: int) -> tuple[int, ...]:
+def with_depth(values: Iterable[int], depth: int) -> tuple[int, ...]:
     return (depth, *values)[-3:]
 
 
 def point(values: Iterable[int], depth: int = 1) -> Point:
-    return Point(_with_depth(values, depth))
+    return Point(with_depth(values, depth))
 
 
-def layout(tensor: Tensor) -> _Layout:
+def layout(tensor: Tensor) -> Layout:
     (images, channels, *size), (image_stride, vector_stride, *strides) = tensor.shape, tensor.strides
     lengths = images, channels, tensor.vector.bit_length() - 1, point(size)
-    return _Layout(tensor.count, image_stride, vector_stride, _with_depth(strides, 1), *lengths)
+    return Layout(tensor.count, image_stride, vector_stride, with_depth(strides, 1), *lengths)
 
 
 def geometry(plain: Plain) -> _Geometry:
@@ -103,6 +104,32 @@ def channel_chain(share: Any, terms_per_item: int) -> int:
     return int(terms_per_item * share.part_items * share.across // THREADS + THREADS.bit_length())
 
 
+def is_wide(counts: Iterable[int]) -> bool:
+    return max(counts) >= _NARROW_COUNT
+
+
+class Destination:
+    """A kernel's Result argument. It takes room for the parts, if there are several."""
+
+    def __init__(self, problem: Conv, tensor: Address, count: int, parts: int, workspace: Workspace) -> None:
+        self._problem, self._tensor, self._count, self._parts = problem, tensor, count, parts
+        self._sums = workspace.take(4 * parts * count) if parts > 1 else lambda buffers: 0
+
+    def __call__(self, buffers: Buffers) -> _Result:
+        return _Result(self._tensor(buffers), self._sums(buffers), self._count, self._problem.alpha, self._problem.beta)
+
+    def adding_parts(self, device: DeviceInfo) -> list[Launch]:
+        if self._parts == 1:
+            return []
+        run = 1 if self._count % 4 else 4
+        runs = self._count // run
+        to_fill_the_device = ceil_div(2 * THREADS * device.compute_units, runs)
+        sharers = min(32, power_of_two_from(min(to_fill_the_device, ceil_div(self._parts, 4))))
+        blocks, wide, dtype = blocks_for(runs * sharers, device), is_wide([self._count]), self._problem.result.dtype
+        code = kernel("conv/add_parts.hip", "conv_add_parts", THREADS=THREADS, WIDE=wide, RESULT_T=dtype.name, RUN=run)
+        return [EarlyLaunch(code, blocks, THREADS, [self, *map(c_uint32, (self._parts, sharers, blocks))])]
+
+
 def plan(
     problem: Conv,
     device: DeviceInfo,
@@ -124,21 +151,17 @@ def plan(
         operands, direction = problem.operands[-1:], "fwd" if problem.pass_name == "bias_fwd" else "wrw"
     else:
         operands, direction = problem.plain.operands, problem.plain.direction
-    wide = any(tensor.count >= _NARROW_COUNT for tensor in problem.tensors)
+    wide = is_wide(tensor.count for tensor in problem.tensors)
     common: dict[str, Any] = {"THREADS": THREADS, "WIDE": wide, "RESULT_T": result.dtype.name}
     types = {"TYPE": operands[0].dtype.name, "DIRECTION": _DIRECTIONS[direction]}
     for constant, dtype in zip(("A_AS", "B_AS"), map(problem.arithmetic_type, operands), strict=False):
         types[constant] = "tf32" if tf32 and dtype == FP32 else dtype.name
 
-    def destination(buffers: Mapping[str, int]) -> _Result:
-        workspace = buffers[WORKSPACE] if parts > 1 else None
-        return _Result(buffers[result.name], workspace, result.count, problem.alpha, problem.beta)
-
+    workspace = Workspace()
+    target = Destination(problem, address_of(result.name), result.count, parts, workspace)
     main = kernel(f"conv/{source}", name, **common, **types, **constants)
-    launches = [Launch(main, blocks, THREADS, [*(tensor.name for tensor in operands), destination, *arguments])]
+    first = Launch(main, blocks, THREADS, [*(tensor.name for tensor in operands), target, *arguments])
+    launches = [first, *target.adding_parts(device)]
     if parts == 1:
         return Plan(launches, 0, min(chain, problem.terms), variant)
-    blocks = blocks_for(result.count, device)
-    finish = kernel("conv/add_parts.hip", "conv_add_parts", **common)
-    launches += [Launch(finish, blocks, THREADS, [destination, c_uint32(parts), c_uint32(blocks)])]
-    return Plan(launches, 4 * parts * result.count, min(chain + parts, problem.terms), {**variant, "parts": parts})
+    return Plan(launches, workspace.size, min(chain + parts, problem.terms), {**variant, "parts": parts})

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from mdriver.integers import ceil_div
+from mdriver.integers import round_up
 from mdriver.ops.solver import WORKSPACE
 from mdriver.runtime.launch import Buffers
 
@@ -20,6 +20,6 @@ class Workspace:
     size = 0
 
     def take(self, size: int) -> Address:
-        offset = ceil_div(self.size, _ALIGNMENT) * _ALIGNMENT
+        offset = round_up(self.size, _ALIGNMENT)
         self.size = offset + size
         return lambda buffers: buffers[WORKSPACE] + offset

@@ -3,6 +3,8 @@
 //   WAVE                              lanes in a wave: 32 or 64
 //   thread_index(), block_index()     along x; the primitives are for one-dimensional launches
 //   barrier()                         all threads of the block; orders shared memory only
+//   wave_barrier()                    the same for the lanes of a wave
+//   wave_index()                      within the block; the compiler knows that the lanes agree on it
 //   shuffle_xor(value, mask)          all lanes of the wave
 //   dynamic_shared()                  the launch's shared memory, aligned to 16 bytes
 //   load_relaxed, store_relaxed       Words2 or Words4 that other blocks see at once; only each word is atomic
@@ -10,6 +12,9 @@
 //   prefetch(address)                 a hint to bring global memory into the L2 cache
 //   load_from_host(address)           a word that the host may change at any time
 //   pause(), clock_ns(), trap()       for loops that wait
+//   allow_next_launch()               an EarlyLaunch that follows may start once every block has called this or ended
+//   await_previous_launch()           in an EarlyLaunch: until the one before has ended, and its results are visible
+//   GRID_CONSTANT                     marks a kernel's parameter that is read in place, never copied
 //   opaque(word)                      hides a value's origin from the optimiser
 //   half_to_float, floats_to_halves, floats_to_bfloats     rounding to nearest even
 //   math::fma, rsqrt, exp, log
@@ -33,6 +38,8 @@ using u64 = unsigned long long;
 #define UNROLL _Pragma("unroll")
 #define NO_UNROLL _Pragma("unroll 1")
 
+DEVICE u32 lane_index() { return thread_index() % WAVE; }
+
 template <class To, class From> DEVICE To bit_cast(From from) {
     static_assert(sizeof(To) == sizeof(From));
     union { From from; To to; } both = {from};
@@ -42,3 +49,22 @@ template <class To, class From> DEVICE To bit_cast(From from) {
 template <bool First, class A, class B> struct Choice { using Type = A; };
 template <class A, class B> struct Choice<false, A, B> { using Type = B; };
 template <bool First, class A, class B> using Choose = typename Choice<First, A, B>::Type;
+
+template <class A, class B> constexpr bool SAME = false;
+template <class A> constexpr bool SAME<A, A> = true;
+
+// N adjacent values of any type, at an address aligned to their size. They move in one access.
+template <class T, u32 N> struct alignas(N * sizeof(T)) Vector {
+    T of[N];
+
+    static DEVICE Vector load(const void* address) { return bit_cast<Vector>(*static_cast<const Bits*>(address)); }
+    DEVICE void store(void* address) const { *static_cast<Bits*>(address) = bit_cast<Bits>(*this); }
+    DEVICE void store_global(void* address) const {
+        if constexpr (BYTES < 8) store(address);
+        else store_whole(static_cast<Bits*>(address), bit_cast<Bits>(*this));
+    }
+
+private:
+    static constexpr u32 BYTES = N * sizeof(T);
+    using Bits = Choose<BYTES == 16, Words4, Choose<BYTES == 8, Words2, Choose<BYTES == 4, u32, Choose<BYTES == 2, u16, char>>>>;
+};

@@ -25,6 +25,13 @@ DEVICE void barrier() {
 #endif
 }
 
+DEVICE void wave_barrier() {
+    __builtin_amdgcn_fence(__ATOMIC_RELEASE, "wavefront");
+    __builtin_amdgcn_wave_barrier();
+    __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront");
+}
+DEVICE u32 wave_index() { return __builtin_amdgcn_readfirstlane(thread_index() / WAVE); }
+
 DEVICE float shuffle_xor(float value, u32 mask) {
     const u32 source = thread_index() % WAVE ^ mask;
     return __builtin_bit_cast(float, __builtin_amdgcn_ds_bpermute(source * 4, __builtin_bit_cast(int, value)));

@@ -4,7 +4,13 @@
 using Words2 = u32 __attribute__((ext_vector_type(2)));
 using Words4 = u32 __attribute__((ext_vector_type(4)));
 
+#define GRID_CONSTANT const
+
 DEVICE void trap() { __builtin_trap(); }
+
+// Launches never overlap here.
+DEVICE void allow_next_launch() {}
+DEVICE void await_previous_launch() {}
 
 DEVICE Words2 load_relaxed(const Words2* address) {
     const u64* both = reinterpret_cast<const u64*>(address);

@@ -19,6 +19,9 @@ DEVICE u32 block_index() { return executor::current->block->position.x; }
 
 DEVICE void barrier(int line = __builtin_LINE()) { executor::stop(executor::AT_BARRIER, line); }
 
+DEVICE void wave_barrier(int line = __builtin_LINE()) { executor::stop(executor::AT_SHUFFLE, line); }
+DEVICE u32 wave_index() { return thread_index() / WAVE; }
+
 DEVICE float shuffle_xor(float value, u32 mask, int line = __builtin_LINE()) {
     const u32 source = executor::current->thread ^ mask;
     return __builtin_bit_cast(float, executor::shuffle(__builtin_bit_cast(u32, value), source, line));

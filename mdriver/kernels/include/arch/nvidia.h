@@ -2,6 +2,7 @@
 #pragma once
 
 #define RESIDENT_BOUNDS(threads, resident) __launch_bounds__(threads, resident)
+#define GRID_CONSTANT const __grid_constant__
 #define DEVICE __device__ __forceinline__
 
 constexpr u32 WAVE = 32;
@@ -13,6 +14,8 @@ DEVICE u32 thread_index() { return threadIdx.x; }
 DEVICE u32 block_index() { return blockIdx.x; }
 
 DEVICE void barrier() { __syncthreads(); }
+DEVICE void wave_barrier() { __syncwarp(); }
+DEVICE u32 wave_index() { return __shfl_sync(~0u, threadIdx.x / WAVE, 0); }
 DEVICE float shuffle_xor(float value, u32 mask) { return __shfl_xor_sync(~0u, value, mask); }
 
 DEVICE void* dynamic_shared() {
@@ -47,6 +50,14 @@ DEVICE void store_whole(Words4* address, Words4 w) {
 }
 DEVICE void prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" :: "l"(address)); }
 DEVICE u32 load_from_host(const u32* address) { return *static_cast<const volatile u32*>(address); }
+
+#if __CUDA_ARCH__ >= 900
+DEVICE void allow_next_launch() { asm volatile("griddepcontrol.launch_dependents;"); }
+DEVICE void await_previous_launch() { asm volatile("griddepcontrol.wait;" ::: "memory"); }
+#else
+DEVICE void allow_next_launch() {}
+DEVICE void await_previous_launch() {}
+#endif
 
 DEVICE void pause() { __nanosleep(40); }
 DEVICE u64 clock_ns() {

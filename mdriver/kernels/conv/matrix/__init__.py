@@ -1,0 +1,1 @@
+"""Convolution on the matrix units. docs/matrix.md has the design."""

@@ -1,0 +1,54 @@
+// From a wave's sums to the result. They pass through 16 rows of shared memory that are the wave's own, so that global
+// memory gets whole chunks of whole rows, and no wave waits for another.
+#pragma once
+
+#include "product.h"
+
+// The values of ENDING.
+#define FINISHED 1  // rounded to the result's type
+#define BLENDED 2   // with alpha and beta
+#define IN_PARTS 3  // for add_parts.hip
+
+using Passing = Choose<ENDING == FINISHED, RESULT_T, Sum>;
+using PassingChunk = Vector<Passing, CHUNK_BYTES / sizeof(Passing)>;
+
+struct WaveRows {
+    char rows[TILE][ROW_BYTES];
+};
+
+DEVICE void write_chunk(const Result& result, u32 part, Offset offset, PassingChunk chunk) {
+#if ENDING == FINISHED
+    chunk.store_global(result.tensor + offset);
+#elif ENDING == BLENDED
+    result.write(offset, chunk);
+#else
+    chunk.store_global(result.parts + part * result.count + offset);
+#endif
+}
+
+// The wave's sums begin at that row and column of the job's tile, and lie ROW_PITCH rows below each other.
+template <u32 ROW_PITCH, u32 DOWN, u32 ACROSS>
+DEVICE void write_sums(const SumTile<Sum> (&sums)[DOWN][ACROSS], Spot corner, const Job& job, const Result& result, WaveRows& own) {
+    constexpr u32 TILES_AT_ONCE = ROW_BYTES / sizeof(Passing) / TILE, ROWS_AT_ONCE = WAVE / ROW_CHUNKS;
+    const SwizzledRows passage = {own.rows[0]};
+    const u32 own_row = lane_index() / ROW_CHUNKS, own_byte = lane_index() % ROW_CHUNKS * CHUNK_BYTES;
+    UNROLL for (u32 down = 0; down < DOWN; ++down) {
+        Target rows[TILE / ROWS_AT_ONCE];
+        UNROLL for (u32 turn = 0; turn < TILE / ROWS_AT_ONCE; ++turn)
+            rows[turn] = job.target_of_row(corner.line + down * ROW_PITCH + turn * ROWS_AT_ONCE + own_row);
+        UNROLL for (u32 first = 0; first < ACROSS; first += TILES_AT_ONCE) {
+            UNROLL for (u32 tile = 0; tile < TILES_AT_ONCE; ++tile)
+                if (first + tile < ACROSS) store_sums<Passing>(sums[down][first + tile], passage, tile * TILE);
+            wave_barrier();
+            PassingChunk chunks[TILE / ROWS_AT_ONCE];
+            UNROLL for (u32 turn = 0; turn < TILE / ROWS_AT_ONCE; ++turn)
+                chunks[turn] = PassingChunk::load(passage.at(turn * ROWS_AT_ONCE + own_row, own_byte));
+            wave_barrier();
+            const u32 own_column = first * TILE + own_byte / sizeof(Passing);
+            const Target column = job.target_of_column(corner.along + own_column);
+            UNROLL for (u32 turn = 0; turn < TILE / ROWS_AT_ONCE; ++turn)
+                if (rows[turn].exists & column.exists & (own_column < ACROSS * TILE))
+                    write_chunk(result, job.part, rows[turn].offset + column.offset, chunks[turn]);
+        }
+    }
+}

@@ -1,0 +1,117 @@
+"""The solver on Hopper's copy engine and wgmma."""
+
+from collections.abc import Mapping, Sequence
+from ctypes import c_uint32
+from functools import partial
+from typing import Any
+
+from mdriver.integers import ceil_div
+from mdriver.kernels import kernel
+from mdriver.kernels.conv.matrix.cost import Rates
+from mdriver.kernels.conv.matrix.product import Matrix, Product, Window
+from mdriver.kernels.conv.matrix.solver import MatrixSolver
+from mdriver.kernels.conv.matrix.tiling import Tile, Tiling
+from mdriver.kernels.conv.workspace import Address
+from mdriver.ops.conv.problem import Conv
+from mdriver.runtime.device import DeviceInfo
+from mdriver.runtime.launch import Argument, Buffers, EarlyLaunch, Launch
+
+_GROUP_WAVES, _BOX, _SLICE = 4, 64, 16
+_MOST_STAGES = 8
+_PASSAGE_BYTES, _BARRIER_BYTES, _RESERVED_BYTES = 2048, 16, 1024  # of a wave, a stage, and a block
+_CORNER_BITS = {2: 8, 3: 5}  # that the copy engine has for a window's corners and shifts, by the spatial axes
+
+_TILES = (
+    Tile(192, 128, 12),
+    Tile(128, 256, 8),
+    Tile(256, 128, 8),
+    Tile(128, 192, 8),
+    Tile(192, 192, 12),
+    Tile(128, 160, 8),
+    Tile(128, 128, 8),
+    Tile(128, 128, 4, resident=2),
+    Tile(64, 256, 4, resident=2),
+    Tile(64, 192, 4, resident=2),
+    Tile(64, 192, 4),
+    Tile(64, 128, 4, resident=2),
+    Tile(256, 64, 8),
+    Tile(192, 64, 12),
+    Tile(128, 64, 4, resident=2),
+    Tile(128, 64, 8, resident=2),
+    Tile(64, 64, 4, resident=2),
+    Tile(128, 32, 4, resident=2),
+    Tile(128, 16, 4, resident=2),
+    Tile(256, 16, 8),
+)
+
+
+class Hopper(MatrixSolver):
+    id, name, portable = 1005, "hopper", False
+
+    def refusal(self, problem: Conv, device: DeviceInfo) -> str | None:
+        if device.arch != "sm_90":
+            return "it needs an NVIDIA Hopper GPU"
+        if problem.dtype.size != 2:
+            return "it takes fp16 and bf16"
+        return super().refusal(problem, device)
+
+    def tiles(self, product: Product, device: DeviceInfo) -> Sequence[Tile]:
+        if not all(_within_reach(one, product) for one in (product.a, product.b) if isinstance(one, Window)):
+            return []
+        whole_boxes = isinstance(product.b, Window)
+        columns = product.column_slabs * (ceil_div(product.columns, 64) * 64 if whole_boxes else product.columns)
+        return [tile for tile in _TILES if not (whole_boxes and tile.columns % _BOX) and (tile.columns < 2 * columns or tile.columns == 64) and tile.rows < 2 * max(64, product.rows) and (tile.columns >= 64 or columns < 64) and (tile.columns != 160 or columns % 160 == 0)]
+
+    def rates(self, device: DeviceInfo) -> Rates:
+        return Rates(0.021, 1.6, 250, 0.03, 300)
+
+    def launch(
+        self, tiling: Tiling, device: DeviceInfo, addresses: Mapping[str, Address], result: Argument, **constants: Any
+    ) -> Launch:
+        product, tile = tiling.product, tiling.tile
+        room = (device.shared_bytes + _RESERVED_BYTES) // tile.resident - _RESERVED_BYTES
+        passages, stage = tile.waves_down * _PASSAGE_BYTES, tiling.stage_bytes + _BARRIER_BYTES
+        stages = min(_MOST_STAGES, (room - passages) // stage)
+        threads = (tile.waves_down + 1) * device.wave
+        blocks = min(tiling.tiles, tile.resident * device.compute_units)
+        code = kernel(
+            "conv/matrix/hopper.hip",
+            "conv_hopper",
+            **constants,
+            THREADS=threads,
+            GROUPS=tile.waves_down // _GROUP_WAVES,
+            STAGES=stages,
+            USED_SLICES=ceil_div(min(product.depth, _BOX), _SLICE),
+        )
+        sides = (product.a, product.rows, tile.rows), (product.b, product.columns, tile.columns)
+        maps = [partial(_tensor_map, product, *side, addresses[side[0].tensor.name]) for side in sides]
+        arguments = [*maps, *tiling.operands(addresses), result, tiling.argument(), c_uint32(blocks)]
+        return EarlyLaunch(code, blocks, threads, arguments, passages + stages * stage)
+
+
+def _last_pixel(window: Window, product: Product) -> list[int]:
+    along = zip(window.corner, product.pixels, window.stride, strict=True)
+    return [corner + (pixels - 1) * stride for corner, pixels, stride in along]
+
+
+def _within_reach(window: Window, product: Product) -> bool:
+    span = 2 ** _CORNER_BITS[len(window.size)]
+    upper = (last - (size - 1) for last, size in zip(_last_pixel(window, product), window.size, strict=True))
+    corners_fit = all(-span // 2 <= corner < span // 2 for corner in (*window.corner, *upper))
+    return corners_fit and all(axis.longest_shift < span for axis in product.taps)
+
+
+def _tensor_map(
+    product: Product, operand: Matrix | Window, lines: int, tile_lines: int, address: Address, buffers: Buffers
+) -> Any:
+    from mdriver.runtime import tensor_map
+
+    box_rows = tile_lines if operand.along_terms else _BOX
+    if isinstance(operand, Window):
+        lengths = [product.groups * operand.group_stride, *operand.size[::-1], operand.images]
+        walk = operand.corner[::-1], _last_pixel(operand, product)[::-1], operand.stride[::-1]
+        return tensor_map.of_pixels(address(buffers), lengths, operand.strides[::-1], (_BOX, box_rows), *walk)
+    inner, outer = (product.depth, lines) if operand.along_terms else (lines, product.depth)
+    lengths = [inner, product.term_slabs, outer, product.groups if operand.group_stride else 1]
+    strides = [stride or operand.pitch for stride in (operand.slab_stride, operand.pitch, operand.group_stride)]
+    return tensor_map.of_boxes(address(buffers), lengths, strides, [_BOX, 1, box_rows, 1])

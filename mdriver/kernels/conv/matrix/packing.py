@@ -1,0 +1,209 @@
+"""The form in which the matrix kernels take a problem, and the launches that move tensors into it and out of it.
+
+Packed tensors have their channels last, and whole chunks of them in each group. Two rewrites widen thin problems:
+
+- Merging makes one group of several, with the filters along its diagonal and zeros beside them.
+- Folding moves the pixels within a stride into the channels, of x and w alike. What is left has no stride or padding.
+"""
+
+import math
+from ctypes import Structure, c_uint32, c_void_p
+from dataclasses import dataclass
+from functools import cached_property
+
+from mdriver.integers import ceil_div, power_of_two_from, round_up
+from mdriver.kernels import kernel
+from mdriver.kernels.conv import launches
+from mdriver.kernels.conv.launches import THREADS, Layout, Point, point
+from mdriver.kernels.conv.matrix.grid import Divisor, Grid, divisor, grid
+from mdriver.kernels.conv.workspace import Address
+from mdriver.ops.conv.problem import Axis, Plain
+from mdriver.ops.tensor import Tensor
+from mdriver.runtime.launch import EarlyLaunch, Launch
+
+CHUNK_BYTES, ROW_BYTES = 16, 128
+_ELEMENTS = {1: "char", 2: "u16", 4: "u32"}
+_PIXELS_OF_A_THREAD = 4
+
+
+class _Padded(Structure):
+    _fields_ = (("padded", Divisor), ("real", Divisor))
+
+
+class _Packing(Structure):
+    _fields_ = (
+        ("tensor", Layout),
+        *((name, Grid) for name in ("size", "fold")),
+        *((name, Point) for name in ("step", "pad")),
+        *((name, _Padded) for name in ("images", "channels")),
+        ("block_images", Divisor),
+        *((name, c_uint32) for name in ("runs", "chunks", "across_bits")),
+        ("bands", Divisor),
+    )
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Along an axis, packed pixel p holds the tensor's `width` pixels from `p * step - pad` on."""
+
+    size: int
+    width: int = 1
+    step: int = 1
+    pad: int = 0
+
+
+@dataclass(frozen=True)
+class Grouped:
+    """So many groups, each of `real` images or channels and then zeros up to `padded`."""
+
+    groups: int
+    real: int
+    padded: int
+
+    @property
+    def total(self) -> int:
+        return self.groups * self.padded
+
+
+@dataclass(frozen=True)
+class Packed:
+    """A tensor as [images][pixels][channels]."""
+
+    tensor: Tensor
+    images: Grouped
+    folds: tuple[Fold, ...]
+    channels: Grouped
+    block_images: int  # for a filter: of one group before merging
+
+    @cached_property
+    def size(self) -> tuple[int, ...]:
+        return tuple(fold.size for fold in self.folds)
+
+    @cached_property
+    def count(self) -> int:
+        return self.images.total * math.prod(self.size) * self.channels.total
+
+    @cached_property
+    def strides(self) -> tuple[int, ...]:
+        """Of an image, and then of each spatial axis."""
+        return tuple(self.channels.total * math.prod(self.size[axis:]) for axis in range(len(self.size) + 1))
+
+    @cached_property
+    def is_folded(self) -> bool:
+        return self.folds != tuple(map(Fold, self.tensor.shape[2:]))
+
+    @cached_property
+    def is_as_stored(self) -> bool:
+        return not self.is_folded and self.count == self.tensor.count and is_stored_as(self.tensor, channels_last=True)
+
+    @property
+    def _run(self) -> int:
+        """Pixels that move in one access to the tensor."""
+        if self.is_folded or not is_stored_as(self.tensor, channels_last=False):
+            return 1
+        return math.gcd(math.prod(self.size), {1: 4, 2: 8, 4: 4}[self.tensor.dtype.size])
+
+    def launch(self, address: Address, packing: bool) -> Launch:
+        tensor, run = self.tensor, self._run
+        runs, chunks = self.count // self.channels.total // run, self.channels.total * tensor.dtype.size // CHUNK_BYTES
+        # A wave is to meet whole sectors on both sides, and if it can, whole lines on the side that it writes.
+        across = min(power_of_two_from(chunks), ACROSS(run, packing) if is_stored_as(tensor, channels_last=False) else 8)
+        turns, bands = ceil_div(_PIXELS_OF_A_THREAD, run), ceil_div(chunks, across)
+        sizes, widths, steps, pads = zip(*((f.size, f.width, f.step, f.pad) for f in self.folds), strict=True)
+        argument = _Packing(
+            launches.layout(tensor),
+            *(grid(sizes), grid(widths), point(steps), point(pads, depth=0)),
+            *(_Padded(divisor(count.padded), divisor(count.real)) for count in (self.images, self.channels)),
+            *(divisor(self.block_images), runs, chunks, across.bit_length() - 1, divisor(bands)),
+        )
+        code = kernel(
+            "conv/matrix/repack.hip",
+            "conv_repack",
+            THREADS=THREADS,
+            WIDE=launches.is_wide([self.count, tensor.count]),
+            RANK=len(self.folds),
+            ELEMENT=_ELEMENTS[tensor.dtype.size],
+            PACKING=packing,
+            FOLDED=self.is_folded,
+            RUN=run,
+            TURNS=turns,
+        )
+        blocks = bands * ceil_div(runs, turns * THREADS // across)
+        return EarlyLaunch(code, blocks, THREADS, [tensor.name, lambda buffers: c_void_p(address(buffers)), argument])
+
+
+def ACROSS(run: int, packing: bool) -> int:
+    return max(2, run if packing else run // 2)
+
+
+def is_stored_as(tensor: Tensor, channels_last: bool) -> bool:
+    """Or else with its channels second, whatever its layout is called."""
+    dense = Tensor(tensor.name, tensor.role, tensor.dtype, tensor.shape, channels_last)
+    alike = zip(tensor.shape, tensor.strides, dense.strides, strict=True)
+    return tensor.vector == 1 and all(length == 1 or ours == wanted for length, ours, wanted in alike)
+
+
+@dataclass(frozen=True)
+class Form:
+    """The packed problem."""
+
+    plain: Plain
+    folded: bool
+
+    @cached_property
+    def _chunk(self) -> int:
+        return CHUNK_BYTES // self.plain.w.dtype.size
+
+    @cached_property
+    def merged(self) -> int:
+        """Groups in one: as many as fit a step, and by choice a number whose channels need no padding."""
+        plain, step = self.plain, ROW_BYTES // self.plain.w.dtype.size
+        most = max(1, step // max(plain.inputs, plain.outputs))
+        counts = [count for count in range(1, most + 1) if plain.groups % count == 0]
+        return max(counts, key=lambda count: (count * math.gcd(plain.inputs, plain.outputs) % self._chunk == 0, count))
+
+    @cached_property
+    def groups(self) -> int:
+        return self.plain.groups // self.merged
+
+    def folds(self, axis: Axis) -> bool:
+        return self.folded and (axis.dilation == 1 or axis.filter == 1)
+
+    def _fold_of_x(self, axis: Axis) -> Fold:
+        if not self.folds(axis):
+            return Fold(axis.size)
+        if self.plain.direction == "bwd":  # every element of dx is written, whether or not a tap reaches it
+            return Fold(ceil_div(axis.size + axis.pad, axis.stride), axis.stride, axis.stride, axis.pad)
+        size = axis.output + ceil_div(axis.filter, axis.stride) - 1
+        return Fold(size, min(axis.stride, axis.filter), axis.stride, axis.pad)
+
+    def _fold_of_w(self, axis: Axis) -> Fold:
+        of_x = self._fold_of_x(axis)
+        return Fold(ceil_div(axis.filter, of_x.step), of_x.width, of_x.step)
+
+    @cached_property
+    def axes(self) -> tuple[Axis, ...]:
+        """Their outputs are those of y, whatever `Axis.output` would say."""
+        folded = zip(self.plain.axes, self.x.size, self.w.size, strict=True)
+        return tuple(Axis(size, taps) if self.folds(axis) else axis for axis, size, taps in folded)
+
+    @cached_property
+    def x(self) -> Packed:
+        folds, real = tuple(map(self._fold_of_x, self.plain.axes)), self.merged * self.plain.inputs
+        padded = round_up(real * math.prod(fold.width for fold in folds), self._chunk)
+        return self._image(self.plain.x, folds, Grouped(self.groups, real, padded))
+
+    @cached_property
+    def y(self) -> Packed:
+        real, folds = self.merged * self.plain.outputs, tuple(map(Fold, self.plain.y.shape[2:]))
+        return self._image(self.plain.y, folds, Grouped(self.groups, real, round_up(real, self._chunk)))
+
+    @cached_property
+    def w(self) -> Packed:
+        plain, inputs = self.plain, Grouped(1, self.x.channels.real, self.x.channels.padded)
+        return Packed(plain.w, self.y.channels, tuple(map(self._fold_of_w, plain.axes)), inputs, plain.outputs)
+
+    @staticmethod
+    def _image(tensor: Tensor, folds: tuple[Fold, ...], channels: Grouped) -> Packed:
+        images = tensor.shape[0]
+        return Packed(tensor, Grouped(1, images, images), folds, channels, images)

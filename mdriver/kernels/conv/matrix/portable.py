@@ -1,0 +1,67 @@
+"""The solver on the wave-level matrix product."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from mdriver.kernels import kernel
+from mdriver.kernels.conv.matrix.cost import Rates
+from mdriver.kernels.conv.matrix.product import Product
+from mdriver.kernels.conv.matrix.solver import MatrixSolver
+from mdriver.kernels.conv.matrix.tiling import Tile, Tiling
+from mdriver.kernels.conv.workspace import Address
+from mdriver.ops.conv.problem import Conv
+from mdriver.runtime.device import DeviceInfo
+from mdriver.runtime.launch import Argument, EarlyLaunch, Launch
+
+_AMD_TARGETS = re.compile(r"gfx(90a|942|950|11\d\d|120\d)")
+_MOST_STAGES = 4
+
+_NVIDIA_TILES = (
+    Tile(128, 128, 2, 2, 2),
+    Tile(128, 128, 2, 4, 2),
+    Tile(256, 128, 4, 2, 1),
+    Tile(128, 256, 2, 4, 1),
+    Tile(256, 64, 4, 1, 2),
+    Tile(128, 64, 2, 2, 3),
+    Tile(128, 64, 2, 2, 4),
+    Tile(64, 128, 2, 2, 3),
+    Tile(64, 192, 1, 4, 2),
+    Tile(64, 64, 2, 2, 4),
+    Tile(128, 32, 4, 1, 3),
+)
+# By the width of a wave. Copies pass through registers there, which leaves fewer for sums.
+_AMD_TILES = {
+    64: (Tile(128, 128, 2, 2), Tile(128, 64, 2, 2), Tile(64, 128, 2, 2), Tile(64, 64, 2, 2, 2), Tile(128, 32, 4, 1)),
+    32: (Tile(128, 128, 2, 4), Tile(128, 64, 4, 2), Tile(64, 128, 2, 4), Tile(64, 64, 2, 4, 2), Tile(128, 32, 8, 1)),
+}
+
+
+class Portable(MatrixSolver):
+    id, name = 1004, "matrix"
+
+    def refusal(self, problem: Conv, device: DeviceInfo) -> str | None:
+        if device.backend == "hip" and not _AMD_TARGETS.fullmatch(device.arch):
+            return f"it has no matrix instructions for {device.arch}"
+        return super().refusal(problem, device)
+
+    def tiles(self, product: Product, device: DeviceInfo) -> Sequence[Tile]:
+        tiles = _NVIDIA_TILES if device.backend == "cuda" else _AMD_TILES[device.wave]
+        return [tile for tile in tiles if 2 * Tiling(product, tile).stage_bytes <= device.shared_bytes]
+
+    def rates(self, device: DeviceInfo) -> Rates:
+        if device.backend == "cpu":
+            return Rates(30, 100, 0, 10, 50_000)
+        return Rates(0.036, 2.2, 500, 0.1, 2000)
+
+    def launch(
+        self, tiling: Tiling, device: DeviceInfo, addresses: Mapping[str, Address], result: Argument, **constants: Any
+    ) -> Launch:
+        tile, stages = tiling.tile, 2
+        if device.backend == "cuda":  # only there do copies need no registers while they are under way
+            stages = max(2, min(_MOST_STAGES, (device.shared_bytes // tile.resident - 1024) // tiling.stage_bytes))
+        threads = tile.waves_down * tile.waves_across * device.wave
+        constants |= {"THREADS": threads, "WAVES_ACROSS": tile.waves_across, "STAGES": stages}
+        code = kernel("conv/matrix/portable.hip", "conv_matrix", **constants)
+        arguments = [*tiling.operands(addresses), result, tiling.argument()]
+        return EarlyLaunch(code, tiling.tiles * tiling.product.phases, threads, arguments, stages * tiling.stage_bytes)

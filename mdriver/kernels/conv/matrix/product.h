@@ -1,0 +1,148 @@
+// A pass as result[row][column] = sum of a[row][term] * b[column][term], for each group. product.py says which tensor
+// is what. Terms come in slabs, one for each tap, and each slab is filled up with zeros to whole steps.
+#pragma once
+
+#include "../arithmetic.h"
+#include "grid.h"
+#include "matrix.h"
+
+constexpr u32 STEP = ROW_BYTES / sizeof(TYPE), CHUNK = CHUNK_BYTES / sizeof(TYPE);
+constexpr u32 MOST_PHASES = 8;  // along an axis
+
+using PanelA = Panel<TYPE, A_ALONG_TERMS>;
+using PanelB = Panel<TYPE, B_ALONG_TERMS>;
+
+// One step of both operands, in shared memory.
+struct Stage {
+    char a_rows[PanelA::rows_for(TILE_ROWS)][ROW_BYTES], b_rows[PanelB::rows_for(TILE_COLUMNS)][ROW_BYTES];
+
+    DEVICE PanelA a() { return {a_rows[0]}; }
+    DEVICE PanelB b() { return {b_rows[0]}; }
+};
+
+// An operand that is stored as it stands. Either its terms or its lines are adjacent, and the others `pitch` apart.
+struct Matrix {
+    const TYPE* elements;
+    u64 pitch, slab_stride, group_stride;
+    u32 lines;
+};
+
+// An image as the filter sees it: element (pixel, tap, channel) lies at `corner + pixel * stride + the tap's shift`.
+// As operand a, its lines are the pixels. As b, its terms are, and its lines come in slabs.
+struct Window {
+    const TYPE* elements;
+    u64 image_stride, strides[3];
+    u32 group_stride;
+    Point size, corner, stride;
+
+    DEVICE Point point_of(Point pixel) const {
+        EACH_REAL_AXIS(axis) pixel[axis] = corner[axis] + pixel[axis] * stride[axis];
+        return pixel;
+    }
+};
+
+using OperandA = Choose<A_IS_WINDOW, Window, Matrix>;
+using OperandB = Choose<B_IS_WINDOW, Window, Matrix>;
+
+// A strided data gradient has a phase for each pixel of dx within a stride, with only the taps that reach that pixel.
+// These are they, along one axis.
+struct TapRun {
+    Divisor count;
+    int first, first_shift;
+};
+
+struct Product {
+    u64 row_stride, group_stride, image_stride, strides[3];  // in the result; the last two where there are phases
+    u32 rows, columns, column_slabs, depth;                  // columns and depth are those of a slab
+    u32 tiles, parts;
+    Divisor slab_steps, column_tiles, row_tiles, groups;
+    Divisor slab_boxes;  // of STEP columns
+    Grid pixels, phases;
+    Point result_size, filter, tap_step, shift_step;
+    TapRun taps[3][MOST_PHASES];
+};
+
+// A place in a slab: its tap, by its number in the filter and by its shift in a window, and the index within the slab.
+struct InSlab {
+    u32 tap;
+    Point shift;
+    u32 index;
+};
+
+struct Target {
+    Offset offset;
+    bool exists;
+};
+
+// What a block does at one time: a tile of one group and phase, over one part of the terms.
+class Job {
+public:
+    const Product& product;
+    u32 first_column, first_row, group, part, first_step, steps;
+
+    // Neighbouring tiles share their rows, which so come from memory only once.
+    DEVICE Job(const Product& product, u32 tile, u32 phase_index) : product(product) {
+        first_column = product.column_tiles.take_from(tile) * TILE_COLUMNS;
+        first_row = product.row_tiles.take_from(tile) * TILE_ROWS;
+        group = product.groups.take_from(tile), part = tile;
+        if constexpr (PHASED) phase = product.phases.take_from(phase_index);
+        EACH_REAL_AXIS(axis) {
+            const TapRun& run = product.taps[axis][phase[axis]];
+            tap_count.along[axis] = run.count, first_tap[axis] = run.first, first_shift[axis] = run.first_shift;
+        }
+        const u32 all_steps = (B_IS_WINDOW ? 1 : tap_count.volume()) * product.slab_steps.value;
+        const u32 part_steps = product.parts == 1 ? all_steps : (all_steps + product.parts - 1) / product.parts;
+        first_step = at_most(all_steps, part * part_steps);
+        steps = at_most(all_steps - first_step, part_steps);
+    }
+
+    // The first of that step's terms.
+    DEVICE InSlab terms_of(u32 step) const {
+        step += first_step;
+        if constexpr (B_IS_WINDOW) return {0, {}, step * STEP};
+        const u32 index = product.slab_steps.take_from(step) * STEP;
+        return in_slab(step, index);
+    }
+
+    // The first column of that box of the tile, where b is a window. Beyond the last slab it is in the last.
+    DEVICE InSlab columns_of(u32 box) const {
+        box += first_column / STEP;
+        const u32 index = product.slab_boxes.take_from(box) * STEP;
+        return in_slab(at_most(product.column_slabs - 1, box), index);
+    }
+
+    // Of the tile. A row's offset and a column's add up to that in the result.
+    DEVICE Target target_of_row(u32 row) const {
+        row += first_row;
+        Target target = {group * Offset(product.group_stride), row < product.rows};
+        if constexpr (!PHASED) return {target.offset + row * Offset(product.row_stride), target.exists};
+        Point point = product.pixels.take_from(row);
+        EACH_REAL_AXIS(axis) {
+            point[axis] = point[axis] * product.phases.along[axis].value + phase[axis];
+            target.offset += point[axis] * Offset(product.strides[axis]);
+        }
+        return {target.offset + row * Offset(product.image_stride), target.exists && within(product.result_size, point)};
+    }
+
+    DEVICE Target target_of_column(u32 column) const {
+        column += first_column;
+        if constexpr (!B_IS_WINDOW) return {column, column < product.columns};
+        u32 slab = column / STEP;
+        const u32 index = product.slab_boxes.take_from(slab) * STEP + column % STEP;
+        return {slab * Offset(product.columns) + index, slab < product.column_slabs && index < product.columns};
+    }
+
+private:
+    Point phase = {}, first_tap = {}, first_shift = {};
+    Grid tap_count;
+
+    DEVICE InSlab in_slab(u32 slab, u32 index) const {
+        const Point turn = tap_count.take_from(slab);
+        InSlab place = {0, {}, index};
+        EACH_REAL_AXIS(axis) {
+            place.tap = place.tap * product.filter[axis] + first_tap[axis] + turn[axis] * product.tap_step[axis];
+            place.shift[axis] = first_shift[axis] + turn[axis] * product.shift_step[axis];
+        }
+        return place;
+    }
+};

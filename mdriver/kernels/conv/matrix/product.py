@@ -1,0 +1,220 @@
+"""Each direction of a packed problem as the matrix product of product.h.
+
+                         a                    b                    result        terms
+    forward              window on x          w                    y             taps, channels of x
+    data gradient        window on dy         w, along its lines   dx            taps of a phase, channels of y
+    weight gradient      dy, along its lines  window on x          dw            pixels
+
+A window with one tap and no stride is a plain matrix. Such a problem needs no packing even with its channels second:
+
+    planar forward       w                    x, along its lines   y             channels of x; a group is an image
+    planar data gradient w, along its lines   dy, along its lines  dx            channels of y; likewise
+    planar weight grad.  dy                   x                    dw            images, pixels
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from mdriver.integers import ceil_div
+from mdriver.kernels.conv.matrix.packing import CHUNK_BYTES, Form, Packed, is_stored_as
+from mdriver.ops.conv.problem import Axis, Plain
+from mdriver.ops.tensor import Tensor
+
+MOST_STRIDE = 8
+_THIN = 32  # channels up to which folding may pay
+
+
+@dataclass(frozen=True)
+class Matrix:
+    tensor: Tensor
+    along_terms: bool
+    pitch: int
+    slab_stride: int = 0
+    group_stride: int = 0
+
+
+@dataclass(frozen=True)
+class Window:
+    tensor: Tensor
+    along_terms: bool
+    images: int
+    size: tuple[int, ...]
+    strides: tuple[int, ...]  # of an image, and then of each spatial axis
+    group_stride: int
+    corner: tuple[int, ...]
+    stride: tuple[int, ...]
+
+
+class TapRun(NamedTuple):
+    taps: int
+    first: int = 0
+    first_shift: int = 0
+
+
+@dataclass(frozen=True)
+class Taps:
+    """Along one axis: a run for each phase."""
+
+    filter: int
+    runs: tuple[TapRun, ...]
+    tap_step: int = 1
+    shift_step: int = 1
+
+    @property
+    def longest_shift(self) -> int:
+        return max(run.first_shift + max(0, (run.taps - 1) * self.shift_step) for run in self.runs)
+
+
+@dataclass(frozen=True)
+class Product:
+    name: str
+    a: Matrix | Window
+    b: Matrix | Window
+    rows: int
+    columns: int
+    depth: int
+    groups: int
+    taps: tuple[Taps, ...]
+    pixels: tuple[int, ...]  # of a window in one image and phase
+    result: Tensor
+    row_stride: int
+    group_stride: int
+    packed: tuple[Packed, ...]  # the tensors that have to be moved
+    phased_result: Packed | None = None  # how the phases interleave
+
+    @property
+    def slabs(self) -> int:
+        return math.prod(axis.filter for axis in self.taps)
+
+    @cached_property
+    def column_slabs(self) -> int:
+        return self.slabs if isinstance(self.b, Window) else 1
+
+    @cached_property
+    def term_slabs(self) -> int:
+        """Of all phases."""
+        return self.slabs // self.column_slabs
+
+    @cached_property
+    def longest_phase(self) -> int:
+        """In slabs."""
+        return math.prod(max(run.taps for run in axis.runs) for axis in self.taps) // self.column_slabs
+
+    @cached_property
+    def phases(self) -> int:
+        return math.prod(len(axis.runs) for axis in self.taps)
+
+
+def products(plain: Plain) -> Iterator[Product]:
+    """The ways that may be the fastest."""
+    direction = {"fwd": _forward, "bwd": _data_gradient, "wrw": _weight_gradient}[plain.direction]
+    unfolded, folded = Form(plain, folded=False), Form(plain, folded=True)
+    if _is_planar(unfolded):
+        yield _planar(unfolded)
+    forms = [unfolded]
+    thin = plain.groups == 1 and plain.inputs <= _THIN and plain.taps > 1
+    skips_pixels = plain.direction != "bwd" and not unfolded.x.is_as_stored and any(a.filter < a.stride for a in plain.axes)
+    if thin or skips_pixels or not _has_short_strides(unfolded):
+        forms += [folded] * (folded.x.is_folded or plain.direction != "bwd")
+    yield from map(direction, filter(_has_short_strides, forms))
+
+
+def _has_short_strides(form: Form) -> bool:
+    return all(axis.stride <= MOST_STRIDE for axis in form.axes)
+
+
+def _to_move(*tensors: Packed) -> tuple[Packed, ...]:
+    return tuple(tensor for tensor in tensors if not tensor.is_as_stored)
+
+
+def _all_taps(lengths: Sequence[int], dilations: Sequence[int]) -> tuple[Taps, ...]:
+    return tuple(Taps(n, (TapRun(n),), shift_step=dilation) for n, dilation in zip(lengths, dilations, strict=True))
+
+
+def _is_pointwise(form: Form) -> bool:
+    return form.x.size == form.y.size and all((a.filter, a.stride, a.pad) == (1, 1, 0) for a in form.axes)
+
+
+def _as_matrix(image: Packed, along_terms: bool) -> Matrix:
+    return Matrix(image.tensor, along_terms, image.channels.total, group_stride=image.channels.padded)
+
+
+def _seen_by_filter(form: Form, along_terms: bool) -> tuple[Matrix | Window, tuple[Taps, ...], int]:
+    """x, with the filter's taps and the channels of each."""
+    x, axes = form.x, form.axes
+    size, taps, channels = list(x.size), list(form.w.size), x.channels.padded
+    if form.groups == 1 and form.folds(form.plain.axes[-1]):
+        # With no padding left, a row of taps is one run in memory: a single tap, of pixels that overlap.
+        size[-1], taps[-1], channels = form.y.size[-1], 1, channels * taps[-1]
+    corner, stride = tuple(-axis.pad for axis in axes), tuple(axis.stride for axis in axes)
+    window = Window(x.tensor, along_terms, x.images.total, tuple(size), x.strides, channels, corner, stride)
+    operand = _as_matrix(x, along_terms) if _is_pointwise(form) else window
+    return operand, _all_taps(taps, [axis.dilation for axis in axes]), channels
+
+
+def _forward(form: Form) -> Product:
+    x, w, y = form.x, form.w, form.y
+    (a, taps, inputs), outputs = _seen_by_filter(form, along_terms=True), y.channels.padded
+    b = Matrix(w.tensor, True, w.strides[0], inputs, outputs * w.strides[0])
+    shape = form.plain.pixels, outputs, inputs, form.groups, taps, y.size
+    return Product(_name(form), a, b, *shape, y.tensor, y.channels.total, outputs, _to_move(w, x, y))
+
+
+def _weight_gradient(form: Form) -> Product:
+    x, w, y = form.x, form.w, form.y
+    (b, taps, inputs), outputs = _seen_by_filter(form, along_terms=False), y.channels.padded
+    shape = outputs, inputs, form.plain.pixels, form.groups, taps, y.size
+    result = w.tensor, w.strides[0], outputs * w.strides[0]
+    return Product(_name(form), _as_matrix(y, along_terms=False), b, *shape, *result, _to_move(w, x, y))
+
+
+def _phases(axis: Axis) -> tuple[Taps, int]:
+    """With the corner of the window on dy. Element `p * stride + phase` of dx meets dy at `p + corner + shift`."""
+    stride, shift_step, runs = axis.stride, -(axis.dilation * axis.tap_step // axis.stride), []
+    for start in range(axis.pad, axis.pad + min(stride, axis.size)):
+        first = next((tap for tap in range(stride) if (start - tap * axis.dilation) % stride == 0), axis.filter)
+        runs.append(TapRun(len(range(first, axis.filter, axis.tap_step)), first, (start - first * axis.dilation) // stride))
+    corner = min((run.first_shift + (run.taps - 1) * shift_step for run in runs if run.taps), default=0)
+    shifted = (TapRun(run.taps, run.first, run.first_shift - corner) if run.taps else TapRun(0) for run in runs)
+    return Taps(axis.filter, tuple(shifted), axis.tap_step, shift_step), corner
+
+
+def _data_gradient(form: Form) -> Product:
+    x, w, y = form.x, form.w, form.y
+    inputs, outputs, images = x.channels.padded, y.channels.padded, y.images.total
+    taps, corner = zip(*map(_phases, form.axes), strict=True)
+    pixels = tuple(ceil_div(axis.size, axis.stride) for axis in form.axes)
+    window = Window(y.tensor, True, images, y.size, y.strides, outputs, corner, (1,) * len(pixels))
+    a = _as_matrix(y, along_terms=True) if _is_pointwise(form) else window
+    b = Matrix(w.tensor, False, w.strides[0], inputs, outputs * w.strides[0])
+    shape = images * math.prod(pixels), inputs, outputs, form.groups, taps, pixels
+    return Product(_name(form), a, b, *shape, x.tensor, x.channels.total, inputs, _to_move(w, x, y), x)
+
+
+def _name(form: Form) -> str:
+    return "folded" if form.folded else "channels last"
+
+
+def _is_planar(form: Form) -> bool:
+    plain, chunk = form.plain, CHUNK_BYTES // form.plain.w.dtype.size
+    stored = all(is_stored_as(tensor, channels_last=False) for tensor in (plain.x, plain.y))
+    whole_chunks = math.gcd(math.prod(form.x.size), plain.inputs) % chunk == 0
+    return stored and whole_chunks and plain.groups == 1 and _is_pointwise(form)
+
+
+def _planar(form: Form) -> Product:
+    plain, w, size = form.plain, form.w, form.x.size
+    images, plane, ones = plain.x.shape[0], math.prod(size), (1,) * len(size)
+    if plain.direction == "wrw":
+        a, b = (Matrix(image, True, plane, slab_stride=image.shape[1] * plane) for image in (plain.y, plain.x))
+        taps = _all_taps((*ones[1:], images), ones)
+        shape = plain.outputs, plain.inputs, plane, 1, taps, size
+        return Product("planar", a, b, *shape, w.tensor, w.strides[0], 0, _to_move(w))
+    source, result = (plain.x, plain.y) if plain.direction == "fwd" else (plain.y, plain.x)
+    a = Matrix(w.tensor, plain.direction == "fwd", w.strides[0])
+    b = Matrix(source, False, plane, group_stride=source.shape[1] * plane)
+    shape = result.shape[1], plane, source.shape[1], images, _all_taps(ones, ones), size
+    return Product("planar", a, b, *shape, result, plane, result.shape[1] * plane, _to_move(w))

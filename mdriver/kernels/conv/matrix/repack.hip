@@ -1,0 +1,99 @@
+// Moves a tensor into the packed form that packing.py describes, or back. A thread has one chunk of packed channels
+// in TURNS runs of RUN pixels. Where a channel's run is adjacent in the tensor, both sides move whole vectors, and the
+// transposition happens in registers.
+#include "grid.h"
+
+constexpr u32 CHUNK = 16 / sizeof(ELEMENT);
+
+// A count that is padded in each group.
+struct Padded {
+    Divisor padded, real;
+};
+
+struct Packing {
+    Layout tensor;
+    Grid size, fold;
+    Point step, pad;
+    Padded images, channels;
+    Divisor block_images;  // a filter's merged groups lie along a diagonal, in blocks of so many images
+    u32 runs, chunks;      // in all, and in a packed pixel
+    u32 across_bits;       // 2^across_bits neighbouring threads have neighbouring chunks
+    Divisor bands;         // of so many chunks
+};
+
+// What a packed pixel or channel adds to an element's place in the tensor.
+struct Source {
+    Point point;
+    u32 channel;
+    Offset offset;  // without that of the channel
+    bool exists;
+};
+
+DEVICE Source source_of_pixel(const Packing& p, u32 index) {
+    Point point = p.size.take_from(index);
+    EACH_REAL_AXIS(axis) point[axis] = point[axis] * p.step[axis] - p.pad[axis];
+    const u32 in_group = p.images.padded.take_from(index), image = index * p.images.real.value + in_group;
+    const u32 channel = -p.block_images.quotient(in_group) * p.tensor.channels;
+    return {point, channel, p.tensor.of_image(image) + p.tensor.of_point(point), in_group < p.images.real.value};
+}
+
+DEVICE Source source_of_channel(const Packing& p, u32 index) {
+    u32 in_group = p.channels.padded.take_from(index);
+    const u32 channel = index * p.channels.real.value + p.channels.real.take_from(in_group);
+    const Point point = FOLDED ? p.fold.take_from(in_group) : Point{};
+    return {point, channel, p.tensor.of_point(point), in_group == 0};
+}
+
+using Run = Vector<ELEMENT, RUN>;
+using PackedChunk = Vector<ELEMENT, CHUNK>;
+
+KERNEL(THREADS) conv_repack(ELEMENT* __restrict__ tensor, ELEMENT* __restrict__ packed, Packing p) {
+    u32 block = block_index();
+    const u32 chunk = p.bands.take_from(block) << p.across_bits | (thread_index() & ((1 << p.across_bits) - 1));
+    const u32 runs_at_once = THREADS >> p.across_bits, first_run = block * TURNS * runs_at_once + (thread_index() >> p.across_bits);
+    Source channels[CHUNK];
+    UNROLL for (u32 i = 0; i < CHUNK; ++i) channels[i] = source_of_channel(p, chunk * CHUNK + i);
+
+    // Calls visit(turn, channel, the run's address in the tensor) for those that it has.
+    const auto is_own = [&](u32 turn) { return chunk < p.chunks && first_run + turn * runs_at_once < p.runs; };
+    const auto for_each_run = [&](auto visit) {
+        UNROLL for (u32 turn = 0; turn < TURNS; ++turn) {
+            const Source pixel = source_of_pixel(p, (first_run + turn * runs_at_once) * RUN);
+            UNROLL for (u32 i = 0; i < CHUNK; ++i) {
+                const u32 channel = pixel.channel + channels[i].channel;
+                const bool exists = is_own(turn) & pixel.exists & channels[i].exists & (channel < p.tensor.channels);
+                if (exists & (!FOLDED || within(p.tensor.size, pixel.point + channels[i].point)))
+                    visit(turn, i, tensor + Offset(pixel.offset + channels[i].offset + p.tensor.of_channel(channel)));
+            }
+        }
+    };
+    // Calls visit(turn, pixel, the chunk's address in the packed form).
+    const auto for_each_chunk = [&](auto visit) {
+        UNROLL for (u32 turn = 0; turn < TURNS; ++turn)
+            if (is_own(turn))
+                UNROLL for (u32 j = 0; j < RUN; ++j)
+                    visit(turn, j, packed + (Offset((first_run + turn * runs_at_once) * RUN + j) * p.chunks + chunk) * CHUNK);
+    };
+
+    allow_next_launch();
+#if PACKING
+    Run runs[TURNS][CHUNK] = {};
+    for_each_run([&](u32 turn, u32 i, const ELEMENT* address) { runs[turn][i] = Run::load(address); });
+    for_each_chunk([&](u32 turn, u32 j, ELEMENT* address) {
+        PackedChunk chunk;
+        UNROLL for (u32 i = 0; i < CHUNK; ++i) chunk.of[i] = runs[turn][i].of[j];
+        chunk.store_global(address);
+    });
+    // Packing needs nothing of the launch before, but the next one takes this one's end for the end of both.
+    if (block_index() == 0) await_previous_launch();
+#else
+    await_previous_launch();
+    PackedChunk chunks[TURNS][RUN] = {};
+    for_each_chunk([&](u32 turn, u32 j, const ELEMENT* address) { chunks[turn][j] = PackedChunk::load(address); });
+    for_each_run([&](u32 turn, u32 i, ELEMENT* address) {
+        Run run;
+        UNROLL for (u32 j = 0; j < RUN; ++j) run.of[j] = chunks[turn][j].of[i];
+        run.store_global(address);
+    });
+#endif
+}

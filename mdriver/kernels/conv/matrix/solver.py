@@ -1,0 +1,131 @@
+"""What the matrix solvers share: listing the ways to run a problem, and the launches around the product's own."""
+
+import functools
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from mdriver.integers import ceil_div
+from mdriver.kernels.conv import launches
+from mdriver.kernels.conv.matrix.cost import Rates, estimate_ms
+from mdriver.kernels.conv.matrix.grid import DIVIDEND_LIMIT
+from mdriver.kernels.conv.matrix.product import MOST_STRIDE, Product, products
+from mdriver.kernels.conv.matrix.tiling import Tile, Tiling
+from mdriver.kernels.conv.solver import Algorithm, ConvSolver
+from mdriver.kernels.conv.workspace import Address, Workspace, address_of
+from mdriver.ops.conv.problem import Conv
+from mdriver.ops.solver import Plan
+from mdriver.ops.tensor import BF16, FP16, INT8
+from mdriver.runtime.device import DeviceInfo
+from mdriver.runtime.launch import Argument, Launch, most_blocks
+
+_LONGEST_PART = 2**16  # terms; matrix units truncate, so a sum drifts with its length
+_FEWEST_STEPS = 4  # in a part
+_SEARCHED, _SHORTLISTED = 99, 4
+
+
+class MatrixSolver(ConvSolver):
+    algorithm = Algorithm.IMPLICIT_GEMM
+
+    def tiles(self, product: Product, device: DeviceInfo) -> Sequence[Tile]:
+        """None if it cannot run this product."""
+        raise NotImplementedError
+
+    def rates(self, device: DeviceInfo) -> Rates:
+        raise NotImplementedError
+
+    def launch(
+        self, tiling: Tiling, device: DeviceInfo, addresses: Mapping[str, Address], result: Argument, **constants: Any
+    ) -> Launch:
+        raise NotImplementedError
+
+    def refusal(self, problem: Conv, device: DeviceInfo) -> str | None:
+        if problem.is_bias:
+            return "it has no bias kernels"
+        if any(problem.casts) or not (problem.tf32 or problem.dtype in (FP16, BF16, INT8)):
+            return "it takes fp16, bf16, int8, and fp32 where -M 0 permits TF32, with no cast types"
+        plain = problem.plain
+        if plain.inputs == 1 < plain.groups:
+            return "groups of one channel would leave the matrix units nearly idle"
+        if not _ranked(self, problem.unblended, device):
+            return f"the problem exceeds its limits: on sizes, on padding, or of {MOST_STRIDE} on a dilated filter's stride"
+        return None
+
+    def plan(self, problem: Conv, device: DeviceInfo) -> Plan:
+        return self._first(1, problem, device)[0]
+
+    def shortlist(self, problem: Conv, device: DeviceInfo) -> Sequence[Plan]:
+        return self._first(_SHORTLISTED, problem, device)
+
+    def plans(self, problem: Conv, device: DeviceInfo) -> Sequence[Plan]:
+        return self._first(_SEARCHED, problem, device)
+
+    def estimate_ms(self, problem: Conv, device: DeviceInfo) -> float:
+        return estimate_ms(_ranked(self, problem.unblended, device)[0], self.rates(device), device)
+
+    def _first(self, count: int, problem: Conv, device: DeviceInfo) -> list[Plan]:
+        return [self._plan(problem, device, tiling) for tiling in _ranked(self, problem.unblended, device)[:count]]
+
+    def _plan(self, problem: Conv, device: DeviceInfo, tiling: Tiling) -> Plan:
+        product, result, workspace = tiling.product, problem.result, Workspace()
+        addresses = {tensor.name: address_of(tensor.name) for tensor in problem.tensors}
+        counts = {tensor.name: tensor.count for tensor in problem.tensors}
+        before, after = [], []
+        for packed in product.packed:
+            name = packed.tensor.name
+            addresses[name], counts[name] = workspace.take(packed.count * packed.tensor.dtype.size), packed.count
+            if name != result.name or problem.beta:
+                before.append(packed.launch(addresses[name], packing=True))
+            if name == result.name:
+                after.append(packed.launch(addresses[name], packing=False))
+
+        target = launches.Destination(problem, addresses[result.name], counts[result.name], tiling.parts, workspace)
+        constants = {
+            "TYPE": "tf32" if problem.tf32 else problem.dtype.name,
+            "RESULT_T": result.dtype.name,
+            "WIDE": launches.is_wide(counts.values()),
+            "ENDING": "IN_PARTS" if tiling.parts > 1 else "BLENDED" if problem.blends else "FINISHED",
+        }
+        main = self.launch(tiling, device, addresses, target, **constants, **tiling.constants())
+        first, *others = *before, main, *target.adding_parts(device), *after
+        chain = min(problem.terms, tiling.part_steps * tiling.step + tiling.parts)
+        variant = {
+            "form": product.name,
+            "tile": "{}x{} by {}x{} waves, {} resident".format(*tiling.tile),
+            "parts": tiling.parts,
+            "tf32": problem.tf32,
+        }
+        # What comes before the plan is not ours, and may write what the first launch reads.
+        return Plan([Launch(**vars(first)), *others], workspace.size, chain, variant)
+
+
+@functools.lru_cache(8)
+def _ranked(solver: MatrixSolver, problem: Conv, device: DeviceInfo) -> list[Tiling]:
+    """The likeliest first."""
+    tilings = (
+        tiling
+        for product in filter(_can_be_counted, products(problem.plain))
+        for tile in solver.tiles(product, device)
+        for tiling in _splits(Tiling(product, tile), device)
+        if tiling.tiles * product.phases <= most_blocks(launches.THREADS)
+    )
+    rates = solver.rates(device)
+    return sorted(tilings, key=lambda tiling: estimate_ms(tiling, rates, device))
+
+
+def _can_be_counted(product: Product) -> bool:
+    """With room to step past the end. Elements may be more."""
+    counts = [product.rows, product.column_slabs * (product.columns + 128), product.term_slabs * (product.depth + 128)]
+    for packed in product.packed:
+        counts += [packed.count // packed.channels.total, packed.channels.total, packed.count // 512]
+    return max(counts) < DIVIDEND_LIMIT // 2
+
+
+def _splits(whole: Tiling, device: DeviceInfo) -> Iterator[Tiling]:
+    """Splitting the sums gives a device more blocks when the result is small."""
+    fewest = ceil_div(whole.steps * whole.step, _LONGEST_PART)
+    most = max(fewest, whole.steps // _FEWEST_STEPS)
+    at_once = whole.tile.resident * device.compute_units
+    wanted = {max(fewest, min(most, rounds * at_once // whole.tiles)) for rounds in (1, 2)}
+    if 4 * whole.tiles > device.compute_units or whole.steps <= 64:
+        wanted.add(fewest)
+    yield from {(t := Tiling(whole.product, whole.tile, parts)).parts: t for parts in sorted(wanted)}.values()

@@ -1,0 +1,154 @@
+"""A product cut into jobs, and the arguments and constants that tell product.h of it."""
+
+from collections.abc import Mapping
+from ctypes import Structure, c_int, c_uint32, c_uint64, c_void_p
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from mdriver.integers import ceil_div, round_up
+from mdriver.kernels.conv.launches import Point, point, with_depth
+from mdriver.kernels.conv.matrix.grid import Divisor, Grid, divisor, grid
+from mdriver.kernels.conv.matrix.packing import ROW_BYTES
+from mdriver.kernels.conv.matrix.product import MOST_STRIDE, Matrix, Product, Window
+from mdriver.kernels.conv.workspace import Address
+from mdriver.runtime.launch import Argument
+
+
+class _Matrix(Structure):
+    _fields_ = (
+        ("elements", c_void_p),
+        *((name, c_uint64) for name in ("pitch", "slab_stride", "group_stride")),
+        ("lines", c_uint32),
+    )
+
+
+class _Window(Structure):
+    _fields_ = (
+        ("elements", c_void_p),
+        ("image_stride", c_uint64),
+        ("strides", c_uint64 * 3),
+        ("group_stride", c_uint32),
+        *((name, Point) for name in ("size", "corner", "stride")),
+    )
+
+
+class _TapRun(Structure):
+    _fields_ = (("count", Divisor), ("first", c_int), ("first_shift", c_int))
+
+
+class _Product(Structure):
+    _fields_ = (
+        *((name, c_uint64) for name in ("row_stride", "group_stride", "image_stride")),
+        ("strides", c_uint64 * 3),
+        *((name, c_uint32) for name in ("rows", "columns", "column_slabs", "depth", "tiles", "parts")),
+        *((name, Divisor) for name in ("slab_steps", "column_tiles", "row_tiles", "groups", "slab_boxes")),
+        *((name, Grid) for name in ("pixels", "phases")),
+        *((name, Point) for name in ("result_size", "filter", "tap_step", "shift_step")),
+        ("taps", _TapRun * MOST_STRIDE * 3),
+    )
+
+
+class Tile(NamedTuple):
+    rows: int
+    columns: int
+    waves_down: int
+    waves_across: int = 1
+    resident: int = 1  # blocks in a compute unit
+
+
+@dataclass(frozen=True)
+class Tiling:
+    product: Product
+    tile: Tile
+    wanted_parts: int = 1
+
+    @cached_property
+    def step(self) -> int:
+        return ROW_BYTES // self.product.a.tensor.dtype.size
+
+    @cached_property
+    def slab_steps(self) -> int:
+        return ceil_div(self.product.depth, self.step)
+
+    @cached_property
+    def steps(self) -> int:
+        """Of the longest phase."""
+        return max(1, self.product.longest_phase) * self.slab_steps
+
+    @cached_property
+    def part_steps(self) -> int:
+        return ceil_div(self.steps, self.wanted_parts)
+
+    @cached_property
+    def parts(self) -> int:
+        return ceil_div(self.steps, self.part_steps)
+
+    @cached_property
+    def row_tiles(self) -> int:
+        return ceil_div(self.product.rows, self.tile.rows)
+
+    @cached_property
+    def column_tiles(self) -> int:
+        product = self.product
+        slab = round_up(product.columns, self.step) if isinstance(product.b, Window) else product.columns
+        return ceil_div(product.column_slabs * slab, self.tile.columns)
+
+    @cached_property
+    def tiles(self) -> int:
+        """Of all groups and parts."""
+        return self.row_tiles * self.column_tiles * self.product.groups * self.parts
+
+    @cached_property
+    def stage_bytes(self) -> int:
+        sides = (self.product.a, self.tile.rows), (self.product.b, self.tile.columns)
+        return ROW_BYTES * sum(lines if operand.along_terms else round_up(lines, self.step) for operand, lines in sides)
+
+    def constants(self) -> dict[str, Any]:
+        product = self.product
+        return {
+            "RANK": len(product.taps),
+            "PHASED": product.phases > 1,
+            "A_IS_WINDOW": isinstance(product.a, Window),
+            "B_IS_WINDOW": isinstance(product.b, Window),
+            "A_ALONG_TERMS": product.a.along_terms,
+            "B_ALONG_TERMS": product.b.along_terms,
+            "TILE_ROWS": self.tile.rows,
+            "TILE_COLUMNS": self.tile.columns,
+            "RESIDENT": self.tile.resident,
+        }
+
+    def operands(self, addresses: Mapping[str, Address]) -> list[Argument]:
+        product = self.product
+        return [_operand(product.a, product.rows, addresses), _operand(product.b, product.columns, addresses)]
+
+    def argument(self) -> _Product:
+        product, taps = self.product, self.product.taps
+        argument = _Product(
+            row_stride=product.row_stride,
+            group_stride=product.group_stride,
+            **{name: getattr(product, name) for name in ("rows", "columns", "column_slabs", "depth")},
+            tiles=self.tiles,
+            parts=self.parts,
+            **{name: divisor(getattr(self, name)) for name in ("slab_steps", "column_tiles", "row_tiles")},
+            groups=divisor(product.groups),
+            slab_boxes=divisor(ceil_div(product.columns, self.step)),
+            pixels=grid(product.pixels),
+            phases=grid(len(axis.runs) for axis in taps),
+            **{name: point(getattr(axis, name) for axis in taps) for name in ("filter", "tap_step", "shift_step")},
+        )
+        if result := product.phased_result:
+            argument.image_stride, argument.strides = result.strides[0], with_depth(result.strides[1:], 0)
+            argument.result_size = point(result.size)
+        for table, axis in zip(argument.taps[-len(taps) :], taps, strict=True):
+            table[: len(axis.runs)] = [_TapRun(divisor(run.taps), run.first, run.first_shift) for run in axis.runs]
+        return argument
+
+
+def _operand(operand: Matrix | Window, lines: int, addresses: Mapping[str, Address]) -> Argument:
+    address = addresses[operand.tensor.name]
+    if isinstance(operand, Matrix):
+        return lambda buffers: _Matrix(address(buffers), operand.pitch, operand.slab_stride, operand.group_stride, lines)
+    strides = operand.strides[0], with_depth(operand.strides[1:], 0), operand.group_stride
+    points = point(operand.size), point(operand.corner, depth=0), point(operand.stride)
+    return lambda buffers: _Window(address(buffers), *strides, *points)

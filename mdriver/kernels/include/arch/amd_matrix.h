@@ -1,0 +1,79 @@
+// matrix.h on AMD GPUs: MFMA on CDNA, WMMA on RDNA. The instructions take b first, because they give a lane one
+// line of their second operand, and a lane is to have adjacent columns.
+#pragma once
+
+#include "clang_matrix.h"
+
+template <class T, u32 N> using Registers = T __attribute__((ext_vector_type(N)));
+
+// Runs an instruction on each piece of the fragments that has the size of its operands. The order of the terms is
+// the same in a and b, so it need not be the instruction's.
+template <class Operand, class Sum, class Instruction>
+DEVICE void by_pieces(SumTile<Sum>& sums, const Fragment& a, const Fragment& b, Instruction instruction) {
+    constexpr u32 PIECES = sizeof(Fragment) / sizeof(Operand);
+    struct Pieces { Operand of[PIECES]; };
+    auto total = __builtin_bit_cast(Registers<Sum, TILE * TILE / WAVE>, sums);
+    UNROLL for (u32 i = 0; i < PIECES; ++i)
+        total = instruction(__builtin_bit_cast(Pieces, b).of[i], __builtin_bit_cast(Pieces, a).of[i], total);
+    sums = __builtin_bit_cast(SumTile<Sum>, total);
+}
+
+#define INSTRUCTION(name, ...) [](auto x, auto y, auto sums) { return __builtin_amdgcn_##name(__VA_ARGS__); }
+
+#if defined(__GFX9__)
+#define MFMA(name) INSTRUCTION(mfma_##name, x, y, sums, 0, 0, 0)
+
+template <class T, class Sum> DEVICE void multiply_add(SumTile<Sum>& sums, const Fragment& a, const Fragment& b) {
+#if defined(__gfx950__)
+    if constexpr (SAME<T, fp16>) by_pieces<Registers<_Float16, 8>>(sums, a, b, MFMA(f32_16x16x32_f16));
+    if constexpr (SAME<T, bf16>) by_pieces<Registers<__bf16, 8>>(sums, a, b, MFMA(f32_16x16x32_bf16));
+    if constexpr (SAME<T, int8>) by_pieces<Registers<int, 4>>(sums, a, b, MFMA(i32_16x16x64_i8));
+#else
+    if constexpr (SAME<T, fp16>) by_pieces<Registers<_Float16, 4>>(sums, a, b, MFMA(f32_16x16x16f16));
+    if constexpr (SAME<T, bf16>) by_pieces<Registers<short, 4>>(sums, a, b, MFMA(f32_16x16x16bf16_1k));
+#endif
+#if defined(__gfx942__)
+    if constexpr (SAME<T, int8>) by_pieces<long>(sums, a, b, MFMA(i32_16x16x32_i8));
+    if constexpr (SAME<T, tf32>) by_pieces<Registers<float, 2>>(sums, a, b, MFMA(f32_16x16x8_xf32));
+#else  // no TF32 here, so the products are fp32's
+    if constexpr (SAME<T, tf32>) by_pieces<float>(sums, a, b, MFMA(f32_16x16x4f32));
+#endif
+#if defined(__gfx90a__)
+    if constexpr (SAME<T, int8>) by_pieces<int>(sums, a, b, MFMA(i32_16x16x16i8));
+#endif
+}
+
+#else
+#if defined(__GFX11__)
+#define WMMA(name, ...) INSTRUCTION(wmma_##name##_w32, __VA_ARGS__)
+#else
+#define WMMA(name, ...) INSTRUCTION(wmma_##name##_w32_gfx12, __VA_ARGS__)
+#endif
+
+// Each fp32 word as two bf16: its leading bits in the upper half, and the next eight in the lower.
+DEVICE Fragment split_in_two(Fragment fragment) {
+    UNROLL for (u32& word : fragment.words) {
+        const u32 leading = word & 0xFFFF0000;
+        word = leading | bit_cast<u32>(bit_cast<float>(word) - bit_cast<float>(leading)) >> 16;
+    }
+    return fragment;
+}
+
+DEVICE Fragment swap_halves(Fragment fragment) {
+    UNROLL for (u32& word : fragment.words) word = word << 16 | word >> 16;
+    return fragment;
+}
+
+template <class T, class Sum> DEVICE void multiply_add(SumTile<Sum>& sums, const Fragment& a, const Fragment& b) {
+    constexpr u32 HALVES = 2 * FRAGMENT_WORDS;
+    constexpr bool SIGNED = true, CLAMP = false;
+    if constexpr (SAME<T, fp16>) by_pieces<Registers<_Float16, HALVES>>(sums, a, b, WMMA(f32_16x16x16_f16, x, y, sums));
+    if constexpr (SAME<T, bf16>) by_pieces<Registers<short, HALVES>>(sums, a, b, WMMA(f32_16x16x16_bf16, x, y, sums));
+    if constexpr (SAME<T, int8>)
+        by_pieces<Registers<int, FRAGMENT_WORDS / 2>>(sums, a, b, WMMA(i32_16x16x16_iu8, SIGNED, x, SIGNED, y, sums, CLAMP));
+    if constexpr (SAME<T, tf32>) {  // RDNA has no 32-bit operands: two products in bf16 give all four pairs of halves
+        multiply_add<bf16>(sums, split_in_two(a), split_in_two(b));
+        multiply_add<bf16>(sums, split_in_two(a), swap_halves(split_in_two(b)));
+    }
+}
+#endif

@@ -1,0 +1,152 @@
+// What only Hopper has (sm_90a): barriers in shared memory, the tensor copy engine (TMA), and the product of four
+// waves straight from shared memory (wgmma). Panels and sums are laid out as in matrix.h.
+#pragma once
+
+#include "matrix.h"
+
+constexpr u32 GROUP_WAVES = 4, GROUP_ROWS = GROUP_WAVES * TILE;
+
+// The hardware swizzles by address, so panels must begin at multiples of eight rows.
+DEVICE char* shared_for_panels() {
+    extern __shared__ __align__(1024) char panel_memory[];
+    return panel_memory;
+}
+
+// True in one lane. Unlike a test of the lane's index, it lets the compiler use the wave's uniform registers.
+DEVICE bool elect_lane() {
+    u32 elected;
+    asm volatile("{ .reg .pred p; elect.sync _|p, 0xFFFFFFFF; selp.b32 %0, 1, 0, p; }" : "=r"(elected));
+    return elected;
+}
+
+// A round ends once all arrivals, and all bytes that were announced, have come. Rounds are told apart by their parity.
+class AsyncBarrier {
+public:
+    DEVICE void initialise(u32 arrivals) {
+        asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" :: "r"(address()), "r"(arrivals) : "memory");
+    }
+    static DEVICE void show_to_copy_engine() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
+
+    DEVICE void arrive() { asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" :: "r"(address()) : "memory"); }
+    DEVICE void arrive_and_announce(u32 bytes) {
+        asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" :: "r"(address()), "r"(bytes) : "memory");
+    }
+
+    // Traps in the end, so that a wrong count cannot hang the device.
+    DEVICE void await(u32 parity) const {
+        if (has_ended(parity)) return;
+        for (const u64 start = clock64(); !has_ended(parity);)
+            if (clock64() - start > PATIENCE_CYCLES) trap();
+    }
+
+    DEVICE u32 address() const { return shared_address(&state); }
+
+private:
+    static constexpr u64 PATIENCE_CYCLES = 8'000'000'000;
+    u64 state;
+
+    DEVICE bool has_ended(u32 parity) const {
+        u32 ended;
+        asm volatile("{ .reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2; selp.b32 %0, 1, 0, p; }"
+                     : "=r"(ended) : "r"(address()), "r"(parity) : "memory");
+        return ended;
+    }
+};
+
+#define TENSOR_COPY(mode) "cp.async.bulk.tensor." mode ".shared::cluster.global.mbarrier::complete_tx::bytes "
+
+// A tensor and a shape of box, from runtime/tensor_map.py. Coordinates go from the fastest axis to the slowest, and
+// what lies outside the tensor arrives as zeros. One thread starts a copy; its bytes count towards the barrier.
+struct alignas(64) TensorMap {
+    u64 opaque[16];
+
+    DEVICE void prefetch() const { asm volatile("prefetch.tensormap [%0];" :: "l"(this)); }
+
+    DEVICE void copy_box(char* target, AsyncBarrier& done, u32 first, u32 second, u32 third, u32 fourth) const {
+        asm volatile(TENSOR_COPY("4d.tile") "[%0], [%1, {%3, %4, %5, %6}], [%2];"
+                     :: "r"(shared_address(target)), "l"(this), "r"(done.address()),
+                        "r"(first), "r"(second), "r"(third), "r"(fourth) : "memory");
+    }
+
+    // Successive pixels of a convolution from that one on, across rows and images, each moved by `shift`.
+    // Both points are depth, height and width.
+    template <u32 RANK, class Point>
+    DEVICE void copy_pixels(char* target, AsyncBarrier& done, u32 channel, Point pixel, u32 image, Point shift) const {
+        if constexpr (RANK == 2)
+            asm volatile(TENSOR_COPY("4d.im2col") "[%0], [%1, {%3, %4, %5, %6}], [%2], {%7, %8};"
+                         :: "r"(shared_address(target)), "l"(this), "r"(done.address()), "r"(channel),
+                            "r"(pixel[2]), "r"(pixel[1]), "r"(image), "h"(u16(shift[2])), "h"(u16(shift[1])) : "memory");
+        else
+            asm volatile(TENSOR_COPY("5d.im2col") "[%0], [%1, {%3, %4, %5, %6, %7}], [%2], {%8, %9, %10};"
+                         :: "r"(shared_address(target)), "l"(this), "r"(done.address()), "r"(channel),
+                            "r"(pixel[2]), "r"(pixel[1]), "r"(pixel[0]), "r"(image),
+                            "h"(u16(shift[2])), "h"(u16(shift[1])), "h"(u16(shift[0])) : "memory");
+    }
+};
+
+// How wgmma finds one slice of a panel, from `first_line` on: the address, the distances between boxes and between
+// runs of eight rows, all in chunks, and the kind of swizzle.
+template <class Panel> DEVICE u64 descriptor(Panel panel, u32 first_line, u32 slice) {
+    constexpr u64 BOX = Panel::STEP * ROW_CHUNKS, EIGHT_ROWS = 8 * ROW_CHUNKS, SWIZZLE_128_BYTES = 1;
+    constexpr u32 SLICE = Panel::ALONG_TERMS ? SLICE_BYTES / CHUNK_BYTES : TILE * ROW_CHUNKS;
+    const u32 start = shared_address(panel.start) % (1 << 18) / CHUNK_BYTES + first_line * ROW_CHUNKS + slice * SLICE;
+    return u32(start + (BOX << 16)) | EIGHT_ROWS << 32 | SWIZZLE_128_BYTES << 62;
+}
+
+// The instruction names each of its sums.
+#define TILE_SUMS(i) "+f"(sums[i].of[0]), "+f"(sums[i].of[1]), "+f"(sums[i].of[2]), "+f"(sums[i].of[3]), \
+                     "+f"(sums[i].of[4]), "+f"(sums[i].of[5]), "+f"(sums[i].of[6]), "+f"(sums[i].of[7])
+#define SUMS_16 TILE_SUMS(0)
+#define SUMS_32 SUMS_16, TILE_SUMS(1)
+#define SUMS_64 SUMS_32, TILE_SUMS(2), TILE_SUMS(3)
+#define SUMS_96 SUMS_64, TILE_SUMS(4), TILE_SUMS(5)
+#define SUMS_128 SUMS_96, TILE_SUMS(6), TILE_SUMS(7)
+#define SUMS_160 SUMS_128, TILE_SUMS(8), TILE_SUMS(9)
+#define SUMS_192 SUMS_160, TILE_SUMS(10), TILE_SUMS(11)
+#define SUMS_224 SUMS_192, TILE_SUMS(12), TILE_SUMS(13)
+#define SUMS_256 SUMS_224, TILE_SUMS(14), TILE_SUMS(15)
+#define NAMES_16 "%0, %1, %2, %3, %4, %5, %6, %7"
+#define NAMES_32 NAMES_16 ", %8, %9, %10, %11, %12, %13, %14, %15"
+#define NAMES_64 NAMES_32 ", %16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31"
+#define NAMES_96 NAMES_64 ", %32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47"
+#define NAMES_128 NAMES_96 ", %48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
+#define NAMES_160 NAMES_128 ", %64, %65, %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77, %78, %79"
+#define NAMES_192 NAMES_160 ", %80, %81, %82, %83, %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, %95"
+#define NAMES_224 NAMES_192 ", %96, %97, %98, %99, %100, %101, %102, %103, %104, %105, %106, %107, %108, %109, %110, %111"
+#define NAMES_256 NAMES_224 ", %112, %113, %114, %115, %116, %117, %118, %119, %120, %121, %122, %123, %124, %125, %126, %127"
+#define WGMMA(columns, types, a_at, b_at, a_transposed, b_transposed)                                              \
+    if constexpr (TILES * TILE == columns)                                                                         \
+        asm volatile("wgmma.mma_async.sync.aligned.m64n" #columns "k16.f32" #types " {" NAMES_##columns "}, "      \
+                     #a_at ", " #b_at ", 1, 1, 1, " #a_transposed ", " #b_transposed ";"                           \
+                     : SUMS_##columns                                                                              \
+                     : "C"(OperandTypes<typename A::Element>::TEXT), "l"(descriptor(a, first_row, slice)),         \
+                       "l"(descriptor(b, 0, slice)), "n"(int(!A::ALONG_TERMS)), "n"(int(!B::ALONG_TERMS)))
+
+template <class T> struct OperandTypes;
+template <> struct OperandTypes<fp16> { static constexpr char TEXT[] = ".f16.f16"; };
+template <> struct OperandTypes<bf16> { static constexpr char TEXT[] = ".bf16.bf16"; };
+
+// Starts to add one slice of 64 rows of a times all of b. A wave gets 16 of the rows. All four waves call it, between
+// open_products() and commit_products(); the sums and the panels are in use until await_products() says otherwise.
+template <u32 TILES, class A, class B> DEVICE void start_product(SumTile<float> (&sums)[TILES], A a, u32 first_row, B b, u32 slice) {
+    static_assert(TILES == 1 || (TILES % 2 == 0 && TILES <= 16 && TILES != 14));
+    WGMMA(16, %8, %9, %10, %11, %12);
+    WGMMA(32, %16, %17, %18, %19, %20);
+    WGMMA(64, %32, %33, %34, %35, %36);
+    WGMMA(96, %48, %49, %50, %51, %52);
+    WGMMA(128, %64, %65, %66, %67, %68);
+    WGMMA(160, %80, %81, %82, %83, %84);
+    WGMMA(192, %96, %97, %98, %99, %100);
+    WGMMA(256, %128, %129, %130, %131, %132);
+}
+
+DEVICE void open_products() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
+DEVICE void commit_products() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
+template <u32 LEFT> DEVICE void await_products() { asm volatile("wgmma.wait_group.sync.aligned %0;" :: "n"(LEFT) : "memory"); }
+
+// The compiler does not know that the sums change until the wait. This keeps its own accesses on their side of it.
+template <u32 DOWN, u32 ACROSS> DEVICE void pin(SumTile<float> (&sums)[DOWN][ACROSS]) {
+    UNROLL for (auto& row : sums)
+        UNROLL for (SumTile<float>& tile : row)
+            UNROLL for (float& sum : tile.of) asm volatile("" : "+f"(sum) :: "memory");
+}
