@@ -13,15 +13,21 @@ from mdriver.harness.progress import no_progress
 from mdriver.harness.settings import Settings
 from mdriver.harness.timing import Timer
 from mdriver.host_ref.data import Array, numpy_type
-from mdriver.kernels import kernel, support
-from mdriver.ops.tensor import BF16, FP16
-from mdriver.runtime.device import Device, Work
+from mdriver.kernels import has_matrix_units, kernel, support
+from mdriver.ops.tensor import BF16, FP16, FP32, INT8
+from mdriver.runtime.device import Device, DeviceInfo, Work
 from mdriver.runtime.launch import Launch
+from mdriver.runtime.source import Kernel
 
 _THREADS = 256
 _NAMES = ("ids", "shuffles", "shared", "conversions", "vectors", "math", "atomics", "mailbox", "clock")
 _KERNEL = {name: kernel("support/selftest.hip", f"check_{name}", THREADS=_THREADS) for name in _NAMES}
-KERNELS = tuple(_KERNEL.values())
+_MATRIX_TYPES = {"fp16": FP16, "bf16": BF16, "tf32": FP32, "int8": INT8}
+_KERNEL |= {name: kernel("support/selftest_matrix.hip", "check_matrix", TYPE=name) for name in _MATRIX_TYPES}
+
+
+def kernels(device: DeviceInfo) -> list[Kernel]:
+    return [code for name, code in _KERNEL.items() if name not in _MATRIX_TYPES or has_matrix_units(device)]
 
 
 class Mismatch(MdriverError):
@@ -143,6 +149,22 @@ def _math(device: Device) -> str:
     return f"exp, log, rsqrt, division, tanh, expm1 and fma within {np.max(abs(got / expected - 1)) * 2**23:.1f} ulp"
 
 
+def _matrices(device: Device) -> str:
+    if not has_matrix_units(device.info):
+        return f"not used on {device.info.arch}"
+    for name, dtype in _MATRIX_TYPES.items():
+        side = 128 // dtype.size
+        # Whole numbers, so that every sum is exact. Those of TF32's a have more bits than bf16 could hold.
+        limits = {"tf32": (1000, 100)}.get(name, (128, 128))
+        a, b = (np.random.default_rng(seed).integers(-n, n, (side, side)) for seed, n in enumerate(limits))
+        operands = [_Buffer(device, values.astype(np.float32).astype(numpy_type(dtype))) for values in (a, b)]
+        a[:, -side // 8 :] = b[:, -side // 8 :] = 0
+        expected = np.hstack([a[16:32] @ b[16:32].T, a.T[16:32] @ b[:, 16:32]])
+        expected = expected.astype(np.int32 if dtype.whole else np.float32)
+        _expect(_table(device, name, 1, expected, *operands, threads=device.info.wave), expected, [f"{name} sum"])
+    return f"copies, fragments and products in {', '.join(_MATRIX_TYPES)}, plain and transposed"
+
+
 def _counters(device: Device, blocks: int) -> tuple[Work, Callable[[int], None]]:
     """A launch that counts, and the check after so many of them."""
     count, total = _Buffer(device, np.zeros(1, np.uint32)), _Buffer(device, np.zeros(1, np.float32))
@@ -222,6 +244,7 @@ CHECKS: dict[str, Callable[[Device], str]] = {
     "conversions": _conversions,
     "vectors": _vectors,
     "mathematics": _math,
+    "matrix product": _matrices,
     "atomics": _atomics,
     "mailbox": _mailbox,
     "graph": _graph,

@@ -1,7 +1,9 @@
 """Per op: HIP sources and their solvers. include/ holds the primitives that they share."""
 
+import re
 from pathlib import Path
 
+from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.source import Kernel
 
 _HERE = Path(__file__).parent
@@ -10,3 +12,8 @@ INCLUDE = _HERE / "include"
 
 def kernel(source: str, name: str, **constants: int | str) -> Kernel:
     return Kernel(_HERE / source, name, constants, include_dirs=(INCLUDE,))
+
+
+def has_matrix_units(device: DeviceInfo) -> bool:
+    """Whether matrix.h can be compiled for it. The cpu back end emulates them."""
+    return device.backend != "hip" or bool(re.fullmatch(r"gfx(90a|942|950|11\d\d|120\d)", device.arch))

@@ -61,7 +61,7 @@ class Needs:
         self._profiles = profiles
         self._needs: dict[object, Need] = {}
         for profile in profiles:
-            for kernel in (*support.kernels_of_every_run(profile), *selftest.KERNELS):
+            for kernel in (*support.kernels_of_every_run(profile), *selftest.kernels(profile)):
                 self._need(profile, kernel)
 
     def __iter__(self) -> Iterator[Need]:

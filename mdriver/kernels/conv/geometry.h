@@ -105,7 +105,7 @@ struct Geometry {
     DEVICE int output_along(u32 axis, int i, int f) const {
         const int distance = i + pad[axis] - f * dilation[axis];
         if (stride[axis] == 1) return distance;
-        return distance >= 0 && u32(distance) % u32(stride[axis]) == 0 ? u32(distance) / u32(stride[axis]) : -1;
+        return distance >= 0 && u32(distance) % u32(stride[axis]) == 0 ? int(u32(distance) / u32(stride[axis])) : -1;
     }
 
     DEVICE Point input_of(Point o, Point f) const {

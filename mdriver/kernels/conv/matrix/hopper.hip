@@ -3,7 +3,7 @@
 #include "arch/hopper.h"
 #include "epilogue.h"
 
-constexpr u32 MULTIPLYING_WAVES = GROUPS * GROUP_WAVES, SLICES = ROW_BYTES / SLICE_BYTES;
+constexpr u32 MULTIPLYING_WAVES = GROUPS * GROUP_WAVES;
 constexpr u32 DOWN = TILE_ROWS / GROUPS / GROUP_ROWS, ACROSS = TILE_COLUMNS / TILE;
 static_assert(THREADS == (MULTIPLYING_WAVES + 1) * WAVE);
 

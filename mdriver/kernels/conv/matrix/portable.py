@@ -1,10 +1,9 @@
 """The solver on the wave-level matrix product."""
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from mdriver.kernels import kernel
+from mdriver.kernels import has_matrix_units, kernel
 from mdriver.kernels.conv.matrix.cost import Rates
 from mdriver.kernels.conv.matrix.product import Product
 from mdriver.kernels.conv.matrix.solver import MatrixSolver
@@ -14,12 +13,10 @@ from mdriver.ops.conv.problem import Conv
 from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import Argument, EarlyLaunch, Launch
 
-_AMD_TARGETS = re.compile(r"gfx(90a|942|950|11\d\d|120\d)")
 _MOST_STAGES = 4
 
 _NVIDIA_TILES = (
     Tile(128, 128, 2, 2, 2),
-    Tile(128, 128, 2, 4, 2),
     Tile(256, 128, 4, 2, 1),
     Tile(128, 256, 2, 4, 1),
     Tile(256, 64, 4, 1, 2),
@@ -41,7 +38,7 @@ class Portable(MatrixSolver):
     id, name = 1004, "matrix"
 
     def refusal(self, problem: Conv, device: DeviceInfo) -> str | None:
-        if device.backend == "hip" and not _AMD_TARGETS.fullmatch(device.arch):
+        if not has_matrix_units(device):
             return f"it has no matrix instructions for {device.arch}"
         return super().refusal(problem, device)
 

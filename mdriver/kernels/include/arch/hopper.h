@@ -70,9 +70,9 @@ struct alignas(64) TensorMap {
 
     // Successive pixels of a convolution from that one on, across rows and images, each moved by `shift`.
     // Both points are depth, height and width.
-    template <u32 RANK, class Point>
+    template <u32 AXES, class Point>
     DEVICE void copy_pixels(char* target, AsyncBarrier& done, u32 channel, Point pixel, u32 image, Point shift) const {
-        if constexpr (RANK == 2)
+        if constexpr (AXES == 2)
             asm volatile(TENSOR_COPY("4d.im2col") "[%0], [%1, {%3, %4, %5, %6}], [%2], {%7, %8};"
                          :: "r"(shared_address(target)), "l"(this), "r"(done.address()), "r"(channel),
                             "r"(pixel[2]), "r"(pixel[1]), "r"(image), "h"(u16(shift[2])), "h"(u16(shift[1])) : "memory");
