@@ -85,7 +85,7 @@ def test_kernels_compile_with_nvrtc():
     from mdriver.runtime.device import DeviceInfo
 
     device = DeviceInfo("cuda", 0, "Hopper", "sm_90", 132, 32, 227 << 10, 50 << 20, 80 << 30, "")
-    kernels = [selftest.KERNELS[0]]
+    kernels = selftest.kernels(device)[:1]
     for flags, solver in (("-F 1 -s 1 -r 1", Team()), ("-F 2 -r 1 -f 2", Stream()), ("-b 1 -s 1", Team())):
         (problem,) = read_request(f"bnormfp16 -n 128 -c 64 -H 56 -W 56 -m 1 {flags}".split()).problems
         kernels += [launch.kernel for launch in solver.plan(problem, device).launches]

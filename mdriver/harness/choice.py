@@ -1,5 +1,6 @@
 """The solvers that a name stands for, and which of a solver's plans runs."""
 
+import contextlib
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -54,7 +55,7 @@ def applicable_solvers(
 
 
 class PlanChoice(Generic[P]):
-    """Follows a tuning policy. `candidates` holds one plan, unless a search is due."""
+    """Follows a tuning policy. `candidates` holds one plan, unless a search or Find's race is due."""
 
     def __init__(self, solver: Solver[P], problem: P, device: Device, policy: Tuning, notes: list[str]) -> None:
         self.solver, self._problem, self._device, self._notes = solver, problem, device, notes
@@ -67,6 +68,8 @@ class PlanChoice(Generic[P]):
         source = " ".join(dict.fromkeys(launch.kernel.source_digest() for launch in self.candidates[0].launches))
         command = solver.tuning_command(problem)
         self.key = Key(command, problem.pass_name, info.arch, info.compute_units, solver.name, source)
+        # Apart from the solver's own entry, which would make what Find took pass for tuned.
+        self.find_key = self.key._replace(solver=f"find:{solver.name}")
         if not source:
             return
         if policy is Tuning.DB_CLEAN:
@@ -78,6 +81,21 @@ class PlanChoice(Generic[P]):
             self.candidates, self.tuned = self._best_at_hand(solver.plans) or list(solver.plans(problem, info)), True
         elif not self.tuned and not self._have_code(self.candidates):
             self.candidates = self._best_at_hand(lambda *given: [solver.plan(*given)]) or self.candidates
+        elif not self.tuned:
+            self._recall_what_find_took()
+
+    def _shortlist(self) -> list[Plan]:
+        return [plan for plan in self.solver.shortlist(self._problem, self._device.info) if self._have_code([plan])]
+
+    def enter_shortlist(self, workspace_limit: int) -> None:
+        if not self.tuned:
+            self.candidates = [plan for plan in self._shortlist() if plan.workspace <= workspace_limit] or self.candidates
+
+    def _recall_what_find_took(self) -> None:
+        with contextlib.suppress(MdriverError):  # looking for a tuned variant has said so
+            variant = self._database.find(self.find_key)
+            if variant not in (None, self.candidates[0].variant):
+                self.candidates = [plan for plan in self._shortlist() if plan.variant == variant] or self.candidates
 
     def _have_code(self, plans: Sequence[Plan]) -> bool:
         kernels = (launch.kernel for plan in plans for launch in plan.launches)
@@ -122,7 +140,8 @@ class PlanChoice(Generic[P]):
     def pick(self, time_ms: Callable[[Plan, int], float]) -> Plan:
         """Searches if that is due, given a function that times a plan with so many samples."""
         if not self.searching:
-            return self.candidates[0]
+            several = len(self.candidates) > 1
+            return min(self.candidates, key=lambda plan: time_ms(plan, 9)) if several else self.candidates[0]
         finalists = sorted(self.candidates, key=lambda plan: time_ms(plan, 5))[:_FINALISTS]
         self._winner = min(((plan, time_ms(plan, 21)) for plan in finalists), key=lambda timed: timed[1])
         return self._winner[0]

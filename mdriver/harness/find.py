@@ -13,15 +13,18 @@ from mdriver.ops.solver import P, Plan, Solver
 from mdriver.runtime.device import Device
 
 _CLOSE = 2.0  # a solver whose first sample is within this factor of the best one's is timed properly
+_PROMISING = 1.2  # likewise for its estimate, to have its whole shortlist timed
 _SAMPLES = 9
 
 
 class SolverChoice(Generic[P]):
     """Notes in the record what it lists and picks. `candidates` holds every plan that may be launched."""
 
-    def __init__(self, op: Implementation[P], problem: P, settings: Settings, device: Device, record: Record) -> None:
+    def __init__(self, op: Implementation[P], problem: P, settings: Settings, device: Device, record: Record, room: int) -> None:
+        """`room` is the memory that is left for a workspace."""
         self._op, self._problem, self._device, self._record = op, problem, device, record
         self._policy, self._database = settings.tuning, TuningDatabase()
+        self._room = self._limit = room
         self._timed: dict[Key, Entry] = {}
         find, named = settings.find, settings.solver not in (None, PORTABLE_SOLVERS)
         self._racing = False  # whether the solvers are timed against each other
@@ -37,6 +40,8 @@ class SolverChoice(Generic[P]):
                 self._choices = [self._plan_choice(self._choices[0].solver)]
             elif not self._racing:
                 del self._choices[1:]
+            if self._racing:
+                self._enter_shortlists()
         name_in(record, self._choices[0].solver)
         self.candidates = [plan for choice in self._choices for plan in choice.candidates]
 
@@ -53,7 +58,7 @@ class SolverChoice(Generic[P]):
     def _ranked(self, find: Find, among: str | None, policy: Tuning) -> list[PlanChoice[P]]:
         """By their stored times if all have one, else by estimates: the two kinds cannot be compared."""
         solvers = applicable_solvers(self._op, self._problem, self._device.info, among, find.excluded)
-        choices = _within_workspace([self._plan_choice(solver, policy) for solver in solvers], find)
+        choices = self._within_workspace([self._plan_choice(solver, policy) for solver in solvers], find)
         stored = [None if self._policy is Tuning.DB_CLEAN else self._stored_ms(choice) for choice in choices]
         if all(stored):
             times, source = list(filter(None, stored)), "database"
@@ -63,9 +68,29 @@ class SolverChoice(Generic[P]):
         self._record.solutions = [_solution(c.solver, c.candidates[0], time_ms, source) for time_ms, c in ranked]
         return [choice for _, choice in ranked]
 
+    def _within_workspace(self, choices: list[PlanChoice[P]], find: Find) -> list[PlanChoice[P]]:
+        needs = [plan.workspace for choice in choices for plan in choice.candidates]
+        self._limit = max(self._room, min(needs))  # if nothing fits, the shortage is reported later
+        if find.workspace_limit is not None:
+            self._limit = min(self._limit, find.workspace_limit)
+        elif find.workspace_divisor > 1:
+            self._limit = min(self._limit, max(needs) // find.workspace_divisor)
+        for choice in choices:
+            choice.candidates = [plan for plan in choice.candidates if plan.workspace <= self._limit]
+        if not any(choice.candidates for choice in choices):
+            raise UnsupportedError(f"no solver that applies makes do with a workspace of {self._limit} bytes")
+        return [choice for choice in choices if choice.candidates]
+
+    def _enter_shortlists(self) -> None:
+        """Only of solvers that may win: each further variant has to be compiled."""
+        estimates = {choice: choice.solver.estimate_ms(self._problem, self._device.info) for choice in self._choices}
+        for choice, estimate in estimates.items():
+            if estimate <= _PROMISING * min(estimates.values()):
+                choice.enter_shortlist(self._limit)
+
     def _stored_ms(self, choice: PlanChoice[P]) -> float | None:
         try:
-            entry = self._database.entry(_find_key(choice))
+            entry = self._database.entry(choice.find_key)
         except MdriverError:
             return None  # the plan's choice has said so
         fits = entry and entry.variant == choice.candidates[0].variant and isinstance(entry.time_ms, float)
@@ -96,7 +121,7 @@ class SolverChoice(Generic[P]):
                 name_in(self._record, choice.solver)
                 times[choice] = time_ms(plans[choice], _SAMPLES)
             self._choices.sort(key=times.__getitem__)
-            self._timed = {_find_key(choice): Entry(plans[choice].variant, times[choice]) for choice in self._choices}
+            self._timed = {choice.find_key: Entry(plans[choice].variant, times[choice]) for choice in self._choices}
             self._record.solutions = [_solution(c.solver, plans[c], times[c], "timed") for c in self._choices]
         winner = self._choices[0]
         name_in(self._record, winner.solver)
@@ -120,21 +145,5 @@ def name_in(record: Record, solver: Solver[P]) -> None:
     record.solver_id, record.algorithm = (solver.id, int(solver.algorithm)) if solver.id else (None, None)
 
 
-def _find_key(choice: PlanChoice[P]) -> Key:
-    """Apart from the solver's own entry, which would make its default plan pass for a tuned one."""
-    return choice.key._replace(solver=f"find:{choice.solver.name}")
-
-
 def _solution(solver: Solver[P], plan: Plan, time_ms: float, source: str) -> Solution:
     return Solution(solver.id, solver.name, int(solver.algorithm), plan.workspace, time_ms, source)
-
-
-def _within_workspace(choices: list[PlanChoice[P]], find: Find) -> list[PlanChoice[P]]:
-    limit = find.workspace_limit
-    if limit is None:
-        limit = max(plan.workspace for choice in choices for plan in choice.candidates) // find.workspace_divisor
-    for choice in choices:
-        choice.candidates = [plan for plan in choice.candidates if plan.workspace <= limit]
-    if not any(choice.candidates for choice in choices):
-        raise UnsupportedError(f"no solver that applies makes do with a workspace of {limit} bytes")
-    return [choice for choice in choices if choice.candidates]

@@ -50,12 +50,12 @@ def _run(
 ) -> None:
     # All that can be refused is refused first.
     try:
-        _fit_memory(problem, [], settings, device)  # before planning, which takes longer the larger the problem is
+        room, _ = _fit_memory(problem, [], settings, device)  # before planning, which is slow for vast problems
     except RunError:
         name_in(record, applicable_solvers(op, problem, device.info, settings.solver)[0])
         raise
     with Stopwatch() as planning:
-        choice = SolverChoice(op, problem, settings, device, record)
+        choice = SolverChoice(op, problem, settings, device, record, room)
     record.host.planning_ms = planning.ms
     peer = None
     if settings.peer and (refusal := op.peer.refusal(problem, device.info)):
@@ -64,8 +64,8 @@ def _run(
         peer = op.peer.plan(problem, device.info)
     feeder = None
     if settings.feeder:
-        feeder = SolverChoice(op, *settings.feeder, device, Record(record.command)).candidates[0]
-    threads = _fit_memory(problem, [*choice.candidates, *filter(None, [peer, feeder])], settings, device)
+        feeder = SolverChoice(op, *settings.feeder, device, Record(record.command), room).candidates[0]
+    _, threads = _fit_memory(problem, [*choice.candidates, *filter(None, [peer, feeder])], settings, device)
     dump_path = dump.dump_path(settings.dump, problem.pass_name, settings.force) if settings.dump else None
 
     Counter(progress, "compiling")
@@ -115,19 +115,19 @@ def _run(
         record.floor_ms, record.floor_source = measure_floor(device, timer, least_bytes(problem), problem.flops)
 
 
-def _fit_memory(problem: Problem, plans: list[Plan], settings: Settings, device: Device) -> int:
-    """Refuses a problem that cannot fit. Returns how many threads have room to verify."""
+def _fit_memory(problem: Problem, plans: list[Plan], settings: Settings, device: Device) -> tuple[int, int]:
+    """Refuses a problem that cannot fit. Returns the device's spare bytes, and how many threads have room to verify."""
     sizes = [max((plan.workspace for plan in plans), default=0), *(tensor.size for tensor in problem.tensors)]
     on_device = buffers.bytes_needed(sizes, settings.buffer_check)
     on_device += max((plan.own_memory() for plan in plans), default=0)
     on_device += flush_bytes(device.info) if settings.cold else 0
     on_host = SCRATCH_BYTES * settings.verify + dump.SCRATCH_BYTES * bool(settings.dump or settings.raw != RawFiles())
     if device.info.backend == "cpu":
-        on_host += on_device
+        room = spare = _require("host", on_host + on_device, machine.free_memory())
     else:
-        _require("device", on_device, device.free_memory())
-    spare = _require("host", on_host, machine.free_memory())
-    return min(settings.threads, 1 + spare // (2 * SCRATCH_BYTES))
+        room = _require("device", on_device, device.free_memory())
+        spare = _require("host", on_host, machine.free_memory())
+    return room, min(settings.threads, 1 + spare // (2 * SCRATCH_BYTES))
 
 
 def _require(where: str, needed: int, free: int) -> int:

@@ -19,7 +19,7 @@ except ImportError as error:
     raise UnavailableError(f"cuda-bindings is not installed: {_INSTALL}") from error
 
 
-def call(name: str, *arguments: object) -> Any:
+def _call(name: str, *arguments: object) -> Any:
     """Calls the driver or NVRTC, checks the status, and returns the other results."""
     try:
         status, *results = getattr(nvrtc if name.startswith("nvrtc") else driver, name)(*arguments)
@@ -30,10 +30,14 @@ def call(name: str, *arguments: object) -> Any:
     return results[0] if len(results) == 1 else results
 
 
+def driver_version() -> int:
+    return int(_call("cuDriverGetVersion"))
+
+
 def devices() -> list[DeviceInfo]:
     try:
-        call("cuInit", 0)
-        found = [_describe(index) for index in range(call("cuDeviceGetCount"))]
+        _call("cuInit", 0)
+        found = [_describe(index) for index in range(_call("cuDeviceGetCount"))]
     except RunError as error:
         raise UnavailableError(f"{error}; it needs an NVIDIA GPU and a driver for CUDA 13") from error
     if not found:
@@ -42,24 +46,24 @@ def devices() -> list[DeviceInfo]:
 
 
 def _describe(index: int) -> DeviceInfo:
-    device = call("cuDeviceGet", index)
+    device = _call("cuDeviceGet", index)
 
     def attribute(name: str) -> int:
         return int(
-            call("cuDeviceGetAttribute", getattr(driver.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}"), device)
+            _call("cuDeviceGetAttribute", getattr(driver.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}"), device)
         )
 
-    version = call("cuDriverGetVersion")
+    version = driver_version()
     return DeviceInfo(
         backend="cuda",
         index=index,
-        name=call("cuDeviceGetName", 256, device).partition(b"\0")[0].decode(),
+        name=_call("cuDeviceGetName", 256, device).partition(b"\0")[0].decode(),
         arch=f"sm_{attribute('COMPUTE_CAPABILITY_MAJOR')}{attribute('COMPUTE_CAPABILITY_MINOR')}",
         compute_units=attribute("MULTIPROCESSOR_COUNT"),
         wave=attribute("WARP_SIZE"),
         shared_bytes=attribute("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN"),
         cache_bytes=attribute("L2_CACHE_SIZE"),
-        memory_bytes=call("cuDeviceTotalMem", device),
+        memory_bytes=_call("cuDeviceTotalMem", device),
         runtime=f"CUDA {version // 1000}.{version % 1000 // 10}",
     )
 
@@ -77,7 +81,7 @@ def open_device(info: DeviceInfo, request: DeviceRequest) -> Device:
 class NvrtcCompiler(Compiler):
     def __init__(self, arch: str) -> None:
         try:
-            self.version = "NVRTC {}.{}".format(*call("nvrtcVersion"))
+            self.version = "NVRTC {}.{}".format(*_call("nvrtcVersion"))
         except RunError as error:
             raise RunError(f"NVRTC does not load: {_INSTALL}") from error
         target = "sm_90a" if arch == "sm_90" else arch  # with the instructions that later GPUs lack
@@ -85,26 +89,26 @@ class NvrtcCompiler(Compiler):
 
     def compile(self, kernel: Kernel) -> bytes:
         options = [option.encode() for option in (*self.options, *kernel.options())]
-        program = call("nvrtcCreateProgram", kernel.files()[kernel.source], bytes(kernel.source), 0, [], [])
+        program = _call("nvrtcCreateProgram", kernel.files()[kernel.source], bytes(kernel.source), 0, [], [])
         try:
-            call("nvrtcCompileProgram", program, len(options), options)
+            _call("nvrtcCompileProgram", program, len(options), options)
             return self._output(program, "CUBIN")
         except RunError as error:
             log = self._output(program, "ProgramLog").rstrip(b"\0").decode(errors="replace").strip()
             raise kernel.compile_error(log or str(error)) from error
         finally:
-            call("nvrtcDestroyProgram", program)
+            _call("nvrtcDestroyProgram", program)
 
     @staticmethod
     def _output(program: Handle, kind: str) -> bytes:
-        output = bytearray(call(f"nvrtcGet{kind}Size", program))
-        call(f"nvrtcGet{kind}", program, output)
+        output = bytearray(_call(f"nvrtcGet{kind}Size", program))
+        _call(f"nvrtcGet{kind}", program, output)
         return bytes(output)
 
 
 class CudaDevice(GpuDevice):
     def __init__(self, info: DeviceInfo) -> None:
-        super().__init__(info, call)
+        super().__init__(info, _call)
         self.compiler = NvrtcCompiler(info.arch)
         device = self._call("cuDeviceGet", info.index)
         self._context = self._call("cuDevicePrimaryCtxRetain", device)  # the primary one, which PyTorch uses too
@@ -146,7 +150,7 @@ class CudaDevice(GpuDevice):
             early.value.programmaticStreamSerializationAllowed = 1
             config.attrs, config.numAttrs = [early], 1
         address = ctypes.addressof(pointers)
-        return lambda: call("cuLaunchKernelEx", config, function, address, 0)
+        return lambda: _call("cuLaunchKernelEx", config, function, address, 0)
 
     def free_memory(self) -> int:
         return int(self._call("cuMemGetInfo")[0])
@@ -176,7 +180,7 @@ class CudaDevice(GpuDevice):
         self._call("cuMemsetD8Async", address, byte, size, self._stream)
 
     def _wait(self) -> None:
-        call("cuStreamSynchronize", self._stream)
+        _call("cuStreamSynchronize", self._stream)
 
     def event(self) -> Handle:
         return self._acquire("cuEventCreate", "cuEventDestroy", 0)
@@ -191,4 +195,4 @@ class CudaDevice(GpuDevice):
         self._call("cuStreamBeginCapture", self._stream, driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED)
         graph = self._record(work, lambda: self._acquire("cuStreamEndCapture", "cuGraphDestroy", self._stream))
         executable = self._acquire("cuGraphInstantiate", "cuGraphExecDestroy", graph, 0)
-        return lambda: call("cuGraphLaunch", executable, self._stream)
+        return lambda: _call("cuGraphLaunch", executable, self._stream)

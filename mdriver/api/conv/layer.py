@@ -37,7 +37,7 @@ class Direction:
         count, record = _count(count), Record(self._problem.command)
         find = Find(Search.NEVER, immediate=True, excluded=selection.excluded_by_environment())
         with self._memory.in_use() as device:
-            SolverChoice(OP.implementation, self._problem, Settings(find=find), device, record)
+            SolverChoice(OP.implementation, self._problem, Settings(find=find), device, record, device.free_memory())
         return record.solutions[:count]
 
     def find(

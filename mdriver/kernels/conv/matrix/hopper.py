@@ -89,15 +89,15 @@ class Hopper(MatrixSolver):
         return EarlyLaunch(code, blocks, threads, arguments, passages + stages * stage)
 
 
-def _last_pixel(window: Window, product: Product) -> list[int]:
-    along = zip(window.corner, product.pixels, window.stride, strict=True)
-    return [corner + (pixels - 1) * stride for corner, pixels, stride in along]
+def _upper_corner(window: Window, product: Product) -> list[int]:
+    """From an image's last pixel to where the last of the product's pixels has its first tap."""
+    along = zip(window.corner, product.pixels, window.stride, window.size, strict=True)
+    return [corner + (pixels - 1) * stride - (size - 1) for corner, pixels, stride, size in along]
 
 
 def _within_reach(window: Window, product: Product) -> bool:
     span = 2 ** _CORNER_BITS[len(window.size)]
-    upper = (last - (size - 1) for last, size in zip(_last_pixel(window, product), window.size, strict=True))
-    corners_fit = all(-span // 2 <= corner < span // 2 for corner in (*window.corner, *upper))
+    corners_fit = all(-span // 2 <= corner < span // 2 for corner in (*window.corner, *_upper_corner(window, product)))
     return corners_fit and all(axis.longest_shift < span for axis in product.taps)
 
 
@@ -109,7 +109,7 @@ def _tensor_map(
     box_rows = tile_lines if operand.along_terms else _BOX
     if isinstance(operand, Window):
         lengths = [product.groups * operand.group_stride, *operand.size[::-1], operand.images]
-        walk = operand.corner[::-1], _last_pixel(operand, product)[::-1], operand.stride[::-1]
+        walk = (operand.corner[::-1], _upper_corner(operand, product)[::-1]), operand.stride[::-1]
         return tensor_map.of_pixels(address(buffers), lengths, operand.strides[::-1], (_BOX, box_rows), *walk)
     inner, outer = (product.depth, lines) if operand.along_terms else (lines, product.depth)
     lengths = [inner, product.term_slabs, outer, product.groups if operand.group_stride else 1]
