@@ -4,11 +4,6 @@
 
 #include "product.h"
 
-// The values of ENDING.
-#define FINISHED 1  // rounded to the result's type
-#define BLENDED 2   // with alpha and beta
-#define IN_PARTS 3  // for add_parts.hip
-
 using Passing = Choose<ENDING == FINISHED, RESULT_T, Sum>;
 using PassingChunk = Vector<Passing, CHUNK_BYTES / sizeof(Passing)>;
 

@@ -23,7 +23,7 @@ from mdriver.runtime.launch import EarlyLaunch, Launch
 
 CHUNK_BYTES, ROW_BYTES = 16, 128
 _ELEMENTS = {1: "char", 2: "u16", 4: "u32"}
-_PIXELS_OF_A_THREAD = 4
+_PIXELS_OF_A_THREAD, _LARGE = 4, 2**21  # in a tensor of so many elements; a smaller one needs every thread it can get
 
 
 class _Padded(Structure):
@@ -108,7 +108,8 @@ class Packed:
         runs, chunks = self.count // self.channels.total // run, self.channels.total * tensor.dtype.size // CHUNK_BYTES
         # A wave is to meet whole sectors on both sides, and if it can, whole lines on the side that it writes.
         across = min(power_of_two_from(chunks), ACROSS(run, packing) if is_stored_as(tensor, channels_last=False) else 8)
-        turns, bands = ceil_div(_PIXELS_OF_A_THREAD, run), ceil_div(chunks, across)
+        turns = ceil_div(_PIXELS_OF_A_THREAD, run) if self.count >= _LARGE else 1
+        bands = ceil_div(chunks, across)
         sizes, widths, steps, pads = zip(*((f.size, f.width, f.step, f.pad) for f in self.folds), strict=True)
         argument = _Packing(
             launches.layout(tensor),
@@ -125,6 +126,7 @@ class Packed:
             ELEMENT=_ELEMENTS[tensor.dtype.size],
             PACKING=packing,
             FOLDED=self.is_folded,
+            DIAGONAL=self.block_images < self.images.real,
             RUN=run,
             TURNS=turns,
         )

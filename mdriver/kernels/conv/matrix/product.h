@@ -9,6 +9,12 @@
 constexpr u32 STEP = ROW_BYTES / sizeof(TYPE), CHUNK = CHUNK_BYTES / sizeof(TYPE);
 constexpr u32 MOST_PHASES = 8;  // along an axis
 
+// The values of ENDING: what becomes of the sums.
+#define FINISHED 1  // rounded to the result's type
+#define BLENDED 2   // with alpha and beta
+#define IN_PARTS 3  // left for add_parts.hip
+constexpr bool SPLIT = ENDING == IN_PARTS;
+
 using PanelA = Panel<TYPE, A_ALONG_TERMS>;
 using PanelB = Panel<TYPE, B_ALONG_TERMS>;
 
@@ -54,8 +60,8 @@ struct TapRun {
 struct Product {
     u64 row_stride, group_stride, image_stride, strides[3];  // in the result; the last two where there are phases
     u32 rows, columns, column_slabs, depth;                  // columns and depth are those of a slab
-    u32 tiles, parts;
-    Divisor slab_steps, column_tiles, row_tiles, groups;
+    u32 tiles;
+    Divisor parts, slab_steps, column_tiles, row_tiles, groups;
     Divisor slab_boxes;  // of STEP columns
     Grid pixels, phases;
     Point result_size, filter, tap_step, shift_step;
@@ -84,14 +90,14 @@ public:
     DEVICE Job(const Product& product, u32 tile, u32 phase_index) : product(product) {
         first_column = product.column_tiles.take_from(tile) * TILE_COLUMNS;
         first_row = product.row_tiles.take_from(tile) * TILE_ROWS;
-        group = product.groups.take_from(tile), part = tile;
+        group = product.groups.take_from(tile), part = SPLIT ? tile : 0;
         if constexpr (PHASED) phase = product.phases.take_from(phase_index);
         EACH_REAL_AXIS(axis) {
             const TapRun& run = product.taps[axis][phase[axis]];
             tap_count.along[axis] = run.count, first_tap[axis] = run.first, first_shift[axis] = run.first_shift;
         }
         const u32 all_steps = (B_IS_WINDOW ? 1 : tap_count.volume()) * product.slab_steps.value;
-        const u32 part_steps = product.parts == 1 ? all_steps : (all_steps + product.parts - 1) / product.parts;
+        const u32 part_steps = SPLIT ? product.parts.quotient(all_steps + product.parts.value - 1) : all_steps;
         first_step = at_most(all_steps, part * part_steps);
         steps = at_most(all_steps - first_step, part_steps);
     }

@@ -24,24 +24,43 @@ struct Packing {
 // What a packed pixel or channel adds to an element's place in the tensor.
 struct Source {
     Point point;
-    u32 channel;
-    Offset offset;  // without that of the channel
+    Offset offset;
+    u32 channel;  // counts only along a diagonal, where the image has a part in it
     bool exists;
 };
 
-DEVICE Source source_of_pixel(const Packing& p, u32 index) {
-    Point point = p.size.take_from(index);
-    EACH_REAL_AXIS(axis) point[axis] = point[axis] * p.step[axis] - p.pad[axis];
-    const u32 in_group = p.images.padded.take_from(index), image = index * p.images.real.value + in_group;
-    const u32 channel = -p.block_images.quotient(in_group) * p.tensor.channels;
-    return {point, channel, p.tensor.of_image(image) + p.tensor.of_point(point), in_group < p.images.real.value};
+DEVICE Offset offset_of(const Layout& tensor, Point point) {
+    Offset offset = 0;
+    EACH_REAL_AXIS(axis) offset += point[axis] * Offset(tensor.strides[axis]);
+    return offset;
 }
 
+DEVICE Source source_of_pixel(const Packing& p, u32 index) {
+    Point point = p.size.take_from(index);
+    if constexpr (FOLDED) EACH_REAL_AXIS(axis) point[axis] = point[axis] * p.step[axis] - p.pad[axis];
+    const u32 in_group = p.images.padded.take_from(index), image = index * p.images.real.value + in_group;
+    const u32 channel = -p.block_images.quotient(in_group) * p.tensor.channels;
+    return {point, p.tensor.of_image(image) + offset_of(p.tensor, point), channel, in_group < p.images.real.value};
+}
+
+// Opaque, or the compiler would work it all out again for every pixel.
 DEVICE Source source_of_channel(const Packing& p, u32 index) {
-    u32 in_group = p.channels.padded.take_from(index);
-    const u32 channel = index * p.channels.real.value + p.channels.real.take_from(in_group);
-    const Point point = FOLDED ? p.fold.take_from(in_group) : Point{};
-    return {point, channel, p.tensor.of_point(point), in_group == 0};
+    u32 rest = p.channels.padded.take_from(index);
+    const u32 channel = index * p.channels.real.value + p.channels.real.take_from(rest);
+    Point point = {};
+    if constexpr (FOLDED) {
+        point = p.fold.take_from(rest);
+        EACH_REAL_AXIS(axis) point[axis] = per_lane(u32(point[axis]));
+    }
+    const Offset offset = offset_of(p.tensor, point) + (DIAGONAL ? 0 : p.tensor.of_channel(channel));
+    return {point, per_lane(offset), channel, per_lane(rest) == 0};
+}
+
+DEVICE Source element_at(const Layout& tensor, Source pixel, Source channel) {
+    Source element = {pixel.point + channel.point, pixel.offset + channel.offset, pixel.channel + channel.channel, pixel.exists && channel.exists};
+    if constexpr (FOLDED) element.exists &= within(tensor.size, element.point);
+    if constexpr (DIAGONAL) element.offset += tensor.of_channel(element.channel), element.exists &= element.channel < tensor.channels;
+    return element;
 }
 
 using Run = Vector<ELEMENT, RUN>;
@@ -58,13 +77,10 @@ KERNEL(THREADS) conv_repack(ELEMENT* __restrict__ tensor, ELEMENT* __restrict__ 
     const auto is_own = [&](u32 turn) { return chunk < p.chunks && first_run + turn * runs_at_once < p.runs; };
     const auto for_each_run = [&](auto visit) {
         UNROLL for (u32 turn = 0; turn < TURNS; ++turn) {
-            const Source pixel = source_of_pixel(p, (first_run + turn * runs_at_once) * RUN);
-            UNROLL for (u32 i = 0; i < CHUNK; ++i) {
-                const u32 channel = pixel.channel + channels[i].channel;
-                const bool exists = is_own(turn) & pixel.exists & channels[i].exists & (channel < p.tensor.channels);
-                if (exists & (!FOLDED || within(p.tensor.size, pixel.point + channels[i].point)))
-                    visit(turn, i, tensor + Offset(pixel.offset + channels[i].offset + p.tensor.of_channel(channel)));
-            }
+            Source pixel = source_of_pixel(p, (first_run + turn * runs_at_once) * RUN);
+            pixel.offset = per_lane(pixel.offset), pixel.exists &= is_own(turn);
+            UNROLL for (u32 i = 0; i < CHUNK; ++i)
+                if (const Source element = element_at(p.tensor, pixel, channels[i]); element.exists) visit(turn, i, tensor + element.offset);
         }
     };
     // Calls visit(turn, pixel, the chunk's address in the packed form).

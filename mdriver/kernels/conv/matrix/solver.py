@@ -128,4 +128,5 @@ def _splits(whole: Tiling, device: DeviceInfo) -> Iterator[Tiling]:
     wanted = {max(fewest, min(most, rounds * at_once // whole.tiles)) for rounds in (1, 2)}
     if 4 * whole.tiles > device.compute_units or whole.steps <= 64:
         wanted.add(fewest)
+    if whole.tiles > 2 * device.compute_units: wanted = {fewest}
     yield from {(t := Tiling(whole.product, whole.tile, parts)).parts: t for parts in sorted(wanted)}.values()
