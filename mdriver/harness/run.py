@@ -17,7 +17,7 @@ from mdriver.harness.settings import Job, RawFiles, Settings
 from mdriver.harness.timing import Timer, flush_bytes
 from mdriver.host_ref.reference import SCRATCH_BYTES
 from mdriver.host_ref.workers import Workers
-from mdriver.ops.problem import Problem, least_bytes
+from mdriver.ops.problem import Problem
 from mdriver.ops.solver import P, Plan
 from mdriver.runtime.device import Device
 
@@ -112,7 +112,7 @@ def _run(
     if settings.floor:  # its buffers take the place of the problem's
         Counter(progress, "finding the floor")
         timer.before_each_call = lambda: None
-        record.floor_ms, record.floor_source = measure_floor(device, timer, least_bytes(problem), problem.flops)
+        record.floor_ms, record.floor_source = measure_floor(device, timer, problem)
 
 
 def _fit_memory(problem: Problem, plans: list[Plan], settings: Settings, device: Device) -> tuple[int, int]:

@@ -14,7 +14,7 @@ from mdriver.harness.settings import Settings
 from mdriver.harness.timing import Timer
 from mdriver.host_ref.data import Array, numpy_type
 from mdriver.kernels import has_matrix_units, kernel, support
-from mdriver.ops.tensor import BF16, FP16, FP32, INT8
+from mdriver.ops.tensor import BF16, FP16, MATRIX_TYPES
 from mdriver.runtime.device import Device, DeviceInfo, Work
 from mdriver.runtime.launch import Launch
 from mdriver.runtime.source import Kernel
@@ -22,12 +22,11 @@ from mdriver.runtime.source import Kernel
 _THREADS = 256
 _NAMES = ("ids", "shuffles", "shared", "conversions", "vectors", "math", "atomics", "mailbox", "clock")
 _KERNEL = {name: kernel("support/selftest.hip", f"check_{name}", THREADS=_THREADS) for name in _NAMES}
-_MATRIX_TYPES = {"fp16": FP16, "bf16": BF16, "tf32": FP32, "int8": INT8}
-_KERNEL |= {name: kernel("support/selftest_matrix.hip", "check_matrix", TYPE=name) for name in _MATRIX_TYPES}
+_KERNEL |= {name: kernel("support/selftest_matrix.hip", "check_matrix", TYPE=name) for name in MATRIX_TYPES}
 
 
 def kernels(device: DeviceInfo) -> list[Kernel]:
-    return [code for name, code in _KERNEL.items() if name not in _MATRIX_TYPES or has_matrix_units(device)]
+    return [code for name, code in _KERNEL.items() if name not in MATRIX_TYPES or has_matrix_units(device)]
 
 
 class Mismatch(MdriverError):
@@ -152,7 +151,7 @@ def _math(device: Device) -> str:
 def _matrices(device: Device) -> str:
     if not has_matrix_units(device.info):
         return f"not used on {device.info.arch}"
-    for name, dtype in _MATRIX_TYPES.items():
+    for name, dtype in MATRIX_TYPES.items():
         side = 128 // dtype.size
         # Whole numbers, so that every sum is exact. Those of TF32's a have more bits than bf16 could hold.
         limits = {"tf32": (1000, 100)}.get(name, (128, 128))
@@ -162,7 +161,7 @@ def _matrices(device: Device) -> str:
         expected = np.hstack([a[16:32] @ b[16:32].T, a.T[16:32] @ b[:, 16:32]])
         expected = expected.astype(np.int32 if dtype.whole else np.float32)
         _expect(_table(device, name, 1, expected, *operands, threads=device.info.wave), expected, [f"{name} sum"])
-    return f"copies, fragments and products in {', '.join(_MATRIX_TYPES)}, plain and transposed"
+    return f"copies, fragments and products in {', '.join(MATRIX_TYPES)}, plain and transposed"
 
 
 def _counters(device: Device, blocks: int) -> tuple[Work, Callable[[int], None]]:

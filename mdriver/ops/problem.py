@@ -40,6 +40,11 @@ def least_bytes(problem: Problem) -> int:
     return sum(tensor.size for tensor in problem.tensors if tensor.needed)
 
 
+def matrix_type(problem: Problem) -> str | None:
+    """Only an op whose flops are a matrix product has this property."""
+    return getattr(problem, "matrix_type", None)
+
+
 @dataclass(frozen=True)
 class Parsed:
     """What an op makes of its flags: the passes to run, and lines to tell the user first."""

@@ -31,6 +31,9 @@ BF8 = DType("bf8", 1, 2.0**-2, 2.0**-17, 57344.0, 2.0**-15, "float8_e5m2fnuz", 0
 INT8 = DType("int8", 1, 0.0, 2.0**-10, 2**7 - 1, 0.0, "int8", 0x7F)
 INT32 = DType("int32", 4, 0.0, 2.0**-10, 2**31 - 1, 0.0, "int32", 0x7F)
 
+# What matrix units multiply, by its name in kernel source, and the type in which it is stored.
+MATRIX_TYPES = {"fp16": FP16, "bf16": BF16, "tf32": FP32, "int8": INT8}
+
 
 class Role(enum.Enum):
     INPUT = enum.auto()

@@ -13,7 +13,7 @@ from mdriver.harness.choice import applicable_solvers
 from mdriver.harness.progress import Counter, Progress
 from mdriver.harness.settings import ALL_SOLVERS, Settings
 from mdriver.kernels import support
-from mdriver.ops.problem import Problem, least_bytes
+from mdriver.ops.problem import Problem, least_bytes, matrix_type
 from mdriver.ops.tensor import Role
 from mdriver.runtime.amd import code_object
 from mdriver.runtime.amd.code_object import KernelFacts
@@ -77,6 +77,8 @@ class Needs:
                 for tensor in problem.tensors:
                     if tensor.role is Role.INPUT:
                         self._need(profile, support.fill_kernel(profile, tensor.dtype))
+                if peak := support.matrix_peak(profile, matrix_type(problem)):
+                    self._add_launch(profile, peak[0], "", "")
                 try:
                     for solver, launch in _launches(problem, settings, profile):
                         self._add_launch(profile, launch, place, solver)

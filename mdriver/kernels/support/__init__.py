@@ -5,8 +5,8 @@ from ctypes import Structure, c_float, c_uint32, c_uint64
 
 from mdriver.host_ref.data import Distribution
 from mdriver.integers import ceil_div
-from mdriver.kernels import kernel
-from mdriver.ops.tensor import FP32, DType, Tensor
+from mdriver.kernels import has_matrix_units, is_hopper, kernel
+from mdriver.ops.tensor import FP32, MATRIX_TYPES, DType, Tensor
 from mdriver.runtime.device import Device, DeviceInfo
 from mdriver.runtime.launch import Launch, most_blocks
 from mdriver.runtime.source import Kernel
@@ -101,6 +101,19 @@ def peak(device: DeviceInfo) -> tuple[Launch, int]:
     source = kernel("support/peak.hip", "peak", THREADS=_THREADS, CHAINS=chains)
     launch = Launch(source, blocks, _THREADS, ["sink", c_float(0.5), c_uint32(rounds)])
     return launch, 2 * chains * rounds * blocks * _THREADS
+
+
+def matrix_peak(device: DeviceInfo, type_name: str | None) -> tuple[Launch, int] | None:
+    """With its flops, where a GPU's matrix units take that type. It reads as many bytes of `data` as it has shared."""
+    if not type_name or device.backend == "cpu" or not has_matrix_units(device):
+        return None
+    size = MATRIX_TYPES[type_name].size
+    wgmma = is_hopper(device) and size == 2
+    tiles, rounds, blocks = 16 if wgmma else 8, 256, 2 * device.compute_units
+    constants = {"THREADS": _THREADS, "OWN_TILES": tiles, "WGMMA_PEAK": wgmma}
+    source = kernel("support/matrix_peak.hip", "matrix_peak", TYPE=type_name, **constants)
+    launch = Launch(source, blocks, _THREADS, ["sink", "data", c_uint32(rounds)], shared=tiles * 16 * 128)
+    return launch, 2 * tiles * 16 * 16 * (128 // size) * rounds * blocks * _THREADS // device.wave
 
 
 def kernels_of_every_run(device: DeviceInfo) -> list[Kernel]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from mdriver.ops.conv.flags import AXIS_FLAGS, BASE_ARGS, CAST_FLAGS, FLAGS, LAYOUT_FLAGS
 from mdriver.ops.flags import real_text
-from mdriver.ops.tensor import FP32, INT8, INT32, DType, Role, Tensor
+from mdriver.ops.tensor import FP32, INT8, INT32, MATRIX_TYPES, DType, Role, Tensor
 
 DIRECTION_BITS = {"fwd": 1, "bwd": 2, "wrw": 4}  # in -F
 # For each pass: its operands, and last its result.
@@ -178,6 +178,12 @@ class Conv:
 
     def arithmetic_type(self, operand: Tensor) -> DType:
         return dict(zip("xwy", self.casts, strict=True)).get(operand.name[-1]) or operand.dtype
+
+    @property
+    def matrix_type(self) -> str | None:
+        """The one of MATRIX_TYPES in which matrix units may multiply it."""
+        name = "tf32" if self.tf32 else self.dtype.name
+        return name if name in MATRIX_TYPES and not self.is_bias and not any(self.casts) else None
 
     @cached_property
     def plain(self) -> Plain:

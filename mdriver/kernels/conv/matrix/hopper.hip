@@ -80,7 +80,7 @@ KERNEL_RESIDENT(THREADS, RESIDENT) conv_hopper(
         a_map.prefetch(), b_map.prefetch();
         UNROLL for (u32 stage = 0; stage < STAGES; ++stage)
             shared.filled[stage].initialise(1), shared.emptied[stage].initialise(MULTIPLYING_WAVES);
-        AsyncBarrier::show_to_copy_engine();
+        show_to_async_units();
     }
     barrier();
     allow_next_launch();

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from mdriver.integers import ceil_div
-from mdriver.kernels import kernel
+from mdriver.kernels import is_hopper, kernel
 from mdriver.kernels.conv.matrix.cost import Rates
 from mdriver.kernels.conv.matrix.product import Matrix, Product, Window
 from mdriver.kernels.conv.matrix.solver import MatrixSolver
@@ -49,7 +49,7 @@ class Hopper(MatrixSolver):
     id, name, portable = 1005, "hopper", False
 
     def refusal(self, problem: Conv, device: DeviceInfo) -> str | None:
-        if device.arch != "sm_90":
+        if not is_hopper(device):
             return "it needs an NVIDIA Hopper GPU"
         if problem.dtype.size != 2:
             return "it takes fp16 and bf16"

@@ -14,7 +14,6 @@ from mdriver.kernels.conv.solver import Algorithm, ConvSolver
 from mdriver.kernels.conv.workspace import Address, Workspace, address_of
 from mdriver.ops.conv.problem import Conv
 from mdriver.ops.solver import Plan
-from mdriver.ops.tensor import BF16, FP16, INT8
 from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import Argument, Launch, most_blocks
 
@@ -41,7 +40,7 @@ class MatrixSolver(ConvSolver):
     def refusal(self, problem: Conv, device: DeviceInfo) -> str | None:
         if problem.is_bias:
             return "it has no bias kernels"
-        if any(problem.casts) or not (problem.tf32 or problem.dtype in (FP16, BF16, INT8)):
+        if not problem.matrix_type:
             return "it takes fp16, bf16, int8, and fp32 where -M 0 permits TF32, with no cast types"
         plain = problem.plain
         if plain.inputs == 1 < plain.groups:
@@ -80,7 +79,7 @@ class MatrixSolver(ConvSolver):
 
         target = launches.Destination(problem, addresses[result.name], counts[result.name], tiling.parts, workspace)
         constants = {
-            "TYPE": "tf32" if problem.tf32 else problem.dtype.name,
+            "TYPE": problem.matrix_type,
             "RESULT_T": result.dtype.name,
             "WIDE": launches.is_wide(counts.values()),
             "ENDING": "IN_PARTS" if tiling.parts > 1 else "BLENDED" if problem.blends else "FINISHED",

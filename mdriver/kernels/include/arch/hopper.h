@@ -12,6 +12,9 @@ DEVICE char* shared_for_panels() {
     return panel_memory;
 }
 
+// Between this thread's writes to shared memory and a barrier, if the copy engine or wgmma is to see them.
+DEVICE void show_to_async_units() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
+
 // True in one lane. Unlike a test of the lane's index, it lets the compiler use the wave's uniform registers.
 DEVICE bool elect_lane() {
     u32 elected;
@@ -25,7 +28,6 @@ public:
     DEVICE void initialise(u32 arrivals) {
         asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" :: "r"(address()), "r"(arrivals) : "memory");
     }
-    static DEVICE void show_to_copy_engine() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 
     DEVICE void arrive() { asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" :: "r"(address()) : "memory"); }
     DEVICE void arrive_and_announce(u32 bytes) {
