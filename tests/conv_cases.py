@@ -9,6 +9,7 @@ FLOATS = ["conv", "convfp16", "convbfp16", "convfp8", "convbfp8"]
 TYPES = [*FLOATS, "convint8"]
 SOLVERS = ["direct", "implicit_gemm", "depthwise"]
 SMALL_CONV = "conv -n 2 -c 4 -H 9 -W 8 -k 6"
+CHANNELS_LAST = "--in_layout NHWC --fil_layout NHWC --out_layout NHWC"
 RESULTS = {"fwd": "y", "bwd": "dx", "wrw": "dw", "bias_fwd": "y", "bias_bwd": "db"}
 _AXIS_FLAGS = ["!HW", "@yx", "$pq", "#uv", "^lj", "%YX"]
 

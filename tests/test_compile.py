@@ -39,7 +39,7 @@ def test_no_kernel_spills_or_exceeds_the_lds(hip, arch):
     )
     assert all((row["scratch"], row["spills"]) == ("0", "0") for row in rows)
     ops = {OP_OF[base_arg] for base_arg in supported_base_args()}
-    solvers = {solver.name for op in ops for solver in load_op(op).implementation.solvers}
+    solvers = {solver.name for op in ops for solver in load_op(op).implementation.solvers if solver.portable}
     assert {row["solver"] for row in rows if "solvers.txt" in row.get("line", "")} == solvers
 
 

@@ -3,12 +3,12 @@
 import re
 
 import pytest
+from conv_cases import CHANNELS_LAST
 from support import ROOT
 
 from mdriver.commands.request import read_request
 
 MODELS = ROOT.parent / "shared/cases/models"
-CHANNELS_LAST = "--in_layout NHWC --fil_layout NHWC --out_layout NHWC"
 THREE_D = "--conv_stride_d 1 --dilation_d 1 -l 1 -j 1 --spatial_dim 3 -m conv"
 TINY = "conv -n 1 -c 1 -H 3 -W 3 -k 2 -y 2 -x 2 -p 0 -q 0 -u 1 -v 1 -l 1 -j 1 -m conv -g 1 -F 1 -t 1 -b 1"
 ONE_BY_SEVEN = (
@@ -36,7 +36,7 @@ SLOW_ON_CPU = [
     ),
     (
         f"convfp16 -n 8 -c 64 -H 128 -W 128 -k 64 -y 3 -x 3 -p 1 -q 1 {CHANNELS_LAST} -m conv -g 1 -F 1 -t 1 -S 0",
-        r"(?s)solutions available: 2\n- id: (\d+) [^\n]*name: (\w+)\n.*Solution: \1/\2\n",
+        r"(?s)solutions available: [34]\n- id: (\d+) [^\n]*name: (\w+)\n.*Solution: \1/\2\n",
     ),
     (
         f"convbfp16 -n 4 -c 896 -H 59 -W 91 -k 896 -y 3 -x 3 -p 1 -q 1 {CHANNELS_LAST} -m conv -g 16 -F 1 -t 1",

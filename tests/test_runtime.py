@@ -5,7 +5,7 @@ import os
 import numpy as np
 import pytest
 from cases import TYPES
-from support import SMALL
+from support import HOPPER, SMALL
 
 from mdriver import machine
 
@@ -80,17 +80,16 @@ def test_kernels_compile_with_nvrtc():
     pytest.importorskip("cuda.bindings.nvrtc")
     from mdriver.commands.request import read_request
     from mdriver.harness import selftest
+    from mdriver.kernels import support
     from mdriver.kernels.bnorm import Stream, Team
     from mdriver.runtime.cuda import NvrtcCompiler
-    from mdriver.runtime.device import DeviceInfo
 
-    device = DeviceInfo("cuda", 0, "Hopper", "sm_90", 132, 32, 227 << 10, 50 << 20, 80 << 30, "")
-    kernels = selftest.kernels(device)[:1]
+    kernels = [selftest.kernels(HOPPER)[0], support.matrix_peak(HOPPER, "fp16")[0].kernel]
     for flags, solver in (("-F 1 -s 1 -r 1", Team()), ("-F 2 -r 1 -f 2", Stream()), ("-b 1 -s 1", Team())):
         (problem,) = read_request(f"bnormfp16 -n 128 -c 64 -H 56 -W 56 -m 1 {flags}".split()).problems
-        kernels += [launch.kernel for launch in solver.plan(problem, device).launches]
+        kernels += [launch.kernel for launch in solver.plan(problem, HOPPER).launches]
     for kernel in kernels:
-        assert kernel.name.encode() in NvrtcCompiler(device.arch).compile(kernel)
+        assert kernel.name.encode() in NvrtcCompiler(HOPPER.arch).compile(kernel)
 
 
 @pytest.mark.parametrize(

@@ -55,7 +55,7 @@ def _encode(function: str, address: int, lengths: Sequence[int], strides: Sequen
         *shape,
         int(driver.CUtensorMapInterleave.CU_TENSOR_MAP_INTERLEAVE_NONE),
         int(driver.CUtensorMapSwizzle.CU_TENSOR_MAP_SWIZZLE_128B),
-        PROMOTION,
+        int(driver.CUtensorMapL2promotion.CU_TENSOR_MAP_L2_PROMOTION_L2_128B),
         int(driver.CUtensorMapFloatOOBfill.CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
     )
     if status:
@@ -65,6 +65,3 @@ def _encode(function: str, address: int, lengths: Sequence[int], strides: Sequen
     if _ELEMENT_BYTES * span < _SMALL_BYTES and driver_version() <= _LAST_FAULTY_DRIVER:
         encoded[1] &= ~_FAULTY_BIT
     return encoded
-
-
-PROMOTION = 2

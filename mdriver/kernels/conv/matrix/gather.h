@@ -16,8 +16,8 @@ DEVICE Site site_of_pixel(const Window& window, const Job& job, u32 pixel) {
     const Point point = window.point_of(job.product.pixels.take_from(pixel));
     return site_of(window, point, pixel * Offset(window.image_stride));
 }
-DEVICE Site site_of_channel(const Window& window, const Job& job, InSlab place, u32 channel) {
-    return site_of(window, place.shift, job.group * window.group_stride + channel);
+DEVICE Site site_of_channel(const Window& window, const Job& job, InSlab channel) {
+    return site_of(window, channel.shift, job.group * window.group_stride + channel.index);
 }
 
 // Lines count from the tile's first. Those beyond the operand repeat its last, and their sums are never written.
@@ -27,16 +27,14 @@ template <bool ALONG_TERMS> DEVICE Site site_of_line(const Matrix& matrix, const
 }
 template <bool ALONG_TERMS> DEVICE Site site_of_line(const Window& window, const Job& job, u32 first, u32 line) {
     if constexpr (ALONG_TERMS) return site_of_pixel(window, job, at_most(job.product.rows - 1, first + line));
-    const InSlab box = job.columns_of(line / STEP);
-    return site_of_channel(window, job, box, at_most(job.product.columns - CHUNK, box.index + line % STEP));
+    else return site_of_channel(window, job, job.column_at(line));
 }
 
-// Terms count from the step's first.
-template <bool ALONG_TERMS> DEVICE Site site_of_term(const Matrix& matrix, const Job&, InSlab step, u32 term) {
-    return {step.tap * Offset(matrix.slab_stride) + (step.index + term) * (ALONG_TERMS ? 1 : Offset(matrix.pitch))};
+template <bool ALONG_TERMS> DEVICE Site site_of_term(const Matrix& matrix, const Job&, InSlab term) {
+    return {term.tap * Offset(matrix.slab_stride) + term.index * (ALONG_TERMS ? 1 : Offset(matrix.pitch))};
 }
-template <bool ALONG_TERMS> DEVICE Site site_of_term(const Window& window, const Job& job, InSlab step, u32 term) {
-    return ALONG_TERMS ? site_of_channel(window, job, step, step.index + term) : site_of_pixel(window, job, step.index + term);
+template <bool ALONG_TERMS> DEVICE Site site_of_term(const Window& window, const Job& job, InSlab term) {
+    return ALONG_TERMS ? site_of_channel(window, job, term) : site_of_pixel(window, job, term.index);
 }
 
 DEVICE bool holds(const Matrix&, Point) { return true; }
@@ -52,12 +50,11 @@ public:
         }
     }
 
-    // Terms from number `depth` of the slab on are zeros.
-    DEVICE void start(Panel panel, InSlab step, u32 depth) {
+    DEVICE void start(Panel panel, u32 step) {
         UNROLL for (u32 turn = 0; turn < TURNS; ++turn) {
-            const u32 term = ALONG_TERMS ? own_element : turn * ROWS_AT_ONCE % STEP + own_row;
-            const Site line = lines[turn], site = site_of_term<ALONG_TERMS>(operand, job, step, term);
-            const bool exists = (step.index + term < depth) & holds(operand, line.point + site.point);
+            const InSlab term = job.term_at(step, ALONG_TERMS ? own_element : turn * ROWS_AT_ONCE % STEP + own_row);
+            const Site line = lines[turn], site = site_of_term<ALONG_TERMS>(operand, job, term);
+            const bool exists = term.exists & holds(operand, line.point + site.point);
             copies[turn].start(target(panel, turn), operand.elements, Offset(line.offset + site.offset), exists);
         }
     }

@@ -38,7 +38,7 @@ DEVICE void copy(const TensorMap& map, const Window& window, const Job& job, u32
         map.copy_pixels<RANK>(target, done, job.group * window.group_stride + channels.index, pixel, image, channels.shift);
     };
     if constexpr (Panel::ALONG_TERMS) copy_channels(panel.start, terms);
-    else UNROLL for (u32 line = 0; line < LINES; line += STEP) copy_channels(panel.at(line, 0), job.columns_of(line / STEP));
+    else UNROLL for (u32 line = 0; line < LINES; line += STEP) copy_channels(panel.at(line, 0), job.column_at(line));
 }
 
 // A block takes all phases of a tile: alone they differ too much in length to be shared out evenly.
@@ -97,7 +97,7 @@ KERNEL_RESIDENT(THREADS, RESIDENT) conv_hopper(
     } else if (elect_lane()) {
         for_each_job(product, blocks, [&](const Job& job) {
             NO_UNROLL for (u32 step = 0; step < job.steps; ++step, ring.advance()) {
-                const InSlab terms = job.terms_of(step);
+                const InSlab terms = job.term_at(step);
                 Stage& stage = shared.stages[ring.stage];
                 AsyncBarrier& filled = shared.filled[ring.stage];
                 shared.emptied[ring.stage].await(ring.parity ^ 1);  // the round before; in the first there is no wait

@@ -5,7 +5,7 @@ from ctypes import c_uint32
 from functools import partial
 from typing import Any
 
-from mdriver.integers import ceil_div
+from mdriver.integers import ceil_div, round_up
 from mdriver.kernels import is_hopper, kernel
 from mdriver.kernels.conv.matrix.cost import Rates
 from mdriver.kernels.conv.matrix.product import Matrix, Product, Window
@@ -47,6 +47,7 @@ _TILES = (
 
 class Hopper(MatrixSolver):
     id, name, portable = 1005, "hopper", False
+    whole_steps = True
 
     def refusal(self, problem: Conv, device: DeviceInfo) -> str | None:
         if not is_hopper(device):
@@ -112,6 +113,6 @@ def _tensor_map(
         walk = (operand.corner[::-1], _upper_corner(operand, product)[::-1]), operand.stride[::-1]
         return tensor_map.of_pixels(address(buffers), lengths, operand.strides[::-1], (_BOX, box_rows), *walk)
     inner, outer = (product.depth, lines) if operand.along_terms else (lines, product.depth)
-    lengths = [inner, product.term_slabs, outer, product.groups if operand.group_stride else 1]
+    lengths = [round_up(inner, _BOX) if operand.filled else inner, product.term_slabs, outer, product.groups if operand.group_stride else 1]
     strides = [stride or operand.pitch for stride in (operand.slab_stride, operand.pitch, operand.group_stride)]
     return tensor_map.of_boxes(address(buffers), lengths, strides, [_BOX, 1, box_rows, 1])

@@ -6,6 +6,7 @@ Packed tensors have their channels last, and whole chunks of them in each group.
 - Folding moves the pixels within a stride into the channels, of x and w alike. What is left has no stride or padding.
 """
 
+import dataclasses
 import math
 from ctypes import Structure, c_uint32, c_void_p
 from dataclasses import dataclass
@@ -103,11 +104,16 @@ class Packed:
             return 1
         return math.gcd(math.prod(self.size), {1: 4, 2: 8, 4: 4}[self.tensor.dtype.size])
 
+    def _across(self, packing: bool) -> int:
+        """Chunks that neighbouring threads take. Writing parts of a sector is slow, so short runs must line up."""
+        if self._run * self.tensor.dtype.size == CHUNK_BYTES or not is_stored_as(self.tensor, channels_last=False):
+            return 8
+        return 4 if packing else min(2, self._run)
+
     def launch(self, address: Address, packing: bool) -> Launch:
         tensor, run = self.tensor, self._run
         runs, chunks = self.count // self.channels.total // run, self.channels.total * tensor.dtype.size // CHUNK_BYTES
-        # A wave is to meet whole sectors on both sides, and if it can, whole lines on the side that it writes.
-        across = min(power_of_two_from(chunks), ACROSS(run, packing) if is_stored_as(tensor, channels_last=False) else 8)
+        across = min(power_of_two_from(chunks), self._across(packing))
         turns = ceil_div(_PIXELS_OF_A_THREAD, run) if self.count >= _LARGE else 1
         bands = ceil_div(chunks, across)
         sizes, widths, steps, pads = zip(*((f.size, f.width, f.step, f.pad) for f in self.folds), strict=True)
@@ -134,10 +140,6 @@ class Packed:
         return EarlyLaunch(code, blocks, THREADS, [tensor.name, lambda buffers: c_void_p(address(buffers)), argument])
 
 
-def ACROSS(run: int, packing: bool) -> int:
-    return max(2, run if packing else run // 2)
-
-
 def is_stored_as(tensor: Tensor, channels_last: bool) -> bool:
     """Or else with its channels second, whatever its layout is called."""
     dense = Tensor(tensor.name, tensor.role, tensor.dtype, tensor.shape, channels_last)
@@ -151,22 +153,32 @@ class Form:
 
     plain: Plain
     folded: bool
+    filled_filter: bool  # whether zeros fill each tap's channels up to whole steps
 
     @cached_property
     def _chunk(self) -> int:
         return CHUNK_BYTES // self.plain.w.dtype.size
 
     @cached_property
+    def _step(self) -> int:
+        return ROW_BYTES // self.plain.w.dtype.size
+
+    @cached_property
     def merged(self) -> int:
         """Groups in one: as many as fit a step, and by choice a number whose channels need no padding."""
-        plain, step = self.plain, ROW_BYTES // self.plain.w.dtype.size
-        most = max(1, step // max(plain.inputs, plain.outputs))
+        plain = self.plain
+        most = max(1, self._step // max(plain.inputs, plain.outputs))
         counts = [count for count in range(1, most + 1) if plain.groups % count == 0]
         return max(counts, key=lambda count: (count * math.gcd(plain.inputs, plain.outputs) % self._chunk == 0, count))
 
     @cached_property
     def groups(self) -> int:
         return self.plain.groups // self.merged
+
+    @cached_property
+    def joins_taps(self) -> bool:
+        """With no padding left, a row of taps is one run in memory: a single tap, on pixels that overlap."""
+        return self.groups == 1 and self.plain.direction != "bwd" and self.folds(self.plain.axes[-1])
 
     def folds(self, axis: Axis) -> bool:
         return self.folded and (axis.dilation == 1 or axis.filter == 1)
@@ -186,8 +198,8 @@ class Form:
     @cached_property
     def axes(self) -> tuple[Axis, ...]:
         """Their outputs are those of y, whatever `Axis.output` would say."""
-        folded = zip(self.plain.axes, self.x.size, self.w.size, strict=True)
-        return tuple(Axis(size, taps) if self.folds(axis) else axis for axis, size, taps in folded)
+        sizes = zip(self.plain.axes, self.x.size, strict=True)
+        return tuple(Axis(size, self._fold_of_w(axis).size) if self.folds(axis) else axis for axis, size in sizes)
 
     @cached_property
     def x(self) -> Packed:
@@ -202,8 +214,13 @@ class Form:
 
     @cached_property
     def w(self) -> Packed:
-        plain, inputs = self.plain, Grouped(1, self.x.channels.real, self.x.channels.padded)
-        return Packed(plain.w, self.y.channels, tuple(map(self._fold_of_w, plain.axes)), inputs, plain.outputs)
+        plain, padded = self.plain, self.x.channels.padded
+        *folds, row = map(self._fold_of_w, plain.axes)
+        if self.filled_filter and self.joins_taps:
+            row = dataclasses.replace(row, size=round_up(row.size, self._step // math.gcd(self._step, padded)))
+        elif self.filled_filter:
+            padded = round_up(padded, self._step)
+        return Packed(plain.w, self.y.channels, (*folds, row), Grouped(1, self.x.channels.real, padded), plain.outputs)
 
     @staticmethod
     def _image(tensor: Tensor, folds: tuple[Fold, ...], channels: Grouped) -> Packed:

@@ -31,9 +31,7 @@ KERNEL_RESIDENT(THREADS, RESIDENT) conv_matrix(OperandA a, OperandB b, Result re
 
     // Steps beyond the last are all zeros, which keeps branches out of the loop.
     const auto start_copies = [&](u32 step, Stage& stage) {
-        const InSlab terms = job.terms_of(step);
-        const u32 depth = step < job.steps ? product.depth : 0;
-        gather_a.start(stage.a(), terms, depth), gather_b.start(stage.b(), terms, depth);
+        gather_a.start(stage.a(), step), gather_b.start(stage.b(), step);
         commit_copies();
     };
     const auto finish_copies = [&](Stage& stage) { gather_a.finish(stage.a()), gather_b.finish(stage.b()); };

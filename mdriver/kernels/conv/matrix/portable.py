@@ -38,6 +38,7 @@ _AMD_TILES = {
 
 class Portable(MatrixSolver):
     id, name = 1004, "matrix"
+    whole_steps = False
 
     def refusal(self, problem: Conv, device: DeviceInfo) -> str | None:
         if not has_matrix_units(device):
@@ -46,7 +47,7 @@ class Portable(MatrixSolver):
 
     def tiles(self, product: Product, device: DeviceInfo) -> Sequence[Tile]:
         tiles = _NVIDIA_TILES if device.backend == "cuda" else _AMD_TILES[device.wave]
-        return [tile for tile in tiles if 2 * Tiling(product, tile).stage_bytes <= device.shared_bytes]
+        return [tile for tile in tiles if 2 * Tiling(product, tile, False).stage_bytes <= device.shared_bytes]
 
     def rates(self, device: DeviceInfo) -> Rates:
         if device.backend == "cpu":

@@ -1,5 +1,6 @@
 // A pass as result[row][column] = sum of a[row][term] * b[column][term], for each group. product.py says which tensor
-// is what. Terms come in slabs, one for each tap, and each slab is filled up with zeros to whole steps.
+// is what. Terms come in slabs, one for each tap. A slab is filled up with zeros to whole steps, unless STRADDLING
+// lets a step hold the end of one and the start of the next.
 #pragma once
 
 #include "../arithmetic.h"
@@ -61,8 +62,8 @@ struct Product {
     u64 row_stride, group_stride, image_stride, strides[3];  // in the result; the last two where there are phases
     u32 rows, columns, column_slabs, depth;                  // columns and depth are those of a slab
     u32 tiles;
-    Divisor parts, slab_steps, column_tiles, row_tiles, groups;
-    Divisor slab_boxes;  // of STEP columns
+    Divisor parts, column_tiles, row_tiles, groups;
+    Divisor slab_terms, slab_columns;  // with their filling
     Grid pixels, phases;
     Point result_size, filter, tap_step, shift_step;
     TapRun taps[3][MOST_PHASES];
@@ -73,6 +74,7 @@ struct InSlab {
     u32 tap;
     Point shift;
     u32 index;
+    bool exists;
 };
 
 struct Target {
@@ -96,25 +98,26 @@ public:
             const TapRun& run = product.taps[axis][phase[axis]];
             tap_count.along[axis] = run.count, first_tap[axis] = run.first, first_shift[axis] = run.first_shift;
         }
-        const u32 all_steps = (B_IS_WINDOW ? 1 : tap_count.volume()) * product.slab_steps.value;
+        terms = (B_IS_WINDOW ? 1 : tap_count.volume()) * product.slab_terms.value;
+        const u32 all_steps = (terms + STEP - 1) / STEP;
         const u32 part_steps = SPLIT ? product.parts.quotient(all_steps + product.parts.value - 1) : all_steps;
         first_step = at_most(all_steps, part * part_steps);
         steps = at_most(all_steps - first_step, part_steps);
     }
 
-    // The first of that step's terms.
-    DEVICE InSlab terms_of(u32 step) const {
-        step += first_step;
-        if constexpr (B_IS_WINDOW) return {0, {}, step * STEP};
-        const u32 index = product.slab_steps.take_from(step) * STEP;
-        return in_slab(step, index);
+    // Of the job's steps. No term of a step beyond the last exists.
+    DEVICE InSlab term_at(u32 step, u32 term = 0) const {
+        const u32 number = (first_step + step) * STEP + (STRADDLING ? term : 0);
+        InSlab place = {0, {}, number};
+        if constexpr (!B_IS_WINDOW) place = in_slab(product.slab_terms, number);
+        if constexpr (!STRADDLING) place.index += term;  // so that all threads have shared the divisions
+        place.exists = STRADDLING ? number < (step < steps ? terms : 0) : place.index < (step < steps ? product.depth : 0);
+        return place;
     }
 
-    // The first column of that box of the tile, where b is a window. Beyond the last slab it is in the last.
-    DEVICE InSlab columns_of(u32 box) const {
-        box += first_column / STEP;
-        const u32 index = product.slab_boxes.take_from(box) * STEP;
-        return in_slab(at_most(product.column_slabs - 1, box), index);
+    // Of the tile, where b is a window. Beyond the last slab it is in the last.
+    DEVICE InSlab column_at(u32 column) const {
+        return in_slab(product.slab_columns, at_most(product.column_slabs * product.slab_columns.value - CHUNK, first_column + column));
     }
 
     // Of the tile. A row's offset and a column's add up to that in the result.
@@ -133,18 +136,19 @@ public:
     DEVICE Target target_of_column(u32 column) const {
         column += first_column;
         if constexpr (!B_IS_WINDOW) return {column, column < product.columns};
-        u32 slab = column / STEP;
-        const u32 index = product.slab_boxes.take_from(slab) * STEP + column % STEP;
+        u32 slab = column;
+        const u32 index = product.slab_columns.take_from(slab);
         return {slab * Offset(product.columns) + index, slab < product.column_slabs && index < product.columns};
     }
 
 private:
     Point phase = {}, first_tap = {}, first_shift = {};
     Grid tap_count;
+    u32 terms;
 
-    DEVICE InSlab in_slab(u32 slab, u32 index) const {
-        const Point turn = tap_count.take_from(slab);
-        InSlab place = {0, {}, index};
+    DEVICE InSlab in_slab(Divisor slab_length, u32 number) const {
+        InSlab place = {0, {}, slab_length.take_from(number)};
+        const Point turn = tap_count.take_from(number);
         EACH_REAL_AXIS(axis) {
             place.tap = place.tap * product.filter[axis] + first_tap[axis] + turn[axis] * product.tap_step[axis];
             place.shift[axis] = first_shift[axis] + turn[axis] * product.shift_step[axis];

@@ -24,6 +24,7 @@ from mdriver.ops.conv.problem import Axis, Plain
 from mdriver.ops.tensor import Tensor
 
 MOST_STRIDE = 8
+_MANY_PIXELS = 4096
 _THIN = 32  # channels up to which folding may pay
 
 
@@ -34,6 +35,7 @@ class Matrix:
     pitch: int
     slab_stride: int = 0
     group_stride: int = 0
+    filled: bool = False  # whether zeros follow its adjacent elements, up to whole steps
 
 
 @dataclass(frozen=True)
@@ -108,10 +110,12 @@ class Product:
         return math.prod(len(axis.runs) for axis in self.taps)
 
 
-def products(plain: Plain) -> Iterator[Product]:
-    """The ways that may be the fastest."""
+def products(plain: Plain, whole_steps: bool) -> Iterator[Product]:
+    """The ways that may be the fastest, for a kernel that copies whole steps or else chunks."""
     direction = {"fwd": _forward, "bwd": _data_gradient, "wrw": _weight_gradient}[plain.direction]
-    unfolded, folded = Form(plain, folded=False), Form(plain, folded=True)
+    # Every tile reads the filter. Rows of it that are not whole cache lines make them queue at the L2 cache.
+    filled = whole_steps and plain.direction != "wrw" and plain.pixels >= _MANY_PIXELS
+    unfolded, folded = (Form(plain, folded, filled) for folded in (False, True))
     if _is_planar(unfolded):
         yield _planar(unfolded)
     forms = [unfolded]
@@ -142,12 +146,17 @@ def _as_matrix(image: Packed, along_terms: bool) -> Matrix:
     return Matrix(image.tensor, along_terms, image.channels.total, group_stride=image.channels.padded)
 
 
+def _filter(form: Form, along_terms: bool) -> Matrix:
+    w, tap_stride = form.w, form.w.strides[-2 if form.joins_taps else -1]
+    group_stride = w.images.padded * w.strides[0] if form.groups > 1 else 0
+    return Matrix(w.tensor, along_terms, w.strides[0], tap_stride, group_stride, form.filled_filter)
+
+
 def _seen_by_filter(form: Form, along_terms: bool) -> tuple[Matrix | Window, tuple[Taps, ...], int]:
     """x, with the filter's taps and the channels of each."""
     x, axes = form.x, form.axes
-    size, taps, channels = list(x.size), list(form.w.size), x.channels.padded
-    if form.groups == 1 and form.folds(form.plain.axes[-1]):
-        # With no padding left, a row of taps is one run in memory: a single tap, of pixels that overlap.
+    size, taps, channels = list(x.size), [axis.filter for axis in axes], x.channels.padded
+    if form.joins_taps:
         size[-1], taps[-1], channels = form.y.size[-1], 1, channels * taps[-1]
     corner, stride = tuple(-axis.pad for axis in axes), tuple(axis.stride for axis in axes)
     window = Window(x.tensor, along_terms, x.images.total, tuple(size), x.strides, channels, corner, stride)
@@ -158,7 +167,7 @@ def _seen_by_filter(form: Form, along_terms: bool) -> tuple[Matrix | Window, tup
 def _forward(form: Form) -> Product:
     x, w, y = form.x, form.w, form.y
     (a, taps, inputs), outputs = _seen_by_filter(form, along_terms=True), y.channels.padded
-    b = Matrix(w.tensor, True, w.strides[0], inputs, outputs * w.strides[0])
+    b = _filter(form, along_terms=True)
     shape = form.plain.pixels, outputs, inputs, form.groups, taps, y.size
     return Product(_name(form), a, b, *shape, y.tensor, y.channels.total, outputs, _to_move(w, x, y))
 
@@ -189,7 +198,7 @@ def _data_gradient(form: Form) -> Product:
     pixels = tuple(ceil_div(axis.size, axis.stride) for axis in form.axes)
     window = Window(y.tensor, True, images, y.size, y.strides, outputs, corner, (1,) * len(pixels))
     a = _as_matrix(y, along_terms=True) if _is_pointwise(form) else window
-    b = Matrix(w.tensor, False, w.strides[0], inputs, outputs * w.strides[0])
+    b = _filter(form, along_terms=False)
     shape = images * math.prod(pixels), inputs, outputs, form.groups, taps, pixels
     return Product(_name(form), a, b, *shape, x.tensor, x.channels.total, inputs, _to_move(w, x, y), x)
 
@@ -214,7 +223,7 @@ def _planar(form: Form) -> Product:
         shape = plain.outputs, plain.inputs, plane, 1, taps, size
         return Product("planar", a, b, *shape, w.tensor, w.strides[0], 0, _to_move(w))
     source, result = (plain.x, plain.y) if plain.direction == "fwd" else (plain.y, plain.x)
-    a = Matrix(w.tensor, plain.direction == "fwd", w.strides[0])
+    a = _filter(form, along_terms=plain.direction == "fwd")
     b = Matrix(source, False, plane, group_stride=source.shape[1] * plane)
     shape = result.shape[1], plane, source.shape[1], images, _all_taps(ones, ones), size
     return Product("planar", a, b, *shape, result, plane, result.shape[1] * plane, _to_move(w))

@@ -1,5 +1,6 @@
 """What the matrix solvers share: listing the ways to run a problem, and the launches around the product's own."""
 
+import dataclasses
 import functools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -24,6 +25,7 @@ _SEARCHED, _SHORTLISTED = 99, 4
 
 class MatrixSolver(ConvSolver):
     algorithm = Algorithm.IMPLICIT_GEMM
+    whole_steps: bool  # see Tiling
 
     def tiles(self, product: Product, device: DeviceInfo) -> Sequence[Tile]:
         """None if it cannot run this product."""
@@ -102,9 +104,9 @@ def _ranked(solver: MatrixSolver, problem: Conv, device: DeviceInfo) -> list[Til
     """The likeliest first."""
     tilings = (
         tiling
-        for product in filter(_can_be_counted, products(problem.plain))
+        for product in filter(_can_be_counted, products(problem.plain, solver.whole_steps))
         for tile in solver.tiles(product, device)
-        for tiling in _splits(Tiling(product, tile), device)
+        for tiling in _splits(Tiling(product, tile, solver.whole_steps), device)
         if tiling.tiles * product.phases <= most_blocks(launches.THREADS)
     )
     rates = solver.rates(device)
@@ -128,4 +130,4 @@ def _splits(whole: Tiling, device: DeviceInfo) -> Iterator[Tiling]:
     if 4 * whole.tiles > device.compute_units or whole.steps <= 64:
         wanted.add(fewest)
     if whole.tiles > 2 * device.compute_units: wanted = {fewest}
-    yield from {(t := Tiling(whole.product, whole.tile, parts)).parts: t for parts in sorted(wanted)}.values()
+    yield from {(t := dataclasses.replace(whole, wanted_parts=parts)).parts: t for parts in sorted(wanted)}.values()

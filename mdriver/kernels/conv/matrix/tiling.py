@@ -42,7 +42,7 @@ class _Product(Structure):
         *((name, c_uint64) for name in ("row_stride", "group_stride", "image_stride")),
         ("strides", c_uint64 * 3),
         *((name, c_uint32) for name in ("rows", "columns", "column_slabs", "depth", "tiles")),
-        *((name, Divisor) for name in ("parts", "slab_steps", "column_tiles", "row_tiles", "groups", "slab_boxes")),
+        *((name, Divisor) for name in ("parts", "column_tiles", "row_tiles", "groups", "slab_terms", "slab_columns")),
         *((name, Grid) for name in ("pixels", "phases")),
         *((name, Point) for name in ("result_size", "filter", "tap_step", "shift_step")),
         ("taps", _TapRun * MOST_STRIDE * 3),
@@ -61,6 +61,7 @@ class Tile(NamedTuple):
 class Tiling:
     product: Product
     tile: Tile
+    whole_steps: bool  # whether the kernel needs each slab filled up to them
     wanted_parts: int = 1
 
     @cached_property
@@ -68,13 +69,20 @@ class Tiling:
         return ROW_BYTES // self.product.a.tensor.dtype.size
 
     @cached_property
-    def slab_steps(self) -> int:
-        return ceil_div(self.product.depth, self.step)
+    def slab_terms(self) -> int:
+        product = self.product
+        return round_up(product.depth, self.step) if self.whole_steps or product.term_slabs == 1 else product.depth
+
+    @cached_property
+    def slab_columns(self) -> int:
+        product = self.product
+        filled = self.whole_steps and isinstance(product.b, Window)
+        return round_up(product.columns, self.step) if filled else product.columns
 
     @cached_property
     def steps(self) -> int:
         """Of the longest phase."""
-        return max(1, self.product.longest_phase) * self.slab_steps
+        return ceil_div(max(1, self.product.longest_phase) * self.slab_terms, self.step)
 
     @cached_property
     def part_steps(self) -> int:
@@ -90,9 +98,7 @@ class Tiling:
 
     @cached_property
     def column_tiles(self) -> int:
-        product = self.product
-        slab = round_up(product.columns, self.step) if isinstance(product.b, Window) else product.columns
-        return ceil_div(product.column_slabs * slab, self.tile.columns)
+        return ceil_div(self.product.column_slabs * self.slab_columns, self.tile.columns)
 
     @cached_property
     def tiles(self) -> int:
@@ -109,6 +115,7 @@ class Tiling:
         return {
             "RANK": len(product.taps),
             "PHASED": product.phases > 1,
+            "STRADDLING": self.slab_terms % self.step > 0,
             "A_IS_WINDOW": isinstance(product.a, Window),
             "B_IS_WINDOW": isinstance(product.b, Window),
             "A_ALONG_TERMS": product.a.along_terms,
@@ -129,9 +136,8 @@ class Tiling:
             group_stride=product.group_stride,
             **{name: getattr(product, name) for name in ("rows", "columns", "column_slabs", "depth")},
             tiles=self.tiles,
-            **{name: divisor(getattr(self, name)) for name in ("parts", "slab_steps", "column_tiles", "row_tiles")},
+            **{name: divisor(getattr(self, name)) for name in ("parts", "column_tiles", "row_tiles", "slab_terms", "slab_columns")},
             groups=divisor(product.groups),
-            slab_boxes=divisor(ceil_div(product.columns, self.step)),
             pixels=grid(product.pixels),
             phases=grid(len(axis.runs) for axis in taps),
             **{name: point(getattr(axis, name) for axis in taps) for name in ("filter", "tap_step", "shift_step")},
