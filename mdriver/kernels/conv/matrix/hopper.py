@@ -21,27 +21,16 @@ _MOST_STAGES = 8
 _PASSAGE_BYTES, _BARRIER_BYTES, _RESERVED_BYTES = 2048, 16, 1024  # of a wave, a stage, and a block
 _CORNER_BITS = {2: 8, 3: 5}  # that the copy engine has for a window's corners and shifts, by the spatial axes
 
+_RATES = Rates(sum_step=0.0189, line=1.2, own_line=0.67, step_latency=104, sum_written=0.0425, part_byte=0.08)
+
+# Four waves make a group, which has 64 or 128 of the rows. No thread has room for more than 128 sums.
 _TILES = (
-    Tile(192, 128, 12),
-    Tile(128, 256, 8),
-    Tile(256, 128, 8),
-    Tile(128, 192, 8),
-    Tile(192, 192, 12),
-    Tile(128, 160, 8),
-    Tile(128, 128, 8),
-    Tile(128, 128, 4, resident=2),
-    Tile(64, 256, 4, resident=2),
-    Tile(64, 192, 4, resident=2),
+    *(Tile(192, columns, 12) for columns in (128, 192)),
+    *(Tile(128, columns, 8) for columns in (128, 160, 192, 256)),
+    *(Tile(256, columns, 8) for columns in (16, 32, 64, 128)),
     Tile(64, 192, 4),
-    Tile(64, 128, 4, resident=2),
-    Tile(256, 64, 8),
-    Tile(192, 64, 12),
+    *(Tile(64, columns, 4, resident=2) for columns in (64, 128)),
     Tile(128, 64, 4, resident=2),
-    Tile(128, 64, 8, resident=2),
-    Tile(64, 64, 4, resident=2),
-    Tile(128, 32, 4, resident=2),
-    Tile(128, 16, 4, resident=2),
-    Tile(256, 16, 8),
 )
 
 
@@ -59,12 +48,15 @@ class Hopper(MatrixSolver):
     def tiles(self, product: Product, device: DeviceInfo) -> Sequence[Tile]:
         if not all(_within_reach(one, product) for one in (product.a, product.b) if isinstance(one, Window)):
             return []
-        whole_boxes = isinstance(product.b, Window)
-        columns = product.column_slabs * (ceil_div(product.columns, 64) * 64 if whole_boxes else product.columns)
-        return [tile for tile in _TILES if not (whole_boxes and tile.columns % _BOX) and (tile.columns < 2 * columns or tile.columns == 64) and tile.rows < 2 * max(64, product.rows) and (tile.columns >= 64 or columns < 64) and (tile.columns != 160 or columns % 160 == 0)]
+
+        def is_narrow(tile: Tile) -> bool:
+            return isinstance(product.b, Matrix) and product.columns <= tile.columns < _BOX
+
+        # Along its lines b comes in whole boxes. A tile may use part of one only if it needs no more.
+        return [t for t in _TILES if product.b.along_terms or t.columns % _BOX == 0 or is_narrow(t)]
 
     def rates(self, device: DeviceInfo) -> Rates:
-        return Rates(0.021, 1.6, 250, 0.03, 300)
+        return _RATES
 
     def launch(
         self, tiling: Tiling, device: DeviceInfo, addresses: Mapping[str, Address], result: Argument, **constants: Any

@@ -15,19 +15,20 @@ from mdriver.runtime.launch import Argument, EarlyLaunch, Launch
 
 _MOST_STAGES = 4
 
+_GPU_RATES = Rates(sum_step=0.033, line=1.75, step_latency=409, sum_written=0.064, part_byte=0.058, job_latency=1680)
+_CPU_RATES = Rates(sum_step=30, line=100, step_latency=0, sum_written=10, part_byte=1, job_latency=50_000)
+
 _NVIDIA_TILES = (
-    Tile(128, 128, 2, 2, 2),
-    Tile(256, 128, 4, 2, 1),
-    Tile(128, 256, 2, 4, 1),
-    Tile(256, 64, 4, 1, 2),
-    Tile(128, 64, 2, 2, 3),
-    Tile(96, 128, 2, 2, 2),
-    Tile(192, 64, 4, 1, 2),
-    Tile(192, 128, 4, 2, 1),
-    Tile(64, 128, 2, 2, 3),
-    Tile(64, 192, 1, 4, 2),
-    Tile(64, 64, 2, 2, 4),
-    Tile(128, 32, 4, 1, 3),
+    *(Tile(rows, 128, 2, 2, resident=2) for rows in (96, 128)),
+    *(Tile(rows, 128, 4, 2) for rows in (192, 256)),
+    Tile(192, 64, 4, 1, resident=2),
+    Tile(64, 192, 1, 4, resident=2),
+    Tile(128, 64, 2, 2, resident=3),
+    Tile(64, 128, 2, 2, resident=3),
+    Tile(64, 64, 2, 2, resident=4),
+    Tile(128, 32, 4, 1, resident=3),
+    Tile(128, 16, 4, 1, resident=4),
+    Tile(32, 128, 1, 4, resident=3),
 )
 # By the width of a wave. Copies pass through registers there, which leaves fewer for sums.
 _AMD_TILES = {
@@ -50,9 +51,7 @@ class Portable(MatrixSolver):
         return [tile for tile in tiles if 2 * Tiling(product, tile, False).stage_bytes <= device.shared_bytes]
 
     def rates(self, device: DeviceInfo) -> Rates:
-        if device.backend == "cpu":
-            return Rates(30, 100, 0, 10, 50_000)
-        return Rates(0.036, 2.2, 500, 0.1, 2000)
+        return _CPU_RATES if device.backend == "cpu" else _GPU_RATES
 
     def launch(
         self, tiling: Tiling, device: DeviceInfo, addresses: Mapping[str, Address], result: Argument, **constants: Any

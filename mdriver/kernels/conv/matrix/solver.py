@@ -20,7 +20,7 @@ from mdriver.runtime.launch import Argument, Launch, most_blocks
 
 _LONGEST_PART = 2**16  # terms; matrix units truncate, so a sum drifts with its length
 _FEWEST_STEPS = 4  # in a part
-_SEARCHED, _SHORTLISTED = 99, 4
+_SEARCHED, _SHORTLISTED = 16, 4
 
 
 class MatrixSolver(ConvSolver):
@@ -126,8 +126,6 @@ def _splits(whole: Tiling, device: DeviceInfo) -> Iterator[Tiling]:
     fewest = ceil_div(whole.steps * whole.step, _LONGEST_PART)
     most = max(fewest, whole.steps // _FEWEST_STEPS)
     at_once = whole.tile.resident * device.compute_units
-    wanted = {max(fewest, min(most, rounds * at_once // whole.tiles)) for rounds in (1, 2)}
-    if 4 * whole.tiles > device.compute_units or whole.steps <= 64:
-        wanted.add(fewest)
-    if whole.tiles > 2 * device.compute_units: wanted = {fewest}
+    to_fill = (units // whole.tiles for units in (0, device.compute_units, at_once, 2 * at_once))
+    wanted = {max(fewest, min(most, parts)) for parts in to_fill}
     yield from {(t := dataclasses.replace(whole, wanted_parts=parts)).parts: t for parts in sorted(wanted)}.values()
