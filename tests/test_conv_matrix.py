@@ -87,7 +87,11 @@ EVERY_VARIANT = """
     [
         pytest.param("matrix", 64, 5, "-F 4", marks=thorough),
         pytest.param("matrix", 32, 5, "-F 2", marks=thorough),
-        *(pytest.param(name, 32, 14, f"-F {bit}", marks=gpu_only) for name in ("matrix", "hopper") for bit in (1, 2, 4)),
+        *(
+            pytest.param(name, 32, 14, f"-F {bit}", marks=gpu_only)
+            for name in ("matrix", "hopper")
+            for bit in (1, 2, 4)
+        ),
     ],
     indirect=["solver"],
 )
@@ -150,7 +154,9 @@ def test_find_leaves_out_what_memory_has_no_room_for(mdriver):
 def test_find_times_a_shortlist_and_remembers_its_winner(mdriver):
     line = f"convfp16 -n 1 -c 8 -H 4 -W 4 -k 8 -y 1 -x 1 {CHANNELS_LAST} -F 1 -i 1"
     alone = mdriver.env(MIOPEN_DEBUG_FIND_ONLY_SOLVER="matrix")
-    last_wins = alone.patched(("harness/choice.py", "key=lambda plan: time_ms(plan, 9)", "key=lambda plan: -self.candidates.index(plan)"))
+    last_wins = alone.patched(
+        ("harness/choice.py", "key=lambda plan: time_ms(plan, 9)", "key=lambda plan: -self.candidates.index(plan)")
+    )
     usual, found, later = alone.record(line), last_wins.record(f"{line} -S -1"), alone.record(f"{line} -S 0")
     assert usual["variant"] != found["variant"] == later["variant"] and not later["tuned"]
     assert later["solutions"][0]["time_source"] == "database"

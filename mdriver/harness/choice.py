@@ -89,7 +89,9 @@ class PlanChoice(Generic[P]):
 
     def enter_shortlist(self, workspace_limit: int) -> None:
         if not self.tuned:
-            self.candidates = [plan for plan in self._shortlist() if plan.workspace <= workspace_limit] or self.candidates
+            self.candidates = [
+                plan for plan in self._shortlist() if plan.workspace <= workspace_limit
+            ] or self.candidates
 
     def _recall_what_find_took(self) -> None:
         with contextlib.suppress(MdriverError):  # looking for a tuned variant has said so

@@ -20,7 +20,9 @@ _SAMPLES = 9
 class SolverChoice(Generic[P]):
     """Notes in the record what it lists and picks. `candidates` holds every plan that may be launched."""
 
-    def __init__(self, op: Implementation[P], problem: P, settings: Settings, device: Device, record: Record, room: int) -> None:
+    def __init__(
+        self, op: Implementation[P], problem: P, settings: Settings, device: Device, record: Record, room: int
+    ) -> None:
         """`room` is the memory that is left for a workspace."""
         self._op, self._problem, self._device, self._record = op, problem, device, record
         self._policy, self._database = settings.tuning, TuningDatabase()

@@ -32,7 +32,10 @@ def _peak(device: Device, timer: Timer, type_name: str | None) -> tuple[float, s
     launch, flops = support.peak(device.info)
     if type_name and (on_matrix_units := support.matrix_peak(device.info, type_name)):
         (launch, flops), dtype, loop = on_matrix_units, MATRIX_TYPES[type_name], f"{type_name} matrix products"
-        data, buffers["data"] = Tensor("data", Role.INPUT, dtype, (launch.shared // dtype.size,)), device.allocate(launch.shared)
+        data, buffers["data"] = (
+            Tensor("data", Role.INPUT, dtype, (launch.shared // dtype.size,)),
+            device.allocate(launch.shared),
+        )
         support.fill_now(device, buffers["data"], data, Distribution(-2, 2, whole=dtype.whole), seed=0)
     work = timer.ready(device.launcher(launch, buffers))
     return flops / min(timer.measure(work, "finding the peak", 3).samples_ms), loop

@@ -8,9 +8,11 @@ from collections.abc import Sequence
 from ctypes import c_int, c_uint64, c_void_p
 from typing import Any
 
+from cuda.bindings import driver
+
 from mdriver.errors import RunError
 from mdriver.integers import round_up
-from mdriver.runtime.cuda import driver, driver_version
+from mdriver.runtime.cuda import driver_version
 
 _Map = c_uint64 * 16
 _ELEMENT_BYTES = 2

@@ -6,7 +6,7 @@
 //   sum_spot(i), SUM_RUN              the row and column of a lane's sum i; so many in a row are neighbours
 //   multiply_add<T>(sums, a, b)       all lanes of the wave
 //   load_fragment, store_sums         the same as by_lanes::, in fewer instructions where the machine has them
-//   ChunkCopy                         16 bytes from global to shared memory, or zeros: start(), later finish()
+//   ChunkCopy<THROUGH_L1>             16 bytes from global to shared memory, or zeros: start(), later finish()
 //   commit_copies(), await_copies<N>()     closes a batch of copies; waits until at most N batches are under way
 #pragma once
 

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from mdriver.integers import ceil_div
-from mdriver.kernels.conv.matrix.product import Window
+from mdriver.kernels.conv.matrix.product import Matrix, Product, Window
 from mdriver.kernels.conv.matrix.tiling import Tiling
 from mdriver.runtime.device import DeviceInfo
 
@@ -12,7 +12,7 @@ _MEMORY_BYTES_PER_NS = 23  # for each compute unit
 
 
 class Rates(NamedTuple):
-    """In nanoseconds of one compute unit."""
+    """In nanoseconds of one compute unit. Those for GPUs were fitted to timings on an H100."""
 
     sum_step: float  # a step of one sum
     line: float  # a step of one line arrives
@@ -20,6 +20,7 @@ class Rates(NamedTuple):
     sum_written: float
     part_byte: float  # written, and read again
     own_line: float = 0  # what a line costs more unless other blocks ask for it at the same time
+    ragged_line: float = 0  # and if it is a window's, and no whole line of the cache
     job_latency: float = 0
 
 
@@ -29,26 +30,35 @@ def _overlapped(*times: float) -> float:
 
 
 def estimate_ms(tiling: Tiling, rates: Rates, device: DeviceInfo) -> float:
-    product, tile = tiling.product, tiling.tile
-    jobs = ceil_div(tiling.tiles, device.compute_units)
-    at_once, sums = min(jobs, tile.resident), tile.rows * tile.columns
-    b_sharers = tiling.row_tiles * (tiling.column_tiles if isinstance(product.b, Window) else 1)
-    sides = (tile.rows, tiling.column_tiles), (tile.columns, b_sharers)
-    copying = sum(lines * (rates.line + rates.own_line / sharers) for lines, sharers in sides)
-    step = _overlapped(rates.sum_step * sums, copying, rates.step_latency / at_once)
-    steps = tiling.part_steps * product.term_slabs / max(1, product.longest_phase)
-    ending = product.phases * (rates.sum_written * sums + rates.job_latency)
-    # Resident blocks cover for each other, but nothing covers for the last.
-    busy = jobs * steps * step + ceil_div(jobs, at_once) * ending
-
-    memory_ns = 1 / (_MEMORY_BYTES_PER_NS * device.compute_units)
-    # A stride may skip much of an image.
-    elements = product.groups * product.term_slabs * product.depth
-    operands = (product.a, product.rows), (product.b, product.columns * product.column_slabs)
-    read = sum(min(one.tensor.count, lines * elements) * one.tensor.dtype.size for one, lines in operands)
-    total = _FIRST_LAUNCH_NS + _overlapped(busy, memory_ns * (read + product.result.size))
+    product, memory_rate = tiling.product, _MEMORY_BYTES_PER_NS * device.compute_units
+    total = _FIRST_LAUNCH_NS + _overlapped(_busy_ns(tiling, rates, device), _bytes_moved(product) / memory_rate)
     if tiling.parts > 1:
         total += _FURTHER_LAUNCH_NS + rates.part_byte * 4 * tiling.parts * product.result.count / device.compute_units
     for packed in product.packed:
-        total += _FURTHER_LAUNCH_NS + memory_ns * (packed.tensor.size + packed.count * packed.tensor.dtype.size)
+        total += _FURTHER_LAUNCH_NS + (packed.tensor.size + packed.count * packed.tensor.dtype.size) / memory_rate
     return total / 1e6
+
+
+def _busy_ns(tiling: Tiling, rates: Rates, device: DeviceInfo) -> float:
+    """Of the compute unit with the most tiles. Its resident blocks cover for each other's waits."""
+    product, tile = tiling.product, tiling.tile
+    tiles = ceil_div(tiling.tiles, device.compute_units)
+    at_once, sums = min(tiles, tile.resident), tile.rows * tile.columns
+
+    def line_ns(operand: Matrix | Window, sharers: int) -> float:
+        ragged = isinstance(operand, Window) and tiling.is_ragged(operand)
+        return rates.line + rates.own_line / sharers + rates.ragged_line * ragged
+
+    b_sharers = tiling.row_tiles * (tiling.column_tiles if isinstance(product.b, Window) else 1)
+    copying = tile.rows * line_ns(product.a, tiling.column_tiles) + tile.columns * line_ns(product.b, b_sharers)
+    step = _overlapped(rates.sum_step * sums, copying, rates.step_latency / at_once)
+    steps = tiling.part_steps * product.term_slabs / max(1, product.longest_phase)
+    ending = product.phases * (rates.sum_written * sums + rates.job_latency)
+    return tiles * steps * step + ceil_div(tiles, at_once) * ending
+
+
+def _bytes_moved(product: Product) -> int:
+    """A stride may skip much of an image."""
+    terms = product.groups * product.term_slabs * product.depth
+    operands = (product.a.tensor, product.rows), (product.b.tensor, product.columns * product.column_slabs)
+    return product.result.size + sum(min(one.count, lines * terms) * one.dtype.size for one, lines in operands)

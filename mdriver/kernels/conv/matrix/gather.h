@@ -54,7 +54,7 @@ public:
         UNROLL for (u32 turn = 0; turn < TURNS; ++turn) {
             const InSlab term = job.term_at(step, ALONG_TERMS ? own_element : turn * ROWS_AT_ONCE % STEP + own_row);
             const Site line = lines[turn], site = site_of_term<ALONG_TERMS>(operand, job, term);
-            const bool exists = term.exists & holds(operand, line.point + site.point);
+            const bool exists = term.exists & is_used & holds(operand, line.point + site.point);
             copies[turn].start(target(panel, turn), operand.elements, Offset(line.offset + site.offset), exists);
         }
     }
@@ -71,8 +71,9 @@ private:
     const Operand& operand;
     const Job& job;
     const u32 own_row = thread_index() / ROW_CHUNKS, own_element = thread_index() % ROW_CHUNKS * CHUNK;
+    const bool is_used = ALONG_TERMS || LINES >= STEP || own_element < LINES;
     Site lines[TURNS];
-    ChunkCopy copies[TURNS];
+    ChunkCopy<RAGGED> copies[TURNS];  // many blocks asking for parts of the same cache lines would queue at L2
 
     DEVICE char* target(Panel panel, u32 turn) const {
         return panel.at(own_row, own_element * sizeof(TYPE)) + turn * ROWS_AT_ONCE * ROW_BYTES;

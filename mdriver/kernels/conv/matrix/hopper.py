@@ -21,7 +21,9 @@ _MOST_STAGES = 8
 _PASSAGE_BYTES, _BARRIER_BYTES, _RESERVED_BYTES = 2048, 16, 1024  # of a wave, a stage, and a block
 _CORNER_BITS = {2: 8, 3: 5}  # that the copy engine has for a window's corners and shifts, by the spatial axes
 
-_RATES = Rates(sum_step=0.0189, line=1.2, own_line=0.67, step_latency=104, sum_written=0.0425, part_byte=0.08)
+_RATES = Rates(
+    sum_step=0.0191, line=1.21, step_latency=112, sum_written=0.038, part_byte=0.082, own_line=0.78, ragged_line=1.4
+)
 
 # Four waves make a group, which has 64 or 128 of the rows. No thread has room for more than 128 sums.
 _TILES = (
@@ -29,7 +31,7 @@ _TILES = (
     *(Tile(128, columns, 8) for columns in (128, 160, 192, 256)),
     *(Tile(256, columns, 8) for columns in (16, 32, 64, 128)),
     Tile(64, 192, 4),
-    *(Tile(64, columns, 4, resident=2) for columns in (64, 128)),
+    *(Tile(64, columns, 4, resident=2) for columns in (64, 128, 256)),
     Tile(128, 64, 4, resident=2),
 )
 
@@ -105,6 +107,11 @@ def _tensor_map(
         walk = (operand.corner[::-1], _upper_corner(operand, product)[::-1]), operand.stride[::-1]
         return tensor_map.of_pixels(address(buffers), lengths, operand.strides[::-1], (_BOX, box_rows), *walk)
     inner, outer = (product.depth, lines) if operand.along_terms else (lines, product.depth)
-    lengths = [round_up(inner, _BOX) if operand.filled else inner, product.term_slabs, outer, product.groups if operand.group_stride else 1]
+    lengths = [
+        round_up(inner, _BOX) if operand.filled else inner,
+        product.term_slabs,
+        outer,
+        product.groups if operand.group_stride else 1,
+    ]
     strides = [stride or operand.pitch for stride in (operand.slab_stride, operand.pitch, operand.group_stride)]
     return tensor_map.of_boxes(address(buffers), lengths, strides, [_BOX, 1, box_rows, 1])

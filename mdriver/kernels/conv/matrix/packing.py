@@ -98,6 +98,10 @@ class Packed:
         return not self.is_folded and self.count == self.tensor.count and is_stored_as(self.tensor, channels_last=True)
 
     @property
+    def is_large(self) -> bool:
+        return self.count >= _LARGE
+
+    @property
     def _run(self) -> int:
         """Pixels that move in one access to the tensor."""
         if self.is_folded or not is_stored_as(self.tensor, channels_last=False):
@@ -114,7 +118,7 @@ class Packed:
         tensor, run = self.tensor, self._run
         runs, chunks = self.count // self.channels.total // run, self.channels.total * tensor.dtype.size // CHUNK_BYTES
         across = min(power_of_two_from(chunks), self._across(packing))
-        turns = ceil_div(_PIXELS_OF_A_THREAD, run) if self.count >= _LARGE else 1
+        turns = ceil_div(_PIXELS_OF_A_THREAD, run) if self.is_large else 1
         bands = ceil_div(chunks, across)
         sizes, widths, steps, pads = zip(*((f.size, f.width, f.step, f.pad) for f in self.folds), strict=True)
         argument = _Packing(

@@ -60,6 +60,7 @@ class Portable(MatrixSolver):
         if device.backend == "cuda":  # only there do copies need no registers while they are under way
             stages = max(2, min(_MOST_STAGES, (device.shared_bytes // tile.resident - 1024) // tiling.stage_bytes))
         threads = tile.waves_down * tile.waves_across * device.wave
+        constants["RAGGED"] = tiling.is_ragged(tiling.product.a) or tiling.is_ragged(tiling.product.b)
         constants |= {"THREADS": threads, "WAVES_ACROSS": tile.waves_across, "STAGES": stages}
         code = kernel("conv/matrix/portable.hip", "conv_matrix", **constants)
         arguments = [*tiling.operands(addresses), result, tiling.argument()]

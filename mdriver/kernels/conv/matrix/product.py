@@ -120,7 +120,9 @@ def products(plain: Plain, whole_steps: bool) -> Iterator[Product]:
         yield _planar(unfolded)
     forms = [unfolded]
     thin = plain.groups == 1 and plain.inputs <= _THIN and plain.taps > 1
-    skips_pixels = plain.direction != "bwd" and not unfolded.x.is_as_stored and any(a.filter < a.stride for a in plain.axes)
+    skips_pixels = (
+        plain.direction != "bwd" and not unfolded.x.is_as_stored and any(a.filter < a.stride for a in plain.axes)
+    )
     if thin or skips_pixels or not _has_short_strides(unfolded):
         forms += [folded] * (folded.x.is_folded or plain.direction != "bwd")
     yield from map(direction, filter(_has_short_strides, forms))
@@ -185,7 +187,9 @@ def _phases(axis: Axis) -> tuple[Taps, int]:
     stride, shift_step, runs = axis.stride, -(axis.dilation * axis.tap_step // axis.stride), []
     for start in range(axis.pad, axis.pad + min(stride, axis.size)):
         first = next((tap for tap in range(stride) if (start - tap * axis.dilation) % stride == 0), axis.filter)
-        runs.append(TapRun(len(range(first, axis.filter, axis.tap_step)), first, (start - first * axis.dilation) // stride))
+        runs.append(
+            TapRun(len(range(first, axis.filter, axis.tap_step)), first, (start - first * axis.dilation) // stride)
+        )
     corner = min((run.first_shift + (run.taps - 1) * shift_step for run in runs if run.taps), default=0)
     shifted = (TapRun(run.taps, run.first, run.first_shift - corner) if run.taps else TapRun(0) for run in runs)
     return Taps(axis.filter, tuple(shifted), axis.tap_step, shift_step), corner

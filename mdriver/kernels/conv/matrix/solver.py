@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from mdriver.integers import ceil_div
@@ -28,7 +28,7 @@ class MatrixSolver(ConvSolver):
     whole_steps: bool  # see Tiling
 
     def tiles(self, product: Product, device: DeviceInfo) -> Sequence[Tile]:
-        """None if it cannot run this product."""
+        """Empty if it cannot run this product."""
         raise NotImplementedError
 
     def rates(self, device: DeviceInfo) -> Rates:
@@ -48,7 +48,7 @@ class MatrixSolver(ConvSolver):
         if plain.inputs == 1 < plain.groups:
             return "groups of one channel would leave the matrix units nearly idle"
         if not _ranked(self, problem.unblended, device):
-            return f"the problem exceeds its limits: on sizes, on padding, or of {MOST_STRIDE} on a dilated filter's stride"
+            return f"it exceeds a limit: on sizes, on padding, or of {MOST_STRIDE} on a dilated filter's stride"
         return None
 
     def plan(self, problem: Conv, device: DeviceInfo) -> Plan:
@@ -77,7 +77,8 @@ class MatrixSolver(ConvSolver):
             if name != result.name or problem.beta:
                 before.append(packed.launch(addresses[name], packing=True))
             if name == result.name:
-                after.append(packed.launch(addresses[name], packing=False))
+                unpack = packed.launch(addresses[name], packing=False)
+                after.append(_not_early(unpack) if packed.is_large else unpack)
 
         target = launches.Destination(problem, addresses[result.name], counts[result.name], tiling.parts, workspace)
         constants = {
@@ -87,7 +88,10 @@ class MatrixSolver(ConvSolver):
             "ENDING": "IN_PARTS" if tiling.parts > 1 else "BLENDED" if problem.blends else "FINISHED",
         }
         main = self.launch(tiling, device, addresses, target, **constants, **tiling.constants())
-        first, *others = *before, main, *target.adding_parts(device), *after
+        # Moving a large tensor is slower where it overlaps the product.
+        if any(packed.is_large and packed.tensor != result for packed in product.packed):
+            main = _not_early(main)
+        first, *others = [*before, main, *target.adding_parts(device), *after]
         chain = min(problem.terms, tiling.part_steps * tiling.step + tiling.parts)
         variant = {
             "form": product.name,
@@ -96,7 +100,11 @@ class MatrixSolver(ConvSolver):
             "tf32": problem.tf32,
         }
         # What comes before the plan is not ours, and may write what the first launch reads.
-        return Plan([Launch(**vars(first)), *others], workspace.size, chain, variant)
+        return Plan([_not_early(first), *others], workspace.size, chain, variant)
+
+
+def _not_early(launch: Launch) -> Launch:
+    return Launch(**vars(launch))
 
 
 @functools.lru_cache(8)
@@ -121,11 +129,11 @@ def _can_be_counted(product: Product) -> bool:
     return max(counts) < DIVIDEND_LIMIT // 2
 
 
-def _splits(whole: Tiling, device: DeviceInfo) -> Iterator[Tiling]:
+def _splits(whole: Tiling, device: DeviceInfo) -> list[Tiling]:
     """Splitting the sums gives a device more blocks when the result is small."""
     fewest = ceil_div(whole.steps * whole.step, _LONGEST_PART)
     most = max(fewest, whole.steps // _FEWEST_STEPS)
     at_once = whole.tile.resident * device.compute_units
     to_fill = (units // whole.tiles for units in (0, device.compute_units, at_once, 2 * at_once))
-    wanted = {max(fewest, min(most, parts)) for parts in to_fill}
-    yield from {(t := dataclasses.replace(whole, wanted_parts=parts)).parts: t for parts in sorted(wanted)}.values()
+    tilings = (dataclasses.replace(whole, wanted_parts=max(fewest, min(most, parts))) for parts in to_fill)
+    return list({tiling.parts: tiling for tiling in tilings}.values())

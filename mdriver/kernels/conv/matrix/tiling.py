@@ -110,6 +110,12 @@ class Tiling:
         sides = (self.product.a, self.tile.rows), (self.product.b, self.tile.columns)
         return ROW_BYTES * sum(lines if operand.along_terms else round_up(lines, self.step) for operand, lines in sides)
 
+    def is_ragged(self, operand: Matrix | Window) -> bool:
+        """Whether its rows in a panel are not whole lines of the cache."""
+        if isinstance(operand, Window):
+            return bool(operand.strides[-1] % self.step)
+        return bool(operand.pitch % self.step or operand.slab_stride % self.step)
+
     def constants(self) -> dict[str, Any]:
         product = self.product
         return {
@@ -136,7 +142,10 @@ class Tiling:
             group_stride=product.group_stride,
             **{name: getattr(product, name) for name in ("rows", "columns", "column_slabs", "depth")},
             tiles=self.tiles,
-            **{name: divisor(getattr(self, name)) for name in ("parts", "column_tiles", "row_tiles", "slab_terms", "slab_columns")},
+            **{
+                name: divisor(getattr(self, name))
+                for name in ("parts", "column_tiles", "row_tiles", "slab_terms", "slab_columns")
+            },
             groups=divisor(product.groups),
             pixels=grid(product.pixels),
             phases=grid(len(axis.runs) for axis in taps),
@@ -153,7 +162,9 @@ class Tiling:
 def _operand(operand: Matrix | Window, lines: int, addresses: Mapping[str, Address]) -> Argument:
     address = addresses[operand.tensor.name]
     if isinstance(operand, Matrix):
-        return lambda buffers: _Matrix(address(buffers), operand.pitch, operand.slab_stride, operand.group_stride, lines)
+        return lambda buffers: _Matrix(
+            address(buffers), operand.pitch, operand.slab_stride, operand.group_stride, lines
+        )
     strides = operand.strides[0], with_depth(operand.strides[1:], 0), operand.group_stride
     points = point(operand.size), point(operand.corner, depth=0), point(operand.stride)
     return lambda buffers: _Window(address(buffers), *strides, *points)

@@ -65,10 +65,13 @@ template <class T, class Sum> DEVICE void store_sums(const SumTile<Sum>& sums, S
         by_lanes::store_sums<T>(sums, rows, first_column);
 }
 
-struct ChunkCopy {
+#define CP_ASYNC(kind) \
+    asm volatile("cp.async." kind " [%0], [%1], 16, %2;" :: "r"(shared_address(target)), "l"(tensor + offset), "r"(exists ? 16 : 0))
+
+template <bool THROUGH_L1> struct ChunkCopy {
     template <class T, class Offset> DEVICE void start(char* target, const T* tensor, Offset offset, bool exists) {
-        asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;"
-                     :: "r"(shared_address(target)), "l"(tensor + offset), "r"(exists ? 16 : 0));
+        if constexpr (THROUGH_L1) CP_ASYNC("ca.shared.global");
+        else CP_ASYNC("cg.shared.global.L2::128B");
     }
     DEVICE void finish(char*) const {}
 };
