@@ -37,7 +37,7 @@ def test_random_problems_agree_with_the_reference_and_with_pytorch(mdriver, torc
     check()
 
 
-@pytest.mark.parametrize("tile", range(5))
+@pytest.mark.parametrize("tile", [*range(5), *(pytest.param(tile, marks=pytest.mark.thorough) for tile in (5, 6))])
 def test_every_tile_with_split_sums(mdriver, tile):
     only = ("kernels/conv/implicit_gemm.py", "for tile in _TILES:", f"for tile in _TILES[{tile}:][:1]:")
     short_parts = ("kernels/conv/implicit_gemm.py", "_LONGEST_PART = 8192", "_LONGEST_PART = 272")

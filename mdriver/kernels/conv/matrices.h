@@ -9,22 +9,20 @@
 // A pixel spans the images too, and a tap the channels of `a` in a group.
 #pragma once
 
-#include "geometry.h"
+#include "arithmetic.h"
 
-// What a pixel or a tap adds to an element's place in `a`. Where the summed point lies outside, the element is zero.
-struct alignas(16) Site {
-    Point point;
+// The values of BORDER: how a pixel and a tap tell whether their element of `a` lies outside it, and so is zero.
+#define NEVER 0      // it does not
+#define BY_BITS 1    // a tap has a bit for its place along each axis, and a pixel those of the places that lie outside
+#define BY_POINTS 2  // their points add up to the element's; for filters with more places than a word has bits
+
+using Border = Choose<BORDER == BY_POINTS, Point, u32>;
+
+// What a row, a column or a term adds to the offsets in the two tensors that it indexes, in the order a, b, result.
+struct alignas(16) Index {
     Offset offset;
-};
-
-// `other` is its part of the offset in the one other tensor that it indexes.
-struct Index {
-    Site in_a;
+    Border border;
     Offset other;
-};
-
-struct Column {
-    Offset in_b, in_result;
 };
 
 // Evenly spaced points.
@@ -53,11 +51,14 @@ public:
 
     DEVICE Index row(Offset index) const { return WEIGHTS ? tap(index) : pixel(index); }
     DEVICE Index term(Offset index) const { return WEIGHTS ? pixel(index) : tap(index); }
-    DEVICE Column column(u32 index) const {
+    DEVICE Index column(u32 index) const {
         const Offset in_image = image().of_channel(group * columns() + index);
         const Offset in_w = BACKWARD ? g.w.of_channel(index) : g.w.of_image(group * g.outputs + index);
-        return WEIGHTS ? Column{in_image, in_w} : Column{in_w, in_image};
+        return WEIGHTS ? Index{in_image, {}, in_w} : Index{in_w, {}, in_image};
     }
+
+    DEVICE bool inside(u32 row, u32 term) const { return BORDER == NEVER || !(row & term); }
+    DEVICE bool inside(Point row, Point term) const { return a().size.holds(row + term); }
 
 private:
     static constexpr bool BACKWARD = DIRECTION == DATA_GRADIENT, WEIGHTS = DIRECTION == WEIGHT_GRADIENT;
@@ -88,7 +89,8 @@ private:
 
     DEVICE Index pixel(Offset index) const {
         const Point point = pixel_count.take_from(index), in_a = pixel_in_a(point);
-        return {{in_a, a().of({u32(index), 0, in_a})}, image().of({u32(index), 0, pixel_in_image(point)})};
+        const Offset in_image = image().of({u32(index), 0, pixel_in_image(point)});
+        return {a().of({u32(index), 0, in_a}), border(in_a, places_outside(in_a)), in_image};
     }
 
     DEVICE Index tap(Offset index) const {
@@ -96,6 +98,28 @@ private:
         Offset rest = index / fastest;
         const Point point = tap_count.take_from(rest), in_a = tap_in_a(point), in_w = tap_in_w(point);
         const u32 channel = index % fastest + rest, in_tensor = group * channels() + channel;
-        return {{in_a, a().of({0, in_tensor, in_a})}, g.w.of(BACKWARD ? Cell{in_tensor, 0, in_w} : Cell{0, channel, in_w})};
+        const Cell cell_of_w = BACKWARD ? Cell{in_tensor, 0, in_w} : Cell{0, channel, in_w};
+        return {a().of({0, in_tensor, in_a}), border(in_a, places_of(point)), g.w.of(cell_of_w)};
+    }
+
+    template <class Chosen = Border> static DEVICE Chosen border(Point point, u32 places) {
+        if constexpr (SAME<Chosen, Point>) return point;
+        else return places;
+    }
+
+    DEVICE u32 places_of(Point tap) const {
+        u32 bits = 0;
+        if (BORDER == BY_BITS) EACH_AXIS(axis) bits = bits << tap_count[axis] | 1u << (tap_count[axis] - 1 - tap[axis]);
+        return bits;
+    }
+
+    DEVICE u32 places_outside(Point pixel) const {
+        u32 bits = 0;
+        if (BORDER == BY_BITS) EACH_AXIS(axis) {
+            u32 at = u32(pixel[axis]) + u32(tap_in_a.first[axis]);
+            NO_UNROLL for (int place = 0; place < tap_count[axis]; ++place, at += tap_in_a.step[axis])
+                bits = bits << 1 | (at >= u32(a().size[axis]));
+        }
+        return bits;
     }
 };

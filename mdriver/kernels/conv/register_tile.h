@@ -1,0 +1,109 @@
+// A block's tile of a matrix product on the vector units: TILE_ROWS by TILE_COLUMNS sums, of which a thread holds
+// OWN_ROWS by OWN_COLUMNS in registers. The operands pass through shared memory in panels of STEP terms.
+#pragma once
+
+#include "arithmetic.h"
+
+constexpr u32 QUAD = 4;  // lines, that is rows or columns, in one access to shared memory
+constexpr u32 THREADS_DOWN = TILE_ROWS / OWN_ROWS, THREADS_ACROSS = TILE_COLUMNS / OWN_COLUMNS;
+constexpr u32 TILE_THREADS = THREADS_DOWN * THREADS_ACROSS;
+
+template <class T> using Quad = Vector<T, QUAD>;
+
+// The extra quad spreads a line's terms over the banks.
+template <u32 LINES> using Panel = Quad<Sum>[STEP][LINES / QUAD + 1];
+
+struct Panels {
+    Panel<TILE_ROWS> a;
+    Panel<TILE_COLUMNS> b;
+};
+
+// A thread's share of the next panel, on its way from global memory while the last one is being multiplied.
+// A wave's lanes go along the terms or else along the lines, whichever are adjacent there.
+template <class T, class As, u32 LINES, bool ALONG_TERMS> class InFlight {
+public:
+    template <class Read> DEVICE void fetch(Read read) {
+        deal([&](u32 turn, u32 term, u32 quad) { held[turn] = read(term, quad); });
+    }
+    DEVICE void deliver(Panel<LINES>& panel) const {
+        deal([&](u32 turn, u32 term, u32 quad) {
+            Quad<Sum> operands;
+            UNROLL for (u32 i = 0; i < QUAD; ++i) operands.of[i] = operand<As>(held[turn].of[i]);
+            panel[term][quad] = operands;
+        });
+    }
+
+private:
+    static constexpr u32 QUADS = LINES / QUAD, FAST = ALONG_TERMS ? STEP : QUADS, SLOW = ALONG_TERMS ? QUADS : STEP;
+    static constexpr u32 AT_ONCE = TILE_THREADS / FAST, TURNS = (SLOW + AT_ONCE - 1) / AT_ONCE;
+    Quad<T> held[TURNS];
+
+    template <class Visit> static DEVICE void deal(Visit visit) {
+        const u32 fast = thread_index() % FAST, first = thread_index() / FAST;
+        if (TILE_THREADS % FAST && first == AT_ONCE) return;
+        UNROLL for (u32 turn = 0; turn < TURNS; ++turn) {
+            const u32 slow = first + turn * AT_ONCE;
+            if ((turn + 1) * AT_ONCE > SLOW && slow >= SLOW) return;
+            visit(turn, ALONG_TERMS ? fast : slow, ALONG_TERMS ? slow : fast);
+        }
+    }
+};
+
+// A wave's lanes go along the rows or else along the columns, as the result's elements do. They go in pairs, because
+// NVIDIA's shared memory serves 16-byte reads twice as fast where neighbouring lanes share them.
+template <bool ALONG_ROWS> class RegisterTile {
+public:
+    // The main loop. `fetch(done)` starts a and b on the step that follows so many terms. With two sets of panels,
+    // one barrier in each step is enough.
+    template <class A, class B, class Fetch> DEVICE void add_terms(u32 terms, const A& a, const B& b, Fetch fetch) {
+        __shared__ Panels panels[2];
+        NO_UNROLL for (u32 done = 0, next = 0; done < terms + STEP; done += STEP, next ^= 1) {
+            if (done < terms) fetch(done);
+            if (done > 0) multiply(panels[next ^ 1]);
+            if (done < terms) a.deliver(panels[next].a), b.deliver(panels[next].b), barrier();
+        }
+    }
+
+    // Calls write(quad of rows, quad of columns, column within that, the four sums).
+    template <class Write> DEVICE void hand_out(Write write) const {
+        UNROLL for (u32 j = 0; j < OWN_COLUMNS; ++j)
+            UNROLL for (u32 i = 0; i < OWN_ROWS / QUAD; ++i) {
+                // Adding zero moves them. Summed in the registers of a 16-byte store, they would share their banks
+                // with the rows' elements, which on NVIDIA stalls most multiplications.
+                Quad<Sum> moved = sums[j][i];
+                UNROLL for (Sum& sum : moved.of) sum += 0;
+                write(row_quad(i), column_quad(j / QUAD), j % QUAD, moved);
+            }
+    }
+
+private:
+    static constexpr u32 PAIRS = ALONG_ROWS ? THREADS_DOWN : THREADS_ACROSS;
+    const u32 along = thread_index() / 2 % PAIRS, athwart = thread_index() / (2 * PAIRS) * 2 + thread_index() % 2;
+    Quad<Sum> sums[OWN_COLUMNS][OWN_ROWS / QUAD] = {};
+
+    DEVICE u32 row_quad(u32 own) const { return own * THREADS_DOWN + (ALONG_ROWS ? along : athwart); }
+    DEVICE u32 column_quad(u32 own) const { return own * THREADS_ACROSS + (ALONG_ROWS ? athwart : along); }
+
+    DEVICE void multiply(const Panels& panels) {
+        UNROLL for (u32 term = 0; term < STEP; ++term) {
+            Quad<Sum> rows[OWN_ROWS / QUAD], columns[OWN_COLUMNS / QUAD];
+            UNROLL for (u32 q = 0; q < OWN_ROWS / QUAD; ++q) rows[q] = panels.a[term][row_quad(q)];
+            UNROLL for (u32 q = 0; q < OWN_COLUMNS / QUAD; ++q) columns[q] = panels.b[term][column_quad(q)];
+            // To and fro, so that each multiplication has a factor in common with the one before.
+            UNROLL for (u32 j = 0; j < OWN_COLUMNS; ++j)
+                UNROLL for (u32 turn = 0; turn < OWN_ROWS; ++turn) {
+                    const u32 i = j % 2 ? OWN_ROWS - 1 - turn : turn;
+                    Sum& sum = sums[j][i / QUAD].of[i % QUAD];
+                    sum = multiply_add(rows[i / QUAD].of[i % QUAD], columns[j / QUAD].of[j % QUAD], sum);
+                }
+        }
+    }
+};
+
+DEVICE u32 take_digit(Offset& index, u32 base) {
+    const u32 digit = index % base;
+    index /= base;
+    return digit;
+}
+
+DEVICE Offset smaller(Offset a, Offset b) { return a < b ? a : b; }
