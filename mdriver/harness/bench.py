@@ -17,7 +17,7 @@ from mdriver.harness.verification import Verifier
 from mdriver.host_ref.reference import Reference
 from mdriver.host_ref.workers import Workers
 from mdriver.kernels import support
-from mdriver.ops.solver import Call, P, Plan
+from mdriver.ops.solver import Call, P, Plan, Solver
 from mdriver.ops.tensor import Role
 from mdriver.runtime.device import Device, Work
 
@@ -123,6 +123,9 @@ class Bench(Generic[P]):
             self.fill_inputs()  # a faulty variant may have changed them, which the checksums could not show
         record.workspace, record.chain = plan.workspace, self._chain_of(plan)
         self._chain = record.chain
+        if plan.magnification and record.kernels == Solver.owner:  # a user's cannot declare its way to a looser bound
+            self.reference = self.reference.magnified(plan.magnification)
+            record.magnification = plan.magnification.typical
         return plan
 
     def _try(self, plan: Plan, samples: int) -> float:
@@ -160,7 +163,7 @@ class Bench(Generic[P]):
 
     def test_on_integers(self) -> bool:
         """After `test`, if the reference asks for it. Says whether it did, and so replaced the inputs."""
-        exact, record = self.reference.on_integers(), self.record
+        exact, record = self.reference.on_integers(self._chain), self.record
         if exact is None:
             return False
         self._generate(exact)

@@ -97,6 +97,7 @@ class Record:
     tuned: bool = False
     workspace: int | None = None
     chain: int | None = None
+    magnification: float | None = None
     seed: int | None = None
     checks: list[Check] = field(default_factory=list)
     further_checks: list[Check] = field(default_factory=list)

@@ -8,6 +8,7 @@ from typing import Protocol
 
 from mdriver.host_ref.data import Array, Distribution
 from mdriver.host_ref.workers import Workers
+from mdriver.ops.solver import Magnification
 
 WINDOW_ELEMENTS = 1 << 17  # small enough that a few float64 copies stay in cache, large enough to hide Python
 SCRATCH_BYTES = 24 * 8 * WINDOW_ELEMENTS  # the most that one worker holds at a time
@@ -90,8 +91,12 @@ class Reference(ABC):
         """Only if `sampled`: every element is part of one sum."""
         raise NotImplementedError
 
-    def on_integers(self) -> "Reference | None":
-        """An exact one for a second call, where sums are so long that a lost term could hide in their rounding."""
+    def magnified(self, by: Magnification) -> "Reference":
+        """The one for a plan that declares this."""
+        raise NotImplementedError
+
+    def on_integers(self, chain: int) -> "Reference | None":
+        """One for a second call, where sums are so long that a lost term could hide in their rounding."""
         return None
 
 

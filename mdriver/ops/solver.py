@@ -21,6 +21,15 @@ class Call:
 
 
 @dataclass(frozen=True)
+class Magnification:
+    """Of rounding errors, by an algorithm that adds up larger terms than the formula's (docs/verification.md)."""
+
+    typical: float  # on independent data, for the element where it is greatest
+    worst: float  # on any data, if each element of the sliding operand counts as the largest within `reach` of it
+    reach: tuple[int, ...]  # along each spatial axis
+
+
+@dataclass(frozen=True)
 class Plan:
     """One way in which a solver can run a problem."""
 
@@ -28,6 +37,7 @@ class Plan:
     workspace: int = 0  # bytes; zeroed before the first call, and left by each call fit for the next
     chain: int | None = None  # the longest run of additions into one fp32 sum; None stands for the whole sum
     variant: Mapping[str, Any] = field(default_factory=dict)  # tells it from the solver's other plans
+    magnification: Magnification | None = None  # it counts for mdriver's own solvers only
 
     def __post_init__(self) -> None:
         if not (isinstance(self.launches, Sequence) and all(isinstance(item, Launch) for item in self.launches)):

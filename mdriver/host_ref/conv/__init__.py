@@ -14,16 +14,20 @@ from mdriver.errors import UsageError
 from mdriver.host_ref.boxes import read_box
 from mdriver.host_ref.conv import cache, data
 from mdriver.host_ref.conv.forms import Members, Reader, Tile, form_of
+from mdriver.host_ref.conv.nearby import sizes_nearby
 from mdriver.host_ref.conv.tiling import Tiling
 from mdriver.host_ref.data import Array, Distribution, rounded
 from mdriver.host_ref.reference import ULP, Box, Expect, ExpectSum, Memory, Reference, rounding_unit
 from mdriver.host_ref.workers import Workers
 from mdriver.ops.conv.problem import Conv
+from mdriver.ops.solver import Magnification
 from mdriver.ops.tensor import BF8, BF16, FP8, FP16, FP32, Tensor
 
 _RMS_LIMITS = {FP16: 8.2e-3, BF16: 6.56e-2, FP8: 37 * 1.5e-6, BF8: 37 * 1.5e-6}
 _STRICT_RMS_LIMIT = 1.5e-6
 _DRIFT = 1 / 2  # matrix units truncate, so their error grows linearly
+_ROUNDED_DRIFT = 1 / 32  # where every addition rounds to the nearest, on data of either sign
+_LARGEST_SUM = 6  # on random data, in standard deviations
 _TF32_ERROR = 2 * 2.0**-10  # of a product whose factors are truncated
 _LONG_SUM = 4096  # terms from which the exact pass is added
 _SLOW_SECONDS = 60  # of one core, from which the check is sampled
@@ -47,7 +51,9 @@ class ConvReference(Reference):
         self._distributions = data.distributions(problem, subnormal_share, positive)
         self._form = form_of(problem)
         self._cache = cache.Cache(cache_folder, problem) if cache_folder else None
-        self._quantum = 0.0
+        self._magnification: Magnification | None = None
+        self._quantum = 0.0  # on integers, the smallest term
+        self._slack = 0.0  # and how far a magnified sum of them may stray
         # Then nothing is known of the terms' sizes until they have been added up.
         self._irregular = problem.pass_name == "bias_fwd" or any(
             t.name in loaded or self._distributions[t.name].subnormal_share for t in problem.operands
@@ -70,7 +76,12 @@ class ConvReference(Reference):
 
     @property
     def notes(self) -> Sequence[str]:  # type: ignore[override]
-        return self._cache.notes if self._cache else ()
+        notes = self._cache.notes if self._cache else []
+        if self._slack:
+            share = f"by up to {self._slack / self._quantum:.2g} of the smallest term"
+            outcome = "exact means nearest to the right integer" if self.exact else "the second check is not exact"
+            notes += [f"Note: this solver rounds even on integers, here {share}, so {outcome}."]
+        return notes
 
     @property
     def _loosely_bound(self) -> bool:
@@ -85,7 +96,14 @@ class ConvReference(Reference):
     def distributions(self) -> Mapping[str, Distribution]:
         return self._distributions
 
-    def on_integers(self) -> Reference | None:
+    def magnified(self, by: Magnification) -> Reference:
+        twin = copy.copy(self)
+        twin._magnification = by
+        if self._irregular:
+            twin._form = self._form.through_padding()
+        return twin
+
+    def on_integers(self, chain: int) -> Reference | None:
         problem = self._problem
         if problem.dtype.whole or not (problem.terms >= _LONG_SUM or self._loosely_bound):
             return None
@@ -93,19 +111,23 @@ class ConvReference(Reference):
         twin.exact, twin._irregular = True, False
         operands, twin._quantum = data.integers(problem)
         twin._distributions = {**self._distributions, **operands}
+        if self._magnification:
+            deviation = math.sqrt(problem.terms) * data.INTEGER_RMS**2 * twin._quantum
+            twin._slack = twin._unit(chain) * deviation * (_LARGEST_SUM + 2 * self._magnification.typical)
+            twin.exact = twin._slack < twin._quantum / 2
         return twin
 
     def compute(self, memory: Memory, workers: Workers, chain: int, expect: Expect) -> None:
         problem, tiling = self._problem, self._tiling
         blocks = tiling.samples(problem.result, self._seed) if self.sampled else tiling.blocks()
-        boxes, planes = list(map(self._form.result_box, blocks)), self._planes()
+        boxes, planes = list(map(self._form.result_box, blocks)), self._planes(memory)
         slots: Sequence[Callable[[Callable[[], Array]], Array]] = [lambda compute: compute()] * len(blocks)
         if self._cache:
-            key = cache.digest(problem, (tiling.sizes, len(planes)), memory, workers)
+            key = cache.digest(problem, (tiling.sizes, len(planes), self._reach), memory, workers)
             slots = list(self._cache.slots(key, [(len(planes), *box.shape) for box in boxes]))
 
         def add_up(block: Tile) -> Array:
-            sums = [self._sum([(1, block)], self._reader(memory, plane), workers) for plane in planes]
+            sums = [self._sum([(1, block)], read, workers) for read in planes]
             return np.stack(sums) if len(sums) > 1 else sums[0][None]
 
         def check(number: int) -> None:
@@ -140,7 +162,8 @@ class ConvReference(Reference):
         problem, dtype = self._problem, self._problem.result.dtype
         rounding = dtype.epsilon * size + dtype.tiny + 0.5 * (dtype.whole and problem.blends)
         if self.exact:  # the type holds small multiples of the quantum as they are
-            return rounding if problem.blends else rounding * (size >= 2 * self._quantum / dtype.epsilon)
+            rounding = rounding if problem.blends else rounding * (size >= 2 * self._quantum / dtype.epsilon)
+            return rounding + abs(problem.alpha) * self._slack
         sum_size = (size + abs(problem.beta) * old_size) / (abs(problem.alpha) or 1) if problem.blends else size
         return rounding + self._error(sum_size, [], old_size, chain)
 
@@ -151,7 +174,7 @@ class ConvReference(Reference):
             total += part
         return total
 
-    def _planes(self) -> list[Transform]:
+    def _planes(self, memory: Memory) -> list[Reader]:
         """What is convolved: the operands; for irregular data also their sizes, and what each may lose to flushing."""
         problem = self._problem
 
@@ -159,25 +182,38 @@ class ConvReference(Reference):
             limit = problem.arithmetic_type(operand).smallest_normal
             return lambda tensor, values: values * (tensor.name != operand.name or np.abs(values) < limit)
 
+        plain = self._reader(memory, _as_it_is)
         if not self._irregular or problem.dtype.whole:
-            return [_as_it_is]
+            return [plain]
+        if self._reach:
+            return [plain, sizes_nearby(plain, problem.plain.operands[0], self._reach)]
         flushable = (t for t in problem.operands if problem.arithmetic_type(t).size > 1 and not problem.is_bias)
-        return [_as_it_is, lambda tensor, values: np.abs(values), *map(subnormals_of, flushable)]
+        transforms = [lambda tensor, values: np.abs(values), *map(subnormals_of, flushable)]
+        return [plain, *(self._reader(memory, transform) for transform in transforms)]
+
+    @property
+    def _reach(self) -> tuple[int, ...]:
+        return self._magnification.reach if self._magnification and self._irregular else ()
+
+    def _unit(self, chain: int) -> float:
+        if self._magnification:  # Winograd uses neither matrix units nor TF32
+            return rounding_unit(chain, _DRIFT if self._irregular else _ROUNDED_DRIFT)
+        return rounding_unit(chain, _DRIFT) + _TF32_ERROR * self._problem.tf32
 
     def _error(self, size: Array, sizes: Sequence[Array], old_size: Array, chain: int) -> Array:
         """`size` is that of the sums, and `sizes` are the further planes."""
         problem = self._problem
         if problem.dtype.whole:
             return np.full_like(size, 0.5 * (problem.blends or problem.is_bias))
-        unit = rounding_unit(chain, _DRIFT) + _TF32_ERROR * problem.tf32
+        unit, magnification = self._unit(chain), self._magnification or Magnification(1, 1, ())
         if self.exact:
-            error = np.full_like(size, self._quantum / 4)
+            error = np.full_like(size, self._slack or self._quantum / 4)
         elif sizes:
             magnitudes, *flushed = sizes
-            error = sum(map(np.abs, flushed), start=unit * magnitudes)
+            error = sum(map(np.abs, flushed), start=unit * magnification.worst * magnitudes)
         else:
             term_rms = math.prod(self._distributions[t.name].high * data.UNIFORM_RMS for t in problem.operands)
-            error = size + 2 * math.sqrt(problem.terms) * term_rms
+            error = size + 2 * magnification.typical * math.sqrt(problem.terms) * term_rms
             error *= unit
         if problem.blends:
             error = abs(problem.alpha) * error + 2 * ULP * abs(problem.beta) * old_size + FP32.tiny

@@ -8,7 +8,7 @@ from mdriver.host_ref.data import Distribution
 from mdriver.ops.conv.problem import Conv
 from mdriver.ops.tensor import INT8, DType
 
-UNIFORM_RMS, _INTEGER_RMS = 3**-0.5, 2.5**0.5
+UNIFORM_RMS, INTEGER_RMS = 3**-0.5, 2.5**0.5
 _HEADROOM = 8  # standard deviations from zero to the type's largest value
 
 
@@ -44,6 +44,6 @@ def integers(problem: Conv) -> tuple[Mapping[str, Distribution], float]:
     """±1 and ±2, times a power of two of which every sum is a multiple; and that power."""
     whole = Distribution(1, 3, either_sign=True, whole=True)
     *others, last = problem.operands
-    quantum = _scale(problem.result.dtype, problem.terms, _INTEGER_RMS ** len(problem.operands))
+    quantum = _scale(problem.result.dtype, problem.terms, INTEGER_RMS ** len(problem.operands))
     quantum = max(quantum, 2 * problem.arithmetic_type(last).tiny)
     return {**{tensor.name: whole for tensor in others}, last.name: replace(whole, ladder=(quantum,))}, quantum

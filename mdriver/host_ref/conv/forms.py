@@ -1,5 +1,6 @@
 """The mathematics of each pass on one tile: im2col, and a matrix product for BLAS."""
 
+import copy
 import itertools
 import math
 import threading
@@ -73,6 +74,10 @@ class Form(ABC):
 
     @abstractmethod
     def operand_boxes(self, tile: Tile) -> list[tuple[Tensor, Box]]: ...
+
+    def through_padding(self) -> "Form":
+        """The same, for a reader that may give something other than zeros in the padding."""
+        return self
 
     def unfolded(self, tile: Tile) -> tuple[int, ...]:
         """The shape of the im2col matrix."""
@@ -181,6 +186,7 @@ class DataGradient(_Convolution):
 
     def __init__(self, problem: Conv) -> None:
         super().__init__(problem)
+        self._margins = [0 for _ in problem.axes]  # of the padding around dy, what takes part
         self.summed, self.folded = (OUTPUTS, *self._taps), (IMAGES, *self._pixels)
 
     def result_box(self, tile: Tile) -> Box:
@@ -189,11 +195,16 @@ class DataGradient(_Convolution):
     def operand_boxes(self, tile: Tile) -> list[tuple[Tensor, Box]]:
         return [(self._plain.y, self._y_box(tile, self._output_pixels(tile))), (self._plain.w, self._w_box(tile))]
 
+    def through_padding(self) -> Form:
+        twin = copy.copy(self)
+        twin._margins = [axis.reach - 1 for axis in self._plain.axes]
+        return twin
+
     def _output_pixels(self, tile: Tile) -> Sequence[range]:
         """As many as can reach a tile of this size, wherever it lies."""
         return [
-            range(min(axis.output, ceil_div(len(pixels) + (len(taps) - 1) * axis.dilation, axis.stride)))
-            for axis, pixels, taps in zip(self._plain.axes, tile.pixels, tile.taps, strict=True)
+            range(min(axis.output + 2 * margin, ceil_div(len(pixels) + (len(taps) - 1) * axis.dilation, axis.stride)))
+            for axis, margin, pixels, taps in zip(self._plain.axes, self._margins, tile.pixels, tile.taps, strict=True)
         ]
 
     def time_ns(self, tile: Tile) -> float:
@@ -211,7 +222,7 @@ class DataGradient(_Convolution):
             [(own.start - first.start) // a.stride for a, own, first in zip(axes, m.pixels, tile.pixels, strict=True)]
             for _, m in members
         ]
-        outputs = list(map(_outputs_reaching, axes, tile.pixels, tile.taps, zip(*shifts, strict=True)))
+        outputs = list(map(_outputs_reaching, axes, self._margins, tile.pixels, tile.taps, zip(*shifts, strict=True)))
         if not all(outputs):
             outputs = [range(-1, 0)] * len(axes)  # any that holds only zeros will do
             members, shifts = members[:1], shifts[:1]
@@ -294,11 +305,11 @@ def _input(axis: Axis, output: int, tap: int) -> int:
     return output * axis.stride - axis.pad + tap * axis.dilation
 
 
-def _outputs_reaching(axis: Axis, inputs: range, taps: range, shifts: Sequence[int]) -> range:
-    """Without those that lie outside dy under every one of the shifts."""
+def _outputs_reaching(axis: Axis, margin: int, inputs: range, taps: range, shifts: Sequence[int]) -> range:
+    """Without those that lie outside dy and its margin under every one of the shifts."""
     first = ceil_div(inputs[0] - _input(axis, 0, taps[-1]), axis.stride)
     last = (inputs[-1] - _input(axis, 0, taps[0])) // axis.stride
-    return range(max(first, -max(shifts)), min(last + 1, axis.output - min(shifts)))
+    return range(max(first, -margin - max(shifts)), min(last + 1, axis.output + margin - min(shifts)))
 
 
 def _landings(axis: Axis, inputs: range, taps: range, outputs: range) -> list[tuple[int, slice, slice]]:
