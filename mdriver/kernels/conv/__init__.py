@@ -2,9 +2,10 @@
 
 from mdriver.kernels.conv.depthwise import Depthwise
 from mdriver.kernels.conv.direct import Direct
+from mdriver.kernels.conv.few_channels import FewChannels
 from mdriver.kernels.conv.implicit_gemm import ImplicitGemm
 from mdriver.kernels.conv.matrix.hopper import Hopper
 from mdriver.kernels.conv.matrix.portable import Portable
 
 FALLBACK = Direct()
-SOLVERS = (FALLBACK, ImplicitGemm(), Depthwise(), Portable(), Hopper())
+SOLVERS = (FALLBACK, ImplicitGemm(), Depthwise(), Portable(), Hopper(), FewChannels())

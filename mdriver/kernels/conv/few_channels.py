@@ -1,0 +1,91 @@
+"""The data gradient of a network's first layer."""
+
+import math
+from collections.abc import Sequence
+
+from mdriver.integers import ceil_div
+from mdriver.kernels.conv import launches
+from mdriver.kernels.conv.launches import THREADS
+from mdriver.kernels.conv.solver import Algorithm, ConvSolver, threads_to_fill
+from mdriver.ops.conv.problem import Axis, Conv, Plain
+from mdriver.ops.solver import Plan
+from mdriver.runtime.device import DeviceInfo
+from mdriver.runtime.launch import most_blocks
+
+# What keeps a thread's sums in registers, its code small and its chains short.
+_MOST_CHANNELS, _MOST_TAPS, _MOST_STRIDE, _MOST_TERMS = 4, 11, 4, 8192
+_MOST_SUMS, _MOST_PRODUCTS = 48, 1024  # the latter for each channel of dy
+
+
+class FewChannels(ConvSolver):
+    id, name, algorithm = 1009, "few_channels", Algorithm.DIRECT
+
+    def refusal(self, problem: Conv, device: DeviceInfo) -> str | None:
+        if problem.is_bias or problem.plain.direction != "bwd":
+            return "it computes only the data gradient, or with -m trans the forward pass"
+        plain = problem.plain
+        if len(plain.axes) != 2 or plain.groups > 1 or plain.inputs > _MOST_CHANNELS:
+            return f"it needs two spatial axes, one group, and a result of at most {_MOST_CHANNELS} channels"
+        if any(axis.filter > _MOST_TAPS or axis.stride > _MOST_STRIDE or axis.dilation > 1 for axis in plain.axes):
+            return f"along each axis it takes at most {_MOST_TAPS} taps and a stride of {_MOST_STRIDE}, and no dilation"
+        if problem.terms > _MOST_TERMS:
+            return f"it takes sums of at most {_MOST_TERMS} terms"
+        if ceil_div(_threads(plain, 1), THREADS) > most_blocks(THREADS):
+            return "it would need more blocks than a launch can have"
+        return None
+
+    def plan(self, problem: Conv, device: DeviceInfo) -> Plan:
+        return _plan(problem, device, _strip_lengths(problem.plain)[0])
+
+    def plans(self, problem: Conv, device: DeviceInfo) -> Sequence[Plan]:
+        return [_plan(problem, device, cells) for cells in _strip_lengths(problem.plain)]
+
+    def instructions(self, problem: Conv, device: DeviceInfo) -> float:
+        plain, cells = problem.plain, _strip_lengths(problem.plain)[0]
+        rows, columns = (ceil_div(axis.filter, axis.stride) for axis in plain.axes)
+        load = 12 if launches.point_gap(plain.y) == 1 else 150  # its lanes go along the pixels, however far apart
+        each = cells * plain.w.count * 1.2 + plain.outputs * ((rows + cells - 1) * columns * load + 100)
+        return max(_threads(plain, cells), threads_to_fill(device) // 2) * (each + 1000)
+
+
+def _strip_lengths(plain: Plain) -> list[int]:
+    """In cells, the longest first."""
+    sums = plain.inputs * math.prod(axis.stride for axis in plain.axes)
+    most = min(_MOST_SUMS // sums, _MOST_PRODUCTS // (plain.inputs * plain.taps))
+    return [cells for cells in (8, 4, 2) if cells <= most] or [1]
+
+
+def _cells(axis: Axis) -> int:
+    return ceil_div(axis.pad % axis.stride + axis.size, axis.stride)
+
+
+def _strips(plain: Plain, cells: int) -> tuple[int, int]:
+    """Along each axis of a plane."""
+    return ceil_div(_cells(plain.axes[0]), cells), _cells(plain.axes[1])
+
+
+def _threads(plain: Plain, cells: int) -> int:
+    down, across = _strips(plain, cells)
+    return plain.x.shape[0] * down * across
+
+
+def _plan(problem: Conv, device: DeviceInfo, cells: int) -> Plan:
+    plain = problem.plain
+    height, width = plain.axes
+    return launches.plan(
+        problem,
+        device,
+        "few_channels.hip",
+        "conv_few_channels",
+        ceil_div(_threads(plain, cells), THREADS),
+        [launches.geometry(plain), launches.point(_strips(plain, cells))],
+        chain=problem.terms,
+        variant={"cells": cells},
+        CELLS=cells,
+        CHANNELS=plain.inputs,
+        TAP_ROWS=height.filter,
+        TAP_COLUMNS=width.filter,
+        ROW_STRIDE=height.stride,
+        COLUMN_STRIDE=width.stride,
+        BLENDS=problem.blends,
+    )
