@@ -6,6 +6,7 @@ from mdriver.kernels.conv.few_channels import FewChannels
 from mdriver.kernels.conv.implicit_gemm import ImplicitGemm
 from mdriver.kernels.conv.matrix.hopper import Hopper
 from mdriver.kernels.conv.matrix.portable import Portable
+from mdriver.kernels.conv.winograd import Winograd
 
 FALLBACK = Direct()
-SOLVERS = (FALLBACK, ImplicitGemm(), Depthwise(), Portable(), Hopper(), FewChannels())
+SOLVERS = (FALLBACK, ImplicitGemm(), Depthwise(), Portable(), Hopper(), Winograd(), FewChannels())

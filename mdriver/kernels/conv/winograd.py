@@ -1,0 +1,244 @@
+"""Winograd's convolution in strict fp32: both operands are transformed into the workspace, multiplied there as one
+pair of matrices for each point, and the products transformed into the result."""
+
+import functools
+import itertools
+import math
+import statistics
+from collections.abc import Sequence
+from ctypes import c_uint32
+from dataclasses import dataclass
+
+from mdriver.integers import ceil_div
+from mdriver.kernels import kernel
+from mdriver.kernels.conv import winograd_transforms as transforms
+from mdriver.kernels.conv.cook_toom import CookToom, algorithms, transposed
+from mdriver.kernels.conv.launches import Destination
+from mdriver.kernels.conv.register_tile import Tile
+from mdriver.kernels.conv.solver import Algorithm, ConvSolver
+from mdriver.kernels.conv.winograd_transforms import STRIP, Patches, Strips
+from mdriver.kernels.conv.workspace import Workspace
+from mdriver.ops.conv.problem import Conv, Plain
+from mdriver.ops.solver import Magnification, Plan, distinct
+from mdriver.ops.tensor import FP32, Tensor
+from mdriver.runtime.device import DeviceInfo
+from mdriver.runtime.launch import Launch
+
+_TILES = (
+    Tile(128, 96, 8, 12, step=16, resident=3, cost=1.07),
+    Tile(128, 64, 8, 8, step=16, resident=3, cost=1.09),
+    Tile(128, 32, 8, 4, step=16, resident=5, cost=1.29),
+    Tile(64, 64, 8, 8, step=8, resident=8, cost=1.22),
+    Tile(32, 32, 4, 4, step=16, resident=12, cost=1.65),
+)
+_FEWEST_CHANNELS = 16  # with fewer, the transforms cost more than they save
+_MOST_POINTS = 49  # a thread holds them all
+_LONGEST_PART, _SHORTEST_PART = 1024, 128  # terms
+_LARGEST_RMS_FIGURE = 1e-6  # two thirds of the limit; twice that for dw
+_MOST_ELEMENTS = 2**31  # offsets have 32 bits
+_MOST_PLANS = 12
+_BYTE, _LAUNCH = 11, 400_000  # in instructions; the latter for each compute unit
+
+
+class Winograd(ConvSolver):
+    id, name, algorithm = 1006, "winograd", Algorithm.WINOGRAD
+
+    def refusal(self, problem: Conv, device: DeviceInfo) -> str | None:
+        if problem.is_bias:
+            return "it has no bias kernels"
+        plain = problem.plain
+        if problem.dtype != FP32 or any(problem.casts):
+            return "it is for fp32 without casts"
+        if len(plain.axes) != 2 or plain.groups > 1 or problem.vector > 1:
+            return "it is for two spatial axes, without groups or vectors"
+        if any(axis.stride > 1 or axis.dilation > 1 or axis.pad >= axis.filter for axis in plain.axes):
+            return "it needs strides and dilations of 1, and less padding than the filter has taps"
+        if min(plain.inputs, plain.outputs) < _FEWEST_CHANNELS:
+            return f"it needs {_FEWEST_CHANNELS} channels or more in both x and y"
+        if not _transforms(plain):
+            return "it has no transform for a filter of this size"
+        if not _accurate_schemes(plain, device):
+            return "its rounding could near the RMS limit here"
+        return None if _schemes(plain, device) else "its tensors and workspace would have 2^31 elements or more"
+
+    def plan(self, problem: Conv, device: DeviceInfo) -> Plan:
+        return _plan(problem, device, _schemes(problem.plain, device)[0])
+
+    def plans(self, problem: Conv, device: DeviceInfo) -> Sequence[Plan]:
+        return distinct(_plan(problem, device, scheme) for scheme in _schemes(problem.plain, device)[:_MOST_PLANS])
+
+    def instructions(self, problem: Conv, device: DeviceInfo) -> float:
+        return _schemes(problem.plain, device)[0].instructions(device)
+
+
+@dataclass(frozen=True)
+class _Scheme:
+    """The product has these indices. The data gradient is a forward convolution of dy with the mirrored filter.
+
+                      row              column           term
+    forward           patch            channel of y     channel of x
+    data gradient     patch            channel of x     channel of y
+    weight gradient   channel of x     channel of y     patch
+    """
+
+    plain: Plain
+    axes: tuple[CookToom, CookToom]
+    tile: Tile
+    wanted_parts: int = 1
+
+    @property
+    def of_filter(self) -> bool:
+        return self.plain.direction == "wrw"
+
+    @property
+    def images(self) -> tuple[Tensor, Tensor]:
+        """The one whose patches overlap, and the one that they tile."""
+        return (self.plain.y, self.plain.x) if self.plain.direction == "bwd" else (self.plain.x, self.plain.y)
+
+    @functools.cached_property
+    def patches(self) -> list[int]:
+        """Along each axis of a plane."""
+        return [ceil_div(size, axis.outputs) for size, axis in zip(self.images[1].shape[2:], self.axes, strict=True)]
+
+    @property
+    def points(self) -> int:
+        return self.axes[0].points * self.axes[1].points
+
+    @functools.cached_property
+    def lengths(self) -> tuple[int, int, int]:
+        """Rows, columns and terms, with their padding."""
+        (images, sources, *_), (_, columns, *_) = (tensor.shape for tensor in self.images)
+        patches = images * math.prod(self.patches)
+        rows, terms, step = (sources, patches, STRIP) if self.of_filter else (patches, sources, self.tile.step)
+        return _padded(rows, self.tile.rows), _padded(columns, self.tile.columns), _padded(terms, step)
+
+    @functools.cached_property
+    def part_terms(self) -> int:
+        terms = self.lengths[2]
+        parts = max(ceil_div(terms, _LONGEST_PART), min(self.wanted_parts, terms // _SHORTEST_PART))
+        return min(terms, _padded(ceil_div(terms, parts), STRIP))
+
+    @property
+    def parts(self) -> int:
+        return ceil_div(self.lengths[2], self.part_terms)
+
+    @property
+    def blocks(self) -> int:
+        rows, columns, _ = self.lengths
+        return rows // self.tile.rows * (columns // self.tile.columns) * self.points * self.parts
+
+    @property
+    def workspace_elements(self) -> int:
+        rows, columns, terms = self.lengths
+        return self.points * ((rows + columns) * terms + rows * columns * (self.parts + (self.parts > 1)))
+
+    @property
+    def chain(self) -> int:
+        """Each of the three transforms adds at most its points along each axis."""
+        return self.part_terms + self.parts + 3 * sum(axis.points for axis in self.axes)
+
+    def variances(self, at: int) -> list[float]:
+        """Those of the result's elements along an axis. The sums of dw take in the patches' overhang too."""
+        axis, size = self.axes[at], self.images[1].shape[2 + at]
+        if self.of_filter:
+            return [variance * self.patches[at] * axis.outputs / size for variance in axis.variances_of_w]
+        return axis.variances_of_y[:size]
+
+    @property
+    def magnification(self) -> Magnification:
+        typical = math.sqrt(max(self.variances(0)) * max(self.variances(1)))
+        worst = math.prod(axis.largest_weight for axis in self.axes)
+        return Magnification(typical, worst, tuple(axis.points - 1 for axis in self.axes))
+
+    @property
+    def rms_figure(self) -> float:
+        """What to expect on random data if the largest element is unusually small: docs/verification.md."""
+        result = self.plain.w if self.of_filter else self.images[1]
+        # Only terms outside the padding add to the result, but all add to its error.
+        inside = math.prod(_share_inside(self.plain, at) for at in range(2))
+        variance = math.prod(statistics.fmean(self.variances(at)) for at in range(2)) / inside
+        largest = -statistics.NormalDist().inv_cdf(min(0.4, 10 / result.count))
+        roundings = 3 + 0.09 * (self.part_terms + self.parts)  # their variance, in the transforms and in the sum
+        return 2.0**-24 * math.sqrt(variance * roundings) / largest
+
+    def instructions(self, device: DeviceInfo) -> float:
+        units = device.compute_units
+        product = self.tile.instructions(self.blocks, self.part_terms, device)
+        moved = 4 * (self.workspace_elements + sum(t.count for t in (self.plain.x, self.plain.w, self.plain.y)))
+        return product + _BYTE * moved + (3 + (self.parts > 1)) * _LAUNCH * units
+
+
+def _padded(length: int, multiple: int) -> int:
+    return ceil_div(length, multiple) * multiple
+
+
+def _share_inside(plain: Plain, at: int) -> float:
+    """Of the formula's terms along an axis."""
+    axis = plain.axes[at]
+    inside = sum(max(0, min(axis.output, axis.size + axis.pad - f) - max(0, axis.pad - f)) for f in range(axis.filter))
+    return inside / (axis.filter * (axis.size if plain.direction == "bwd" else axis.output))
+
+
+def _transforms(plain: Plain) -> list[tuple[CookToom, CookToom]]:
+    """A square filter has the same along both axes, so that layers share their code."""
+    first, second = (algorithms(axis.filter) for axis in plain.axes)
+    pairs = zip(first, second, strict=True) if first == second else itertools.product(first, second)
+    return [(down, across) for down, across in pairs if 1 < down.points * across.points <= _MOST_POINTS]
+
+
+@functools.lru_cache(maxsize=4)
+def _accurate_schemes(plain: Plain, device: DeviceInfo) -> list[_Scheme]:
+    schemes: list[_Scheme] = []
+    for axes, tile in itertools.product(_transforms(plain), _TILES):
+        whole = _Scheme(plain, axes, tile)
+        to_fill = (rounds * tile.resident * device.compute_units * whole.parts // whole.blocks for rounds in (1, 2))
+        split = (_Scheme(plain, axes, tile, parts) for parts in to_fill if whole.of_filter)
+        schemes += {scheme.parts: scheme for scheme in (whole, *split)}.values()
+    return [scheme for scheme in schemes if scheme.rms_figure <= _LARGEST_RMS_FIGURE * (1 + scheme.of_filter)]
+
+
+@functools.lru_cache(maxsize=4)
+def _schemes(plain: Plain, device: DeviceInfo) -> list[_Scheme]:
+    """The likeliest first."""
+    room = _MOST_ELEMENTS - sum(tensor.count for tensor in (plain.x, plain.w, plain.y))
+    fitting = (scheme for scheme in _accurate_schemes(plain, device) if scheme.workspace_elements < room)
+    # Of two that are about as fast, the more accurate.
+    return sorted(fitting, key=lambda scheme: scheme.instructions(device) * scheme.magnification.typical**0.02)
+
+
+def _plan(problem: Conv, device: DeviceInfo, scheme: _Scheme) -> Plan:
+    plain, tile, axes, workspace = problem.plain, scheme.tile, scheme.axes, Workspace()
+    (source, target), (rows, columns, terms) = scheme.images, scheme.lengths
+    backward = plain.direction == "bwd"
+    steps = [axis.outputs for axis in axes]
+    pads = [axis.filter - 1 - axis.pad if backward else axis.pad for axis in plain.axes]
+    overlapping = Patches.of(source, scheme.patches, steps, pads)
+    tiling = Patches.of(target, scheme.patches, steps)
+    filters = Patches.of(plain.w, swapped=plain.direction != "fwd")
+
+    def strips(patches: int, channels: int) -> Strips:
+        return Strips(workspace.take(FP32.size * scheme.points * patches * channels), patches, channels)
+
+    of_y = [axis.of_y for axis in axes]
+    of_w = [tuple(row[::-1] for row in axis.of_w) if backward else axis.of_w for axis in axes]
+    if scheme.of_filter:
+        a, b = strips(terms, rows), strips(terms, columns)
+        (second, of_second), (last, of_last) = (tiling, of_y), (filters, of_w)
+    else:
+        a, b = strips(rows, terms), strips(columns, terms)
+        (second, of_second), (last, of_last) = (filters, of_w), (tiling, of_y)
+    sums = strips(rows, columns)
+    split = Destination(problem.unblended, sums.address, scheme.points * rows * columns, scheme.parts, workspace)
+
+    constants = {**transforms.COMMON, **tile.constants, "OVER_PATCHES": scheme.of_filter}
+    product = kernel("conv/winograd_product.hip", "conv_winograd_product", **constants)
+    arguments = [a.argument, b.argument, sums.argument, split, c_uint32(scheme.points), c_uint32(scheme.part_terms)]
+    launches = [
+        transforms.into_strips(source.name, overlapping, [axis.of_x for axis in axes], a),
+        transforms.into_strips(plain.operands[1].name, second, of_second, b),
+        Launch(product, scheme.blocks, tile.threads, arguments),
+        *split.adding_parts(device),
+        transforms.into_result(problem, last, list(map(transposed, of_last)), sums),
+    ]
+    variant = {"patch": "x".join(map(str, steps)), "tile": tile.name, "parts": scheme.parts}
+    return Plan(launches, workspace.size, scheme.chain, variant, scheme.magnification)
