@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from ctypes import c_uint32
 from dataclasses import dataclass
 
-from mdriver.integers import ceil_div
+from mdriver.integers import ceil_div, round_up
 from mdriver.kernels import kernel
 from mdriver.kernels.conv import winograd_transforms as transforms
 from mdriver.kernels.conv.cook_toom import CookToom, algorithms, transposed
@@ -110,13 +110,13 @@ class _Scheme:
         (images, sources, *_), (_, columns, *_) = (tensor.shape for tensor in self.images)
         patches = images * math.prod(self.patches)
         rows, terms, step = (sources, patches, STRIP) if self.of_filter else (patches, sources, self.tile.step)
-        return _padded(rows, self.tile.rows), _padded(columns, self.tile.columns), _padded(terms, step)
+        return round_up(rows, self.tile.rows), round_up(columns, self.tile.columns), round_up(terms, step)
 
     @functools.cached_property
     def part_terms(self) -> int:
         terms = self.lengths[2]
         parts = max(ceil_div(terms, _LONGEST_PART), min(self.wanted_parts, terms // _SHORTEST_PART))
-        return min(terms, _padded(ceil_div(terms, parts), STRIP))
+        return min(terms, round_up(ceil_div(terms, parts), STRIP))
 
     @property
     def parts(self) -> int:
@@ -166,10 +166,6 @@ class _Scheme:
         product = self.tile.instructions(self.blocks, self.part_terms, device)
         moved = 4 * (self.workspace_elements + sum(t.count for t in (self.plain.x, self.plain.w, self.plain.y)))
         return product + _BYTE * moved + (3 + (self.parts > 1)) * _LAUNCH * units
-
-
-def _padded(length: int, multiple: int) -> int:
-    return ceil_div(length, multiple) * multiple
 
 
 def _share_inside(plain: Plain, at: int) -> float:

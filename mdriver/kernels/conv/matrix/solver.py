@@ -91,7 +91,7 @@ class MatrixSolver(ConvSolver):
         # Moving a large tensor is slower where it overlaps the product.
         if any(packed.is_large and packed.tensor != result for packed in product.packed):
             main = _not_early(main)
-        first, *others = [*before, main, *target.adding_parts(device), *after]
+        every = [*before, main, *target.adding_parts(device), *after]
         chain = min(problem.terms, tiling.part_steps * tiling.step + tiling.parts)
         variant = {
             "form": product.name,
@@ -100,7 +100,7 @@ class MatrixSolver(ConvSolver):
             "tf32": problem.tf32,
         }
         # What comes before the plan is not ours, and may write what the first launch reads.
-        return Plan([_not_early(first), *others], workspace.size, chain, variant)
+        return Plan([_not_early(every[0]), *every[1:]], workspace.size, chain, variant)
 
 
 def _not_early(launch: Launch) -> Launch:
