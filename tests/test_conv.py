@@ -52,7 +52,7 @@ def test_every_tile_with_split_sums(mdriver, tile):
 
 def test_other_strips_64_bit_offsets_and_waves_of_32(mdriver):
     wide = ("kernels/conv/launches.py", "_NARROW_COUNT = 2**31", "_NARROW_COUNT = 0")
-    short = ("kernels/conv/depthwise.py", "return 8 if plain", "return 2 if plain")
+    short = ("kernels/conv/depthwise/general.py", "return 8 if plain", "return 2 if plain")
     lines = [
         "convbfp16 -n 2 -c 3 -H 19 -W 9 -k 6 -g 3 -p 3 -q 2 -l 2 -u 3 -v 2 -b 1",
         "convbfp16 -_ 3 -n 2 -c 4 -! 5 -H 6 -W 7 -k 4 -g 4 -$ 2 -p 1 -I NDHWC -O NDHWC",

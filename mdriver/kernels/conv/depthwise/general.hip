@@ -1,7 +1,7 @@
 // Convolutions with one channel of x in each group. A thread takes a strip of STRIP rows in one column, so its lanes
 // lie along the width or the channels, whichever are adjacent in memory, and each row that it reads serves several taps.
 // The filter's height, and the stride and dilation along it, are constants: that keeps the rows in registers.
-#include "channel_sums.h"
+#include "../channel_sums.h"
 
 constexpr u32 HEIGHT = 1;  // the axis
 

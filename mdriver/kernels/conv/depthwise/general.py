@@ -1,4 +1,4 @@
-"""The solver for groups of one channel."""
+"""The kernel for any type, layout, dilation and number of outputs in a group. It moves one element at a time."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from ctypes import c_uint32
 
 from mdriver.integers import ceil_div
 from mdriver.kernels.conv import launches
-from mdriver.kernels.conv.solver import Algorithm, ConvSolver, threads_to_fill
+from mdriver.kernels.conv.solver import threads_to_fill
 from mdriver.ops.conv.problem import Conv, Plain
 from mdriver.ops.solver import Plan, distinct
 from mdriver.ops.tensor import Tensor
@@ -18,36 +18,36 @@ _MOST_TAP_ROWS, _MOST_STRIDE, _MOST_TERMS = 15, 4, 4096
 _MOST_REACH = 64
 
 
-class Depthwise(ConvSolver):
-    id, name, algorithm = 1003, "depthwise", Algorithm.DIRECT
+def refusal(problem: Conv) -> str | None:
+    if problem.is_bias:
+        return "it has no bias kernels"
+    plain, height = problem.plain, problem.plain.axes[-2]
+    if plain.inputs > 1:
+        return f"it needs as many groups as {'y' if problem.transposed else 'x'} has channels"
+    if height.filter > _MOST_TAP_ROWS or height.reach > _MOST_REACH or height.stride > _MOST_STRIDE:
+        limits = f"{_MOST_TAP_ROWS} taps that span {_MOST_REACH} rows, and a stride of {_MOST_STRIDE}"
+        return f"along the height it takes at most {limits}"
+    if plain.direction != "wrw" and problem.terms > _MOST_TERMS:
+        return f"it takes sums of at most {_MOST_TERMS} terms"
+    if plain.w.count > most_blocks(launches.THREADS) // 4:
+        return "the filter is too large"
+    return None
 
-    def refusal(self, problem: Conv, device: DeviceInfo) -> str | None:
-        if problem.is_bias:
-            return "it has no bias kernels"
-        plain, height = problem.plain, problem.plain.axes[-2]
-        if plain.inputs > 1:
-            return f"it needs as many groups as {'y' if problem.transposed else 'x'} has channels"
-        if height.filter > _MOST_TAP_ROWS or height.reach > _MOST_REACH or height.stride > _MOST_STRIDE:
-            limits = f"{_MOST_TAP_ROWS} taps that span {_MOST_REACH} rows, and a stride of {_MOST_STRIDE}"
-            return f"along the height it takes at most {limits}"
-        if plain.direction != "wrw" and problem.terms > _MOST_TERMS:
-            return f"it takes sums of at most {_MOST_TERMS} terms"
-        if plain.w.count > most_blocks(launches.THREADS) // 4:
-            return "the filter is too large"
-        return None
 
-    def plan(self, problem: Conv, device: DeviceInfo) -> Plan:
-        return _plan(problem, device, _usual_strip(problem.plain))
+def plan(problem: Conv, device: DeviceInfo) -> Plan:
+    return _plan(problem, device, _usual_strip(problem.plain))
 
-    def plans(self, problem: Conv, device: DeviceInfo) -> Sequence[Plan]:
-        return distinct(_plan(problem, device, strip) for strip in (_usual_strip(problem.plain), 2, 4, 8))
 
-    def instructions(self, problem: Conv, device: DeviceInfo) -> float:
-        plain, height = problem.plain, problem.plain.axes[-2]
-        strip = _strip(plain, _usual_strip(plain))
-        columns = plain.taps // height.filter * (plain.outputs if plain.direction == "bwd" else 1)
-        per_column = 40 + 8 * (strip + 2 * height.filter) + strip * height.filter
-        return max(_strips(plain, strip).count, threads_to_fill(device)) * (200 + columns * per_column)
+def plans(problem: Conv, device: DeviceInfo) -> Sequence[Plan]:
+    return distinct(_plan(problem, device, strip) for strip in (_usual_strip(problem.plain), 2, 4, 8))
+
+
+def instructions(plain: Plain, device: DeviceInfo) -> float:
+    height = plain.axes[-2]
+    strip = _strip(plain, _usual_strip(plain))
+    columns = plain.taps // height.filter * (plain.outputs if plain.direction == "bwd" else 1)
+    per_column = 40 + 8 * (strip + 2 * height.filter) + strip * height.filter
+    return max(_strips(plain, strip).count, threads_to_fill(device)) * (200 + columns * per_column)
 
 
 def _usual_strip(plain: Plain) -> int:
@@ -83,7 +83,7 @@ def _plan(problem: Conv, device: DeviceInfo, strip: int) -> Plan:
     return launches.plan(
         problem,
         device,
-        "depthwise.hip",
+        "depthwise/general.hip",
         name,
         blocks,
         arguments,

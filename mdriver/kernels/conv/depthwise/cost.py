@@ -1,0 +1,82 @@
+"""What a tiling costs, in registers and in time. Fitted to NVIDIA's H100 and H200; the memory's rate is the H200's."""
+
+import math
+
+from mdriver.integers import ceil_div
+from mdriver.kernels.conv.depthwise.tiling import Tiling, is_channels_last
+from mdriver.runtime.device import DeviceInfo
+
+_LAUNCH_US, _SECOND_LAUNCH_US = 4.5, 2.3
+_OVERLAP = 2.7  # the power in which the times of issuing, waiting and moving add up
+
+# A compute unit
+_SCHEDULERS, _LANES, _WAVES, _LANE_REGISTERS = 4, 32, 16, 512  # the last three for each scheduler
+_SHARED_BYTES = 220 << 10
+_INSTRUCTIONS_PER_US, _BYTES_PER_US = 1430, 37100
+
+# What a block waits for: its first loads, a step that is alone in flight, and a round of adding up
+_START_US, _STEP_US, _ROUND_US = 0.56, 0.14, 0.15
+
+
+def registers(tiling: Tiling) -> int:
+    """Of a thread, roughly."""
+    style, sums = tiling.style, tiling.plain.direction == "wrw"
+    per_word = min(tiling.pack(tiling.sides[0]), 4 // tiling.plain.x.dtype.size)
+    in_flight = style.ahead * (tiling.window + sums * tiling.patch) // per_word
+    count = (15 if tiling.skips else 8) + tiling.weights + tiling.stages * tiling.patch + tiling.window + in_flight
+    if style.staged:
+        count += sum(4 * tiling.per_thread(tiling.tile_pieces(side)) for side in tiling.sides[: 1 + sums])
+        count += 20 if sums else tiling.weights
+    return count
+
+
+def time_us(tiling: Tiling, device: DeviceInfo) -> float:
+    """From a cold cache."""
+    waves, instructions = tiling.style.threads // _LANES, _instructions(tiling)
+    in_unit = ceil_div(tiling.blocks, device.compute_units)
+    room_for_waves = _SCHEDULERS * min(_WAVES, _LANE_REGISTERS // registers(tiling))
+    resident = min(room_for_waves // waves, _SHARED_BYTES // (tiling.shared_bytes + 1024))
+    issuing = in_unit * waves / _SCHEDULERS * instructions / _INSTRUCTIONS_PER_US
+    waiting = ceil_div(in_unit, resident) * (_stalled_us(tiling) + instructions / _INSTRUCTIONS_PER_US)
+    moving = _bytes(tiling, device) / (_BYTES_PER_US * device.compute_units)
+    busy = math.pow(sum(time**_OVERLAP for time in (issuing, waiting, moving)), 1 / _OVERLAP)
+    return _LAUNCH_US + busy + (_SECOND_LAUNCH_US if tiling.plain.direction == "wrw" and tiling.parts > 1 else 0)
+
+
+def _instructions(tiling: Tiling) -> float:
+    """Of a thread."""
+    style, sums = tiling.style, tiling.plain.direction == "wrw"
+    accesses = tiling.window / tiling.pack(tiling.sides[0]) + tiling.patch / tiling.pack(tiling.sides[1])
+    step = 6 + 3.4 * accesses + tiling.window + tiling.patch * (tiling.stages if sums else 1)
+    products = (style.steps if tiling.skips else tiling.walked) * tiling.weights * style.columns
+    strip = products + tiling.walked * step + 33 * style.staged
+    return 30 + (18.6 if sums else 4) * tiling.weights + style.tiles * strip
+
+
+def _stalled_us(tiling: Tiling) -> float:
+    """Of a block."""
+    style = tiling.style
+    loading = 0 if style.staged else _STEP_US * tiling.walked / (style.ahead + 0.43 * style.prefetched)
+    adding = _ROUND_US * math.log2(tiling.team_size) if tiling.plain.direction == "wrw" else 0
+    return _START_US + loading + adding
+
+
+def _bytes(tiling: Tiling, device: DeviceInfo) -> float:
+    """With a surcharge for short runs and long strips, which scatter the accesses."""
+    plain, style, size = tiling.plain, tiling.style, tiling.plain.x.dtype.size
+    moved: float = plain.x.size + plain.y.size
+    if plain.direction == "wrw":
+        moved += 10 * tiling.parts * plain.w.count
+    else:  # the last writes stay in the cache
+        moved -= min(0.15 * device.cache_bytes, (plain.x if plain.direction == "bwd" else plain.y).size)
+    if style.staged:
+        return 1.15 * moved
+    if is_channels_last(plain):
+        run = tiling.teams * style.channels * size
+        if tiling.chunks == 1:
+            run *= style.columns
+        elif run % 64 and plain.direction != "wrw":  # blocks write to the same pair of sectors
+            run //= 2
+    else:
+        run = tiling.sides[1].width * size
+    return moved * (1 + 11.5 / run + 0.036 * math.log2(max(1, style.steps - 2 * style.prefetched)))

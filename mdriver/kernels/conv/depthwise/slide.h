@@ -1,0 +1,89 @@
+// The three directions on one strip. A row of `in` is read and widened once, and then meets every row of the filter.
+#pragma once
+
+#include "cursor.h"
+
+// Keeps a value in fp32. The compiler would rather keep it packed, and widen it again for every use.
+DEVICE float widened(float value) { return bit_cast<float>(per_lane(bit_cast<u32>(value))); }
+
+constexpr int WEIGHTS = CHANNELS * TAPS;
+
+// Of a strip's channels, in the order of memory.
+struct Filter {
+    float weights[WEIGHTS];
+
+    DEVICE float& operator[](int i) { return weights[i]; }
+    DEVICE float operator[](int i) const { return weights[i]; }
+};
+
+// One step's rows of `in`, in fp32.
+struct Window {
+    static constexpr int WIDTH = RIGHTMOST - LEFTMOST + 1;
+    float values[IN_ROWS][WIDTH][CHANNELS];
+
+    DEVICE Window(const InCursor::Rows& rows) {
+        EACH(row, IN_ROWS) EACH(i, WIDTH) EACH(c, CHANNELS) values[row][i][c] = widened(rows(row, LEFTMOST + i, c));
+    }
+};
+
+// One step's rows of `out`.
+struct Patch {
+    float values[OUT_ROWS][OUT_COLUMNS][CHANNELS];
+};
+
+// visit(input, weight, row, column, c) for each product that joins the window to the patch of `stage` steps earlier.
+template <class Visit> DEVICE void for_each_term(const Window& window, int stage, Visit visit) {
+    EACH(phase, ROW_STRIDE) EACH(f, TAP_COLUMNS) EACH(c, CHANNELS) EACH(column, OUT_COLUMNS) {
+        const int tap_row = (BACKWARD ? STAGES - 1 - stage : stage) * ROW_STRIDE + phase;
+        const int source = BACKWARD ? column + COLUMN_PAD - f : column * COLUMN_STRIDE - COLUMN_PAD + f;
+        constexpr int SPACING = BACKWARD ? COLUMN_STRIDE : 1;
+        if (tap_row >= TAP_ROWS || source % SPACING) continue;
+        const float input = window.values[BACKWARD ? 0 : phase][source / SPACING - LEFTMOST][c];
+        visit(input, c * TAPS + tap_row * TAP_COLUMNS + f, BACKWARD ? phase : 0, column, c);
+    }
+}
+
+// In a strip's first and last steps, some stages belong to its neighbours. A large filter gains by skipping those.
+DEVICE bool is_needed(int stage, u32 step, u32 steps) { return !SKIPS || step - stage < steps; }
+
+#if DIRECTION != WEIGHT_GRADIENT
+// A patch passes through the stages, gathering terms in each, and is written after the last.
+template <bool GLOBAL>
+DEVICE void convolve(Reader<InCursor>& in, const Filter& filter, OutCursor out, u32 steps, const Result& blend) {
+    Patch sums[STAGES] = {};
+    for_each_step(steps + STAGES - 1, [&](u32 step, int slot) {
+        const Window window(in[slot]);
+        in.refill(slot);
+        UNROLL for (int stage = STAGES - 1; stage >= 0; --stage) {
+            if (!is_needed(stage, step, steps)) continue;
+            Patch patch = stage ? sums[stage - 1] : Patch{};
+            for_each_term(window, stage, [&](float input, int weight, int row, int column, int c) {
+                patch.values[row][column][c] = multiply_add(input, filter[weight], patch.values[row][column][c]);
+            });
+            if (stage < STAGES - 1) sums[stage] = patch;
+            else if (step >= stage)
+                out.write<GLOBAL>([&](int row, int column, int c, float old) {
+                    const float scaled = (ALPHA ? blend.alpha : 1) * patch.values[row][column][c];
+                    return BETA ? math::fma(blend.beta, old, scaled) : scaled;
+                });
+        }
+    });
+}
+#else
+// Here it is the rows of dy that pass through the stages.
+DEVICE void correlate(Reader<InCursor> x, Reader<OutCursor> dy, u32 steps, Filter& sums) {
+    Patch gradients[STAGES] = {};
+    for_each_step(steps + STAGES - 1, [&](u32 step, int slot) {
+        const Window window(x[slot]);
+        UNROLL for (int stage = STAGES - 1; stage > 0; --stage) gradients[stage] = gradients[stage - 1];
+        EACH(column, COLUMNS) EACH(c, CHANNELS) gradients[0].values[0][column][c] = widened(dy[slot](0, column, c));
+        x.refill(slot), dy.refill(slot);
+        EACH(stage, STAGES) {
+            if (!is_needed(stage, step, steps)) continue;
+            for_each_term(window, stage, [&](float input, int weight, int row, int column, int c) {
+                sums[weight] = multiply_add(input, gradients[stage].values[row][column][c], sums[weight]);
+            });
+        }
+    });
+}
+#endif

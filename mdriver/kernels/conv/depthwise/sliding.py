@@ -1,0 +1,124 @@
+"""The kernels that slide the filter down strips: what they apply to, and their launches."""
+
+from ctypes import Structure, c_int, c_uint32
+
+from mdriver.integers import ceil_div, power_of_two_from
+from mdriver.kernels import kernel
+from mdriver.kernels.conv.depthwise.tiling import PIECE_BYTES, Tiling, is_channels_last
+from mdriver.kernels.conv.launches import THREADS, Destination
+from mdriver.kernels.conv.matrix.grid import Divisor, divisor
+from mdriver.kernels.conv.workspace import Workspace, address_of
+from mdriver.ops.conv.problem import Conv, Plain, memory_order
+from mdriver.ops.solver import Plan
+from mdriver.ops.tensor import BF16, FP16, FP32
+from mdriver.runtime.launch import Argument, EarlyLaunch, Launch
+
+_MOST_TAPS, _MOST_STRIDE = 7, 2  # along an axis; they keep the filter and the sums in registers
+_ORDERS = (memory_order("NCHW"), memory_order("NHWC"))
+_DIRECTIONS = {"fwd": "FORWARD", "bwd": "DATA_GRADIENT", "wrw": "WEIGHT_GRADIENT"}
+
+
+class _Plane(Structure):
+    _fields_ = tuple((name, c_int) for name in ("height", "width", "top"))
+
+
+class _Shape(Structure):
+    _fields_ = (
+        *((name, _Plane) for name in ("in", "out")),
+        *((name, c_uint32) for name in ("images", "channels", "steps")),
+        *((name, Divisor) for name in ("strips", "bands")),
+    )
+
+
+class _Teams(Structure):
+    _fields_ = tuple((name, Divisor) for name in ("count", "size", "chunks"))
+
+
+class _Tiling(Structure):
+    _fields_ = (("bands", c_uint32), ("per_plane", Divisor), ("per_block", c_uint32), ("out_start", c_uint32))
+
+
+def applies(problem: Conv) -> bool:
+    """Given that a group has one input channel."""
+    plain = problem.plain
+    if problem.dtype not in (FP32, FP16, BF16) or any(problem.casts) or problem.vector > 1 or plain.outputs > 1:
+        return False
+    if plain.x.memory_order != plain.y.memory_order or not {plain.x.memory_order, plain.w.memory_order} <= {*_ORDERS}:
+        return False
+    usual = (a.pad < a.filter == a.reach <= _MOST_TAPS and a.stride <= _MOST_STRIDE for a in plain.axes)
+    height, width = (axis.size + 4 * _MOST_TAPS for axis in plain.axes)  # with what strips may overhang
+    return all(usual) and plain.groups * height * width < 2**30  # offsets within an image have 32 bits
+
+
+def plan(problem: Conv, tiling: Tiling) -> Plan:
+    style, result, workspace = tiling.style, problem.result, Workspace()
+    parts = tiling.parts if problem.plain.direction == "wrw" else 1
+    target = Destination(problem, address_of(result.name), result.count, parts, workspace)
+    name = "staged" if style.staged else "streamed"
+    code = kernel(f"conv/depthwise/{name}.hip", f"conv_depthwise_{name}", **_constants(problem, tiling))
+    arguments = [*(tensor.name for tensor in problem.plain.operands), target, *_arguments(tiling)]
+    launches, chain = [Launch(code, tiling.blocks, style.threads, arguments, tiling.shared_bytes)], problem.terms
+    if problem.plain.direction == "wrw":
+        chain = style.tiles * style.steps * style.columns + tiling.team_size.bit_length()
+    if parts > 1:
+        sharers = min(32, power_of_two_from(ceil_div(parts, 8)))
+        launches.append(_adding_parts(problem, target, parts, sharers))
+        chain += ceil_div(parts, sharers) + sharers.bit_length()
+    return Plan(launches, workspace.size, min(chain, problem.terms), style._asdict())
+
+
+def _adding_parts(problem: Conv, target: Destination, parts: int, sharers: int) -> Launch:
+    source, dtype = "conv/depthwise/add_parts.hip", problem.dtype.name
+    code = kernel(source, "conv_depthwise_add_parts", THREADS=THREADS, WIDE=False, RESULT_T=dtype)
+    blocks = ceil_div(problem.result.count * sharers, THREADS)
+    return EarlyLaunch(code, blocks, THREADS, [target, c_uint32(parts), c_uint32(sharers)])
+
+
+def _arguments(tiling: Tiling) -> list[Argument]:
+    style, (images, channels, *_) = tiling.style, tiling.plain.x.shape
+    planes = (_Plane(side.height, side.width, side.top) for side in tiling.sides)
+    shape = _Shape(*planes, images, channels, style.steps, divisor(tiling.strips), divisor(tiling.bands))
+    teams = _Teams(*map(divisor, (tiling.teams, tiling.team_size, tiling.chunks)))
+    if not style.staged:
+        return [shape, teams]
+    out_start = tiling.tile_pieces(tiling.sides[0]) * PIECE_BYTES // tiling.plain.x.dtype.size
+    return [shape, teams, _Tiling(tiling.bands_in_tile, divisor(tiling.tiles_in_plane), style.tiles, out_start)]
+
+
+def _constants(problem: Conv, tiling: Tiling) -> dict[str, int | str]:
+    plain, style, (down, across) = problem.plain, tiling.style, problem.plain.axes
+    blends = plain.direction != "wrw"  # dw is blended by the Result
+    constants: dict[str, int | str] = {
+        "THREADS": style.threads,
+        "WIDE": False,
+        "RANK": 2,
+        "TYPE": problem.dtype.name,
+        "RESULT_T": problem.dtype.name,
+        "DIRECTION": _DIRECTIONS[plain.direction],
+        "CHANNELS_LAST": is_channels_last(plain),
+        "COLUMN_PITCH": _column_pitch(plain),
+        "TAP_ROWS": down.filter,
+        "TAP_COLUMNS": across.filter,
+        "ROW_STRIDE": down.stride,
+        "COLUMN_STRIDE": across.stride,
+        "COLUMN_PAD": across.pad,
+        "COLUMNS": style.columns,
+        "AHEAD": style.ahead,
+        "PREFETCHED": style.prefetched,
+        "SKIPS": tiling.skips,
+        "ALPHA": blends and problem.alpha != 1,
+        "BETA": blends and problem.beta != 0,
+        "FILTER_PIECES": power_of_two_from(max(4, tiling.per_thread(tiling.filter_pieces))),
+    }
+    for name, side in zip(("IN", "OUT"), tiling.sides, strict=True):
+        is_read = name == "IN" or plain.direction == "wrw"
+        constants[f"{name}_PACK"] = tiling.pack(side)
+        constants[f"{name}_PIECES"] = tiling.per_thread(tiling.tile_pieces(side) if is_read else 0)
+    return constants
+
+
+def _column_pitch(plain: Plain) -> int:
+    """0 leaves it to an argument. dw alone gains by a constant: the registers that it frees admit one more block."""
+    if not is_channels_last(plain):
+        return 1
+    return plain.groups if plain.direction == "wrw" else 0

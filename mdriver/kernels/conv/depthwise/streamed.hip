@@ -1,0 +1,38 @@
+// Each thread walks one strip, straight from and to global memory.
+#include "team.h"
+
+struct Place {
+    Strip strip;
+    u64 in, out;  // where its planes begin
+
+    DEVICE Place(const Team& team, Teams teams, const Shape& shape) {
+        u32 image = team.part * teams.size.value + team.member;
+        strip.column = shape.strips.take_from(image);
+        strip.band = shape.bands.take_from(image);
+        strip.exists = team.exists && image < shape.images;
+        const u32 channel = team.first_channel + team.number * CHANNELS;
+        const auto start = [&](Plane plane) {
+            return u64(image) * (shape.channels * plane.area()) + channel * (CHANNELS_LAST ? 1 : plane.area());
+        };
+        in = start(shape.in), out = start(shape.out);
+    }
+};
+
+#if DIRECTION != WEIGHT_GRADIENT
+KERNEL(THREADS) conv_depthwise_streamed(const TYPE* in, const TYPE* w, Result out, Shape shape, Teams teams) {
+    const Team team(teams, shape);
+    const Place place(team, teams, shape);
+    Reader<InCursor> rows(place.strip.in(in + place.in, shape));
+    const Filter filter = team.read_filter(w, static_cast<TYPE*>(dynamic_shared()));
+    convolve<true>(rows, filter, place.strip.out(out.tensor + place.out, shape), shape.steps, out);
+}
+#else
+KERNEL(THREADS) conv_depthwise_streamed(const TYPE* x, const TYPE* dy, Result dw, Shape shape, Teams teams) {
+    allow_next_launch();
+    const Team team(teams, shape);
+    const Place place(team, teams, shape);
+    Filter sums = {};
+    correlate(place.strip.in(x + place.in, shape), place.strip.out(dy + place.out, shape), shape.steps, sums);
+    team.write_sums(dw, sums, static_cast<fp32*>(dynamic_shared()));
+}
+#endif

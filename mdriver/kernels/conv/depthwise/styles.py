@@ -1,0 +1,116 @@
+"""Which styles suit which class of shape. cost.py ranks them."""
+
+import functools
+import math
+from collections.abc import Iterator
+
+from mdriver.integers import ceil_div
+from mdriver.kernels.conv.depthwise import cost
+from mdriver.kernels.conv.depthwise.tiling import (
+    PIECE_BYTES,
+    SMALL_FILTER,
+    Style,
+    Tiling,
+    columns_in_plane,
+    evenly,
+    is_channels_last,
+    steps_in_plane,
+)
+from mdriver.ops.conv.problem import Plain
+from mdriver.runtime.device import DeviceInfo
+from mdriver.runtime.launch import most_blocks
+
+_STEPS = (2, 4, 8, 15, 29, 57)
+_STAGED_COLUMNS = 7  # odd, which spreads the lanes over the banks; it also divides the widths of most models
+_SECTOR_BYTES = 32
+_MOST_TEAMS = 64
+_MOST_SHARED = 64 << 10
+_MOST_REGISTERS = {64: 232, 128: 232, 256: 200, 512: 105}  # by cost.registers, for so many threads
+
+
+@functools.lru_cache(maxsize=16)
+def ranked(plain: Plain, device: DeviceInfo) -> list[Tiling]:
+    """The likeliest first."""
+    styles = _across_channels(plain) if is_channels_last(plain) else _within_planes(plain)
+    tilings = (tiling for style in styles for tiling in _sized(plain, _clear_of_unused_columns(plain, style)))
+    return sorted(filter(_fits, dict.fromkeys(tilings)), key=lambda tiling: cost.time_us(tiling, device))
+
+
+def _across_channels(plain: Plain) -> Iterator[Style]:
+    """A strip has as many channels as leave room for their filters."""
+    many, two = math.gcd(plain.groups, 8 // plain.x.dtype.size), math.gcd(plain.groups, 2)
+    strided = any(axis.stride > 1 for axis in plain.axes)
+    if plain.taps > 25:
+        styles = [Style(1, 2, ahead=2), Style(1, 4)] if strided else [Style(1, 7), Style(1, 4)]
+    elif plain.taps > SMALL_FILTER:
+        styles = [Style(two, 2, ahead=2), Style(two, 4)] if strided else [Style(two, 7), Style(two, 4)]
+    elif strided:
+        styles = [Style(many, 2, ahead=2)]
+    else:
+        styles = [Style(many, 4, ahead=2), Style(two, 7, ahead=2)]
+        styles += [Style(many, 4, prefetched=2)] * (many == 4 and plain.direction != "wrw")
+    # For dw, fewer and larger teams leave fewer parts to add.
+    for run_bytes in (32, 64, 128, 320) if plain.direction == "wrw" else (128, 320):
+        yield from (style._replace(teams=_teams(plain, style, run_bytes)) for style in styles)
+
+
+def _teams(plain: Plain, style: Style, run_bytes: int) -> int:
+    """They cover whole sectors, up to so many bytes, and leave the fewest threads idle."""
+    packs, pack_bytes = plain.groups // style.channels, style.channels * plain.x.dtype.size
+    most = min(run_bytes // pack_bytes, _MOST_TEAMS)
+
+    def busy_share(teams: int) -> float:
+        return round(packs / ceil_div(packs, teams) * (style.threads // teams) / style.threads, 2)
+
+    return packs if packs <= most else max(range(most, most // 2, -_SECTOR_BYTES // pack_bytes), key=busy_share)
+
+
+def _within_planes(plain: Plain) -> Iterator[Style]:
+    """Streaming suits wide rows that divide into wide packs, and staging the rest."""
+    sums, small = plain.direction == "wrw", plain.taps <= SMALL_FILTER
+    width, widest = columns_in_plane(plain), PIECE_BYTES // plain.x.dtype.size // plain.axes[1].stride
+    dividing = [columns for columns in (8, 4, 2) if columns <= widest and width % columns == 0]
+    narrow = width * plain.x.dtype.size < 2 * _SECTOR_BYTES
+    if not narrow or (dividing and (sums or not small)):
+        for columns in dividing[: 1 if small else 2] or [2]:
+            yield Style(1, columns, ahead=3 if sums and small else 2)
+    for threads in (64, 128) if sums or width > 64 * _STAGED_COLUMNS else (64,):
+        for tiles in (1, 2, 4, 8) if sums else (1, 2, 4):
+            yield Style(1, _STAGED_COLUMNS, staged=True, threads=threads, tiles=tiles)
+
+
+def _clear_of_unused_columns(plain: Plain, style: Style) -> Style:
+    """Columns of x that no output uses may hold infinities, so they must not meet zeros beside dy."""
+    across = plain.axes[1]
+    if plain.direction != "wrw" or (across.output - 1) * across.stride + across.filter - across.pad >= across.size:
+        return style
+    return style._replace(columns=max(n for n in range(1, style.columns + 1) if across.output % n == 0))
+
+
+def _sized(plain: Plain, style: Style) -> Iterator[Tiling]:
+    """With strips of each length; and in larger blocks, where that saves dw its second launch."""
+    for steps in _STEPS:
+        if steps > _longest(plain, style):
+            return
+        tiling = Tiling(plain, style._replace(steps=evenly(steps_in_plane(plain), steps)))
+        yield tiling
+        if plain.direction == "wrw" and not style.staged and 1 < tiling.parts <= 4:
+            yield Tiling(plain, tiling.style._replace(threads=256 if tiling.parts == 2 else 512))
+
+
+def _longest(plain: Plain, style: Style) -> int:
+    """Memory is fastest when the blocks at work are close together, which long strips prevent."""
+    memory_bound = plain.direction != "wrw" and plain.taps <= SMALL_FILTER
+    if memory_bound:
+        return 15 if is_channels_last(plain) and not style.prefetched else 8
+    return 15 if style.staged else max(_STEPS)
+
+
+def _fits(tiling: Tiling) -> bool:
+    threads = tiling.style.threads
+    return (
+        tiling.team_size <= threads
+        and cost.registers(tiling) <= _MOST_REGISTERS[threads]
+        and tiling.shared_bytes <= _MOST_SHARED
+        and tiling.blocks <= min(most_blocks(threads), 2**31 // threads)
+    )
