@@ -70,8 +70,8 @@ def _within_planes(plain: Plain) -> Iterator[Style]:
     sums, small = plain.direction == "wrw", plain.taps <= SMALL_FILTER
     width, widest = columns_in_plane(plain), PIECE_BYTES // plain.x.dtype.size // plain.axes[1].stride
     dividing = [columns for columns in (8, 4, 2) if columns <= widest and width % columns == 0]
-    narrow = width * plain.x.dtype.size < 2 * _SECTOR_BYTES
-    if not narrow or (dividing and (sums or not small)):
+    scatters = width * plain.x.dtype.size < 2 * _SECTOR_BYTES and not (sums and dividing)
+    if not (small and scatters):
         for columns in dividing[: 1 if small else 2] or [2]:
             yield Style(1, columns, ahead=3 if sums and small else 2)
     for threads in (64, 128) if sums or width > 64 * _STAGED_COLUMNS else (64,):
