@@ -13,7 +13,7 @@ from support import HOPPER, ROOT, TARGETS
 
 from mdriver.commands.request import read_request
 from mdriver.kernels.conv import FALLBACK
-from mdriver.kernels.conv.matrix.grid import divisor
+from mdriver.kernels.conv.grid import divisor
 from mdriver.kernels.conv.matrix.hopper import Hopper
 from mdriver.kernels.conv.matrix.portable import Portable
 from mdriver.runtime.amd import code_object
@@ -155,7 +155,11 @@ def test_find_times_a_shortlist_and_remembers_its_winner(mdriver):
     line = f"convfp16 -n 1 -c 8 -H 4 -W 4 -k 8 -y 1 -x 1 {CHANNELS_LAST} -F 1 -i 1"
     alone = mdriver.env(MIOPEN_DEBUG_FIND_ONLY_SOLVER="matrix")
     last_wins = alone.patched(
-        ("harness/choice.py", "key=lambda plan: time_ms(plan, 9)", "key=lambda plan: -self.candidates.index(plan)")
+        (
+            "harness/choice.py",
+            "key=lambda plan: time_ms(plan, RACE_SAMPLES)",
+            "key=lambda plan: -self.candidates.index(plan)",
+        )
     )
     usual, found, later = alone.record(line), last_wins.record(f"{line} -S -1"), alone.record(f"{line} -S 0")
     assert usual["variant"] != found["variant"] == later["variant"] and not later["tuned"]

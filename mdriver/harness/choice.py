@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import math
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Generic
@@ -16,6 +17,7 @@ from mdriver.runtime.device import Device, DeviceInfo
 from mdriver.runtime.source import Kernel
 
 _FINALISTS = 3
+RACE_SAMPLES = 9
 
 
 @functools.cache
@@ -65,7 +67,7 @@ class PlanChoice(Generic[P]):
         info = device.info
         self.candidates = [solver.plan(problem, info)]
         # Changes whenever what a search found may no longer hold. A library's plan has no kernels to tune.
-        source = " ".join(dict.fromkeys(launch.kernel.source_digest() for launch in self.candidates[0].launches))
+        source = " ".join(sorted({launch.kernel.source_digest() for launch in self.candidates[0].launches}))
         command = solver.tuning_command(problem)
         self.key = Key(command, problem.pass_name, info.arch, info.compute_units, solver.name, source)
         # Apart from the solver's own entry, which would make what Find took pass for tuned.
@@ -84,14 +86,19 @@ class PlanChoice(Generic[P]):
         elif not self.tuned:
             self._recall_what_find_took()
 
-    def _shortlist(self) -> list[Plan]:
-        return [plan for plan in self.solver.shortlist(self._problem, self._device.info) if self._have_code([plan])]
+    def _shortlist(self, workspace_limit: float = math.inf) -> list[Plan]:
+        plans = self.solver.shortlist(self._problem, self._device.info)
+        return [plan for plan in plans if plan.workspace <= workspace_limit and self._have_code([plan])]
+
+    def keep_within(self, workspace_limit: int) -> None:
+        """If no candidate fits, the first of the shortlist that does takes their place. That may leave none."""
+        self.candidates = [plan for plan in self.candidates if plan.workspace <= workspace_limit]
+        if not self.candidates:
+            self.candidates, self.tuned = self._shortlist(workspace_limit)[:1], False
 
     def enter_shortlist(self, workspace_limit: int) -> None:
         if not self.tuned:
-            self.candidates = [
-                plan for plan in self._shortlist() if plan.workspace <= workspace_limit
-            ] or self.candidates
+            self.candidates = self._shortlist(workspace_limit) or self.candidates
 
     def _recall_what_find_took(self) -> None:
         with contextlib.suppress(MdriverError):  # looking for a tuned variant has said so
@@ -143,7 +150,7 @@ class PlanChoice(Generic[P]):
         """Searches if that is due, given a function that times a plan with so many samples."""
         if not self.searching:
             several = len(self.candidates) > 1
-            return min(self.candidates, key=lambda plan: time_ms(plan, 9)) if several else self.candidates[0]
+            return min(self.candidates, key=lambda plan: time_ms(plan, RACE_SAMPLES)) if several else self.candidates[0]
         finalists = sorted(self.candidates, key=lambda plan: time_ms(plan, 5))[:_FINALISTS]
         self._winner = min(((plan, time_ms(plan, 21)) for plan in finalists), key=lambda timed: timed[1])
         return self._winner[0]

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Generic
 
 from mdriver.errors import MdriverError, UnsupportedError
-from mdriver.harness.choice import PlanChoice, applicable_solvers
+from mdriver.harness.choice import RACE_SAMPLES, PlanChoice, applicable_solvers
 from mdriver.harness.op import Implementation
 from mdriver.harness.record import Record, Solution
 from mdriver.harness.settings import PORTABLE_SOLVERS, Find, Search, Settings, Tuning
@@ -14,7 +14,6 @@ from mdriver.runtime.device import Device
 
 _CLOSE = 2.0  # a solver whose first sample is within this factor of the best one's is timed properly
 _PROMISING = 1.2  # likewise for its estimate, to have its whole shortlist timed
-_SAMPLES = 9
 
 
 class SolverChoice(Generic[P]):
@@ -78,7 +77,7 @@ class SolverChoice(Generic[P]):
         elif find.workspace_divisor > 1:
             self._limit = min(self._limit, max(needs) // find.workspace_divisor)
         for choice in choices:
-            choice.candidates = [plan for plan in choice.candidates if plan.workspace <= self._limit]
+            choice.keep_within(self._limit)
         if not any(choice.candidates for choice in choices):
             raise UnsupportedError(f"no solver that applies makes do with a workspace of {self._limit} bytes")
         return [choice for choice in choices if choice.candidates]
@@ -121,7 +120,7 @@ class SolverChoice(Generic[P]):
         if self._racing:
             for choice in [choice for choice in times if times[choice] <= _CLOSE * min(times.values())]:
                 name_in(self._record, choice.solver)
-                times[choice] = time_ms(plans[choice], _SAMPLES)
+                times[choice] = time_ms(plans[choice], RACE_SAMPLES)
             self._choices.sort(key=times.__getitem__)
             self._timed = {choice.find_key: Entry(plans[choice].variant, times[choice]) for choice in self._choices}
             self._record.solutions = [_solution(c.solver, plans[c], times[c], "timed") for c in self._choices]

@@ -98,7 +98,7 @@ class Solver(Generic[P]):
         return [self.plan(problem, device)]
 
     def shortlist(self, problem: P, device: DeviceInfo) -> Sequence[Plan]:
-        """Those of `plans` that Find times, beginning with `plan`."""
+        """Those of `plans` that Find times, beginning with `plan`. A user's solver is not raced."""
         return [self.plan(problem, device)]
 
     def tuning_command(self, problem: P) -> str:

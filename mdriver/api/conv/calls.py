@@ -46,10 +46,14 @@ class Planned(NamedTuple):
     plan: Plan
 
 
-def planned(memory: DeviceMemory, solver: Solver[Conv], problem: Conv) -> Planned:
-    """As `-S` would run it: the tuned variant if there is one."""
+def planned(memory: DeviceMemory, solver: Solver[Conv], problem: Conv, workspace_limit: int | None = None) -> Planned:
+    """As `-S` would run it: the stored variant if there is one. But one that fits the limit comes first."""
     with memory.in_use() as device:
-        return Planned(solver, problem, PlanChoice(solver, problem, device, Tuning.NONE, []).candidates[0])
+        choice = PlanChoice(solver, problem, device, Tuning.NONE, [])
+        usual = choice.candidates[0]
+        if workspace_limit is not None:
+            choice.keep_within(workspace_limit)
+        return Planned(solver, problem, next(iter(choice.candidates), usual))
 
 
 def call(memory: DeviceMemory, what: Planned, operands: Mapping[str, Any], out: Any, workspace: Any = None) -> Any:

@@ -18,6 +18,7 @@ from mdriver.harness.record import Record, Solution
 from mdriver.harness.run import run_or_raise
 from mdriver.harness.settings import Find, Job, Search, Settings
 from mdriver.ops.conv import NO_INT8_BACKWARD, Conv
+from mdriver.ops.problem import least_bytes
 from mdriver.ops.solver import Solver
 
 SolutionLike = Solution | int | str
@@ -37,7 +38,8 @@ class Direction:
         count, record = _count(count), Record(self._problem.command)
         find = Find(Search.NEVER, immediate=True, excluded=selection.excluded_by_environment())
         with self._memory.in_use() as device:
-            SolverChoice(OP.implementation, self._problem, Settings(find=find), device, record, device.free_memory())
+            room = device.free_memory() - least_bytes(self._problem)  # the tensors may be yet to come
+            SolverChoice(OP.implementation, self._problem, Settings(find=find), device, record, room)
         return record.solutions[:count]
 
     def find(
@@ -64,7 +66,8 @@ class Direction:
         if solution is not None:
             return self._planned(self._solver(solution), self._problem).plan.workspace
         with self._memory.in_use() as device:
-            solvers = map(self._solver, self.solutions())
+            excluded = selection.excluded_by_environment()
+            solvers = applicable_solvers(OP.implementation, self._problem, device.info, None, excluded)
             return max(plan.workspace for solver in solvers for plan in solver.plans(self._problem, device.info))
 
     def compile(self, solution: SolutionLike) -> None:
@@ -92,7 +95,8 @@ class Direction:
         problem = calls.blended(self._problem, alpha, beta)
         solver = self._solver(self._best(algorithm) if solution is None else solution)
         operands = dict(zip(self._operands, (first, second), strict=True))
-        return calls.call(self._memory, self._planned(solver, problem), operands, out, workspace)
+        limit = None if workspace is None else self._memory.spec_of("workspace", workspace).nbytes
+        return calls.call(self._memory, self._planned(solver, problem, limit), operands, out, workspace)
 
     def _best(self, algorithm: int | None) -> Solution:
         ranked = self._ranked = self._ranked or self.solutions()

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from ctypes import Structure, c_uint32, c_uint64
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from mdriver.integers import ceil_div
 from mdriver.kernels.conv import launches
@@ -130,7 +130,7 @@ def _plan(problem: Conv, device: DeviceInfo, tiling: _Tiling) -> Plan:
     counts = tiling.row_tiles, tiling.column_tiles, plain.groups
     channels_first, a_along_terms, b_along_terms, result_along_rows = _lane_directions(plain)
     schedule = _Schedule(tiling.part_terms, *counts, launches.point(tiling.phases), channels_first)
-    plan = launches.plan(
+    return launches.plan(
         problem,
         device,
         "implicit_gemm.hip",
@@ -138,6 +138,7 @@ def _plan(problem: Conv, device: DeviceInfo, tiling: _Tiling) -> Plan:
         tiling.blocks,
         [launches.geometry(plain), schedule],
         chain=tiling.part_terms,
+        threads=tile.threads,
         parts=tiling.parts,
         tf32=problem.tf32,
         variant={"tile": tile.name, "tf32": problem.tf32},
@@ -151,8 +152,6 @@ def _plan(problem: Conv, device: DeviceInfo, tiling: _Tiling) -> Plan:
         BLENDS=problem.blends,
         **tile.constants,
     )
-    product, *others = plan.launches
-    return replace(plan, launches=[replace(product, threads=tile.threads), *others])
 
 
 def _border(plain: Plain) -> int:

@@ -16,7 +16,7 @@ from mdriver.runtime.launch import Argument, Buffers, EarlyLaunch, Launch
 
 THREADS = 256
 _NARROW_COUNT = 2**31  # from here on offsets have 64 bits, which leaves 32 room to step past the end
-_DIRECTIONS = {"fwd": "FORWARD", "bwd": "DATA_GRADIENT", "wrw": "WEIGHT_GRADIENT"}
+DIRECTIONS = {"fwd": "FORWARD", "bwd": "DATA_GRADIENT", "wrw": "WEIGHT_GRADIENT"}
 
 
 class Point(Structure):
@@ -118,13 +118,23 @@ class Destination:
     def __call__(self, buffers: Buffers) -> _Result:
         return _Result(self._tensor(buffers), self._sums(buffers), self._count, self._problem.alpha, self._problem.beta)
 
+    @property
+    def _run(self) -> int:
+        return 1 if self._count % 4 else 4
+
+    def _sharers(self, device: DeviceInfo) -> int:
+        to_fill_the_device = ceil_div(2 * THREADS * device.compute_units, self._count // self._run)
+        return min(64, power_of_two_from(min(to_fill_the_device, ceil_div(self._parts, 8))))
+
+    def chain(self, device: DeviceInfo) -> int:
+        """What adding the parts adds to it."""
+        sharers = self._sharers(device)
+        return ceil_div(self._parts, sharers) + sharers.bit_length() if self._parts > 1 else 0
+
     def adding_parts(self, device: DeviceInfo) -> list[Launch]:
         if self._parts == 1:
             return []
-        run = 1 if self._count % 4 else 4
-        runs = self._count // run
-        to_fill_the_device = ceil_div(2 * THREADS * device.compute_units, runs)
-        sharers = min(32, power_of_two_from(min(to_fill_the_device, ceil_div(self._parts, 4))))
+        run, runs, sharers = self._run, self._count // self._run, self._sharers(device)
         blocks, wide, dtype = blocks_for(runs * sharers, device), is_wide([self._count]), self._problem.result.dtype
         code = kernel("conv/add_parts.hip", "conv_add_parts", THREADS=THREADS, WIDE=wide, RESULT_T=dtype.name, RUN=run)
         return [EarlyLaunch(code, blocks, THREADS, [self, *map(c_uint32, (self._parts, sharers, blocks))])]
@@ -139,6 +149,7 @@ def plan(
     arguments: Sequence[Argument],
     *,
     chain: int,
+    threads: int = THREADS,
     parts: int = 1,
     tf32: bool = False,
     variant: Mapping[str, Any] = {},
@@ -153,14 +164,14 @@ def plan(
         operands, direction = problem.plain.operands, problem.plain.direction
     wide = is_wide(tensor.count for tensor in problem.tensors)
     common: dict[str, Any] = {"THREADS": THREADS, "WIDE": wide, "RESULT_T": result.dtype.name}
-    types = {"TYPE": operands[0].dtype.name, "DIRECTION": _DIRECTIONS[direction]}
+    types = {"TYPE": operands[0].dtype.name, "DIRECTION": DIRECTIONS[direction]}
     for constant, dtype in zip(("A_AS", "B_AS"), map(problem.arithmetic_type, operands), strict=False):
         types[constant] = "tf32" if tf32 and dtype == FP32 else dtype.name
 
     workspace = Workspace()
     target = Destination(problem, address_of(result.name), result.count, parts, workspace)
     main = kernel(f"conv/{source}", name, **common, **types, **constants)
-    first = Launch(main, blocks, THREADS, [*(tensor.name for tensor in operands), target, *arguments])
+    first = Launch(main, blocks, threads, [*(tensor.name for tensor in operands), target, *arguments])
     launches = [first, *target.adding_parts(device)]
     if parts == 1:
         return Plan(launches, 0, min(chain, problem.terms), variant)

@@ -41,4 +41,4 @@ def _tilings(problem: Conv, device: DeviceInfo) -> Sequence[Tiling]:
 
 
 def _sliding_plans(problem: Conv, device: DeviceInfo, count: int) -> list[Plan]:
-    return [sliding.plan(problem, tiling) for tiling in _tilings(problem, device)[:count]]
+    return [sliding.plan(problem, device, tiling) for tiling in _tilings(problem, device)[:count]]

@@ -2,20 +2,20 @@
 
 from ctypes import Structure, c_int, c_uint32
 
-from mdriver.integers import ceil_div, power_of_two_from
+from mdriver.integers import power_of_two_from
 from mdriver.kernels import kernel
 from mdriver.kernels.conv.depthwise.tiling import PIECE_BYTES, Tiling, is_channels_last
-from mdriver.kernels.conv.launches import THREADS, Destination
-from mdriver.kernels.conv.matrix.grid import Divisor, divisor
+from mdriver.kernels.conv.grid import Divisor, divisor
+from mdriver.kernels.conv.launches import DIRECTIONS, Destination
 from mdriver.kernels.conv.workspace import Workspace, address_of
 from mdriver.ops.conv.problem import Conv, Plain, memory_order
 from mdriver.ops.solver import Plan
 from mdriver.ops.tensor import BF16, FP16, FP32
-from mdriver.runtime.launch import Argument, EarlyLaunch, Launch
+from mdriver.runtime.device import DeviceInfo
+from mdriver.runtime.launch import Argument, Launch
 
 _MOST_TAPS, _MOST_STRIDE = 7, 2  # along an axis; they keep the filter and the sums in registers
 _ORDERS = (memory_order("NCHW"), memory_order("NHWC"))
-_DIRECTIONS = {"fwd": "FORWARD", "bwd": "DATA_GRADIENT", "wrw": "WEIGHT_GRADIENT"}
 
 
 class _Plane(Structure):
@@ -50,7 +50,7 @@ def applies(problem: Conv) -> bool:
     return all(usual) and plain.groups * height * width < 2**30  # offsets within an image have 32 bits
 
 
-def plan(problem: Conv, tiling: Tiling) -> Plan:
+def plan(problem: Conv, device: DeviceInfo, tiling: Tiling) -> Plan:
     style, result, workspace = tiling.style, problem.result, Workspace()
     parts = tiling.parts if problem.plain.direction == "wrw" else 1
     target = Destination(problem, address_of(result.name), result.count, parts, workspace)
@@ -60,18 +60,8 @@ def plan(problem: Conv, tiling: Tiling) -> Plan:
     launches, chain = [Launch(code, tiling.blocks, style.threads, arguments, tiling.shared_bytes)], problem.terms
     if problem.plain.direction == "wrw":
         chain = style.tiles * style.steps * style.columns + tiling.team_size.bit_length()
-    if parts > 1:
-        sharers = min(32, power_of_two_from(ceil_div(parts, 8)))
-        launches.append(_adding_parts(problem, target, parts, sharers))
-        chain += ceil_div(parts, sharers) + sharers.bit_length()
-    return Plan(launches, workspace.size, min(chain, problem.terms), style._asdict())
-
-
-def _adding_parts(problem: Conv, target: Destination, parts: int, sharers: int) -> Launch:
-    source, dtype = "conv/depthwise/add_parts.hip", problem.dtype.name
-    code = kernel(source, "conv_depthwise_add_parts", THREADS=THREADS, WIDE=False, RESULT_T=dtype)
-    blocks = ceil_div(problem.result.count * sharers, THREADS)
-    return EarlyLaunch(code, blocks, THREADS, [target, c_uint32(parts), c_uint32(sharers)])
+    launches += target.adding_parts(device)
+    return Plan(launches, workspace.size, min(chain + target.chain(device), problem.terms), style._asdict())
 
 
 def _arguments(tiling: Tiling) -> list[Argument]:
@@ -94,7 +84,7 @@ def _constants(problem: Conv, tiling: Tiling) -> dict[str, int | str]:
         "RANK": 2,
         "TYPE": problem.dtype.name,
         "RESULT_T": problem.dtype.name,
-        "DIRECTION": _DIRECTIONS[plain.direction],
+        "DIRECTION": DIRECTIONS[plain.direction],
         "CHANNELS_LAST": is_channels_last(plain),
         "COLUMN_PITCH": _column_pitch(plain),
         "TAP_ROWS": down.filter,

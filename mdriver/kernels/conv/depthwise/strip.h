@@ -3,7 +3,7 @@
 #pragma once
 
 #include "../arithmetic.h"
-#include "../matrix/grid.h"
+#include "../grid.h"
 
 #define EACH(index, count) UNROLL for (int index = 0; index < (count); ++index)
 

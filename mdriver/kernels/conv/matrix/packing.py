@@ -15,8 +15,8 @@ from functools import cached_property
 from mdriver.integers import ceil_div, power_of_two_from, round_up
 from mdriver.kernels import kernel
 from mdriver.kernels.conv import launches
+from mdriver.kernels.conv.grid import Divisor, Grid, divisor, grid
 from mdriver.kernels.conv.launches import THREADS, Layout, Point, point
-from mdriver.kernels.conv.matrix.grid import Divisor, Grid, divisor, grid
 from mdriver.kernels.conv.workspace import Address
 from mdriver.ops.conv.problem import Axis, Plain
 from mdriver.ops.tensor import Tensor
@@ -191,7 +191,8 @@ class Form:
         if not self.folds(axis):
             return Fold(axis.size)
         if self.plain.direction == "bwd":  # every element of dx is written, whether or not a tap reaches it
-            return Fold(ceil_div(axis.size + axis.pad, axis.stride), axis.stride, axis.stride, axis.pad)
+            span = axis.pad + axis.size
+            return Fold(ceil_div(span, axis.stride), min(axis.stride, span), axis.stride, axis.pad)
         size = axis.output + ceil_div(axis.filter, axis.stride) - 1
         return Fold(size, min(axis.stride, axis.filter), axis.stride, axis.pad)
 

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "../arithmetic.h"
-#include "grid.h"
+#include "../grid.h"
 #include "matrix.h"
 
 constexpr u32 STEP = ROW_BYTES / sizeof(TYPE), CHUNK = CHUNK_BYTES / sizeof(TYPE);

@@ -123,8 +123,9 @@ def products(plain: Plain, whole_steps: bool) -> Iterator[Product]:
     skips_pixels = (
         plain.direction != "bwd" and not unfolded.x.is_as_stored and any(a.filter < a.stride for a in plain.axes)
     )
-    if thin or skips_pixels or not _has_short_strides(unfolded):
-        forms += [folded] * (folded.x.is_folded or plain.direction != "bwd")
+    changes_anything = folded.x.is_folded or folded.joins_taps
+    if changes_anything and (thin or skips_pixels or not _has_short_strides(unfolded)):
+        forms.append(folded)
     yield from map(direction, filter(_has_short_strides, forms))
 
 

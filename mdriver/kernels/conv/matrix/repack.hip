@@ -1,7 +1,7 @@
 // Moves a tensor into the packed form that packing.py describes, or back. A thread has one chunk of packed channels
 // in TURNS runs of RUN pixels. Where a channel's run is adjacent in the tensor, both sides move whole vectors, and the
 // transposition happens in registers.
-#include "grid.h"
+#include "../grid.h"
 
 constexpr u32 CHUNK = 16 / sizeof(ELEMENT);
 
@@ -66,7 +66,7 @@ DEVICE Source element_at(const Layout& tensor, Source pixel, Source channel) {
 using Run = Vector<ELEMENT, RUN>;
 using PackedChunk = Vector<ELEMENT, CHUNK>;
 
-KERNEL(THREADS) conv_repack(ELEMENT* __restrict__ tensor, ELEMENT* __restrict__ packed, Packing p) {
+KERNEL(THREADS) conv_repack(ELEMENT* tensor, ELEMENT* packed, Packing p) {
     u32 block = block_index();
     const u32 chunk = p.bands.take_from(block) << p.across_bits | (thread_index() & ((1 << p.across_bits) - 1));
     const u32 runs_at_once = THREADS >> p.across_bits, first_run = block * TURNS * runs_at_once + (thread_index() >> p.across_bits);

@@ -7,8 +7,8 @@ from typing import Any
 
 from mdriver.integers import ceil_div
 from mdriver.kernels.conv import launches
+from mdriver.kernels.conv.grid import DIVIDEND_LIMIT
 from mdriver.kernels.conv.matrix.cost import Rates, estimate_ms
-from mdriver.kernels.conv.matrix.grid import DIVIDEND_LIMIT
 from mdriver.kernels.conv.matrix.product import MOST_STRIDE, Product, products
 from mdriver.kernels.conv.matrix.tiling import Tile, Tiling
 from mdriver.kernels.conv.solver import Algorithm, ConvSolver
@@ -125,7 +125,7 @@ def _can_be_counted(product: Product) -> bool:
     """With room to step past the end. Elements may be more."""
     counts = [product.rows, product.column_slabs * (product.columns + 128), product.term_slabs * (product.depth + 128)]
     for packed in product.packed:
-        counts += [packed.count // packed.channels.total, packed.channels.total, packed.count // 512]
+        counts += [packed.count // packed.channels.total, packed.channels.total, packed.count // 32]
     return max(counts) < DIVIDEND_LIMIT // 2
 
 

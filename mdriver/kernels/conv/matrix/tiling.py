@@ -7,8 +7,8 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from mdriver.integers import ceil_div, round_up
+from mdriver.kernels.conv.grid import Divisor, Grid, divisor, grid
 from mdriver.kernels.conv.launches import Point, point, with_depth
-from mdriver.kernels.conv.matrix.grid import Divisor, Grid, divisor, grid
 from mdriver.kernels.conv.matrix.packing import ROW_BYTES
 from mdriver.kernels.conv.matrix.product import MOST_STRIDE, Matrix, Product, Window
 from mdriver.kernels.conv.workspace import Address

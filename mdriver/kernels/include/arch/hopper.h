@@ -131,11 +131,10 @@ template <> struct OperandTypes<bf16> { static constexpr char TEXT[] = ".bf16.bf
 // Starts to add one slice of 64 rows of a times all of b. A wave gets 16 of the rows. All four waves call it, between
 // open_products() and commit_products(); the sums and the panels are in use until await_products() says otherwise.
 template <u32 TILES, class A, class B> DEVICE void start_product(SumTile<float> (&sums)[TILES], A a, u32 first_row, B b, u32 slice) {
-    static_assert(TILES == 1 || (TILES % 2 == 0 && TILES <= 16 && TILES != 14));
+    static_assert(TILES == 1 || TILES == 2 || TILES == 10 || (TILES % 4 == 0 && TILES <= 16));
     WGMMA(16, %8, %9, %10, %11, %12);
     WGMMA(32, %16, %17, %18, %19, %20);
     WGMMA(64, %32, %33, %34, %35, %36);
-    WGMMA(96, %48, %49, %50, %51, %52);
     WGMMA(128, %64, %65, %66, %67, %68);
     WGMMA(160, %80, %81, %82, %83, %84);
     WGMMA(192, %96, %97, %98, %99, %100);

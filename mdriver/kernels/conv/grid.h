@@ -1,7 +1,7 @@
 // Division by lengths that the host knows, at the cost of a multiplication.
 #pragma once
 
-#include "../geometry.h"
+#include "geometry.h"
 
 // A 2-D problem's depth is left out when compiling.
 #define EACH_REAL_AXIS(axis) UNROLL for (u32 axis = 3 - RANK; axis < 3; ++axis)
