@@ -48,6 +48,12 @@ class Portable(MatrixSolver):
 
     def tiles(self, product: Product, device: DeviceInfo) -> Sequence[Tile]:
         tiles = _NVIDIA_TILES if device.backend == "cuda" else _AMD_TILES[device.wave]
+        if (
+            device.backend == "hip"
+            and device.wave == 32
+            and (product.a.tensor.dtype.size == 4 or not product.a.along_terms)
+        ):
+            tiles = tiles[1:]  # the largest would spill
         return [tile for tile in tiles if 2 * Tiling(product, tile, False).stage_bytes <= device.shared_bytes]
 
     def rates(self, device: DeviceInfo) -> Rates:
