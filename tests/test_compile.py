@@ -13,6 +13,7 @@ from support import EXAMPLE, ROOT, SAMPLES, SMALL, TARGETS
 from mdriver.commands.op import load_op
 from mdriver.commands.request import supported_base_args
 from mdriver.ops.base_args import OP_OF
+from mdriver.runtime.amd.targets import known_units
 
 TEAM = "bnorm -n 32 -c 1 -H 64 -W 64 -m 1 -i 1"
 
@@ -31,16 +32,17 @@ def compiled(driver, lines, options="--arch gfx942"):
 
 @pytest.mark.parametrize("arch", TARGETS)
 def test_no_kernel_spills_or_exceeds_the_lds(hip, arch):
-    lists = f"{ROOT}/configs/smoke.txt {ROOT}/configs/solvers.txt"
-    rows = table(
-        hip.env(ROCM_PATH=None, LD_LIBRARY_PATH=None)
-        .without("hip")(f"compile {lists} --arch {arch} -o k --strict")
-        .assert_passed()
-    )
+    lines = [line for name in ("smoke", "solvers") for line in (ROOT / f"configs/{name}.txt").read_text().splitlines()]
+    driver, rows = hip.env(ROCM_PATH=None, LD_LIBRARY_PATH=None).without("hip"), []
+    # The norms' code depends on the device's size. A convolution's shapes are arguments.
+    for is_conv, sizes in ((False, ""), (True, f"--compute-units {known_units(arch)[0]}")):
+        chosen = "\n".join(line for line in lines if line.startswith("conv") == is_conv)
+        rows += table(driver(f"compile - --arch {arch} -o k --strict {sizes}", stdin=chosen).assert_passed())
     assert all((row["scratch"], row["spills"]) == ("0", "0") for row in rows)
     ops = {OP_OF[base_arg] for base_arg in supported_base_args()}
     solvers = {solver.name for op in ops for solver in load_op(op).implementation.solvers if solver.portable}
-    assert {row["solver"] for row in rows if "solvers.txt" in row.get("line", "")} == solvers
+    named = set(re.findall(r"--solver (\w+)", (ROOT / "configs/solvers.txt").read_text()))
+    assert {row["solver"] for row in rows} >= named == solvers
 
 
 GREEDY = """

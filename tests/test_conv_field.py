@@ -86,8 +86,12 @@ def test_lines_from_the_field_that_must_not_pass(mdriver):
     mdriver("conv -m trans -W 4 -H 4 -c 6 -k 4 -x 1 -y 1 -p 2 -q 2 -s 0 -F 0").assert_refused(2, "leaves no output")
     mdriver("convfp16 -x 3 -y 3 -W 7 -H 7 -c 32 -n 64 -k 128 -F 1 w 1 -t 1 -i 6 -V 1").assert_refused(2, "'w'")
     mdriver("conv -W 128 -H 128 -c 64 -k 64 -w 1 --time 1 -S 137 -F 1").assert_refused(3, "137 does not exist here")
-    corrupt = ("kernels/conv/arithmetic.h", "else write(offset, sum);", "else write(offset, sum + (offset == 4321));")
-    result = mdriver.patched(corrupt)(f"{ONE_BY_SEVEN} -i 1")
+    corrupt = (
+        "kernels/conv/arithmetic.h",
+        "T& element = tensor[offset];",
+        "T& element = tensor[offset]; value += offset == 4321;",
+    )
+    result = mdriver.patched(corrupt)(f"{ONE_BY_SEVEN} -i 1 -S implicit_gemm")
     assert result.code == 1 and "Forward Convolution FAILED" in result.out and "wrong elements: 1 of" in result.out
 
 

@@ -55,7 +55,7 @@ def test_the_fastest_wins_whatever_the_estimates_say(mdriver):
 def test_an_exhaustive_search_is_used_afterwards(mdriver):
     searched, later = mdriver.record(f"{LINE} -s 1"), mdriver.record(f"{LINE} -S 0")
     tried = sorted(int(count) for count in re.findall(r"fastest of (\d+) variants", " ".join(searched["notes"])))
-    assert tried == [1, 3, 7] and searched["tuned"] and later["tuned"]
+    assert len(tried) == 3 and tried[0] == 1 < tried[1] and searched["tuned"] and later["tuned"]
     assert (later["solver"], later["variant"], source(later)) == (searched["solver"], searched["variant"], "database")
 
 

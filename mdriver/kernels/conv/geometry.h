@@ -2,7 +2,7 @@
 // Every problem is an ordinary 3-D one here: a 2-D one has a depth of 1, and a transposed one is turned around.
 #pragma once
 
-#include "portable.h"
+#include "vector.h"
 
 // Unsigned, so that offsets of places in the padding may wrap around. Those are never read.
 using Offset = Choose<WIDE, u64, u32>;

@@ -11,6 +11,7 @@
 #pragma once
 
 #include "narrow.h"
+#include "vector.h"
 
 constexpr u32 TILE = 16;
 
