@@ -66,6 +66,15 @@ def test_split_sums_repeat_bit_for_bit_in_every_direction(mdriver, solver):
         assert np.load(one)[name].tobytes() == np.load(other)[name].tobytes()
 
 
+@gpu
+@gpu_only
+@pytest.mark.parametrize("solver", SOLVERS, indirect=True)
+def test_over_two_to_the_31_elements(mdriver, solver):
+    layer = f"convfp16 -n 129 -c 64 -H 512 -W 512 -k 8 -y 1 -x 2 -u 2 -v 2 --check sampled --solver {solver} -i 1"
+    records = mdriver.assert_all_pass([f"{layer} -F 1 -I NHWC", f"{layer} -F 2"])
+    assert all(record["bytes"] > 2**32 for record in records)
+
+
 EVERY_VARIANT = """
     import sys
     from mdriver.cli import main
