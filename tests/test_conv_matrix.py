@@ -6,7 +6,6 @@ import io
 import numpy as np
 import pytest
 from conv_cases import CHANNELS_LAST, cases
-from elftools.elf.elffile import ELFFile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import HOPPER, ROOT, TARGETS
@@ -16,7 +15,6 @@ from mdriver.kernels.conv import FALLBACK
 from mdriver.kernels.conv.grid import divisor
 from mdriver.kernels.conv.matrix.hopper import Hopper
 from mdriver.kernels.conv.matrix.portable import Portable
-from mdriver.runtime.amd import code_object
 from mdriver.runtime.amd.compiler import AmdCompiler
 from mdriver.runtime.amd.targets import profile
 
@@ -187,6 +185,11 @@ OPCODES = {
 
 @pytest.mark.parametrize("arch", TARGETS)
 def test_amd_code_holds_matrix_instructions_and_no_spills(arch):
+    # Not at the top, as a run on an NVIDIA GPU needs neither.
+    from elftools.elf.elffile import ELFFile
+
+    from mdriver.runtime.amd import code_object
+
     def compiled(solver, flags):
         (problem,) = read_request(f"{flags} -n 128 -c 256 -H 28 -W 28 -k 256 {CHANNELS_LAST}".split()).problems
         kernel = solver.plan(problem, profile(arch, 64)).launches[0].kernel
