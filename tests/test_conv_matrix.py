@@ -41,13 +41,14 @@ def taken_by(solver, lines):
 def test_every_path(mdriver, solver):
     records = mdriver.assert_every_pass(taken_by(solver, LINES), f"--solver {solver} -- -i 1 -~ 2")
     ran = {(record["variant"]["form"], record["pass"]) for record in records}
-    assert ran == {(form, name) for form in ("channels last", "folded", "planar") for name in ("fwd", "bwd", "wrw")}
+    assert ran >= {(form, name) for form in ("channels last", "folded", "planar") for name in ("fwd", "bwd", "wrw")}
+    assert ran >= {("channels last, into planes", name) for name in ("fwd", "bwd")}
     assert not records[0]["workspace"] or records[0]["variant"]["parts"] > 1
 
 
 def test_waves_of_32_and_64_bit_offsets(mdriver):
     wide = ("kernels/conv/launches.py", "_NARROW_COUNT = 2**31", "_NARROW_COUNT = 0")
-    lines = [LINES[1], f"{LINES[6]} -F 1", f"{LINES[-3]} -F 4", LINES[-1]]
+    lines = [LINES[1], f"{LINES[7]} -F 1", f"{LINES[-3]} -F 4", LINES[-1]]
     mdriver.patched(wide).env(MDRIVER_CPU_WAVE=32).assert_every_pass(lines, "--solver matrix -- -i 1 -~ 1")
 
 

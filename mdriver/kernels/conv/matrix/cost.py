@@ -49,7 +49,7 @@ def _busy_ns(tiling: Tiling, rates: Rates, device: DeviceInfo) -> float:
         ragged = isinstance(operand, Window) and tiling.is_ragged(operand)
         return rates.line + rates.own_line / sharers + rates.ragged_line * ragged
 
-    b_sharers = tiling.row_tiles * (tiling.column_tiles if isinstance(product.b, Window) else 1)
+    b_sharers = tiling.row_tiles * (tiling.column_tiles if product.taps_in_columns else 1)
     copying = tile.rows * line_ns(product.a, tiling.column_tiles) + tile.columns * line_ns(product.b, b_sharers)
     step = _overlapped(rates.sum_step * sums, copying, rates.step_latency / at_once)
     steps = tiling.part_steps * product.term_slabs / max(1, product.longest_phase)

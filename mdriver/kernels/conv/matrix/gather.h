@@ -26,7 +26,7 @@ template <bool ALONG_TERMS> DEVICE Site site_of_line(const Matrix& matrix, const
     return {job.group * Offset(matrix.group_stride) + line * (ALONG_TERMS ? Offset(matrix.pitch) : 1)};
 }
 template <bool ALONG_TERMS> DEVICE Site site_of_line(const Window& window, const Job& job, u32 first, u32 line) {
-    if constexpr (ALONG_TERMS) return site_of_pixel(window, job, at_most(job.product.rows - 1, first + line));
+    if constexpr (ALONG_TERMS) return site_of_pixel(window, job, at_most(window.lines - 1, first + line));
     else return site_of_channel(window, job, job.column_at(line));
 }
 

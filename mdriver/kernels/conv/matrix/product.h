@@ -16,6 +16,9 @@ constexpr u32 MOST_PHASES = 8;  // along an axis
 #define IN_PARTS 3  // left for add_parts.hip
 constexpr bool SPLIT = ENDING == IN_PARTS;
 
+// PLANE_RUN is 0 unless the columns are the pixels of planes; then so many of them are surely in one plane.
+constexpr bool TAPS_IN_COLUMNS = B_IS_WINDOW && !B_ALONG_TERMS, INTO_PLANES = PLANE_RUN > 0;
+
 using PanelA = Panel<TYPE, A_ALONG_TERMS>;
 using PanelB = Panel<TYPE, B_ALONG_TERMS>;
 
@@ -35,11 +38,11 @@ struct Matrix {
 };
 
 // An image as the filter sees it: element (pixel, tap, channel) lies at `corner + pixel * stride + the tap's shift`.
-// As operand a, its lines are the pixels. As b, its terms are, and its lines come in slabs.
+// Along its terms, its lines are the pixels. Otherwise its terms are, and its lines come in slabs.
 struct Window {
     const TYPE* elements;
     u64 image_stride, strides[3];
-    u32 group_stride;
+    u32 group_stride, lines;
     Point size, corner, stride;
 
     DEVICE Point point_of(Point pixel) const {
@@ -59,10 +62,10 @@ struct TapRun {
 };
 
 struct Product {
-    u64 row_stride, group_stride, image_stride, strides[3];  // in the result; the last two where there are phases
+    u64 row_stride, group_stride, image_stride, strides[3];  // in the result; the last two for phases or planes
     u32 rows, columns, column_slabs, depth;                  // columns and depth are those of a slab
     u32 tiles;
-    Divisor parts, column_tiles, row_tiles, groups;
+    Divisor parts, column_tiles, row_tiles, groups, plane;
     Divisor slab_terms, slab_columns;  // with their filling
     Grid pixels, phases;
     Point result_size, filter, tap_step, shift_step;
@@ -88,17 +91,18 @@ public:
     const Product& product;
     u32 first_column, first_row, group, part, first_step, steps;
 
-    // Neighbouring tiles share their rows, which so come from memory only once.
+    // Neighbouring tiles share their pixels, which so come from memory only once.
     DEVICE Job(const Product& product, u32 tile, u32 phase_index) : product(product) {
+        if constexpr (INTO_PLANES) first_row = product.row_tiles.take_from(tile) * TILE_ROWS;
         first_column = product.column_tiles.take_from(tile) * TILE_COLUMNS;
-        first_row = product.row_tiles.take_from(tile) * TILE_ROWS;
+        if constexpr (!INTO_PLANES) first_row = product.row_tiles.take_from(tile) * TILE_ROWS;
         group = product.groups.take_from(tile), part = SPLIT ? tile : 0;
         if constexpr (PHASED) phase = product.phases.take_from(phase_index);
         EACH_REAL_AXIS(axis) {
             const TapRun& run = product.taps[axis][phase[axis]];
             tap_count.along[axis] = run.count, first_tap[axis] = run.first, first_shift[axis] = run.first_shift;
         }
-        terms = (B_IS_WINDOW ? 1 : tap_count.volume()) * product.slab_terms.value;
+        terms = (TAPS_IN_COLUMNS ? 1 : tap_count.volume()) * product.slab_terms.value;
         const u32 all_steps = (terms + STEP - 1) / STEP;
         const u32 part_steps = SPLIT ? product.parts.quotient(all_steps + product.parts.value - 1) : all_steps;
         first_step = at_most(all_steps, part * part_steps);
@@ -109,13 +113,13 @@ public:
     DEVICE InSlab term_at(u32 step, u32 term = 0) const {
         const u32 number = (first_step + step) * STEP + (STRADDLING ? term : 0);
         InSlab place = {0, {}, number};
-        if constexpr (!B_IS_WINDOW) place = in_slab(product.slab_terms, number);
+        if constexpr (!TAPS_IN_COLUMNS) place = in_slab(product.slab_terms, number);
         if constexpr (!STRADDLING) place.index += term;  // so that all threads have shared the divisions
         place.exists = STRADDLING ? number < (step < steps ? terms : 0) : place.index < (step < steps ? product.depth : 0);
         return place;
     }
 
-    // Of the tile, where b is a window. Beyond the last slab it is in the last.
+    // Of the tile, where they have taps. Beyond the last slab it is in the last.
     DEVICE InSlab column_at(u32 column) const {
         return in_slab(product.slab_columns, at_most(product.column_slabs * product.slab_columns.value - CHUNK, first_column + column));
     }
@@ -135,7 +139,12 @@ public:
 
     DEVICE Target target_of_column(u32 column) const {
         column += first_column;
-        if constexpr (!B_IS_WINDOW) return {column, column < product.columns};
+        if constexpr (INTO_PLANES) {
+            u32 image = column;
+            const u32 pixel = product.plane.take_from(image);
+            return {image * Offset(product.image_stride) + pixel, column < product.columns};
+        }
+        if constexpr (!TAPS_IN_COLUMNS) return {column, column < product.columns};
         u32 slab = column;
         const u32 index = product.slab_columns.take_from(slab);
         return {slab * Offset(product.columns) + index, slab < product.column_slabs && index < product.columns};

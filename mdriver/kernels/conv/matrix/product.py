@@ -5,6 +5,7 @@
     data gradient        window on dy         w, along its lines   dx            taps of a phase, channels of y
     weight gradient      dy, along its lines  window on x          dw            pixels
 
+With a and b exchanged, the first two write planes: a result with its channels second needs no unpacking.
 A window with one tap and no stride is a plain matrix. Such a problem needs no packing even with its channels second:
 
     planar forward       w                    x, along its lines   y             channels of x; a group is an image
@@ -12,6 +13,7 @@ A window with one tap and no stride is a plain matrix. Such a problem needs no p
     planar weight grad.  dy                   x                    dw            images, pixels
 """
 
+import dataclasses
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -86,6 +88,11 @@ class Product:
     group_stride: int
     packed: tuple[Packed, ...]  # the tensors that have to be moved
     phased_result: Packed | None = None  # how the phases interleave
+    plane: int = 0  # if the columns are the pixels of the result's planes: those of one
+
+    @property
+    def taps_in_columns(self) -> bool:
+        return isinstance(self.b, Window) and not self.b.along_terms
 
     @property
     def slabs(self) -> int:
@@ -93,7 +100,7 @@ class Product:
 
     @cached_property
     def column_slabs(self) -> int:
-        return self.slabs if isinstance(self.b, Window) else 1
+        return self.slabs if self.taps_in_columns else 1
 
     @cached_property
     def term_slabs(self) -> int:
@@ -126,7 +133,10 @@ def products(plain: Plain, whole_steps: bool) -> Iterator[Product]:
     changes_anything = folded.x.is_folded or folded.joins_taps
     if changes_anything and (thin or skips_pixels or not _has_short_strides(unfolded)):
         forms.append(folded)
-    yield from map(direction, filter(_has_short_strides, forms))
+    for form in filter(_has_short_strides, forms):
+        yield (product := direction(form))
+        if plain.direction != "wrw" and not _is_planar(form):
+            yield from _into_planes(product, form.y if plain.direction == "fwd" else form.x)
 
 
 def _has_short_strides(form: Form) -> bool:
@@ -206,6 +216,26 @@ def _data_gradient(form: Form) -> Product:
     b = _filter(form, along_terms=False)
     shape = images * math.prod(pixels), inputs, outputs, form.groups, taps, pixels
     return Product(_name(form), a, b, *shape, x.tensor, x.channels.total, inputs, _to_move(w, x, y), x)
+
+
+def _into_planes(product: Product, result: Packed) -> Iterator[Product]:
+    """If it can be done."""
+    channels, plane = result.channels, math.prod(result.size)
+    as_stored = is_stored_as(result.tensor, channels_last=False) and not (result.is_folded or result.is_as_stored)
+    padding_is_unused = channels.real == channels.padded or (channels.groups == 1 and product.b.along_terms)
+    if as_stored and padding_is_unused and product.phases == 1 and product.pixels == result.size and plane % 4 == 0:
+        yield dataclasses.replace(
+            product,
+            name=f"{product.name}, into planes",
+            a=product.b,
+            b=product.a,
+            rows=channels.real,
+            columns=product.rows,
+            row_stride=plane,
+            group_stride=channels.real * plane,
+            packed=tuple(packed for packed in product.packed if packed != result),
+            plane=plane,
+        )
 
 
 def _name(form: Form) -> str:

@@ -20,7 +20,7 @@ from mdriver.runtime.launch import Argument, Launch, most_blocks
 
 _LONGEST_PART = 2**16  # terms; matrix units truncate, so a sum drifts with its length
 _FEWEST_STEPS = 4  # in a part
-_SEARCHED, _SHORTLISTED = 16, 4
+_SEARCHED, _SHORTLISTED, _CLOSE = 20, 4, 1.5
 
 
 class MatrixSolver(ConvSolver):
@@ -55,7 +55,12 @@ class MatrixSolver(ConvSolver):
         return self._first(1, problem, device)[0]
 
     def shortlist(self, problem: Conv, device: DeviceInfo) -> Sequence[Plan]:
-        return self._first(_SHORTLISTED, problem, device)
+        """The estimate tells forms apart less surely than tiles, so each that comes close has a place."""
+        ranked, rates = _ranked(self, problem.unblended, device)[:_SEARCHED], self.rates(device)
+        longest = _CLOSE * estimate_ms(ranked[0], rates, device)
+        best_of_form = {tiling.product.name: tiling for tiling in reversed(ranked)}.values()
+        others = (t for t in ranked[_SHORTLISTED:] if t in best_of_form and estimate_ms(t, rates, device) < longest)
+        return [self._plan(problem, device, tiling) for tiling in (*ranked[:_SHORTLISTED], *others)]
 
     def plans(self, problem: Conv, device: DeviceInfo) -> Sequence[Plan]:
         return self._first(_SEARCHED, problem, device)

@@ -1,5 +1,6 @@
 """A product cut into jobs, and the arguments and constants that tell product.h of it."""
 
+import math
 from collections.abc import Mapping
 from ctypes import Structure, c_int, c_uint32, c_uint64, c_void_p
 from dataclasses import dataclass
@@ -28,7 +29,7 @@ class _Window(Structure):
         ("elements", c_void_p),
         ("image_stride", c_uint64),
         ("strides", c_uint64 * 3),
-        ("group_stride", c_uint32),
+        *((name, c_uint32) for name in ("group_stride", "lines")),
         *((name, Point) for name in ("size", "corner", "stride")),
     )
 
@@ -42,7 +43,10 @@ class _Product(Structure):
         *((name, c_uint64) for name in ("row_stride", "group_stride", "image_stride")),
         ("strides", c_uint64 * 3),
         *((name, c_uint32) for name in ("rows", "columns", "column_slabs", "depth", "tiles")),
-        *((name, Divisor) for name in ("parts", "column_tiles", "row_tiles", "groups", "slab_terms", "slab_columns")),
+        *(
+            (name, Divisor)
+            for name in ("parts", "column_tiles", "row_tiles", "groups", "plane", "slab_terms", "slab_columns")
+        ),
         *((name, Grid) for name in ("pixels", "phases")),
         *((name, Point) for name in ("result_size", "filter", "tap_step", "shift_step")),
         ("taps", _TapRun * MOST_STRIDE * 3),
@@ -76,7 +80,7 @@ class Tiling:
     @cached_property
     def slab_columns(self) -> int:
         product = self.product
-        filled = self.whole_steps and isinstance(product.b, Window)
+        filled = self.whole_steps and product.taps_in_columns
         return round_up(product.columns, self.step) if filled else product.columns
 
     @cached_property
@@ -122,6 +126,7 @@ class Tiling:
             "RANK": len(product.taps),
             "PHASED": product.phases > 1,
             "STRADDLING": self.slab_terms % self.step > 0,
+            "PLANE_RUN": math.gcd(product.plane, 8) if product.plane else 0,
             "A_IS_WINDOW": isinstance(product.a, Window),
             "B_IS_WINDOW": isinstance(product.b, Window),
             "A_ALONG_TERMS": product.a.along_terms,
@@ -147,6 +152,8 @@ class Tiling:
                 for name in ("parts", "column_tiles", "row_tiles", "slab_terms", "slab_columns")
             },
             groups=divisor(product.groups),
+            plane=divisor(product.plane),
+            image_stride=product.plane * product.result.shape[1],
             pixels=grid(product.pixels),
             phases=grid(len(axis.runs) for axis in taps),
             **{name: point(getattr(axis, name) for axis in taps) for name in ("filter", "tap_step", "shift_step")},
@@ -165,6 +172,6 @@ def _operand(operand: Matrix | Window, lines: int, addresses: Mapping[str, Addre
         return lambda buffers: _Matrix(
             address(buffers), operand.pitch, operand.slab_stride, operand.group_stride, lines
         )
-    strides = operand.strides[0], with_depth(operand.strides[1:], 0), operand.group_stride
+    strides = operand.strides[0], with_depth(operand.strides[1:], 0), operand.group_stride, lines
     points = point(operand.size), point(operand.corner, depth=0), point(operand.stride)
     return lambda buffers: _Window(address(buffers), *strides, *points)
