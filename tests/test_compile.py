@@ -42,7 +42,7 @@ def test_no_kernel_spills_or_exceeds_the_lds(hip, arch):
     ops = {OP_OF[base_arg] for base_arg in supported_base_args()}
     solvers = {solver.name for op in ops for solver in load_op(op).implementation.solvers if solver.portable}
     named = set(re.findall(r"--solver (\w+)", (ROOT / "configs/solvers.txt").read_text()))
-    assert {row["solver"] for row in rows} >= named == solvers
+    assert {row.get("solver") for row in rows} >= named == solvers
 
 
 GREEDY = """

@@ -1,5 +1,6 @@
 """Where a kernel's code comes from: source that is specialised by constants, or a file that is compiled already."""
 
+import functools
 import hashlib
 import os
 import re
@@ -12,6 +13,13 @@ from mdriver.errors import RunError
 # Whatever could name a file, so that most of what `#include MACRO` brings in is found too.
 _FILE_NAME = re.compile(r'"([^"\n]+)"|include\s*<([^>\n]+)>|<([\w./+-]+\.\w+)>')
 _COMPUTED_INCLUDE = re.compile(rb"#\s*include\s+\w")
+
+
+@functools.lru_cache(256)
+def _names_in(content: bytes) -> tuple[tuple[str, bool], ...]:
+    """Each once, and whether it stands in quotes."""
+    found = _FILE_NAME.findall(os.fsdecode(content))
+    return tuple(dict.fromkeys((quoted or "".join(angled), bool(quoted)) for quoted, *angled in found))
 
 
 def _check_identifier(what: str, name: object) -> None:
@@ -52,12 +60,18 @@ class Kernel:
         """The source and every file that it may include, with their content."""
         contents: dict[Path, bytes] = {}
         files = [self.source, *more]
-        constants = [f'"{value}" {value}' for value in self.constants.values() if isinstance(value, str)]
+        constants = "".join(f'\n"{value}" {value}' for value in self.constants.values() if isinstance(value, str))
+        tried: set[tuple[str, ...]] = set()
         for file in files:
             contents[file] = _read(file)
-            for quoted, *angled in _FILE_NAME.findall("\n".join([os.fsdecode(contents[file]), *constants])):
+            for name, quoted in (*_names_in(contents[file]), *_names_in(os.fsencode(constants))):
                 folders = (*([file.parent] if quoted else []), self.source.parent, *self.include_dirs)
-                found = next(filter(os.path.isfile, (folder / (quoted or "".join(angled)) for folder in folders)), None)
+                # Plain strings, as this runs for every kernel at every start, and few of the names are files.
+                places = tuple(dict.fromkeys(os.path.join(folder, name) for folder in folders))  # noqa: PTH118
+                if places in tried:
+                    continue
+                tried.add(places)
+                found = next(map(Path, filter(os.path.isfile, places)), None)
                 # A link is not followed, since the compiler looks for its includes beside the link.
                 if found and (place := found.parent.resolve() / found.name) not in files:
                     files.append(place)
