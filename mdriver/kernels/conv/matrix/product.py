@@ -135,7 +135,7 @@ def products(plain: Plain, whole_steps: bool) -> Iterator[Product]:
         forms.append(folded)
     for form in filter(_has_short_strides, forms):
         yield (product := direction(form))
-        if plain.direction != "wrw" and not _is_planar(form):
+        if plain.direction != "wrw" and not _is_planar(unfolded):
             yield from _into_planes(product, form.y if plain.direction == "fwd" else form.x)
 
 
