@@ -3,6 +3,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, Phase, settings
@@ -34,6 +35,7 @@ def pytest_addoption(parser):
         "--gpu", choices=["hip", "cuda"], help="run the tests marked gpu, and only those, on this back end"
     )
     parser.addoption("--thorough", action="store_true", help="run the tests marked thorough, and only those")
+    parser.addoption("--kernel-cache", help="keep compiled kernels in this folder, an absolute path, for further runs")
     parser.addoption("--no-skips", action="store_true", help="count a skipped test as a failure")
 
 
@@ -65,7 +67,7 @@ def environment(pytestconfig, tmp_path_factory):
     return {
         **{name: value for name, value in os.environ.items() if not name.startswith(_UNWANTED)},
         "MDRIVER_BACKEND": pytestconfig.getoption("--gpu") or "cpu",
-        "MDRIVER_CACHE_DIR": str(shared_by_workers / "cache"),
+        "MDRIVER_CACHE_DIR": str(Path(pytestconfig.getoption("--kernel-cache") or shared_by_workers) / "cache"),
         "MDRIVER_CPU_SHUFFLE": "1",
         "OPENBLAS_NUM_THREADS": "1",  # its idle threads spin as each of the many short processes starts
         "PYTHONPATH": os.pathsep.join([str(ROOT), *filter(None, [os.environ.get("PYTHONPATH")])]),

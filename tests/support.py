@@ -18,7 +18,7 @@ from mdriver.runtime.device import DeviceInfo
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "tests/samples"
 EXAMPLE = ROOT / "examples/my_solver.py"
-TARGETS = ["gfx942", "gfx1100", *(pytest.param(t, marks=pytest.mark.thorough) for t in ("gfx90a", "gfx950", "gfx1201"))]
+TARGETS = ["gfx942", *(pytest.param(t, marks=pytest.mark.thorough) for t in ("gfx90a", "gfx950", "gfx1100", "gfx1201"))]
 SMALL = "bnorm -n 4 -c 3 -H 6 -W 6 -m 1"
 HOPPER = DeviceInfo("cuda", 0, "Hopper", "sm_90", 132, 32, 227 << 10, 50 << 20, 80 << 30, "")
 

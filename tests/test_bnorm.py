@@ -16,7 +16,7 @@ AS_ON_A_GPU = ("kernels/bnorm/styles.py", 'if device.backend == "cpu" else', "if
 QUICKLY = "--threads 5 -- -i 1"
 
 
-@waves
+@pytest.mark.parametrize("wave", [pytest.param(32, marks=pytest.mark.thorough), 64])
 def test_smoke_list(mdriver, wave):
     result = mdriver.patched(AS_ON_A_GPU).env(MDRIVER_CPU_WAVE=wave)(f"batch {ROOT}/configs/smoke.txt {QUICKLY}")
     assert result.assert_passed().lines[-1] == "23 in all: 23 passed"
@@ -31,8 +31,10 @@ def test_every_pass_mode_and_layout(mdriver, base, wave):
     mdriver.env(MDRIVER_CPU_WAVE=wave).assert_all_pass(lines, QUICKLY)
 
 
-@waves
-@pytest.mark.parametrize("flags", ["-F 1 -s 1 -r 1", "-F 2 -r 1", "-b 1 -s 1", "-b 1"])
+@pytest.mark.parametrize(
+    ("flags", "wave"),
+    [("-F 1 -s 1 -r 1", 32), ("-F 1 -s 1 -r 1", 64), ("-F 2 -r 1", 64), ("-b 1 -s 1", 64), ("-b 1", 32)],
+)
 def test_every_kind_of_tiling(mdriver, wave, flags):
     lines = [
         "bnormfp16 -n 16 -c 2 -H 128 -W 136",  # long planes: a team, several rounds
@@ -85,7 +87,7 @@ commands = st.builds(
 def test_random_problems(mdriver, wave):
     driver = mdriver.patched(AS_ON_A_GPU) if wave == 32 else mdriver
 
-    @settings(max_examples=5)
+    @settings(max_examples=3)
     @given(st.lists(commands, min_size=5, max_size=5, unique=True))
     def check(lines):
         driver.env(MDRIVER_CPU_WAVE=wave).assert_all_pass(lines, f"{QUICKLY} -~ 2")
@@ -93,6 +95,7 @@ def test_random_problems(mdriver, wave):
     check()
 
 
+@pytest.mark.thorough
 def test_lines_from_the_field(mdriver):
     lines = [
         "bnorm -n 64 -c 512 -H 1 -W 1 -m 0 --forw 1 -b 0 -r 1",

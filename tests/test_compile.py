@@ -32,17 +32,18 @@ def compiled(driver, lines, options="--arch gfx942"):
 
 @pytest.mark.parametrize("arch", TARGETS)
 def test_no_kernel_spills_or_exceeds_the_lds(hip, arch):
-    lines = [line for name in ("smoke", "solvers") for line in (ROOT / f"configs/{name}.txt").read_text().splitlines()]
+    smoke, solvers = ((ROOT / f"configs/{name}.txt").read_text().splitlines() for name in ("smoke", "solvers"))
     driver, rows = hip.env(ROCM_PATH=None, LD_LIBRARY_PATH=None).without("hip"), []
     # The norms' code depends on the device's size. A convolution's shapes are arguments.
-    for is_conv, sizes in ((False, ""), (True, f"--compute-units {known_units(arch)[0]}")):
-        chosen = "\n".join(line for line in lines if line.startswith("conv") == is_conv)
-        rows += table(driver(f"compile - --arch {arch} -o k --strict {sizes}", stdin=chosen).assert_passed())
+    norms = [line for line in smoke + solvers if not line.startswith("conv")]
+    convolutions = [line for line in solvers if line.startswith("conv")]
+    for lines, sizes in ((norms, ""), (convolutions, f"--compute-units {known_units(arch)[0]}")):
+        rows += table(driver(f"compile - --arch {arch} -o k --strict {sizes}", stdin="\n".join(lines)).assert_passed())
     assert all((row["scratch"], row["spills"]) == ("0", "0") for row in rows)
     ops = {OP_OF[base_arg] for base_arg in supported_base_args()}
-    solvers = {solver.name for op in ops for solver in load_op(op).implementation.solvers if solver.portable}
-    named = set(re.findall(r"--solver (\w+)", (ROOT / "configs/solvers.txt").read_text()))
-    assert {row.get("solver") for row in rows} >= named == solvers
+    portable = {solver.name for op in ops for solver in load_op(op).implementation.solvers if solver.portable}
+    named = set(re.findall(r"--solver (\w+)", " ".join(solvers)))
+    assert {row.get("solver") for row in rows} >= named == portable
 
 
 GREEDY = """
@@ -93,6 +94,7 @@ def test_a_run_from_the_folder_needs_no_compiler(hip, tmp_path):
     bare.env(MDRIVER_KERNEL_DIR=None)(TEAM).assert_refused(4, "the compiler is missing")
 
 
+@pytest.mark.thorough
 def test_known_devices_get_their_own_plans_and_others_a_smaller_ones(hip):
     bare = compiled(hip, [TEAM], "--arch gfx1151").env(STANDIN_ARCH="gfx1151")
     usual = hip.env(STANDIN_ARCH="gfx1151", STANDIN_UNITS=16).record(TEAM)
@@ -205,6 +207,7 @@ zig clang "${@:1:$#-3}" -S -o "$out.s" &&
 INSTALLED = [f"clang-{n}" for n in range(18, 30) if shutil.which(f"clang-{n}") and shutil.which(f"ld.lld-{n}")]
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("clang", ["./my clang", *INSTALLED])
 def test_another_clang(hip, tmp_path, clang):
     hip.write("my clang", CLANG_FROM_ZIG % sys.executable).chmod(0o755)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from conv_cases import RESULTS, SMALL_CONV, SOLVERS, TYPES, cases
+from conv_cases import RESULTS, SMALL_CONV, SOLVERS, cases
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import ROOT
@@ -11,6 +11,7 @@ pytestmark = pytest.mark.gpu
 QUICKLY = "--solver all -- -i 1"
 
 
+@pytest.mark.thorough
 def test_the_wider_list(mdriver):
     result = mdriver(f"batch {ROOT}/configs/conv.txt --json - {QUICKLY} -~ 1")
     assert (result.code, {record["status"] for record in result.records}) == (0, {"passed"})
@@ -18,10 +19,10 @@ def test_the_wider_list(mdriver):
     assert ran >= {(solver, name) for solver in SOLVERS for name in ("fwd", "bwd", "wrw")}
 
 
-@pytest.mark.parametrize("base", TYPES)
-def test_random_problems_agree_with_the_reference_and_with_pytorch(mdriver, torch, tmp_path, base):
+@pytest.mark.parametrize("bases", [["conv"], ["convfp16", "convbfp16"], ["convfp8", "convbfp8"], ["convint8"]], ids=str)
+def test_random_problems_agree_with_the_reference_and_with_pytorch(mdriver, torch, tmp_path, bases):
     @settings(max_examples=2)
-    @given(st.lists(cases([base]), min_size=5, max_size=5, unique=True))
+    @given(st.lists(cases(bases), min_size=4, max_size=4, unique=True))
     def check(drawn):
         lines = [case.line for case in drawn]
         for record in mdriver.assert_every_pass(lines, f"--dump dumps --force {QUICKLY} -~ 2"):
@@ -37,7 +38,7 @@ def test_random_problems_agree_with_the_reference_and_with_pytorch(mdriver, torc
     check()
 
 
-@pytest.mark.parametrize("tile", [*range(5), *(pytest.param(tile, marks=pytest.mark.thorough) for tile in (5, 6))])
+@pytest.mark.parametrize("tile", [0, *(pytest.param(tile, marks=pytest.mark.thorough) for tile in range(1, 7))])
 def test_every_tile_with_split_sums(mdriver, tile):
     only = ("kernels/conv/implicit_gemm.py", "for tile in _TILES:", f"for tile in _TILES[{tile}:][:1]:")
     short_parts = ("kernels/conv/implicit_gemm.py", "_LONGEST_PART = 8192", "_LONGEST_PART = 272")

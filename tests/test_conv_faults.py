@@ -97,6 +97,7 @@ def test_zeros_fail_where_the_bound_is_loose(mdriver, tmp_path):
     assert "rests on the integers" in mdriver.patched(unknown_chain)(f"{lines[1]} -i 1 -S direct").assert_passed().out
 
 
+@pytest.mark.thorough
 def test_honest_results_that_saturate_round_or_are_mostly_zero(mdriver, tmp_path):
     blends = [
         "convfp8 --alpha 100",
@@ -148,6 +149,7 @@ def test_the_lines_of_a_failure_and_its_reproduction(mdriver):
     assert faulty(result.lines[first + 4].split("mdriver ")[1]).code == 1
 
 
+@pytest.mark.thorough
 def test_a_wrong_bias_fails_in_every_type(mdriver):
     next_channel = ("kernels/conv/bias.hip", "channel_at(offset)]", "channel_at(offset) ^ 1]")
     last_image = (

@@ -4,7 +4,7 @@ import shutil
 
 import numpy as np
 import pytest
-from support import ROOT, SMALL, TARGETS
+from support import ROOT, SMALL
 
 NOTHING_LEAKED = ("finish", 0)
 
@@ -20,7 +20,7 @@ def test_main_job_picks_hip_and_releases_everything(hip):
     assert hip.hip_calls()[-1] == NOTHING_LEAKED
 
 
-@pytest.mark.parametrize("arch", TARGETS)
+@pytest.mark.parametrize("arch", ["gfx942", pytest.param("gfx1100", marks=pytest.mark.thorough)])  # both wave widths
 def test_every_kernel_compiles_for_the_target_and_passes(hip, arch):
     lines = [*(ROOT / "configs/smoke.txt").read_text().splitlines(), f"{SMALL} -f 2 --floor"]
     lines = [line for line in lines if line and not line.startswith("#")]

@@ -72,7 +72,7 @@ def test_the_wider_lists(mdriver, op):
     mdriver.assert_every_pass(commands_in(f"{op}.txt"), QUICKLY)
 
 
-@pytest.mark.parametrize("wave", [32, 64])
+@pytest.mark.parametrize("wave", [pytest.param(32, marks=pytest.mark.thorough), 64])
 def test_every_kind_of_tiling(mdriver, wave):
     lines = [
         "t5layernorm -X 300001x1",  # a ring of tiles
@@ -128,7 +128,7 @@ commands = st.builds(
 )
 
 
-@pytest.mark.parametrize("wave", [32, 64])
+@pytest.mark.parametrize("wave", [32, pytest.param(64, marks=pytest.mark.thorough)])
 def test_random_problems(mdriver, wave):
     @settings(max_examples=2)
     @given(st.lists(commands, min_size=6, max_size=6, unique=True))

@@ -61,6 +61,7 @@ def test_every_op_pass_and_layout(mdriver, torch, window):
             np.testing.assert_allclose(dumped[name], exact, rtol=1e-5, atol=2e-6 * abs(exact).max(), err_msg=line)
 
 
+@pytest.mark.thorough
 def test_honest_results_of_another_library_pass(mdriver, torch):
     lines = [
         line.replace(" ", f"{suffix} ", 1)
@@ -75,6 +76,7 @@ def test_honest_results_of_another_library_pass(mdriver, torch):
     assert {record["kernels"] for record in records} == {"PyTorch"}
 
 
+@pytest.mark.thorough
 def test_peer_and_floor(mdriver, torch):
     lines = [line.replace(" ", "bfp16 ", 1) for line, *_ in (PROBLEMS[0], PROBLEMS[7], PROBLEMS[10], PROBLEMS[12])]
     for record in mdriver.assert_every_pass(lines, "--peer --floor -- -i 1"):

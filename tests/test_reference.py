@@ -73,6 +73,7 @@ def test_tensors_that_span_many_windows_and_bands(mdriver, torch):
             assert_as_torch(torch, dumped, mode, torch.relu)
 
 
+@pytest.mark.thorough
 def test_honest_results_of_another_library_pass(mdriver, torch):
     lines = [f"{base} -n 6 -c 8 -H 5 -W 5 -m 1 -L NHWC {flags}" for base in TYPES for flags in PASSES]
     lines += [f"bnormfp16 -n 6 -c 8 -H 5 -W 5 {flags} {act}" for flags in ("-F 1", "-b 1") for act in ACTIVATIONS]

@@ -68,6 +68,7 @@ def test_runs_without_a_home(mdriver):
     mdriver.env(HOME="/dev/null/home", **unset)(SMALL).assert_passed()
 
 
+@pytest.mark.thorough
 def test_processors_without_avx2_convert_alike(mdriver):
     old = mdriver.patched(("runtime/cpu/compiler.py", '{"avx2",', '{"no such feature",'))
     lines = [f"{base} -n 16 -c 6 -m 1 {act}" for base in TYPES[1:3] for act in ("-f 2 -y 1e-4", "-f 6 -x 3 -z 9")]

@@ -29,6 +29,7 @@ class CodeSource(ABC):
 class Compiler(CodeSource):
     options: tuple[str, ...]  # the target included
     own_sources: tuple[Path, ...] = ()  # what the back end compiles into every kernel
+    whole_files = True  # whether a code object holds all kernels of its source
 
     @abstractmethod
     def compile(self, kernel: Kernel) -> bytes: ...
@@ -49,8 +50,9 @@ class Compiler(CodeSource):
         return image
 
     def _cache_name(self, kernel: Kernel) -> str:
-        identity = (self.version, self.options, kernel.name, kernel.defines(), kernel.source_digest(self.own_sources))
-        return f"{kernel.name[:100]}-{hashlib.sha256(repr(identity).encode()).hexdigest()[:32]}.bin"
+        name = kernel.source.stem if self.whole_files else kernel.name
+        identity = (self.version, self.options, name, kernel.defines(), kernel.source_digest(self.own_sources))
+        return f"{name[:50]}-{hashlib.sha256(repr(identity).encode()).hexdigest()[:32]}.bin"
 
 
 def cache_folder() -> Path | None:

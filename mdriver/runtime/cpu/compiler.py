@@ -24,6 +24,7 @@ def host_arch() -> str:
 
 class HostCompiler(Compiler):
     own_sources = (_HERE / "fiber.h", _ENTRY)
+    whole_files = False
 
     def __init__(self, arch: str, wave: int, check_bounds: bool) -> None:
         self._zig = Zig()
