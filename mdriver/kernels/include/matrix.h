@@ -17,6 +17,7 @@ constexpr u32 TILE = 16;
 
 enum Side { ROWS, COLUMNS };
 
+// A line, and how far along it: in bytes for a fragment, in columns for sums.
 struct Spot {
     u32 line, along;
 };

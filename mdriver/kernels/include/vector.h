@@ -1,8 +1,8 @@
+// N adjacent values of any type, at an address aligned to their size. They move in one access.
 #pragma once
 
 #include "portable.h"
 
-// N adjacent values of any type, at an address aligned to their size. They move in one access.
 template <class T, u32 N> struct alignas(N * sizeof(T)) Vector {
     T of[N];
 

@@ -4,6 +4,7 @@
 
 #include "product.h"
 
+// What passes through shared memory, and how many of them a lane writes at once.
 using Passing = Choose<ENDING == FINISHED, RESULT_T, Sum>;
 constexpr u32 RUN = INTO_PLANES && PLANE_RUN * sizeof(Passing) < CHUNK_BYTES ? PLANE_RUN : CHUNK_BYTES / sizeof(Passing);
 using Run = Vector<Passing, RUN>;
@@ -24,8 +25,10 @@ DEVICE void write_run(const Result& result, u32 part, Offset offset, Run run) {
 
 // The wave's sums begin at that row and column of the job's tile, and lie ROW_PITCH rows below each other.
 template <u32 ROW_PITCH, u32 DOWN, u32 ACROSS>
-DEVICE void write_sums(const SumTile<Sum> (&sums)[DOWN][ACROSS], Spot corner, const Job& job, const Result& result, WaveRows& own) {
-    constexpr u32 TILES_AT_ONCE = ROW_BYTES / sizeof(Passing) / TILE, ROW_RUNS = ROW_BYTES / sizeof(Run), ROWS_AT_ONCE = WAVE / ROW_RUNS;
+DEVICE void write_sums(const SumTile<Sum> (&sums)[DOWN][ACROSS], Spot corner, const Job& job, const Result& result,
+                       WaveRows& own) {
+    constexpr u32 TILES_AT_ONCE = ROW_BYTES / sizeof(Passing) / TILE;
+    constexpr u32 ROW_RUNS = ROW_BYTES / sizeof(Run), ROWS_AT_ONCE = WAVE / ROW_RUNS;
     const SwizzledRows passage = {own.rows[0]};
     const u32 own_row = lane_index() / ROW_RUNS, own_byte = lane_index() % ROW_RUNS * sizeof(Run);
     UNROLL for (u32 down = 0; down < DOWN; ++down) {

@@ -23,7 +23,8 @@ struct RingPlace {
 
 // The copies of one step of an operand: a single box along the terms, or else one for every STEP lines.
 template <u32 LINES, class Panel>
-DEVICE void copy(const TensorMap& map, const Matrix& matrix, const Job& job, u32 first_line, InSlab terms, Panel panel, AsyncBarrier& done) {
+DEVICE void copy(const TensorMap& map, const Matrix& matrix, const Job& job, u32 first_line, InSlab terms,
+                 Panel panel, AsyncBarrier& done) {
     const u32 group = matrix.group_stride ? job.group : 0;
     if constexpr (Panel::ALONG_TERMS) map.copy_box(panel.start, done, terms.index, terms.tap, first_line, group);
     else UNROLL for (u32 line = 0; line < LINES; line += STEP)
@@ -31,20 +32,23 @@ DEVICE void copy(const TensorMap& map, const Matrix& matrix, const Job& job, u32
 }
 
 template <u32 LINES, class Panel>
-DEVICE void copy(const TensorMap& map, const Window& window, const Job& job, u32 first_line, InSlab terms, Panel panel, AsyncBarrier& done) {
+DEVICE void copy(const TensorMap& map, const Window& window, const Job& job, u32 first_line, InSlab terms,
+                 Panel panel, AsyncBarrier& done) {
     u32 image = Panel::ALONG_TERMS ? first_line : terms.index;
     const Point pixel = window.point_of(job.product.pixels.take_from(image));
     const auto copy_channels = [&](char* target, InSlab channels) {
         map.copy_pixels<RANK>(target, done, job.group * window.group_stride + channels.index, pixel, image, channels.shift);
     };
     if constexpr (Panel::ALONG_TERMS) copy_channels(panel.start, terms);
-    else UNROLL for (u32 line = 0; line < LINES; line += STEP) copy_channels(panel.at(line, 0), job.column_at(line));
+    else UNROLL for (u32 line = 0; line < LINES; line += STEP)
+        copy_channels(panel.at(line, 0), job.column_at(line));
 }
 
 // A block takes all phases of a tile: alone they differ too much in length to be shared out evenly.
 template <class Visit> DEVICE void for_each_job(const Product& product, u32 blocks, Visit visit) {
     for (u32 tile = block_index(); tile < product.tiles; tile += blocks)
-        NO_UNROLL for (u32 phase = 0; phase < (PHASED ? product.phases.volume() : 1); ++phase) visit(Job(product, tile, phase));
+        NO_UNROLL for (u32 phase = 0; phase < (PHASED ? product.phases.volume() : 1); ++phase)
+            visit(Job(product, tile, phase));
 }
 
 DEVICE void multiply(const Job& job, Shared& shared, RingPlace& ring, u32 first_row, SumTile<float> (&sums)[DOWN][ACROSS]) {

@@ -109,7 +109,7 @@ public:
         steps = at_most(all_steps - first_step, part_steps);
     }
 
-    // Of the job's steps. No term of a step beyond the last exists.
+    // That term of that one of the job's steps. Those of a step beyond the last do not exist.
     DEVICE InSlab term_at(u32 step, u32 term = 0) const {
         const u32 number = (first_step + step) * STEP + (STRADDLING ? term : 0);
         InSlab place = {0, {}, number};
@@ -119,12 +119,13 @@ public:
         return place;
     }
 
-    // Of the tile, where they have taps. Beyond the last slab it is in the last.
+    // That column of the tile, with TAPS_IN_COLUMNS. Those beyond the last slab repeat its last chunk.
     DEVICE InSlab column_at(u32 column) const {
-        return in_slab(product.slab_columns, at_most(product.column_slabs * product.slab_columns.value - CHUNK, first_column + column));
+        const u32 last_chunk = product.column_slabs * product.slab_columns.value - CHUNK;
+        return in_slab(product.slab_columns, at_most(last_chunk, first_column + column));
     }
 
-    // Of the tile. A row's offset and a column's add up to that in the result.
+    // Where that row of the tile goes. A row's offset and a column's add up to that in the result.
     DEVICE Target target_of_row(u32 row) const {
         row += first_row;
         Target target = {group * Offset(product.group_stride), row < product.rows};

@@ -57,9 +57,11 @@ DEVICE Source source_of_channel(const Packing& p, u32 index) {
 }
 
 DEVICE Source element_at(const Layout& tensor, Source pixel, Source channel) {
-    Source element = {pixel.point + channel.point, pixel.offset + channel.offset, pixel.channel + channel.channel, pixel.exists && channel.exists};
+    Source element = {pixel.point + channel.point, pixel.offset + channel.offset,
+                      pixel.channel + channel.channel, pixel.exists && channel.exists};
     if constexpr (FOLDED) element.exists &= within(tensor.size, element.point);
-    if constexpr (DIAGONAL) element.offset += tensor.of_channel(element.channel), element.exists &= element.channel < tensor.channels;
+    if constexpr (DIAGONAL)
+        element.offset += tensor.of_channel(element.channel), element.exists &= element.channel < tensor.channels;
     return element;
 }
 
@@ -69,18 +71,20 @@ using PackedChunk = Vector<ELEMENT, CHUNK>;
 KERNEL(THREADS) conv_repack(ELEMENT* tensor, ELEMENT* packed, Packing p) {
     u32 block = block_index();
     const u32 chunk = p.bands.take_from(block) << p.across_bits | (thread_index() & ((1 << p.across_bits) - 1));
-    const u32 runs_at_once = THREADS >> p.across_bits, first_run = block * TURNS * runs_at_once + (thread_index() >> p.across_bits);
+    const u32 runs_at_once = THREADS >> p.across_bits;
+    const u32 first_run = block * TURNS * runs_at_once + (thread_index() >> p.across_bits);
     Source channels[CHUNK];
     UNROLL for (u32 i = 0; i < CHUNK; ++i) channels[i] = source_of_channel(p, chunk * CHUNK + i);
 
-    // Calls visit(turn, channel, the run's address in the tensor) for those that it has.
     const auto is_own = [&](u32 turn) { return chunk < p.chunks && first_run + turn * runs_at_once < p.runs; };
+    // Calls visit(turn, channel, the run's address in the tensor) for the runs that the tensor has.
     const auto for_each_run = [&](auto visit) {
         UNROLL for (u32 turn = 0; turn < TURNS; ++turn) {
             Source pixel = source_of_pixel(p, (first_run + turn * runs_at_once) * RUN);
             pixel.offset = per_lane(pixel.offset), pixel.exists &= is_own(turn);
             UNROLL for (u32 i = 0; i < CHUNK; ++i)
-                if (const Source element = element_at(p.tensor, pixel, channels[i]); element.exists) visit(turn, i, tensor + element.offset);
+                if (const Source element = element_at(p.tensor, pixel, channels[i]); element.exists)
+                    visit(turn, i, tensor + element.offset);
         }
     };
     // Calls visit(turn, pixel, the chunk's address in the packed form).
