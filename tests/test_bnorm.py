@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 from support import ROOT
 
 pytestmark = pytest.mark.gpu
-waves = pytest.mark.parametrize("wave", [32, 64])
 # Blocks of the size and shape that a GPU gets, in teams of up to five.
 AS_ON_A_GPU = ("kernels/bnorm/styles.py", 'if device.backend == "cpu" else', "if False else")
 QUICKLY = "--threads 5 -- -i 1"
@@ -83,7 +82,7 @@ commands = st.builds(
 )
 
 
-@waves
+@pytest.mark.parametrize("wave", [32, pytest.param(64, marks=pytest.mark.thorough)])
 def test_random_problems(mdriver, wave):
     driver = mdriver.patched(AS_ON_A_GPU) if wave == 32 else mdriver
 

@@ -81,6 +81,7 @@ def test_spills_and_too_much_lds_are_shown_and_can_fail(hip):
     assert "kernel roomy for gfx942 needs 68000 bytes of LDS, and the target has 65536" in strict.err
 
 
+@pytest.mark.thorough
 def test_a_run_from_the_folder_needs_no_compiler(hip, tmp_path):
     lines = [TEAM, f"bnormfp16 {SMALL[6:]} -F 2 -r 1 -& 4", f"{SMALL} -s 1 --solver {EXAMPLE}"]
     bare = compiled(hip, lines, "--arch gfx90a:sramecc+:xnack- --compute-units 3").env(
@@ -112,6 +113,7 @@ def test_a_tuned_variant_that_was_not_precompiled(hip, tmp_path):
     assert (record["tuned"], record["variant"]) == (False, usual) and "was not precompiled" in record["notes"][0]
 
 
+@pytest.mark.thorough
 def test_each_fault_of_a_folder_is_named(hip, tmp_path):
     bare = compiled(hip, [SMALL], "--arch gfx942,gfx90a")
     (path,), (other,) = (list(tmp_path.glob(f"kernels/{arch}/bnorm_forward-*.co")) for arch in ("gfx942", "gfx90a"))

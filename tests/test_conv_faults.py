@@ -31,11 +31,13 @@ def test_a_dropped_tap_at_a_corner_and_a_dropped_term_of_dw(mdriver):
     assert outcome(mdriver.patched(BORDER_TAP, DW_TERM), lines) == ["failed"] * len(lines)
 
 
+@pytest.mark.thorough
 def test_zeros(mdriver):
     lines = [f"{kind} {LAYER} -F {bit}" for kind in KINDS for bit in ((1,) if kind == "convint8" else (1, 2, 4))]
     assert outcome(mdriver.patched((DIRECT, WRITE, "result.write(offset, 0 * sum);")), lines) == ["failed"] * len(lines)
 
 
+@pytest.mark.thorough
 def test_16_bit_accumulation(mdriver):
     narrow = [
         (ARITHMETIC, "return math::fma(a, b, sum);", "return rounded<fp16>(math::fma(a, b, sum));"),

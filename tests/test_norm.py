@@ -67,6 +67,7 @@ def test_over_two_to_the_31_elements(mdriver, flags):
     assert record["status"] == "passed" and record["checks"][0]["elements"] > 2**31
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("op", ["layernorm", "addlayernorm", "groupnorm"])
 def test_the_wider_lists(mdriver, op):
     mdriver.assert_every_pass(commands_in(f"{op}.txt"), QUICKLY)

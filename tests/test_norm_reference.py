@@ -43,7 +43,7 @@ def as_torch(torch, op, dumped, number, affine):
     return expected
 
 
-@pytest.mark.parametrize("window", [17, 6])
+@pytest.mark.parametrize("window", [pytest.param(17, marks=pytest.mark.thorough), 6])
 def test_every_op_pass_and_layout(mdriver, torch, window):
     """Backward runs alone, so its stored statistics are held against PyTorch's too. Small windows cut every row."""
     driver = mdriver.patched(("host_ref/reference.py", "1 << 17", f"1 << {window}"))

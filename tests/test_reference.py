@@ -99,6 +99,7 @@ def test_data_can_expose_mistakes(mdriver):
     assert abs(np.corrcoef(x[:, 1].ravel(), backward["dy"][:, 1].ravel())[0, 1]) < 0.03
 
 
+@pytest.mark.thorough
 def test_a_seed_gives_the_same_data_on_every_back_end(mdriver):
     def digest(driver, options=""):
         dumps = driver.dumps([f"{base} -n 4 -c 7 -H 9 -W 9 -m 1" for base in TYPES[:3]], options)
