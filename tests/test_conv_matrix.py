@@ -160,7 +160,7 @@ def test_find_leaves_out_what_memory_has_no_room_for(mdriver):
 
 
 def test_find_times_a_shortlist_and_remembers_its_winner(mdriver):
-    line = f"convfp16 -n 1 -c 8 -H 4 -W 4 -k 8 -y 1 -x 1 {CHANNELS_LAST} -F 1 -i 1"
+    line = f"convfp16 -n 1 -c 8 -H 3 -W 3 -k 8 -y 1 -x 1 {CHANNELS_LAST} -O NCHW -F 1 -i 1"  # only y is packed
     alone = mdriver.env(MIOPEN_DEBUG_FIND_ONLY_SOLVER="matrix")
     last_wins = alone.patched(
         (
@@ -172,6 +172,14 @@ def test_find_times_a_shortlist_and_remembers_its_winner(mdriver):
     usual, found, later = alone.record(line), last_wins.record(f"{line} -S -1"), alone.record(f"{line} -S 0")
     assert usual["variant"] != found["variant"] == later["variant"] and not later["tuned"]
     assert later["solutions"][0]["time_source"] == "database"
+    assert alone.record(f"{line} -S 0 --beta 1")["variant"] == found["variant"]
+
+
+def test_a_workspace_limit_takes_another_variant_of_the_shortlist(mdriver):
+    line = f"convfp16 -n 1 -c 512 -H 1 -W 9 -k 8 -y 1 -x 1 {CHANNELS_LAST} -F 1 -i 1 --threads 2"
+    alone = mdriver.env(MIOPEN_DEBUG_FIND_ONLY_SOLVER="matrix")
+    usual, limited = alone.record(line), alone.env(MIOPEN_DRIVER_CONV_WORKSPACE_SIZE_ADJUST=1).record(line)
+    assert usual["workspace"] > limited["workspace"] == 0
 
 
 # The upper half of each instruction's first word, as AMD's assembler encodes it: for fp16, bf16, TF32 and int8.
