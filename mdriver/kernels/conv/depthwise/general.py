@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 from ctypes import c_uint32
 
-from mdriver.integers import ceil_div
+from mdriver.integers import ceil_div, round_up
 from mdriver.kernels.conv import launches
 from mdriver.kernels.conv.solver import threads_to_fill
 from mdriver.ops.conv.problem import Conv, Plain
@@ -57,7 +57,7 @@ def _usual_strip(plain: Plain) -> int:
 def _strip(plain: Plain, wanted: int) -> int:
     """Those of dx hold whole strides."""
     stride = plain.axes[-2].stride if plain.direction == "bwd" else 1
-    return stride * ceil_div(wanted, stride)
+    return round_up(wanted, stride)
 
 
 def _strips(plain: Plain, strip: int) -> Tensor:

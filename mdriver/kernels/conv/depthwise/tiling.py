@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from mdriver.integers import ceil_div
+from mdriver.integers import ceil_div, round_up
 from mdriver.ops.conv.problem import Plain
 
 PIECE_BYTES = 16
@@ -100,7 +100,7 @@ class Tiling:
     @property
     def walked(self) -> int:
         """Steps, with those that fill the stages."""
-        return self.style.ahead * ceil_div(self.style.steps + self.stages - 1, self.style.ahead)
+        return round_up(self.style.steps + self.stages - 1, self.style.ahead)
 
     def pack(self, side: Side) -> int:
         if is_channels_last(self.plain):
