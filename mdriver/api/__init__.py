@@ -11,7 +11,7 @@ from mdriver.ops.solver import Plan, Solver
 from mdriver.runtime.launch import Launch
 from mdriver.runtime.source import CodeObject, Kernel
 from mdriver.suite.command_file import words_of
-from mdriver.suite.result_file import STDOUT
+from mdriver.suite.results.writing import STDOUT
 from mdriver.suite.session import open_session
 
 __all__ = ["CodeObject", "Kernel", "Launch", "Plan", "Solver", "run"]

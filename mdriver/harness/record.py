@@ -9,6 +9,7 @@ from typing import Any
 from mdriver.errors import MdriverError
 
 FORMAT = 1
+STATUSES = ("passed", "unverified", "failed", "crashed", "invalid", "unsupported")
 
 
 @dataclass(frozen=True)
@@ -45,10 +46,21 @@ class Damage:
 
 @dataclass(frozen=True)
 class Method:
-    clock: str  # "events" or "host"
+    clock: str  # "events", "host", or "driver" for what an installed MIOpenDriver printed
     hold: str  # "held", "off", "timed out", or "none" on a device that does not queue work
     cache: str  # "warm" or "cold"
     graph: bool
+
+    def __str__(self) -> str:
+        return f"{self.clock} clock, hold {self.hold}, {self.cache} cache" + ", graph" * self.graph
+
+
+@dataclass(frozen=True)
+class Noise:
+    """How certain the median is, in percent of it."""
+
+    asked: float
+    reached: float | None  # None: the samples are too few to tell
 
 
 @dataclass(frozen=True)
@@ -86,6 +98,8 @@ class Record:
     device: str | None = None
     arch: str | None = None
     compute_units: int | None = None
+    device_index: int | None = None
+    node: str | None = None
     versions: dict[str, str] = field(default_factory=dict)
     solver: str | None = None
     solver_id: int | None = None
@@ -106,6 +120,7 @@ class Record:
     timing: Method | None = None
     time_ms: float | None = None
     samples_ms: list[float] = field(default_factory=list)
+    noise: Noise | None = None
     wall_ms: float | None = None
     host: HostTimes = field(default_factory=HostTimes)
     bytes: int | None = None
@@ -118,6 +133,7 @@ class Record:
     floor_source: str | None = None
     calls: int = 1
     source: str | None = None
+    passes: list[str] = field(default_factory=list)
 
     @property
     def stopped(self) -> bool:
@@ -146,6 +162,17 @@ class Record:
     @property
     def gb_per_s(self) -> float | None:
         return self.bytes / 1e6 / self.time_ms if self.bytes and self.time_ms else None
+
+    @property
+    def tflop_per_s(self) -> float | None:
+        return self.flops / 1e9 / self.time_ms if self.flops and self.time_ms else None
+
+    @property
+    def hardware(self) -> str | None:
+        """Equal where times can be compared. A processor's compute units are only the threads of that run."""
+        units = self.compute_units and self.backend != "cpu" and f"{self.compute_units} compute units"
+        details = ", ".join(filter(None, (self.arch, units or None)))
+        return self.device and f"{self.backend}, {self.device}" + (f" ({details})" if details else "")
 
     def to_json(self) -> str:
         fields = {"pass" if name == "pass_name" else name: value for name, value in dataclasses.asdict(self).items()}

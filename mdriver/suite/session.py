@@ -20,7 +20,7 @@ from mdriver.harness.tuning_db import TuningDatabase
 from mdriver.ops.problem import Problem, least_bytes
 from mdriver.runtime.device import DeviceRequest
 from mdriver.suite.progress_bar import progress_bar
-from mdriver.suite.result_file import ResultFile
+from mdriver.suite.results.writing import ResultFile
 from mdriver.suite.runner import OPENING_S, InProcess, Reports, Runner, Setup
 from mdriver.suite.tasks import run_on_device
 from mdriver.suite.worker import Worker

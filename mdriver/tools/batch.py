@@ -21,7 +21,7 @@ def command(files: Sequence[Path], added: Sequence[str], **options: Any) -> int:
     from mdriver.commands.text import device_line, status_word
     from mdriver.suite.batch import read_entries, run_entries
     from mdriver.suite.command_file import STDIN, read_command_file
-    from mdriver.suite.result_file import STDOUT
+    from mdriver.suite.results.writing import STDOUT
     from mdriver.suite.session import open_session
     from mdriver.suite.summary import Summary
 
