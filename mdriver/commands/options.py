@@ -17,6 +17,19 @@ class Whole(click.IntRange):
     name = "whole number"
 
 
+class Percent(click.FloatRange):
+    """With or without its sign."""
+
+    name = "percentage"
+
+    def __init__(self, min_open: bool = False) -> None:
+        super().__init__(0, min_open=min_open)
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        number = super().convert(str(value).removesuffix("%"), param, ctx)
+        return number if math.isfinite(number) else self.fail(f"{value} is not a finite number.", param, ctx)
+
+
 def _finite(context: click.Context, option: click.Parameter, value: float | None) -> float | None:
     if value is not None and not math.isfinite(value):
         raise click.BadParameter(f"{value} is not a finite number.")
@@ -84,6 +97,19 @@ COMMAND_OPTIONS = (
     click.Option(["--floor"], is_flag=True, help="Also measure the device's limit for this problem."),
     click.Option(["--cold"], is_flag=True, help="Flush the device's cache before each sample."),
     click.Option(["--no-hold"], is_flag=True, help="Do not hold the stream while timing; for profilers."),
+    click.Option(
+        ["--noise"],
+        type=Percent(min_open=True),
+        metavar="PERCENT",
+        help="Warm the clocks, then sample until the median is this certain.",
+    ),
+    click.Option(
+        ["--noise-limit"],
+        type=click.FloatRange(0),
+        callback=_finite,
+        metavar="SECONDS",
+        help="The longest that --noise samples for one time. Default: 2.",
+    ),
     click.Option(
         ["--timeout"],
         type=click.FloatRange(0),

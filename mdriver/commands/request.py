@@ -100,6 +100,8 @@ def read_request(words: Sequence[str], batch_options: Options | None = None) -> 
         tuning=Tuning(values.get(flags.TUNING.long, 0)),
         seed=_seed_from_environment() if options["seed"] is None else options["seed"],
         hold=not options["no_hold"],
+        noise=options["noise"],
+        noise_limit_s=options["noise_limit"],
         timeout_s=options["timeout"],
         threads=thread_count(options),
         **{name: options[name] for name in ("solver", "rms_limit", "peer", "floor", "cold", "dump", "force")},

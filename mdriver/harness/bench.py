@@ -9,6 +9,7 @@ import numpy as np
 from mdriver.harness import raw_files
 from mdriver.harness.buffers import DeviceTensors
 from mdriver.harness.find import SolverChoice
+from mdriver.harness.noise import shortfall
 from mdriver.harness.progress import Counter, Progress
 from mdriver.harness.record import Check, Record
 from mdriver.harness.settings import Settings
@@ -85,24 +86,26 @@ class Bench(Generic[P]):
         Counter(self.progress, "compiling")
         memory.reset()
         call = plan.prepare(self.device, memory.addresses)
-        Counter(self.progress, "warming up")
-        work = self.timer.ready(call.run)
-        record.implementation = call.implementation()
-        timing = self._measure(work, "timing")
-        record.samples_ms, record.time_ms, record.timing = timing.samples_ms, timing.median_ms, timing.method
-        record.wall_ms = self.timer.wall_ms(work) if settings.wall else None
+        with self.timer.turn("warming up"):
+            work = self.timer.ready(call.run)
+            record.implementation = call.implementation()
+            timing = self._measure(work, "timing")
+            record.samples_ms, record.time_ms, record.timing = timing.samples_ms, timing.median_ms, timing.method
+            record.noise = timing.noise
+            record.wall_ms = self.timer.wall_ms(work) if settings.wall else None
 
-        def call_again() -> None:
-            work()
-            call.collect()
-            self.device.synchronize()
+            def call_again() -> None:
+                with self.device.turns.take():  # or it would slow another process's samples
+                    work()
+                    call.collect()
+                    self.device.synchronize()
 
-        self._call_again = call_again
-        if inspected:
-            # From a known state: running statistics are blended once however many calls were timed, and nothing
-            # left by an earlier call can pass for this one's result.
-            memory.reset()
-            call_again()
+            self._call_again = call_again
+            if inspected:
+                # From a known state: running statistics are blended once however many calls were timed, and nothing
+                # left by an earlier call can pass for this one's result.
+                memory.reset()
+                call_again()
         if verifier:
             self._verify(verifier, plan)
         if verifier or settings.buffer_check:
@@ -181,11 +184,14 @@ class Bench(Generic[P]):
         with self.device.scope():
             self.memory.reset()
             call = plan.prepare(self.device, self.memory.addresses)
-            return self._measure(self.timer.ready(call.run), stage, samples), call
+            with self.timer.turn(stage):
+                return self._measure(self.timer.ready(call.run), stage, samples), call
 
     def _measure(self, work: Work, stage: str, samples: int | None = None) -> Timing:
         timing = self.timer.measure(work, stage, samples)
         if timing.method.hold == "timed out":
             note = f"Note: holding the stream timed out while {stage}, so those times include the delay of launching."
             self.record.notes.append(note)
+        if timing.noise and not timing.noise.met:
+            self.record.notes.append(shortfall(timing.noise, len(timing.samples_ms), stage))
         return timing

@@ -1,5 +1,6 @@
 """The least time that a pass could take on this device."""
 
+from mdriver.harness.record import Record
 from mdriver.harness.timing import Timer
 from mdriver.host_ref.data import Distribution
 from mdriver.integers import ceil_div
@@ -9,8 +10,8 @@ from mdriver.ops.tensor import FP32, MATRIX_TYPES, Role, Tensor
 from mdriver.runtime.device import Device
 
 
-def measure_floor(device: Device, timer: Timer, problem: Problem) -> tuple[float, str]:
-    """Milliseconds, and where the figure came from. Neither limit is measured with a solver."""
+def measure_floor(device: Device, timer: Timer, problem: Problem, record: Record) -> None:
+    """Neither limit is measured with a solver."""
     data = Tensor("floor", Role.INPUT, FP32, (ceil_div(least_bytes(problem), 8),))  # a copy moves each byte twice
     source, target = device.allocate(data.size), device.allocate(data.size)
     support.fill_now(device, source, data, Distribution(-1, 1), seed=0)  # zeros can run faster than real data
@@ -21,9 +22,13 @@ def measure_floor(device: Device, timer: Timer, problem: Problem) -> tuple[float
     flops, (flops_per_ms, loop) = problem.flops, _peak(device, timer, matrix_type(problem))
     copy = f"the runtime's device copy of {data.size} bytes"
     peak = f"{flops_per_ms / 1e9:.3f} TFLOP/s from a loop of {loop}"
-    if copy_ms >= flops / flops_per_ms:
-        return copy_ms, f"{copy}, which takes longer than the flops at {peak}"
-    return flops / flops_per_ms, f"the flops at {peak}, which take longer than {copy}"
+    record.copy_gb_per_s = 2 * data.size / 1e6 / copy_ms if copy_ms else None
+    record.peak_tflop_per_s = flops_per_ms / 1e9
+    record.floor_ms = max(copy_ms, flops / flops_per_ms)
+    if record.floor_ms == copy_ms:
+        record.floor_source = f"{copy}, which takes longer than the flops at {peak}"
+    else:
+        record.floor_source = f"the flops at {peak}, which take longer than {copy}"
 
 
 def _peak(device: Device, timer: Timer, type_name: str | None) -> tuple[float, str]:

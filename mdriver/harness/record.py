@@ -62,6 +62,10 @@ class Noise:
     asked: float
     reached: float | None  # None: the samples are too few to tell
 
+    @property
+    def met(self) -> bool:
+        return self.reached is not None and self.reached <= self.asked
+
 
 @dataclass(frozen=True)
 class Solution:
@@ -131,6 +135,8 @@ class Record:
     peer_timing: Method | None = None
     floor_ms: float | None = None
     floor_source: str | None = None
+    copy_gb_per_s: float | None = None
+    peak_tflop_per_s: float | None = None
     calls: int = 1
     source: str | None = None
     passes: list[str] = field(default_factory=list)

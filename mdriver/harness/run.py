@@ -110,9 +110,9 @@ def _run(
             record.peer_implementation = call.implementation()
             record.peer, record.peer_ms, record.peer_timing = op.peer.owner, timing.median_ms, timing.method
     if settings.floor:  # its buffers take the place of the problem's
-        Counter(progress, "finding the floor")
         timer.before_each_call = lambda: None
-        record.floor_ms, record.floor_source = measure_floor(device, timer, problem)
+        with timer.turn("finding the floor"):
+            measure_floor(device, timer, problem, record)
 
 
 def _fit_memory(problem: Problem, plans: list[Plan], settings: Settings, device: Device) -> tuple[int, int]:

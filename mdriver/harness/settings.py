@@ -74,6 +74,8 @@ class Settings:
     floor: bool = False
     cold: bool = False
     hold: bool = True
+    noise: float | None = None  # percent
+    noise_limit_s: float | None = None
     timeout_s: float | None = None  # None: by the size of the problem
     threads: int = 1
     dump: Path | None = None

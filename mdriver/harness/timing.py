@@ -3,15 +3,18 @@
 import contextlib
 import statistics
 import time
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from mdriver.harness.noise import NOISE_LIMIT_S, noise_of, until_certain
 from mdriver.harness.progress import Counter, Progress
-from mdriver.harness.record import Method
+from mdriver.harness.record import Method, Noise
 from mdriver.harness.settings import Settings
 from mdriver.kernels import support
 from mdriver.runtime.device import Device, DeviceInfo, Work
 
 _HOLD_PATIENCE_NS = 1e9
+_WARMING_S = 0.05
 
 
 def flush_bytes(device: DeviceInfo) -> int:
@@ -22,10 +25,15 @@ def flush_bytes(device: DeviceInfo) -> int:
 class Timing:
     samples_ms: list[float]
     method: Method
+    noise: Noise | None = None
 
     @property
     def median_ms(self) -> float:
         return statistics.median(self.samples_ms)
+
+
+class _HoldTimedOut(Exception):
+    pass
 
 
 class _Hold:
@@ -61,6 +69,13 @@ class Timer:
         self._device.queue_set(zeros, 0, size)
         return self._device.launcher(support.flush(size), {"zeros": zeros})
 
+    @contextlib.contextmanager
+    def turn(self, stage: str) -> Iterator[None]:
+        """Meanwhile no other mdriver process times on this device."""
+        with self._device.turns.take(lambda: Counter(self._progress, "waiting for another process's timing")):
+            Counter(self._progress, stage)
+            yield
+
     def ready(self, work: Work) -> Work:
         """Warms the work up, and returns it in the form in which it is timed."""
         work()
@@ -72,14 +87,13 @@ class Timer:
         return work
 
     def measure(self, work: Work, stage: str, count: int | None = None) -> Timing:
-        """Times work that `ready` returned."""
-        count = count or self._settings.iterations
-        if self._hold:
-            samples = self._samples(work, Counter(self._progress, stage, count), count, self._hold)
-            if len(samples) == count:
-                return Timing(samples, self._method("held"))
-        hold = "none" if self._device.info.backend == "cpu" else "timed out" if self._hold else "off"
-        return Timing(self._samples(work, Counter(self._progress, stage, count), count, None), self._method(hold))
+        """Times work that `ready` returned. Without a `count`, as the settings say."""
+        with self.turn(stage):
+            if self._hold:
+                with contextlib.suppress(_HoldTimedOut):
+                    return self._timing(lambda: self._sample(work, self._hold), stage, count, "held")
+            hold = "none" if self._device.info.backend == "cpu" else "timed out" if self._hold else "off"
+            return self._timing(lambda: self._sample(work, None), stage, count, hold)
 
     def wall_ms(self, work: Work) -> float:
         """The mean time of a call and the wait for it, on the host's clock. Like the original, one call fewer."""
@@ -94,23 +108,36 @@ class Timer:
             times.append(time.perf_counter() - start)
         return 1e3 * statistics.fmean(times)
 
-    def _samples(self, work: Work, counter: Counter, count: int, hold: _Hold | None) -> list[float]:
-        """Stops short if the hold times out."""
-        device, (start, stop) = self._device, self._events
-        samples: list[float] = []
+    def _timing(self, sample: Callable[[], float], stage: str, count: int | None, hold: str) -> Timing:
+        noise, limit_s = None if count else self._settings.noise, self._settings.noise_limit_s
+        count = count or self._settings.iterations
+        warm = time.monotonic() + (_WARMING_S if noise else 0)
+        while time.monotonic() < warm:  # by samples that are dropped, so that the clocks settle under this very load
+            sample()
+        deadline = time.monotonic() + (NOISE_LIMIT_S if limit_s is None else limit_s)
+        counter, samples = Counter(self._progress, stage, 0 if noise else count), []
         for _ in range(count):
-            self.before_each_call()
-            self._flush()
-            with hold or contextlib.nullcontext():
-                device.queue_event(start)
-                work()
-                device.queue_event(stop)
-            device.synchronize()
-            if hold and hold.latch.timed_out:
-                break
-            samples.append(device.elapsed_ms(start, stop))
+            samples.append(sample())
             counter.advance()
-        return samples
+        if not noise:
+            return Timing(samples, self._method(hold))
+        enough = until_certain(noise)
+        while not enough(samples) and time.monotonic() < deadline:
+            samples.append(sample())
+        return Timing(samples, self._method(hold), noise_of(samples, noise))
+
+    def _sample(self, work: Work, hold: _Hold | None) -> float:
+        device, (start, stop) = self._device, self._events
+        self.before_each_call()
+        self._flush()
+        with hold or contextlib.nullcontext():
+            device.queue_event(start)
+            work()
+            device.queue_event(stop)
+        device.synchronize()
+        if hold and hold.latch.timed_out:
+            raise _HoldTimedOut
+        return device.elapsed_ms(start, stop)
 
     def _method(self, hold: str) -> Method:
         clock = "host" if self._device.info.backend == "cpu" else "events"

@@ -7,7 +7,7 @@ from typing import Any
 from mdriver.errors import RunError
 from mdriver.runtime.compiler import Compiler
 from mdriver.runtime.device import Device, DeviceInfo, DeviceRequest, Handle, UnavailableError, Work
-from mdriver.runtime.gpu import GpuDevice
+from mdriver.runtime.gpu import GpuDevice, bus_id
 from mdriver.runtime.launch import EarlyLaunch, Function, Launch, PackedArguments, Parameter
 from mdriver.runtime.source import Kernel
 
@@ -65,6 +65,7 @@ def _describe(index: int) -> DeviceInfo:
         cache_bytes=attribute("L2_CACHE_SIZE"),
         memory_bytes=_call("cuDeviceTotalMem", device),
         runtime=f"CUDA {version // 1000}.{version % 1000 // 10}",
+        bus_id=bus_id(*(attribute(f"PCI_{part}_ID") for part in ("DOMAIN", "BUS", "DEVICE"))),
     )
 
 

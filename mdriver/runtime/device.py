@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from mdriver.errors import KernelError, RunError
 from mdriver.runtime.compiler import CodeSource
 from mdriver.runtime.launch import Buffers, Function, Launch, PackedArguments
 from mdriver.runtime.source import CodeObject, Kernel
+from mdriver.runtime.turns import Turns
 from mdriver.runtime.watch import Watch
 
 Work = Callable[[], None]  # queues something on the device's stream
@@ -50,6 +52,11 @@ class DeviceInfo:
     memory_bytes: int
     runtime: str
     outer_cache_bytes: int = 0  # a further cache between that one and memory
+    bus_id: str = ""  # unlike `index`, the same for every process
+
+    @property
+    def identity(self) -> str:
+        return f"{self.backend}-{self.bus_id or self.index}"
 
     @property
     def largest_team(self) -> int:
@@ -70,6 +77,10 @@ class Device(ABC):
         self._queued: dict[str, None] = {}
         self._waiting, self._lock = 0, threading.Lock()
         self.watch = Watch()
+
+    @cached_property
+    def turns(self) -> Turns:
+        return Turns(self.info.identity)
 
     @contextlib.contextmanager
     def scope(self) -> Iterator[None]:

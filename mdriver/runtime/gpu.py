@@ -8,6 +8,11 @@ from mdriver.errors import RunError
 from mdriver.runtime.device import Device, DeviceInfo, Handle, Work
 
 
+def bus_id(domain: int, bus: int, slot: int) -> str:
+    """The parts of a partitioned GPU share one, as they share its power and its memory."""
+    return f"{domain:04x}:{bus:02x}:{slot:02x}"
+
+
 class GpuDevice(Device):
     def __init__(self, info: DeviceInfo, call: Callable[..., Any]) -> None:
         """`call` calls the vendor's function of a given name, and checks its status."""

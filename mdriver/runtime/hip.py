@@ -9,7 +9,7 @@ from mdriver.runtime.amd import code_object, library, targets
 from mdriver.runtime.amd.compiler import AmdCompiler
 from mdriver.runtime.amd.kernel_dir import KernelDir
 from mdriver.runtime.device import Device, DeviceInfo, DeviceRequest, Handle, UnavailableError, Work
-from mdriver.runtime.gpu import GpuDevice
+from mdriver.runtime.gpu import GpuDevice, bus_id
 from mdriver.runtime.launch import Function, Launch, PackedArguments
 from mdriver.runtime.source import CodeObject, Kernel
 
@@ -81,6 +81,7 @@ def _describe(index: int) -> DeviceInfo:
         memory_bytes=properties.totalGlobalMem,
         runtime=f"HIP {version // 10_000_000}.{version // 100_000 % 100}.{version % 100_000}",
         outer_cache_bytes=targets.infinity_cache_bytes(arch),
+        bus_id=bus_id(properties.pciDomainID, properties.pciBusID, properties.pciDeviceID),
     )
 
 

@@ -64,7 +64,7 @@ def _record(fields: Any, place: str) -> Record:
         raise UsageError(f"{place}: this record is damaged: {error}") from error
     if record.status not in STATUSES:
         raise UsageError(f"{place}: this record is damaged: {record.status!r} is no status")
-    counts = record.calls, record.bytes, record.flops
+    counts = record.calls, record.bytes, record.flops, record.copy_gb_per_s, record.peak_tflop_per_s
     figures = record.time_ms, record.peer_ms, record.floor_ms, *record.samples_ms, *counts
     if not all(0 <= figure < math.ldexp(1, 200) for figure in figures if figure is not None):
         raise UsageError(f"{place}: this record is damaged: a time or a count is negative or not finite")
