@@ -1,0 +1,24 @@
+"""Text and numbers as every format shows them."""
+
+import re
+
+# What XML forbids or UTF-8 cannot hold, and what would move a terminal's cursor or reorder the letters of a command.
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def printable(text: str) -> str:
+    r"""Tabs and line feeds stay; other control characters are spelt out, as in \x1b."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def duration(ms: float) -> str:
+    value, unit = (ms / 1e3, "s") if ms >= 1e3 else (ms, "ms") if ms >= 1 else (ms * 1e3, "µs")
+    return f"{three_digits(value)} {unit}"
+
+
+def three_digits(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def counted(count: int, one: str, several: str) -> str:
+    return f"{count:,} {one if count == 1 else several}"
