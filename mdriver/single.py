@@ -42,7 +42,7 @@ class SingleCommand:
         told = None
         with contextlib.ExitStack() as stack:
             with self._stage("AllocateBuffersAndCopy() FAILED, rc = {}", request.problems[0].command):
-                session = stack.enter_context(open_session(request.options, [request]))
+                session, results = stack.enter_context(open_session(request, request.options))
             transcript = Transcript(request)
             self._say(*transcript.opening(session.opened.info, session.opened.device_count))
             for job in request.jobs:
@@ -55,7 +55,7 @@ class SingleCommand:
                     # A mistyped command leaves the result file alone, so that the corrected one needs no --force.
                     if record.status != "invalid" or not self._as_text:
                         with self._stage("Writing the record FAILED, rc = {}"):
-                            session.keep(record)
+                            results.write(record)
                 self._say(*transcript.after_pass(job))
         return exit_code(statuses)
 

@@ -76,7 +76,12 @@ def environment(pytestconfig, tmp_path_factory):
 
 @pytest.fixture
 def mdriver(environment, tmp_path):
-    return Driver({**environment, "MDRIVER_TUNING_DB": str(tmp_path / "tuning.db")}, tmp_path)
+    """With locks of its own, or a test of a kernel that hangs would hold up all others."""
+    own = {
+        "MDRIVER_TUNING_DB": tmp_path / "tuning.db",
+        "MDRIVER_LOCK_DIR": tmp_path.with_name(f"{tmp_path.name}-locks"),
+    }
+    return Driver(environment, tmp_path).env(**own)
 
 
 @pytest.fixture(scope="session")

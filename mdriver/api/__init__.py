@@ -10,7 +10,7 @@ from mdriver.harness.record import Record
 from mdriver.ops.solver import Plan, Solver
 from mdriver.runtime.launch import Launch
 from mdriver.runtime.source import CodeObject, Kernel
-from mdriver.suite.command_file import words_of
+from mdriver.suite.logs.shell import words_of
 from mdriver.suite.results.writing import STDOUT
 from mdriver.suite.session import open_session
 
@@ -34,11 +34,11 @@ def run(command: str | Sequence[str]) -> list[dict[str, Any]]:
         request = read_request(words)
         name = request.problems[0].command
         options = {**request.options, "json": None} if request.options["json"] == STDOUT else request.options
-        with open_session(options, [request]) as session:
+        with open_session(request, options) as (session, results):
             for record in (record for job in request.jobs for record in session.run(request, job)):
                 records.append(record)
                 if record.status != "invalid":
-                    session.keep(record)
+                    results.write(record)
     except MdriverError as error:
         records.append(Record(name, status=error.status, message=str(error)))
     return [json.loads(record.to_json()) for record in records]

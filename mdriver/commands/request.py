@@ -80,7 +80,9 @@ def syntax_of(base_arg: str, other_words: Iterable[str] = ()) -> OpSyntax:
         raise UsageError(f"unknown base argument {base_arg!r}{hint}")
     syntax = _syntax_of_op(OP_OF[base_arg])
     if syntax is None or base_arg not in syntax.BASE_ARGS:
-        supported = ", ".join(supported_base_args())
+        supported = ", ".join(
+            syntax.BASE_ARGS if syntax else dict.fromkeys(map(OP_OF.__getitem__, supported_base_args()))
+        )
         raise UnsupportedError(f"{base_arg} is a base argument of the original that mdriver lacks; it has {supported}")
     return syntax
 
@@ -98,7 +100,7 @@ def read_request(words: Sequence[str], batch_options: Options | None = None) -> 
         graph=bool(values.get(flags.GRAPH.long)),
         buffer_check=values.get(flags.BUFFER_CHECK.long, 0),
         tuning=Tuning(values.get(flags.TUNING.long, 0)),
-        seed=_seed_from_environment() if options["seed"] is None else options["seed"],
+        seed=seed_of(options),
         hold=not options["no_hold"],
         noise=options["noise"],
         noise_limit_s=options["noise_limit"],
@@ -120,6 +122,8 @@ def thread_count(options: Options) -> int:
     return options["threads"] or machine.usable_cores()
 
 
-def _seed_from_environment() -> int:
+def seed_of(options: Options) -> int:
+    if options["seed"] is not None:
+        return int(options["seed"])
     seed: int = variable("MIOPEN_DEBUG_DRIVER_PRNG_SEED", flags.integer(0, 2**63 - 1), DEFAULT_SEED)
     return seed or int.from_bytes(os.urandom(4), "little")  # as in the original, 0 asks the system for one

@@ -29,7 +29,8 @@ def timestamp_line(device: DeviceInfo, device_count: int) -> str:
 
 
 def device_line(record: Record, solver: str | None = None) -> str:
-    line = f"Device: {record.backend}, {record.device} ({record.arch}); kernels by {record.kernels}"
+    arch = f" ({record.arch})" if record.arch else ""
+    line = f"Device: {record.backend}, {record.device or 'not named'}{arch}; kernels by {record.kernels}"
     line += f", solver {solver}" if solver else ""
     return line + ("; the times are a processor's, not a GPU's" if record.backend == "cpu" else "")
 

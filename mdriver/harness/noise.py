@@ -8,7 +8,7 @@ from mdriver.harness.record import Noise
 
 _Z = 1.96  # for 95%
 _ROUGH_FROM = 3  # the extremes of 3, 4 and 5 samples hold the median in 75, 88 and 94 cases of 100
-_SURE_FROM = 6
+SURE_FROM = 6
 NOISE_LIMIT_S = 2.0
 _FIRST_LOOK = 20  # a few samples can agree by luck
 _GROWTH = 1.25  # each look is a further chance of such luck, and costs a sort
@@ -25,7 +25,7 @@ def median_interval(samples: Sequence[float]) -> tuple[float, float] | None:
 
 def noise_of(samples: Sequence[float], asked: float) -> Noise:
     interval, median = median_interval(samples), statistics.median(samples)
-    if not (interval and median and len(samples) >= _SURE_FROM):
+    if not (interval and median and len(samples) >= SURE_FROM):
         return Noise(asked, None)
     return Noise(asked, 100 * max(median - interval[0], interval[1] - median) / median)
 

@@ -1,5 +1,6 @@
 """The result of one pass. Every output is made from it; docs/records.md describes the fields."""
 
+import copy
 import dataclasses
 import json
 import math
@@ -7,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mdriver.errors import MdriverError
+from mdriver.ops.problem import Problem, least_bytes
 
 FORMAT = 1
 STATUSES = ("passed", "unverified", "failed", "crashed", "invalid", "unsupported")
@@ -139,7 +141,16 @@ class Record:
     peak_tflop_per_s: float | None = None
     calls: int = 1
     source: str | None = None
+    repairs: list[str] = field(default_factory=list)
     passes: list[str] = field(default_factory=list)
+
+    @staticmethod
+    def of(problem: Problem, blank: "Record | None" = None) -> "Record":
+        """Before it has run. `blank` says where it will."""
+        record = copy.deepcopy(blank) if blank else Record("")
+        record.command, record.op, record.pass_name = problem.command, problem.op, problem.pass_name
+        record.family, record.bytes, record.flops = problem.family, least_bytes(problem) or None, problem.flops
+        return record
 
     @property
     def stopped(self) -> bool:

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from mdriver.errors import RunError
 
 # Not TMPDIR or a cache: those differ between users and between jobs on one machine.
 _FOLDERS = ("/dev/shm", "/tmp")
+_POLL_S = 0.002
 
 
 class Turns:
@@ -19,18 +21,15 @@ class Turns:
         self._ours = False
 
     @contextlib.contextmanager
-    def take(self, must_wait: Callable[[], object] = lambda: None) -> Iterator[None]:
-        import fcntl
-
+    def take(self, waiting: Callable[[], object] = lambda: None) -> Iterator[None]:
+        """`waiting` is called again and again while another process has its turn."""
         if self._ours or (file := self._open()) is None:
             yield
             return
         try:
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                must_wait()
-                fcntl.flock(file, fcntl.LOCK_EX)
+            while not _lock(file):
+                waiting()
+                time.sleep(_POLL_S)
             self._ours = True
             yield
         finally:
@@ -49,6 +48,18 @@ class Turns:
             with contextlib.suppress(OSError):
                 return _open_for_everyone(Path(folder, self._name))
         return None
+
+
+def _lock(file: int) -> bool:
+    import fcntl
+
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    except OSError as error:
+        raise RunError(f"cannot lock the device ({error.strerror}): set MDRIVER_LOCK_DIR to a local folder") from error
+    return True
 
 
 def _open_for_everyone(path: Path) -> int:

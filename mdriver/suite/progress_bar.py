@@ -13,8 +13,9 @@ _REDRAW_S = 0.5  # seldom, because drawing takes the interpreter from the thread
 
 
 @contextlib.contextmanager
-def progress_bar(title: str = "") -> Iterator[Progress]:
-    if not (sys.stderr and sys.stderr.isatty()):
+def progress_bar(title: str | None = "") -> Iterator[Progress]:
+    """With no title it shows nothing: a terminal has room for one bar only."""
+    if title is None or not (sys.stderr and sys.stderr.isatty()):
         yield no_progress
         return
     state: dict[str, Any] = {}

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from mdriver.harness.progress import Progress, no_progress
@@ -10,6 +11,13 @@ from mdriver.runtime.device import Device, DeviceInfo, DeviceRequest
 
 Result = TypeVar("Result")
 OPENING_S = 300.0  # a runtime can hang on a device that an earlier kernel has wedged
+
+
+class Cancelled(BaseException):
+    """Ctrl-C, for a thread that it does not reach."""
+
+
+Heed = Callable[[], None]  # is called often during a wait, and may raise Cancelled
 
 
 class Reports(NamedTuple):
@@ -28,6 +36,7 @@ class Setup:
     peer: bool = False  # whether PyTorch will run
     peer_search: bool = False
     patience_s: float = OPENING_S
+    folder: Path | None = None  # a worker's working directory
 
 
 class Opened(NamedTuple):
@@ -44,6 +53,9 @@ class Runner(Protocol):
 
     def renew(self) -> None:
         """The device may be unusable; the next task should get a fresh one."""
+
+    def revive(self) -> None:
+        """Opens that fresh one now. Raises if it cannot."""
 
     def close(self) -> None: ...
 
@@ -65,6 +77,8 @@ class InProcess:
 
     def renew(self) -> None:
         """Only a new process could."""
+
+    revive = renew
 
     def close(self) -> None:
         self.device.close()

@@ -18,7 +18,7 @@ from typing import Any
 from mdriver import machine
 from mdriver.errors import MdriverError, RunError
 from mdriver.runtime import backends
-from mdriver.suite.runner import Opened, Reports, Result, Setup, Task
+from mdriver.suite.runner import Heed, Opened, Reports, Result, Setup, Task
 from mdriver.suite.worker_process import Board
 
 _START = "import sys; sys.path[:] = sys.argv[1:]; from mdriver.suite.worker_process import main; main()"
@@ -27,16 +27,23 @@ _TIDYING_S = 1.0  # after Ctrl-C, to remove its half-written files
 _CLOSING_S = 10.0
 
 
-class Worker:
-    def __init__(self, setup: Setup) -> None:
-        backends.check_platform()
-        self._setup = setup
-        self._process: _Process | None = None
-        self._start()
+def manner_of_death(code: int | None) -> str:
+    names: dict[int, str] = {number: number.name for number in signal.Signals}
+    return f"died of {names.get(-code, f'signal {-code}')}" if code and code < 0 else f"ended with status {code}"
 
-    def _start(self) -> None:
+
+class Worker:
+    def __init__(self, setup: Setup, heed: Heed = lambda: None) -> None:
+        backends.check_platform()
+        self._setup, self._heed = setup, heed
+        self._process: _Process | None = None
+        self.revive()
+
+    def revive(self) -> None:
+        if self._process:
+            return
         try:
-            self._process = _Process()
+            self._process = _Process(self._setup.folder, self._heed)
         except OSError as error:
             raise RunError(f"cannot start a worker process ({error}); try --in-process") from error
         try:
@@ -46,8 +53,7 @@ class Worker:
             raise
 
     def call(self, task: Task[Result], patience_s: float, reports: Reports) -> Result:
-        if self._process is None:
-            self._start()
+        self.revive()
         assert self._process
         try:
             result: Result = self._process.ask(task, patience_s, reports)
@@ -75,8 +81,8 @@ class Worker:
 
 
 class _Process:
-    def __init__(self) -> None:
-        self._last_words = ""
+    def __init__(self, folder: Path | None, heed: Heed) -> None:
+        self._last_words, self._heed = "", heed
         ours, theirs = socket.socketpair()
         for end in (ours, theirs):
             end.setblocking(True)  # whatever time-out the program has set for its own sockets
@@ -89,6 +95,7 @@ class _Process:
                 stdin=theirs.fileno(),
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
+                cwd=folder,
                 start_new_session=True,  # so that one signal reaches all that it starts
             )
             self._connection = Connection(ours.detach())
@@ -113,6 +120,7 @@ class _Process:
                     if kind == "error":
                         raise value
                     return value
+                self._heed()
                 reports.progress(self._stage, board.done, board.total)
                 if self._child.poll() is not None and not self._connection.poll():
                     raise EOFError
@@ -148,12 +156,12 @@ class _Process:
         self._wait_at_most(_TIDYING_S)
         self._pass_on_output()
         code = self._child.returncode
-        names: dict[int, str] = {number: number.name for number in signal.Signals}
-        cause = f"died of {names.get(-code, f'signal {-code}')}" if code and code < 0 else f"ended with status {code}"
         lines = [line for line in self._last_words.splitlines() if line.strip()]
         hint = "the host may be out of memory" if code == -signal.SIGKILL else ""
         telling = next((line for line in reversed(lines) if " fault" in line), lines[-1] if lines else hint)
-        return f"the worker process {cause} while {self._stage}" + (f": {telling.strip()}" if telling else "")
+        return f"the worker process {manner_of_death(code)} while {self._stage}" + (
+            f": {telling.strip()}" if telling else ""
+        )
 
     def let_exit(self) -> None:
         """However long it takes: a profiler writes its results now."""

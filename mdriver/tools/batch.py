@@ -1,46 +1,81 @@
 """mdriver batch"""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
-from mdriver.commands.options import OPTIONS, WithAddedFlags
-from mdriver.errors import EXIT_CODES, MdriverError, exit_code
+from mdriver.commands.options import OPTIONS, Whole, WithAddedFlags
+from mdriver.errors import UsageError, suggest
+from mdriver.ops.base_args import OP_OF
+
+_AT_ODDS = (
+    *(("devices", other) for other in ("device", "scheduler", "in_process")),
+    ("scheduler", "in_process"),
+    *(("driver", other) for other in ("backend", "kernel_dir", "clang")),
+)
+
+
+def _ops(context: click.Context, option: click.Parameter, values: Sequence[str]) -> list[str]:
+    names = [name.strip() for listed in values for name in listed.split(",")]
+    for name in names:
+        if name not in OP_OF:
+            raise click.BadParameter(f"{name!r} is no op or base argument{suggest(name, OP_OF)}")
+    return names
+
+
+def _pattern(context: click.Context, option: click.Parameter, value: str | None) -> re.Pattern[str] | None:
+    try:
+        return None if value is None else re.compile(value)
+    except re.error as error:
+        raise click.BadParameter(f"{value!r} is no regular expression: {error}") from error
+
+
+def _shard(context: click.Context, option: click.Parameter, value: str) -> slice:
+    found = re.fullmatch(r"([0-9]{1,9})/([0-9]{1,9})", value)
+    if not (found and 1 <= int(found[1]) <= int(found[2])):
+        raise click.BadParameter(f"it must be I/N with I from 1 to N, such as 2/4, not {value!r}")
+    return slice(int(found[1]) - 1, None, int(found[2]))
+
+
+def _devices(context: click.Context, option: click.Parameter, value: str | None) -> list[int] | str | None:
+    if value is None or value == "all":
+        return value
+    if not re.fullmatch(r"[0-9]{1,4}(, ?[0-9]{1,4})*", value):
+        raise click.BadParameter(f"it must be all, or numbers joined by commas, such as 0,2, not {value!r}")
+    if len(set(indices := list(map(int, value.split(","))))) < len(indices):
+        raise click.BadParameter(f"{value} names a device twice, and each has one worker")
+    return indices
 
 
 @click.command(cls=WithAddedFlags, params=list(OPTIONS))
 @click.argument("files", nargs=-1, required=True, type=Path, metavar="FILE... [-- FLAGS]")
-def command(files: Sequence[Path], added: Sequence[str], **options: Any) -> int:
-    """Run files of commands.
+@click.option("--op", multiple=True, callback=_ops, metavar="NAME,...", help="Only these ops or base arguments.")
+@click.option("--match", callback=_pattern, metavar="PATTERN", help="Only commands that hold this regular expression.")
+@click.option("--top", type=Whole(1), metavar="N", help="Show only the N costliest passes; all still run.")
+@click.option("--allow-unsupported", is_flag=True, help="Skip what is not supported, and do not exit 3 for it.")
+@click.option("--resume", is_flag=True, help="Keep what the --json file holds, and run the rest.")
+@click.option("--driver", metavar="PATH", help="Run each command through this MIOpenDriver instead.")
+@click.option("--devices", callback=_devices, metavar="all|N,...", help="A worker for each of these devices.")
+@click.option("--shard", default="1/1", callback=_shard, metavar="I/N", help="Only part I of N, counted from 1.")
+@click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster, which has one worker for each GPU.")
+@click.pass_context
+def command(context: click.Context, /, files: Sequence[Path], added: Sequence[str], **options: Any) -> int:
+    """Run the commands of logs and files, and rank them by cost.
 
-    Each line of a FILE (- for stdin) is a command, such as `bnorm -n 32 -c 64 -F 1`; # starts a comment.
-    FLAGS are added to every line, as in `mdriver batch configs/smoke.txt -- -i 15 -V 0`.
+    A FILE (- for stdin) is a log written under MIOPEN_ENABLE_LOGGING_CMD=1, a shell script, the output of `extract` or
+    `uniq -c`, or a command such as `bnorm -n 32 -c 64 -F 1` on each line.
+    FLAGS are added to every command, as in `mdriver batch configs/smoke.txt -- -i 15 -V 0`.
     """
-    from mdriver.commands.text import device_line, status_word
-    from mdriver.suite.batch import read_entries, run_entries
-    from mdriver.suite.command_file import STDIN, read_command_file
-    from mdriver.suite.results.writing import STDOUT
-    from mdriver.suite.session import open_session
-    from mdriver.suite.summary import Summary
+    from mdriver.suite.batch.run import run_batch
 
-    entries = read_entries([line for file in files for line in read_command_file(file)], options, added)
-    summary = None if options["json"] == STDOUT else Summary()
-    statuses = set()
-    requests = [request for _, request in entries if not isinstance(request, MdriverError)]
-    with open_session(options, requests, [Path("/dev/stdin") if file == STDIN else file for file in files]) as session:
-        for record in run_entries(session, entries):
-            statuses.add(record.status)
-            if summary:
-                summary.add(record)
-            if record.status in EXIT_CODES:
-                again = f"\n  reproduce: {record.reproduce}" if record.reproduce else ""
-                click.echo(f"{record.source}: {status_word(record)}: {record.message}{again}", err=True)
-    if summary:
-        headings = dict.fromkeys(device_line(record) for record in summary.records if record.kernels)
-        notes = (f"{record.source}: {note}" for record in summary.records for note in record.notes)
-        for line in (*headings, *notes):
-            click.echo(line)
-        summary.print()
-    return exit_code(statuses)
+    for pair in _AT_ODDS:
+        if all(context.get_parameter_source(name) is ParameterSource.COMMANDLINE for name in pair):
+            raise UsageError("--{} does not go with --{}".format(*pair).replace("_", "-"))
+    for name in ("driver", "scheduler"):
+        if options[name] == "":  # as from a variable that is not set
+            raise UsageError(f"--{name} needs a value")
+    return run_batch(files, added, options)

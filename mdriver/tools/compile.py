@@ -47,27 +47,27 @@ def command(
     from mdriver.runtime.amd.compiler import AmdCompiler
     from mdriver.runtime.amd.kernel_dir import KernelDirWriter
     from mdriver.suite import precompile
-    from mdriver.suite.batch import read_entries
-    from mdriver.suite.command_file import read_command_file
+    from mdriver.suite.batch.entries import read_entries
+    from mdriver.suite.logs import read_commands
     from mdriver.suite.progress_bar import progress_bar
 
     names = [targets.arch_of(name) for listed in archs for name in listed.split(",")]
     compilers = {arch: AmdCompiler(arch, clang) for arch in names}
     for compiler in compilers.values():
         compiler.check_target()
-    lines = [line for file in files for line in read_command_file(file)]
+    lines = read_commands(files, lambda note: click.echo(note, err=True))
     entries = read_entries(lines, {**options.read_options([]), "solver": solver}, added)
     folder = KernelDirWriter(output)
 
     statuses = []
     needs = precompile.Needs([targets.profile(a, n) for a in compilers for n in units or targets.known_units(a)])
-    for line, request in entries:
+    for entry in entries:
         try:
-            if isinstance(request, MdriverError):
-                raise request
-            needs.add(line.place, request)
+            if isinstance(entry.request, MdriverError):
+                raise entry.request
+            needs.add(entry.line.place, entry.request)
         except MdriverError as error:
-            click.echo(f"{line.place}: {error.status}: {error}", err=True)
+            click.echo(f"{entry.line.place}: {error.status}: {error}", err=True)
             statuses.append(error.status)
 
     with progress_bar() as progress:

@@ -4,17 +4,19 @@ import math
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from itertools import groupby, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 
+import click
 from rich.text import Text
 
-from mdriver.commands.text import status_word
+from mdriver.commands.text import device_line, status_word
 from mdriver.harness.record import Record
+from mdriver.suite.results.ranking import Cost, by_cost, is_arithmetic
 from mdriver.suite.tables import Row, Tables
 
 _STYLES = {"passed": "green", "failed": "bold red", "crashed": "bold red", "invalid": "yellow", "unsupported": "yellow"}
-_SPARED_IN_TURN = ("command", "floor ms", "peer ms", "solver", "GB/s")
+_SPARED_IN_TURN = ("command", "floor ms", "peer ms", "total ms", "solver", "GB/s", "TFLOP/s", "calls")
 
 
 class _Figure(NamedTuple):
@@ -32,32 +34,45 @@ _FIGURES = {
 }
 
 
+_COSTS = ("TFLOP/s", "calls", "total ms", "share")
+
+
 class Summary:
-    def __init__(self) -> None:
-        self.records: list[Record] = []
-        self._tables = Tables(_FIGURES, _SPARED_IN_TURN)
+    def __init__(self, top: int | None) -> None:
+        self._records: list[Record] = []
+        self._top = top
+        self._tables = Tables([*_FIGURES, *_COSTS], _SPARED_IN_TURN)
         self._on_terminal, self._console = self._tables.on_terminal, self._tables.console
 
     def add(self, record: Record) -> None:
         """On a terminal each command is shown as it ends, with the number by which a narrow table refers to it."""
-        self.records.append(record)
+        self._records.append(record)
         if self._on_terminal:
-            self._console.print(f"{len(self.records):>3}", _status(record), record.command, soft_wrap=True)
+            self._console.print(f"{len(self._records):>3}", _status(record), record.command, soft_wrap=True)
 
     def print(self) -> None:
-        passes = groupby(enumerate(self.records, start=1), key=lambda row: (row[1].source, row[1].pass_name))
-        ranked = (row for _, rows in passes for row in sorted(rows, key=lambda row: row[1].rank))  # for --solver all
-        self._tables.print([self._row(number, record) for number, record in ranked])
+        records = self._records
+        headings = dict.fromkeys(device_line(record) for record in records if record.kernels)
+        for line in (*headings, *(f"{record.source}: {note}" for record in records for note in record.notes)):
+            click.echo(line)
+        numbers = {id(record): number for number, record in enumerate(records, start=1)}
+        ranked = by_cost(records)
+        self._tables.print([self._row(numbers[id(cost.record)], cost) for one in ranked[: self._top] for cost in one])
+        if self._top and (rest := ranked[self._top :]):
+            share = sum(best.share or 0 for best, *_ in rest)
+            self._console.print(f"not shown: {len(rest)} more, with {share:.1%} of the time\n")
         self._tables.print(
             [
-                {"geometric mean of": family, "pass": pass_name, "rows": str(len(records)), **_means(records)}
-                for (family, pass_name), records in _groups(self.records)
+                {"geometric mean of": family, "pass": pass_name, "rows": str(len(group)), **_means(group)}
+                for (family, pass_name), group in _groups(records)
             ]
         )
-        counts = ", ".join(f"{count} {word}" for word, count in Counter(map(status_word, self.records)).items())
-        self._console.print(f"{len(self.records)} in all: {counts}")
+        counts = ", ".join(f"{count} {word}" for word, count in Counter(map(status_word, records)).items())
+        self._console.print(f"{len(records)} in all: {counts or 'this shard has no command'}")
 
-    def _row(self, number: int, record: Record) -> Row:
+    def _row(self, number: int, cost: Cost) -> Row:
+        record, total_ms, share = cost
+        rate = record.tflop_per_s if is_arithmetic(record) else None
         return {
             "#": str(number) if self._on_terminal else "",
             "command": record.command,
@@ -65,6 +80,10 @@ class Summary:
             "solver": record.solver or "",
             "status": _status(record),
             **_means([record]),
+            "TFLOP/s": f"{rate:.{max(1, 2 - math.floor(math.log10(rate)))}f}" if rate else "",
+            "calls": str(record.calls),
+            "total ms": "" if total_ms is None else f"{total_ms:.4f}",
+            "share": "" if share is None else f"{share:.1%}",
         }
 
 

@@ -1,0 +1,1 @@
+"""Many commands: which of them run, on what, and the table at the end."""

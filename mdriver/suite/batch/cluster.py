@@ -1,0 +1,149 @@
+"""Runs a batch on a Dask cluster. resident.py is the workers' end."""
+
+import contextlib
+import logging
+import pickle
+import queue
+import time
+import uuid
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from mdriver import __version__
+from mdriver.errors import MdriverError, RunError, UsageError
+from mdriver.harness.record import Record
+from mdriver.suite.batch import resident
+from mdriver.suite.batch.entries import Entry
+from mdriver.suite.batch.lanes import Deliver, LaneSetup
+
+try:
+    import distributed
+except ImportError as error:
+    raise RunError("--scheduler needs the cluster extra: pip install '.[cluster]' in mdriver's checkout") from error
+
+_CONNECTING_S = 10.0
+_WITHOUT_WORKERS_S = 60.0
+_POLL_S = 1.0
+_INSTALL = "install the same mdriver, with the cluster extra, for the scheduler and every worker"
+
+
+class Cluster:
+    """Dask places the entries, and runs one again if its worker dies. Only this process writes records."""
+
+    def __init__(self, address: str, setup: LaneSetup, tell: Callable[[str], None]) -> None:
+        self._address, self._tell = address, tell
+        logging.getLogger("distributed").setLevel(logging.CRITICAL)  # its tracebacks; we say what went wrong
+        try:
+            self._client: Any = distributed.Client(address, timeout=_CONNECTING_S, set_as_default=False)
+        except (ValueError, TypeError) as error:
+            raise UsageError(f"--scheduler: {address!r} is no address such as tcp://HOST:8786: {error}") from error
+        except Exception as error:
+            raise RunError(f"--scheduler: no scheduler answers at {address}: {error}") from error
+        self._batch = resident.Batch(uuid.uuid4().hex, replace(setup, folder=Path.cwd()), {})
+        self._last_seen = time.monotonic()
+        try:
+            with self._talking():
+                self.devices = self._open_devices()
+        except BaseException:
+            self.close()
+            raise
+
+    @contextlib.contextmanager
+    def _talking(self) -> Iterator[None]:
+        try:
+            yield
+        except MdriverError:
+            raise
+        except Exception as error:
+            if isinstance(error, BrokenPipeError) and self._client.status == "running":  # our own stdout
+                raise
+            cause = f"{type(error).__name__}: {error}".splitlines()[0]
+            raise RunError(f"--scheduler: lost {self._address} ({cause}); --resume carries on") from error
+
+    def _workers(self) -> set[str]:
+        """Raises once there has been none for too long."""
+        if workers := set(self._client.nthreads()):
+            self._last_seen = time.monotonic()
+        elif time.monotonic() - self._last_seen > _WITHOUT_WORKERS_S:
+            raise RunError(f"--scheduler: {self._address} has had no worker for {_WITHOUT_WORKERS_S:.0f} s")
+        return workers
+
+    def _open_devices(self) -> list[Record]:
+        if not self._workers():
+            self._tell(f"note: waiting for a worker to join {self._address}")
+        while not self._workers():
+            time.sleep(_POLL_S / 10)
+        hosts = self._on_every_worker(resident.describe_host)
+        for worker, (version, _) in hosts.items():
+            if version != __version__:
+                raise RunError(f"worker {worker} has mdriver {version}, and this is {__version__}: {_INSTALL}")
+        self._batch = self._batch._replace(sharers=dict(Counter(cores for _, cores in hosts.values())))
+        return list(map(pickle.loads, self._on_every_worker(resident.open_device, pickle.dumps(self._batch)).values()))
+
+    def _on_every_worker(self, function: Callable[..., Any], *arguments: object) -> dict[str, Any]:
+        answers: dict[str, Any] = self._client.run(function, *arguments, on_error="return")
+        for worker, answer in answers.items():
+            if isinstance(answer, MdriverError):
+                raise RunError(f"worker {worker}: {answer}")
+            if isinstance(answer, Exception) and not isinstance(answer, OSError):  # a lost one is no matter
+                raise RunError(f"worker {worker} cannot run mdriver ({answer}): {_INSTALL}")
+        return {worker: answer for worker, answer in answers.items() if not isinstance(answer, Exception)}
+
+    def run(self, entries: Sequence[Entry], deliver: Deliver) -> None:
+        for entry in entries:
+            if isinstance(entry.request, MdriverError):
+                deliver(*entry.stopped(entry.request))
+        with self._talking():
+            for record in self._records([entry for entry in entries if entry.passes]):
+                deliver(record)
+
+    def _records(self, entries: Sequence[Entry]) -> Iterator[Record]:
+        ended: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        pending: dict[Any, Entry] = {}
+        unusable: set[str] = set()
+        batch = pickle.dumps(self._batch)
+
+        def submit(entries: Sequence[Entry], **placing: object) -> None:
+            pickled = [pickle.dumps(entry) for entry in entries]  # or Dask would search each for futures
+            futures = self._client.map(resident.run_entry, pickled, batch=batch, pure=False, **placing)
+            pending.update(zip(futures, entries, strict=True))
+            for future in futures:
+                future.add_done_callback(ended.put)
+
+        submit(entries)
+        while pending:
+            try:
+                future = ended.get(timeout=_POLL_S)
+            except queue.Empty:
+                self._workers()
+                continue
+            try:
+                outcome = pickle.loads(future.result(timeout=_POLL_S))
+            except TimeoutError:  # it was lost with its worker, and runs again
+                self._workers()
+                ended.put(future)
+                continue
+            except distributed.KilledWorker:
+                outcome = pending[future].stopped(RunError("every Dask worker that was given this command has died"))
+            entry = pending.pop(future)
+            if isinstance(outcome, resident.Unusable):
+                if outcome.worker not in unusable:
+                    unusable.add(outcome.worker)
+                    self._tell(f"note: going on without worker {outcome.worker}: {outcome.error}")
+                if others := self._workers() - unusable:
+                    submit([entry], workers=list(others), allow_other_workers=True)
+                    continue
+                outcome = entry.stopped(outcome.error)
+            yield from outcome
+
+    def close(self) -> None:
+        with contextlib.suppress(Exception):  # the scheduler may be gone
+            if self._client.status == "running":
+                self._client.run(
+                    resident.end_batch, self._batch.name, on_error="ignore", callback_timeout=_CONNECTING_S
+                )
+        with contextlib.suppress(Exception):
+            self._client.close(timeout=_CONNECTING_S)

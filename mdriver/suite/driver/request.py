@@ -1,0 +1,101 @@
+"""A command as it is handed to the driver, which has more ops and solvers than mdriver."""
+
+import contextlib
+import os
+import shlex
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from mdriver.commands.options import VALUE_COUNTS, Options, read_options
+from mdriver.commands.request import Request, seed_of, syntax_of
+from mdriver.errors import UnsupportedError, UsageError
+from mdriver.harness.settings import Job, Settings
+from mdriver.ops.base_args import OP_OF
+from mdriver.ops.flags import Values
+
+_FOR_OUR_KERNELS = ("solver", "rms_limit", "peer", "floor", "cold", "no_hold", "dump", "in_process", "peer_search")
+_VERIFY = ("-V", "--verify")
+_NOT_THE_PROBLEM = (*_VERIFY, "-t", "--time", "-i", "--iter", "-w", "--wall")
+_CHOICE_OF_SOLVER = ("solution", "search", "tuning_policy")
+
+
+@dataclass(frozen=True)
+class DriverRequest(Request):
+    words: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class ForeignProblem:
+    """Of an op that mdriver lacks. Only the driver's text will tell its passes."""
+
+    command: str
+    op: str
+    family: str
+    pass_name = flops = None
+    tensors = ()
+
+
+def find_program(name: str) -> Path:
+    if not (path := shutil.which(name)):
+        cause = "is no executable file" if os.path.lexists(name) else "does not exist"
+        hint = f"; did you mean ./{name}?" if shutil.which(f"./{name}") else ""
+        raise UsageError(f"--driver: {name} {'is not on the PATH' if hint else cause}{hint}")
+    return Path(path).absolute()
+
+
+def refuse_our_options(options: Options) -> None:
+    for name in _FOR_OUR_KERNELS:
+        if options[name] is not None and options[name] is not False:
+            raise UsageError(f"--{name.replace('_', '-')} is for mdriver's own runs, and does not go with --driver")
+
+
+def read_driver_request(words: Sequence[str], batch_options: Options) -> DriverRequest:
+    base_arg, (theirs, ours) = words[0], _split(words[1:])
+    options = read_options(ours, batch_options)
+    refuse_our_options(options)
+    problems: Sequence[object] | None = None
+    values, pairs = Values(), list(zip(theirs[::2], theirs[1::2], strict=False))
+    with contextlib.suppress(UnsupportedError):
+        syntax = syntax_of(base_arg)
+        values = syntax.FLAGS.read(theirs, {})[0]
+        problems = syntax.parse(base_arg, values).problems
+    if problems is None:
+        _check_pairs(theirs)
+        command = shlex.join([base_arg, *(word for pair in pairs if pair[0] not in _NOT_THE_PROBLEM for word in pair)])
+        problems = [ForeignProblem(command, OP_OF[base_arg], base_arg)]
+    settings = Settings(
+        verify=next((value for flag, value in reversed(pairs) if flag in _VERIFY), "1") == "1",
+        graph=bool(values.get("use_hip_graph")),
+        seed=seed_of(options),
+        noise=options["noise"],
+        noise_limit_s=options["noise_limit"],
+        timeout_s=options["timeout"],
+        to_reproduce=tuple(str(values.get(name)) for name in _CHOICE_OF_SOLVER),  # so that such lines are not merged
+    )
+    return DriverRequest(
+        tuple(Job(problem, settings) for problem in problems), (), options, values, (base_arg, *theirs)
+    )
+
+
+def _split(tokens: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The original's flags, in the only spelling that it takes; and our options."""
+    theirs: list[str] = []
+    ours: list[str] = []
+    rest = iter(tokens)
+    for token in rest:
+        name, equals, value = token.partition("=") if token.startswith("--") else (token, "", "")
+        following = (
+            [value] if equals else [word for _, word in zip(range(VALUE_COUNTS.get(name, 1)), rest, strict=False)]
+        )
+        (ours if name in VALUE_COUNTS else theirs).extend([name, *following])
+    return theirs, ours
+
+
+def _check_pairs(tokens: Sequence[str]) -> None:
+    """The original would print its help, and exit 0."""
+    if stray := next((token for token in tokens[::2] if not token.startswith("-")), None):
+        raise UsageError(f"stray token {stray!r} where a flag is due")
+    if len(tokens) % 2:
+        raise UsageError(f"{tokens[-1]} needs a value")

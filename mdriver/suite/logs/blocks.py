@@ -1,0 +1,92 @@
+"""Cuts a stream into blocks of whole lines, which can be searched far faster than each line by itself."""
+
+import io
+import re
+from collections.abc import Callable, Iterator
+
+LONGEST_LINE = 64 << 10  # bytes, with its continuations; also the size of a read, so only a block's first can be longer
+_CONTINUED = re.compile(rb"[^#]*(?:(?<=[\s'\"]-)#[^#]*)*\\\s*(?:#.*)?")  # -# is a flag of conv
+_COMMENT = re.compile(rb"\s*#")
+
+
+class Block:
+    def __init__(self, raw: bytes, first_number: int, line_end: bytes) -> None:
+        # A progress bar's carriage return ends a line too, but not for the editor in which its number is looked up.
+        self.text = raw.replace(b"\r", b"\n")
+        self._raw, self._line_end = raw, line_end
+        self._counted, self._number = 0, first_number
+
+    def number_at(self, position: int) -> int:
+        """Positions must not decrease."""
+        self._number += self._raw.count(self._line_end, self._counted, position)
+        self._counted = position
+        return self._number
+
+    def line_from(self, start: int) -> tuple[bytes, int]:
+        """With its continuations joined on, and where the next one starts."""
+        end = self.text.find(b"\n", start)
+        line = self.text[start:end]
+        if b"\\" not in line:
+            return line, end + 1
+        pieces: list[bytes] = []
+        while _is_continued(line) or (pieces and _COMMENT.match(line)):
+            pieces.append(b"" if _COMMENT.match(line) else _without_backslash(line))
+            if end + 1 == len(self.text):
+                line = b""
+                break
+            start, end = end + 1, self.text.find(b"\n", end + 1)
+            line = self.text[start:end]
+        return b" ".join([*pieces, line]), end + 1
+
+
+def _is_continued(line: bytes) -> bool:
+    return b"\\" in line and bool(_CONTINUED.fullmatch(line))
+
+
+def _without_backslash(line: bytes) -> bytes:
+    return re.sub(rb"\\\s*(?:#.*)?$", b"", line)
+
+
+def blocks(file: io.BufferedIOBase, too_long: Callable[[int], None]) -> Iterator[Block]:
+    """Each ends with a line's end. `too_long` is given the number of each line that is skipped."""
+    rest, number, skipping = b"", 1, False
+    line_end = b""
+    while chunk := file.read1(LONGEST_LINE):
+        text = rest + chunk
+        if b"\r" in text:
+            text = text.replace(b"\r\n", b"\n")
+        if skipping or _first_end(text) > LONGEST_LINE:
+            if not skipping:
+                too_long(number)
+            end = _first_end(text)
+            text, skipping = text[end:], end == len(text)
+        cut = _end_of_whole_lines(text)
+        if len(text) - cut > LONGEST_LINE and b"\n" in text[cut:]:  # continued without end
+            cut = text.rfind(b"\n") + 1
+        whole, rest = text[:cut], text[cut:]
+        if whole:
+            line_end = b"\n" if b"\n" in whole or line_end == b"\n" else b"\r"
+            block = Block(whole, number, line_end)
+            yield block
+            number = block.number_at(cut)
+    yield Block(rest + b"\n", number, line_end or b"\n")
+
+
+def _first_end(text: bytes) -> int:
+    return min((at for at in (text.find(b"\n"), text.find(b"\r")) if at >= 0), default=len(text))
+
+
+def _end_of_whole_lines(text: bytes) -> int:
+    def start_of_line(end: int) -> int:
+        start = text.rfind(b"\n", 0, end) + 1
+        return max(start, text.rfind(b"\r", start, end) + 1)
+
+    cut = end = start_of_line(len(text) - text.endswith(b"\r"))  # whose \n may be yet to come
+    while end:
+        line = text[(start := start_of_line(end - 1)) : end - 1]
+        if _is_continued(line):
+            cut = start
+        elif not _COMMENT.match(line):
+            break
+        end = start
+    return cut

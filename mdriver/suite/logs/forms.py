@@ -1,0 +1,126 @@
+"""The forms in which a line can hold commands."""
+
+import difflib
+import enum
+import functools
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from mdriver.errors import MdriverError, UnsupportedError, UsageError
+from mdriver.ops.base_args import OP_OF
+from mdriver.suite.logs import shell
+from mdriver.suite.logs.logger import Logged
+
+_LOGGER = re.compile(
+    r"(?:(?P<tag>MIOpen|mdriver)(?:\(\w+\))?[ \d.]*(?:\([^()]*\))?: (?:\w+ \[(?P<new>\w+)\]|(?P<old>\w+):)"
+    r"|Command \[(?P<bare>\w+)\]|(?P<api>miopen[A-Z]\w*):)"
+    r" (?:\w+=\S+ )*\S*?MIOpenDriver(?:\.exe)?(?!\S)"
+)
+_START = re.compile(rf"(?:(?P<count>[0-9]{{1,18}}) )?(?P<program>{shell.PROGRAM} )?(?P<word>[^\s;|&<>#]+)(?P<flag> -)?")
+_NAMED = re.compile(rf"(?<![^\s=(`;|&]){shell.DRIVER} (?=(?P<word>\w+)(?![^\s;|&<>#)'\"`]))")
+_HIDDEN_PROGRAM = re.compile(r"""(?:\w+=\S* )*"?\$\{?\w+\}?"? (?P<word>\w+) -""")
+_COMMENTED_OUT = re.compile(r"#(?!\d+ )")  # docker build numbers its steps so
+_ONLY_MENTIONED = re.compile(r"(?:^| )#|(?:^|[;|&+] ?)(?:echo|printf) [^;|&]*$|reproduce: ")
+SHELL_COMMANDS = ("cat", "sum")  # which are base arguments too
+
+
+class Form(enum.IntEnum):  # which hashes quicker than a plain one
+    LOGGED = enum.auto()
+    LISTED = enum.auto()  # the driver's name begins the line
+    EMBEDDED = enum.auto()  # it stands further on, or a count ahead of it
+    BARE = enum.auto()
+    MISTYPED = enum.auto()  # flags follow something near a base argument
+    OTHER = enum.auto()
+
+
+class Found(NamedTuple):
+    form: Form
+    text: str
+    calls: int = 1
+    counted: bool = False  # by extract or uniq, and so from a log
+    fault: MdriverError | None = None
+    repairs: tuple[str, ...] = ()
+
+
+def commands_in(line: str) -> list[Found]:
+    """In a line that `typography.plain` gave."""
+    if not line or _COMMENTED_OUT.match(line):
+        return []
+    prefixes = list(_LOGGER.finditer(line))
+    if not prefixes or _ends_in_a_comment(line[: prefixes[0].start()]):
+        return list(_typed(line))
+    ends = [*(prefix.start() for prefix in prefixes[1:]), len(line)]  # two ranks can write into one line
+    quoted = '"' * (line.count('"', 0, prefixes[0].start()) % 2)
+    return [
+        _logged(line[prefix.end() : end], prefix[prefix.lastindex or 0], prefix["tag"] == "mdriver", quoted)
+        for prefix, end in zip(prefixes, ends, strict=True)
+    ]
+
+
+def _ends_in_a_comment(head: str) -> bool:
+    return " #" in head and bool((start := _START.match(head)) and start["word"] in OP_OF)
+
+
+@functools.lru_cache(maxsize=1024)
+def _logged(tail: str, function: str, is_ours: bool, quoted: str) -> Found:
+    found = _statement(Form.LOGGED, shell.first_statement(tail, quoted))._replace(calls=int("Find" not in function))
+    words = found.text.split()
+    if found.fault or is_ours:
+        return found
+    if len(words) > 1 and words[0] not in OP_OF:
+        return found._replace(fault=UnsupportedError(f"{function} logged an op or a type that mdriver does not know"))
+    if not words or words[0] not in OP_OF:
+        return found._replace(text=found.text or "MIOpenDriver", fault=UsageError("this logged line was cut off"))
+    logged = Logged(words, function)
+    try:
+        return found._replace(repairs=logged.repair(), text=str(logged))
+    except UsageError as fault:
+        return found._replace(fault=fault)
+
+
+def _statement(form: Form, statement: shell.Statement) -> Found:
+    fault = UsageError("this command has a shell's $VARIABLE or $(...); `bash -x SCRIPT 2>&1` shows it filled in")
+    return Found(form, statement.text, fault=fault if statement.expands else None)
+
+
+def _typed(line: str) -> Iterator[Found]:
+    """The first statement by where it begins, and the others only if they are plainly commands."""
+    first = True
+    while line:
+        found, line = _next_typed(line)
+        if first or found.form in (Form.LISTED, Form.EMBEDDED):
+            yield found if first else found._replace(form=Form.EMBEDDED)
+        elif found.form is Form.BARE and " -" in found.text and not found.text.startswith(SHELL_COMMANDS):
+            yield found
+        first, line = False, line.lstrip(" |&")
+
+
+def _next_typed(line: str) -> tuple[Found, str]:
+    start = _START.match(line)
+    if start and (form := _form_at_start(start)):
+        statement = shell.first_statement(line[start.start("word") :])
+        found = _statement(form, statement)
+        return found._replace(calls=int(start["count"] or 1), counted=bool(start["count"])), statement.rest
+    for named in _NAMED.finditer(line):
+        before = line[: named.start("name")]
+        if named["word"] in OP_OF and not _ONLY_MENTIONED.search(before):
+            statement = shell.first_statement(line[named.end() :], before + line[named.end("name") : named.end()])
+            return _statement(Form.EMBEDDED, statement), statement.rest
+    if (hidden := _HIDDEN_PROGRAM.match(line)) and hidden["word"] in OP_OF:
+        return _statement(Form.EMBEDDED, shell.first_statement(line)), ""
+    return Found(Form.OTHER, shell.first_statement(line).text or line), ""
+
+
+def _form_at_start(start: re.Match[str]) -> Form | None:
+    word, ends = start["word"], not re.match(r" [^;|&<>#]", start.string[start.end() :])
+    if word in OP_OF:
+        return Form.LISTED if start["program"] else Form.BARE if start["flag"] or ends else None
+    if start["flag"] and word.isalnum() and (start["name"] == "MIOpenDriver" or _is_near_a_base_arg(word)):
+        return Form.MISTYPED
+    return None
+
+
+@functools.lru_cache(maxsize=1024)
+def _is_near_a_base_arg(word: str) -> bool:
+    return bool(difflib.get_close_matches(word.lower(), map(str.lower, OP_OF), n=1, cutoff=0.75))

@@ -1,0 +1,54 @@
+"""Whether two sets of samples differ by more than a threshold. docs/compare.md gives the reasons."""
+
+import math
+import statistics
+from typing import NamedTuple
+
+from mdriver.harness.noise import median_interval
+from mdriver.harness.record import Record
+
+_LEAST_ON_A_GPU_MS = 0.0005  # a process's events have an offset of their own, which its samples cannot show
+_DRIVERS_MEAN = 0.02  # the assumed uncertainty of a time that MIOpenDriver prints without its samples
+
+
+class Change(NamedTuple):
+    verdict: str  # faster, slower, same or unclear
+    ratio: float  # of the new time to the old
+    interval: tuple[float, float] | None  # of the ratio, with 95% confidence; None for too few samples
+
+
+class _Median(NamedTuple):
+    ms: float
+    below: float  # how far the true one may lie from it
+    above: float
+
+
+def change_between(old: Record, new: Record, threshold: float) -> Change:
+    """Both have a time. `threshold` is a fraction of the old one."""
+    assert old.time_ms and new.time_ms
+    before, after = _median(old), _median(new)
+    if not (before and after):
+        return Change("unclear", new.time_ms / old.time_ms, None)
+    difference = after.ms - before.ms
+    least = difference - math.hypot(after.below, before.above)
+    most = difference + math.hypot(after.above, before.below)
+    on_a_gpu = any(record.timing and record.timing.clock == "events" for record in (old, new))
+    margin = max(threshold * before.ms, _LEAST_ON_A_GPU_MS * on_a_gpu)
+    if difference > margin and least > margin / 2:
+        verdict = "slower"
+    elif difference < -margin and most < -margin / 2:
+        verdict = "faster"
+    else:  # equal samples are one measurement, as in a file that is compared with its copy
+        verdict = "same" if (-margin <= least and most <= margin) or old.samples_ms == new.samples_ms else "unclear"
+    return Change(verdict, after.ms / before.ms, (max(0, 1 + least / before.ms), 1 + most / before.ms))
+
+
+def _median(record: Record) -> _Median | None:
+    if not (record.samples_ms and (median := statistics.median(record.samples_ms))):
+        return None
+    if interval := median_interval(record.samples_ms):
+        return _Median(median, median - interval[0], interval[1] - median)
+    if record.timing and record.timing.clock == "driver":
+        spread = max(_DRIVERS_MEAN * median, max(record.samples_ms) - median)
+        return _Median(median, spread, spread)
+    return None
