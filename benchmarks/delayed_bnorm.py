@@ -7,8 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mdriver import Kernel, Launch, Plan, Solver
+from mdriver import Kernel, Plan, Solver
 from mdriver.kernels.bnorm import SOLVERS
+from mdriver.runtime.launch import EarlyLaunch
 
 
 class Delayed(Solver[Any]):
@@ -17,4 +18,5 @@ class Delayed(Solver[Any]):
     def plan(self, problem: Any, device: Any) -> Plan:
         plan = next(solver for solver in SOLVERS if not solver.refusal(problem, device)).plan(problem, device)
         ns = json.loads(Path(os.environ["DELAYS"]).read_text()).get(problem.command, 0)
-        return replace(plan, launches=[*plan.launches, Launch(Kernel("delay.hip", "delay"), 1, 1, [c_uint64(ns)])])
+        delay = EarlyLaunch(Kernel("delay.hip", "delay"), 1, 1, [c_uint64(ns)])  # which costs less than a plain launch
+        return replace(plan, launches=[*plan.launches, delay])

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import textwrap
+import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -137,13 +138,23 @@ class Driver:
         return [(name, int(number)) for name, number in map(str.split, lines)]
 
     def processes(self):
-        """All that are alive and were started from this test."""
-        found = []
+        """The command lines of all that are alive and were started from this test."""
+        return list(self.process_folders().values())
+
+    def process_folders(self):
+        found = {}
         for process in Path("/proc").glob("[0-9]*"):
             with contextlib.suppress(OSError):
                 if f"={self.environment['MDRIVER_TUNING_DB']}\0".encode() in (process / "environ").read_bytes():
-                    found.append((process / "cmdline").read_bytes())
+                    found[process] = (process / "cmdline").read_bytes()
         return found
+
+
+def eventually(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.02)
+    return condition()
 
 
 def read_records(path):

@@ -3,10 +3,9 @@
 import json
 import resource
 import signal
-import time
 
 import pytest
-from support import SMALL
+from support import SMALL, eventually
 
 FROM_PYTHON = "import json, sys, mdriver; print(json.dumps(mdriver.run(sys.argv[1])))"
 OUTCOMES = [("abort", "died of SIGABRT while warming up: Memory access fault"), ("hang", "timed out after 5 s")]
@@ -14,13 +13,6 @@ OUTCOMES = [("abort", "died of SIGABRT while warming up: Memory access fault"), 
 
 def allow_core_files():
     resource.setrlimit(resource.RLIMIT_CORE, (resource.getrlimit(resource.RLIMIT_CORE)[1],) * 2)
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 60
-    while not condition() and time.monotonic() < deadline:
-        time.sleep(0.05)
-    return condition()
 
 
 def assert_crashed(record, cause):
