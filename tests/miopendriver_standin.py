@@ -1,4 +1,4 @@
-"""Prints what MIOpenDriver is documented to print. The value of -n picks a mishap; it appends its words to calls.txt."""
+"""Prints what MIOpenDriver is documented to print. -n picks a mishap; each call is noted in calls.txt."""
 
 import os
 import sys
@@ -31,7 +31,9 @@ if mishap == "mute":
 
 if base.startswith("conv"):
     passes = [("Forward", "Forward Convolution"), ("Backward Data", "Backward Convolution Data")]
-    for bit, (direction, what) in zip((1, 2, 4), [*passes, ("Backward Weights", "Backward Convolution Weights")], strict=True):
+    for bit, (direction, what) in zip(
+        (1, 2, 4), [*passes, ("Backward Weights", "Backward Convolution Weights")], strict=True
+    ):
         if (forw or 7) & bit:
             if mishap == "abort" and bit == 2:
                 print("Memory access fault by GPU node-1", flush=True)
@@ -59,4 +61,6 @@ else:
     for direction in {1: ["Forward"], 2: ["Backward"]}.get(forw, ["Forward", "Backward"]):
         print(f"GPU Kernel Min Time {direction} Activation Elapsed: {ms:g} ms")
         wrong = mishap == "wrong" and direction == "Backward"
-        print("Difference in neuron back-propagation: 1 too large" if wrong else f"{direction} Activation Verifies on CPU")
+        print(
+            "Difference in neuron back-propagation: 1 too large" if wrong else f"{direction} Activation Verifies on CPU"
+        )

@@ -47,8 +47,8 @@ def test_added_flags_win_and_options_reach_every_line(mdriver):
 
 
 def test_a_line_cannot_write_files(mdriver, tmp_path):
-    result = mdriver.batch([f"{SMALL} --dump d", f"{SMALL} --json f", f"{SMALL} > out", "bnorm -n '4"])
-    assert [record["status"] for record in result.records] == ["invalid"] * 4
+    result = mdriver.batch([f"{SMALL} --dump d", f"{SMALL} --json f", "bnorm -n '4", f"{SMALL} > out"])
+    assert [record["status"] for record in result.records] == ["invalid"] * 3 + ["passed"]
     assert "whole batch" in result.records[0]["message"] and not list(tmp_path.iterdir())
 
 
@@ -63,17 +63,44 @@ def test_comments(mdriver):
         "rnn -# 2 '-#' 3 # two",
     ]
     *passed, rnn = mdriver.batch(lines).records
-    assert [(record["status"], record["command"].split()[2]) for record in passed] == [("passed", "4")] * 3
-    assert passed[2]["pass"] == "bwd"
+    assert [(record["status"], record["command"].split()[2]) for record in passed] == [("passed", "4")] * 2
+    assert [(record["pass"], record["calls"]) for record in passed] == [("train", 2), ("bwd", 1)]
     assert (rnn["command"], rnn["status"]) == ("rnn -# 2 '-#' 3", "unsupported")
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_files_as_people_save_them(mdriver, tmp_path, encoding):
-    text = "bnorm -n 4\N{NO-BREAK SPACE}-c 3 \\\r\n\t-H 6 -W 6 -m 1\r\n\r\n# na\xefve\r\n" + SMALL
-    (tmp_path / "list.txt").write_bytes(text.encode(encoding))
-    first, second = mdriver("batch list.txt --json -").assert_passed().records
-    assert first["command"] == second["command"] and (first["source"], second["source"]) == ("list.txt:1", "list.txt:5")
+def test_files_as_people_save_them(mdriver, tmp_path):
+    text = "bnorm -n 4\N{NO-BREAK SPACE}-c 3 \\\r\n\t-H 6 -W 6 -m 1\r\n\r\n# na\xefve\r\n" + f"{SMALL} -b 1"
+    for encoding in (encodings := ["utf-16", "utf-8", "utf-8-sig"]):
+        (tmp_path / encoding).write_bytes(text.encode(encoding))
+    records = mdriver(f"batch {' '.join(encodings)} --json -").assert_passed().records
+    assert [(record["source"], record["calls"]) for record in records] == [("utf-16:1", 3), ("utf-16:5", 3)]
+
+
+def test_equal_problems_run_once_and_are_ranked_by_cost(mdriver, tmp_path):
+    conv = "conv -n 1 -c 16 -H 8 -W 8 -k 16 -S direct"
+    lines = [f"2 {conv} -F 3 -V 0 -i 2", f"{conv} --forw 2 -t 1 -i 3", f"9000\t{SMALL}", f"{SMALL} --seed 2", "rnn"]
+    result = mdriver("batch - --json r.jsonl --allow-unsupported --top 3", stdin="\n".join(lines))
+    forward, backward, *_ = records = read_records(tmp_path / "r.jsonl")
+    assert [record["calls"] for record in records] == [2, 3, 9000, 1, 1]
+    assert [(r["status"], len(r["samples_ms"])) for r in (forward, backward)] == [("unverified", 2), ("passed", 3)]
+    costs = sorted(((r["calls"] * r["time_ms"], r) for r in records[:4]), key=lambda cost: -cost[0])
+    rows = [line for line in result.lines if " -n " in line]
+    for row, (total, record) in zip(rows, costs[:3], strict=True):
+        assert row.startswith(record["command"]) and record["solver"] in row
+        assert row.split()[-2:] == [f"{total:.4f}", f"{total / sum(total for total, _ in costs):.1%}"]
+        if record["op"] == "conv":
+            assert float(row.split()[-4]) == pytest.approx(record["flops"] / record["time_ms"] / 1e9, rel=0.01)
+    assert result.code == 0 and result.err.startswith("stdin:5: skipped: rnn") and "not shown: 2 more" in result.out
+
+
+def test_filters(mdriver):
+    lines = ["rnn -n 1", "rnnfp16 -n 2", "ctc -n 2", "bnorm --batchsize 2 -c 3 -H 6 -W 6 -m 1"]
+    assert [r["source"] for r in mdriver.batch(lines, "--op rnn,bnorm --match '-n [2-9]'").records] == [
+        "stdin:2",
+        "stdin:4",
+    ]
+    mdriver.batch(lines, "--op conv").assert_refused(2, "none of the 4 commands")
+    mdriver.batch(lines, "--match (").assert_refused(2, "regular expression")
 
 
 @pytest.mark.parametrize(
@@ -100,7 +127,7 @@ def test_geometric_means(mdriver, tmp_path, torch):
 
 
 def test_each_record_is_written_as_it_comes_and_ctrl_c_is_quiet(mdriver, tmp_path):
-    (tmp_path / "list.txt").write_text(f"{SMALL}\n{SMALL} -i 1000000000\n")
+    (tmp_path / "list.txt").write_text(f"{SMALL}\n{SMALL} -b 1 -i 1000000000\n")
     interruptible = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
     with mdriver.start("batch list.txt --json -", preexec_fn=interruptible) as process:
         assert json.loads(process.stdout.readline())["status"] == "passed"
@@ -111,7 +138,8 @@ def test_each_record_is_written_as_it_comes_and_ctrl_c_is_quiet(mdriver, tmp_pat
 
 def test_the_program_may_be_named_as_people_name_it(mdriver):
     programs = [r"C:\rocm\bin\MIOpenDriver.exe", "python3 -m mdriver", "MIOpenDriver:", ".venv/bin/mdriver"]
-    mdriver.assert_all_pass([f"{program} {SMALL}" for program in programs])
+    (record,) = mdriver.batch([f"{program} {SMALL}" for program in programs]).assert_passed().records
+    assert record["calls"] == len(programs)
 
 
 def test_closed_stdin(mdriver):
@@ -128,4 +156,4 @@ def test_a_narrow_terminal_loses_no_figure(mdriver, tmp_path):
     (record,) = read_records(tmp_path / "r.jsonl")
     assert lines[0].split(maxsplit=2) == ["1", "passed", record["command"]]
     row = next(line.split() for line in lines if line.split()[:2] == ["1", "train"])
-    assert f"{record['time_ms']:.4f}" in row and row[-1] == f"{record['floor_ms'] / record['time_ms']:.2f}"
+    assert f"{record['time_ms']:.4f}" in row and row[-2] == f"{record['floor_ms'] / record['time_ms']:.2f}"

@@ -2,7 +2,6 @@
 
 import json
 import math
-import random
 import statistics
 
 import pytest
@@ -18,8 +17,7 @@ HELD = {"clock": "events", "hold": "held", "cache": "warm", "graph": False}
 
 
 def record(name, ms=1.0, spread=0.002, count=15, **fields):
-    draw = random.Random(f"{name} {ms} {spread}")
-    samples = [ms * math.exp(draw.gauss(0, spread)) for _ in range(count)]
+    samples = [ms * math.exp(statistics.NormalDist(0, spread).inv_cdf((at + 0.5) / count)) for at in range(count)]
     times = {"time_ms": statistics.median(samples), "samples_ms": samples, "timing": HELD}
     where = {"backend": "cuda", "device": "A", "solver": "team"}
     return {"format": 1, "command": name, "pass": "fwd", "status": "passed", **where, **times, **fields}
@@ -127,7 +125,10 @@ def test_noise_samples_until_the_median_is_certain_or_time_is_up(mdriver):
     certain, limited, plain = mdriver.assert_all_pass(lines)
     ordered, median = sorted(certain["samples_ms"]), certain["time_ms"]
     low, high = median_interval(ordered)
-    assert len(ordered) >= 20 and certain["noise"] == {"asked": 50, "reached": pytest.approx(100 * max(median - low, high - median) / median)}
+    assert len(ordered) >= 20 and certain["noise"] == {
+        "asked": 50,
+        "reached": pytest.approx(100 * max(median - low, high - median) / median),
+    }
     assert certain["noise"]["reached"] <= 50 and not certain["notes"]
     assert len(limited["samples_ms"]) == 3 and "short of --noise 1e-09" in limited["notes"][0]
     assert (len(plain["samples_ms"]), plain["noise"]) == (4, None)

@@ -2,12 +2,15 @@
 
 import fcntl
 import os
+import platform
 import signal
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from support import SMALL, eventually, read_records
+
+from mdriver import machine
 
 
 def seeds(count, flags=""):
@@ -20,28 +23,45 @@ def test_shards_share_out_the_distinct_problems(mdriver, tmp_path):
     shards = ("1/2", "2/2", "6/6")
     for number, shard in enumerate(shards):
         assert mdriver(f"batch list.txt --shard {shard} --allow-unsupported --json {number}.jsonl --force").code == 0
-    parts = [[(r["command"][-1], r["calls"]) for r in read_records(tmp_path / f"{number}.jsonl")] for number in range(3)]
+    parts = [
+        [(r["command"][-1], r["calls"]) for r in read_records(tmp_path / f"{number}.jsonl")] for number in range(3)
+    ]
     assert parts == [[("0", 2), ("2", 2), ("4", 2)], [("1", 2), ("3", 2)], []]
     mdriver("batch list.txt --shard 0/2").assert_refused(2, "from 1 to N")
 
 
-def test_each_device_has_a_worker_and_its_share_of_the_cores(hip, tmp_path):
-    solver = """
-        import os, pathlib, time
-        from mdriver.kernels.bnorm import SOLVERS
-        pathlib.Path(f"{os.getpid()}.pid").touch()
-        while len(list(pathlib.Path().glob("*.pid"))) < 2:  # which one worker alone would wait for in vain
-            time.sleep(0.01)
-        class Ours(type(SOLVERS[0])):
-            op = "bnorm"
-    """
-    hip.write("meet.py", solver)
-    result = hip.env(STANDIN_DEVICES=2)("batch - --devices all --threads 6 --solver meet.py --json - -- -i 1", stdin=seeds(4))
-    records = result.assert_passed().records
-    assert sorted(record["seed"] for record in records) == [0, 1, 2, 3]
-    assert {(record["device_index"], record["device"]) for record in records} == {(0, "Stand-in 0"), (1, "Stand-in 1")}
-    locks = Path(hip.environment["MDRIVER_LOCK_DIR"])
-    assert sorted(path.name for path in locks.iterdir()) == [f"mdriver.hip-0000:{bus}:00.lock" for bus in (10, 11)]
+# Neither device goes on until both are at work, which one worker alone would wait for in vain. Then one is lost.
+MEETING = """
+    import os, pathlib, time
+    from mdriver import Solver
+    from mdriver.kernels.bnorm import SOLVERS
+
+    class Meeting(Solver):
+        op = "bnorm"
+
+        def plan(self, problem, device):
+            pathlib.Path(f"{device.index}.busy").touch()
+            while len(list(pathlib.Path().glob("*.busy"))) < 2:
+                time.sleep(0.01)
+            if device.index == 0:
+                pathlib.Path("lost").write_text("0")
+                os.abort()
+            while not pathlib.Path("lost").exists():
+                time.sleep(0.01)
+            return next(solver for solver in SOLVERS if solver.name == "team").plan(problem, device)
+"""
+
+
+def test_each_device_has_a_worker_and_one_that_is_lost_costs_one_record(hip):
+    hip.write("meeting.py", MEETING)
+    two = hip.env(STANDIN_DEVICES=2, STANDIN_LOST="lost")
+    result = two("batch - --devices all --solver meeting.py --json - -- -i 1", stdin=seeds(5))
+    assert result.code == 4 and sorted(record["seed"] for record in result.records) == [0, 1, 2, 3, 4]
+    outcomes = sorted((record["device_index"], record["device"], record["status"]) for record in result.records)
+    assert outcomes == [(0, "Stand-in 0", "crashed")] + [(1, "Stand-in 1", "passed")] * 4
+    assert [path.name for path in Path(hip.environment["MDRIVER_LOCK_DIR"]).iterdir()] == [
+        "mdriver.hip-0000:11:00.lock"
+    ]
 
 
 def test_a_device_that_is_not_there(mdriver):
@@ -93,6 +113,7 @@ def cluster(mdriver):
 @pytest.mark.thorough
 def test_a_cluster_that_loses_a_worker_gives_one_record_for_every_pass(mdriver, cluster, tmp_path):
     (address, workers), path = cluster, tmp_path / "r.jsonl"
+    half_the_cores = min(24, max(1, machine.usable_cores() // 2))
     mdriver.write("list.txt", seeds(60, "-i 50") + "layernorm -N 2 -C 2 -H 2 -W 8\nrnn\n")
     with mdriver.start(f"batch list.txt --scheduler {address} --json r.jsonl --allow-unsupported") as process:
         assert eventually(lambda: path.exists() and path.read_text().count("\n") > 10)
@@ -102,7 +123,8 @@ def test_a_cluster_that_loses_a_worker_gives_one_record_for_every_pass(mdriver, 
     assert (process.returncode, out.splitlines()[-1]) == (0, "63 in all: 1 unsupported, 62 passed"), err
     records = [record for record in read_records(path) if record["status"] == "passed"]
     assert len({(record["source"], record["pass"]) for record in records}) == len(records) == 62
-    assert all(record["node"] for record in records) and len(mdriver.processes()) == 1
+    assert {(record["node"], record["compute_units"]) for record in records} == {(platform.node(), half_the_cores)}
+    assert eventually(lambda: len(mdriver.processes()) == 1)
 
     with mdriver.start(f"batch - --scheduler {address}") as process:  # nor does a killed batch go on there
         process.stdin.write(f"{SMALL} -i 1000000000")

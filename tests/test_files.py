@@ -40,7 +40,7 @@ def test_no_output_replaces_an_input(mdriver, tmp_path):
 
 
 def test_a_full_disk_exits_4_and_leaves_whole_records(mdriver, tmp_path):
-    (tmp_path / "list.txt").write_text("bnorm -n 0\n" * 400)
+    (tmp_path / "list.txt").write_text("".join(f"bnorm -n -{n}\n" for n in range(400)))
     mdriver(SMALL).assert_passed()  # compiles, which the limit would stop
     result = mdriver("batch list.txt --json r.jsonl", preexec_fn=limit_file_size(100_000))
     assert result.code == 4 and result.err.splitlines()[-1].startswith("Error: --json: cannot write r.jsonl")

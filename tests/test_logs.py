@@ -68,7 +68,9 @@ def test_only_logged_lines_are_repaired(mdriver):
     logged = extract(mdriver, *(f"{PREFIX} {line}" for line in (*repairs, *kept)))
     assert (logged.code, logged.lines) == (0, [f"1\t{line}" for line in (*repairs.values(), *kept)])
     assert re.findall(r"^stdin:(\d): note: ", logged.err, re.M) == list("12345")
-    others = [f"{head} {line}" for head in ("MIOpenDriver", PREFIX.replace("MIOpen(HIP)", "mdriver(cpu)")) for line in repairs]
+    others = [
+        f"{head} {line}" for head in ("MIOpenDriver", PREFIX.replace("MIOpen(HIP)", "mdriver(cpu)")) for line in repairs
+    ]
     assert extract(mdriver, *others).assert_passed().lines == [f"2\t{line}" for line in repairs]
 
 
@@ -132,7 +134,9 @@ SAVED_AS = {
     "colour": lambda text: re.sub(r"(\w+)", "\x1b[1;31m\x1b[K\\1\x1b[m", text).encode(),
     "binary": lambda text: text.encode().replace(b"\n", b"\xff\n\x00\x80junk\n\x00"),
     "continued": lambda text: text.replace(" -c", " \\\r\n  -c").replace(" -m", " \\ \n# why\n-m").encode(),
-    "pasted": lambda text: text.replace(" --", " \u2013").replace(" -c", "\xa0\u2212c").replace("-m", "\u2011m").encode(),
+    "pasted": lambda text: (
+        text.replace(" --", " \u2013").replace(" -c", "\xa0\u2212c").replace("-m", "\u2011m").encode()
+    ),
 }
 
 
@@ -154,7 +158,9 @@ def test_where_a_read_ends_makes_no_difference(tmp_path_factory, gaps):
     path.write_bytes(text.encode())
     notes = []
     lines = read_commands([path], notes.append)
-    assert [(line.place, line.text) for line in lines] == [(f"{path}:{n}", f"activ -n {i} -c 2") for i, n in enumerate(numbers)]
+    assert [(line.place, line.text) for line in lines] == [
+        (f"{path}:{n}", f"activ -n {i} -c 2") for i, n in enumerate(numbers)
+    ]
     too_long = [number for number, line in enumerate(text.splitlines(), start=1) if len(line) > 65536]
     assert notes == [f"{path}:{number}: note: skipped, as it is longer than 65536 bytes" for number in too_long]
 
@@ -175,7 +181,12 @@ def test_bad_lines_and_files_cost_only_themselves(mdriver, tmp_path):
     mdriver.write("rank1.log", "conv layer 3 took long\nall done\n")
     result = mdriver("extract a.gz rank1.log")
     assert (result.code, result.lines) == (2, [f"1\t{CONV}"])
-    for told in ("a.gz:2: invalid: this logged line was cut off", "a.gz:3: unsupported", "cut-off gzip", "rank1.log holds no"):
+    for told in (
+        "a.gz:2: invalid: this logged line was cut off",
+        "a.gz:3: unsupported",
+        "cut-off gzip",
+        "rank1.log holds no",
+    ):
         assert told in result.err
     mdriver("extract rank1.log").assert_refused(2, "rank1.log holds no command", "MIOPEN_ENABLE_LOGGING_CMD=1")
 

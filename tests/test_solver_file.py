@@ -97,7 +97,7 @@ def test_two_solvers_keep_their_own_neighbours(mdriver, edit, tmp_path):
     edit(SOLVER, "c_float(problem.epsilon)", "c_float(parts.tuned.EPS)")
     shutil.copytree(tmp_path / "mine", tmp_path / "other")
     mdriver.write("mine/parts/tuned.py", "EPS = 1e-3"), mdriver.write("other/parts/tuned.py", "EPS = 1e-1")
-    records = mdriver.batch([LINE, LINE.replace("mine", "other"), LINE]).records
+    records = mdriver.batch([LINE, LINE.replace("mine", "other"), f"{LINE} --seed 2"]).records
     assert [record["status"] for record in records] == ["passed", "failed", "passed"]
     assert not list(tmp_path.glob("*/parts/__pycache__")), "bytecode can outlive an edit"
 

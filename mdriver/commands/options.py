@@ -26,7 +26,7 @@ class Percent(click.FloatRange):
         super().__init__(0, min_open=min_open)
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        number = super().convert(click.FLOAT.convert(str(value).removesuffix("%"), param, ctx), param, ctx)
+        number = super().convert(value.removesuffix("%") if isinstance(value, str) else value, param, ctx)  # type: ignore[arg-type]
         return number if math.isfinite(number) else self.fail(f"{value} is not a finite number.", param, ctx)
 
 

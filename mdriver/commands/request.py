@@ -11,11 +11,11 @@ from typing import Protocol, cast
 
 from mdriver import machine
 from mdriver.commands.options import VALUE_COUNTS, Options, read_options
-from mdriver.errors import UnsupportedError, UsageError, suggest
+from mdriver.errors import UnsupportedError
 from mdriver.harness.record import Record
 from mdriver.harness.settings import DEFAULT_SEED, Job, Settings, Tuning
 from mdriver.ops import flags
-from mdriver.ops.base_args import OP_OF
+from mdriver.ops.base_args import OP_OF, unknown_base_arg
 from mdriver.ops.environment import variable
 from mdriver.ops.flags import FlagTable, Values
 from mdriver.ops.problem import Parsed, Problem
@@ -76,8 +76,7 @@ def supported_base_args() -> list[str]:
 def syntax_of(base_arg: str, other_words: Iterable[str] = ()) -> OpSyntax:
     """`other_words` may be suggested too, in place of an unknown one."""
     if base_arg not in OP_OF:
-        hint = suggest(base_arg, [*OP_OF, *other_words]) or "; `mdriver --help` lists them"
-        raise UsageError(f"unknown base argument {base_arg!r}{hint}")
+        raise unknown_base_arg(base_arg, other_words)
     syntax = _syntax_of_op(OP_OF[base_arg])
     if syntax is None or base_arg not in syntax.BASE_ARGS:
         supported = ", ".join(

@@ -1,5 +1,9 @@
 """Every base argument that the original accepts or logs, so that one which we lack is not taken for a typing error."""
 
+from collections.abc import Iterable
+
+from mdriver.errors import UsageError, suggest
+
 # By op. An op exists here when ops/ has a module of its name in lower case.
 _BY_OP = {
     "conv": "conv convfp32 convfp16 convbfp16 convint8 convfp8 convbfp8",
@@ -37,3 +41,9 @@ _BY_OP = {
 }
 
 OP_OF = {base_arg: op for op, names in _BY_OP.items() for base_arg in names.split()}
+
+
+def unknown_base_arg(word: str, other_words: Iterable[str] = ()) -> UsageError:
+    """`other_words` may be suggested too."""
+    hint = suggest(word, [*OP_OF, *other_words]) or "; `mdriver --help` lists them"
+    return UsageError(f"unknown base argument {word!r}{hint}")

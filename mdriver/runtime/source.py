@@ -13,6 +13,8 @@ from mdriver.errors import RunError
 # Whatever could name a file, so that most of what `#include MACRO` brings in is found too.
 _FILE_NAME = re.compile(r'"([^"\n]+)"|include\s*<([^>\n]+)>|<([\w./+-]+\.\w+)>')
 _COMPUTED_INCLUDE = re.compile(rb"#\s*include\s+\w")
+_PACKAGE = Path(__file__).parents[1]
+_OWN_FILES: dict[object, dict[Path, bytes]] = {}  # as searching for them takes longer than a small problem
 
 
 @functools.lru_cache(256)
@@ -58,9 +60,17 @@ class Kernel:
 
     def files(self, more: Iterable[Path] = ()) -> dict[Path, bytes]:
         """The source and every file that it may include, with their content."""
-        contents: dict[Path, bytes] = {}
-        files = [self.source, *more]
         constants = "".join(f'\n"{value}" {value}' for value in self.constants.values() if isinstance(value, str))
+        key = self.source, self.include_dirs, (more := tuple(more)), constants
+        if (known := _OWN_FILES.get(key)) and all(_read(file) == content for file, content in known.items()):
+            return known
+        contents = self._search([self.source, *more], constants)
+        if self.source.is_relative_to(_PACKAGE):  # among a user's, a new header may come to hide another
+            _OWN_FILES[key] = contents
+        return contents
+
+    def _search(self, files: list[Path], constants: str) -> dict[Path, bytes]:
+        contents: dict[Path, bytes] = {}
         tried: set[tuple[str, ...]] = set()
         for file in files:
             contents[file] = _read(file)

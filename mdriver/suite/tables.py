@@ -4,11 +4,13 @@ import sys
 from collections.abc import Collection, Sequence
 
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
 _UNLIMITED = 1 << 20
+_GAP = 3  # between columns, on a terminal
 
 Row = dict[str, str | Text]  # by heading
 
@@ -28,11 +30,12 @@ class Tables:
         if not rows:
             return
         headings = [heading for heading in rows[0] if any(row[heading] for row in rows)]
-        roomy = self.console.options.update_width(_UNLIMITED)
+        # Measured here, as rich takes milliseconds for each row.
+        widths = {name: max(cell_len(name), *(cell_len(str(row[name])) for row in rows)) for name in headings}
         for spared in self._spared_in_turn:
-            if self.console.measure(self._table(headings, rows), options=roomy).maximum > self.console.width:
-                headings = [heading for heading in headings if heading != spared]
-        self.console.print(self._table(headings, rows))
+            if sum(width + _GAP for width in widths.values()) - _GAP > self.console.width:
+                widths.pop(spared, None)
+        self.console.print(self._table(list(widths), rows))
         self.console.line()
 
     def _table(self, headings: Sequence[str], rows: Sequence[Row]) -> Table:

@@ -6,6 +6,7 @@ source on the host. Another program can take the launches by calling `hip_standi
 STANDIN_DEVICE              the shell command that starts the device program
 STANDIN_DEVICES, STANDIN_ARCH, STANDIN_UNITS, STANDIN_CLOCK_KHZ     what it reports
 STANDIN_FAIL=name:outcome   a HIP function or a kernel gives that status, or will `abort` or `hang`
+STANDIN_LOST=file           once it holds a device's number, that device cannot be opened
 STANDIN_EAGER=1             runs work as it is queued, like a profiler that serialises launches
 STANDIN_LOG=file            takes a line for each call, and the count of handles that were never released
 """

@@ -71,7 +71,7 @@ class Runtime:
         present = visible(range(int(os.environ.get("STANDIN_DEVICES", "1"))), "ROCR_VISIBLE_DEVICES")
         self.devices = visible(present, f"{'HIP' if os.environ.get('HIP_VISIBLE_DEVICES') else 'CUDA'}_VISIBLE_DEVICES")
         self.live, self.functions, self.handles = {}, {}, itertools.count(0x1000, 0x10)
-        self.queue, self.capture, self.sticky = [], None, 0
+        self.queue, self.capture, self.sticky, self.current = [], None, 0, 0
 
     def inject(self, name):
         failing, _, outcome = os.environ.get("STANDIN_FAIL", "").partition(":")
@@ -151,6 +151,7 @@ class Runtime:
 
     def hipSetDevice(self, device: Int32):
         require(device < len(self.devices), rules.INVALID_DEVICE, f"no device {device}")
+        self.current = device
 
     def hipGetDevicePropertiesR0600(self, out, device: Int32):
         self.hipSetDevice(device)
@@ -243,6 +244,8 @@ class Runtime:
         self.enqueue(stream, lambda: self.run(launch))
 
     def hipStreamCreate(self, out):
+        lost = Path(os.environ.get("STANDIN_LOST", ""))
+        require(not (lost.is_file() and lost.read_text() == str(self.current)), rules.INVALID_DEVICE, "")
         self.acquire(out, "stream")
 
     def hipStreamDestroy(self, stream):

@@ -1,13 +1,12 @@
 """Reads one file, and tells by what it holds which of its lines are commands."""
 
-import contextlib
 import re
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from mdriver.errors import UsageError
-from mdriver.ops.base_args import OP_OF
+from mdriver.errors import MdriverError
+from mdriver.ops.base_args import OP_OF, unknown_base_arg
 from mdriver.suite.logs import trust
 from mdriver.suite.logs.blocks import LONGEST_LINE, Block, blocks
 from mdriver.suite.logs.forms import SHELL_COMMANDS, Form, Found, commands_in
@@ -22,7 +21,9 @@ _SHEBANG = re.compile(rb"(?:\xef\xbb\xbf)?#!.*\b(?:ba|z|k|da)?sh\b")
 # Each begins with the end of the line before, as a literal start is many times quicker to search for than ^.
 _ANY_LINE = re.compile(rb"\n(?=[ \t]*[^\s#])")
 _STEMS = sorted({base_arg[:3] for base_arg in OP_OF})
-_BARE_LINE = re.compile(rf"\n(?=[^\n!-~]*(?:\d+\s+)?(?:{'|'.join(_STEMS)})\w*[ \t]*[-\n\\\x80-\xff])".encode())
+_BARE_LINE = re.compile(
+    rf"\n(?=[^\n!-~]*(?:(?:\d+|\"?\$\S+)\s+)?(?:{'|'.join(_STEMS)})\w*[ \t]*[-\n\\\x80-\xff])".encode()
+)
 
 
 class Scanner:
@@ -64,7 +65,7 @@ class Scanner:
             if ours < position:
                 ours = text.find(b"mdriver", position) % (size + 1)
             if unnamed < position:
-                pattern = _ANY_LINE if self._may_be_a_list else _BARE_LINE
+                pattern = _ANY_LINE if self._other_lines <= _MOST_OTHER_LINES else _BARE_LINE
                 match = None if self._is_log else pattern.search(shifted, position)
                 unnamed = match.start() if match else size
             if (at := min(theirs, ours, unnamed)) >= size:
@@ -116,7 +117,7 @@ class Scanner:
         if others and has_bare_lines and not is_list:
             self._tell(f"{others[0].place}: note: this line is no command; it and others like it are ignored")
         return [
-            line if is_list and not counted and form is not Form.EMBEDDED else _distrusted(line)
+            _checked(line, trusted=is_list and not counted and form is not Form.EMBEDDED)
             for form, counted, line in found
             if is_list or form is not Form.OTHER
         ]
@@ -126,7 +127,11 @@ def _is_for_the_shell(line: Line) -> bool:
     return line.text.split()[0] in SHELL_COMMANDS
 
 
-def _distrusted(line: Line) -> Line:
-    with contextlib.suppress(UsageError):  # a line that has no words cannot run
-        return line if line.fault else replace(line, fault=trust.refusal(line.words()))
-    return line
+def _checked(line: Line, trusted: bool) -> Line:
+    try:
+        base_arg, *flags = line.words()
+    except MdriverError as fault:
+        return replace(line, fault=fault)
+    if base_arg not in OP_OF:
+        return replace(line, fault=unknown_base_arg(base_arg))
+    return line if trusted else replace(line, fault=trust.refusal(OP_OF[base_arg], flags))

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from mdriver.errors import UsageError
-from mdriver.ops.base_args import OP_OF
 
 _OUR_OPTIONS = ("--clang", "--kernel-dir", "--driver", "--json", "--dump", "--force")
 _LONG_FLAGS = ("--dump_output", "--dump_root", "--verification_cache")
@@ -12,9 +11,9 @@ _LONG_FLAGS = ("--dump_output", "--dump_root", "--verification_cache")
 _LETTERS = {"conv": "oC", "pool": "l", "reduce": "o", "dropout": "o", "rnn": "oC", "rnn_seq": "oC", "ctc": "oC"}
 
 
-def refusal(words: Sequence[str]) -> UsageError | None:
-    letters = tuple(f"-{letter}" for letter in _LETTERS.get(OP_OF.get(words[0], ""), ""))
-    for word, following in pairwise([*words[1:], ""]):
+def refusal(op: str, flags: Sequence[str]) -> UsageError | None:
+    letters = tuple(f"-{letter}" for letter in _LETTERS.get(op, ""))
+    for word, following in pairwise([*flags, ""]):
         name, equals, value = word.partition("=")
         value = value if equals and name.startswith("--") else following
         loads = name == "--solver" and value.endswith(".py")
