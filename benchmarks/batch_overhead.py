@@ -1,31 +1,46 @@
-"""Milliseconds that a batch takes for each tiny command: python benchmarks/batch_overhead.py [OPTIONS OF BATCH...]
+"""What a batch costs for each command: python benchmarks/batch_overhead.py [OPTIONS OF BATCH...]
 
-The commands are distinct but share a kernel, so nothing is compiled. All is counted but start-up, which a batch of one
-command gives, and the timed calls.
+The commands are tiny and distinct, but share a kernel, so that nothing is compiled. The work itself is the harness
+called in a loop: planning, allocating, filling, loading and timing. Start-up is what a batch of one command takes.
 """
 
-import json
+import contextlib
 import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from pathlib import Path
 
+from mdriver.commands.op import load_op
+from mdriver.commands.request import read_request
+from mdriver.harness.progress import no_progress
+from mdriver.harness.record import Record
+from mdriver.harness.run import run_or_raise
+from mdriver.runtime.backends import open_device
+from mdriver.suite.session import device_request
 
-def seconds(count: int) -> float:
-    lines = "".join(f"bnorm -n 2 -c 2 -H 2 -W 2 -m 1 -i 1 -V 0 --seed {seed}\n" for seed in range(1, count + 1))
+COMMAND = "bnorm -n 2 -c 2 -H 2 -W 2 -m 1 -i 1 -V 0"
+
+
+def work_ms() -> float:
+    request, op = read_request(COMMAND.split()), load_op("bnorm").implementation
+    with contextlib.closing(open_device(device_request(request.options))) as device:
+        runs = timeit.repeat(lambda: run_or_raise(op, *request.jobs, device, no_progress, Record("")), number=100)
+    return 10 * min(runs)
+
+
+def batch_ms(count: int) -> float:
+    lines = "".join(f"{COMMAND} --seed {seed}\n" for seed in range(count))
     with tempfile.TemporaryDirectory() as folder:
-        results = Path(folder, "results.jsonl")
-        command = [sys.executable, "-m", "mdriver", "batch", "-", "--json", results, *sys.argv[1:]]
+        command = [sys.executable, "-m", "mdriver", "batch", "-", "--json", Path(folder, "results"), *sys.argv[1:]]
         start = time.perf_counter()
         subprocess.run(command, input=lines, text=True, stdout=subprocess.DEVNULL, check=True)
-        elapsed = time.perf_counter() - start
-        records = list(map(json.loads, results.read_text().splitlines()))
-    assert len(records) == count
-    return elapsed - sum(sum(record["samples_ms"]) for record in records) / 1e3
+        return 1e3 * (time.perf_counter() - start)
 
 
-start_up = min(seconds(1) for _ in range(3))
-print(f"start-up: {start_up:.2f} s")
+work, start_up = work_ms(), min(batch_ms(1) for _ in range(3))
+print(f"start-up {start_up:.0f} ms; the work itself {work:.1f} ms a command")
 for count in (300, 3000):
-    print(f"{count} commands: {1e3 * (seconds(count) - start_up) / (count - 1):.1f} ms each", flush=True)
+    each = (batch_ms(count) - start_up) / (count - 1)
+    print(f"{count} commands: {each:.1f} ms each, {each - work:.1f} beyond the work", flush=True)

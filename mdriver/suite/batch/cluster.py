@@ -35,15 +35,19 @@ class Cluster:
 
     def __init__(self, address: str, setup: LaneSetup, tell: Callable[[str], None]) -> None:
         self._address, self._tell = address, tell
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)  # its tracebacks; we say what went wrong
+        logging.disable()  # Dask logs tracebacks as it recovers; what does go wrong is said here
+        try:
+            distributed.comm.get_address_host_port(address)
+        except (ValueError, NotImplementedError) as error:
+            raise UsageError(f"--scheduler: {address!r} is no address such as tcp://HOST:8786: {error}") from error
         try:
             self._client: Any = distributed.Client(address, timeout=_CONNECTING_S, set_as_default=False)
-        except (ValueError, TypeError) as error:
-            raise UsageError(f"--scheduler: {address!r} is no address such as tcp://HOST:8786: {error}") from error
         except Exception as error:
             raise RunError(f"--scheduler: no scheduler answers at {address}: {error}") from error
         self._batch = resident.Batch(uuid.uuid4().hex, replace(setup, folder=Path.cwd()), {})
         self._last_seen = time.monotonic()
+        self._pending: dict[Any, Entry] = {}  # by future
+        self._ended: queue.SimpleQueue[Any] = queue.SimpleQueue()
         try:
             with self._talking():
                 self.devices = self._open_devices()
@@ -58,8 +62,6 @@ class Cluster:
         except MdriverError:
             raise
         except Exception as error:
-            if isinstance(error, BrokenPipeError) and self._client.status == "running":  # our own stdout
-                raise
             cause = f"{type(error).__name__}: {error}".splitlines()[0]
             raise RunError(f"--scheduler: lost {self._address} ({cause}); --resume carries on") from error
 
@@ -96,48 +98,47 @@ class Cluster:
         for entry in entries:
             if isinstance(entry.request, MdriverError):
                 deliver(*entry.stopped(entry.request))
-        with self._talking():
-            for record in self._records([entry for entry in entries if entry.passes]):
-                deliver(record)
+        for record in self._records([entry for entry in entries if entry.passes]):
+            deliver(record)
 
     def _records(self, entries: Sequence[Entry]) -> Iterator[Record]:
-        ended: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        pending: dict[Any, Entry] = {}
         unusable: set[str] = set()
-        batch = pickle.dumps(self._batch)
-
-        def submit(entries: Sequence[Entry], **placing: object) -> None:
-            pickled = [pickle.dumps(entry) for entry in entries]  # or Dask would search each for futures
-            futures = self._client.map(resident.run_entry, pickled, batch=batch, pure=False, **placing)
-            pending.update(zip(futures, entries, strict=True))
-            for future in futures:
-                future.add_done_callback(ended.put)
-
-        submit(entries)
-        while pending:
-            try:
-                future = ended.get(timeout=_POLL_S)
-            except queue.Empty:
-                self._workers()
-                continue
-            try:
-                outcome = pickle.loads(future.result(timeout=_POLL_S))
-            except TimeoutError:  # it was lost with its worker, and runs again
-                self._workers()
-                ended.put(future)
-                continue
-            except distributed.KilledWorker:
-                outcome = pending[future].stopped(RunError("every Dask worker that was given this command has died"))
-            entry = pending.pop(future)
-            if isinstance(outcome, resident.Unusable):
+        with self._talking():
+            self._submit(entries)
+            while self._pending:
+                entry, outcome = self._next_outcome()
+                if isinstance(outcome, list):
+                    yield from outcome
+                    continue
                 if outcome.worker not in unusable:
                     unusable.add(outcome.worker)
                     self._tell(f"note: going on without worker {outcome.worker}: {outcome.error}")
                 if others := self._workers() - unusable:
-                    submit([entry], workers=list(others), allow_other_workers=True)
-                    continue
-                outcome = entry.stopped(outcome.error)
-            yield from outcome
+                    self._submit([entry], workers=list(others), allow_other_workers=True)
+                else:
+                    yield from entry.stopped(outcome.error)
+
+    def _submit(self, entries: Sequence[Entry], **placing: object) -> None:
+        pickled = [pickle.dumps(entry) for entry in entries]  # or Dask would search each for futures
+        futures = self._client.map(resident.run_entry, pickled, batch=pickle.dumps(self._batch), pure=False, **placing)
+        self._pending.update(zip(futures, entries, strict=True))
+        for future in futures:
+            future.add_done_callback(self._ended.put)
+
+    def _next_outcome(self) -> tuple[Entry, list[Record] | resident.Unusable]:
+        while True:
+            try:
+                future = self._ended.get(timeout=_POLL_S)
+                outcome = pickle.loads(future.result(timeout=_POLL_S))
+                return self._pending.pop(future), outcome
+            except distributed.KilledWorker:
+                entry = self._pending.pop(future)
+                return entry, entry.stopped(RunError("every Dask worker that was given this command has died"))
+            except distributed.TimeoutError:  # it was lost with its worker, and runs again
+                self._ended.put(future)
+            except queue.Empty:
+                pass
+            self._workers()
 
     def close(self) -> None:
         with contextlib.suppress(Exception):  # the scheduler may be gone
