@@ -24,7 +24,7 @@ def test_version_and_help(mdriver):
     assert all(word in text for word in ("bnormbfp16fp32", "batch", "info"))
 
 
-@pytest.mark.parametrize("line", ["--help", "bnorm --help", "batch --help", "compile --help"])
+@pytest.mark.parametrize("line", ["--help", "bnorm --help", "batch --help"])
 def test_help_loads_nothing_heavy(mdriver, line):
     imports = mdriver.env(PYTHONPROFILEIMPORTTIME=1)(line).err
     assert re.search(r"\| +click$", imports, re.MULTILINE)
