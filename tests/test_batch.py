@@ -99,6 +99,7 @@ def test_filters(mdriver):
         "stdin:2",
         "stdin:4",
     ]
+    assert mdriver.batch([*lines, "bnrom -n 2"], "--op ctc --allow-unsupported").code == 2  # it may have been wanted
     mdriver.batch(lines, "--op conv").assert_refused(2, "none of the 4 commands")
     mdriver.batch(lines, "--match (").assert_refused(2, "regular expression")
 

@@ -40,16 +40,20 @@ def test_verdicts_come_from_the_samples(mdriver):
         (record("tiny", 0.004), record("tiny", 0.0043), "same"),
         (record("noisy", 1, 0.3), record("noisy", 1.08, 0.3), "unclear"),
         (record("once", count=1), record("once", 2, count=1), "unclear"),
+        (record("twice", count=2), record("twice", 10, count=2), "slower"),
         (record("wrong"), record("wrong", 0.1, status="failed"), "broken"),
         (record("fixed", status="crashed"), record("fixed"), "mended"),
     ]
     old, new, verdicts = zip(*cases, strict=True)
-    result = compare(mdriver, old, [*reversed(new), record("added")])
+    result = compare(mdriver, old, [*reversed(new), record("added", status="failed")])
     rows = {words[0]: words[2] for words in map(str.split, result.lines) if words[1:2] == ["fwd"]}
     assert rows == {**{one["command"]: verdict for one, verdict in zip(old, verdicts, strict=True)}, "added": "new"}
-    mean = statistics.geometric_mean(statistics.median(b["samples_ms"]) / a["time_ms"] for a, b, _ in cases[:7])
+    mean = statistics.geometric_mean(statistics.median(b["samples_ms"]) / a["time_ms"] for a, b, _ in cases[:8])
     assert f"geometric mean of new time over old: {mean:.3f}" in result.out and "team -> solo" in result.out
-    assert (result.code, result.lines[-2:]) == (1, ["FAILED: 1 slower", "FAILED: 1 no longer passing"])
+    assert (result.code, result.lines[-3:]) == (
+        1,
+        ["FAILED: 2 slower", "FAILED: 1 no longer passing", "FAILED: 1 newly wrong or crashed"],
+    )
     compare(mdriver, old[:2], new[:2], "--threshold 10%").assert_passed()
 
 
@@ -81,9 +85,13 @@ def test_each_solver_meets_itself(mdriver):
 def test_a_released_file_opens_and_a_torn_one_is_not_green(mdriver):
     sample = SAMPLES / "results-1.jsonl"
     assert "3 in all: 2 no result, 1 " in mdriver(f"compare {sample} {sample}").out
-    mdriver.write("torn", sample.read_text().splitlines()[0][:-9])
+    mdriver.write("torn", sample.read_text() + '{"format": 1, "comm')
     result = mdriver(f"compare {sample} torn")
-    assert result.code == 1 and "torn:1: note: the last record is incomplete" in result.err
+    assert (
+        result.code == 1
+        and "died as it wrote" in result.out
+        and "torn:4: note: the last record is incomplete" in result.err
+    )
 
 
 @pytest.mark.parametrize(

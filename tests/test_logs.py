@@ -47,13 +47,16 @@ def test_what_counts_as_a_call(mdriver):
         f" 33%|###  | 1/3\r{PREFIX} {CONV}{PREFIX} {CONV}",
         f'{{"log":"{PREFIX} {CONV}\\n","stream":"stderr"}}',
         f"#12 3.456 {PREFIX} {CONV}",
+        f"########{PREFIX} {CONV}",
+        f"[default0]:MIOpenDriver {CONV}",
+        "MIOpenDriver.dir/main.o built; then MIOpenDriver conv was slow",
         f"# {PREFIX} {CONV}",
         f"+ A=1 /opt/rocm/bin/MIOpenDriver {CONV}",
         f"    30 ./bin/MIOpenDriver {CONV}",
         f"  reproduce: mdriver {CONV}",
         "MIOpen(HIP): MIOpenDriver Info2 [GPUMem] conv -n 2",
     )
-    assert result.assert_passed().lines == [f"0\t{BNORM}", f"37\t{CONV}"]
+    assert result.assert_passed().lines == [f"0\t{BNORM}", f"39\t{CONV}"]
 
 
 def test_only_logged_lines_are_repaired(mdriver):
@@ -87,7 +90,7 @@ def test_the_oldest_prefixes_give_the_direction(mdriver):
 
 def test_no_cut_of_a_logged_line_passes_for_another_problem(tmp_path):
     current = "bnormfp16 -n 32 -c 64 -H 14 -W 14 -m 1 -I 0 --forw 1 -b 0 -r 1 -s 1 --layout NHWC"
-    for whole in (f"{SHAPE} -m conv -g 16 -F 4", current):
+    for whole in (f"{SHAPE} -m conv -g 16 -F 4", current, "t5layernormfp16 -n 4 -c 768 -F 1 -m 5"):
         cuts = "".join(f"{PREFIX} {whole[:end]}\n" for end in range(len(whole) + 1))
         assert [text for _, text, fault in found(tmp_path / "log", cuts.encode()) if not fault] == [whole]
 
@@ -107,9 +110,14 @@ def test_a_shell_script(mdriver):
         "MIOpenDriver bnorm -n $(nproc; true)",
         "$DRIVER bnorm -n 2",
         "MIOpenDriver bnrom -n 2",
+        "time ./MIOpenDriver $op -n 2",
+        f"MIOpenDriver conv$TYPE; MIOpenDriver {SMALL}",
+        "timeout 60 ${DRIVER} bnorm -n 3",
+        f"$(which MIOpenDriver) {SMALL}",
+        f'if true; then echo "MIOpenDriver {SMALL}"; fi; mdriver batch --help',
     )
-    assert result.lines == [f"4\t{SMALL}", "1\tconv -& 1 -$ 0 -# 1 -d 'a;$b' -F 2"]
-    assert result.code == 2 and re.findall(r"stdin:(\d+): invalid", result.err) == ["9", "10", "11", "12"]
+    assert result.lines == [f"6\t{SMALL}", "1\tconv -& 1 -$ 0 -# 1 -d 'a;$b' -F 2"]
+    assert result.code == 2 and re.findall(r"stdin:(\d+): invalid", result.err) == [str(n) for n in range(9, 16)]
 
 
 def test_a_log_cannot_load_code_or_write_files(mdriver, tmp_path):
@@ -129,10 +137,12 @@ SAVED_AS = {
     "gzip": lambda text: gzip.compress(text[:50].encode()) + gzip.compress(text[50:].encode()),
     "powershell": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
     "big-endian in gzip": lambda text: gzip.compress(f"\ufeff{text}".encode("utf-16-be")),
+    "appended by powershell": lambda text: text.splitlines(True)[0].encode() + text.partition("\n")[2].encode("utf-16"),
+    "windows-1252": lambda text: text.replace(" -c", "\xa0\u2013c").encode("cp1252"),
     "bom": lambda text: text.encode("utf-8-sig"),
     "cr": lambda text: text.replace("\n", "\r").encode(),
-    "colour": lambda text: re.sub(r"(\w+)", "\x1b[1;31m\x1b[K\\1\x1b[m", text).encode(),
-    "binary": lambda text: text.encode().replace(b"\n", b"\xff\n\x00\x80junk\n\x00"),
+    "colour": lambda text: re.sub(r"(\w{1,4})", "\x1b[1;31m\x1b[K\\1\x1b[m", text).encode(),
+    "binary": lambda text: text.encode().replace(b"\n", b"\xff\n\x00\x80junk\n\x00").replace(b"-H", b"-\xfeH"),
     "continued": lambda text: text.replace(" -c", " \\\r\n  -c").replace(" -m", " \\ \n# why\n-m").encode(),
     "pasted": lambda text: (
         text.replace(" --", " \u2013").replace(" -c", "\xa0\u2212c").replace("-m", "\u2011m").encode()
@@ -196,3 +206,19 @@ def test_a_typing_error_in_a_list_is_no_comment(mdriver):
     assert (result.code, result.lines) == (2, [f"1\t{SMALL}"])
     assert "stdin:2: invalid: unknown base argument 'bnrom'; did you mean bnorm?" in result.err
     assert re.findall(r"stdin:(\d): invalid", result.err) == ["2", "3", "4"]
+
+
+def test_nor_in_a_list_that_names_the_program(tmp_path):
+    text = f"mdriver {SMALL}\n  -F 2\nmdriver batchnorm -n 3\nmdriver 'conv' -\\# 3\nmdriver conv -C folder\n"
+    assert [(text, fault) for _, text, fault in found(tmp_path / "list", f"#!/bin/sh\n{text}".encode())] == [
+        (SMALL, None),
+        ("-F 2", "invalid"),
+        ("batchnorm -n 3", "invalid"),
+        ("'conv' -\\# 3", None),
+        ("conv -C folder", None),
+    ]
+
+
+def test_bare_lines_among_much_other_text(tmp_path):
+    text = "reduce - rank 3 done\nmake -j 4\n" * 200 + f"  7 {SMALL}\n"
+    assert found(tmp_path / "notes", text.encode()) == [(7, SMALL, None)]

@@ -197,7 +197,7 @@ def test_a_job_that_died_does_not_look_green(mdriver):
     ]
     assert (result.code, result.err.splitlines()) == (0, notes)
     root = ElementTree.fromstring(result.out)
-    assert (root.get("errors"), [error.get("message") for error in root.iter("error")]) == ("2", notes)
+    assert (root.get("errors"), [error.get("message") for error in root.iter("error")]) == ("1", notes[:1])
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,8 @@ from typing import Any, Generic
 
 from mdriver.errors import MdriverError, UnsupportedError, UsageError, suggest
 from mdriver.harness.op import Implementation
-from mdriver.harness.settings import ALL_SOLVERS, PORTABLE_SOLVERS, Tuning
-from mdriver.harness.solver_file import FileSolver, names_a_file, read_solver_file
+from mdriver.harness.settings import ALL_SOLVERS, PORTABLE_SOLVERS, Tuning, names_a_file
+from mdriver.harness.solver_file import FileSolver, read_solver_file
 from mdriver.harness.tuning_db import Key, TuningDatabase
 from mdriver.ops.solver import P, Plan, Solver
 from mdriver.runtime.device import Device, DeviceInfo

@@ -10,6 +10,10 @@ DEFAULT_SEED = 12345678
 ALL_SOLVERS, PORTABLE_SOLVERS = "all", "portable"  # what --solver takes besides names
 
 
+def names_a_file(solver: str) -> bool:
+    return solver.endswith(".py")
+
+
 class Tuning(enum.IntEnum):
     """MIOpen's numbers."""
 

@@ -19,10 +19,6 @@ from mdriver.runtime.launch import Argument, Launch, c_argument
 from mdriver.runtime.source import CodeObject, Kernel
 
 
-def names_a_file(solver: str) -> bool:
-    return solver.endswith(".py")
-
-
 def read_solver_file(path: Path) -> bytes:
     try:
         return path.read_bytes()

@@ -31,7 +31,7 @@ def command(old: Path, new: Path, threshold: float, **allowed: bool) -> int:
     baseline, run = read_results(old), read_results(new)
     for note in (*baseline.notes, *run.notes):
         click.echo(note, err=True)
-    comparison = Comparison(baseline.records, run.records, threshold / 100)
+    comparison = Comparison(baseline.records, run.records, threshold / 100, bool(run.torn))
     print_comparison(comparison)
     code = 0
     for text, option in comparison.objections():

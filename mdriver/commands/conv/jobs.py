@@ -8,8 +8,17 @@ from mdriver.commands.conv.files import raw_files
 from mdriver.commands.conv.lines import logs_as_json
 from mdriver.errors import UsageError
 from mdriver.files import make_writable_folder
-from mdriver.harness.settings import ALL_SOLVERS, PORTABLE_SOLVERS, Find, Job, RawFiles, Search, Settings, Tuning
-from mdriver.harness.solver_file import names_a_file
+from mdriver.harness.settings import (
+    ALL_SOLVERS,
+    PORTABLE_SOLVERS,
+    Find,
+    Job,
+    RawFiles,
+    Search,
+    Settings,
+    Tuning,
+    names_a_file,
+)
 from mdriver.kernels.conv import FALLBACK
 from mdriver.ops.conv import FLAGS, Conv
 from mdriver.ops.conv.flags import FILE_FLAGS

@@ -80,7 +80,8 @@ def filtered(entries: Sequence[Entry], ops: Collection[str], pattern: re.Pattern
         base_arg = entry.line.text.partition(" ")[0]
         texts = entry.line.text, *(one.job.problem.command for one in entry.passes)
         of_the_op = not ops or base_arg in ops or OP_OF.get(base_arg) in ops
-        return of_the_op and (pattern is None or any(map(pattern.search, texts)))
+        unreadable = base_arg not in OP_OF and isinstance(entry.line.fault, UsageError)  # it may have been wanted
+        return unreadable or (of_the_op and (pattern is None or any(map(pattern.search, texts))))
 
     if not (kept := list(filter(wanted, entries))):
         raise UsageError(f"none of the {len(entries)} commands passes --op and --match")

@@ -6,8 +6,7 @@ from pathlib import Path
 
 from mdriver.errors import UsageError
 from mdriver.harness.record import Record
-from mdriver.harness.settings import ALL_SOLVERS, PORTABLE_SOLVERS, Settings
-from mdriver.harness.solver_file import names_a_file
+from mdriver.harness.settings import ALL_SOLVERS, PORTABLE_SOLVERS, Settings, names_a_file
 from mdriver.suite.batch.entries import Entry, Pass
 
 _WAY_OUT = "give --json another file, or start afresh with --force in place of --resume"

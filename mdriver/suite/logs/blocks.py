@@ -5,12 +5,14 @@ import re
 from collections.abc import Callable, Iterator
 
 LONGEST_LINE = 64 << 10  # bytes, with its continuations; also the size of a read, so only a block's first can be longer
-_CONTINUED = re.compile(rb"[^#]*(?:(?<=[\s'\"]-)#[^#]*)*\\\s*(?:#.*)?")  # -# is a flag of conv
+_CONTINUED = re.compile(rb"[^#]*(?:(?<=[\s'\"]-)#[^#]*)*\\(?:\s+#.*|\s*)")  # -# is a flag of conv
+_ESCAPES = re.compile(rb"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\r\n]*(?:\x07|\x1b\\)|\([A-Z])")
 _COMMENT = re.compile(rb"\s*#")
 
 
 class Block:
-    def __init__(self, raw: bytes, first_number: int, line_end: bytes) -> None:
+    def __init__(self, raw: bytes, first_number: int, line_end: bytes, had_zeros: bool) -> None:
+        self.had_zeros = had_zeros
         # A progress bar's carriage return ends a line too, but not for the editor in which its number is looked up.
         self.text = raw.replace(b"\r", b"\n")
         self._raw, self._line_end = raw, line_end
@@ -44,15 +46,18 @@ def _is_continued(line: bytes) -> bool:
 
 
 def _without_backslash(line: bytes) -> bytes:
-    return re.sub(rb"\\\s*(?:#.*)?$", b"", line)
+    return re.sub(rb"\\(?:\s+#.*|\s*)$", b"", line)
 
 
 def blocks(file: io.BufferedIOBase, too_long: Callable[[int], None]) -> Iterator[Block]:
     """Each ends with a line's end. `too_long` is given the number of each line that is skipped."""
-    rest, number, skipping = b"", 1, False
+    rest, number, skipping, had_zeros = b"", 1, False, False
     line_end = b""
     while chunk := file.read1(LONGEST_LINE):
-        text = rest + chunk
+        had_zeros = b"\0" in chunk  # a hole that a crash has left, or UTF-16 that PowerShell has appended
+        text = rest + (chunk.replace(b"\0", b"") if had_zeros else chunk)
+        if b"\x1b" in text:  # before any search, as grep colours parts of words
+            text = _ESCAPES.sub(b"", text)
         if b"\r" in text:
             text = text.replace(b"\r\n", b"\n")
         if skipping or _first_end(text) > LONGEST_LINE:
@@ -66,10 +71,10 @@ def blocks(file: io.BufferedIOBase, too_long: Callable[[int], None]) -> Iterator
         whole, rest = text[:cut], text[cut:]
         if whole:
             line_end = b"\n" if b"\n" in whole or line_end == b"\n" else b"\r"
-            block = Block(whole, number, line_end)
+            block = Block(whole, number, line_end, had_zeros)
             yield block
             number = block.number_at(cut)
-    yield Block(rest + b"\n", number, line_end or b"\n")
+    yield Block(rest + b"\n", number, line_end or b"\n", had_zeros)
 
 
 def _first_end(text: bytes) -> int:
@@ -82,7 +87,7 @@ def _end_of_whole_lines(text: bytes) -> int:
         return max(start, text.rfind(b"\r", start, end) + 1)
 
     cut = end = start_of_line(len(text) - text.endswith(b"\r"))  # whose \n may be yet to come
-    while end:
+    while end and text.rfind(b"\\", 0, end) >= 0:
         line = text[(start := start_of_line(end - 1)) : end - 1]
         if _is_continued(line):
             cut = start

@@ -17,11 +17,18 @@ _LOGGER = re.compile(
     r"|Command \[(?P<bare>\w+)\]|(?P<api>miopen[A-Z]\w*):)"
     r" (?:\w+=\S+ )*\S*?MIOpenDriver(?:\.exe)?(?!\S)"
 )
-_START = re.compile(rf"(?:(?P<count>[0-9]{{1,18}}) )?(?P<program>{shell.PROGRAM} )?(?P<word>[^\s;|&<>#]+)(?P<flag> -)?")
-_NAMED = re.compile(rf"(?<![^\s=(`;|&]){shell.DRIVER} (?=(?P<word>\w+)(?![^\s;|&<>#)'\"`]))")
-_HIDDEN_PROGRAM = re.compile(r"""(?:\w+=\S* )*"?\$\{?\w+\}?"? (?P<word>\w+) -""")
-_COMMENTED_OUT = re.compile(r"#(?!\d+ )")  # docker build numbers its steps so
-_ONLY_MENTIONED = re.compile(r"(?:^| )#|(?:^|[;|&+] ?)(?:echo|printf) [^;|&]*$|reproduce: ")
+_START = re.compile(
+    rf"(?:(?P<count>[0-9]{{1,18}}) )?(?P<program>{shell.PROGRAM} )?(?P<word>[^\s;|&<>#]+)(?P<flag> -\S)?"
+)
+# Further on in a line: the driver by name, or as what a variable or $(which ...) gives.
+_NAMED = re.compile(
+    r"""(?<![\w.-])(?:MIOpenDriver|mdriver)(?:\.exe)?(?P<closed>["')`]*):? """
+    r"""(?=["']?(?:(?P<word>\w+)["']?(?: -| ?[;|&<>#)'"`]| \d>|$)|\w* ?"?\$))"""
+)
+_HIDDEN_PROGRAM = re.compile(r"""\$(?:\w+|\{[^ ${}]+\})"? (?P<word>\w+) -""")
+_SUBCOMMANDS = ("batch", "compare", "compile", "extract", "info", "report")
+_COMMENTED_OUT = re.compile(r"#{1,3}(?:[ \[]|[A-Za-z])")  # not a progress bar, nor a step of docker build
+_ONLY_MENTIONED = re.compile(r"(?:^| )#(?!\d)|(?:^|[;|&+] ?)(?:(?:then|do|else) )?(?:echo|printf) [^;|&]*$|reproduce: ")
 SHELL_COMMANDS = ("cat", "sum")  # which are base arguments too
 
 
@@ -43,13 +50,13 @@ class Found(NamedTuple):
     repairs: tuple[str, ...] = ()
 
 
-def commands_in(line: str) -> list[Found]:
+def commands_in(line: str, after_a_command: bool = False) -> list[Found]:
     """In a line that `typography.plain` gave."""
-    if not line or _COMMENTED_OUT.match(line):
-        return []
-    prefixes = list(_LOGGER.finditer(line))
+    prefixes = [] if _COMMENTED_OUT.match(line) else list(_LOGGER.finditer(line))
     if not prefixes or _ends_in_a_comment(line[: prefixes[0].start()]):
-        return list(_typed(line))
+        if after_a_command and re.match(r"--?[A-Za-z]\w* \S", line):  # the command has lost its backslash
+            return [Found(Form.MISTYPED, line)]
+        return [] if line.startswith("#") else list(_typed(line))
     ends = [*(prefix.start() for prefix in prefixes[1:]), len(line)]  # two ranks can write into one line
     quoted = '"' * (line.count('"', 0, prefixes[0].start()) % 2)
     return [
@@ -64,6 +71,7 @@ def _ends_in_a_comment(head: str) -> bool:
 
 @functools.lru_cache(maxsize=1024)
 def _logged(tail: str, function: str, is_ours: bool, quoted: str) -> Found:
+    tail = re.split(r"\\[rn]", tail)[0] if quoted else tail  # as in a log in JSON
     found = _statement(Form.LOGGED, shell.first_statement(tail, quoted))._replace(calls=int("Find" not in function))
     words = found.text.split()
     if found.fault or is_ours:
@@ -103,20 +111,26 @@ def _next_typed(line: str) -> tuple[Found, str]:
         found = _statement(form, statement)
         return found._replace(calls=int(start["count"] or 1), counted=bool(start["count"])), statement.rest
     for named in _NAMED.finditer(line):
-        before = line[: named.start("name")]
-        if named["word"] in OP_OF and not _ONLY_MENTIONED.search(before):
-            statement = shell.first_statement(line[named.end() :], before + line[named.end("name") : named.end()])
+        before = line[: named.start()]
+        if (named["word"] is None or named["word"] in OP_OF) and not _ONLY_MENTIONED.search(before):
+            statement = shell.first_statement(line[named.end() :], before + named["closed"])
             return _statement(Form.EMBEDDED, statement), statement.rest
-    if (hidden := _HIDDEN_PROGRAM.match(line)) and hidden["word"] in OP_OF:
-        return _statement(Form.EMBEDDED, shell.first_statement(line)), ""
+    for hidden in _HIDDEN_PROGRAM.finditer(line):
+        if hidden["word"] in OP_OF and not _ONLY_MENTIONED.search(line[: hidden.start()]):
+            return _statement(Form.EMBEDDED, shell.Statement(line[hidden.start() :], expands=True)), ""
     return Found(Form.OTHER, shell.first_statement(line).text or line), ""
 
 
 def _form_at_start(start: re.Match[str]) -> Form | None:
-    word, ends = start["word"], not re.match(r" [^;|&<>#]", start.string[start.end() :])
+    word, ends = start["word"].strip("\"'"), not re.match(r" [^;|&<>#]", start.string[start.end() :])
     if word in OP_OF:
         return Form.LISTED if start["program"] else Form.BARE if start["flag"] or ends else None
-    if start["flag"] and word.isalnum() and (start["name"] == "MIOpenDriver" or _is_near_a_base_arg(word)):
+    if (
+        start["flag"]
+        and word.isalnum()
+        and word not in _SUBCOMMANDS
+        and (start["program"] or _is_near_a_base_arg(word))
+    ):
         return Form.MISTYPED
     return None
 

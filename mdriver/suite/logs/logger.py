@@ -46,6 +46,8 @@ class Logged:
 
     def repair(self) -> tuple[str, ...]:
         """Says what it did. Raises if the line was cut off."""
+        if foreign := next((flag for flag, _ in self.pairs if not flag.startswith("-")), None):
+            raise _cut_off(f"{foreign!r} stands where a flag is due")
         if self._dangling:
             raise _cut_off(f"it ends with {self._dangling}")
         has_direction = self.value("-F", "--forw") is not None
@@ -71,6 +73,8 @@ class Logged:
             usual += [("--layout",)] * (self.value("-I") is not None)  # logs have had both since they had the latter
             if self.value("--layout") not in (None, *_LAYOUTS):
                 return ["the end of its layout"]
+        elif self.op.endswith("norm"):
+            usual = [("-g",) if self.op == "groupnorm" else ("-m",), ("-F",)]
         elif not self.pairs:
             return ["its flags"]
         return [spellings[0] for spellings in usual if self.value(*spellings) is None]

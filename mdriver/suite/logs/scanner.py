@@ -5,25 +5,21 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from mdriver.errors import MdriverError
+from mdriver.errors import MdriverError, UsageError
 from mdriver.ops.base_args import OP_OF, unknown_base_arg
-from mdriver.suite.logs import trust
+from mdriver.suite.logs import search, trust
 from mdriver.suite.logs.blocks import LONGEST_LINE, Block, blocks
 from mdriver.suite.logs.forms import SHELL_COMMANDS, Form, Found, commands_in
 from mdriver.suite.logs.line import Line
 from mdriver.suite.logs.typography import plain
 from mdriver.suite.text_file import DamagedArchive, open_text
 
-_MOST_OTHER_LINES = 100  # beyond these the file is no list with mistakes in it, and other lines are not looked at
+# Beyond so many lines that are no command, a file is no list with mistakes in it, and not every line is read.
+_MOST_OTHER_LINES, _MOST_IN_A_SCRIPT = 100, 10_000
 _MOST_REMEMBERED, _LONGEST_REMEMBERED = 8192, 1024
-_DRIVERS_OWN_LOG = (b"MIOpenDriver Info", b"MIOpenDriver Trace")  # can be most of a file
 _SHEBANG = re.compile(rb"(?:\xef\xbb\xbf)?#!.*\b(?:ba|z|k|da)?sh\b")
-# Each begins with the end of the line before, as a literal start is many times quicker to search for than ^.
-_ANY_LINE = re.compile(rb"\n(?=[ \t]*[^\s#])")
-_STEMS = sorted({base_arg[:3] for base_arg in OP_OF})
-_BARE_LINE = re.compile(
-    rf"\n(?=[^\n!-~]*(?:(?:\d+|\"?\$\S+)\s+)?(?:{'|'.join(_STEMS)})\w*[ \t]*[-\n\\\x80-\xff])".encode()
-)
+_PADDED_COUNT = re.compile(rb" +[0-9]+ MIOpen")
+_THEIRS, _OURS = search.naming(b"MIOpenDriver"), search.naming(b"mdriver")
 
 
 class Scanner:
@@ -32,7 +28,7 @@ class Scanner:
         self._found: dict[tuple[Form, bool, str, bool], Line] = {}
         self._logged: dict[tuple[bytes, bytes], list[Found]] = {}
         self._other_lines = 0
-        self._is_log = self._is_script = self.saw_binary = False
+        self._is_log = self._is_script = self._after_a_command = self.saw_binary = False
 
     def read(self, path: Path) -> list[Line]:
         try:
@@ -53,22 +49,21 @@ class Scanner:
     def _may_be_a_list(self) -> bool:
         return not (self._is_log or self._is_script or self.saw_binary or self._other_lines > _MOST_OTHER_LINES)
 
+    def _search_for_unnamed(self) -> search.Search:
+        if self._is_log:
+            return search.no_line
+        most = _MOST_IN_A_SCRIPT if self._is_script else _MOST_OTHER_LINES
+        return search.any_line if self._other_lines <= most else search.bare_line
+
     def _scan(self, block: Block) -> None:
-        text, size, position = block.text, len(block.text), 0
-        shifted = b"" if self._is_log else b"\n" + text  # so that a match starts where its line does in `text`
-        theirs = ours = unnamed = -1  # where each kind of line is next found; `size` for nowhere
+        text, position = block.text, 0
+        self.saw_binary = self.saw_binary or block.had_zeros
+        theirs = ours = unnamed = -1
         while True:
-            if theirs < position:
-                theirs = text.find(b"MIOpenDriver", position) % (size + 1)
-                while text.startswith(_DRIVERS_OWN_LOG, theirs):
-                    theirs = text.find(b"MIOpenDriver", theirs + 1) % (size + 1)
-            if ours < position:
-                ours = text.find(b"mdriver", position) % (size + 1)
-            if unnamed < position:
-                pattern = _ANY_LINE if self._other_lines <= _MOST_OTHER_LINES else _BARE_LINE
-                match = None if self._is_log else pattern.search(shifted, position)
-                unnamed = match.start() if match else size
-            if (at := min(theirs, ours, unnamed)) >= size:
+            theirs = _THEIRS(text, position) if theirs < position else theirs
+            ours = _OURS(text, position) if ours < position else ours
+            unnamed = self._search_for_unnamed()(text, position) if unnamed < position else unnamed
+            if (at := min(theirs, ours, unnamed)) == len(text):
                 return
             start = text.rfind(b"\n", 0, at) + 1
             raw, position = block.line_from(start)
@@ -79,8 +74,13 @@ class Scanner:
 
     def _parse(self, raw: bytes, likeness: tuple[bytes, bytes]) -> list[Found]:
         line, binary = plain(raw)
-        commands = commands_in(line)
+        commands = commands_in(line, self._after_a_command)
         forms = {found.form for found in commands}
+        self._after_a_command = forms == {Form.LISTED}
+        if Form.LOGGED in forms and not self._is_log and _PADDED_COUNT.match(raw):
+            self._tell(
+                f"{self._name}: note: a number ahead of MIOpen's prefix is no count; give the log without uniq -c"
+            )
         self.saw_binary = self.saw_binary or (binary and (forms == {Form.OTHER} or not line))
         if Form.LOGGED in forms and len(raw) <= _LONGEST_REMEMBERED:
             if len(self._logged) >= _MOST_REMEMBERED:
@@ -116,8 +116,9 @@ class Scanner:
         is_list = self._may_be_a_list and (has_bare_lines or all(line.text.split()[0] in OP_OF for line in others))
         if others and has_bare_lines and not is_list:
             self._tell(f"{others[0].place}: note: this line is no command; it and others like it are ignored")
+        trusted = is_list or not (self._is_log or self._other_lines or self.saw_binary)
         return [
-            _checked(line, trusted=is_list and not counted and form is not Form.EMBEDDED)
+            _checked(line, trusted=trusted and not counted and form is not Form.EMBEDDED)
             for form, counted, line in found
             if is_list or form is not Form.OTHER
         ]
@@ -132,6 +133,8 @@ def _checked(line: Line, trusted: bool) -> Line:
         base_arg, *flags = line.words()
     except MdriverError as fault:
         return replace(line, fault=fault)
+    if base_arg.startswith("-"):
+        return replace(line, fault=UsageError("these flags have no base argument; does the line before lack its \\?"))
     if base_arg not in OP_OF:
         return replace(line, fault=unknown_base_arg(base_arg))
     return line if trusted else replace(line, fault=trust.refusal(OP_OF[base_arg], flags))

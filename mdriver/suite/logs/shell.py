@@ -7,8 +7,8 @@ from typing import NamedTuple
 from mdriver.commands.options import VALUE_COUNTS
 from mdriver.errors import UsageError
 
-DRIVER = r"""["']?(?:\S*[/\\])?(?P<name>MIOpenDriver|mdriver)(?:\.exe)?["']?:?"""
-PROGRAM = rf"(?:\S*python[\d.]* -m )?{DRIVER}"
+_DRIVER = r"""["']?(?:\S*[/\\])?(?:MIOpenDriver|mdriver)(?:\.exe)?["']?:?"""
+PROGRAM = rf"(?:\S*python[\d.]* -m )?{_DRIVER}"
 _TOKEN = re.compile(
     r"""(?P<flag>(?<!\S)-[&$#](?!\S))
       | (?P<variable>\$[\w{(@*#?]|`|"(?:[^"\\$`]|\\.|\$(?![\w{(@*#?]))*[$`])
@@ -31,16 +31,13 @@ def first_statement(text: str, before: str = "") -> Statement:
     """`before` is what stands ahead of it on the line, which may have opened a quotation or a bracket."""
     for quote in "\"'`":
         if before.count(quote) % 2 and text.count(quote) % 2:
-            text = text.partition(quote)[0].removesuffix("\\n")  # as in a log in JSON
-    expands = False
+            text = text.partition(quote)[0]
+    expands = nested = False
     for token in _TOKEN.finditer(text):
         kind = token.lastgroup
-        expands = expands or kind == "variable"
-        if (
-            kind == "comment"
-            or (kind == "end" and not expands)
-            or (kind == "bracket" and "(" in before and not expands)
-        ):
+        if kind == "variable":
+            expands, nested = True, nested or token[0] != token[0].rstrip("(`") or token[0].startswith('"')
+        if kind == "comment" or (not nested and (kind == "end" or (kind == "bracket" and "(" in before))):
             words, rest = text[: token.start()], text[token.end() :] * (kind != "comment")
             return Statement((_without_descriptor(words) if token[0] == ">" else words).strip(), rest, expands)
     return Statement(text.strip(), "", expands)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from mdriver.errors import UsageError
+from mdriver.harness.settings import names_a_file
 
 _OUR_OPTIONS = ("--clang", "--kernel-dir", "--driver", "--json", "--dump", "--force")
 _LONG_FLAGS = ("--dump_output", "--dump_root", "--verification_cache")
@@ -16,7 +17,7 @@ def refusal(op: str, flags: Sequence[str]) -> UsageError | None:
     for word, following in pairwise([*flags, ""]):
         name, equals, value = word.partition("=")
         value = value if equals and name.startswith("--") else following
-        loads = name == "--solver" and value.endswith(".py")
+        loads = name == "--solver" and names_a_file(value)
         switched_off = value == "0" and name in ("-o", "--dump_output")
         # The original looks at one letter only, so that it takes -output for -o.
         if loads or name in _OUR_OPTIONS or ((name in _LONG_FLAGS or name.startswith(letters)) and not switched_off):

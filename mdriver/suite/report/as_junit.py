@@ -7,6 +7,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from mdriver.harness.record import Record
 from mdriver.suite.report.contents import INCOMPLETE, Report, explanation
 from mdriver.suite.report.text import printable
+from mdriver.suite.results.ranking import pass_of
 
 _OUTCOMES = {"failed": "failure", "crashed": "error", INCOMPLETE: "error", "invalid": "error", "unsupported": "skipped"}
 
@@ -35,13 +36,13 @@ def render(report: Report) -> str:
 
 def _names(report: Report) -> dict[int, str]:
     """By the record's id. CI follows a test by its name, so nothing that a time decides is part of it."""
-    rivals = Counter(map(_pass_of, report.records))
+    rivals = Counter(map(pass_of, report.records))
     uses: Counter[str] = Counter()
     names = {}
     for record in sorted(report.records, key=lambda record: record.source or ""):
         details = (
             record.pass_name,
-            record.solver if rivals[_pass_of(record)] > 1 else None,  # else Find may choose another next time
+            record.solver if rivals[pass_of(record)] > 1 else None,  # else Find may choose another next time
             record.hardware if len(report.by_hardware) > 1 else None,
         )
         words = (record.command or record.source or "no command", *(f"[{detail}]" for detail in details if detail))
@@ -52,10 +53,6 @@ def _names(report: Report) -> dict[int, str]:
         uses[name] = 1
         names[id(record)] = name
     return names
-
-
-def _pass_of(record: Record) -> object:
-    return record.hardware, record.source, record.command, record.pass_name
 
 
 def _case(record: Record, name: str) -> Element:

@@ -90,9 +90,8 @@ def read_report(paths: Sequence[Path]) -> Report:
     for path in paths:
         stored, name = read_results(path), name_of(path)
         records += stored.records
-        for note in stored.notes or ([] if stored.records else [f"{name}: note: it holds no records"]):
-            notes.append(note)
-            gaps.append(Record("", status=INCOMPLETE, message=note, source=name, calls=0))
+        gaps += [Record("", status=INCOMPLETE, message=note, source=name, calls=0) for note in stored.notes]
+        notes += stored.notes or [f"{name}: note: it holds no records"] * (not stored.records)  # as may a shard
     if not records:
         raise UsageError(f"there is nothing to report: no whole record in {', '.join(map(name_of, paths))}")
     return Report([*records, *gaps], [name_of(path) for path in paths], notes)

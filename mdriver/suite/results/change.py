@@ -8,13 +8,14 @@ from mdriver.harness.noise import median_interval
 from mdriver.harness.record import Record
 
 _LEAST_ON_A_GPU_MS = 0.0005  # a process's events have an offset of their own, which its samples cannot show
-_DRIVERS_MEAN = 0.02  # the assumed uncertainty of a time that MIOpenDriver prints without its samples
+# How far off a time is taken to be whose samples are too few to tell: a mean that MIOpenDriver prints, and our own.
+_DRIVERS_MEAN, _LONE_SAMPLE = 0.02, 0.5
 
 
 class Change(NamedTuple):
     verdict: str  # faster, slower, same or unclear
     ratio: float  # of the new time to the old
-    interval: tuple[float, float] | None  # of the ratio, with 95% confidence; None for too few samples
+    interval: tuple[float, float] | None  # of the ratio, with 95% confidence; None without samples
 
 
 class _Median(NamedTuple):
@@ -48,7 +49,6 @@ def _median(record: Record) -> _Median | None:
         return None
     if interval := median_interval(record.samples_ms):
         return _Median(median, median - interval[0], interval[1] - median)
-    if record.timing and record.timing.clock == "driver":
-        spread = max(_DRIVERS_MEAN * median, max(record.samples_ms) - median)
-        return _Median(median, spread, spread)
-    return None
+    assumed = _DRIVERS_MEAN if record.timing and record.timing.clock == "driver" else _LONE_SAMPLE
+    spread = max(assumed * median, max(record.samples_ms) - median)
+    return _Median(median, spread, spread)

@@ -33,6 +33,12 @@ class Pair(NamedTuple):
             return "untimed" if self.new.status in _SOUND else "broken"
         return "mended" if self.new.status in _SOUND else "no result"
 
+    @property
+    def fails_anew(self) -> bool:
+        """Without having passed in the baseline."""
+        status = self.new and self.new.status
+        return status in ("failed", "crashed") and not (self.old and self.old.status in (*_SOUND, status))
+
 
 class Objection(NamedTuple):
     text: str
@@ -40,7 +46,9 @@ class Objection(NamedTuple):
 
 
 class Comparison:
-    def __init__(self, old: Sequence[Record], new: Sequence[Record], threshold: float) -> None:
+    def __init__(self, old: Sequence[Record], new: Sequence[Record], threshold: float, torn: bool = False) -> None:
+        """`torn` says that the new run's file ends within a record."""
+        self._torn = torn
         self.pairs = [
             Pair(a, b, change_between(a, b, threshold) if a and b and _is_timed(a) and _is_timed(b) else None)
             for a, b in _matched(old, new)
@@ -60,10 +68,14 @@ class Comparison:
             yield Objection(f"{count} slower")
         if count := self.count("broken"):
             yield Objection(f"{count} no longer passing")
+        if count := sum(pair.fails_anew for pair in self.pairs):
+            yield Objection(f"{count} newly wrong or crashed")
         if count := sum((old.status, new.status) == ("passed", "unverified") for old, new in both):
             yield Objection(f"{count} no longer verified", "unverified")
         if count := self.count("missing"):
             yield Objection(f"{count} of the baseline's rows missing", "missing")
+        if self._torn:
+            yield Objection("the new run died as it wrote a record", "missing")
         unclear, untimed = self.count("unclear"), self.count("untimed")
         if not (self.changes or self.count("broken")):
             yield Objection("nothing matched, so no times were compared", "no-match")

@@ -16,11 +16,16 @@ class Cost(NamedTuple):
     share: float | None  # of all the totals, from 0 to 1
 
 
+def pass_of(record: Record) -> object:
+    """Equal for the records of rival solvers."""
+    return record.hardware, record.source, record.command, record.pass_name
+
+
 def by_cost(records: Iterable[Record]) -> list[list[Cost]]:
     """The costliest pass first. Each has one record, or after `--solver all` several, of which the first counts."""
     passes: dict[object, list[Record]] = defaultdict(list)
     for record in records:
-        passes[record.hardware, record.source, record.command, record.pass_name].append(record)
+        passes[pass_of(record)].append(record)
     rivals = [sorted(group, key=lambda record: record.rank) for group in passes.values()]
     totals = [best.calls * best.rank if best.rank < math.inf else None for best, *_ in rivals]
     whole = math.fsum(filter(None, totals))

@@ -10,7 +10,7 @@ from mdriver.commands.options import Options
 from mdriver.commands.request import Request
 from mdriver.errors import RunError, UsageError
 from mdriver.harness.record import Record
-from mdriver.harness.solver_file import names_a_file
+from mdriver.harness.settings import names_a_file
 from mdriver.harness.tuning_db import TuningDatabase
 
 STDOUT = Path("-")
