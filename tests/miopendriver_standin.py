@@ -39,7 +39,7 @@ if base.startswith("conv"):
                 print("Memory access fault by GPU node-1", flush=True)
                 os.abort()
             if mishap == "run" and bit == 4:
-                sys.exit(print(f"RunBackwardGPU() FAILED, rc = 0x70000\n{what} FAILED: 1.79769e+308 > 3e-06"))
+                sys.exit(print(f"RunBackwardGPU() FAILED, rc = 0x60000\n{what} FAILED: 1.79769e+308 > 3e-06"))
             print(f"MIOpen {direction} Conv. Algorithm: 5, Solution: {100 + bit}/ConvAsm{bit}")
             print(f"GPU Kernel Time {direction} Conv. Elapsed: {ms * bit:f} ms (average)")
             wrong = mishap == "wrong" and bit == 2
@@ -59,6 +59,8 @@ elif base.startswith("bnorm"):
         print("Backwards Prop" if backward else "Forward", "Batch Norm Verifies on CPU and GPU.")
 else:
     for direction in {1: ["Forward"], 2: ["Backward"]}.get(forw, ["Forward", "Backward"]):
+        if mishap == "abort" and direction == "Backward":
+            sys.exit(139)
         print(f"GPU Kernel Min Time {direction} Activation Elapsed: {ms:g} ms")
         wrong = mishap == "wrong" and direction == "Backward"
         print(

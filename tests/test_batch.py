@@ -87,9 +87,10 @@ def test_equal_problems_run_once_and_are_ranked_by_cost(mdriver, tmp_path):
     rows = [line for line in result.lines if " -n " in line]
     for row, (total, record) in zip(rows, costs[:3], strict=True):
         assert row.startswith(record["command"]) and record["solver"] in row
-        assert row.split()[-2:] == [f"{total:.4f}", f"{total / sum(total for total, _ in costs):.1%}"]
+        assert row.split()[-1] == record["source"]  # as two rows have one command
+        assert row.split()[-3:-1] == [f"{total:.4f}", f"{total / sum(total for total, _ in costs):.1%}"]
         if record["op"] == "conv":
-            assert float(row.split()[-4]) == pytest.approx(record["flops"] / record["time_ms"] / 1e9, rel=0.01)
+            assert float(row.split()[-5]) == pytest.approx(record["flops"] / record["time_ms"] / 1e9, rel=0.01)
     assert result.code == 0 and result.err.startswith("stdin:5: skipped: rnn") and "not shown: 2 more" in result.out
 
 

@@ -81,7 +81,7 @@ def test_the_cache_is_keyed_on_all_that_affects_the_result(mdriver, tmp_path):
     line = f"{LINE} -m trans -u 2 -C cache -S direct"
     np.ones(576, "f4").tofile(tmp_path / "x")
     changes = ["", "--seed 2", "-I NHWC", "-O NHWC", "-U fp16", "-Y 1", "-d x", "-F 2"]
-    lines = [f"{line} {change} {unlike}" for unlike in ("", "--timeout 200") for change in changes]  # or they run once
+    lines = [f"{line} {change} {unlike}" for unlike in ("", "--no-hold") for change in changes]  # or they run once
     assert accesses(lines) == [{"Wrote"}] * 8 + [{"Read"}] * 8
     np.full(576, 2, "f4").tofile(tmp_path / "x")
     assert accesses([f"{line} -d x", f"{line} -S implicit_gemm"]) == [{"Wrote"}, {"Read"}]

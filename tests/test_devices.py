@@ -59,15 +59,26 @@ def test_each_device_has_a_worker_and_one_that_is_lost_costs_one_record(hip):
     assert result.code == 4 and sorted(record["seed"] for record in result.records) == [0, 1, 2, 3, 4]
     outcomes = sorted((record["device_index"], record["device"], record["status"]) for record in result.records)
     assert outcomes == [(0, "Stand-in 0", "crashed")] + [(1, "Stand-in 1", "passed")] * 4
-    assert [path.name for path in Path(hip.environment["MDRIVER_LOCK_DIR"]).iterdir()] == [
-        "mdriver.hip-0000:11:00.lock"
-    ]
+    locks = sorted(path.name for path in Path(hip.environment["MDRIVER_LOCK_DIR"]).glob("*hip*"))
+    assert locks == [f"mdriver.hip-0000:{bus}:00.lock" for bus in (10, 11)]
+
+
+@pytest.mark.thorough
+def test_when_the_only_device_is_lost_the_rest_wait_for_resume(hip, tmp_path):
+    hip.write("meeting.py", MEETING), hip.write("1.busy", "")
+    run = "batch - --solver meeting.py --json r.jsonl --resume -- -i 1"
+    result = hip.env(STANDIN_LOST="lost")(run, stdin=seeds(3))
+    assert (result.code, result.lines[-1]) == (4, "1 in all: 1 FAILED (crashed)") and "no device is left" in result.err
+    hip.write("meeting.py", MEETING.replace("device.index == 0", "False"))
+    assert hip(run, stdin=seeds(3)).code == 4
+    assert [record["status"] for record in read_records(tmp_path / "r.jsonl")] == ["crashed", "passed", "passed"]
 
 
 def test_a_device_that_is_not_there(mdriver):
     mdriver("batch - --devices 0,1", stdin=SMALL).assert_refused(4, "no cpu device 1")
     assert not mdriver.processes()
     mdriver("batch - --devices 0,0", stdin=SMALL).assert_refused(2, "twice")
+    mdriver.env(MDRIVER_LOCK_DIR="/dev/null/locks").batch([SMALL]).assert_refused(4, "MDRIVER_LOCK_DIR")
 
 
 @pytest.mark.gpu

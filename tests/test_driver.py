@@ -27,7 +27,11 @@ def test_its_text_becomes_records(driver, tmp_path):
         f"{CONV} -n 91": ["fwd passed 0.125", "bwd failed 0.25", "wrw passed 0.5"],
         f"{CONV} -n 92": ["fwd passed 0.125", "bwd crashed None", "wrw crashed None"],
         f"{CONV} -n 93 -F 1 --timeout 0.5": ["fwd crashed None"],
-        f"{CONV} -n 94 -F 6": ["bwd passed 0.25", "wrw crashed None"],
+        f"{CONV} -n 94 -F 6": ["bwd passed 0.25", "wrw unsupported None"],
+        f"{CONV} -n 4 -F 1 -V 0 -G 1": ["fwd unverified 0.125"],
+        f"{CONV} -n 4 -F 1 -i 2": ["fwd passed 0.125"],
+        f"{CONV} -n 4 -F 1 -i 50": [],
+        "activ -n 92": ["fwd passed 0.125", "bwd crashed None"],
         f"{CONV} -n 95 -F 1": ["fwd invalid None"],
         f"{CONV} -n 96 -F 1": ["fwd crashed None"],
         f"{CONV} -n 3 -F 2 -V 0": ["bwd unverified 0.25"],
@@ -49,6 +53,7 @@ def test_its_text_becomes_records(driver, tmp_path):
     assert result.code == 1 and "list.txt:2: FAILED: Backward Convolution Data FAILED: 0.5 > 0.0082" in result.err
     assert "died of SIGABRT; its last line: Memory access fault" in result.err and "timed out after 0.5 s" in result.err
     assert "-m '3; touch x' -t 1 -V 1" in result.err and not (tmp_path / "x").exists()
+    assert f"0 {CONV} -n 4 -F 1 -i 2 -t 1 -V 1 -i 50" in calls(driver)
     assert "kernels by MIOpen" in result.out and not driver.processes()
 
 

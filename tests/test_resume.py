@@ -31,13 +31,15 @@ def test_after_a_kill_the_rest_run_and_nothing_runs_twice(mdriver, tmp_path):
 
 def test_what_would_mix_measurements_is_refused(mdriver, tmp_path):
     mdriver.write("list.txt", f"{SMALL}\n{SMALL} -b 1")
-    mdriver(f"{SMALL} --json r.jsonl").assert_passed()
+    mdriver.batch([SMALL], "--json r.jsonl").assert_passed()
     path = tmp_path / "r.jsonl"
     (record,) = read_records(path)
     for changes, options, cause in (
         ({"device": "Other"}, "", "another device: cpu, Other"),
         ({"versions": {**record["versions"], "mdriver": "0.0.1"}}, "", "another version of mdriver: 0.0.1"),
         ({}, "--cold", "another timing method (host clock, hold none, warm cache)"),
+        ({}, "--rms-limit 0", "with other options"),
+        ({"status": "unverified"}, "", "or unverified"),
         ({"format": "x"}, "", "this is no record"),
     ):
         path.write_text(text := json.dumps({**record, **changes}) + '\n{"form')

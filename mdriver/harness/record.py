@@ -141,6 +141,7 @@ class Record:
     peak_tflop_per_s: float | None = None
     calls: int = 1
     source: str | None = None
+    manner: str | None = None
     repairs: list[str] = field(default_factory=list)
     passes: list[str] = field(default_factory=list)
 

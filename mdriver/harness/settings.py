@@ -1,6 +1,7 @@
 """How to run a problem, as opposed to which problem."""
 
 import enum
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,6 +9,8 @@ from typing import Any, NamedTuple
 
 DEFAULT_SEED = 12345678
 ALL_SOLVERS, PORTABLE_SOLVERS = "all", "portable"  # what --solver takes besides names
+THOROUGHNESS = ("iterations", "verify", "wall")
+_NOT_OF_THE_MANNER = (*THOROUGHNESS, "timeout_s", "noise_limit_s", "threads", "dump", "force", "warm_up")
 
 
 def names_a_file(solver: str) -> bool:
@@ -94,3 +97,10 @@ class Settings:
     # For the command that reproduces a result: the op's further words, and its VARIABLE=value.
     to_reproduce: tuple[str, ...] = ()
     variables: tuple[str, ...] = ()
+    passed_on: tuple[str, ...] = ()  # flags that only an installed MIOpenDriver gives their effect
+
+    @property
+    def manner(self) -> str:
+        """Equal where two runs of a problem differ at most in how thorough they are, or in where their output goes."""
+        fields = {name: value for name, value in vars(self).items() if name not in _NOT_OF_THE_MANNER}
+        return hashlib.sha256(repr({**fields, "padded": sorted(self.padded)}).encode()).hexdigest()[:16]

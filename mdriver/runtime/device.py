@@ -7,7 +7,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -67,20 +66,16 @@ class DeviceInfo:
 class Device(ABC):
     """One device with one stream. Whatever is acquired is released when the innermost `scope` ends."""
 
-    info: DeviceInfo
     compiler: CodeSource
     clock_speed: float = 1.0  # how far a kernel's clock_ns() advances in a nanosecond
     stream: int = 0  # the native handle, for a peer library to queue its work on
 
-    def __init__(self) -> None:
+    def __init__(self, info: DeviceInfo) -> None:
+        self.info, self.turns = info, Turns(info.identity)
         self._releases: list[Callable[[], object]] = []
         self._queued: dict[str, None] = {}
         self._waiting, self._lock = 0, threading.Lock()
         self.watch = Watch()
-
-    @cached_property
-    def turns(self) -> Turns:
-        return Turns(self.info.identity)
 
     @contextlib.contextmanager
     def scope(self) -> Iterator[None]:

@@ -16,8 +16,7 @@ def bus_id(domain: int, bus: int, slot: int) -> str:
 class GpuDevice(Device):
     def __init__(self, info: DeviceInfo, call: Callable[..., Any]) -> None:
         """`call` calls the vendor's function of a given name, and checks its status."""
-        super().__init__()
-        self.info = info
+        super().__init__(info)
         self._vendors_call = call
 
     def _call(self, name: str, *arguments: object) -> Any:

@@ -19,6 +19,8 @@ class Turns:
     def __init__(self, identity: str) -> None:
         self._name = f"mdriver.{identity}.lock"
         self._ours = False
+        if os.environ.get("MDRIVER_LOCK_DIR") and (file := self._open()) is not None:  # a mistake in it shows at once
+            os.close(file)
 
     @contextlib.contextmanager
     def take(self, waiting: Callable[[], object] = lambda: None) -> Iterator[None]:

@@ -28,6 +28,8 @@ _CLOSING_S = 10.0
 
 
 def manner_of_death(code: int | None) -> str:
+    if code == -signal.SIGTERM:  # a batch system sends it to every process; let ours come, rather than blame a kernel
+        time.sleep(_TIDYING_S)
     names: dict[int, str] = {number: number.name for number in signal.Signals}
     return f"died of {names.get(-code, f'signal {-code}')}" if code and code < 0 else f"ended with status {code}"
 

@@ -56,8 +56,7 @@ class _Event:
 
 class CpuDevice(Device):
     def __init__(self, info: DeviceInfo, shuffle_seed: int) -> None:
-        super().__init__()
-        self.info = info
+        super().__init__(info)
         self.compiler = HostCompiler(host_arch(), info.wave, check_bounds=bool(shuffle_seed))
         self._shuffle_seed = shuffle_seed
         self._graph: list[Work] | None = None

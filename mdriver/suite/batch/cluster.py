@@ -17,7 +17,7 @@ from mdriver.errors import MdriverError, RunError, UsageError
 from mdriver.harness.record import Record
 from mdriver.suite.batch import resident
 from mdriver.suite.batch.entries import Entry
-from mdriver.suite.batch.lanes import Deliver, LaneSetup
+from mdriver.suite.batch.lanes import Deliver, LaneSetup, no_device_left
 
 try:
     import distributed
@@ -44,9 +44,10 @@ class Cluster:
             self._client: Any = distributed.Client(address, timeout=_CONNECTING_S, set_as_default=False)
         except Exception as error:
             raise RunError(f"--scheduler: no scheduler answers at {address}: {error}") from error
-        self._batch = resident.Batch(uuid.uuid4().hex, replace(setup, folder=Path.cwd()), {})
+        self._batch = resident.Batch(uuid.uuid4().hex, __version__, replace(setup, folder=Path.cwd()), {})
         self._last_seen = time.monotonic()
         self._pending: dict[Any, Entry] = {}  # by future
+        self._unusable: set[str] = set()
         self._ended: queue.SimpleQueue[Any] = queue.SimpleQueue()
         try:
             with self._talking():
@@ -78,21 +79,26 @@ class Cluster:
             self._tell(f"note: waiting for a worker to join {self._address}")
         while not self._workers():
             time.sleep(_POLL_S / 10)
-        hosts = self._on_every_worker(resident.describe_host)
-        for worker, (version, _) in hosts.items():
-            if version != __version__:
-                raise RunError(f"worker {worker} has mdriver {version}, and this is {__version__}: {_INSTALL}")
-        self._batch = self._batch._replace(sharers=dict(Counter(cores for _, cores in hosts.values())))
-        return list(map(pickle.loads, self._on_every_worker(resident.open_device, pickle.dumps(self._batch)).values()))
+        self._batch = self._batch._replace(sharers=dict(Counter(self._on_every_worker(resident.cores))))
+        return list(map(pickle.loads, self._on_every_worker(resident.open_device, pickle.dumps(self._batch))))
 
-    def _on_every_worker(self, function: Callable[..., Any], *arguments: object) -> dict[str, Any]:
+    def _on_every_worker(self, function: Callable[..., Any], *arguments: object) -> list[Any]:
         answers: dict[str, Any] = self._client.run(function, *arguments, on_error="return")
         for worker, answer in answers.items():
             if isinstance(answer, MdriverError):
-                raise RunError(f"worker {worker}: {answer}")
-            if isinstance(answer, Exception) and not isinstance(answer, OSError):  # a lost one is no matter
+                self._retire(worker, answer)
+            elif isinstance(answer, Exception) and not isinstance(answer, OSError):  # a lost one is no matter
                 raise RunError(f"worker {worker} cannot run mdriver ({answer}): {_INSTALL}")
-        return {worker: answer for worker, answer in answers.items() if not isinstance(answer, Exception)}
+        return [answer for answer in answers.values() if not isinstance(answer, Exception)]
+
+    def _retire(self, worker: str, error: MdriverError) -> list[str]:
+        """Returns the others. Raises if there are none."""
+        if not (others := self._workers() - self._unusable - {worker}):
+            raise no_device_left(RunError(f"worker {worker}: {error}"))
+        if worker not in self._unusable:
+            self._unusable.add(worker)
+            self._tell(f"note: going on without worker {worker}: {error}")
+        return list(others)
 
     def run(self, entries: Sequence[Entry], deliver: Deliver) -> None:
         for entry in entries:
@@ -102,21 +108,14 @@ class Cluster:
             deliver(record)
 
     def _records(self, entries: Sequence[Entry]) -> Iterator[Record]:
-        unusable: set[str] = set()
         with self._talking():
             self._submit(entries)
             while self._pending:
                 entry, outcome = self._next_outcome()
                 if isinstance(outcome, list):
                     yield from outcome
-                    continue
-                if outcome.worker not in unusable:
-                    unusable.add(outcome.worker)
-                    self._tell(f"note: going on without worker {outcome.worker}: {outcome.error}")
-                if others := self._workers() - unusable:
-                    self._submit([entry], workers=list(others), allow_other_workers=True)
                 else:
-                    yield from entry.stopped(outcome.error)
+                    self._submit([entry], workers=self._retire(*outcome), allow_other_workers=True)
 
     def _submit(self, entries: Sequence[Entry], **placing: object) -> None:
         pickled = [pickle.dumps(entry) for entry in entries]  # or Dask would search each for futures

@@ -8,7 +8,7 @@ from mdriver.commands.options import Options
 from mdriver.commands.request import Request, read_request
 from mdriver.errors import MdriverError, UsageError
 from mdriver.harness.record import Record
-from mdriver.harness.settings import Job
+from mdriver.harness.settings import THOROUGHNESS, Job
 from mdriver.ops.base_args import OP_OF
 from mdriver.suite.logs import Line
 
@@ -31,17 +31,18 @@ class Entry:
     request: Request | MdriverError
     passes: list[Pass]
 
-    def sign(self, record: Record, calls: int) -> Record:
-        record.source, record.calls, record.repairs = self.line.place, calls, list(self.line.repairs)
+    def sign(self, record: Record, one: Pass | None) -> Record:
+        record.source, record.repairs = self.line.place, list(self.line.repairs)
+        record.calls, record.manner = (one.calls, one.job.settings.manner) if one else (self.line.calls, None)
         return record
 
     def stopped(self, error: MdriverError) -> list[Record]:
         """Its records, if nothing of it can run."""
-        records = [(Record.of(one.job.problem), one.calls) for one in self.passes]
-        return [
-            self.sign(replace(record, status=error.status, message=str(error)), calls)
-            for record, calls in records or [(Record(self.line.text), self.line.calls)]
-        ]
+        records = []
+        for one in self.passes or (None,):
+            records.append(self.sign(Record.of(one.job.problem) if one else Record(self.line.text), one))
+            records[-1].stop(error)
+        return records
 
 
 def read_entries(
@@ -95,13 +96,12 @@ def without_repeats(entries: Sequence[Entry]) -> list[Entry]:
         own = []
         for one in entry.passes:
             problem, settings = one.job
-            manner = replace(settings, iterations=0, verify=False, wall=False, dump=None)
-            first = firsts.setdefault((problem.command, problem.pass_name, repr(manner)), one)
+            first = firsts.setdefault((problem.command, problem.pass_name, settings.manner), one)
             if first is one:
                 own.append(one)
                 continue
             earlier = first.job.settings
-            most = {name: max(vars(earlier)[name], vars(settings)[name]) for name in ("iterations", "verify", "wall")}
+            most = {name: max(vars(earlier)[name], vars(settings)[name]) for name in THOROUGHNESS}
             first.job, first.calls = Job(problem, replace(earlier, **most)), first.calls + one.calls
         entry.passes = own
     return [entry for entry in entries if entry.passes or isinstance(entry.request, MdriverError)]

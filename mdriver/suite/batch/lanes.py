@@ -1,5 +1,7 @@
 """A lane runs one entry after another on one device."""
 
+import contextlib
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -7,6 +9,7 @@ from typing import Protocol
 
 from mdriver.commands.options import Options
 from mdriver.commands.request import Request, thread_count
+from mdriver.errors import MdriverError, RunError
 from mdriver.harness.record import Record
 from mdriver.harness.settings import Job
 from mdriver.suite.batch.entries import Entry
@@ -14,6 +17,7 @@ from mdriver.suite.runner import Heed
 from mdriver.suite.session import Session
 
 Deliver = Callable[[Record], None]
+_PAUSES_S = (0.5, 3.0)
 
 
 class Lane(Protocol):
@@ -50,6 +54,20 @@ class LaneSetup:
         return _OwnLane(Session(self.options, self.peer, self.folder, heed), thread_count(self.options))
 
 
+def revive_patiently(lane: Lane) -> None:
+    """A GPU can take some seconds to reset."""
+    for pause_s in _PAUSES_S:
+        with contextlib.suppress(MdriverError):
+            return lane.revive()
+        time.sleep(pause_s)
+    return lane.revive()
+
+
+def no_device_left(error: MdriverError) -> RunError:
+    """What has not run gets no record, so that it is not taken for finished."""
+    return RunError(f"no device is left to run the rest ({error}); with --json FILE, --resume carries on")
+
+
 class _OwnLane:
     def __init__(self, session: Session, threads: int) -> None:
         self._session, self._threads = session, threads
@@ -60,4 +78,4 @@ class _OwnLane:
         for one in entry.passes:
             job = Job(one.job.problem, replace(one.job.settings, threads=self._threads))
             for record in self._session.run(entry.request, job, title, skipped={r.solver for r in one.stored}):
-                yield entry.sign(record, one.calls)
+                yield entry.sign(record, one)

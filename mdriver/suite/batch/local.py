@@ -6,10 +6,10 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 
-from mdriver.errors import MdriverError
+from mdriver.errors import MdriverError, RunError
 from mdriver.harness.record import Record
 from mdriver.suite.batch.entries import Entry
-from mdriver.suite.batch.lanes import Deliver, Lane, LaneSetup
+from mdriver.suite.batch.lanes import Deliver, Lane, LaneSetup, no_device_left, revive_patiently
 from mdriver.suite.runner import Cancelled
 
 
@@ -22,6 +22,10 @@ class OneDevice:
 
     def run(self, entries: Sequence[Entry], deliver: Deliver) -> None:
         for number, entry in enumerate(entries, start=1):
+            try:
+                revive_patiently(self._lane)
+            except MdriverError as error:
+                raise no_device_left(error) from error
             _run_entry(self._lane, entry, f"{number}/{len(entries)} ", deliver)
 
 
@@ -33,14 +37,24 @@ def _run_entry(lane: Lane, entry: Entry, title: str | None, deliver: Deliver) ->
 class ManyDevices:
     """A thread for each device, which takes the next entry whenever it is free."""
 
-    def __init__(self, setups: Sequence[LaneSetup], tell: Callable[[str], None]) -> None:
+    def __init__(self, setups: Sequence[LaneSetup], tell: Callable[[str], None], each_is_needed: bool) -> None:
         self._tell, self._stopping, self._lock = tell, threading.Event(), threading.Lock()
         # A worker dies with the thread that started it, so each lane keeps its own.
         self._threads = [ThreadPoolExecutor(1) for _ in setups]
         self._lanes: dict[int, Lane] = {}
         self._in_service = len(setups)
+
+        def open_lane(index: int) -> None:
+            device = setups[index].options["device"]
+            try:
+                self._lanes[index] = setups[index].open(self._heed)
+            except RunError as error:
+                if each_is_needed:
+                    raise RunError(f"device {device}: {error}") from error
+                self._retire(device, error)
+
         try:
-            self._on_each(lambda index: self._lanes.update({index: setups[index].open(self._heed)}))
+            self._on_each(open_lane)
         except BaseException:
             self.close()
             raise
@@ -69,24 +83,25 @@ class ManyDevices:
                 deliver(record)
 
         def serve(index: int) -> None:
-            lane = self._lanes[index]
+            lane = self._lanes.get(index)
             with contextlib.suppress(queue.Empty):
-                while not (waiting.empty() or self._stopping.is_set() or self._retires(lane)):
+                while lane and not (waiting.empty() or self._stopping.is_set()):
+                    try:
+                        revive_patiently(lane)
+                    except MdriverError as error:
+                        self._retire(lane.blank.device_index, error)
+                        return
                     _run_entry(lane, waiting.get_nowait(), None, in_turn)
 
         self._on_each(serve)
 
-    def _retires(self, lane: Lane) -> bool:
-        """A dead device would fail its way through the list faster than the others can work. The last one stays."""
-        try:
-            lane.revive()
-        except MdriverError as error:
-            with self._lock:
-                if self._in_service > 1:
-                    self._in_service -= 1
-                    self._tell(f"note: going on without device {lane.blank.device_index}: {error}")
-                    return True
-        return False
+    def _retire(self, device: int | None, error: MdriverError) -> None:
+        """A dead device would fail its way through the list faster than the others can work."""
+        with self._lock:
+            self._in_service -= 1
+            if not self._in_service:
+                raise no_device_left(error)
+            self._tell(f"note: going on without device {device}: {error}")
 
     def close(self) -> None:
         def close_lane(index: int) -> None:

@@ -29,7 +29,7 @@ def open_pool(setup: LaneSetup, tell: Callable[[str], None]) -> Pool:
         return Cluster(options["scheduler"], setup, tell)
     indices = range(_device_count(setup)) if options["devices"] == "all" else options["devices"] or [options["device"]]
     setups = [setup.sharing(len(indices), device=index) for index in indices]
-    return ManyDevices(setups, tell) if len(setups) > 1 else OneDevice(*setups)
+    return ManyDevices(setups, tell, options["devices"] != "all") if len(setups) > 1 else OneDevice(*setups)
 
 
 def _device_count(setup: LaneSetup) -> int:

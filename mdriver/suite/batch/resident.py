@@ -11,10 +11,10 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from mdriver import __version__
-from mdriver.errors import MdriverError
+from mdriver.errors import MdriverError, RunError
 from mdriver.harness.record import Record
 from mdriver.suite.batch.entries import Entry
-from mdriver.suite.batch.lanes import Lane, LaneSetup
+from mdriver.suite.batch.lanes import Lane, LaneSetup, revive_patiently
 from mdriver.suite.runner import Cancelled
 
 _IDLE_S = 3.0  # then the device is let go, as the batch may have been killed
@@ -22,6 +22,7 @@ _IDLE_S = 3.0  # then the device is let go, as the batch may have been killed
 
 class Batch(NamedTuple):
     name: str
+    version: str  # of mdriver
     setup: LaneSetup
     sharers: dict[str, int]  # how many workers there are on the same cores
 
@@ -59,11 +60,13 @@ class _Resident:
         if isinstance(self._lane, MdriverError):
             raise self._lane
         try:
+            if batch.version != __version__:
+                raise RunError(f"it has mdriver {__version__}, and the batch {batch.version}")
             options = batch.setup.options
-            sharers = 1 if options["threads"] else batch.sharers.get(_cores(), 1)
+            sharers = 1 if options["threads"] else batch.sharers.get(cores(), 1)
             backend = options["backend"] or os.environ.get("MDRIVER_BACKEND", "").lower() or None
             self._lane = self._lane or batch.setup.sharing(sharers, backend=backend).open(self._heed)
-            self._lane.revive()
+            revive_patiently(self._lane)
         except MdriverError as error:
             self.close()
             self._lane = error
@@ -83,13 +86,9 @@ class _Resident:
 _RESIDENT = _Resident()
 
 
-def _cores() -> str:
+def cores() -> str:
     """Equal for workers that a batch system has not given cores of their own."""
     return f"{platform.node()} {sorted(os.sched_getaffinity(0))}"
-
-
-def describe_host() -> tuple[str, str]:
-    return __version__, _cores()
 
 
 async def open_device(batch: bytes) -> bytes:

@@ -1,12 +1,12 @@
 """Carries on from the records that an earlier run has left."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import replace
 
 from mdriver.errors import UsageError
 from mdriver.harness.record import Record
-from mdriver.harness.settings import ALL_SOLVERS, PORTABLE_SOLVERS, Settings, names_a_file
+from mdriver.harness.settings import ALL_SOLVERS, Settings
 from mdriver.suite.batch.entries import Entry, Pass
 
 _WAY_OUT = "give --json another file, or start afresh with --force in place of --resume"
@@ -14,63 +14,45 @@ _WAY_OUT = "give --json another file, or start afresh with --force in place of -
 
 class Resumption:
     def __init__(self, stored: Sequence[Record], entries: Sequence[Entry]) -> None:
-        """Raises if one of this batch's problems was run in another way."""
-        self._sources = {(r.hardware, str(r.versions)): r for r in stored if r.backend}  # one record of each kind
-        self._known: set[str | None] = set()
+        """Raises if they were timed in another way, or one of this batch's problems was run in another."""
+        self._sources = {_source(record): record for record in stored if record.backend}
         self._unclaimed: dict[tuple[str, str | None], list[Record]] = defaultdict(list)
         for record in stored:
             self._unclaimed[record.command, None if record.passes else record.pass_name].append(record)
-        self._check_methods(stored, [one for entry in entries for one in entry.passes])
+        _check_methods(stored, [one.job.settings for entry in entries for one in entry.passes])
         self.records: list[Record] = []  # those that belong to this batch
-        self.remaining = self._remaining(entries)
-
-    @staticmethod
-    def _check_methods(stored: Sequence[Record], passes: Sequence[Pass]) -> None:
-        asked = {_method_of(one.job.settings): one.job.settings for one in passes}
-        for record in stored:
-            if record.timing and asked and not any(_timed_as(record, settings) for settings in asked.values()):
-                noise = f", --noise {record.noise.asked:g}" if record.noise else ""
-                raise _refusal(f"has another timing method ({record.timing}{noise})")
+        self.remaining = [entry for entry in entries if not self._finish(entry)]
+        for one in (one for entry in self.remaining for one in entry.passes):
+            if others := self._unclaimed[one.job.problem.command, one.job.problem.pass_name]:
+                raise _refusal(f"has `{others[0].command}` with other options, another seed, or unverified")
 
     def check_devices(self, devices: Sequence[Record]) -> None:
         """Each is a blank record, as a device would fill it in."""
-        for earlier in self._sources.values():
+        for earlier in list(self._sources.values()):
             if all(differences := [_difference(earlier, device) for device in devices]):
                 raise _refusal(str(differences[0]))
-        self._known = {device.hardware for device in devices}
+        if self._sources:  # they join the batch, whether or not they had finished anything
+            self._sources |= {_source(d): d for d in devices if all(_difference(e, d) for e in self._sources.values())}
 
-    def check_newcomer(self, record: Record) -> None:
-        """For a device that was not known at the start: a driver names it only as it runs."""
-        if record.hardware and record.hardware not in self._known:
-            differences = [_difference(earlier, record) for earlier in self._sources.values()]
-            if differences and all(differences):
-                raise _refusal(str(differences[0]))
+    def check_record(self, record: Record) -> None:
+        """For what was not known at the start: a worker may join later, and a driver tells more as it runs."""
+        differences = [_difference(earlier, record) for earlier in self._sources.values()]
+        if record.backend and differences and all(differences):
+            raise _refusal(str(differences[0]))
 
-    def _remaining(self, entries: Sequence[Entry]) -> list[Entry]:
-        remaining = list(entries)
-        for same_place in (True, False):  # a problem may stand twice, with other options; or its file may have moved
-            remaining = [entry for entry in remaining if not self._finish(entry, same_place)]
-        return remaining
-
-    def _finish(self, entry: Entry, same_place: bool) -> bool:
-        def candidates(command: str, pass_name: str | None) -> Iterator[Record]:
-            return (r for r in self._unclaimed[command, pass_name] if r.source == entry.line.place or not same_place)
-
+    def _finish(self, entry: Entry) -> bool:
+        """Takes away what is stored of it, and says whether that was all."""
         if not entry.passes:
-            return bool(self._claim(list(candidates(entry.line.text, None))[:1]))
+            self.records += (stored := self._unclaimed.pop((entry.line.text, None), []))
+            return bool(stored)
         for one in entry.passes:
             problem, settings = one.job
-            fitting = [record for record in candidates(problem.command, problem.pass_name) if _ran_as(record, settings)]
-            several = settings.solver == ALL_SOLVERS or problem.pass_name is None
-            one.stored = one.stored or self._claim(fitting if several else fitting[:1])
+            candidates = self._unclaimed[problem.command, problem.pass_name]
+            one.stored = [record for record in candidates if _ran_as(record, settings)]
+            candidates[:] = [record for record in candidates if not _ran_as(record, settings)]
+            self.records += [replace(record, calls=one.calls) for record in one.stored]  # the log may have grown
         entry.passes = [one for one in entry.passes if not _is_finished(one)]
         return not entry.passes
-
-    def _claim(self, records: list[Record]) -> list[Record]:
-        for record in records:
-            self._unclaimed[record.command, None if record.passes else record.pass_name].remove(record)
-        self.records += records
-        return records
 
 
 def _is_finished(one: Pass) -> bool:
@@ -80,23 +62,21 @@ def _is_finished(one: Pass) -> bool:
 
 
 def _ran_as(record: Record, settings: Settings) -> bool:
-    solver = settings.solver
-    if record.status == "unverified" and settings.verify:
-        return False
-    if solver in (None, ALL_SOLVERS, PORTABLE_SOLVERS) or record.solver is None:
-        return True
-    return record.kernels == Path(solver).name if solver and names_a_file(solver) else record.solver == solver
+    return record.manner in (None, settings.manner) and not (record.status == "unverified" and settings.verify)
 
 
-def _method_of(settings: Settings) -> tuple[object, ...]:
-    return settings.cold, settings.graph, settings.noise, settings.hold
+def _check_methods(stored: Sequence[Record], asked: Sequence[Settings]) -> None:
+    methods = {(settings.cold, settings.graph, settings.noise, settings.hold) for settings in asked}
+    for record in stored:
+        if (timing := record.timing) and methods:
+            noise = record.noise.asked if record.noise else None
+            holds = [timing.hold != "off"] if timing.clock == "events" else [True, False]
+            if not any((timing.cache == "cold", timing.graph, noise, hold) in methods for hold in holds):
+                raise _refusal(f"has another timing method ({timing}{f', --noise {noise:g}' if noise else ''})")
 
 
-def _timed_as(record: Record, settings: Settings) -> bool:
-    method = record.timing
-    assert method
-    hold = method.hold != "off" if method.clock == "events" else settings.hold
-    return (method.cache == "cold", method.graph, record.noise and record.noise.asked, hold) == _method_of(settings)
+def _source(record: Record) -> object:
+    return record.backend, record.hardware, str(record.versions)
 
 
 def _difference(earlier: Record, now: Record) -> str | None:

@@ -10,7 +10,7 @@ import click
 from mdriver.commands.options import Options
 from mdriver.commands.request import Request, read_request, seed_of
 from mdriver.commands.text import status_word
-from mdriver.errors import EXIT_CODES, UsageError, exit_code
+from mdriver.errors import EXIT_CODES, RunError, UsageError, exit_code
 from mdriver.harness.record import Record
 from mdriver.suite.batch.entries import Reader, filtered, read_entries, without_repeats
 from mdriver.suite.batch.lanes import LaneSetup
@@ -50,7 +50,7 @@ def run_batch(files: Sequence[Path], added: Sequence[str], options: Options) -> 
         earlier = Resumption(results.stored, entries)
 
         def deliver(record: Record) -> None:
-            earlier.check_newcomer(record)
+            earlier.check_record(record)
             results.write(record)
             show(record)
 
@@ -60,10 +60,17 @@ def run_batch(files: Sequence[Path], added: Sequence[str], options: Options) -> 
                 _tell(f"note: {len(earlier.records)} of this batch's records are kept from {options['json']}")
             for record in earlier.records:
                 show(record)
-            pool.run(earlier.remaining, deliver)
+            try:
+                pool.run(earlier.remaining, deliver)
+            except RunError:
+                if summary and statuses:  # without --json, all that there is of the finished ones
+                    summary.print()
+                raise
         results.settle()  # an empty shard too leaves its file, and no stale one
     if summary:
         summary.print()
+    if statuses == {"skipped"}:
+        _tell("note: nothing ran, as every command was skipped")
     return exit_code(statuses)
 
 

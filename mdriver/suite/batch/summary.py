@@ -57,7 +57,15 @@ class Summary:
             click.echo(line)
         numbers = {id(record): number for number, record in enumerate(records, start=1)}
         ranked = by_cost(records)
-        self._tables.print([self._row(numbers[id(cost.record)], cost) for one in ranked[: self._top] for cost in one])
+        places = Counter((best.record.command, best.record.pass_name) for best, *_ in ranked)
+        ambiguous = max(places.values(), default=0) > 1  # as with two seeds
+        self._tables.print(
+            [
+                {**self._row(numbers[id(cost.record)], cost), "source": (cost.record.source or "") * ambiguous}
+                for rivals in ranked[: self._top]
+                for cost in rivals
+            ]
+        )
         if self._top and (rest := ranked[self._top :]):
             share = sum(best.share or 0 for best, *_ in rest)
             self._console.print(f"not shown: {len(rest)} more, with {share:.1%} of the time\n")

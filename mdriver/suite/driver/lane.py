@@ -16,13 +16,13 @@ from mdriver.commands.options import Options
 from mdriver.errors import MdriverError, RunError
 from mdriver.harness.noise import SURE_FROM, noise_of, shortfall, until_certain
 from mdriver.harness.record import Method, Record
-from mdriver.harness.settings import Settings
+from mdriver.harness.settings import THOROUGHNESS, Settings
 from mdriver.runtime.device import DeviceInfo, DeviceRequest
 from mdriver.runtime.turns import Turns
 from mdriver.suite.batch.entries import Entry
 from mdriver.suite.driver.output import Output
 from mdriver.suite.driver.process import Launcher
-from mdriver.suite.driver.request import DriverRequest
+from mdriver.suite.driver.request import DriverRequest, last_value
 from mdriver.suite.progress_bar import progress_bar
 from mdriver.suite.runner import Heed, Setup
 from mdriver.suite.worker import Worker
@@ -45,9 +45,8 @@ class DriverLane:
         self._turns = Turns(info.identity if info else f"hip-{re.sub(r'[^-0-9A-Za-z]', '', _visible_name(index))}")
         self._launcher = Launcher(self._program, folder, heed)
         self.close = self._launcher.close
-        version = re.search(
-            r"MIOpen \(version: ([^)]+)\)", self._launcher.run(["--version"], os.environ, _VERSION_S)[0]
-        )
+        text, _ = self._launcher.run(["--version"], os.environ, _VERSION_S)
+        version = re.search(r"MIOpen \(version: ([^)]+)\)", text)
         self.blank.versions = {"mdriver": __version__, **({"miopen": version[1]} if version else {})}
 
     def revive(self) -> None:
@@ -56,7 +55,8 @@ class DriverLane:
     def run(self, entry: Entry, title: str | None) -> Iterator[Record]:
         request = entry.request
         assert isinstance(request, DriverRequest)
-        settings = replace(entry.passes[0].job.settings, verify=any(one.job.settings.verify for one in entry.passes))
+        asked = [one.job.settings for one in entry.passes]
+        settings = replace(asked[0], **{name: max(vars(one)[name] for one in asked) for name in THOROUGHNESS})
         try:
             with progress_bar(title) as progress:
                 progress(f"running {self._program.name}", 0, 0)
@@ -72,22 +72,22 @@ class DriverLane:
                 record.passes = [] if problem.pass_name else names
                 if record.status in ("failed", "crashed"):
                     record.reproduce = shlex.join([str(self._program), *words])
-                yield entry.sign(record, one.calls)
+                yield entry.sign(record, one)
 
     def _outputs(self, request: DriverRequest, settings: Settings) -> tuple[list[str], list[Output]]:
         """The words that were run. With --noise, further runs give further samples."""
         passes = [problem.pass_name for problem in request.problems if problem.pass_name]
         words = [*request.words, "-t", "1", *(("-V", "1") if settings.verify else ())]
+        if settings.iterations > request.jobs[0].settings.iterations:  # another line asks for more
+            words += ["-i", str(settings.iterations)]
         outputs = [first := self._call(words, passes, settings)]
-        if not first.passes:
-            first.passes = [{"2": "bwd", "4": "wrw"}.get(_direction(words), "fwd")]
+        if not passes:
+            first.add_unfinished_pass(request.problems[0].op, last_value(words[1:], "-F", "--forw"))
         timed = [name for name in first.passes if first.outcomes[name].time_ms]
         if settings.noise and all(first.verdict(name)[0] in ("passed", "unverified") for name in first.passes):
             limit_s = _NOISE_LIMIT_S if settings.noise_limit_s is None else settings.noise_limit_s
-            deadline, enough = (
-                time.monotonic() + limit_s,
-                {name: until_certain(settings.noise, SURE_FROM) for name in timed},
-            )
+            deadline = time.monotonic() + limit_s
+            enough = {name: until_certain(settings.noise, SURE_FROM) for name in timed}
             while enough and time.monotonic() < deadline:
                 outputs.append(last := self._call([*words, "-V", "0"], timed, replace(settings, verify=False)))
                 if any(last.verdict(name)[0] not in ("passed", "unverified") for name in timed):
@@ -124,11 +124,6 @@ class DriverLane:
 
 def _samples(outputs: Sequence[Output], name: str) -> list[float]:
     return [time_ms for output in outputs if (time_ms := output.outcomes[name].time_ms) is not None]
-
-
-def _direction(words: Sequence[str]) -> str:
-    pairs = zip(words[1::2], words[2::2], strict=False)
-    return next(reversed([value for flag, value in pairs if flag in ("-F", "--forw")]), "")
 
 
 def _visible_name(index: int) -> str:

@@ -13,19 +13,19 @@ _SOLVER = re.compile(
 _RUN_FAILED = re.compile(r"Run(?P<direction>Forward|Backward)GPU\(\) FAILED(?:, rc = (?P<code>\w+))?")
 _WRONG = re.compile(r"FAILED|^Difference in ")  # activ and tensorop never say FAILED
 _RIGHT = re.compile(r"\b[Vv]erifies\b")
-_NOT_ITS_OWN = re.compile(
-    r"MIOpenDriver\b|(?:\S+ ){0,2}MIOpen(?:\(\w+\))?[ \d.]*(?:\(.*\))?: "
-)  # the echo; the library's log
+# The echo, and the library's log.
+_NOT_ITS_OWN = re.compile(r"MIOpenDriver\b|(?:\S+ ){0,2}MIOpen(?:\(\w+\))?[ \d.]*(?:\(.*\))?: ")
 _STAMP = re.compile(r"; (ROCm|MIOpen Driver|GPU Model): (?:\d+ x )?([^;]*)")
-_NOT_IMPLEMENTED = ("0x6", "0x8")
+_NOT_IMPLEMENTED = ("0x6", "0x8", "0x60000", "0x80000")  # a weight gradient's status is shifted
 _REFUSALS = {
-    "Invalid Base Input Argument": "unsupported",
-    "ParseCmdLineArgs() FAILED": "invalid",
-    "Not Found!": "invalid",
-    "Illegal input flag": "invalid",
-    "MIOpen Driver Input Flags": "invalid",
-    "AllocateBuffersAndCopy() FAILED": "crashed",
+    "unsupported": re.compile(r"Invalid Base Input Argument|plan not supported|^Skipping backward bias"),
+    "invalid": re.compile(
+        r"^ParseCmdLineArgs\(\) FAILED|Not Found!|^Illegal input flag|^MIOpen Driver Input Flags"
+        r"|^(?:Error: .*)?\b(?:Invalid|Incorrect) "
+    ),
+    "crashed": re.compile(r"^AllocateBuffersAndCopy\(\) FAILED"),
 }
+_FORWARD_ONLY = ("gemm", "tensorop", "reduce", "CBAInfer", "CAInfer")
 
 
 @dataclass
@@ -68,7 +68,7 @@ class Output:
         previous, self._last_words = self._last_words, line
         if line.startswith("Timestamp: "):
             self.stamp, self._last_words = dict(_STAMP.findall(line)), previous
-        elif status := next((status for sign, status in _REFUSALS.items() if sign in line), None):
+        elif status := next((status for status, sign in _REFUSALS.items() if sign.search(line)), None):
             reason = f"{previous}; " if line.startswith("Parse") and previous else ""
             self._refusal = self._refusal or (status, f"the driver refused: {reason}{line}")
         elif failed := _RUN_FAILED.search(line):
@@ -92,15 +92,23 @@ class Output:
             return self.outcomes["bias_bwd" if backward else "bias_fwd"]
         return self.outcomes[("wrw" if " Weights" in line else "bwd") if backward else self._forward]
 
+    def add_unfinished_pass(self, op: str, direction: str | None) -> None:
+        """Where only the text tells the passes, the one that it broke off in has left none."""
+        broke_off = self._death or True in self._failed_runs
+        if not self.passes:
+            self.passes = [{"2": "bwd", "4": "wrw"}.get(direction or "", "fwd")]
+        elif broke_off and self.passes == ["fwd"] and direction in (None, "0") and op not in _FORWARD_ONLY:
+            self.passes += ["bwd"] * self._is_complete("fwd")
+
     def verdict(self, name: str) -> tuple[str, str]:
         """A record's status and message."""
         outcome, failed_run = self.outcomes[name], self._failed_runs.get(name in ("bwd", "wrw", "bias_bwd"))
         elsewhere = (other.wrong for key, other in self.outcomes.items() if key not in self.passes)
-        if failed_run and not outcome.right:  # it goes on to verify what never ran
+        if failed_run and not self._is_complete(name):  # it goes on to verify what never ran
             return failed_run
         if wrong := outcome.wrong or next(filter(None, elsewhere), ""):
             return "failed", wrong
-        if self._refusal:
+        if self._refusal and not self._is_complete(name):
             return self._refusal
         if not self._is_complete(name) or (name == self.passes[-1] and self._ended_badly_after_all()):
             ending = self._death or f"printed no {'verdict' if self._verify else 'time'} for this pass"

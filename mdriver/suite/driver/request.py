@@ -18,7 +18,11 @@ from mdriver.ops.flags import Values
 _FOR_OUR_KERNELS = ("solver", "rms_limit", "peer", "floor", "cold", "no_hold", "dump", "in_process", "peer_search")
 _VERIFY = ("-V", "--verify")
 _NOT_THE_PROBLEM = (*_VERIFY, "-t", "--time", "-i", "--iter", "-w", "--wall")
-_CHOICE_OF_SOLVER = ("solution", "search", "tuning_policy")
+# Lines that differ in one of these run apart.
+_OF_THE_MANNER = (
+    *("solution", "search", "tuning_policy", "gpubuffer_check", "gpualloc", "init_output_nan"),
+    *("in_data", "weights", "in_bias", "dout_data", "dump_output", "verification_cache"),
+)
 
 
 @dataclass(frozen=True)
@@ -66,17 +70,22 @@ def read_driver_request(words: Sequence[str], batch_options: Options) -> DriverR
         command = shlex.join([base_arg, *(word for pair in pairs if pair[0] not in _NOT_THE_PROBLEM for word in pair)])
         problems = [ForeignProblem(command, OP_OF[base_arg], base_arg)]
     settings = Settings(
-        verify=next((value for flag, value in reversed(pairs) if flag in _VERIFY), "1") == "1",
+        iterations=int(iterations) if (iterations := last_value(theirs, "-i", "--iter") or "").isdecimal() else 0,
+        verify=last_value(theirs, *_VERIFY) in (None, "1"),
         graph=bool(values.get("use_hip_graph")),
         seed=seed_of(options),
         noise=options["noise"],
         noise_limit_s=options["noise_limit"],
         timeout_s=options["timeout"],
-        to_reproduce=tuple(str(values.get(name)) for name in _CHOICE_OF_SOLVER),  # so that such lines are not merged
+        passed_on=tuple(str(values.get(name)) for name in _OF_THE_MANNER),
     )
     return DriverRequest(
         tuple(Job(problem, settings) for problem in problems), (), options, values, (base_arg, *theirs)
     )
+
+
+def last_value(flags: Sequence[str], *names: str) -> str | None:
+    return next(reversed([value for flag, value in zip(flags[::2], flags[1::2], strict=False) if flag in names]), None)
 
 
 def _split(tokens: Sequence[str]) -> tuple[list[str], list[str]]:

@@ -57,7 +57,7 @@ def blocks(file: io.BufferedIOBase, too_long: Callable[[int], None]) -> Iterator
         had_zeros = b"\0" in chunk  # a hole that a crash has left, or UTF-16 that PowerShell has appended
         text = rest + (chunk.replace(b"\0", b"") if had_zeros else chunk)
         if b"\x1b" in text:  # before any search, as grep colours parts of words
-            text = _ESCAPES.sub(b"", text)
+            text = _without_escapes(text)
         if b"\r" in text:
             text = text.replace(b"\r\n", b"\n")
         if skipping or _first_end(text) > LONGEST_LINE:
@@ -75,6 +75,14 @@ def blocks(file: io.BufferedIOBase, too_long: Callable[[int], None]) -> Iterator
             yield block
             number = block.number_at(cut)
     yield Block(rest + b"\n", number, line_end or b"\n", had_zeros)
+
+
+def _without_escapes(text: bytes) -> bytes:
+    for _ in range(8):  # a log has few kinds, and one replacement for each is quicker than the pattern
+        if not (found := _ESCAPES.search(text)):
+            return text
+        text = text.replace(found[0], b"")
+    return _ESCAPES.sub(b"", text)
 
 
 def _first_end(text: bytes) -> int:

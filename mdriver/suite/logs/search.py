@@ -8,19 +8,19 @@ from mdriver.ops.base_args import OP_OF
 Search = Callable[[bytes, int], int]  # where, from a position on, such a line is; the text's length for nowhere
 
 # Not a part of a path, nor the tag of the driver's own log, which can be most of a file.
-_AFTER_A_NAME = re.compile(rb"""(?:\.exe)?["')`]*:?(?:[ \t\\\x80-\xff](?!Info|Trace)|\n)""")
+_AFTER_A_NAME = rb"""(?=(?:\.exe)?["')`]*:?(?:[ \t\\\x80-\xff](?!Info|Trace)|\n))"""
 _NO_COMMENT = re.compile(rb"\n(?=[ \t]*[^\s#])")
 _FLAG = re.compile(rb"-(?<=[ \t]-)-?[A-Za-z]")
 _STEMS = "|".join(sorted({base_arg[:3] for base_arg in OP_OF}))
-_AHEAD_OF_FLAGS = re.compile(rf"(?:\xef\xbb\xbf)?\s*(?:\d+\s+|.*\$\S+\s+)?(?:{_STEMS})\w*\s+".encode())
+_BARE = re.compile(rf"\n(?=[ \t]*(?:[\d\"$]\S*[ \t]+)?(?:{_STEMS})\w*[ \t]+--?[A-Za-z])".encode())
 
 
 def naming(name: bytes) -> Search:
+    pattern = re.compile(name + _AFTER_A_NAME)
+
     def search(text: bytes, position: int) -> int:
-        while (at := text.find(name, position)) >= 0:
-            if _AFTER_A_NAME.match(text, position := at + len(name)):
-                return at
-        return len(text)
+        found = (first := text.find(name, position)) >= 0 and pattern.search(text, first)
+        return found.start() if found else len(text)
 
     return search
 
@@ -32,11 +32,12 @@ def any_line(text: bytes, position: int) -> int:
 
 
 def bare_line(text: bytes, position: int) -> int:
-    while flag := _FLAG.search(text, position):
-        start = text.rfind(b"\n", 0, flag.start()) + 1
-        if _AHEAD_OF_FLAGS.fullmatch(text, start, flag.start()):
-            return start
-        position = text.find(b"\n", flag.end())
+    if flag := _FLAG.search(text, position):
+        start = text.rfind(b"\n", 0, flag.start())
+        if start < 0:
+            return 0
+        if found := _BARE.search(text, start):
+            return found.end()
     return len(text)
 
 
