@@ -1,7 +1,6 @@
 """MB/s of `mdriver extract` on 200 MB logs, start-up included: python benchmarks/extract.py"""
 
 import random
-import resource
 import subprocess
 import sys
 import tempfile
@@ -38,6 +37,5 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         for share in (0, 0.01, 0.1, 1):
             write_log(log := Path(folder, "log"), share)
-            rate = log.stat().st_size / 1e6 / min(seconds(log) for _ in range(3))
+            rate = log.stat().st_size / 1e6 / min(seconds(log) for _ in range(5))
             print(f"{share:4.0%} of the lines are commands: {rate:.0f} MB/s", flush=True)
-    print(f"most memory: {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss >> 10} MiB")

@@ -32,7 +32,7 @@ _ONLY_MENTIONED = re.compile(r"(?:^| )#(?!\d)|(?:^|[;|&+] ?)(?:(?:then|do|else) 
 SHELL_COMMANDS = ("cat", "sum")  # which are base arguments too
 
 
-class Form(enum.IntEnum):  # which hashes quicker than a plain one
+class Form(enum.Enum):
     LOGGED = enum.auto()
     LISTED = enum.auto()  # the driver's name begins the line
     EMBEDDED = enum.auto()  # it stands further on, or a count ahead of it

@@ -26,7 +26,7 @@ class Scanner:
     def __init__(self, name: str, tell: Callable[[str], None]) -> None:
         self._name, self._tell = name, tell
         self._found: dict[tuple[Form, bool, str, bool], Line] = {}
-        self._logged: dict[tuple[bytes, bytes], list[Found]] = {}
+        self._logged: dict[tuple[bytes, bytes], list[tuple[Line, int]]] = {}
         self._other_lines = 0
         self._is_log = self._is_script = self._after_a_command = self.saw_binary = False
 
@@ -69,38 +69,33 @@ class Scanner:
             raw, position = block.line_from(start)
             # Most logged lines repeat an earlier one, but for the digits of a time or a rank in their prefix.
             likeness = raw[: at - start].translate(None, b"0123456789"), raw[at - start :]
-            for found in self._logged.get(likeness) or self._parse(raw, likeness):
-                self._count(found, block, start)
+            for line, calls in self._logged.get(likeness) or self._parse(raw, likeness, block.number_at(start)):
+                line.calls += calls
 
-    def _parse(self, raw: bytes, likeness: tuple[bytes, bytes]) -> list[Found]:
+    def _parse(self, raw: bytes, likeness: tuple[bytes, bytes], number: int) -> list[tuple[Line, int]]:
+        """Its commands, and how many calls it adds to each."""
         line, binary = plain(raw)
         commands = commands_in(line, self._after_a_command)
         forms = {found.form for found in commands}
-        self._after_a_command = forms == {Form.LISTED}
         if Form.LOGGED in forms and not self._is_log and _PADDED_COUNT.match(raw):
-            self._tell(
-                f"{self._name}: note: a number ahead of MIOpen's prefix is no count; give the log without uniq -c"
-            )
+            self._tell(f"{self._name}: note: a number before MIOpen's prefix is no count; give the log without uniq")
+        self._is_log = self._is_log or Form.LOGGED in forms
+        self._after_a_command = forms == {Form.LISTED}
+        self._other_lines += Form.OTHER in forms
         self.saw_binary = self.saw_binary or (binary and (forms == {Form.OTHER} or not line))
+        kept = (found for found in commands if found.form is not Form.OTHER or self._may_be_a_list)
+        tallies = [(self._line_of(found, number), found.calls) for found in kept]
         if Form.LOGGED in forms and len(raw) <= _LONGEST_REMEMBERED:
             if len(self._logged) >= _MOST_REMEMBERED:
                 self._logged.clear()
-            self._logged[likeness] = commands
-        return commands
+            self._logged[likeness] = tallies
+        return tallies
 
-    def _count(self, found: Found, block: Block, start: int) -> None:
-        if found.form is Form.LOGGED:
-            self._is_log = True
-        elif found.form is Form.OTHER:
-            self._other_lines += 1
-            if not self._may_be_a_list:
-                return
-        if line := self._found.get(key := (found.form, found.counted, found.text, found.fault is None)):
-            line.calls += found.calls
-            line.repairs = line.repairs or found.repairs
-        else:
-            place = f"{self._name}:{block.number_at(start)}"
-            self._found[key] = Line(place, found.text, found.calls, found.fault, found.repairs)
+    def _line_of(self, found: Found, number: int) -> Line:
+        new = Line(f"{self._name}:{number}", found.text, 0, found.fault)
+        line = self._found.setdefault((found.form, found.counted, found.text, found.fault is None), new)
+        line.repairs = line.repairs or found.repairs
+        return line
 
     def _commands(self) -> list[Line]:
         forms = {form for form, *_ in self._found}
