@@ -4,13 +4,18 @@ import fcntl
 import os
 import platform
 import signal
+import threading
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from support import SMALL, eventually, read_records
 
 from mdriver import machine
+from mdriver.harness.settings import Settings
+from mdriver.harness.timing import Timer
+from mdriver.runtime.turns import Turns
 
 
 def seeds(count, flags=""):
@@ -96,6 +101,18 @@ def test_timing_waits_for_its_turn_however_short_the_timeout(mdriver, tmp_path):
         assert process.poll() is None and not (tmp_path / "r.jsonl").read_text()
         fcntl.flock(other, fcntl.LOCK_UN)
         assert process.wait(60) == 0
+
+
+def test_a_long_wait_is_one_stage(tmp_path, monkeypatch):
+    """Each stage sends a record to the parent, which keeps it."""
+    monkeypatch.setenv("MDRIVER_LOCK_DIR", str(tmp_path))
+    device, stages = SimpleNamespace(turns=Turns("x"), event=lambda: None), []
+    timer = Timer(device, Settings(hold=False), lambda stage, done, total: stages.append(stage))
+    with (tmp_path / "mdriver.x.lock").open() as other:
+        fcntl.flock(other, fcntl.LOCK_EX)
+        threading.Timer(0.2, fcntl.flock, [other, fcntl.LOCK_UN]).start()
+        with timer.turn("timing"):
+            assert stages == ["waiting for another process's timing", "timing"]
 
 
 def test_a_cluster_needs_its_extra(mdriver):

@@ -1,6 +1,7 @@
 """The one way in which anything is timed: our kernels, the peer and the floor. docs/timing.md gives the reasons."""
 
 import contextlib
+import functools
 import statistics
 import time
 from collections.abc import Callable, Iterator
@@ -72,7 +73,9 @@ class Timer:
     @contextlib.contextmanager
     def turn(self, stage: str) -> Iterator[None]:
         """Meanwhile no other mdriver process times on this device."""
-        with self._device.turns.take(lambda: Counter(self._progress, "waiting for another process's timing")):
+        # Told once, since each new stage sends the record to the parent.
+        waiting = functools.cache(lambda: Counter(self._progress, "waiting for another process's timing"))
+        with self._device.turns.take(waiting):
             Counter(self._progress, stage)
             yield
 
