@@ -17,23 +17,24 @@ class Whole(click.IntRange):
     name = "whole number"
 
 
-class Percent(click.FloatRange):
-    """With or without its sign."""
-
-    name = "percentage"
+class _Finite(click.FloatRange):
+    """From 0 on."""
 
     def __init__(self, min_open: bool = False) -> None:
         super().__init__(0, min_open=min_open)
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        number = super().convert(value.removesuffix("%") if isinstance(value, str) else value, param, ctx)  # type: ignore[arg-type]
-        return number if math.isfinite(number) else self.fail(f"{value} is not a finite number.", param, ctx)
+        number = super().convert(value, param, ctx)
+        return number if math.isfinite(number) else self.fail(f"{number} is not a finite number.", param, ctx)
 
 
-def _finite(context: click.Context, option: click.Parameter, value: float | None) -> float | None:
-    if value is not None and not math.isfinite(value):
-        raise click.BadParameter(f"{value} is not a finite number.")
-    return value
+class Percent(_Finite):
+    """With or without its sign."""
+
+    name = "percentage"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return super().convert(value.removesuffix("%") if isinstance(value, str) else value, param, ctx)
 
 
 def as_path(context: click.Context, option: click.Parameter, value: str | None) -> Path | None:
@@ -90,9 +91,7 @@ SESSION_OPTIONS = (
 COMMAND_OPTIONS = (
     click.Option(["--seed"], type=Whole(0, 2**63 - 1), metavar="N", help="Same seed, same data."),
     SOLVER,
-    click.Option(
-        ["--rms-limit"], type=click.FloatRange(0), callback=_finite, metavar="X", help="Replace the RMS limit."
-    ),
+    click.Option(["--rms-limit"], type=_Finite(), metavar="X", help="Replace the RMS limit."),
     click.Option(["--peer"], is_flag=True, help="Also time PyTorch, by the same method."),
     click.Option(["--floor"], is_flag=True, help="Also measure the device's limit for this problem."),
     click.Option(["--cold"], is_flag=True, help="Flush the device's cache before each sample."),
@@ -105,15 +104,13 @@ COMMAND_OPTIONS = (
     ),
     click.Option(
         ["--noise-limit"],
-        type=click.FloatRange(0),
-        callback=_finite,
+        type=_Finite(),
         metavar="SECONDS",
         help="The longest that --noise samples for one time. Default: 2.",
     ),
     click.Option(
         ["--timeout"],
-        type=click.FloatRange(0),
-        callback=_finite,
+        type=_Finite(),
         metavar="SECONDS",
         help="The longest wait for a kernel; 0 for no limit. Default: 30, more for large problems.",
     ),

@@ -11,7 +11,8 @@ from mdriver.errors import MdriverError
 from mdriver.ops.problem import Problem, least_bytes
 
 FORMAT = 1
-STATUSES = ("passed", "unverified", "failed", "crashed", "invalid", "unsupported")
+SOUND = ("passed", "unverified")  # it ran, and is not known to be wrong
+STATUSES = (*SOUND, "failed", "crashed", "invalid", "unsupported")
 
 
 @dataclass(frozen=True)
@@ -161,7 +162,7 @@ class Record:
     @property
     def rank(self) -> float:
         """Among the records of one pass, the least is the best. The time of a wrong result counts for nothing."""
-        return self.time_ms if self.time_ms is not None and self.status in ("passed", "unverified") else math.inf
+        return self.time_ms if self.time_ms is not None and self.status in SOUND else math.inf
 
     def stop(self, error: MdriverError) -> None:
         if self.status == "failed":  # a later mishap must not hide a wrong result

@@ -3,14 +3,14 @@
 import enum
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 DEFAULT_SEED = 12345678
 ALL_SOLVERS, PORTABLE_SOLVERS = "all", "portable"  # what --solver takes besides names
-THOROUGHNESS = ("iterations", "verify", "wall")
-_NOT_OF_THE_MANNER = (*THOROUGHNESS, "timeout_s", "noise_limit_s", "threads", "dump", "force", "warm_up")
+_THOROUGHNESS = ("iterations", "verify", "wall")
+_NOT_OF_THE_MANNER = (*_THOROUGHNESS, "timeout_s", "noise_limit_s", "threads", "dump", "force", "warm_up")
 
 
 def names_a_file(solver: str) -> bool:
@@ -104,3 +104,8 @@ class Settings:
         """Equal where two runs of a problem differ at most in how thorough they are, or in where their output goes."""
         fields = {name: value for name, value in vars(self).items() if name not in _NOT_OF_THE_MANNER}
         return hashlib.sha256(repr({**fields, "padded": sorted(self.padded)}).encode()).hexdigest()[:16]
+
+
+def most_thorough(first: Settings, *others: Settings) -> Settings:
+    """The first, raised to what any of them asks for."""
+    return replace(first, **{name: max(vars(one)[name] for one in (first, *others)) for name in _THOROUGHNESS})

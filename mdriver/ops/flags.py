@@ -97,6 +97,15 @@ BUFFER_CHECK = Flag("gpubuffer_check", "~", "0", integer(0, 2), "a 2 MiB guard 1
 TUNING = Flag("tuning_policy", "&", "0", integer(0, 5), "3 search unless tuned, 2 or 4 search anew, 5 forget")
 
 
+def pairs_of(tokens: Sequence[str]) -> list[tuple[str, str]]:
+    """Each flag with its value, where there is no table to read them by. A token that is left over is dropped."""
+    return list(zip(tokens[::2], tokens[1::2], strict=False))
+
+
+def last_value(pairs: Sequence[tuple[str, str]], *spellings: str) -> str | None:
+    return next((value for flag, value in reversed(pairs) if flag in spellings), None)
+
+
 class FlagTable:
     def __init__(self, *flags: Flag) -> None:
         self._flags = flags

@@ -8,7 +8,7 @@ from mdriver.commands.options import Options
 from mdriver.commands.request import Request, read_request
 from mdriver.errors import MdriverError, UsageError
 from mdriver.harness.record import Record
-from mdriver.harness.settings import THOROUGHNESS, Job
+from mdriver.harness.settings import Job, most_thorough
 from mdriver.ops.base_args import OP_OF
 from mdriver.suite.logs import Line
 
@@ -99,9 +99,8 @@ def without_repeats(entries: Sequence[Entry]) -> list[Entry]:
             first = firsts.setdefault((problem.command, problem.pass_name, settings.manner), one)
             if first is one:
                 own.append(one)
-                continue
-            earlier = first.job.settings
-            most = {name: max(vars(earlier)[name], vars(settings)[name]) for name in THOROUGHNESS}
-            first.job, first.calls = Job(problem, replace(earlier, **most)), first.calls + one.calls
+            else:
+                first.job = Job(problem, most_thorough(first.job.settings, settings))
+                first.calls += one.calls
         entry.passes = own
     return [entry for entry in entries if entry.passes or isinstance(entry.request, MdriverError)]

@@ -15,14 +15,15 @@ from mdriver import __version__
 from mdriver.commands.options import Options
 from mdriver.errors import MdriverError, RunError
 from mdriver.harness.noise import SURE_FROM, noise_of, shortfall, until_certain
-from mdriver.harness.record import Method, Record
-from mdriver.harness.settings import THOROUGHNESS, Settings
+from mdriver.harness.record import SOUND, Method, Record
+from mdriver.harness.settings import Settings, most_thorough
+from mdriver.ops.flags import last_value, pairs_of
 from mdriver.runtime.device import DeviceInfo, DeviceRequest
 from mdriver.runtime.turns import Turns
 from mdriver.suite.batch.entries import Entry
 from mdriver.suite.driver.output import Output
 from mdriver.suite.driver.process import Launcher
-from mdriver.suite.driver.request import DriverRequest, last_value
+from mdriver.suite.driver.request import DriverRequest
 from mdriver.suite.progress_bar import progress_bar
 from mdriver.suite.runner import Heed, Setup
 from mdriver.suite.worker import Worker
@@ -55,8 +56,7 @@ class DriverLane:
     def run(self, entry: Entry, title: str | None) -> Iterator[Record]:
         request = entry.request
         assert isinstance(request, DriverRequest)
-        asked = [one.job.settings for one in entry.passes]
-        settings = replace(asked[0], **{name: max(vars(one)[name] for one in asked) for name in THOROUGHNESS})
+        settings = most_thorough(*(one.job.settings for one in entry.passes))
         try:
             with progress_bar(title) as progress:
                 progress(f"running {self._program.name}", 0, 0)
@@ -82,15 +82,15 @@ class DriverLane:
             words += ["-i", str(settings.iterations)]
         outputs = [first := self._call(words, passes, settings)]
         if not passes:
-            first.add_unfinished_pass(request.problems[0].op, last_value(words[1:], "-F", "--forw"))
+            first.add_unfinished_pass(request.problems[0].op, last_value(pairs_of(words[1:]), "-F", "--forw"))
         timed = [name for name in first.passes if first.outcomes[name].time_ms]
-        if settings.noise and all(first.verdict(name)[0] in ("passed", "unverified") for name in first.passes):
+        if settings.noise and all(first.verdict(name)[0] in SOUND for name in first.passes):
             limit_s = _NOISE_LIMIT_S if settings.noise_limit_s is None else settings.noise_limit_s
             deadline = time.monotonic() + limit_s
             enough = {name: until_certain(settings.noise, SURE_FROM) for name in timed}
             while enough and time.monotonic() < deadline:
                 outputs.append(last := self._call([*words, "-V", "0"], timed, replace(settings, verify=False)))
-                if any(last.verdict(name)[0] not in ("passed", "unverified") for name in timed):
+                if any(last.verdict(name)[0] not in SOUND for name in timed):
                     break
                 enough = {name: test for name, test in enough.items() if not test(_samples(outputs, name))}
         return words, outputs
@@ -105,7 +105,7 @@ class DriverLane:
         name, first, last = str(record.pass_name), outputs[0], outputs[-1]
         outcome, stamp = first.outcomes[name], first.stamp
         record.status, record.message = first.verdict(name)
-        if name in last.passes and last.verdict(name)[0] not in ("passed", "unverified"):
+        if name in last.passes and last.verdict(name)[0] not in SOUND:
             record.status, record.message = last.verdict(name)
         record.solver, record.solver_id, record.algorithm = outcome.solver, outcome.solver_id, outcome.algorithm
         record.device, record.seed = record.device or stamp.get("GPU Model"), settings.seed

@@ -62,10 +62,10 @@ class Launcher:
             self._entrust(0)
             assert child.stdout
             child.stdout.close()
-        death = f"timed out after {patience_s:.3g} s (--timeout SECONDS sets the limit)"
-        return output.decode(errors="replace"), manner_of_death(child.returncode) * bool(
-            child.returncode
-        ) if ended else death
+        text = output.decode(errors="replace")
+        if not ended:
+            return text, f"timed out after {patience_s:.3g} s (--timeout SECONDS sets the limit)"
+        return text, manner_of_death(child.returncode) if child.returncode else ""
 
     def _follow(self, child: subprocess.Popen[bytes], output: bytearray, deadline: float) -> bool:
         """Says whether it ended in time."""

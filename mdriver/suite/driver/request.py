@@ -6,6 +6,7 @@ import shlex
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from mdriver.commands.options import VALUE_COUNTS, Options, read_options
@@ -13,7 +14,7 @@ from mdriver.commands.request import Request, seed_of, syntax_of
 from mdriver.errors import UnsupportedError, UsageError
 from mdriver.harness.settings import Job, Settings
 from mdriver.ops.base_args import OP_OF
-from mdriver.ops.flags import Values
+from mdriver.ops.flags import Values, last_value, pairs_of
 
 _FOR_OUR_KERNELS = ("solver", "rms_limit", "peer", "floor", "cold", "no_hold", "dump", "in_process", "peer_search")
 _VERIFY = ("-V", "--verify")
@@ -60,7 +61,7 @@ def read_driver_request(words: Sequence[str], batch_options: Options) -> DriverR
     options = read_options(ours, batch_options)
     refuse_our_options(options)
     problems: Sequence[object] | None = None
-    values, pairs = Values(), list(zip(theirs[::2], theirs[1::2], strict=False))
+    values, pairs = Values(), pairs_of(theirs)
     with contextlib.suppress(UnsupportedError):
         syntax = syntax_of(base_arg)
         values = syntax.FLAGS.read(theirs, {})[0]
@@ -70,8 +71,8 @@ def read_driver_request(words: Sequence[str], batch_options: Options) -> DriverR
         command = shlex.join([base_arg, *(word for pair in pairs if pair[0] not in _NOT_THE_PROBLEM for word in pair)])
         problems = [ForeignProblem(command, OP_OF[base_arg], base_arg)]
     settings = Settings(
-        iterations=int(iterations) if (iterations := last_value(theirs, "-i", "--iter") or "").isdecimal() else 0,
-        verify=last_value(theirs, *_VERIFY) in (None, "1"),
+        iterations=int(iterations) if (iterations := last_value(pairs, "-i", "--iter") or "").isdecimal() else 0,
+        verify=last_value(pairs, *_VERIFY) in (None, "1"),
         graph=bool(values.get("use_hip_graph")),
         seed=seed_of(options),
         noise=options["noise"],
@@ -84,10 +85,6 @@ def read_driver_request(words: Sequence[str], batch_options: Options) -> DriverR
     )
 
 
-def last_value(flags: Sequence[str], *names: str) -> str | None:
-    return next(reversed([value for flag, value in zip(flags[::2], flags[1::2], strict=False) if flag in names]), None)
-
-
 def _split(tokens: Sequence[str]) -> tuple[list[str], list[str]]:
     """The original's flags, in the only spelling that it takes; and our options."""
     theirs: list[str] = []
@@ -95,9 +92,7 @@ def _split(tokens: Sequence[str]) -> tuple[list[str], list[str]]:
     rest = iter(tokens)
     for token in rest:
         name, equals, value = token.partition("=") if token.startswith("--") else (token, "", "")
-        following = (
-            [value] if equals else [word for _, word in zip(range(VALUE_COUNTS.get(name, 1)), rest, strict=False)]
-        )
+        following = [value] if equals else islice(rest, VALUE_COUNTS.get(name, 1))
         (ours if name in VALUE_COUNTS else theirs).extend([name, *following])
     return theirs, ours
 

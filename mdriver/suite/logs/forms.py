@@ -35,7 +35,7 @@ SHELL_COMMANDS = ("cat", "sum")  # which are base arguments too
 class Form(enum.Enum):
     LOGGED = enum.auto()
     LISTED = enum.auto()  # the driver's name begins the line
-    EMBEDDED = enum.auto()  # it stands further on, or a count ahead of it
+    EMBEDDED = enum.auto()  # it stands further on
     BARE = enum.auto()
     MISTYPED = enum.auto()  # flags follow something near a base argument
     OTHER = enum.auto()

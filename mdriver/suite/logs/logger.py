@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from mdriver.errors import UsageError
 from mdriver.ops.base_args import OP_OF
+from mdriver.ops.flags import last_value, pairs_of
 
 _DIRECTIONS = {
     "bnorm": {"ForwardTraining": "-F 1", "ForwardInference": "-F 2", "Backward": "-F 0 -b 1"},
@@ -21,14 +22,14 @@ class Logged:
 
     def __init__(self, words: Sequence[str], function: str) -> None:
         self.base_arg, self.op, self.function = words[0], OP_OF[words[0]], function
-        self.pairs = list(zip(words[1::2], words[2::2], strict=False))
+        self.pairs = pairs_of(words[1:])
         self._dangling = words[-1] if len(words) % 2 == 0 else None
 
     def __str__(self) -> str:
         return " ".join([self.base_arg, *(word for pair in self.pairs for word in pair)])
 
     def value(self, *flags: str) -> str | None:
-        return next((value for flag, value in reversed(self.pairs) if flag in flags), None)
+        return last_value(self.pairs, *flags)
 
     def change(self, flag: str, value: str | None) -> None:
         """None drops it."""
@@ -36,8 +37,7 @@ class Logged:
         self.pairs = [(name, new) for name, new in changed if new is not None]
 
     def add(self, flags: str) -> None:
-        words = flags.split()
-        self.pairs += zip(words[::2], words[1::2], strict=True)
+        self.pairs += pairs_of(flags.split())
 
     @property
     def is_of_the_oldest(self) -> bool:

@@ -6,10 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from mdriver.harness.record import Record
+from mdriver.harness.record import SOUND, Record
 from mdriver.suite.results.change import Change, change_between
-
-_SOUND = ("passed", "unverified")
 
 
 class Pair(NamedTuple):
@@ -29,15 +27,15 @@ class Pair(NamedTuple):
             return self.change.verdict
         if not (self.old and self.new):
             return "new" if self.new else "missing"
-        if self.old.status in _SOUND:
-            return "untimed" if self.new.status in _SOUND else "broken"
-        return "mended" if self.new.status in _SOUND else "no result"
+        if self.old.status in SOUND:
+            return "untimed" if self.new.status in SOUND else "broken"
+        return "mended" if self.new.status in SOUND else "no result"
 
     @property
     def fails_anew(self) -> bool:
         """Without having passed in the baseline."""
         status = self.new and self.new.status
-        return status in ("failed", "crashed") and not (self.old and self.old.status in (*_SOUND, status))
+        return status in ("failed", "crashed") and not (self.old and self.old.status in (*SOUND, status))
 
 
 class Objection(NamedTuple):
