@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import shlex
 import shutil
 import subprocess
@@ -50,6 +51,13 @@ class Result:
             assert cause in self.err
         return self
 
+    def assert_lines(self, *patterns):
+        """Each pattern matches a whole line, and in this order."""
+        rest = iter(self.lines)
+        for pattern in patterns:
+            assert any(re.fullmatch(pattern, line) for line in rest), f"{pattern}\n{self.out}{self.err}"
+        return self
+
 
 @dataclass(frozen=True)
 class Driver:
@@ -95,6 +103,19 @@ class Driver:
         assert (result.code, result.err) == (0, "")
         assert len(result.records) >= len(lines) and {record["status"] for record in result.records} == {"passed"}
         return result.records
+
+    def assert_caught(self, edits, lines, options="-- -i 1"):
+        """With these faults planted, every pass of every line is found wrong."""
+        result = self.patched(*edits).batch(lines, options)
+        assert result.code == 1 and len(result.records) >= len(lines), result.err
+        assert [record["command"] for record in result.records if record["status"] != "failed"] == []
+        return result.records
+
+    def assert_all_refused(self, causes, status="invalid"):
+        """For each line, a part of its message."""
+        records = self.batch(causes).records
+        for record, (line, cause) in zip(records, causes.items(), strict=True):
+            assert record["status"] == status and cause in record["message"], (line, record["message"])
 
     def dumps(self, lines, options=""):
         """For each line, which must pass, its tensors."""
@@ -148,6 +169,15 @@ class Driver:
                 if f"={self.environment['MDRIVER_TUNING_DB']}\0".encode() in (process / "environ").read_bytes():
                     found[process] = (process / "cmdline").read_bytes()
         return found
+
+
+def config_lines(name):
+    return [line for line in (ROOT / "configs" / name).read_text().splitlines() if line and line[0] != "#"]
+
+
+def in_every_type(*lines):
+    """Each line has {} in place of its base argument's suffix."""
+    return [line.format(suffix) for line in lines for suffix in ("", "fp16", "bfp16")]
 
 
 def eventually(condition, seconds=60):

@@ -7,18 +7,14 @@ import pytest
 from cases import NORM_TYPES
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import ROOT
+from support import config_lines
 
 pytestmark = pytest.mark.gpu
 QUICKLY = "--threads 5 -- -i 1"
 
 
-def commands_in(name):
-    return [line for line in (ROOT / "configs" / name).read_text().splitlines() if line and line[0] != "#"]
-
-
 def unit_cases(suffix):
-    return [line for line in commands_in("t5layernorm.txt") if line.startswith(f"t5layernorm{suffix} ")]
+    return [line for line in config_lines("t5layernorm.txt") if line.startswith(f"t5layernorm{suffix} ")]
 
 
 def cases_for_the_cpu(suffix):
@@ -70,7 +66,7 @@ def test_over_two_to_the_31_elements(mdriver, flags):
 @pytest.mark.thorough
 @pytest.mark.parametrize("op", ["layernorm", "addlayernorm", "groupnorm"])
 def test_the_wider_lists(mdriver, op):
-    mdriver.assert_every_pass(commands_in(f"{op}.txt"), QUICKLY)
+    mdriver.assert_every_pass(config_lines(f"{op}.txt"), QUICKLY)
 
 
 @pytest.mark.parametrize("wave", [pytest.param(32, marks=pytest.mark.thorough), 64])

@@ -1,22 +1,16 @@
 """bnorm, and the original's lines for it."""
 
 import math
-import statistics
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
-from mdriver.commands import text
+from mdriver.commands import lines, text
 from mdriver.commands.op import Op
-from mdriver.harness.op import Implementation
+from mdriver.harness.op import Implementation, reference_in
 from mdriver.harness.record import Record
-from mdriver.harness.settings import Settings
 from mdriver.kernels.bnorm import SOLVERS
 from mdriver.ops.bnorm import BatchNorm
 from mdriver.ops.flags import TIME, Values
 from mdriver.peers.bnorm import TorchBatchNorm
-
-if TYPE_CHECKING:
-    from mdriver.host_ref.reference import Reference
 
 _STATISTICS = {
     "running_mean": "running mean",
@@ -29,9 +23,9 @@ _WITH_MAX_DIFFERENCE = {"saved_mean": "saved mean", "dx": "dxout", "dscale": "ds
 
 def _timing_lines(problem: BatchNorm, record: Record, flags: Values) -> Iterator[str]:
     backward, print_times = problem.pass_name == "bwd", flags[TIME.long]
-    fastest, averaged = min(record.samples_ms), record.samples_ms[1:] or record.samples_ms
+    fastest, averaged = min(record.samples_ms), lines.averaged(record)
     count = "" if backward else f", for {len(averaged)} iterations."
-    direction = "Backward" if backward else "Forward"
+    direction = lines.direction(record)
 
     # The original's own measure of traffic, which its users' baselines are in; the record has the true bytes.
     size = (math.prod(problem.shape) + 2 * problem.view.channels) * problem.types.data.size
@@ -45,7 +39,7 @@ def _timing_lines(problem: BatchNorm, record: Record, flags: Values) -> Iterator
     if print_times:
         yield f"GPU Kernel Min Time {direction}{'s' * backward} Batch Normalization Elapsed: {fastest:f} ms"
         if len(record.samples_ms) > 1:
-            mean = statistics.fmean(averaged)
+            mean = lines.mean_ms(record)
             yield f"GPU Kernel Avg Time {direction} Batch Normalization Elapsed: {mean:f} ms{count}"
         if not backward:
             yield stats
@@ -70,10 +64,6 @@ def _verdict_lines(problem: BatchNorm, record: Record, flags: Values) -> Iterato
         yield f"{'Backwards Prop' if backward else 'Forward'} Batch Norm Verifies on CPU and GPU."
 
 
-def _reference(problem: BatchNorm, settings: Settings) -> "Reference":
-    from mdriver.host_ref.bnorm import BatchNormReference
-
-    return BatchNormReference(problem)
-
-
-OP = Op(Implementation(_reference, SOLVERS, TorchBatchNorm()), _timing_lines, _verdict_lines)
+OP = Op(
+    Implementation(reference_in("bnorm:BatchNormReference"), SOLVERS, TorchBatchNorm()), _timing_lines, _verdict_lines
+)

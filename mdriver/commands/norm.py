@@ -1,23 +1,16 @@
 """The layer-norm family, and the original's lines for it."""
 
-import statistics
 from collections.abc import Iterator
-from decimal import Decimal
-from typing import TYPE_CHECKING
 
-from mdriver.commands import text
+from mdriver.commands import lines, text
 from mdriver.commands.op import Op
-from mdriver.harness.op import Implementation
+from mdriver.harness.op import Implementation, reference_in
 from mdriver.harness.record import Check, Record
-from mdriver.harness.settings import Settings
 from mdriver.kernels.norm import solvers
 from mdriver.ops.flags import TIME, Values
 from mdriver.ops.norm import Norm
 from mdriver.ops.norm_flags import THREADED
 from mdriver.peers.norm import TorchNorm
-
-if TYPE_CHECKING:
-    from mdriver.host_ref.reference import Reference
 
 _TITLES = {
     "t5layernorm": "T5LayerNorm",
@@ -27,24 +20,17 @@ _TITLES = {
 }
 
 
-def _title(problem: Norm) -> str:
-    return f"{'Backward' if problem.pass_name == 'bwd' else 'Forward'} {_TITLES[problem.op]}"
+def _title(problem: Norm, record: Record) -> str:
+    return f"{lines.direction(record)} {_TITLES[problem.op]}"
 
 
-def _timing_lines(problem: Norm, record: Record, flags: Values) -> Iterator[str]:
-    def elapsed(ms: float) -> str:
-        """The original's six digits, but never with an exponent."""
-        return f"{_title(problem)} Elapsed: {ms if problem.groups else Decimal(f'{ms:g}'):f} ms"
-
-    if not flags[TIME.long]:
-        return
-    if record.wall_ms is not None:
-        yield f"Wall-clock Time {elapsed(record.wall_ms)}"
-    yield f"GPU Kernel Time {elapsed(statistics.fmean(record.samples_ms[1:] or record.samples_ms))}"
+def _timing_lines(problem: Norm, record: Record, flags: Values) -> list[str]:
+    title, figure = _title(problem, record), "{:f}".format if problem.groups else lines.six_digits
+    return lines.times(record, title, title, figure) if flags[TIME.long] else []
 
 
 def _verdict_lines(problem: Norm, record: Record, flags: Values) -> Iterator[str]:
-    title, reference = _title(problem), f"{'multi' if flags[THREADED.long] else 'single'}-threaded CPU reference"
+    title, reference = _title(problem, record), f"{lines.threading(flags[THREADED.long])} CPU reference"
 
     def what(check: Check) -> str:
         return title if check.name in ("y", "dx") else f"{title} {check.name}"
@@ -64,11 +50,9 @@ def _verdict_lines(problem: Norm, record: Record, flags: Values) -> Iterator[str
             yield f"{verifies} OK against {reference} ({check.rms:g} < {check.rms_limit:g})"
 
 
-def _reference(problem: Norm, settings: Settings) -> "Reference":
-    from mdriver.host_ref.norm import NormReference
-
-    return NormReference(problem)
-
-
 def norm_op(name: str) -> Op[Norm]:
-    return Op(Implementation(_reference, solvers(name), TorchNorm(name)), _timing_lines, _verdict_lines)
+    return Op(
+        Implementation(reference_in("norm:NormReference"), solvers(name), TorchNorm(name)),
+        _timing_lines,
+        _verdict_lines,
+    )

@@ -1,8 +1,9 @@
 """The parts of an op that the harness needs."""
 
+import importlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Generic
+from typing import TYPE_CHECKING, Any, Generic
 
 from mdriver.harness.settings import Settings
 from mdriver.ops.solver import P, Solver
@@ -16,3 +17,16 @@ class Implementation(Generic[P]):
     reference: Callable[[P, Settings], "Reference"]
     solvers: Sequence[Solver[P]]  # without Find, the first that applies is the default
     peer: Solver[P]
+
+
+def reference_in(
+    place: str, further: Callable[[Settings], tuple[Any, ...]] = lambda settings: ()
+) -> Callable[[Any, Settings], "Reference"]:
+    """`place` is "module:Class" in host_ref/, imported when it is needed. It gets the problem, and the `further`."""
+    module, name = place.split(":")
+
+    def make(problem: Any, settings: Settings) -> "Reference":
+        kind: Callable[..., Reference] = getattr(importlib.import_module(f"mdriver.host_ref.{module}"), name)
+        return kind(problem, *further(settings))
+
+    return make

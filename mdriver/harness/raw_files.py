@@ -13,7 +13,7 @@ from mdriver.harness.buffers import DeviceTensors
 from mdriver.host_ref.boxes import offsets_in
 from mdriver.host_ref.data import Array, numpy_type, rounded
 from mdriver.host_ref.reference import Box, Expect, Place, pieces
-from mdriver.ops.tensor import FP32, INT32
+from mdriver.ops.tensor import FP32, FP64, INT32, Tensor
 
 _OPTION = "-o (--dump_output)"
 
@@ -39,8 +39,9 @@ def save(path: Path, memory: DeviceTensors, name: str) -> None:
 
 @contextlib.contextmanager
 def saving_references(paths: Mapping[str, Path], memory: DeviceTensors) -> Iterator[Expect]:
-    """In fp32, or for integers in int32."""
-    types = {name: INT32 if memory.tensors[name].dtype.whole else FP32 for name in paths}
+    """In fp32, but fp64 stays so and integers are int32."""
+    stored = {name: memory.tensors[name].dtype for name in paths}
+    types = {name: INT32 if dtype.whole else FP64 if dtype == FP64 else FP32 for name, dtype in stored.items()}
     with contextlib.ExitStack() as stack:
         files = {}
         for name, path in paths.items():
@@ -51,7 +52,13 @@ def saving_references(paths: Mapping[str, Path], memory: DeviceTensors) -> Itera
 
         def write(name: str, place: Place, expected: Array, arithmetic_error: Array) -> None:
             if name in files:
-                assert isinstance(place, Box)
-                files[name][offsets_in(memory.tensors[name], place)] = rounded(expected, types[name])
+                files[name][_offsets(memory.tensors[name], place)] = rounded(expected, types[name])
 
         yield write
+
+
+def _offsets(tensor: Tensor, place: Place) -> Array:
+    if isinstance(place, Box):
+        return offsets_in(tensor, place)
+    runs = place.start + place.pitch * np.arange(place.shape[0])
+    return (runs[:, None] + np.arange(place.run)).reshape(place.shape)

@@ -2,7 +2,8 @@
 
 from mdriver.ops import norm_flags
 from mdriver.ops.flags import FlagTable, Values
-from mdriver.ops.norm_flags import AXIS, FORWARD_ONLY, INPUT, LOGGED_SHAPE
+from mdriver.ops.layer import FORWARD_ONLY
+from mdriver.ops.norm_flags import AXIS, INPUT, LOGGED_SHAPE
 from mdriver.ops.problem import Parsed
 
 _OP = "addlayernorm"

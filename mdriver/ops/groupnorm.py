@@ -3,7 +3,8 @@
 from mdriver.errors import UsageError
 from mdriver.ops import norm_flags
 from mdriver.ops.flags import POSITIVE, Flag, FlagTable, Values, integer
-from mdriver.ops.norm_flags import FORWARD_ONLY, Shape
+from mdriver.ops.layer import FORWARD_ONLY
+from mdriver.ops.norm_flags import Shape
 from mdriver.ops.problem import Parsed
 
 _OP = "groupnorm"

@@ -5,7 +5,8 @@ from dataclasses import replace
 from mdriver.errors import UsageError
 from mdriver.ops import norm_flags
 from mdriver.ops.flags import POSITIVE, Flag, FlagTable, Values, integer, one_of
-from mdriver.ops.norm_flags import AXIS, BOTH_PASSES, INPUT, LOGGED_SHAPE, Shape
+from mdriver.ops.layer import BOTH_PASSES
+from mdriver.ops.norm_flags import AXIS, INPUT, LOGGED_SHAPE, Shape
 from mdriver.ops.problem import Parsed
 
 _OP = "layernorm"

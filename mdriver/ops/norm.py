@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from mdriver.ops.flags import real, real_text
-from mdriver.ops.tensor import BF16, FP16, FP32, DType, Role, Rows, Tensor
+from mdriver.ops.layer import SUFFIXES
+from mdriver.ops.tensor import DType, Role, Rows, Tensor
 
 DEFAULT_EPSILON = "0.00001"
 PLAIN_MODE = {"layernorm": 0, "groupnorm": 0, "addlayernorm": 2, "t5layernorm": 4}  # the next one applies w and b
-SUFFIXES = {FP32: "", FP16: "fp16", BF16: "bfp16"}
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from mdriver.errors import UsageError
-from mdriver.ops import flags
+from mdriver.ops import layer
 from mdriver.ops.flags import ANY_INTEGER, POSITIVE, Flag, Values, integer, optional, real
-from mdriver.ops.norm import DEFAULT_EPSILON, PLAIN_MODE, SUFFIXES, Norm
+from mdriver.ops.norm import DEFAULT_EPSILON, PLAIN_MODE, Norm
 from mdriver.ops.problem import Parsed
 from mdriver.ops.tensor import FP32, DType
 
@@ -44,9 +44,7 @@ def _read_epsilon(text: str) -> float:
 
 INPUT = Flag("input", "X", "100x3x32x32", _read_shape, "the shape of x")
 AXIS = Flag("normalized_dim", "o", "3", ANY_INTEGER, "the first axis of a row, counted from 0")
-THREADED = Flag("mt", "u", "0", ANY_INTEGER, "1 words the verdicts as multi-threaded; --threads sets the threads")
-BOTH_PASSES = Flag("forw", "F", "0", integer(0, 3), "1 forward, 2 backward, 0 or 3 both")
-FORWARD_ONLY = Flag("forw", "F", "1", integer(0, 3), "0 or 1 forward; there is no backward pass")
+THREADED = layer.threaded_flag("u")
 LOGGED_SHAPE = tuple(
     Flag(name, letter, "", optional(POSITIVE), f"in logs, {what}")
     for (name, letter), what in zip(
@@ -59,7 +57,7 @@ LOGGED_SHAPE = tuple(
 
 def base_args(op: str) -> dict[str, DType]:
     """With the name that only logs have."""
-    return {**{op + suffix: dtype for dtype, suffix in SUFFIXES.items()}, f"{op}fp32": FP32}
+    return {**layer.base_args(op), f"{op}fp32": FP32}
 
 
 def common_flags(op: str, affine_by_default: bool = False) -> tuple[Flag, ...]:
@@ -70,7 +68,7 @@ def common_flags(op: str, affine_by_default: bool = False) -> tuple[Flag, ...]:
         Flag("mode", "m", str(plain + affine_by_default), integer(plain, plain + 1), mode_help),
         Flag("eps", "e", DEFAULT_EPSILON, _read_epsilon, "added under the root"),
         THREADED,
-        *(flags.ITER, flags.VERIFY, flags.TIME, flags.WALL, flags.GRAPH, flags.BUFFER_CHECK, flags.TUNING),
+        *layer.running_flags(),
     )
 
 
@@ -123,9 +121,7 @@ def parsed(
     channels_last: bool = False,
     groups: int = 0,
 ) -> Parsed:
-    passes = {1: ["fwd"], 2: ["bwd"]}.get(values["forw"], ["fwd", "bwd"] if has_backward else ["fwd"])
-    if "bwd" in passes and not has_backward:
-        raise UsageError(f"-F 2 selects nothing: {op} has no backward pass")
+    passes = layer.passes(op, values, has_backward=has_backward)
     dtype, affine = base_args(op)[base_arg], values["mode"] != PLAIN_MODE[op]
     problems = (
         Norm(op, dtype, name, shape.lengths, axis, affine, values["eps"], channels_last, groups) for name in passes

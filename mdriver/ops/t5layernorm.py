@@ -3,7 +3,8 @@
 from mdriver.errors import UsageError
 from mdriver.ops import norm_flags
 from mdriver.ops.flags import FlagTable, Values
-from mdriver.ops.norm_flags import BOTH_PASSES, INPUT, LOGGED_SHAPE
+from mdriver.ops.layer import BOTH_PASSES
+from mdriver.ops.norm_flags import INPUT, LOGGED_SHAPE
 from mdriver.ops.problem import Parsed
 
 _OP = "t5layernorm"

@@ -2,6 +2,7 @@
 
 import enum
 import math
+import sys
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -23,6 +24,7 @@ class DType:
 
 
 FP32 = DType("fp32", 4, 2.0**-23, 2.0**-126, (2 - 2.0**-23) * 2.0**127, 2.0**-126, "float32")
+FP64 = DType("fp64", 8, 2.0**-52, 2.0**-1022, sys.float_info.max, 2.0**-1022, "float64")
 FP16 = DType("fp16", 2, 2.0**-10, 2.0**-24, 65504.0, 2.0**-14, "float16")
 BF16 = DType("bf16", 2, 2.0**-7, 2.0**-126, (2 - 2.0**-7) * 2.0**127, 2.0**-126, "bfloat16")
 # AMD's "fnuz" formats: no infinity, and NaN in place of -0.
@@ -30,6 +32,9 @@ FP8 = DType("fp8", 1, 2.0**-3, 2.0**-10, 240.0, 2.0**-7, "float8_e4m3fnuz", 0x80
 BF8 = DType("bf8", 1, 2.0**-2, 2.0**-17, 57344.0, 2.0**-15, "float8_e5m2fnuz", 0x80)
 INT8 = DType("int8", 1, 0.0, 2.0**-10, 2**7 - 1, 0.0, "int8", 0x7F)
 INT32 = DType("int32", 4, 0.0, 2.0**-10, 2**31 - 1, 0.0, "int32", 0x7F)
+UINT8, UINT16, UINT32, UINT64 = (
+    DType(f"uint{bits}", bits // 8, 0.0, 2.0**-10, 2**bits - 1, 0.0, f"uint{bits}") for bits in (8, 16, 32, 64)
+)
 
 # What matrix units multiply, by its name in kernel source, and the type in which it is stored.
 MATRIX_TYPES = {"fp16": FP16, "bf16": BF16, "tf32": FP32, "int8": INT8}

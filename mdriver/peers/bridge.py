@@ -4,7 +4,7 @@ import contextlib
 import ctypes
 import importlib
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from types import SimpleNamespace
 from typing import Any
@@ -96,6 +96,34 @@ class TorchSolver(Solver[P]):
         return _LibraryPlan(
             (), variant={"version": str(torch.__version__)}, make_call=prepare, memory=least_bytes(problem)
         )
+
+
+def returning(operator: Callable[[], Any], outputs: Sequence[Any], name: str | None = None) -> Call:
+    """For an operator that allocates its results: one tensor, or one for each of `outputs`, to which they are moved."""
+    results: list[Any] = []
+
+    def run() -> None:
+        results.clear()  # so that the allocator hands out the same memory again
+        returned = operator()
+        results.extend(returned if isinstance(returned, tuple | list) else [returned])
+
+    def collect() -> None:
+        for output, result in zip(outputs, results, strict=True):
+            output.copy_(result.reshape(output.shape))
+
+    return Call(run, collect, lambda: name)
+
+
+def gradient_of(torch: Any, function: Callable[[Any], Any], x: Any, dy: Any) -> Callable[[], Any]:
+    """The call that autograd makes for dx. The forward pass runs now, outside the timing."""
+    leaf = x.detach().requires_grad_()
+    y = function(leaf)
+
+    def backward() -> Any:
+        with torch.autograd.set_multithreading_enabled(False):
+            return torch.autograd.grad(y, leaf, dy, retain_graph=True)
+
+    return backward
 
 
 @contextlib.contextmanager

@@ -6,7 +6,7 @@ from typing import Any
 from mdriver.ops.norm import Norm
 from mdriver.ops.solver import Call
 from mdriver.ops.tensor import Role
-from mdriver.peers.bridge import TorchSolver
+from mdriver.peers.bridge import TorchSolver, returning
 
 Operator = tuple[str, Callable[[], Any]]  # a name, and the call that returns the outputs in the problem's order
 
@@ -26,17 +26,7 @@ class TorchNorm(TorchSolver[Norm]):
             forward = _group_norm if problem.groups else _layer_norm if problem.centred else _rms_norm
             name, operator = forward(torch, problem, t)
         outputs = [t[tensor.name] for tensor in problem.tensors if tensor.role is Role.OUTPUT]
-        results: list[Any] = []
-
-        def run() -> None:
-            results.clear()  # so that the allocator hands out the same memory again
-            results.extend(operator())
-
-        def collect() -> None:
-            for output, result in zip(outputs, results, strict=True):
-                output.copy_(result.reshape(output.shape))
-
-        return Call(run, collect, lambda: name)
+        return returning(operator, outputs, name)
 
 
 def _as_torch_wants(problem: Norm, name: str, tensor: Any) -> Any:

@@ -1,4 +1,4 @@
-// The types beyond fp32, fp16 and bf16: 8-bit floats, TF32 and integers. They convert in plain arithmetic everywhere.
+// The types beyond fp32, fp16 and bf16: 8-bit floats, TF32, fp64 and integers. They convert in plain arithmetic.
 #pragma once
 
 #include "pack.h"
@@ -39,6 +39,11 @@ struct tf32 {
 
 using int8 = signed char;
 using int32 = int;
+using uint8 = unsigned char;
+using uint16 = u16;
+using uint32 = u32;
+using uint64 = u64;
+using fp64 = double;
 
 template <> DEVICE fp8 rounded<fp8>(float value) { return fp8::nearest(value); }
 template <> DEVICE bf8 rounded<bf8>(float value) { return bf8::nearest(value); }
@@ -46,6 +51,11 @@ template <> DEVICE tf32 rounded<tf32>(float value) {
     const u32 bits = bit_cast<u32>(value);
     return {value != value ? bits : (bits + 0xFFF + (bits >> 13 & 1)) & ~0x1FFFu};
 }
+template <> DEVICE fp64 rounded<fp64>(float value) { return value; }
 // For values that are whole already.
+template <> DEVICE uint8 rounded<uint8>(float value) { return uint8(value); }
+template <> DEVICE uint16 rounded<uint16>(float value) { return uint16(value); }
+template <> DEVICE uint32 rounded<uint32>(float value) { return uint32(value); }
+template <> DEVICE uint64 rounded<uint64>(float value) { return uint64(value); }
 template <> DEVICE int8 rounded<int8>(float value) { return int8(value); }
 template <> DEVICE int32 rounded<int32>(float value) { return int32(value); }

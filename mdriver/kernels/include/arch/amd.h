@@ -55,4 +55,7 @@ DEVICE void opaque(u32& word) { asm volatile("" : "+v"(word)); }
 
 namespace math {
 DEVICE float rsqrt(float value) { return __builtin_amdgcn_rsqf(value); }
+DEVICE float exp2(float value) { return __builtin_amdgcn_exp2f(value); }
+DEVICE float log2(float value) { return __builtin_amdgcn_logf(value); }
+DEVICE float reciprocal(float value) { return __builtin_amdgcn_rcpf(value); }
 }  // namespace math

@@ -63,4 +63,6 @@ namespace math {
 DEVICE float fma(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
 DEVICE float exp(float value) { return __builtin_expf(value); }
 DEVICE float log(float value) { return __builtin_logf(value); }
+DEVICE float max(float a, float b) { return __builtin_fmaxf(a, b); }
+DEVICE float min(float a, float b) { return __builtin_fminf(a, b); }
 }  // namespace math

@@ -44,4 +44,7 @@ DEVICE void opaque(u32&) {}
 
 namespace math {
 DEVICE float rsqrt(float value) { return 1.0f / __builtin_sqrtf(value); }
+DEVICE float exp2(float value) { return __builtin_exp2f(value); }
+DEVICE float log2(float value) { return __builtin_log2f(value); }
+DEVICE float reciprocal(float value) { return 1.0f / value; }
 }  // namespace math

@@ -89,4 +89,18 @@ DEVICE float fma(float a, float b, float c) { return fmaf(a, b, c); }
 DEVICE float rsqrt(float value) { return rsqrtf(value); }
 DEVICE float exp(float value) { return expf(value); }
 DEVICE float log(float value) { return logf(value); }
+DEVICE float max(float a, float b) { return fmaxf(a, b); }
+DEVICE float min(float a, float b) { return fminf(a, b); }
+DEVICE float exp2(float value) {
+    asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(value));
+    return value;
+}
+DEVICE float log2(float value) {
+    asm("lg2.approx.ftz.f32 %0, %0;" : "+f"(value));
+    return value;
+}
+DEVICE float reciprocal(float value) {
+    asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(value));
+    return value;
+}
 }  // namespace math
