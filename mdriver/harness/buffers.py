@@ -8,7 +8,7 @@ import numpy as np
 
 from mdriver.harness.record import Damage
 from mdriver.host_ref.data import Array, numpy_type
-from mdriver.host_ref.reference import Window
+from mdriver.host_ref.reference import Window, pieces
 from mdriver.integers import round_up
 from mdriver.ops.solver import WORKSPACE
 from mdriver.ops.tensor import Role, Tensor
@@ -104,7 +104,7 @@ class DeviceTensors:
             self._device.upload(address, host_address, size)
 
     def _runs(self, name: str, window: Window, values: Array) -> Iterator[tuple[int, int, int]]:
-        if window.offset_of(values.size - 1) >= self.tensors[name].count:
+        if window.offset_of(values.size - 1) >= self.tensors[name].extent:
             raise IndexError(f"{window} lies outside {name}")
         count = 1 if window.pitch == window.run else window.shape[0]
         start, size = self.addresses[name] + window.start * values.itemsize, values.nbytes // count
@@ -122,6 +122,20 @@ class DeviceTensors:
                 if changed.size:
                     first = buffer.place_of(guard[changed[0]])
                     yield Damage(buffer.name, f"buffer {kind}: {changed.size} bytes written, the first {first}")
+        for tensor in self.having(Role.OUTPUT):
+            if tensor.gapped_strides and (written := sum(self._written_in_gaps(tensor))):
+                yield Damage(tensor.name, f"{written} elements written in the gaps between its strides")
+
+    def _written_in_gaps(self, tensor: Tensor) -> Iterator[int]:
+        """For each piece of an output. The gaps were poisoned with the rest."""
+        for window in pieces(tensor.extent):
+            content = self.read(tensor.name, window).view(np.uint8).reshape(window.run, -1)
+            rest = window.start + np.flatnonzero((content != tensor.dtype.poison).any(axis=1))
+            in_gap = np.zeros(len(rest), bool)
+            for axis in (axis for axis in tensor.memory_order if tensor.shape[axis] > 1):
+                index, rest = np.divmod(rest, tensor.strides[axis])
+                in_gap |= index >= tensor.shape[axis]
+            yield int(np.count_nonzero(in_gap | (rest > 0)))
 
     def blame(self, address: int) -> Damage | None:
         """The buffer in whose fenced guard a stray access landed."""

@@ -1,4 +1,4 @@
-"""Tensors to and from files that hold their elements in memory order, a piece at a time."""
+"""Tensors to and from files that hold their elements in memory order, gaps included, a piece at a time."""
 
 import contextlib
 import os
@@ -22,7 +22,7 @@ def load(path: Path, memory: DeviceTensors, name: str) -> None:
     tensor = memory.tensors[name]
     try:
         with path.open("rb") as file:
-            for window in pieces(tensor.count):
+            for window in pieces(tensor.extent):
                 content = file.read(window.run * tensor.dtype.size)
                 if len(content) < window.run * tensor.dtype.size:
                     raise UsageError(f"{path} has become too short for {name}")
@@ -33,7 +33,7 @@ def load(path: Path, memory: DeviceTensors, name: str) -> None:
 
 def save(path: Path, memory: DeviceTensors, name: str) -> None:
     with drafted(path, _OPTION) as draft, draft.open("wb") as file:
-        for window in pieces(memory.tensors[name].count):
+        for window in pieces(memory.tensors[name].extent):
             file.write(memory.read(name, window).view(np.uint8).data)
 
 
@@ -47,7 +47,7 @@ def saving_references(paths: Mapping[str, Path], memory: DeviceTensors) -> Itera
         for name, path in paths.items():
             file = stack.enter_context(stack.enter_context(drafted(path, _OPTION)).open("w+b"))
             # A mapped file that meets a full disk would end the process.
-            os.posix_fallocate(file.fileno(), 0, memory.tensors[name].count * types[name].size)
+            os.posix_fallocate(file.fileno(), 0, memory.tensors[name].extent * types[name].size)
             files[name] = np.memmap(file, numpy_type(types[name]), "r+")
 
         def write(name: str, place: Place, expected: Array, arithmetic_error: Array) -> None:

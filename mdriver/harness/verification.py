@@ -24,7 +24,7 @@ class Verifier:
         self._inputs = self.checksums(Role.INPUT)
 
     def checksums(self, role: Role) -> dict[tuple[str, Window], int]:
-        places = [(tensor.name, window) for tensor in self._memory.having(role) for window in pieces(tensor.count)]
+        places = [(tensor.name, window) for tensor in self._memory.having(role) for window in pieces(tensor.extent)]
         counter = Counter(self._progress, "taking checksums", len(places))
 
         def checksum(place: tuple[str, Window]) -> int:

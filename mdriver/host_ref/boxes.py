@@ -1,7 +1,8 @@
-"""Reads a box of a tensor in any layout, in few and bounded transfers."""
+"""Boxes of a tensor in any layout: cutting them, and moving them in few and bounded transfers."""
 
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -16,12 +17,31 @@ _WIDEST_GAP = WINDOW_ELEMENTS // 16  # reading so many unwanted elements is chea
 _TRANSFER_NS, _BYTE_NS = 10_000, 0.15
 
 
+def cut(box: Box, order: Sequence[int], most: int) -> Iterator[Box]:
+    """Into boxes of at most so many elements, which keep the last axes of `order` whole."""
+    steps = {}
+    for axis in reversed(order):
+        steps[axis] = max(1, min(most, box.shape[axis]))
+        most //= box.shape[axis]
+    for corner in itertools.product(*(range(0, box.shape[axis], steps[axis]) for axis in order)):
+        starts = dict(zip(order, corner, strict=True))
+        yield Box(tuple(along[starts[axis] :][: steps[axis]] for axis, along in enumerate(box.ranges)))
+
+
+def write_run(memory: Memory, tensor: Tensor, box: Box, values: Array) -> None:
+    """For a box that is one run in memory, as are those that a dense tensor is `cut` into in its own order."""
+    memory.write(tensor.name, Window(_start(tensor, box), (1, values.size)), values.transpose(tensor.memory_order))
+
+
+def _start(tensor: Tensor, box: Box) -> int:
+    return sum(along.start * stride for along, stride in zip(box.ranges, tensor.strides, strict=True))
+
+
 def read_box(memory: Memory, tensor: Tensor, box: Box, values: Array) -> Array:
     """Fills and returns `values`, which have the box's shape, and any type and strides."""
     if tensor.vector > 1:
         return _read_vectors(memory, tensor, box, values)
-    start = sum(along.start * stride for along, stride in zip(box.ranges, tensor.strides, strict=True))
-    order = tensor.memory_order
+    start, order = _start(tensor, box), tensor.memory_order
     _fill(memory, tensor.name, values.transpose(order), start, [tensor.strides[axis] for axis in order])
     return values
 

@@ -1,17 +1,16 @@
 """The flags that the layer-norm family shares, and the forms in which a shape can be given."""
 
-import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from mdriver.errors import UsageError
 from mdriver.ops import layer
+from mdriver.ops.descriptor import read_descriptor
 from mdriver.ops.flags import ANY_INTEGER, POSITIVE, Flag, Values, integer, optional, real
 from mdriver.ops.norm import DEFAULT_EPSILON, PLAIN_MODE, Norm
 from mdriver.ops.problem import Parsed
 from mdriver.ops.tensor import FP32, DType
 
-_NUMBERS = r"[0-9]{1,19}(?:x[0-9]{1,19})*"
 _LOGGED_LETTERS = {"batchsize": "n", "in_channels": "c", "in_d": "D", "in_h": "H", "in_w": "W"}
 
 
@@ -22,14 +21,7 @@ class Shape(NamedTuple):
 
 
 def _read_shape(text: str) -> Shape:
-    found = re.fullmatch(rf"({_NUMBERS})(?:,({_NUMBERS}|[A-Za-z]+))?", text)
-    if not found:
-        raise ValueError("lengths joined by x, as in 32x512x768")
-    lengths, suffix = tuple(map(int, found[1].split("x"))), found[2]
-    if 0 in lengths:
-        raise ValueError("lengths of at least 1")
-    if suffix and len(suffix if suffix.isalpha() else suffix.split("x")) != len(lengths):
-        raise ValueError("followed by one stride or layout letter for each axis")
+    lengths, suffix = read_descriptor(text, "32x512x768")
     note = f"Note: the suffix ,{suffix} of -X (--input) has no effect, as in the original; the tensor is packed."
     return Shape(lengths, (note,) if suffix else ())
 

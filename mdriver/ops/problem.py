@@ -37,7 +37,7 @@ class Problem(Protocol):
 
 def least_bytes(problem: Problem) -> int:
     """Each input read once and each output written once."""
-    return sum(tensor.size for tensor in problem.tensors if tensor.needed)
+    return sum(tensor.count * tensor.dtype.size for tensor in problem.tensors if tensor.needed)
 
 
 def matrix_type(problem: Problem) -> str | None:

@@ -47,7 +47,7 @@ class Role(enum.Enum):
 
 @dataclass(frozen=True)
 class Tensor:
-    """A dense tensor. `shape` is in logical order (N, C, ...), whatever the order in memory."""
+    """`shape` is in logical order (N, C, ...), whatever the order in memory."""
 
     name: str
     role: Role
@@ -58,14 +58,22 @@ class Tensor:
     needed: bool = True  # False for an input that the pass does not read
     order: tuple[int, ...] = ()  # the axes, slowest first, in place of `channels_last`
     vector: int = 1  # axis 1 is split, and this many of its indices come last in memory
+    gapped_strides: tuple[int, ...] = ()  # where it is not dense; `order` must agree with them
 
     @cached_property
     def count(self) -> int:
         return math.prod(self.shape)
 
+    @cached_property
+    def extent(self) -> int:
+        """The length of its buffer in elements, gaps included."""
+        if not self.gapped_strides:
+            return self.count
+        return 1 + sum((length - 1) * stride for length, stride in zip(self.shape, self.strides, strict=True))
+
     @property
     def size(self) -> int:
-        return self.count * self.dtype.size
+        return self.extent * self.dtype.size
 
     @cached_property
     def memory_order(self) -> tuple[int, ...]:
@@ -77,11 +85,14 @@ class Tensor:
     @cached_property
     def strides(self) -> tuple[int, ...]:
         """In elements, for each logical axis. That of axis 1 leads from one vector to the next."""
+        if self.gapped_strides:
+            return self.gapped_strides
         order, lengths = self.memory_order, self._in_vectors
         faster = (order[order.index(axis) + 1 :] for axis in range(len(order)))
         return tuple(self.vector * math.prod(lengths[axis] for axis in axes) for axes in faster)
 
     def index_of(self, offset: int) -> tuple[int, ...]:
+        """In a dense tensor."""
         index = (offset // stride % length for stride, length in zip(self.strides, self._in_vectors, strict=True))
         return tuple(i * self.vector + offset % self.vector if axis == 1 else i for axis, i in enumerate(index))
 

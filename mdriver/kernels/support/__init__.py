@@ -66,7 +66,7 @@ def fill(device: DeviceInfo, tensor: Tensor, distribution: Distribution, seed: i
         ladder=distribution.ladder,
     )
     source, run = fill_kernel(device, tensor.dtype), _run_length(device)
-    count, step = tensor.count, most_blocks(_THREADS) * _THREADS * run
+    count, step = tensor.extent, most_blocks(_THREADS) * _THREADS * run
     parts = ((start, min(start + step, count)) for start in range(0, count, step))
     return [
         Launch(
