@@ -1,4 +1,5 @@
-// Several sums carried side by side, and how lanes and blocks add them up. The order is fixed, so results repeat.
+// Several sums carried side by side, and how lanes and blocks add them up, or reduce them in another way. The order is
+// fixed, so results repeat.
 #pragma once
 
 #include "pack.h"
@@ -11,11 +12,42 @@ template <u32 N> struct Sums {
     }
 };
 
-// The total over WIDTH / STRIDE lanes, STRIDE apart, in each aligned run of WIDTH lanes. All of them get it.
+// A way to merge Sums: a commutative operator, and the value that changes nothing.
+struct Adding {
+    template <u32 N> static DEVICE Sums<N> none() { return {}; }
+    template <u32 N> DEVICE Sums<N> operator()(Sums<N> a, const Sums<N>& b) const { return a += b, a; }
+};
+
+// shuffle_xor for any type that is made of whole words.
+template <class T> DEVICE T shuffled(const T& value, u32 mask) {
+    auto words = bit_cast<Sums<sizeof(T) / 4>>(value);
+    UNROLL for (float& word : words.of) word = shuffle_xor(word, mask);
+    return bit_cast<T>(words);
+}
+
+// Over WIDTH / STRIDE lanes, STRIDE apart, in each aligned run of WIDTH lanes. All of them get the result.
+template <u32 WIDTH, u32 STRIDE = 1, class T, class Merge> DEVICE T merge_across_lanes(T value, Merge merge) {
+    UNROLL for (u32 mask = STRIDE; mask < WIDTH; mask *= 2) value = merge(value, shuffled(value, mask));
+    return value;
+}
+
 template <u32 WIDTH, u32 STRIDE = 1, u32 N> DEVICE Sums<N> add_across_lanes(Sums<N> sums) {
-    UNROLL for (u32 mask = STRIDE; mask < WIDTH; mask *= 2)
-        UNROLL for (float& sum : sums.of) sum += shuffle_xor(sum, mask);
-    return sums;
+    return merge_across_lanes<WIDTH, STRIDE>(sums, Adding{});
+}
+
+// Over a block whose number of waves is a power of two. Every thread calls it, and gets the result.
+template <u32 BLOCK_THREADS, class T, class Merge> DEVICE T merge_across_block(T value, Merge merge) {
+    constexpr u32 WAVES = BLOCK_THREADS / WAVE;
+    static_assert(WAVES * WAVE == BLOCK_THREADS && (WAVES & (WAVES - 1)) == 0);
+    value = merge_across_lanes<WAVE>(value, merge);
+    if constexpr (WAVES > 1) {
+        __shared__ T of_wave[WAVES];
+        if (lane_index() == 0) of_wave[thread_index() / WAVE] = value;
+        barrier();
+        value = merge_across_lanes<WAVES>(of_wave[lane_index() % WAVES], merge);
+        barrier();
+    }
+    return value;
 }
 
 // Pigeonholes in global memory through which running blocks hand each other sums. They start as zeros, and every hole
@@ -38,18 +70,20 @@ public:
         store_relaxed(holes + hole, bit_cast<Hole>(letter));
     }
 
-    // Of the COUNT holes from `base` on, waits for and adds up every STRIDE-th, beginning with number `first`.
-    template <u32 COUNT, u32 STRIDE = 1> DEVICE Sums<N> collect(u32 base, u32 first = 0) const {
+    // Of the COUNT holes from `base` on, waits for and merges every STRIDE-th, beginning with number `first`.
+    template <u32 COUNT, u32 STRIDE = 1, class Merge = Adding> DEVICE Sums<N> collect(u32 base, u32 first = 0) const {
         for (u64 deadline = 0;; pause()) {
-            Sums<N> total = {};
+            Sums<N> total = Merge::template none<N>();
             u32 all_new = 1;
             UNROLL for (u32 turn = 0; turn < COUNT; turn += STRIDE) {
                 if (first + turn >= COUNT) continue;
                 const Letter letter = read(base + first + turn);
+                Sums<N> part;
                 UNROLL for (u32 i = 0; i < N; ++i) {
                     all_new &= letter.words[i] ^ old_stamp;
-                    total.of[i] += bit_cast<float>(letter.words[i] & ~1u);
+                    part.of[i] = bit_cast<float>(letter.words[i] & ~1u);
                 }
+                total = Merge{}(total, part);
             }
             if (all_new) return total;
             if (!deadline) deadline = clock_ns() + PATIENCE_NS;
