@@ -60,7 +60,7 @@ def test_an_exhaustive_search_is_used_afterwards(mdriver):
 
 
 def test_a_wrong_winner_is_not_remembered(mdriver, tmp_path):
-    faulty = mdriver.patched(("kernels/conv/arithmetic.h", "return math::fma(a, b, sum);", "return a * b;"))
+    faulty = mdriver.patched(("kernels/tiles/sum.h", "return math::fma(a, b, sum);", "return a * b;"))
     assert faulty.record(f"{LINE} -S -1", code=1)["status"] == "failed" and not (tmp_path / "tuning.db").exists()
 
 

@@ -52,7 +52,7 @@ FAULTS = {
         "(0.0,) * (length - 1) + (1.0,)",
         "(0.0,) * (length - 1) + (1.001,)",
     ),
-    "TF32": ("kernels/conv/register_tile.h", "operand<As>(held", "operand<tf32>(held"),
+    "TF32": ("kernels/tiles/register_tile.h", "operand<As>(held", "operand<tf32>(held"),
 }
 
 

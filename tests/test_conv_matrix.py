@@ -12,9 +12,9 @@ from support import HOPPER, ROOT, TARGETS
 
 from mdriver.commands.request import read_request
 from mdriver.kernels.conv import FALLBACK
-from mdriver.kernels.conv.grid import divisor
 from mdriver.kernels.conv.matrix.hopper import Hopper
 from mdriver.kernels.conv.matrix.portable import Portable
+from mdriver.kernels.divisor import divisor
 from mdriver.runtime.amd.compiler import AmdCompiler
 from mdriver.runtime.amd.targets import profile
 
@@ -129,13 +129,13 @@ def test_random_problems_with_many_channels(mdriver, solver, base):
 @pytest.mark.parametrize(
     ("file", "old", "new"),
     [
-        ("portable.hip", "                barrier();\n", ""),
-        ("product.h", "STRADDLING ? number < (", "STRADDLING ? number + CHUNK < ("),
+        ("kernels/tiles/portable.h", "                barrier();\n", ""),
+        (f"{FOLDER}/product.h", "STRADDLING ? number < (", "STRADDLING ? number + CHUNK < ("),
     ],
     ids=["a missing barrier", "a lost chunk of terms"],
 )
 def test_planted_faults(mdriver, file, old, new):
-    record = mdriver.patched((f"{FOLDER}/{file}", old, new)).record(f"{LINES[0]} -F 1 -S matrix -i 1", code=1)
+    record = mdriver.patched((file, old, new)).record(f"{LINES[0]} -F 1 -S matrix -i 1", code=1)
     assert record["checks"][0]["wrong"]
 
 

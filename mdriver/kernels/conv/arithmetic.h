@@ -1,19 +1,8 @@
 // How a convolution's elements are read, multiplied and written: in fp32, or for int8 in 32-bit integers.
 #pragma once
 
+#include "../tiles/sum.h"
 #include "geometry.h"
-#include "narrow.h"
-
-using Sum = Choose<SAME<RESULT_T, int32>, int, float>;
-
-// A stored element as the arithmetic sees it: converted to `As` first, if that is another type.
-template <class As, class T> DEVICE Sum operand(T stored) {
-    if constexpr (SAME<As, T>) return stored;
-    else return rounded<As>(stored);
-}
-
-DEVICE float multiply_add(float a, float b, float sum) { return math::fma(a, b, sum); }
-DEVICE int multiply_add(int a, int b, int sum) { return u32(a * b) + u32(sum); }
 
 // A long sum, added up in chunks so that its rounding does not pile up.
 template <u32 CHUNK> class ChunkedSum {

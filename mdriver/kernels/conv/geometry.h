@@ -22,6 +22,14 @@ DEVICE u32 per_lane(u32 value) {
 }
 DEVICE u64 per_lane(u64 value) { return u64(per_lane(u32(value >> 32))) << 32 | per_lane(u32(value)); }
 
+DEVICE u32 take_digit(Offset& index, u32 base) {
+    const u32 digit = index % base;
+    index /= base;
+    return digit;
+}
+
+DEVICE Offset smaller(Offset a, Offset b) { return a < b ? a : b; }
+
 // Depth, height and width.
 struct Point {
     int along[3];

@@ -1,24 +1,11 @@
-// Division by lengths that the host knows, at the cost of a multiplication.
+// From a pixel's number to its point, by lengths that the host knows.
 #pragma once
 
+#include "divisor.h"
 #include "geometry.h"
 
 // A 2-D problem's depth is left out when compiling.
 #define EACH_REAL_AXIS(axis) UNROLL for (u32 axis = 3 - RANK; axis < 3; ++axis)
-
-// For dividends below 2^31.
-struct Divisor {
-    u32 value, factor, shift;
-
-    DEVICE u32 quotient(u32 dividend) const { return (u32(u64(dividend) * factor >> 32) + dividend) >> shift; }
-
-    // Removes the lowest digit from `index`, and returns it.
-    DEVICE u32 take_from(u32& index) const {
-        const u32 rest = quotient(index), digit = index - rest * value;
-        index = rest;
-        return digit;
-    }
-};
 
 // Lengths along the axes.
 struct Grid {
@@ -37,5 +24,3 @@ DEVICE bool within(Point size, Point point) {
     EACH_REAL_AXIS(axis) inside &= u32(point[axis]) < u32(size[axis]);
     return inside;
 }
-
-DEVICE u32 at_most(u32 limit, u32 value) { return value < limit ? value : limit; }

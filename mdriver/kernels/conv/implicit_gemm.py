@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from mdriver.integers import ceil_div
 from mdriver.kernels.conv import launches
 from mdriver.kernels.conv.launches import Point, channel_gap, point_gap
-from mdriver.kernels.conv.register_tile import Tile
 from mdriver.kernels.conv.solver import Algorithm, ConvSolver
+from mdriver.kernels.tiles.register_tile import Tile
 from mdriver.ops.conv.problem import Conv, Plain
 from mdriver.ops.solver import Plan, distinct
 from mdriver.runtime.device import DeviceInfo

@@ -5,14 +5,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from ctypes import Structure, c_float, c_int, c_uint32, c_uint64, c_void_p
 from typing import Any
 
-from mdriver.integers import ceil_div, power_of_two_from
+from mdriver.integers import ceil_div
 from mdriver.kernels import kernel
-from mdriver.kernels.conv.workspace import Address, Workspace, address_of
+from mdriver.kernels.tiles.parts import Parts
+from mdriver.kernels.workspace import Address, Workspace, address_of
 from mdriver.ops.conv.problem import Conv, Plain
 from mdriver.ops.solver import Plan
 from mdriver.ops.tensor import FP32, Tensor
 from mdriver.runtime.device import DeviceInfo
-from mdriver.runtime.launch import Argument, Buffers, EarlyLaunch, Launch
+from mdriver.runtime.launch import Argument, Buffers, Launch
 
 THREADS = 256
 _NARROW_COUNT = 2**31  # from here on offsets have 64 bits, which leaves 32 room to step past the end
@@ -118,26 +119,14 @@ class Destination:
     def __call__(self, buffers: Buffers) -> _Result:
         return _Result(self._tensor(buffers), self._sums(buffers), self._count, self._problem.alpha, self._problem.beta)
 
-    @property
-    def _run(self) -> int:
-        return 1 if self._count % 4 else 4
-
-    def _sharers(self, device: DeviceInfo) -> int:
-        to_fill_the_device = ceil_div(2 * THREADS * device.compute_units, self._count // self._run)
-        return min(64, power_of_two_from(min(to_fill_the_device, ceil_div(self._parts, 8))))
-
     def chain(self, device: DeviceInfo) -> int:
         """What adding the parts adds to it."""
-        sharers = self._sharers(device)
-        return ceil_div(self._parts, sharers) + sharers.bit_length() if self._parts > 1 else 0
+        return Parts(self._count, self._parts).chain(device)
 
     def adding_parts(self, device: DeviceInfo) -> list[Launch]:
-        if self._parts == 1:
-            return []
-        run, runs, sharers = self._run, self._count // self._run, self._sharers(device)
-        blocks, wide, dtype = blocks_for(runs * sharers, device), is_wide([self._count]), self._problem.result.dtype
-        code = kernel("conv/add_parts.hip", "conv_add_parts", THREADS=THREADS, WIDE=wide, RESULT_T=dtype.name, RUN=run)
-        return [EarlyLaunch(code, blocks, THREADS, [self, *map(c_uint32, (self._parts, sharers, blocks))])]
+        constants = {"WIDE": is_wide([self._count]), "RESULT_T": self._problem.result.dtype.name}
+        parts = Parts(self._count, self._parts)
+        return parts.launches("conv/add_parts.hip", "conv_add_parts", self, device, **constants)
 
 
 def plan(

@@ -14,10 +14,10 @@ from mdriver.kernels import kernel
 from mdriver.kernels.conv import winograd_transforms as transforms
 from mdriver.kernels.conv.cook_toom import CookToom, algorithms, transposed
 from mdriver.kernels.conv.launches import Destination
-from mdriver.kernels.conv.register_tile import Tile
 from mdriver.kernels.conv.solver import Algorithm, ConvSolver
 from mdriver.kernels.conv.winograd_transforms import STRIP, Patches, Strips
-from mdriver.kernels.conv.workspace import Workspace
+from mdriver.kernels.tiles.register_tile import Tile
+from mdriver.kernels.workspace import Workspace
 from mdriver.ops.conv.problem import Conv, Plain
 from mdriver.ops.solver import Magnification, Plan, distinct
 from mdriver.ops.tensor import FP32, Tensor

@@ -8,7 +8,7 @@ from mdriver.integers import ceil_div
 from mdriver.kernels import kernel
 from mdriver.kernels.conv.cook_toom import Matrix
 from mdriver.kernels.conv.launches import THREADS, Destination
-from mdriver.kernels.conv.workspace import Address, Workspace, address_of
+from mdriver.kernels.workspace import Address, Workspace, address_of
 from mdriver.ops.conv.problem import Conv
 from mdriver.ops.tensor import Tensor
 from mdriver.runtime.launch import Buffers, Launch

@@ -5,9 +5,9 @@ from ctypes import Structure, c_int, c_uint32
 from mdriver.integers import power_of_two_from
 from mdriver.kernels import kernel
 from mdriver.kernels.conv.depthwise.tiling import PIECE_BYTES, Tiling, is_channels_last
-from mdriver.kernels.conv.grid import Divisor, divisor
 from mdriver.kernels.conv.launches import DIRECTIONS, Destination
-from mdriver.kernels.conv.workspace import Workspace, address_of
+from mdriver.kernels.divisor import Divisor, divisor
+from mdriver.kernels.workspace import Workspace, address_of
 from mdriver.ops.conv.problem import Conv, Plain, memory_order
 from mdriver.ops.solver import Plan
 from mdriver.ops.tensor import BF16, FP16, FP32

@@ -1,37 +1,18 @@
 """How long a tiling takes, roughly: enough to rank it among the others without timing them."""
 
-from typing import NamedTuple
-
 from mdriver.integers import ceil_div
 from mdriver.kernels.conv.matrix.product import Matrix, Product, Window
 from mdriver.kernels.conv.matrix.tiling import Tiling
+from mdriver.kernels.tiles.tile import Rates, overlapped
 from mdriver.runtime.device import DeviceInfo
 
 _FIRST_LAUNCH_NS, _FURTHER_LAUNCH_NS = 3000, 1500
 _MEMORY_BYTES_PER_NS = 23  # for each compute unit
 
 
-class Rates(NamedTuple):
-    """In nanoseconds of one compute unit. Those for GPUs were fitted to timings on an H100."""
-
-    sum_step: float  # a step of one sum
-    line: float  # a step of one line arrives
-    step_latency: float
-    sum_written: float
-    part_byte: float  # written, and read again
-    own_line: float = 0  # what a line costs more unless other blocks ask for it at the same time
-    ragged_line: float = 0  # and if it is a window's, and no whole line of the cache
-    job_latency: float = 0
-
-
-def _overlapped(*times: float) -> float:
-    """Of things that mostly hide behind each other."""
-    return float(sum(time**4 for time in times) ** (1 / 4))
-
-
 def estimate_ms(tiling: Tiling, rates: Rates, device: DeviceInfo) -> float:
     product, memory_rate = tiling.product, _MEMORY_BYTES_PER_NS * device.compute_units
-    total = _FIRST_LAUNCH_NS + _overlapped(_busy_ns(tiling, rates, device), _bytes_moved(product) / memory_rate)
+    total = _FIRST_LAUNCH_NS + overlapped(_busy_ns(tiling, rates, device), _bytes_moved(product) / memory_rate)
     if tiling.parts > 1:
         total += _FURTHER_LAUNCH_NS + rates.part_byte * 4 * tiling.parts * product.result.count / device.compute_units
     for packed in product.packed:
@@ -51,7 +32,7 @@ def _busy_ns(tiling: Tiling, rates: Rates, device: DeviceInfo) -> float:
 
     b_sharers = tiling.row_tiles * (tiling.column_tiles if product.taps_in_columns else 1)
     copying = tile.rows * line_ns(product.a, tiling.column_tiles) + tile.columns * line_ns(product.b, b_sharers)
-    step = _overlapped(rates.sum_step * sums, copying, rates.step_latency / at_once)
+    step = overlapped(rates.sum_step * sums, copying, rates.step_latency / at_once)
     steps = tiling.part_steps * product.term_slabs / max(1, product.longest_phase)
     ending = product.phases * (rates.sum_written * sums + rates.job_latency)
     return tiles * steps * step + ceil_div(tiles, at_once) * ending

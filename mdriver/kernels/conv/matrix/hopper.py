@@ -5,35 +5,20 @@ from ctypes import c_uint32
 from functools import partial
 from typing import Any
 
-from mdriver.integers import ceil_div, round_up
+from mdriver.integers import round_up
 from mdriver.kernels import is_hopper, kernel
-from mdriver.kernels.conv.matrix.cost import Rates
 from mdriver.kernels.conv.matrix.product import Matrix, Product, Window
 from mdriver.kernels.conv.matrix.solver import MatrixSolver
-from mdriver.kernels.conv.matrix.tiling import Tile, Tiling
-from mdriver.kernels.conv.workspace import Address
+from mdriver.kernels.conv.matrix.tiling import Tiling
+from mdriver.kernels.tiles import hopper
+from mdriver.kernels.tiles.hopper import BOX
+from mdriver.kernels.tiles.tile import Rates, Tile
+from mdriver.kernels.workspace import Address
 from mdriver.ops.conv.problem import Conv
 from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import Argument, Buffers, EarlyLaunch, Launch
 
-_GROUP_WAVES, _BOX, _SLICE = 4, 64, 16
-_MOST_STAGES = 8
-_PASSAGE_BYTES, _BARRIER_BYTES, _RESERVED_BYTES = 2048, 16, 1024  # of a wave, a stage, and a block
 _CORNER_BITS = {2: 8, 3: 5}  # that the copy engine has for a window's corners and shifts, by the spatial axes
-
-_RATES = Rates(
-    sum_step=0.0191, line=1.21, step_latency=112, sum_written=0.038, part_byte=0.082, own_line=0.78, ragged_line=1.4
-)
-
-# Four waves make a group, which has 64 or 128 of the rows. No thread has room for more than 128 sums.
-_TILES = (
-    *(Tile(192, columns, 12) for columns in (128, 192)),
-    *(Tile(128, columns, 8) for columns in (128, 160, 192, 256)),
-    *(Tile(256, columns, 8) for columns in (16, 32, 64, 128)),
-    Tile(64, 192, 4),
-    *(Tile(64, columns, 4, resident=2) for columns in (64, 128, 256)),
-    Tile(128, 64, 4, resident=2),
-)
 
 
 class Hopper(MatrixSolver):
@@ -52,36 +37,25 @@ class Hopper(MatrixSolver):
             return []
 
         def is_narrow(tile: Tile) -> bool:
-            return isinstance(product.b, Matrix) and product.columns <= tile.columns < _BOX
+            return isinstance(product.b, Matrix) and product.columns <= tile.columns < BOX
 
         # Along its lines b comes in whole boxes. A tile may use part of one only if it needs no more.
-        return [t for t in _TILES if product.b.along_terms or t.columns % _BOX == 0 or is_narrow(t)]
+        return [t for t in hopper.TILES if product.b.along_terms or t.columns % BOX == 0 or is_narrow(t)]
 
     def rates(self, device: DeviceInfo) -> Rates:
-        return _RATES
+        return hopper.RATES
 
     def launch(
         self, tiling: Tiling, device: DeviceInfo, addresses: Mapping[str, Address], result: Argument, **constants: Any
     ) -> Launch:
         product, tile = tiling.product, tiling.tile
-        room = (device.shared_bytes + _RESERVED_BYTES) // tile.resident - _RESERVED_BYTES
-        passages, stage = tile.waves_down * _PASSAGE_BYTES, tiling.stage_bytes + _BARRIER_BYTES
-        stages = min(_MOST_STAGES, (room - passages) // stage)
-        threads = (tile.waves_down + 1) * device.wave
+        block = hopper.block(tile, tiling.stage_bytes, product.depth, device)
         blocks = min(tiling.tiles, tile.resident * device.compute_units)
-        code = kernel(
-            "conv/matrix/hopper.hip",
-            "conv_hopper",
-            **constants,
-            THREADS=threads,
-            GROUPS=tile.waves_down // _GROUP_WAVES,
-            STAGES=stages,
-            USED_SLICES=ceil_div(min(product.depth, _BOX), _SLICE),
-        )
+        code = kernel("conv/matrix/hopper.hip", "conv_hopper", **constants, **block.constants)
         sides = (product.a, product.rows, tile.rows), (product.b, product.columns, tile.columns)
         maps = [partial(_tensor_map, product, *side, addresses[side[0].tensor.name]) for side in sides]
         arguments = [*maps, *tiling.operands(addresses), result, tiling.argument(), c_uint32(blocks)]
-        return EarlyLaunch(code, blocks, threads, arguments, passages + stages * stage)
+        return EarlyLaunch(code, blocks, block.threads, arguments, block.shared_bytes)
 
 
 def _upper_corner(window: Window, product: Product) -> list[int]:
@@ -101,17 +75,17 @@ def _tensor_map(
 ) -> Any:
     from mdriver.runtime import tensor_map
 
-    box_rows = tile_lines if operand.along_terms else _BOX
+    box_rows = tile_lines if operand.along_terms else BOX
     if isinstance(operand, Window):
         lengths = [product.groups * operand.group_stride, *operand.size[::-1], operand.images]
         walk = (operand.corner[::-1], _upper_corner(operand, product)[::-1]), operand.stride[::-1]
-        return tensor_map.of_pixels(address(buffers), lengths, operand.strides[::-1], (_BOX, box_rows), *walk)
+        return tensor_map.of_pixels(address(buffers), lengths, operand.strides[::-1], (BOX, box_rows), *walk)
     inner, outer = (product.depth, lines) if operand.along_terms else (lines, product.depth)
     lengths = [
-        round_up(inner, _BOX) if operand.filled else inner,
+        round_up(inner, BOX) if operand.filled else inner,
         product.term_slabs,
         outer,
         product.groups if operand.group_stride else 1,
     ]
     strides = [stride or operand.pitch for stride in (operand.slab_stride, operand.pitch, operand.group_stride)]
-    return tensor_map.of_boxes(address(buffers), lengths, strides, [_BOX, 1, box_rows, 1])
+    return tensor_map.of_boxes(address(buffers), lengths, strides, [BOX, 1, box_rows, 1])

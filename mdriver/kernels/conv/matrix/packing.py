@@ -15,14 +15,15 @@ from functools import cached_property
 from mdriver.integers import ceil_div, power_of_two_from, round_up
 from mdriver.kernels import kernel
 from mdriver.kernels.conv import launches
-from mdriver.kernels.conv.grid import Divisor, Grid, divisor, grid
+from mdriver.kernels.conv.grid import Grid, grid
 from mdriver.kernels.conv.launches import THREADS, Layout, Point, point
-from mdriver.kernels.conv.workspace import Address
+from mdriver.kernels.divisor import Divisor, divisor
+from mdriver.kernels.tiles.tile import CHUNK_BYTES, ROW_BYTES
+from mdriver.kernels.workspace import Address
 from mdriver.ops.conv.problem import Axis, Plain
 from mdriver.ops.tensor import Tensor
 from mdriver.runtime.launch import EarlyLaunch, Launch
 
-CHUNK_BYTES, ROW_BYTES = 16, 128
 _ELEMENTS = {1: "char", 2: "u16", 4: "u32"}
 _PIXELS_OF_A_THREAD, _LARGE = 4, 2**21  # in a tensor of so many elements; a smaller one needs every thread it can get
 

@@ -1,65 +1,14 @@
-// Every direction on the wave-level matrix product. A block has one job, and its waves a rectangle of the tile each.
-// Operands arrive STAGES - 1 steps ahead of the products, and fragments one slice ahead.
+// Every direction on the wave-level matrix product.
+#include "../../tiles/portable.h"
 #include "epilogue.h"
-#include "gather.h"
-
-constexpr u32 WAVES_DOWN = THREADS / WAVE / WAVES_ACROSS, SLICES = ROW_BYTES / SLICE_BYTES;
-constexpr u32 DOWN = TILE_ROWS / WAVES_DOWN / TILE, ACROSS = TILE_COLUMNS / WAVES_ACROSS / TILE;
-static_assert(THREADS / WAVE * sizeof(WaveRows) <= STAGES * sizeof(Stage));
-
-struct Slice {
-    Fragment rows[DOWN], columns[ACROSS];
-
-    DEVICE void load(Stage& stage, Spot corner, u32 slice) {
-        UNROLL for (u32 i = 0; i < DOWN; ++i) rows[i] = load_fragment<ROWS>(stage.a(), corner.line + i * TILE, slice);
-        UNROLL for (u32 j = 0; j < ACROSS; ++j) columns[j] = load_fragment<COLUMNS>(stage.b(), corner.along + j * TILE, slice);
-    }
-
-    DEVICE void multiply_into(SumTile<Sum> (&sums)[DOWN][ACROSS]) const {
-        UNROLL for (u32 i = 0; i < DOWN; ++i)
-            UNROLL for (u32 j = 0; j < ACROSS; ++j) multiply_add<TYPE>(sums[i][j], rows[i], columns[j]);
-    }
-};
+#include "source.h"
 
 KERNEL_RESIDENT(THREADS, RESIDENT) conv_matrix(OperandA a, OperandB b, Result result, GRID_CONSTANT Product product) {
-    Stage* const stages = static_cast<Stage*>(dynamic_shared());
-    const u32 wave = thread_index() / WAVE, phases = PHASED ? product.phases.volume() : 1;
-    const Spot corner = {wave / WAVES_ACROSS * DOWN * TILE, wave % WAVES_ACROSS * ACROSS * TILE};
+    const u32 phases = PHASED ? product.phases.volume() : 1;
     const Job job(product, block_index() / phases, block_index() % phases);
-    Gather<OperandA, PanelA, TILE_ROWS> gather_a(a, job, job.first_row);
-    Gather<OperandB, PanelB, TILE_COLUMNS> gather_b(b, job, job.first_column);
-
-    // Steps beyond the last are all zeros, which keeps branches out of the loop.
-    const auto start_copies = [&](u32 step, Stage& stage) {
-        gather_a.start(stage.a(), step), gather_b.start(stage.b(), step);
-        commit_copies();
-    };
-    const auto finish_copies = [&](Stage& stage) { gather_a.finish(stage.a()), gather_b.finish(stage.b()); };
-
-    allow_next_launch();
-    await_previous_launch();
-    UNROLL for (u32 step = 0; step < STAGES - 1; ++step) start_copies(step, stages[step]), finish_copies(stages[step]);
-    await_copies<STAGES - 2>();
-    barrier();
-
-    SumTile<Sum> sums[DOWN][ACROSS] = {};
-    Slice slices[2];
-    slices[0].load(stages[0], corner, 0);
-    NO_UNROLL for (u32 step = 0, reading = 0, filling = STAGES - 1; step < job.steps; ++step) {
-        UNROLL for (u32 slice = 0; slice < SLICES; ++slice) {
-            if (slice == SLICES - 1) {  // every fragment of this step has been loaded
-                finish_copies(stages[filling]);
-                await_copies<STAGES - 2>();
-                barrier();
-                filling = reading, reading = reading + 1 == STAGES ? 0 : reading + 1;
-            }
-            slices[(slice + 1) % 2].load(stages[reading], corner, (slice + 1) % SLICES);
-            if (slice == 0) start_copies(step + STAGES - 1, stages[filling]);
-            slices[slice % 2].multiply_into(sums);
-        }
-    }
-
-    await_copies<0>();
-    barrier();
-    write_sums<TILE>(sums, corner, job, result, reinterpret_cast<WaveRows*>(stages)[wave]);
+    const Source<OperandA, A_ALONG_TERMS> rows = {a, job, job.first_row};
+    const Source<OperandB, B_ALONG_TERMS> columns = {b, job, job.first_column};
+    WaveSums sums = {};
+    multiply(rows, columns, job.steps, sums);
+    write_sums<TILE>(sums, wave_corner(), job, result, wave_passage());
 }

@@ -3,11 +3,10 @@
 // lets a step hold the end of one and the start of the next.
 #pragma once
 
+#include "../../tiles/stage.h"
 #include "../arithmetic.h"
 #include "../grid.h"
-#include "matrix.h"
 
-constexpr u32 STEP = ROW_BYTES / sizeof(TYPE), CHUNK = CHUNK_BYTES / sizeof(TYPE);
 constexpr u32 MOST_PHASES = 8;  // along an axis
 
 // The values of ENDING: what becomes of the sums.
@@ -18,17 +17,6 @@ constexpr bool SPLIT = ENDING == IN_PARTS;
 
 // PLANE_RUN is 0 unless the columns are the pixels of planes; then so many of them are surely in one plane.
 constexpr bool TAPS_IN_COLUMNS = B_IS_WINDOW && !B_ALONG_TERMS, INTO_PLANES = PLANE_RUN > 0;
-
-using PanelA = Panel<TYPE, A_ALONG_TERMS>;
-using PanelB = Panel<TYPE, B_ALONG_TERMS>;
-
-// One step of both operands, in shared memory.
-struct Stage {
-    char a_rows[PanelA::rows_for(TILE_ROWS)][ROW_BYTES], b_rows[PanelB::rows_for(TILE_COLUMNS)][ROW_BYTES];
-
-    DEVICE PanelA a() { return {a_rows[0]}; }
-    DEVICE PanelB b() { return {b_rows[0]}; }
-};
 
 // An operand that is stored as it stands. Either its terms or its lines are adjacent, and the others `pitch` apart.
 struct Matrix {

@@ -21,7 +21,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from mdriver.integers import ceil_div
-from mdriver.kernels.conv.matrix.packing import CHUNK_BYTES, Form, Packed, is_stored_as
+from mdriver.kernels.conv.matrix.packing import Form, Packed, is_stored_as
+from mdriver.kernels.tiles.tile import CHUNK_BYTES
 from mdriver.ops.conv.problem import Axis, Plain
 from mdriver.ops.tensor import Tensor
 

@@ -7,12 +7,13 @@ from typing import Any
 
 from mdriver.integers import ceil_div
 from mdriver.kernels.conv import launches
-from mdriver.kernels.conv.grid import DIVIDEND_LIMIT
-from mdriver.kernels.conv.matrix.cost import Rates, estimate_ms
+from mdriver.kernels.conv.matrix.cost import estimate_ms
 from mdriver.kernels.conv.matrix.product import MOST_STRIDE, Product, products
-from mdriver.kernels.conv.matrix.tiling import Tile, Tiling
+from mdriver.kernels.conv.matrix.tiling import Tiling
 from mdriver.kernels.conv.solver import Algorithm, ConvSolver
-from mdriver.kernels.conv.workspace import Address, Workspace, address_of
+from mdriver.kernels.divisor import DIVIDEND_LIMIT
+from mdriver.kernels.tiles.tile import Rates, Tile
+from mdriver.kernels.workspace import Address, Workspace, address_of
 from mdriver.ops.conv.problem import Conv
 from mdriver.ops.solver import Plan
 from mdriver.runtime.device import DeviceInfo
@@ -100,7 +101,7 @@ class MatrixSolver(ConvSolver):
         chain = min(problem.terms, tiling.part_steps * tiling.step + tiling.parts)
         variant = {
             "form": product.name,
-            "tile": "{}x{} by {}x{} waves, {} resident".format(*tiling.tile),
+            "tile": tiling.tile.name,
             "parts": tiling.parts,
             "tf32": problem.tf32,
         }

@@ -5,14 +5,15 @@ from collections.abc import Mapping
 from ctypes import Structure, c_int, c_uint32, c_uint64, c_void_p
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 from mdriver.integers import ceil_div, round_up
-from mdriver.kernels.conv.grid import Divisor, Grid, divisor, grid
+from mdriver.kernels.conv.grid import Grid, grid
 from mdriver.kernels.conv.launches import Point, point, with_depth
-from mdriver.kernels.conv.matrix.packing import ROW_BYTES
 from mdriver.kernels.conv.matrix.product import MOST_STRIDE, Matrix, Product, Window
-from mdriver.kernels.conv.workspace import Address
+from mdriver.kernels.divisor import Divisor, divisor
+from mdriver.kernels.tiles.tile import ROW_BYTES, Tile
+from mdriver.kernels.workspace import Address
 from mdriver.runtime.launch import Argument
 
 
@@ -51,14 +52,6 @@ class _Product(Structure):
         *((name, Point) for name in ("result_size", "filter", "tap_step", "shift_step")),
         ("taps", _TapRun * MOST_STRIDE * 3),
     )
-
-
-class Tile(NamedTuple):
-    rows: int
-    columns: int
-    waves_down: int
-    waves_across: int = 1
-    resident: int = 1  # blocks in a compute unit
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,8 @@
 // OWN_ROWS by OWN_COLUMNS in registers. The operands pass through shared memory in panels of STEP terms.
 #pragma once
 
-#include "arithmetic.h"
+#include "sum.h"
+#include "vector.h"
 
 constexpr u32 QUAD = 4;  // lines, that is rows or columns, in one access to shared memory
 constexpr u32 THREADS_DOWN = TILE_ROWS / OWN_ROWS, THREADS_ACROSS = TILE_COLUMNS / OWN_COLUMNS;
@@ -99,11 +100,3 @@ private:
         }
     }
 };
-
-DEVICE u32 take_digit(Offset& index, u32 base) {
-    const u32 digit = index % base;
-    index /= base;
-    return digit;
-}
-
-DEVICE Offset smaller(Offset a, Offset b) { return a < b ? a : b; }

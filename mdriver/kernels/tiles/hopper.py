@@ -1,0 +1,39 @@
+"""The tiles and blocks of hopper.h."""
+
+from mdriver.integers import ceil_div
+from mdriver.kernels.tiles.tile import Block, Rates, Tile
+from mdriver.runtime.device import DeviceInfo
+
+BOX = 64  # elements in a row that the copy engine writes
+_GROUP_WAVES, _SLICE = 4, 16
+_MOST_STAGES = 8
+_PASSAGE_BYTES, _BARRIER_BYTES, _RESERVED_BYTES = 2048, 16, 1024  # of a wave, a stage, and a block
+
+RATES = Rates(
+    sum_step=0.0191, line=1.21, step_latency=112, sum_written=0.038, part_byte=0.082, own_line=0.78, ragged_line=1.4
+)
+
+# Four waves make a group, which has 64 or 128 of the rows. No thread has room for more than 128 sums.
+TILES = (
+    *(Tile(192, columns, 12) for columns in (128, 192)),
+    *(Tile(128, columns, 8) for columns in (128, 160, 192, 256)),
+    *(Tile(256, columns, 8) for columns in (16, 32, 64, 128)),
+    Tile(64, 192, 4),
+    *(Tile(64, columns, 4, resident=2) for columns in (64, 128, 256)),
+    Tile(128, 64, 4, resident=2),
+)
+
+
+def block(tile: Tile, stage_bytes: int, depth: int, device: DeviceInfo) -> Block:
+    """No step has more than `depth` terms."""
+    room = (device.shared_bytes + _RESERVED_BYTES) // tile.resident - _RESERVED_BYTES
+    passages, stage = tile.waves_down * _PASSAGE_BYTES, stage_bytes + _BARRIER_BYTES
+    stages = min(_MOST_STAGES, (room - passages) // stage)
+    threads = (tile.waves_down + 1) * device.wave
+    constants = {
+        "THREADS": threads,
+        "GROUPS": tile.waves_down // _GROUP_WAVES,
+        "STAGES": stages,
+        "USED_SLICES": ceil_div(min(depth, BOX), _SLICE),
+    }
+    return Block(threads, passages + stages * stage, constants)

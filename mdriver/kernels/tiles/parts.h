@@ -1,0 +1,40 @@
+// Finishes sums that blocks have left in parts. The order is fixed, so results repeat.
+// A thread has RUN adjacent sums; where there are many parts of few sums, `sharers` threads divide the parts.
+#pragma once
+
+#include "sum.h"
+#include "vector.h"
+
+constexpr u32 AT_ONCE = 8;  // loads under way
+
+using Run = Vector<Sum, RUN>;
+
+DEVICE void add(Run& total, Run more) {
+    UNROLL for (u32 i = 0; i < RUN; ++i) total.of[i] += more.of[i];
+}
+
+// The result has `parts` as [part][count], its `count`, and write(offset, run).
+template <class Offset, class Result> DEVICE void add_parts(const Result& result, u32 parts, u32 sharers, u32 blocks) {
+    __shared__ Run totals[THREADS];
+    const u32 thread = thread_index(), lanes = THREADS / sharers;
+    allow_next_launch();
+    await_previous_launch();
+    for (Offset first = Offset(block_index()) * lanes * RUN; first < result.count; first += blocks * lanes * RUN) {
+        const Offset offset = first + thread % lanes * RUN;
+        Run total = {};
+        const u32 own_parts = offset < result.count ? parts : 0;
+        for (u32 batch = thread / lanes; batch < own_parts; batch += AT_ONCE * sharers) {
+            Run terms[AT_ONCE] = {};
+            UNROLL for (u32 i = 0, part = batch; i < AT_ONCE; ++i, part += sharers)
+                if (part < own_parts) terms[i] = Run::load(result.parts + part * result.count + offset);
+            UNROLL for (const Run& term : terms) add(total, term);
+        }
+        for (u32 half = THREADS / 2; half >= lanes; half /= 2) {
+            totals[thread] = total;
+            barrier();
+            if (thread < half) add(total, totals[thread + half]);
+            barrier();
+        }
+        if (thread < lanes && offset < result.count) result.write(offset, total);
+    }
+}

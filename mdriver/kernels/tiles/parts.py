@@ -1,0 +1,41 @@
+"""The launch of parts.h."""
+
+from ctypes import c_uint32
+from dataclasses import dataclass
+from typing import Any
+
+from mdriver.integers import ceil_div, power_of_two_from
+from mdriver.kernels import kernel
+from mdriver.runtime.device import DeviceInfo
+from mdriver.runtime.launch import Argument, EarlyLaunch, Launch
+
+_THREADS = 256
+
+
+@dataclass(frozen=True)
+class Parts:
+    """So many sums, each in so many parts."""
+
+    count: int
+    parts: int
+
+    @property
+    def _run(self) -> int:
+        return 1 if self.count % 4 else 4
+
+    def _sharers(self, device: DeviceInfo) -> int:
+        to_fill_the_device = ceil_div(2 * _THREADS * device.compute_units, self.count // self._run)
+        return min(64, power_of_two_from(min(to_fill_the_device, ceil_div(self.parts, 8))))
+
+    def chain(self, device: DeviceInfo) -> int:
+        """What adding them adds to it."""
+        sharers = self._sharers(device)
+        return ceil_div(self.parts, sharers) + sharers.bit_length() if self.parts > 1 else 0
+
+    def launches(self, source: str, name: str, result: Argument, device: DeviceInfo, **constants: Any) -> list[Launch]:
+        if self.parts == 1:
+            return []
+        sharers = self._sharers(device)
+        blocks = min(ceil_div(self.count // self._run * sharers, _THREADS), 64 * device.compute_units)
+        code = kernel(source, name, THREADS=_THREADS, RUN=self._run, **constants)
+        return [EarlyLaunch(code, blocks, _THREADS, [result, *map(c_uint32, (self.parts, sharers, blocks))])]
