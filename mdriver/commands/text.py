@@ -48,12 +48,16 @@ def comparison_lines(record: Record) -> Iterator[str]:
 def failed_figure(check: Check) -> str:
     """What follows the colon of a FAILED line: the figure and limit of the check that failed."""
     if check.rms <= check.rms_limit or math.isinf(check.rms_limit):
-        return f"{check.worst.ratio:g} > 1 (worst element, in units of its bound)"
+        what = "share kept" if check.coverage == "share" else "worst element"
+        return f"{check.worst.ratio:g} > 1 ({what}, in units of its bound)"
     return f"{check.rms:g} > {check.rms_limit:g} (RMS)"
 
 
 def failure_details(check: Check) -> Iterator[str]:
     worst = check.worst
+    if check.coverage == "share":
+        yield f"  share kept: {worst.value:g} of {check.name}, should be {worst.expected:g} within {worst.bound:.3g}"
+        return
     place = f"{check.name}[{', '.join(map(str, worst.index))}]"
     kind, place = ("checksum", f"the one from {place} on") if check.coverage == "checksum" else ("element", place)
     yield f"  worst {kind}: {place} is {worst.value:.9g}, should be {worst.expected:.9g} within {worst.bound:.3g}"

@@ -107,7 +107,9 @@ class Bench(Generic[P]):
                 memory.reset()
                 call_again()
         if verifier:
-            self._verify(verifier, plan)
+            with Stopwatch() as verifying:
+                self._verify(verifier, plan)
+            record.host.verifying_ms = verifying.ms
         if verifier or settings.buffer_check:
             record.damage += memory.damaged_guards()
 
@@ -159,8 +161,8 @@ class Bench(Generic[P]):
         record, paths = self.record, self.settings.raw.references
         with raw_files.saving_references(paths, self.memory) as save:
             checks = verifier.check(self.reference, self._chain, self.settings.rms_limit, also=save)
-        record.checks = [check for check in checks if check.coverage != "checksum"]
-        record.further_checks = [check for check in checks if check.coverage == "checksum"]
+        record.checks = [check for check in checks if check.coverage in ("full", "sampled")]
+        record.further_checks = checks[len(record.checks) :]
         record.notes += [*self.reference.notes, *(f"Wrote output to file {path}" for path in paths.values())]
         return checks
 

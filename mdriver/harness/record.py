@@ -22,6 +22,7 @@ class Element:
     expected: float
     bound: float
     ratio: float  # error over bound; above 1 is wrong
+    operands: dict[str, float] = field(default_factory=dict)  # of a wrong one, if the op is elementwise
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Check:
     worst: Element
     wrong: int
     elements: int
-    coverage: str = "full"  # or "sampled", or "checksum"
+    coverage: str = "full"  # or "sampled", "checksum" or "share"
     exact: bool = False  # of a second call, on small integers
 
 
@@ -84,12 +85,13 @@ class Solution:
 
 @dataclass
 class HostTimes:
-    """Spent ahead of the timed calls, in milliseconds."""
+    """Spent outside the timed calls, in milliseconds."""
 
     planning_ms: float = 0.0
     compiling_ms: float = 0.0
     searching_ms: float = 0.0
     warm_up_ms: float | None = None
+    verifying_ms: float = 0.0
 
 
 @dataclass

@@ -144,6 +144,8 @@ def _judge(record: Record) -> None:
 
 
 def _fault(check: Check) -> str:
+    if check.coverage == "share":
+        return f"{check.name}: a share of {check.worst.value:g} is kept, in place of {check.worst.expected:g}"
     if not check.wrong:
         return f"{check.name}: RMS figure {check.rms:g} exceeds {check.rms_limit:g}"
     what = {"full": "elements", "sampled": "sampled elements", "checksum": "checksums"}[check.coverage]

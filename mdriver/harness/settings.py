@@ -17,6 +17,10 @@ def names_a_file(solver: str) -> bool:
     return solver.endswith(".py")
 
 
+def is_ours(solver: str | None) -> bool:
+    return not (solver == "torch" or (solver and names_a_file(solver)))
+
+
 class Tuning(enum.IntEnum):
     """MIOpen's numbers."""
 

@@ -1,17 +1,19 @@
 """Holds a call's results against the reference, and its inputs against what they were."""
 
+import math
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from mdriver.harness.buffers import DeviceTensors
 from mdriver.harness.compare import Comparison
 from mdriver.harness.progress import Counter, Progress
-from mdriver.harness.record import Check, Damage
+from mdriver.harness.record import Check, Damage, Element
 from mdriver.host_ref.boxes import read_box
 from mdriver.host_ref.data import Array
-from mdriver.host_ref.reference import Box, Expect, Place, Reference, Window, pieces
+from mdriver.host_ref.reference import Box, Expect, Place, Reference, Share, Window, pieces
 from mdriver.host_ref.workers import Workers
 from mdriver.ops.tensor import Role
 
@@ -40,7 +42,7 @@ class Verifier:
     def check(
         self, reference: Reference, chain: int, user_limit: float | None, also: Expect | None = None
     ) -> list[Check]:
-        """One for each output, and if those are sampled, a checksum's for each. `also` sees what is expected."""
+        """One for each output, then any checksums and shares. `also` sees what is expected."""
         memory, outputs = self._memory, self._memory.having(Role.OUTPUT)
         coverage = "sampled" if reference.sampled else "full"
         comparisons = {tensor.name: Comparison(tensor, coverage, reference.exact) for tensor in outputs}
@@ -63,4 +65,22 @@ class Verifier:
             if checksums:
                 reference.compute_checksum(memory, self._workers, chain, lambda name, *s: checksums[name].add_sum(*s))
         limits = reference.rms_limit, user_limit, chain, reference.ill_conditioned(chain)
-        return [comparison.verdict(*limits) for comparison in (*comparisons.values(), *checksums.values())]
+        checks = (comparison.verdict(*limits) for comparison in (*comparisons.values(), *checksums.values()))
+        return [
+            *(self._with_operands(check, reference.operands) for check in checks),
+            *map(_check_of, reference.shares()),
+        ]
+
+    def _with_operands(self, check: Check, names: Sequence[str]) -> Check:
+        if not check.wrong:
+            return check
+        memory, box = self._memory, Box(tuple(range(index, index + 1) for index in check.worst.index))
+        values = {name: read_box(memory, memory.tensors[name], box, np.empty(box.shape)).item() for name in names}
+        return replace(check, worst=replace(check.worst, operands=values))
+
+
+def _check_of(share: Share) -> Check:
+    difference = abs(share.found - share.expected)
+    worst = Element((), share.found, share.expected, share.bound, difference / share.bound)
+    passed = worst.ratio <= 1
+    return Check(share.name, passed, difference, math.inf, None, difference, worst, int(not passed), 1, "share")

@@ -71,6 +71,13 @@ def kinks(act: Activation) -> tuple[float, ...]:
     return {Kind.CLIPPED_RELU: (0.0, act.alpha), Kind.CLAMP: (act.alpha, act.beta)}.get(act.kind, ())
 
 
+def why_steep(act: Activation) -> str | None:
+    """A jump, a pole or a large slope magnifies the rounding of the argument."""
+    if act.kind == Kind.POWER and not 1 <= act.gamma <= 10:
+        return "power activation with gamma below 1 or above 10"
+    return "tanh activation with alpha beyond 10" if act.kind == Kind.TANH and abs(act.alpha) > 10 else None
+
+
 def near_kink(act: Activation, v: Array, v_error: Array) -> Array:
     """Where honest rounding can put v on either side of a kink."""
     near = np.zeros_like(v, dtype=bool)

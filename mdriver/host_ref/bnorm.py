@@ -11,7 +11,6 @@ from mdriver.host_ref.data import Array, Distribution
 from mdriver.host_ref.normalise import DRIFT, Statistics, affine, sum_scale
 from mdriver.host_ref.reference import ULP, Expect, Memory, Reference, Window, rounding_unit
 from mdriver.host_ref.workers import Workers
-from mdriver.ops.activation import Kind
 from mdriver.ops.bnorm import EPSILON, MOMENTUM, BatchNorm
 from mdriver.ops.tensor import FP32
 
@@ -27,10 +26,7 @@ class BatchNormReference(Reference):
         self.rms_limit = 1e-4 if problem.types.data == FP32 else 2e-3
 
     def ill_conditioned(self, chain: int) -> str | None:
-        act = self._act
-        if act.kind == Kind.POWER and not 1 <= act.gamma <= 10:
-            return "power activation with gamma below 1 or above 10"
-        return "tanh activation with alpha beyond 10" if act.kind == Kind.TANH and abs(act.alpha) > 10 else None
+        return activation.why_steep(self._act)
 
     def distributions(self) -> Mapping[str, Distribution]:
         _, channels, inner = self._problem.view

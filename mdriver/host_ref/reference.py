@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from mdriver.host_ref.data import Array, Distribution
 from mdriver.host_ref.workers import Workers
@@ -66,11 +66,21 @@ Expect = Callable[[str, Place, Array, Array], None]
 ExpectSum = Callable[[str, Box, Array, Array, Array], None]
 
 
+class Share(NamedTuple):
+    """Of an output's elements that are not zero, where that is a matter of chance."""
+
+    name: str
+    found: float
+    expected: float
+    bound: float
+
+
 class Reference(ABC):
     rms_limit: float
     sampled = False
     exact = False  # its data leaves nothing to round but the result
     notes: Sequence[str] = ()  # for the user, once all is computed
+    operands: Sequence[str] = ()  # inputs of the outputs' shape, whose values at a wrong element are reported
 
     def ill_conditioned(self, chain: int) -> str | None:
         """Why honest results of this problem can exceed the RMS limit, if they can."""
@@ -90,6 +100,10 @@ class Reference(ABC):
     def compute_checksum(self, memory: Memory, workers: Workers, chain: int, expect: ExpectSum) -> None:
         """Only if `sampled`: every element is part of one sum."""
         raise NotImplementedError
+
+    def shares(self) -> Sequence[Share]:
+        """After `compute`."""
+        return ()
 
     def magnified(self, by: Magnification) -> "Reference":
         """The one for a plan that declares this."""

@@ -17,7 +17,7 @@ from mdriver.harness.settings import (
     Search,
     Settings,
     Tuning,
-    names_a_file,
+    is_ours,
 )
 from mdriver.kernels.conv import FALLBACK
 from mdriver.ops.conv import FLAGS, Conv
@@ -49,13 +49,9 @@ def jobs(problems: Sequence[Conv], settings: Settings, flags: Values, notes: lis
         yield Job(problem, own)
 
 
-def _is_ours(solver: str | None) -> bool:
-    return not (solver == "torch" or (solver and names_a_file(solver)))
-
-
 def _with_choice(settings: Settings, flags: Values, notes: list[str]) -> Settings:
     solution, solver = flags["solution"], settings.solver
-    if solver is not None and solver not in (ALL_SOLVERS, PORTABLE_SOLVERS) and _is_ours(solver):
+    if solver is not None and solver not in (ALL_SOLVERS, PORTABLE_SOLVERS) and is_ours(solver):
         solver = selection.solver_of_text(solver, "--solver")
     immediate = isinstance(solution, str) or solution >= 0
     if immediate and solution:
@@ -118,7 +114,7 @@ def _for_bias(problem: Conv, first: Conv, settings: Settings) -> Settings:
         solver = None if settings.solver == ALL_SOLVERS else settings.solver
         as_chosen = Settings(solver=solver, find=replace(settings.find, search=Search.NEVER))
         feeder = Job(first.unblended, as_chosen)
-    solver = None if _is_ours(settings.solver) else settings.solver
+    solver = None if is_ours(settings.solver) else settings.solver
     return replace(settings, solver=solver, find=None, tuning=Tuning.DEFAULT, feeder=feeder)
 
 

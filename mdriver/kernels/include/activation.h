@@ -19,14 +19,24 @@ DEVICE float expm1(float v) {
     return v * series;
 }
 
-DEVICE float logistic(float v) { return 1 / (1 + exp(-v)); }
+// These use the one-instruction functions, or in 16 bits the arithmetic would take longer than the memory.
+constexpr float LOG2_E = 1.44269504f, LN_2 = 0.693147181f;
+
+DEVICE float decay(float v) { return exp2(abs(v) * -LOG2_E); }
+DEVICE float logistic(float v) { return reciprocal(1 + exp2(v * -LOG2_E)); }
+DEVICE float softplus(float v) { return fma(LN_2, log2(1 + decay(v)), at_least(0, v)); }
+
+DEVICE float logistic_slope(float v) {
+    const float e = decay(v), y = reciprocal(1 + e);
+    return e * y * y;
+}
 
 DEVICE float tanh(float v) {
     const float e = expm1(-2 * abs(v));
-    return (v < 0 ? e : -e) / (e + 2);
+    return (v < 0 ? e : -e) * reciprocal(e + 2);
 }
 
-DEVICE float positive_power(float base, float exponent) { return base <= 0 ? 0 : exp(exponent * log(base)); }
+DEVICE float positive_power(float base, float exponent) { return base <= 0 ? 0 : exp2(exponent * log2(base)); }
 }  // namespace math
 
 template <ActivationKind KIND> struct Activation {
@@ -38,7 +48,7 @@ template <ActivationKind KIND> struct Activation {
             case LOGISTIC: return logistic(v);
             case TANH: return beta * math::tanh(alpha * v);
             case RELU: return at_least(0, v);
-            case SOFTPLUS: return at_least(0, v) + math::log(1 + math::exp(-math::abs(v)));
+            case SOFTPLUS: return softplus(v);
             case ABS: return math::abs(v);
             case POWER: return positive_power(math::fma(beta, v, alpha), gamma);
             case CLIPPED_RELU: return at_most(alpha, at_least(0, v));
@@ -52,15 +62,15 @@ template <ActivationKind KIND> struct Activation {
     DEVICE float slope(float v) const {
         using namespace math;
         switch (KIND) {
-            case LOGISTIC: return logistic(v) * logistic(-v);
-            case TANH: return 4 * alpha * beta * logistic(2 * alpha * v) * logistic(-2 * alpha * v);
+            case LOGISTIC: return logistic_slope(v);
+            case TANH: return 4 * alpha * beta * logistic_slope(2 * alpha * v);
             case RELU: return v > 0;
             case SOFTPLUS: return logistic(v);
             case ABS: return v > 0 ? 1 : -1;
             case POWER: return gamma * beta * positive_power(math::fma(beta, v, alpha), gamma - 1);
             case CLIPPED_RELU: return 0 < v && v <= alpha;
             case LEAKY_RELU: return v > 0 ? 1 : alpha;
-            case ELU: return v > 0 ? 1 : alpha * math::exp(v);
+            case ELU: return v > 0 ? 1 : alpha * decay(v);
             case CLAMP: return alpha < v && v <= beta;
             default: return 1;
         }

@@ -1,0 +1,41 @@
+"""dropout, and the original's lines and files for it."""
+
+import statistics
+from collections.abc import Iterator
+
+from mdriver.commands import lines
+from mdriver.commands.op import Op
+from mdriver.commands.raw import RawFlags
+from mdriver.harness.op import Implementation, reference_in
+from mdriver.harness.record import Record
+from mdriver.harness.settings import is_ours
+from mdriver.kernels.elementwise import DropoutStream
+from mdriver.ops.dropout import DUMP, Dropout
+from mdriver.ops.flags import TIME, Values
+from mdriver.peers.dropout import TorchDropout
+
+_FILES = RawFlags(DUMP, dumps={"x": "in", "dy": "dout"}, references={"y": "fwd_out_cpu", "dx": "bwd_out_cpu"})
+
+
+def _timing_lines(problem: Dropout, record: Record, flags: Values) -> Iterator[str]:
+    if not flags[TIME.long]:
+        return
+    if record.wall_ms is not None:
+        yield f"Wall-clock Time {'Backward ' * problem.backward}Dropout Elapsed: {record.wall_ms:f} ms"
+    mean = statistics.fmean(record.samples_ms)
+    yield f"GPU Kernel Time {lines.direction(record)} Dropout. Elapsed: {mean:f} ms (average)"
+    if problem.backward and record.checks:
+        yield f"CPU Time Backward Dropout. Elapsed: {record.host.verifying_ms:f} ms (average)"
+
+
+def _verdict_lines(problem: Dropout, record: Record, flags: Values) -> Iterator[str]:
+    title = f"{lines.direction(record)} Dropout"
+    return lines.verdict(
+        record,
+        lambda: f"{title} Verifies on CPU and GPU ({record.checks[0].rms:g})",
+        lambda _, why: f"{title} FAILED: {why}",
+    )
+
+
+_REFERENCE = reference_in("dropout:DropoutReference", lambda settings: (is_ours(settings.solver),))
+OP = Op(Implementation(_REFERENCE, [DropoutStream()], TorchDropout()), _timing_lines, _verdict_lines, jobs=_FILES.jobs)

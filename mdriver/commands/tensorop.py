@@ -1,0 +1,37 @@
+"""tensorop, and the original's lines for it."""
+
+from collections.abc import Iterator
+
+from mdriver.commands import lines
+from mdriver.commands.elementwise import differences, stats_lines
+from mdriver.commands.op import Op
+from mdriver.harness.op import Implementation, reference_in
+from mdriver.harness.record import Record
+from mdriver.kernels.elementwise import TensorOpStream
+from mdriver.ops.flags import TIME, Values
+from mdriver.ops.tensorop import TensorOp
+from mdriver.peers.tensorop import TorchTensorOp
+
+
+def _timing_lines(problem: TensorOp, record: Record, flags: Values) -> Iterator[str]:
+    asked = bool(flags[TIME.long])
+    yield from lines.least_and_mean_times(record, asked, "Wall-clock Time Tensor Ops", "GPU Kernel {} Time Tensor Op")
+    if asked:
+        yield from stats_lines("tensor op", problem, record)
+
+
+def _verdict_lines(problem: TensorOp, record: Record, flags: Values) -> Iterator[str]:
+    for where, check in differences(problem, record):
+        worst = check.worst
+        values = f"cpu value = {worst.expected:g} , gpu_val = {worst.value:g}"
+        yield f"Difference in Tensor Op result: {where} {values} tolreance = {worst.bound:g}"  # the original's spelling
+    yield from lines.verdict(
+        record, lambda: "Tensor Op verifies on CPU and GPU", lambda _, why: f"Tensor Op FAILED: {why}"
+    )
+
+
+OP = Op(
+    Implementation(reference_in("tensorop:TensorOpReference"), [TensorOpStream()], TorchTensorOp()),
+    _timing_lines,
+    _verdict_lines,
+)

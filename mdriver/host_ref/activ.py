@@ -1,0 +1,90 @@
+"""activ's data and reference. The formulas are those of the fused activations."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from mdriver.host_ref import activation
+from mdriver.host_ref.data import Array, Distribution, rounded
+from mdriver.host_ref.elementwise import ElementwiseReference, Result, widened
+from mdriver.host_ref.reference import Memory, Window
+from mdriver.host_ref.workers import Workers
+from mdriver.ops.activ import Activ
+from mdriver.ops.activation import Kind
+from mdriver.ops.tensor import BF16, FP16, FP32
+
+_RMS_LIMITS = {FP32: 80 * FP32.epsilon, FP16: 8.2e-3, BF16: 6.56e-2}
+_FARTHEST_KINK = 1000  # that the data reaches
+_TIE_STEP = 61  # one element in so many lies on a kink
+_POLE_GAP = 0.005
+_WITH_EXP = (Kind.LOGISTIC, Kind.TANH, Kind.SOFTPLUS, Kind.ELU)
+_SIZES = (1, 1, 1, 4, 1, 1 / 64, 50)  # at the last a careless exp overflows
+
+
+class ActivReference(ElementwiseReference):
+    def __init__(self, problem: Activ) -> None:
+        super().__init__(problem)
+        self._problem, self._act = problem, problem.activation
+        self._kinks = [kink for kink in activation.kinks(self._act) if abs(kink) <= _FARTHEST_KINK]
+        self.rms_limit = _RMS_LIMITS[problem.dtype]
+        self.operands = ("dy", "x", "y") if problem.backward else ("x",)
+
+    def ill_conditioned(self, chain: int) -> str | None:
+        return activation.why_steep(self._act)
+
+    def distributions(self) -> Mapping[str, Distribution]:
+        ladder = _SIZES if self._act.kind in _WITH_EXP else (1,)
+        x = Distribution(min([0, *self._kinks]) - 2, max([0, *self._kinks]) + 2, channels=len(ladder), ladder=ladder)
+        return {"x": x, "y": Distribution(-1, 1), "dy": Distribution(0.25, 1, either_sign=True)}
+
+    def prepare(self, memory: Memory, workers: Workers, chain: int) -> None:
+        dtype = self._problem.dtype
+
+        def visit(window: Window) -> None:
+            (x,) = widened(memory, window, "x")
+            if self._kinks:
+                self._move_about_kinks(x, window.start)
+                memory.write("x", window, x)
+            if self._problem.backward:
+                memory.write("y", window, rounded(activation.value(self._act, x), dtype))
+
+        workers.run(visit, self.windows())
+
+    def _move_about_kinks(self, x: Array, start: int) -> None:
+        """Onto those at which the formula leaves no doubt, and off those at which rounding may pick the side."""
+        act, dtype = self._act, self._problem.dtype
+        if act.kind == Kind.POWER:
+            gap = max(_POLE_GAP / abs(act.beta), 4 * dtype.epsilon * abs(self._kinks[0]))
+            beside = self._kinks[0] + np.copysign(min(2 * gap, _FARTHEST_KINK), act.beta)
+            x[np.abs(x - self._kinks[0]) < gap] = rounded(np.array(beside), dtype)
+            return
+        for place, kink in enumerate(self._kinks, start=1):
+            nearest = float(rounded(np.array(kink), dtype))
+            if nearest == kink:
+                x[0, (7 * place - start) % _TIE_STEP :: _TIE_STEP] = kink
+            else:
+                x[x == nearest] = rounded(np.array(nearest - 0.5 - abs(nearest) / 8), dtype)
+
+    def results(self, memory: Memory, window: Window) -> Iterator[Result]:
+        act, (x,) = self._act, widened(memory, window, "x")
+        if not self._problem.backward:
+            yield "y", *activation.value_and_error(act, x, np.zeros_like(x))
+            return
+        y, dy = widened(memory, window, "y", "dy")
+        slope, error = activation.slope_and_error(act, x, np.zeros_like(x))
+        if act.kind == Kind.CLIPPED_RELU:
+            slope[x == act.alpha] = 0
+        yield "dx", dy * slope, np.abs(dy) * (error + self._error_through_y(x, y))
+
+    def _error_through_y(self, x: Array, y: Array) -> Array | float:
+        """Of a slope that is taken from the stored y."""
+        act, dtype = self._act, self._problem.dtype
+        y_error = dtype.epsilon * np.minimum(np.abs(y), dtype.largest) + dtype.tiny
+        if act.kind == Kind.POWER:
+            base = act.alpha + act.beta * x
+            return np.where(base > 0, abs(act.gamma * act.beta) * y_error / base, 0)
+        if act.kind == Kind.TANH and act.beta:
+            return np.asarray(2 * abs(act.alpha / act.beta) * np.minimum(np.abs(y), abs(act.beta)) * y_error)
+        if act.kind == Kind.ELU:
+            return np.asarray(y_error * (x <= 0))
+        return y_error if act.kind == Kind.LOGISTIC else 0.0

@@ -1,0 +1,50 @@
+"""An activation on its own: y = act(x), and dx = dy act'(x)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from mdriver.ops import layer
+from mdriver.ops.activation import Activation, Kind
+from mdriver.ops.elementwise import Elementwise
+from mdriver.ops.flags import Flag, FlagTable, Values, integer, real, real_text
+from mdriver.ops.problem import Parsed
+from mdriver.ops.tensor import Tensor
+
+_KINDS = ", ".join(f"{kind.value} {kind.name.lower().replace('_', ' ')}" for kind in Kind)
+
+BASE_ARGS = layer.base_args("activ")
+FLAGS = FlagTable(
+    layer.BOTH_PASSES,
+    *layer.nchw_flags(),
+    Flag("mode", "m", "3", integer(0, len(Kind) - 1), _KINDS),
+    Flag("alpha", "A", "1", real, "the parameter a of modes 2 and 6 to 10"),
+    Flag("beta", "B", "1", real, "the parameter b of modes 2, 6 and 10"),
+    Flag("gamma", "G", "1", real, "the exponent of mode 6"),
+    *layer.running_flags(),
+)
+
+
+@dataclass(frozen=True)
+class Activ(Elementwise):
+    op = "activ"
+    activation: Activation
+
+    def words(self) -> Iterator[str]:
+        yield from layer.nchw_words(self.shape)
+        yield f"-m {self.activation.kind.value}"
+        for letter, parameter in zip("ABG", self.activation.parameters, strict=False):
+            yield f"-{letter} {real_text(parameter)}"
+
+    @property
+    def tensors(self) -> tuple[Tensor, ...]:
+        if not self.backward:
+            return self.input("x"), self.output("y")
+        # y is there for kernels that take the slope from it, as MIOpen's do.
+        x = replace(self.input("x"), needed=bool(self.activation))
+        return x, replace(self.input("y"), needed=False), self.input("dy"), self.output("dx")
+
+
+def parse(base_arg: str, values: Values) -> Parsed:
+    activation = Activation.of(*(values[name] for name in ("mode", "alpha", "beta", "gamma")))
+    passes = layer.passes(Activ.op, values, has_backward=True)
+    return Parsed(tuple(Activ(BASE_ARGS[base_arg], name, layer.nchw_shape(values), activation) for name in passes))

@@ -1,0 +1,74 @@
+"""a = v, a = v a, or c = f(alpha1 a, alpha2 b) + beta c."""
+
+import enum
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from mdriver.ops import layer
+from mdriver.ops.elementwise import Elementwise
+from mdriver.ops.flags import Flag, FlagTable, Values, integer, real, real_text
+from mdriver.ops.problem import Parsed
+from mdriver.ops.tensor import Tensor
+
+
+class Operation(enum.IntEnum):
+    FILL = 0
+    SCALE = 1
+    ADD = 2
+    MULTIPLY = 3
+    MINIMUM = 4
+    MAXIMUM = 5
+
+    @property
+    def unary(self) -> bool:
+        return self in (Operation.FILL, Operation.SCALE)
+
+
+_OPERATIONS = ", ".join(f"{operation.value} {operation.name.lower()}" for operation in Operation)
+
+BASE_ARGS = layer.base_args("tensorop")
+FLAGS = FlagTable(
+    layer.FORWARD_ONLY,
+    *layer.nchw_flags((64, 3, 32, 32)),
+    Flag("tensor_op", "o", "0", integer(0, len(Operation) - 1), _OPERATIONS),
+    Flag("tensor_val", "v", "1", real, "the value of operation 0, or the factor of 1"),
+    Flag("alpha1", "A", "1", real, "the factor on a, in operations 2 to 5"),
+    Flag("alpha2", "B", "1", real, "the factor on b, in operations 2 to 5"),
+    Flag("beta", "G", "0", real, "the factor on what c held, in operations 2 to 5"),
+    *layer.running_flags(),
+)
+
+
+@dataclass(frozen=True)
+class TensorOp(Elementwise):
+    op = "tensorop"
+    operation: Operation
+    value: float = 1.0
+    alpha1: float = 1.0
+    alpha2: float = 1.0
+    beta: float = 0.0
+
+    def words(self) -> Iterator[str]:
+        yield from layer.nchw_words(self.shape)
+        yield f"-o {self.operation.value}"
+        factors = {"v": self.value} if self.operation.unary else {"A": self.alpha1, "B": self.alpha2, "G": self.beta}
+        yield from (f"-{letter} {real_text(factor)}" for letter, factor in factors.items())
+
+    @property
+    def tensors(self) -> tuple[Tensor, ...]:
+        if self.operation.unary:
+            return layer.blended(self.output("a"), self.operation is Operation.SCALE)
+        return self.input("a"), self.input("b"), *layer.blended(self.output("c"), bool(self.beta))
+
+    @property
+    def flops(self) -> int:
+        if self.operation.unary:
+            return self.count * (self.operation is Operation.SCALE)
+        return self.count * (1 + (self.alpha1 != 1) + (self.alpha2 != 1) + 2 * bool(self.beta))
+
+
+def parse(base_arg: str, values: Values) -> Parsed:
+    (name,), operation = layer.passes(TensorOp.op, values, has_backward=False), Operation(values["tensor_op"])
+    binary = {factor: values[factor] for factor in ("alpha1", "alpha2", "beta")}
+    factors = {"value": values["tensor_val"]} if operation.unary else binary
+    return Parsed((TensorOp(BASE_ARGS[base_arg], name, layer.nchw_shape(values), operation, **factors),))
