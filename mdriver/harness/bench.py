@@ -172,6 +172,7 @@ class Bench(Generic[P]):
         if exact is None:
             return False
         self._generate(exact)
+        exact.prepare(self.memory, self.workers, self._chain)
         verifier = Verifier(self.memory, self.workers, self.progress)
         self.memory.reset_outputs()
         self._call_again()

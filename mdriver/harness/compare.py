@@ -10,7 +10,7 @@ from mdriver.errors import UsageError
 from mdriver.harness.record import Check, Element
 from mdriver.host_ref.data import Array, rounded
 from mdriver.host_ref.reference import Box, Place
-from mdriver.ops.tensor import FP16, FP32, Tensor
+from mdriver.ops.tensor import FP16, FP32, FP64, Tensor
 
 _FEW_ELEMENTS = 16
 _LONG_CHAIN = 100_000
@@ -29,6 +29,8 @@ class Comparison:
     tensor: Tensor
     coverage: str = "full"
     exact: bool = False  # then only the nearest value of the type will do
+    selects: bool = False  # this and the next as in `Reference`
+    non_finite: bool = False
     _errors: list[float] = field(default_factory=list)  # sums of squares, one for each window
     _roundings: list[float] = field(default_factory=list)  # not for fp32 or fp16, whose own cannot near a limit
     _bounds: list[float] = field(default_factory=list)
@@ -44,9 +46,16 @@ class Comparison:
         dtype = self.tensor.dtype
         error = np.empty_like(expected)
         error[...] = stored
+        shown = None
+        if self.non_finite and not (finite := np.isfinite(expected)).all():
+            # There a match counts as 0 for 0, and anything else as NaN for 0.
+            matches = (error == expected) | (np.isnan(error) & np.isnan(expected))
+            error = np.where(finite, error, np.where(matches, 0.0, np.nan))
+            shown, expected = expected, np.where(finite, expected, 0.0)
+            arithmetic_error = np.where(finite, arithmetic_error, dtype.tiny)
         bound = np.abs(expected)
         largest = float(bound.max())
-        if largest > _LARGEST_FOR_FP32:
+        if largest > _LARGEST_FOR_FP32 and not (self.selects or dtype == FP64):
             raise UsageError(f"{self.tensor.name} reaches {largest:.3g} here, too large to be computed in fp32")
         if largest + arithmetic_error.max() > dtype.largest:
             # Where a result may honestly overflow, infinity counts as the largest finite value.
@@ -57,14 +66,17 @@ class Comparison:
         rounding = None
         if self.exact or dtype not in (FP32, FP16):
             rounding = expected - rounded(expected, dtype).astype(float)
-        if self.exact and rounding is not None:
+        if self.selects:
+            bound[...] = dtype.tiny
+        elif self.exact and rounding is not None:
             bound = np.abs(rounding) + arithmetic_error
         else:
             bound *= dtype.epsilon
             bound += arithmetic_error
             bound += dtype.tiny
         error -= expected
-        self._gather(place, stored, expected, bound, error, largest, 0.0 if rounding is None else _squares(rounding))
+        roundings = 0.0 if rounding is None else _squares(rounding)
+        self._gather(place, stored, expected if shown is None else shown, bound, error, largest, roundings)
 
     def add_sum(self, first: Box, stored: Array, expected: Array, bound: Array) -> None:
         self._gather(first, stored, expected, bound, stored - expected, float(np.abs(expected).max()), 0.0)

@@ -14,7 +14,7 @@ from mdriver.harness.buffers import DeviceTensors
 from mdriver.host_ref.boxes import read_box
 from mdriver.host_ref.data import numpy_type
 from mdriver.host_ref.reference import WINDOW_ELEMENTS, Box
-from mdriver.ops.tensor import FP32
+from mdriver.ops.tensor import FP32, FP64
 
 _PIECE = 32 * WINDOW_ELEMENTS
 SCRATCH_BYTES = 3 * 4 * _PIECE
@@ -32,7 +32,7 @@ def dump_path(folder: Path, pass_name: str, force: bool) -> Path:
 def write_dump(path: Path, memory: DeviceTensors) -> None:
     with drafted(path, "--dump") as draft, zipfile.ZipFile(draft, "w") as archive:
         for tensor in memory.tensors.values():
-            number_type = numpy_type(tensor.dtype if tensor.dtype.whole else FP32)
+            number_type = numpy_type(tensor.dtype if tensor.dtype.whole or tensor.dtype == FP64 else FP32)
             with archive.open(f"{tensor.name}.npy", "w", force_zip64=True) as file:
                 header = {"descr": number_type.str, "fortran_order": False, "shape": tensor.shape}
                 np.lib.format.write_array_header_1_0(file, header)

@@ -45,7 +45,8 @@ class Verifier:
         """One for each output, then any checksums and shares. `also` sees what is expected."""
         memory, outputs = self._memory, self._memory.having(Role.OUTPUT)
         coverage = "sampled" if reference.sampled else "full"
-        comparisons = {tensor.name: Comparison(tensor, coverage, reference.exact) for tensor in outputs}
+        rules = reference.exact, reference.selects, reference.non_finite
+        comparisons = {tensor.name: Comparison(tensor, coverage, *rules) for tensor in outputs}
         checksums = {t.name: Comparison(t, "checksum", reference.exact) for t in outputs if reference.sampled}
         stage = "verifying on integers" if reference.exact else "verifying"
         counter = Counter(self._progress, stage, 0 if reference.sampled else sum(tensor.count for tensor in outputs))

@@ -14,6 +14,15 @@ SMALLEST = 2.0**-14  # magnitude in any input: below it fp16 is subnormal, which
 
 
 @dataclass(frozen=True)
+class Rare:
+    """A share of the elements, however small, that is drawn from another range. The others may then be exactly 0."""
+
+    share: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
 class Distribution:
     """Element i, of channel c = i // inner % channels, is
 
@@ -32,6 +41,8 @@ class Distribution:
     ladder: tuple[float, ...] = (1.0,)  # at most seven
     whole: bool = False  # rounds the uniform part down
     subnormal_share: float = 0.0  # of the elements, which are made subnormal after all
+    rare: Rare | None = None
+    nan_share: float = 0.0
 
 
 def numpy_type(dtype: DType) -> np.dtype[Any]:

@@ -79,6 +79,8 @@ class Reference(ABC):
     rms_limit: float
     sampled = False
     exact = False  # its data leaves nothing to round but the result
+    selects = False  # its results are copies of inputs, so they must be equal to them
+    non_finite = False  # it may expect NaN and infinities, which must then be there
     notes: Sequence[str] = ()  # for the user, once all is computed
     operands: Sequence[str] = ()  # inputs of the outputs' shape, whose values at a wrong element are reported
 

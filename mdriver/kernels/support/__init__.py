@@ -1,9 +1,10 @@
 """The harness's own kernels: making data, holding the stream, flushing caches, finding the peak rate."""
 
 import hashlib
+import math
 from ctypes import Structure, c_float, c_uint32, c_uint64
 
-from mdriver.host_ref.data import Distribution
+from mdriver.host_ref.data import Distribution, Rare
 from mdriver.integers import ceil_div
 from mdriver.kernels import has_matrix_units, is_hopper, kernel
 from mdriver.ops.tensor import FP32, MATRIX_TYPES, DType, Tensor
@@ -23,6 +24,10 @@ class _Distribution(Structure):
         ("levels", c_uint32),
         ("either_sign", c_uint32),
         ("whole", c_uint32),
+        ("rare_below", c_uint32),
+        ("nan_below", c_uint32),
+        ("rare_low", c_float),
+        ("rare_width", c_float),
         ("low", c_float),
         ("width", c_float),
         ("drift", c_float),
@@ -40,6 +45,11 @@ def _key(seed: int, stream: str) -> int:
     return int.from_bytes(hashlib.sha256(f"{seed} {stream}".encode()).digest()[:4], "little")
 
 
+def _threshold(share: float) -> int:
+    """So many of all 32-bit words lie below it."""
+    return min(math.ceil(share * 2**32), 2**32 - 1)
+
+
 def _run_length(device: DeviceInfo) -> int:
     """Adjacent elements that one thread fills. A fiber is costly to start."""
     return 256 if device.backend == "cpu" else 8
@@ -50,6 +60,7 @@ def fill_kernel(device: DeviceInfo, dtype: DType) -> Kernel:
 
 
 def fill(device: DeviceInfo, tensor: Tensor, distribution: Distribution, seed: int) -> list[Launch]:
+    rare = distribution.rare or Rare(0, 0, 0)
     argument = _Distribution(
         inner=distribution.inner,
         channels=distribution.channels,
@@ -58,6 +69,10 @@ def fill(device: DeviceInfo, tensor: Tensor, distribution: Distribution, seed: i
         levels=len(distribution.ladder),
         either_sign=distribution.either_sign,
         whole=distribution.whole,
+        rare_below=_threshold(rare.share),
+        nan_below=_threshold(distribution.nan_share),
+        rare_low=rare.low,
+        rare_width=rare.high - rare.low,
         low=distribution.low,
         width=distribution.high - distribution.low,
         drift=distribution.drift,

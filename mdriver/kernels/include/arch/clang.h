@@ -61,6 +61,8 @@ DEVICE u32 floats_to_halves(float low, float high) { return float_to_half(low) |
 
 namespace math {
 DEVICE float fma(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
+DEVICE float sqrt(float value) { return __builtin_sqrtf(value); }
+DEVICE double sqrt(double value) { return __builtin_sqrt(value); }
 DEVICE float exp(float value) { return __builtin_expf(value); }
 DEVICE float log(float value) { return __builtin_logf(value); }
 DEVICE float max(float a, float b) { return __builtin_fmaxf(a, b); }
