@@ -18,7 +18,7 @@
 //   opaque(word)                      hides a value's origin from the optimiser
 //   half_to_float, floats_to_halves, floats_to_bfloats     rounding to nearest even
 //   math::fma, rsqrt, exp, log
-//   math::sqrt                        of a float or a double
+//   math::sqrt, abs                   of a float or a double
 //   math::max, min                    a NaN loses
 //   math::exp2, log2, reciprocal      one instruction on a GPU: to about 2^-22, and subnormals count as zero
 #pragma once

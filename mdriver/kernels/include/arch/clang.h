@@ -63,6 +63,8 @@ namespace math {
 DEVICE float fma(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
 DEVICE float sqrt(float value) { return __builtin_sqrtf(value); }
 DEVICE double sqrt(double value) { return __builtin_sqrt(value); }
+DEVICE float abs(float value) { return __builtin_fabsf(value); }
+DEVICE double abs(double value) { return __builtin_fabs(value); }
 DEVICE float exp(float value) { return __builtin_expf(value); }
 DEVICE float log(float value) { return __builtin_logf(value); }
 DEVICE float max(float a, float b) { return __builtin_fmaxf(a, b); }

@@ -89,6 +89,8 @@ DEVICE float fma(float a, float b, float c) { return fmaf(a, b, c); }
 DEVICE float rsqrt(float value) { return rsqrtf(value); }
 DEVICE float sqrt(float value) { return sqrtf(value); }
 DEVICE double sqrt(double value) { return ::sqrt(value); }
+DEVICE float abs(float value) { return fabsf(value); }
+DEVICE double abs(double value) { return fabs(value); }
 DEVICE float exp(float value) { return expf(value); }
 DEVICE float log(float value) { return logf(value); }
 DEVICE float max(float a, float b) { return fmaxf(a, b); }
