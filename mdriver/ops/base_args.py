@@ -7,8 +7,7 @@ from mdriver.errors import UsageError, suggest
 # By op. An op exists here when ops/ has a module of its name in lower case.
 _BY_OP = {
     "conv": "conv convfp32 convfp16 convbfp16 convint8 convfp8 convbfp8",
-    "CBAInfer": "CBAInfer CBAInferfp16 CBAInferbfp16 CBAInferint8",
-    "CAInfer": "CAInfer CAInferfp16 CAInferbfp16 CAInferint8",
+    "CBAInfer": "CBAInfer CBAInferfp16 CBAInferbfp16 CBAInferint8 CAInfer CAInferfp16 CAInferbfp16 CAInferint8",
     "bnorm": "bnorm bnormfp16 bnormbfp16 bnormfp16fp32 bnormbfp16fp32",
     "pool": "pool poolfp16 poolbfp16",
     "lrn": "lrn lrnfp16 lrnbfp16",

@@ -8,6 +8,14 @@ from mdriver.peers.bridge import TorchSolver
 from mdriver.runtime.device import DeviceInfo
 
 
+def geometry(problem: Conv) -> tuple[Any, ...]:
+    """The last arguments of `torch.convolution`."""
+    stride, pad, dilation, output_pad = (
+        [getattr(axis, field) for axis in problem.axes] for field in ("stride", "pad", "dilation", "output_pad")
+    )
+    return stride, pad, dilation, problem.transposed, output_pad, problem.groups
+
+
 class TorchConv(TorchSolver[Conv]):
     op = "conv"
 
@@ -26,10 +34,7 @@ class TorchConv(TorchSolver[Conv]):
 
             return Call(add_bias, implementation=lambda: "add_")
 
-        stride, pad, dilation, output_pad = (
-            [getattr(axis, field) for axis in problem.axes] for field in ("stride", "pad", "dilation", "output_pad")
-        )
-        geometry = stride, pad, dilation, problem.transposed, output_pad, problem.groups
+        settings = geometry(problem)
         # A gradient stands in for its tensor where only the shape and the layout count.
         x, w = (tensors.get(name, tensors.get(f"d{name}")) for name in "xw")
         results: list[Any] = []
@@ -38,12 +43,12 @@ class TorchConv(TorchSolver[Conv]):
             results.clear()  # so that the allocator hands out the same memory again
             torch.backends.cudnn.allow_tf32 = problem.tf32
             if problem.pass_name == "fwd":
-                results.append(torch.convolution(x, w, None, *geometry))
+                results.append(torch.convolution(x, w, None, *settings))
             elif problem.pass_name == "bias_bwd":
-                results.append(tensors["dy"].sum((0, *range(2, 2 + len(stride))), keepdim=True))
+                results.append(tensors["dy"].sum((0, *range(2, 2 + len(problem.axes))), keepdim=True))
             else:
                 wanted = [problem.pass_name == "bwd", problem.pass_name == "wrw", False]
-                gradients = torch.ops.aten.convolution_backward(tensors["dy"], x, w, None, *geometry, wanted)
+                gradients = torch.ops.aten.convolution_backward(tensors["dy"], x, w, None, *settings, wanted)
                 results.append(gradients[wanted.index(True)])
 
         def collect() -> None:

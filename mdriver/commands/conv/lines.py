@@ -70,17 +70,24 @@ def choice_lines(problem: Conv, record: Record, settings: Settings) -> Iterator[
         if source:
             yield f"Note: those times are {source}."
     elif record.solutions:
-        ranking = ", ".join(f"{one.name} {one.time_ms:f} ms" for one in record.solutions)
         spared = find.search is Search.ON_A_GPU_IF_UNKNOWN and record.solutions[0].time_source == "estimate"
-        hint = "; -S -1 times them" if spared and record.backend == "cpu" else ""
-        yield f"Find: {problem.pass_name}: {ranking} ({source}{hint})"
+        yield find_line(record, "; -S -1 times them" if spared and record.backend == "cpu" else "")
         if logs_as_json():
             variables = {name: value for name, value in sorted(os.environ.items()) if name.startswith("MIOPEN_")}
             time_ms = _auxiliary_ms(record)
             yield _json({"find_time_conv_ms": time_ms, "direction": words.found, "environment_variables": variables})
     if record.samples_ms:
-        times = f"compiling took {host.compiling_ms:.1f} ms, searching {host.searching_ms:.1f} ms"
-        yield f"Solver: {problem.pass_name} by {record.solver}; {times}"
+        yield solver_line(record)
+
+
+def find_line(record: Record, hint: str = "") -> str:
+    ranking = ", ".join(f"{one.name} {one.time_ms:f} ms" for one in record.solutions)
+    return f"Find: {record.pass_name}: {ranking} ({_SOURCES[record.solutions[0].time_source]}{hint})"
+
+
+def solver_line(record: Record) -> str:
+    times = f"compiling took {record.host.compiling_ms:.1f} ms, searching {record.host.searching_ms:.1f} ms"
+    return f"Solver: {record.pass_name} by {record.solver}; {times}"
 
 
 def _auxiliary_ms(record: Record) -> float:

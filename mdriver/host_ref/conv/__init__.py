@@ -46,9 +46,11 @@ class ConvReference(Reference):
         positive: bool = False,
         coverage: str = "auto",
         cache_folder: Path | None = None,
+        own_data: Mapping[str, Distribution] | None = None,
     ) -> None:
+        """In `own_data`, the operands must be uniform about zero."""
         self._problem, self._seed, self._loaded = problem, seed, loaded
-        self._distributions = data.distributions(problem, subnormal_share, positive)
+        self._distributions = own_data or data.distributions(problem, subnormal_share, positive)
         self._form = form_of(problem)
         self._cache = cache.Cache(cache_folder, problem) if cache_folder else None
         self._magnification: Magnification | None = None

@@ -9,4 +9,5 @@ from mdriver.kernels.conv.matrix.portable import Portable
 from mdriver.kernels.conv.winograd import Winograd
 
 FALLBACK = Direct()
-SOLVERS = (FALLBACK, ImplicitGemm(), Depthwise(), Portable(), Hopper(), Winograd(), FewChannels())
+FORWARD_SOLVERS = (FALLBACK, ImplicitGemm(), Depthwise(), Portable(), Hopper(), Winograd())  # each fuses an epilogue
+SOLVERS = (*FORWARD_SOLVERS, FewChannels())

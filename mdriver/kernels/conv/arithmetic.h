@@ -1,8 +1,7 @@
 // How a convolution's elements are read, multiplied and written: in fp32, or for int8 in 32-bit integers.
 #pragma once
 
-#include "../tiles/sum.h"
-#include "geometry.h"
+#include "fused.h"
 
 // A long sum, added up in chunks so that its rounding does not pile up.
 template <u32 CHUNK> class ChunkedSum {
@@ -22,14 +21,21 @@ DEVICE int nearest_int(double value) {
     return value >= 2147483647.0 ? 2147483647 : value <= -2147483648.0 ? -2147483647 - 1 : int(value + (value < 0 ? -0.5 : 0.5));
 }
 
-// Where sums go: blended into the result, or, if each is only one of several parts, into the workspace.
+// Where sums go: through the epilogue and blended into the result, or, if each is only one of several parts, into the
+// workspace.
 struct Result {
     RESULT_T* tensor;
     Sum* parts;  // [part][count], or null
     u64 count;
     float alpha, beta;
+    Epilogue epilogue;
 
-    template <class T = RESULT_T, class Value> DEVICE void write(Offset offset, Value value) const {
+    template <class Value> DEVICE void write(Offset offset, Value sum) const {
+        store(offset, epilogue.finish(sum, offset, epilogue.of_channel_at(offset)));
+    }
+
+    // For a value that has been through the epilogue.
+    template <class T = RESULT_T, class Value> DEVICE void store(Offset offset, Value value) const {
         T& element = tensor[offset];
         // With a beta of 0 the old element is not read, as it may be NaN.
         if constexpr (!SAME<T, int32>) element = rounded<T>(beta == 0 ? alpha * value : math::fma(beta, element, alpha * value));
@@ -40,7 +46,10 @@ struct Result {
     template <u32 N> DEVICE void write(Offset offset, Vector<Sum, N> sums) const {
         Vector<RESULT_T, N> elements = {};
         if (beta != 0) elements = elements.load(tensor + offset);
-        UNROLL for (u32 i = 0; i < N; ++i) Result{elements.of, nullptr, N, alpha, beta}.write(i, sums.of[i]);
+        UNROLL for (u32 i = 0; i < N; ++i) {
+            const Sum value = epilogue.finish(sums.of[i], offset + i, epilogue.of_channel_at(offset + i));
+            Result{elements.of, nullptr, N, alpha, beta}.store(i, value);
+        }
         elements.store_global(tensor + offset);
     }
 

@@ -52,6 +52,7 @@ conv_implicit_gemm(const TYPE* a, const TYPE* b, Result result, Geometry g, Sche
     __shared__ Lines<TILE_ROWS, PACKED_ROWS> rows;
     __shared__ Lines<TILE_COLUMNS, PACKED_COLUMNS> columns;
     __shared__ Index listed_terms[TILE_THREADS];
+    __shared__ Affine affines[TILE_COLUMNS];
     g.make_room();
     Offset block = block_index();
     const u32 first_column = take_digit(block, s.column_tiles) * TILE_COLUMNS;
@@ -67,6 +68,9 @@ conv_implicit_gemm(const TYPE* a, const TYPE* b, Result result, Geometry g, Sche
     const u32 terms = smaller(matrices.terms() - first_term, s.part_terms);
     rows.list(row_count, [&](u32 row) { return matrices.row(first_row + row); });
     columns.list(column_count, [&](u32 column) { return matrices.column(first_column + column); });
+    if constexpr (HAS_CHANNEL_AFFINES)
+        NO_UNROLL for (u32 column = thread_index(); column < TILE_COLUMNS; column += TILE_THREADS)
+            affines[column] = result.epilogue.of_channel(group * g.outputs + first_column + smaller(column, column_count - 1));
     if (terms == 0) barrier();  // no tap reaches this phase, so none in the main loop publishes these tables
 
     InFlight<TYPE, A_AS, TILE_ROWS, A_ALONG_TERMS> next_a;
@@ -88,6 +92,14 @@ conv_implicit_gemm(const TYPE* a, const TYPE* b, Result result, Geometry g, Sche
         });
     });
 
+    // Before any store, so that loads need not wait for those.
+    if constexpr (FUSED) tile.change([&](u32 row_quad, u32 column_quad, u32 j, Quad<Sum>& sums) {
+        const Four<Offset> of_rows = rows.in_result[row_quad];
+        const Offset of_column = columns.in_result[column_quad].of[j];
+        const Affine affine = HAS_CHANNEL_AFFINES ? affines[columns.line(column_quad, j)] : Affine{};
+        UNROLL for (u32 i = 0; i < QUAD; ++i) sums.of[i] = result.epilogue.finish(sums.of[i], of_rows.of[i] + of_column, affine);
+    });
+
     if (!BLENDS) result.alpha = 1, result.beta = 0;  // known here, they cost no branch for each element
     tile.hand_out([&](u32 row_quad, u32 column_quad, u32 j, Quad<Sum> sums) {
         if (columns.line(column_quad, j) >= column_count) return;
@@ -101,7 +113,7 @@ conv_implicit_gemm(const TYPE* a, const TYPE* b, Result result, Geometry g, Sche
             UNROLL for (u32 i = 0; i < QUAD; ++i) {
                 if (rows.line(row_quad, i) >= row_count) continue;
                 if (SPLIT) own_part[of_rows.of[i] + of_column] = sums.of[i];
-                else result.write(of_rows.of[i] + of_column, sums.of[i]);
+                else result.store(of_rows.of[i] + of_column, sums.of[i]);
             }
         }
     });

@@ -7,6 +7,7 @@ from typing import Any
 
 from mdriver.integers import ceil_div
 from mdriver.kernels import kernel
+from mdriver.kernels.conv.fused import EpilogueArgument, Fused
 from mdriver.kernels.tiles.parts import Parts
 from mdriver.kernels.workspace import Address, Workspace, address_of
 from mdriver.ops.conv.problem import Conv, Plain
@@ -42,7 +43,12 @@ class _Geometry(Structure):
 
 
 class _Result(Structure):
-    _fields_ = (("tensor", c_void_p), ("parts", c_void_p), ("count", c_uint64), ("alpha", c_float), ("beta", c_float))
+    _fields_ = (
+        *((name, c_void_p) for name in ("tensor", "parts")),
+        ("count", c_uint64),
+        *((name, c_float) for name in ("alpha", "beta")),
+        ("epilogue", EpilogueArgument),
+    )
 
 
 class _ChannelShare(Structure):
@@ -112,12 +118,23 @@ def is_wide(counts: Iterable[int]) -> bool:
 class Destination:
     """A kernel's Result argument. It takes room for the parts, if there are several."""
 
-    def __init__(self, problem: Conv, tensor: Address, count: int, parts: int, workspace: Workspace) -> None:
-        self._problem, self._tensor, self._count, self._parts = problem, tensor, count, parts
-        self._sums = workspace.take(4 * parts * count) if parts > 1 else lambda buffers: 0
+    def __init__(
+        self, problem: Conv, address: Address, stored: Tensor, parts: int, workspace: Workspace, groups: int = 1
+    ) -> None:
+        """`stored` is the result as the kernel writes it, which may pad the channels of so many `groups`."""
+        self._problem, self._address, self._count, self._parts = problem, address, stored.count, parts
+        self._sums = workspace.take(4 * parts * stored.count) if parts > 1 else lambda buffers: 0
+        self._fused = Fused(problem, stored, groups, workspace)
+        self.folding = self._fused.folding
 
     def __call__(self, buffers: Buffers) -> _Result:
-        return _Result(self._tensor(buffers), self._sums(buffers), self._count, self._problem.alpha, self._problem.beta)
+        blend = self._problem.alpha, self._problem.beta
+        return _Result(self._address(buffers), self._sums(buffers), self._count, *blend, self._fused(buffers))
+
+    @property
+    def constants(self) -> dict[str, int | str]:
+        """For the kernel that sums. The epilogue is its own only if it finishes the sums."""
+        return self._fused.constants if self._parts == 1 else {}
 
     def chain(self, device: DeviceInfo) -> int:
         """What adding the parts adds to it."""
@@ -126,7 +143,9 @@ class Destination:
     def adding_parts(self, device: DeviceInfo) -> list[Launch]:
         constants = {"WIDE": is_wide([self._count]), "RESULT_T": self._problem.result.dtype.name}
         parts = Parts(self._count, self._parts)
-        return parts.launches("conv/add_parts.hip", "conv_add_parts", self, device, **constants)
+        return parts.launches(
+            "conv/add_parts.hip", "conv_add_parts", self, device, **constants, **self._fused.constants
+        )
 
 
 def plan(
@@ -158,10 +177,10 @@ def plan(
         types[constant] = "tf32" if tf32 and dtype == FP32 else dtype.name
 
     workspace = Workspace()
-    target = Destination(problem, address_of(result.name), result.count, parts, workspace)
-    main = kernel(f"conv/{source}", name, **common, **types, **constants)
+    target = Destination(problem, address_of(result.name), result, parts, workspace)
+    main = kernel(f"conv/{source}", name, **common, **types, **constants, **target.constants)
     first = Launch(main, blocks, threads, [*(tensor.name for tensor in operands), target, *arguments])
-    launches = [first, *target.adding_parts(device)]
+    launches = [*target.folding(device), first, *target.adding_parts(device)]
     if parts == 1:
-        return Plan(launches, 0, min(chain, problem.terms), variant)
+        return Plan(launches, workspace.size, min(chain, problem.terms), variant)
     return Plan(launches, workspace.size, min(chain + parts, problem.terms), {**variant, "parts": parts})

@@ -17,10 +17,10 @@ from mdriver.kernels.conv.launches import Destination
 from mdriver.kernels.conv.solver import Algorithm, ConvSolver
 from mdriver.kernels.conv.winograd_transforms import STRIP, Patches, Strips
 from mdriver.kernels.tiles.register_tile import Tile
-from mdriver.kernels.workspace import Workspace
+from mdriver.kernels.workspace import Workspace, address_of
 from mdriver.ops.conv.problem import Conv, Plain
 from mdriver.ops.solver import Magnification, Plan, distinct
-from mdriver.ops.tensor import FP32, Tensor
+from mdriver.ops.tensor import FP32, Role, Tensor
 from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import Launch
 
@@ -224,17 +224,20 @@ def _plan(problem: Conv, device: DeviceInfo, scheme: _Scheme) -> Plan:
         a, b = strips(rows, terms), strips(columns, terms)
         (second, of_second), (last, of_last) = (filters, of_w), (tiling, of_y)
     sums = strips(rows, columns)
-    split = Destination(problem.unblended, sums.address, scheme.points * rows * columns, scheme.parts, workspace)
+    products = Tensor("products", Role.OUTPUT, FP32, (scheme.points, rows, columns))
+    split = Destination(problem.unblended, sums.address, products, scheme.parts, workspace)
+    result = Destination(problem, address_of(problem.result.name), problem.result, 1, workspace)
 
     constants = {**transforms.COMMON, **tile.constants, "OVER_PATCHES": scheme.of_filter}
     product = kernel("conv/winograd_product.hip", "conv_winograd_product", **constants)
     arguments = [a.argument, b.argument, sums.argument, split, c_uint32(scheme.points), c_uint32(scheme.part_terms)]
     launches = [
+        *result.folding(device),
         transforms.into_strips(source.name, overlapping, [axis.of_x for axis in axes], a),
         transforms.into_strips(plain.operands[1].name, second, of_second, b),
         Launch(product, scheme.blocks, tile.threads, arguments),
         *split.adding_parts(device),
-        transforms.into_result(problem, last, list(map(transposed, of_last)), sums),
+        transforms.into_result(result, last, list(map(transposed, of_last)), sums),
     ]
     variant = {"patch": "x".join(map(str, steps)), "tile": tile.name, "parts": scheme.parts}
     return Plan(launches, workspace.size, scheme.chain, variant, scheme.magnification)

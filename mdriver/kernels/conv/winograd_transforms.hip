@@ -83,21 +83,23 @@ KERNEL(THREADS) conv_winograd_result(Result result, Patches patches, Strips stri
     const Place own(bands);
     if (own.channel == 0) corners[own.patch] = patches.corner(own.first_patch + own.patch);
 
+    const bool channels_last = patches.channel_stride == 1;
+    const u32 in_band = channels_last ? thread_index() % CHANNELS : own.channel, channel = own.first_channel + in_band;
+    const Affine affine = result.epilogue.of_channel(at_most(patches.channels - 1, channel));
+
     float sums[FROM_ROWS][FROM_COLUMNS];
     UNROLL for (u32 i = 0; i < FROM_ROWS; ++i)
         UNROLL for (u32 j = 0; j < FROM_COLUMNS; ++j) sums[i][j] = strips.matrix(i * FROM_COLUMNS + j)[own.in(strips)];
     transform(sums, [&](u32 i, u32 j, float value) { finished[i][own.channel][own.patch * TO_COLUMNS + j] = value; });
     barrier();
 
-    const bool channels_last = patches.channel_stride == 1;
-    const u32 in_band = channels_last ? thread_index() % CHANNELS : own.channel, channel = own.first_channel + in_band;
     const u32 lane = channels_last ? thread_index() / CHANNELS : own.patch;
     UNROLL for (u32 turn = 0; turn < TO_COLUMNS; ++turn) {
         const u32 column = turn * STRIP + lane, j = column % TO_COLUMNS;
         const Corner corner = corners[column / TO_COLUMNS];
         UNROLL for (u32 i = 0; i < TO_ROWS; ++i)
-            if (patches.holds(corner, channel, i, j))
-                result.write(patches.of(corner, channel, i, j), finished[i][in_band][column]);
+            if (const u32 offset = patches.of(corner, channel, i, j); patches.holds(corner, channel, i, j))
+                result.store(offset, result.epilogue.finish(finished[i][in_band][column], offset, affine));
     }
 }
 

@@ -8,8 +8,7 @@ from mdriver.integers import ceil_div
 from mdriver.kernels import kernel
 from mdriver.kernels.conv.cook_toom import Matrix
 from mdriver.kernels.conv.launches import THREADS, Destination
-from mdriver.kernels.workspace import Address, Workspace, address_of
-from mdriver.ops.conv.problem import Conv
+from mdriver.kernels.workspace import Address
 from mdriver.ops.tensor import Tensor
 from mdriver.runtime.launch import Buffers, Launch
 from mdriver.runtime.source import Kernel
@@ -62,15 +61,14 @@ def into_strips(name: str, patches: Patches, matrices: Sequence[Matrix], strips:
     )
 
 
-def into_result(problem: Conv, patches: Patches, matrices: Sequence[Matrix], strips: Strips) -> Launch:
-    result = Destination(problem, address_of(problem.result.name), problem.result.count, 1, Workspace())
+def into_result(result: Destination, patches: Patches, matrices: Sequence[Matrix], strips: Strips) -> Launch:
     bands = ceil_div(patches.channels, _BAND)
     blocks = ceil_div(patches.images * patches.down * patches.across, STRIP) * bands
-    transform = _kernel("conv_winograd_result", matrices, INTO_STRIPS=False)
+    transform = _kernel("conv_winograd_result", matrices, INTO_STRIPS=False, **result.constants)
     return Launch(transform, blocks, THREADS, [result, patches, strips.argument, c_uint32(bands)])
 
 
-def _kernel(name: str, matrices: Sequence[Matrix], **constants: int) -> Kernel:
+def _kernel(name: str, matrices: Sequence[Matrix], **constants: int | str) -> Kernel:
     down, across = matrices
     sizes = {"TO_ROWS": len(down), "FROM_ROWS": len(down[0]), "TO_COLUMNS": len(across), "FROM_COLUMNS": len(across[0])}
     texts = {"DOWN": _initialiser(down), "ACROSS": _initialiser(across)}

@@ -11,7 +11,7 @@ from mdriver.ops.flags import Values
 from mdriver.ops.problem import Parsed
 from mdriver.ops.tensor import FP32, INT8, DType
 
-__all__ = ["BASE_ARGS", "FLAGS", "NO_INT8_BACKWARD", "Conv", "parse", "tf32_by_environment"]
+__all__ = ["BASE_ARGS", "FLAGS", "NO_INT8_BACKWARD", "Conv", "described", "parse", "tf32_by_environment"]
 
 NO_INT8_BACKWARD = "Int8 Backward Convolution is not supported"
 _PAD_MODES = ("default", "same", "valid")
@@ -20,6 +20,13 @@ _FLAG_OF = {"batch": "batchsize", "groups": "group_count", "axes": "spatial_dim"
 
 def parse(base_arg: str, values: Values) -> Parsed:
     notes: list[str] = []
+    conv = described(base_arg, values, notes)
+    problems = tuple(map(conv.for_pass, _passes(values, conv.dtype, notes)))
+    return Parsed(problems, (*notes, *_idle_casts(conv, problems)))
+
+
+def described(base_arg: str, values: Values, notes: list[str]) -> Conv:
+    """The valid convolution that the flags describe, whichever passes they ask for."""
     rank, transposed = values["spatial_dim"], values["mode"] == "trans"
     axes = [Axis(**{field: values[names[at]] for field, names in AXIS_FLAGS.items()}) for at in range(3 - rank, 3)]
     if not transposed and any(axis.output_pad for axis in axes):
@@ -43,8 +50,7 @@ def parse(base_arg: str, values: Values) -> Parsed:
         beta=values["beta"],
     )
     validate(conv, lambda field, index=0: _as_given(conv, values, field, index))
-    problems = tuple(map(conv.for_pass, _passes(values, conv.dtype, notes)))
-    return Parsed(problems, (*notes, *_idle_casts(conv, problems)))
+    return conv
 
 
 def tf32_by_environment() -> bool:

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from mdriver.ops.conv.flags import AXIS_FLAGS, BASE_ARGS, CAST_FLAGS, FLAGS, LAYOUT_FLAGS
+from mdriver.ops.epilogue import Epilogue
 from mdriver.ops.flags import real_text
 from mdriver.ops.tensor import FP32, INT8, INT32, MATRIX_TYPES, DType, Role, Tensor
 
@@ -94,7 +95,10 @@ class Plain:
 
 @dataclass(frozen=True)
 class Conv:
-    """The result is alpha times that of the formula, plus beta times what its buffer held."""
+    """The result is alpha times that of the formula, plus beta times what its buffer held.
+
+    In place of that, a forward pass may have an epilogue. `command` leaves it out: it is the fusion's to name.
+    """
 
     base_arg: str
     batch: int
@@ -110,6 +114,7 @@ class Conv:
     alpha: float = 1.0
     beta: float = 0.0
     pass_name: str = "fwd"
+    epilogue: Epilogue = dataclasses.field(default_factory=Epilogue)
 
     op = "conv"
 
@@ -137,7 +142,8 @@ class Conv:
 
     @property
     def unblended(self) -> "Conv":
-        return dataclasses.replace(self, alpha=1.0, beta=0.0)
+        """With the sums as its result."""
+        return dataclasses.replace(self, alpha=1.0, beta=0.0, epilogue=Epilogue())
 
     @property
     def output_size(self) -> tuple[int, ...]:
@@ -174,7 +180,7 @@ class Conv:
             sources = (dataclasses.replace(self.tensor(name), needed=False) for name in "xw")
             return (*sources, *self.operands, self.result)
         old = [self.tensor(self.result.starts_as)] if self.result.starts_as else []
-        return (*self.operands, *old, self.result)
+        return (*self.operands, *old, *self.epilogue.tensors(self.result), self.result)
 
     def arithmetic_type(self, operand: Tensor) -> DType:
         return dict(zip("xwy", self.casts, strict=True)).get(operand.name[-1]) or operand.dtype
@@ -210,23 +216,26 @@ class Conv:
         layouts = self.layouts[0] if len(set(self.layouts)) == 1 else "-".join(self.layouts)
         return f"{self.base_arg} {layouts}" + (f" by {self.vector}" if self.vector > 1 else "")
 
-    @property
-    def command(self) -> str:
-        """In the order of the original's logs, followed by what those leave out."""
+    def _axis_words(self, field: str) -> list[tuple[str, int]]:
+        values = (getattr(axis, field) for axis in self.axes)
+        return list(zip((FLAGS[name].token for name in AXIS_FLAGS[field][-len(self.axes) :]), values, strict=True))
 
-        def each(field: str) -> list[tuple[str, int]]:
-            values = (getattr(axis, field) for axis in self.axes)
-            return list(zip((FLAGS[name].token for name in AXIS_FLAGS[field][-len(self.axes) :]), values, strict=True))
-
+    def shape_words(self) -> list[tuple[str, object]]:
+        """Flags with their values."""
+        each = self._axis_words
         words: list[tuple[str, object]] = [("-n", self.batch), ("-c", self.in_channels), *each("size")]
         words += [("-k", self.out_channels), *each("filter"), *each("pad"), *each("stride"), *each("dilation")]
         words += [("--spatial_dim", 3)] * (len(self.axes) == 3)
         layouts = zip(LAYOUT_FLAGS, self.layouts, strict=True)
-        words += [(f"--{flag}", layout) for flag, layout in layouts if layout != default_layout(len(self.axes))]
-        words += [("-m", "trans" if self.transposed else "conv"), ("-g", self.groups)]
+        return words + [(f"--{flag}", layout) for flag, layout in layouts if layout != default_layout(len(self.axes))]
+
+    @property
+    def command(self) -> str:
+        """In the order of the original's logs, followed by what those leave out."""
+        words = [*self.shape_words(), ("-m", "trans" if self.transposed else "conv"), ("-g", self.groups)]
         words += [("-F", {**DIRECTION_BITS, "bias_fwd": 1, "bias_bwd": 4}[self.pass_name])]
         words += [("-b", 1)] * self.is_bias + [("-M", 0)] * self.tf32
-        words += [(flag, pad) for flag, pad in each("output_pad") if pad]
+        words += [(flag, pad) for flag, pad in self._axis_words("output_pad") if pad]
         words += [("-Z", 1), ("-L", self.vector)] * (self.vector > 1)
         words += [(f"--{flag}", cast.name) for flag, cast in zip(CAST_FLAGS, self.casts, strict=True) if cast]
         words += [("--alpha", real_text(self.alpha)), ("--beta", real_text(self.beta))] * self.blends

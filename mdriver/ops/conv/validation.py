@@ -17,7 +17,7 @@ class Wording(Protocol):
 
 def validate(conv: Conv, given: Wording) -> None:
     for field in ("batch", "in_channels", "out_channels", "groups"):
-        _check_range(getattr(conv, field), 1, given(field))
+        check_range(getattr(conv, field), 1, given(field))
     for field in ("in_channels", "out_channels"):
         if getattr(conv, field) % conv.groups:
             raise UsageError(
@@ -27,23 +27,27 @@ def validate(conv: Conv, given: Wording) -> None:
         _check_axis(axis, conv.transposed, lambda field, index=index: given(field, index))  # type: ignore[misc]
     for index, layout in enumerate(conv.layouts):
         if len(layout) != len(conv.axes) + 2:
-            usual = default_layout(len(conv.axes))
-            meant = f"N{usual[2:]}C" if layout.endswith("C") else usual
-            raise UsageError(f"{given('layouts', index)} does not fit {given('axes')}; did you mean {meant}?")
+            raise misfit(layout, len(conv.axes), given("layouts", index), given("axes"))
     if conv.vector > 1:
         _check_vectors(conv, given)
     if conv.dtype == INT8 and any(conv.casts):
         raise UnsupportedError(f"int8 data cannot be cast: {given('casts', list(map(bool, conv.casts)).index(True))}")
 
 
-def _check_range(value: int, least: int, words: str) -> None:
+def misfit(layout: str, rank: int, layout_words: str, rank_words: str) -> UsageError:
+    usual = default_layout(rank)
+    meant = f"N{usual[2:]}C" if layout.endswith("C") else usual
+    return UsageError(f"{layout_words} does not fit {rank_words}; did you mean {meant}?")
+
+
+def check_range(value: int, least: int, words: str) -> None:
     if not least <= value <= LARGEST:
         raise UsageError(f"{words}: it must be from {least} to {LARGEST}")
 
 
 def _check_axis(axis: Axis, transposed: bool, given: Callable[[str], str]) -> None:
     for field, value in axis._asdict().items():
-        _check_range(value, 0 if field.endswith("pad") else 1, given(field))
+        check_range(value, 0 if field.endswith("pad") else 1, given(field))
     taps = f"{given('filter')} with {given('dilation')}"
     if axis.output_pad >= axis.stride:
         raise UsageError(

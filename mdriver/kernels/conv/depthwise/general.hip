@@ -28,8 +28,10 @@ template <class Visit> DEVICE void for_each_tap_column(const Geometry& g, Visit 
 
 DEVICE void write_strip(const Result& result, const Layout& layout, Cell top, const Sum (&sums)[STRIP]) {
     const Offset offset = layout.of(top), step = per_lane(Offset(layout.strides[HEIGHT]));
+    const Affine affine = result.epilogue.of_channel(top.channel);
     UNROLL for (u32 row = 0; row < STRIP; ++row)
-        if (top.point[HEIGHT] + row < u32(layout.size[HEIGHT])) result.write(offset + row * step, sums[row]);
+        if (const Offset own = offset + row * step; top.point[HEIGHT] + row < u32(layout.size[HEIGHT]))
+            result.store(own, result.epilogue.finish(sums[row], own, affine));
 }
 
 DEVICE void forward(const TYPE* x, const TYPE* w, const Result& y, const Geometry& g, Cell top) {

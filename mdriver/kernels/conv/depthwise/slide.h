@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cursor.h"
+#include "strip_epilogue.h"
 
 // Keeps a value in fp32. The compiler would rather keep it packed, and widen it again for every use.
 DEVICE float widened(float value) { return bit_cast<float>(per_lane(bit_cast<u32>(value))); }
@@ -48,8 +49,10 @@ DEVICE bool is_needed(int stage, u32 step, u32 steps) { return !SKIPS || step - 
 
 #if DIRECTION != WEIGHT_GRADIENT
 // A patch passes through the stages, gathering terms in each, and is written after the last.
-template <bool GLOBAL>
-DEVICE void convolve(Reader<InCursor>& in, const Filter& filter, OutCursor out, u32 steps, const Result& blend) {
+// finish(a row of sums, its step) is for a fusion.
+template <bool GLOBAL, class Finish>
+DEVICE void convolve(
+    Reader<InCursor>& in, const Filter& filter, OutCursor out, u32 steps, const Result& blend, Finish finish) {
     Patch sums[STAGES] = {};
     for_each_step(steps + STAGES - 1, [&](u32 step, int slot) {
         const Window window(in[slot]);
@@ -61,11 +64,13 @@ DEVICE void convolve(Reader<InCursor>& in, const Filter& filter, OutCursor out, 
                 patch.values[row][column][c] = multiply_add(input, filter[weight], patch.values[row][column][c]);
             });
             if (stage < STAGES - 1) sums[stage] = patch;
-            else if (step >= stage)
+            else if (step >= stage) {
+                if constexpr (FUSED) finish(patch.values[0], step - stage);
                 out.write<GLOBAL>([&](int row, int column, int c, float old) {
                     const float scaled = (ALPHA ? blend.alpha : 1) * patch.values[row][column][c];
                     return BETA ? math::fma(blend.beta, old, scaled) : scaled;
                 });
+            }
         }
     });
 }

@@ -53,14 +53,16 @@ def applies(problem: Conv) -> bool:
 def plan(problem: Conv, device: DeviceInfo, tiling: Tiling) -> Plan:
     style, result, workspace = tiling.style, problem.result, Workspace()
     parts = tiling.parts if problem.plain.direction == "wrw" else 1
-    target = Destination(problem, address_of(result.name), result.count, parts, workspace)
+    target = Destination(problem, address_of(result.name), result, parts, workspace)
     name = "staged" if style.staged else "streamed"
-    code = kernel(f"conv/depthwise/{name}.hip", f"conv_depthwise_{name}", **_constants(problem, tiling))
+    code = kernel(
+        f"conv/depthwise/{name}.hip", f"conv_depthwise_{name}", **_constants(problem, tiling), **target.constants
+    )
     arguments = [*(tensor.name for tensor in problem.plain.operands), target, *_arguments(tiling)]
     launches, chain = [Launch(code, tiling.blocks, style.threads, arguments, tiling.shared_bytes)], problem.terms
     if problem.plain.direction == "wrw":
         chain = style.tiles * style.steps * style.columns + tiling.team_size.bit_length()
-    launches += target.adding_parts(device)
+    launches = [*target.folding(device), *launches, *target.adding_parts(device)]
     return Plan(launches, workspace.size, min(chain + target.chain(device), problem.terms), style._asdict())
 
 

@@ -58,6 +58,7 @@ KERNEL(THREADS) conv_depthwise_staged(
     const Tiles tiles(team, shape, tiling);
     Delivery<IN_PIECES> next;
     next.fetch(in, tiles.in(tiles.first).run);
+    const StripEpilogue epilogue(out.epilogue, shape, team.channel());
     const Filter filter = team.read_filter(w, shared_out);
     NO_UNROLL for (u32 tile = tiles.first; tile < tiles.end; ++tile) {
         const Slab result = tiles.out(tile);
@@ -70,7 +71,8 @@ KERNEL(THREADS) conv_depthwise_staged(
         if (tile + 1 < tiles.end) next.fetch(in, tiles.in(tile + 1).run);
         const Strip strip = tiles.strip(tile);
         Reader<InCursor> rows(strip.in(shared_in + tiles.in(tile).origin, shape));
-        convolve<false>(rows, filter, strip.out(shared_out + result.origin, shape), shape.steps, out);
+        convolve<false>(rows, filter, strip.out(shared_out + result.origin, shape), shape.steps, out,
+                        [&](auto& sums, u32 step) { epilogue.finish(sums, strip, step); });
         barrier();
         result.run.write(out.tensor, shared_out);
     }

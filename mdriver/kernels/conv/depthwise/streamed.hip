@@ -23,8 +23,10 @@ KERNEL(THREADS) conv_depthwise_streamed(const TYPE* in, const TYPE* w, Result ou
     const Team team(teams, shape);
     const Place place(team, teams, shape);
     Reader<InCursor> rows(place.strip.in(in + place.in, shape));
+    const StripEpilogue epilogue(out.epilogue, shape, team.channel());
     const Filter filter = team.read_filter(w, static_cast<TYPE*>(dynamic_shared()));
-    convolve<true>(rows, filter, place.strip.out(out.tensor + place.out, shape), shape.steps, out);
+    convolve<true>(rows, filter, place.strip.out(out.tensor + place.out, shape), shape.steps, out,
+                   [&](auto& sums, u32 step) { epilogue.finish(sums, place.strip, step); });
 }
 #else
 KERNEL(THREADS) conv_depthwise_streamed(const TYPE* x, const TYPE* dy, Result dw, Shape shape, Teams teams) {

@@ -26,6 +26,9 @@ public:
         exists = number * CHANNELS < channels && member < teams.size.value;
     }
 
+    // The first of this thread's; without work, one that is safe to read.
+    DEVICE u32 channel() const { return first_channel + (exists ? number : 0) * CHANNELS; }
+
     // Through shared memory, since the lanes' filters lie too far apart to be read directly. All threads must call it.
     DEVICE Filter read_filter(const TYPE* w, TYPE* shared) const {
         const Run run(u64(first_channel) * TAPS, channels * TAPS);

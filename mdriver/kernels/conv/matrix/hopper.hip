@@ -1,6 +1,7 @@
 // Every direction on Hopper's copy engine and wgmma.
 #include "../../tiles/hopper.h"
 #include "epilogue.h"
+#include "wave_epilogue.h"
 
 // The copies of one step of an operand: a single box along the terms, or else one for every STEP lines.
 template <u32 LINES, class Panel>
@@ -38,8 +39,10 @@ KERNEL_RESIDENT(THREADS, RESIDENT) conv_hopper(
     Ring ring(a_map, b_map);
     if (ring.wave_multiplies()) {
         for_each_job(product, blocks, [&](const Job& job) {
+            const WaveEpilogue<GROUP_ROWS, DOWN, ACROSS> epilogue(result.epilogue, job, ring.corner(), ring.passage());
             WaveSums sums = {};
             ring.multiply(job.steps, sums);
+            epilogue.finish(sums);
             write_sums<GROUP_ROWS>(sums, ring.corner(), job, result, ring.passage());
         });
     } else if (elect_lane()) {

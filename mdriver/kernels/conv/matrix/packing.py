@@ -90,6 +90,11 @@ class Packed:
         """Of an image, and then of each spatial axis."""
         return tuple(self.channels.total * math.prod(self.size[axis:]) for axis in range(len(self.size) + 1))
 
+    @property
+    def as_tensor(self) -> Tensor:
+        shape = (self.images.total, self.channels.total, *self.size)
+        return Tensor(self.tensor.name, self.tensor.role, self.tensor.dtype, shape, channels_last=True)
+
     @cached_property
     def is_folded(self) -> bool:
         return self.folds != tuple(map(Fold, self.tensor.shape[2:]))

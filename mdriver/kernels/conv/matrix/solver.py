@@ -76,28 +76,30 @@ class MatrixSolver(ConvSolver):
         product, result, workspace = tiling.product, problem.result, Workspace()
         addresses = {tensor.name: address_of(tensor.name) for tensor in problem.tensors}
         counts = {tensor.name: tensor.count for tensor in problem.tensors}
-        before, after = [], []
+        before, after, stored, groups = [], [], result, 1
         for packed in product.packed:
             name = packed.tensor.name
             addresses[name], counts[name] = workspace.take(packed.count * packed.tensor.dtype.size), packed.count
             if name != result.name or problem.beta:
                 before.append(packed.launch(addresses[name], packing=True))
             if name == result.name:
+                stored, groups = packed.as_tensor, packed.channels.groups
                 unpack = packed.launch(addresses[name], packing=False)
                 after.append(_not_early(unpack) if packed.is_large else unpack)
 
-        target = launches.Destination(problem, addresses[result.name], counts[result.name], tiling.parts, workspace)
+        target = launches.Destination(problem, addresses[result.name], stored, tiling.parts, workspace, groups)
         constants = {
             "TYPE": problem.matrix_type,
             "RESULT_T": result.dtype.name,
             "WIDE": launches.is_wide(counts.values()),
             "ENDING": "IN_PARTS" if tiling.parts > 1 else "BLENDED" if problem.blends else "FINISHED",
+            **target.constants,
         }
         main = self.launch(tiling, device, addresses, target, **constants, **tiling.constants())
         # Moving a large tensor is slower where it overlaps the product.
         if any(packed.is_large and packed.tensor != result for packed in product.packed):
             main = _not_early(main)
-        every = [*before, main, *target.adding_parts(device), *after]
+        every = [*target.folding(device), *before, main, *target.adding_parts(device), *after]
         chain = min(problem.terms, tiling.part_steps * tiling.step + tiling.parts)
         variant = {
             "form": product.name,

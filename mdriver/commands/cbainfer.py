@@ -1,0 +1,62 @@
+"""CBAInfer, and the original's lines for it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from mdriver.commands import lines
+from mdriver.commands.conv import selection
+from mdriver.commands.conv.lines import find_line, solver_line
+from mdriver.commands.op import Op
+from mdriver.harness.op import Implementation, reference_in
+from mdriver.harness.record import Record
+from mdriver.harness.settings import Job, Search, Settings
+from mdriver.kernels.cbainfer import SOLVERS
+from mdriver.ops.cbainfer import Fusion
+from mdriver.ops.epilogue import Norm
+from mdriver.ops.flags import TIME, Values
+from mdriver.peers.cbainfer import TorchFusion
+
+
+def _jobs(problems: Sequence[Fusion], settings: Settings, flags: Values, notes: list[str]) -> Iterator[Job]:
+    """The convolution's solver is chosen as conv's is."""
+    (problem,) = problems
+    if problem.stages.Convolution:
+        find = selection.find_by_environment(Search.ON_A_GPU_IF_UNKNOWN)
+        settings = replace(settings, find=find, tuning=selection.policy_by_environment(False, settings.tuning))
+    yield Job(problem, settings)
+
+
+def _choice_lines(problem: Fusion, record: Record, settings: Settings) -> Iterator[str]:
+    yield f"Running fusion: {problem.name}"
+    if record.solutions:
+        yield find_line(record)
+    if settings.find and record.samples_ms:
+        yield solver_line(record)
+
+
+def _timing_lines(problem: Fusion, record: Record, flags: Values) -> Iterator[str]:
+    return lines.least_and_mean_times(record, flags[TIME.long], "Wall-clock Time", "GPU Fused Kernel {} Time")
+
+
+def _stage_lines(problem: Fusion) -> Iterator[str]:
+    if problem.stages.Convolution:
+        yield "Running CPU fwd convolution and/or bias."
+    if problem.stages.BatchNorm:
+        yield "Running CPU fwd batch normalization."
+        yield f"Running CPU {'spatial' if problem.epilogue.norm is Norm.BY_CHANNEL else 'per activation'} BN."
+    if problem.stages.Activation:
+        yield "Running CPU fwd activation."
+
+
+def _verdict_lines(problem: Fusion, record: Record, flags: Values) -> Iterator[str]:
+    def passed() -> str:
+        (check,) = record.checks
+        return f"Forward Activation Verifies on CPU and GPU ({check.rms:g} < {check.rms_limit:g})"
+
+    if record.checks:
+        yield from _stage_lines(problem)
+    yield from lines.verdict(record, passed, lambda check, figure: f"Forward Activation FAILED: {figure}")
+
+
+_REFERENCE = reference_in("cbainfer:FusionReference", lambda settings: (settings.seed,))
+OP = Op(Implementation(_REFERENCE, SOLVERS, TorchFusion()), _timing_lines, _verdict_lines, _choice_lines, _jobs)

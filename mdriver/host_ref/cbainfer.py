@@ -1,0 +1,128 @@
+"""Fused inference in float64. docs/ops/CBAInfer.md derives the error bound."""
+
+import copy
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from mdriver.host_ref import activation
+from mdriver.host_ref.bands import Band, for_each_band
+from mdriver.host_ref.boxes import read_box
+from mdriver.host_ref.conv import ConvReference
+from mdriver.host_ref.data import Array, Distribution
+from mdriver.host_ref.reference import ULP, Box, Expect, Memory, Place, Reference, Window, pieces
+from mdriver.host_ref.workers import Workers
+from mdriver.ops.activation import Kind
+from mdriver.ops.cbainfer import Fusion
+from mdriver.ops.conv import Conv
+from mdriver.ops.epilogue import EPSILON
+from mdriver.ops.solver import Magnification
+from mdriver.ops.tensor import BF16, FP16, FP32
+
+_RMS_LIMITS = {FP32: 80 * FP32.epsilon, FP16: 8.2e-3, BF16: 6.56e-2}
+_EVALUATION = 8 * ULP  # for rsqrt and the few operations around it
+_WIDEST = 64  # standard deviation of what the activation gets
+# Of the statistics in turn. The scale follows it, so that all results have one size. `prepare` shrinks the first.
+_DEVIATIONS = (2.0**-6, 1.0, 1 / 4, 2.0, 1 / 2)
+_SHRINKING = 2.0**-4
+
+
+class FusionReference(Reference):
+    def __init__(self, problem: Fusion, seed: int) -> None:
+        self._problem, self._epilogue = problem, problem.epilogue
+        self._tensors = {tensor.name: tensor for tensor in problem.tensors}
+        self.rms_limit = _RMS_LIMITS[problem.y.dtype]
+        self._conv: Reference | None = None
+        if isinstance(problem.core, Conv):
+            self._conv = ConvReference(problem.core.unblended, seed, coverage="full", own_data=self.distributions())
+
+    def ill_conditioned(self, chain: int) -> str | None:
+        act = self._epilogue.activation
+        steep = {
+            Kind.TANH: abs(act.alpha) > 1,
+            Kind.POWER: True,
+            Kind.CLIPPED_RELU: abs(act.alpha) < 1,
+            Kind.CLAMP: max(abs(act.alpha), abs(act.beta)) < 1,
+        }
+        if steep.get(act.kind):
+            return "an activation that is steep for the size of its results"
+        return self._conv.ill_conditioned(chain) if self._conv else None
+
+    def distributions(self) -> Mapping[str, Distribution]:
+        """Every stage adds about as much as it gets, and the activation's argument lies on both sides of each kink."""
+        size = min(_WIDEST, max([1.0, *(abs(kink) / 2 for kink in activation.kinks(self._epilogue.activation))]))
+        terms = self._problem.terms
+        amplitude = (3 * size / terms**0.5) ** 0.5 if terms else 2 * size
+        operand, addend = Distribution(-amplitude, amplitude), Distribution(size / 4, size, either_sign=True)
+        laddered = Distribution(0.5, 1.5, channels=len(_DEVIATIONS))
+        return {
+            **dict.fromkeys(("x", "w"), operand),
+            **dict.fromkeys(("b", "est_mean", "bias"), addend),
+            "est_var": replace(laddered, ladder=tuple(deviation**2 for deviation in _DEVIATIONS)),
+            "scale": replace(laddered, ladder=_DEVIATIONS, either_sign=True),
+        }
+
+    def prepare(self, memory: Memory, workers: Workers, chain: int) -> None:
+        """Makes a fifth of the variances as small as eps, which is below what can be generated."""
+
+        def shrink(window: Window) -> None:
+            for name, factor in (("scale", _SHRINKING), ("est_var", _SHRINKING**2)):
+                values = memory.read(name, window)
+                values[0, -window.start % len(_DEVIATIONS) :: len(_DEVIATIONS)] *= factor
+                memory.write(name, window, values)
+
+        if self._epilogue.normalises:
+            workers.run(shrink, pieces(self._tensors["scale"].count))
+
+    def magnified(self, by: Magnification) -> Reference:
+        assert self._conv
+        twin = copy.copy(self)
+        twin._conv = self._conv.magnified(by)
+        return twin
+
+    def compute(self, memory: Memory, workers: Workers, chain: int, expect: Expect) -> None:
+        def after_conv(name: str, box: Place, sums: Array, error: Array) -> None:
+            assert isinstance(box, Box)
+            expect(name, box, *self._finish(*self._stored(sums, error), lambda name: self._under(box, name, memory)))
+
+        def without_conv(band: Band) -> None:
+            parameters = {tensor.name: band.per_channel(tensor.name) for tensor in self._epilogue.tensors(problem.y)}
+            band.each(
+                lambda at: expect("y", at, *self._finish(band.read("x", at), np.zeros(()), parameters.__getitem__))
+            )
+
+        problem = self._problem
+        if self._conv:
+            self._conv.compute(memory, workers, chain, after_conv)
+        else:
+            assert not isinstance(problem.core, Conv)
+            for_each_band(memory, workers, problem.core.view, without_conv)
+
+    def _under(self, box: Box, name: str, memory: Memory) -> Array:
+        """A parameter's values for that box of y."""
+        tensor = self._tensors[name]
+        own = Box(
+            tuple(along if length > 1 else range(1) for along, length in zip(box.ranges, tensor.shape, strict=True))
+        )
+        return read_box(memory, tensor, own, np.empty(own.shape))
+
+    def _stored(self, v: Array, error: Array, roundings: int = 1) -> tuple[Array, Array]:
+        """Between two stages a value may be rounded to the type, as the original's reference and PyTorch do."""
+        dtype = self._problem.y.dtype
+        return v, error + (np.abs(v) + error) * (roundings * dtype.epsilon / 2) + dtype.tiny
+
+    def _finish(self, v: Array, error: Array, parameter: Callable[[str], Array]) -> tuple[Array, Array]:
+        """The terms may be added in any order, so each counts with its own size."""
+        epilogue = self._epilogue
+        if epilogue.biased:
+            b = parameter("b")
+            v, error = self._stored(v + b, error + _EVALUATION * np.abs(b))
+        if epilogue.normalises:
+            mean, shift = parameter("est_mean"), parameter("bias")
+            gain = parameter("scale") / np.sqrt(parameter("est_var") + EPSILON)
+            error = np.abs(gain) * (error + _EVALUATION * (np.abs(v) + np.abs(mean))) + _EVALUATION * np.abs(shift)
+            v = (v - mean) * gain + shift
+        if epilogue.activation:
+            v, error = activation.value_and_error(epilogue.activation, *self._stored(v, error, roundings=2))
+        return v, error

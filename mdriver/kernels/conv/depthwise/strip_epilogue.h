@@ -1,0 +1,34 @@
+// A fusion's epilogue on the patches of one strip.
+#pragma once
+
+#include "cursor.h"
+
+class StripEpilogue {
+public:
+    DEVICE StripEpilogue(const Epilogue& epilogue, const Shape& shape, u32 channel)
+        : epilogue(epilogue), shape(shape), channel(channel) {
+        EACH(c, CHANNELS) affines[c] = epilogue.of_channel(channel + c);
+    }
+
+    // The row of y that this step finishes. What lies outside y takes the parameters of its edge.
+    DEVICE void finish(float (&sums)[OUT_COLUMNS][CHANNELS], Strip strip, u32 step) const {
+        if constexpr (NORM == BY_FEATURE) {
+            const u32 row = at_most(shape.out.height - 1, strip.band * shape.steps + step);
+            float* const elements = &sums[0][0];
+            UNROLL for (u32 i = 0; i < OUT_COLUMNS * CHANNELS; i += OUT_PACK) {
+                const u32 column = at_most(shape.out.width - OUT_PACK / CHANNELS, strip.column * OUT_COLUMNS + i / CHANNELS);
+                const u32 pixel = row * shape.out.width + column;
+                const u32 feature = CHANNELS_LAST ? pixel * shape.channels + channel : channel * shape.out.area() + pixel;
+                epilogue.finish_run<OUT_PACK>(elements + i, epilogue.of_features + feature);
+            }
+        } else {
+            EACH(column, OUT_COLUMNS) EACH(c, CHANNELS) sums[column][c] = epilogue(sums[column][c], affines[c]);
+        }
+    }
+
+private:
+    const Epilogue& epilogue;
+    const Shape& shape;
+    const u32 channel;
+    Affine affines[CHANNELS];
+};
