@@ -31,16 +31,17 @@ def test_its_text_becomes_records(driver, tmp_path):
         f"{CONV} -n 4 -F 1 -V 0 -G 1": ["fwd unverified 0.125"],
         f"{CONV} -n 4 -F 1 -i 2": ["fwd passed 0.125"],
         f"{CONV} -n 4 -F 1 -i 50": [],
-        "activ -n 92": ["fwd passed 0.125", "bwd crashed None"],
+        "glu -n 92": ["fwd passed 0.125", "bwd crashed None"],
         f"{CONV} -n 95 -F 1": ["fwd invalid None"],
         f"{CONV} -n 96 -F 1": ["fwd crashed None"],
         f"{CONV} -n 3 -F 2 -V 0": ["bwd unverified 0.25"],
         f"{BNORM} -n 2 -F 2": ["infer passed 0.125"],
         f"{BNORM} -n 2 -b 1": ["bwd passed 0.125"],
         f"{BNORM} -n 91": ["train failed 0.125"],
-        "activ -n 91 -t 1 -m '3; touch x'": ["fwd passed 0.125", "bwd failed 0.125"],
+        "activ -n 91": ["fwd passed 0.125", "bwd failed 0.125"],
+        "glu -n 91 -t 1 -m '3; touch x'": ["fwd passed 0.125", "bwd failed 0.125"],
         "CAInfer -n 2": ["fwd unsupported None"],
-        "activ n 2": ["None invalid None"],
+        "glu n 2": ["None invalid None"],
     }
     driver.write("list.txt", "\n".join(expected))
     result = driver(RUN)
@@ -71,9 +72,17 @@ def test_ranking_and_compare_serve_it(driver):
     assert "FAILED: 3 slower" in driver("compare r.jsonl slow.jsonl").lines
 
 
+def test_a_baseline_from_before_mdriver_had_the_op_still_matches(driver):
+    driver.write("list.txt", "activ -m 1 -n 2")
+    driver.patched(("ops/activ.py", 'layer.base_args("activ")', "{}"))(f"{RUN} --noise 1").assert_passed()
+    assert {record["command"] for record in read_records(driver.folder / "r.jsonl")} == {"activ -m 1 -n 2"}
+    driver(f"{RUN} --json new.jsonl --noise 1").assert_passed()
+    assert driver("compare r.jsonl new.jsonl").code == 0
+
+
 @pytest.mark.parametrize(("number", "devices"), [(signal.SIGINT, "0,1"), (signal.SIGKILL, "1")])
 def test_nothing_outlives_a_kill_and_resume_finishes(driver, tmp_path, number, devices):
-    driver.write("list.txt", f"activ -n 2\n{BNORM} -n 93\n")
+    driver.write("list.txt", f"glu -n 2\n{BNORM} -n 93\n")
     path = tmp_path / "r.jsonl"
     with driver.start(f"{RUN} --devices {devices}") as process:
         assert eventually(lambda: path.exists() and path.read_text().count("\n") == 2 and len(calls(driver)) == 2)
@@ -81,15 +90,15 @@ def test_nothing_outlives_a_kill_and_resume_finishes(driver, tmp_path, number, d
         assert process.wait(60) == (130 if number == signal.SIGINT else -number)
     assert eventually(lambda: not driver.processes())
     assert {line[0] for line in calls(driver)} <= set(devices)
-    path.write_text(before := path.read_text()[:-20])  # so that activ has one pass of two
+    path.write_text(before := path.read_text()[:-20])  # so that glu has one pass of two
     well = driver.env(STANDIN_WELL=1)
     changed = {"STANDIN_GPU": "Other"} if number == signal.SIGINT else {"STANDIN_VERSION": "4.0.0"}
     refused = well.env(**changed)(f"{RUN} --resume")
     assert refused.code == 2 and "is from another" in refused.err and path.read_text() == before
     assert well(f"{RUN} --resume").code == 0
     assert [(record["op"], record["pass"]) for record in read_records(path)] == [
-        ("activ", "fwd"),
-        ("activ", "bwd"),
+        ("glu", "fwd"),
+        ("glu", "bwd"),
         ("bnorm", "train"),
     ]
 

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import ROOT, SMALL
 
+from mdriver.commands.request import read_request
 from mdriver.suite.logs import read_commands
 
 CASES = ROOT.parent / "shared/cases"
@@ -77,6 +78,26 @@ def test_only_logged_lines_are_repaired(mdriver):
     assert extract(mdriver, *others).assert_passed().lines == [f"2\t{line}" for line in repairs]
 
 
+def test_the_logged_forms_of_the_other_layers_replay(mdriver):
+    conv, window = SHAPE.removeprefix("conv "), "-y 2 -x 2 -p 0 -q 0 -v 2 -u 2 -m max"
+    expected = {  # a part of the canonical command
+        f"pool -M 0 --input 2x3x4x4,48x16x4x1 {window} -F 0 -t 1": r"pool .* -F 2",
+        "reducefp64 -A 0 -B 0 -C 6 -D 4,5 -I 0 -N 0 -O 0 -R 1": r"reducefp64 (?!.*-A 0).*",
+        "lrn -A 0.0001 -B 0.75 -F 2 -H 4 -K 2 -N 5 -W 4 -c 6 -m 1 -n 2": r"lrn .*-m cross.*",
+        "tensoropfp16 -A 1.000000 -B 0.500000 -G 0.000000 -n 2 -c 3 -H 4 -W 4 -o 2": r"tensoropfp16 .*-B 0.5.*",
+        f" -J 0 {conv} -g 1": r"CBAInfer .*-M 1.*",
+        f"bfp16 -J 6 {conv} -g 1": r"CBAInferbfp16 .*-J 6.*",
+        f"CAInfer -J 5 {conv} -g 1": r"CBAInfer .*-J 5.*",
+        f"CBAInferfp16 -F 4 {conv}": r"CBAInferbfp16 .*-J 4.*",
+        "CBAInfer -J 2 -n 2 -c 3 -D 2 -H 4 -W 4 -m 1 -I 0": r"CBAInfer (?=.*-M 1)(?=.*-m 3).*",
+        "CBAInfer -F 2 -n 2 -c 3 -H 4 -W 4 -m 1": r"CBAInfer (?=.*-M 1)(?=.*-m 3).*",
+    }
+    log = [f"{PREFIX} {line}" for line in expected]
+    for text, pattern in zip(extract(mdriver, *log).lines, expected.values(), strict=True):
+        (problem,) = read_request(text.split()[1:]).problems
+        assert re.fullmatch(pattern, problem.command)
+
+
 def test_the_oldest_prefixes_give_the_direction(mdriver):
     old_conv, old_bnorm = f"{SHAPE} -m conv -g 1 -t 1", "bnorm -n 3 -c 7 -H 6 -W 6 -M 1"
     result = extract(
@@ -90,7 +111,14 @@ def test_the_oldest_prefixes_give_the_direction(mdriver):
 
 def test_no_cut_of_a_logged_line_passes_for_another_problem(tmp_path):
     current = "bnormfp16 -n 32 -c 64 -H 14 -W 14 -m 1 -I 0 --forw 1 -b 0 -r 1 -s 1 --layout NHWC"
-    for whole in (f"{SHAPE} -m conv -g 16 -F 4", current, "t5layernormfp16 -n 4 -c 768 -F 1 -m 5"):
+    others = (
+        "t5layernormfp16 -n 4 -c 768 -F 1 -m 5",
+        "activ -n 2 -c 3 -H 4 -W 5 -m 6 --forw 1 -A 1 -B 2 -G 3",
+        "tensorop -n 2 -c 3 -H 4 -W 5 -o 1 -v 2",
+        "pool -M 0 --input 2x3x4x4,48x16x4x1 -y 2 -x 2 -p 0 -q 0 -v 2 -u 2 -m avg_in -F 1",
+        "lrn -A 0.0001 -B 0.75 -F 2 -H 4 -K 2 -N 5 -W 4 -c 6 -m 1 -n 2",
+    )
+    for whole in (f"{SHAPE} -m conv -g 16 -F 4", current, *others):
         cuts = "".join(f"{PREFIX} {whole[:end]}\n" for end in range(len(whole) + 1))
         assert [text for _, text, fault in found(tmp_path / "log", cuts.encode()) if not fault] == [whole]
 
@@ -164,12 +192,12 @@ def test_where_a_read_ends_makes_no_difference(tmp_path_factory, gaps):
     for batch, (size, end) in enumerate(gaps):
         text += "x" * ((65500 - len(text)) % 65536 + size % 200) + end + "y" * size + end
         numbers.append(text.count("\n") + 1)
-        text += f"{PREFIX} activ -n {batch} \\{end} -c 2{end}"
+        text += f"{PREFIX} glu -n {batch} \\{end} -c 2{end}"
     path.write_bytes(text.encode())
     notes = []
     lines = read_commands([path], notes.append)
     assert [(line.place, line.text) for line in lines] == [
-        (f"{path}:{n}", f"activ -n {i} -c 2") for i, n in enumerate(numbers)
+        (f"{path}:{n}", f"glu -n {i} -c 2") for i, n in enumerate(numbers)
     ]
     too_long = [number for number, line in enumerate(text.splitlines(), start=1) if len(line) > 65536]
     assert notes == [f"{path}:{number}: note: skipped, as it is longer than 65536 bytes" for number in too_long]

@@ -22,7 +22,7 @@ _NOT_THE_PROBLEM = (*_VERIFY, "-t", "--time", "-i", "--iter", "-w", "--wall")
 # Lines that differ in one of these run apart.
 _OF_THE_MANNER = (
     *("solution", "search", "tuning_policy", "gpubuffer_check", "gpualloc", "init_output_nan"),
-    *("in_data", "weights", "in_bias", "dout_data", "dump_output", "verification_cache"),
+    *("in_data", "weights", "in_bias", "dout_data", "out_data", "dump_output", "dump_root", "verification_cache"),
 )
 
 

@@ -10,7 +10,8 @@ from typing import NamedTuple
 from mdriver.errors import MdriverError, UnsupportedError, UsageError
 from mdriver.ops.base_args import OP_OF
 from mdriver.suite.logs import shell
-from mdriver.suite.logs.logger import Logged
+from mdriver.suite.logs.logger import Logged, with_base_arg
+from mdriver.suite.logs.repairs import repair
 
 _LOGGER = re.compile(
     r"(?:(?P<tag>MIOpen|mdriver)(?:\(\w+\))?[ \d.]*(?:\([^()]*\))?: (?:\w+ \[(?P<new>\w+)\]|(?P<old>\w+):)"
@@ -73,7 +74,7 @@ def _ends_in_a_comment(head: str) -> bool:
 def _logged(tail: str, function: str, is_ours: bool, quoted: str) -> Found:
     tail = re.split(r"\\[rn]", tail)[0] if quoted else tail  # as in a log in JSON
     found = _statement(Form.LOGGED, shell.first_statement(tail, quoted))._replace(calls=int("Find" not in function))
-    words = found.text.split()
+    words = with_base_arg(found.text.split())
     if found.fault or is_ours:
         return found
     if len(words) > 1 and words[0] not in OP_OF:
@@ -82,7 +83,7 @@ def _logged(tail: str, function: str, is_ours: bool, quoted: str) -> Found:
         return found._replace(text=found.text or "MIOpenDriver", fault=UsageError("this logged line was cut off"))
     logged = Logged(words, function)
     try:
-        return found._replace(repairs=logged.repair(), text=str(logged))
+        return found._replace(repairs=repair(logged), text=str(logged))
     except UsageError as fault:
         return found._replace(fault=fault)
 

@@ -1,7 +1,6 @@
-"""What MIOpen's logger leaves out or gets wrong. That holds whether or not mdriver has the op."""
+"""A line of MIOpen's logger, and whether it is whole. That holds whether or not mdriver has the op."""
 
-import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from mdriver.errors import UsageError
 from mdriver.ops.base_args import OP_OF
@@ -13,8 +12,25 @@ _DIRECTIONS = {
 }
 _USUAL_DIRECTIONS = {"Forward": "-F 1", "Backward": "-F 2"}
 _LAYOUTS = ("NCHW", "NHWC", "CHWN", "NCDHW", "NDHWC")
-# About a million elements, for each rank.
-_DROPOUT_SHAPES = {"1": "1048576", "2": "1024,1024", "3": "64,128,128", "4": "32,32,32,32", "5": "16,16,16,16,16"}
+# The letters that every whole line has, in any release.
+_ALWAYS_LOGGED = {
+    "activ": "ncHWmF",
+    "softmax": "ncHWFam",
+    "lrn": "ncHWm",
+    "pool": "yxpqvumF",
+    "reduce": "DOR",
+    "dropout": "Fdp",
+    "tensorop": "ncHWo",
+    "CBAInfer": "ncHW",
+}
+
+
+def with_base_arg(words: Sequence[str]) -> list[str]:
+    """Four of the fusions are logged with the type's suffix alone, which for fp32 is nothing."""
+    for suffix in ("", "fp16", "bfp16", "int8"):
+        if list(words[: (start := bool(suffix)) + 1]) == [suffix] * start + ["-J"]:
+            return [f"CBAInfer{suffix}", *words[start:]]
+    return list(words)
 
 
 class Logged:
@@ -44,8 +60,8 @@ class Logged:
         """Those name the library's function, and leave the direction to that name."""
         return self.function.startswith("miopen")
 
-    def repair(self) -> tuple[str, ...]:
-        """Says what it did. Raises if the line was cut off."""
+    def complete(self) -> tuple[str, ...]:
+        """Adds a direction that only the prefix gives, and says so. Raises if the line was cut off."""
         if foreign := next((flag for flag, _ in self.pairs if not flag.startswith("-")), None):
             raise _cut_off(f"{foreign!r} stands where a flag is due")
         if self._dangling:
@@ -54,7 +70,7 @@ class Logged:
         notes = () if has_direction else tuple(self._direction_from_prefix())
         if missing := self._missing(has_direction):
             raise _cut_off(f"it lacks {' '.join(missing)}")
-        return (*notes, *(note for repair in _REPAIRS.get(self.op, ()) for note in repair(self)))
+        return notes
 
     def _direction_from_prefix(self) -> Iterator[str]:
         for word, flags in _DIRECTIONS.get(self.op, _USUAL_DIRECTIONS).items():
@@ -77,44 +93,18 @@ class Logged:
             usual = [("-g",) if self.op == "groupnorm" else ("-m",), ("-F",)]
         elif not self.pairs:
             return ["its flags"]
+        else:
+            letters = _ALWAYS_LOGGED.get(self.op, "") + self._letters_of_its_mode()
+            usual = [("-F", "--forw") if letter == "F" else (f"-{letter}",) for letter in letters]
         return [spellings[0] for spellings in usual if self.value(*spellings) is None]
+
+    def _letters_of_its_mode(self) -> str:
+        if self.op == "CBAInfer":
+            return "m" if self.value("-J", "-F") == "2" else "kyxpquv"
+        if self.op == "activ" and self.value("-m") in ("2", "6", "7", "8", "9", "10"):
+            return "ABG"
+        return "v" * (self.op == "tensorop" and self.value("-o") in ("0", "1"))
 
 
 def _cut_off(sign: str) -> UsageError:
     return UsageError(f"this logged line was cut off or mixed with other output: {sign}")
-
-
-def _transposed_channels(line: Logged) -> Iterator[str]:
-    channels, groups = line.value("-k") or "", line.value("-g") or "1"
-    if line.value("-m") != "trans" or not re.fullmatch(r"[0-9]{1,9} [0-9]{1,9}", f"{channels} {groups}"):
-        return
-    if line.is_of_the_oldest:
-        yield f"logs of this age lose the output channels of a transposed convolution; -k {channels} may be wrong"
-    elif int(groups) > 1:
-        line.change("-k", whole := str(int(channels) * int(groups)))
-        yield f"a transposed convolution is logged with the -k of one group; changed -k {channels} to -k {whole}"
-
-
-def _solver_id(line: Logged) -> Iterator[str]:
-    if (solver := line.value("-S")) not in (None, "0", "-1"):
-        line.change("-S", None)
-        yield f"-S {solver} names a solver of MIOpen; dropped it"
-
-
-def _absent_axes(line: Logged) -> Iterator[str]:
-    if added := " ".join(flags for flags in ("-D 0", "-H 0", "-W 1") if line.value(flags[:2]) is None):
-        line.add(added)
-        yield f"an axis that is absent from a log does not exist, but would get a default; added {added}"
-
-
-def _rank_for_shape(line: Logged) -> Iterator[str]:
-    if shape := _DROPOUT_SHAPES.get(rank := line.value("-d") or ""):
-        line.change("-d", shape)
-        yield f"the log gives only the rank of dropout's tensor, -d {rank}; assumed the shape -d {shape}"
-
-
-_REPAIRS: dict[str, Sequence[Callable[[Logged], Iterator[str]]]] = {
-    "conv": (_transposed_channels, _solver_id),
-    "groupnorm": (_absent_axes,),
-    "dropout": (_rank_for_shape,),
-}

@@ -1,11 +1,14 @@
 """Sets a run's records against a baseline's, and says what speaks against the run."""
 
+import contextlib
 import math
 import statistics
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from mdriver.commands.request import syntax_of
+from mdriver.errors import MdriverError
 from mdriver.harness.record import SOUND, Record
 from mdriver.suite.results.change import Change, change_between
 
@@ -93,15 +96,26 @@ def _is_timed(record: Record) -> bool:
     return 0 < record.rank < math.inf
 
 
+def _problem_of(record: Record) -> tuple[str, str | None]:
+    """`--driver` stores the command of an op that mdriver lacks as it was typed. A later release may have that op."""
+    if record.passes and (words := record.command.split()):
+        with contextlib.suppress(MdriverError):
+            syntax = syntax_of(words[0])
+            for problem in syntax.parse(words[0], syntax.FLAGS.read(words[1:], {})[0]).problems:
+                if problem.pass_name == record.pass_name:
+                    return problem.command, problem.pass_name
+    return record.command, record.pass_name
+
+
 def _matched(old: Sequence[Record], new: Sequence[Record]) -> Iterator[tuple[Record | None, Record | None]]:
     """By command and pass. Where that leaves a choice, as after `--solver all`, like goes with like."""
     unmatched: dict[object, list[Record]] = defaultdict(list)
     for record in new:
-        unmatched[record.command, record.pass_name].append(record)
+        unmatched[_problem_of(record)].append(record)
     partners: dict[int, Record] = {}
     for fields in (("solver", "timing", "seed"), ("solver",), ()):
         for record in (record for record in old if id(record) not in partners):
-            candidates = unmatched[record.command, record.pass_name]
+            candidates = unmatched[_problem_of(record)]
             for at, other in enumerate(candidates):
                 if all(getattr(other, name) == getattr(record, name) for name in fields):
                     partners[id(record)] = candidates.pop(at)
