@@ -1,0 +1,59 @@
+"""reduce, and the original's lines for it."""
+
+from collections.abc import Iterator
+
+from mdriver.commands import lines
+from mdriver.commands.op import Op
+from mdriver.commands.raw import RawFlags
+from mdriver.harness.op import Implementation, reference_in
+from mdriver.harness.record import Check, Record
+from mdriver.harness.settings import Settings
+from mdriver.kernels.reduce import Fold
+from mdriver.ops.flags import TIME, Values
+from mdriver.ops.reduce import FLAGS, Reduce
+from mdriver.peers.reduce import TorchReduce
+
+_RAW = RawFlags(
+    FLAGS["dump_output"],
+    dumps={"x": "in", "y": "out", "indices": "out_indices"},
+    references={"y": "outhost", "indices": "outhost_indices"},
+    inputs={"x": FLAGS["in_data"]},
+)
+
+
+def _timing_lines(problem: Reduce, record: Record, flags: Values) -> Iterator[str]:
+    if flags[TIME.long]:
+        if record.wall_ms is not None:
+            yield f"Wall-clock Time Reduction Elapsed: {record.wall_ms:f} ms"
+        yield f"GPU Kernel Time Reduction Elapsed: {record.samples_ms[-1]:f} ms"
+
+
+def _verdict_lines(problem: Reduce, record: Record, flags: Values) -> Iterator[str]:
+    def passed() -> str:
+        y, *indices = (check.rms for check in record.checks)
+        if indices:
+            return f"ReduceTensor() with indices output Verifies on CPU and GPU (err={y:f}, err2={indices[0]:f})"
+        return f"ReduceTensor() Verifies on CPU and GPU (err={y:f})"
+
+    def failed(check: Check | None, cause: str) -> str:
+        if check is None:
+            return f"ReduceTensor() FAILED: {cause}"
+        call = " (in the second call, on integers)" * check.exact
+        if check.name == "indices":
+            return f"ReduceTensor() with indices output FAILED: {check.rms:g}{call}"
+        figure, limit = cause.split(" > ")
+        return f"ReduceTensor() FAILED with error = {figure} , tolerance = {limit}{call}"
+
+    return lines.verdict(record, passed, failed)
+
+
+def _loaded_and_by_torch(settings: Settings) -> tuple[bool, bool]:
+    return bool(settings.raw.inputs), settings.solver == TorchReduce.name
+
+
+OP = Op(
+    Implementation(reference_in("reduce:ReduceReference", _loaded_and_by_torch), (Fold(),), TorchReduce()),
+    _timing_lines,
+    _verdict_lines,
+    jobs=_RAW.jobs,
+)

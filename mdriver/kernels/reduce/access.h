@@ -1,0 +1,46 @@
+// Where elements lie, and how they are fetched 16 bytes at a time.
+#pragma once
+
+#include "narrow.h"
+#include "vector.h"
+
+using Index = INDEX_T;
+constexpr u32 V = 16 / sizeof(IN_T);
+
+// Pairs of a length and a stride, the fastest axis first.
+template <u64... PAIRS> struct Axes {
+    static DEVICE Index offset(Index) { return 0; }
+};
+template <u64 LENGTH, u64 STRIDE, u64... SLOWER> struct Axes<LENGTH, STRIDE, SLOWER...> {
+    static DEVICE Index offset(Index number) {
+        if constexpr (sizeof...(SLOWER) == 0) return number * Index(STRIDE);
+        else return number % Index(LENGTH) * Index(STRIDE) + Axes<SLOWER...>::offset(number / Index(LENGTH));
+    }
+};
+
+// Up to V adjacent elements. Unless ALIGNED they may begin anywhere, and are cut from the two vectors that hold them.
+class Fetch {
+    using Words = Vector<u32, 4>;
+    Words low, high;
+    u32 skipped;  // bytes
+
+public:
+    int wanted;  // may lie outside 0 to V
+
+    DEVICE void start(const IN_T* x, Index first, int count) {
+        const u32 ahead = ALIGNED ? 0 : first % V;
+        wanted = count, skipped = ahead * sizeof(IN_T), low = high = {};
+        if (wanted > 0) low = Words::load(x + (first - ahead));
+        if (ahead && wanted > int(V - ahead)) high = Words::load(x + (first - ahead) + V);
+    }
+
+    DEVICE Vector<IN_T, V> elements() const {
+        u32 words[8];
+        UNROLL for (u32 i = 0; i < 4; ++i) words[i] = low.of[i], words[i + 4] = high.of[i];
+        UNROLL for (u32 i = 0; i < 6; ++i) words[i] = skipped & 8 ? words[i + 2] : words[i];
+        UNROLL for (u32 i = 0; i < 5; ++i) words[i] = skipped & 4 ? words[i + 1] : words[i];
+        Words cut;
+        UNROLL for (u32 i = 0; i < 4; ++i) cut.of[i] = (u64(words[i + 1]) << 32 | words[i]) >> (skipped & 2) * 8;
+        return bit_cast<Vector<IN_T, V>>(cut);
+    }
+};

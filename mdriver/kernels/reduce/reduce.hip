@@ -1,0 +1,114 @@
+// Any reduction, in two steps; tiling.py explains the words and makes the constants.
+//
+//   gather   Each thread keeps to its places in the span, and reduces over the trips in registers.
+//   fold     Through shared memory, the slots that belong to one result are merged by a few lanes.
+#include "access.h"
+#include "partial.h"
+#include "sums.h"
+
+constexpr u32 SLOTS_OF_VECTOR = ALONG_VECTORS ? 1 : V;
+using Slot = Choose<STAGED, IN_T, Real>;
+
+struct Shared {
+    alignas(16) Slot values[LAYERS * LAYER_PITCH];
+    alignas(16) u32 positions[POSITIONS && !STAGED ? LAYERS * LAYER_PITCH : 1];
+};
+
+DEVICE bool is_last_chunk(Index number) { return number % CHUNKS == CHUNKS - 1; }
+
+// Which vector of the span a thread has.
+DEVICE u32 vector_of(u32 pack) { return pack * ACROSS + thread_index() % ACROSS; }
+
+DEVICE u32 first_slot(u32 layer, u32 vector) {
+    const u32 slot = vector * SLOTS_OF_VECTOR;
+    return layer * LAYER_PITCH + slot + slot / SLICE * PADDING;
+}
+
+DEVICE void start_trip(Fetch (&packs)[PACKS], const IN_T* x, Index tile, Index trip, bool exists) {
+    const Index first = Axes<TILES_IN_X>::offset(tile) + Axes<TRIPS_IN_X>::offset(trip);
+    const int span = !exists ? 0 : is_last_chunk(CUT_REDUCED ? trip : tile) ? LAST_SPAN : SPAN;
+    UNROLL for (u32 pack = 0; pack < PACKS; ++pack)
+        packs[pack].start(x, first + vector_of(pack) * V, span - int(vector_of(pack) * V));
+}
+
+// With a single trip there is nothing to reduce yet, and elements go to shared memory as they are.
+DEVICE void stage(Shared& shared, const IN_T* x, Index tile) {
+    Fetch packs[PACKS];
+    start_trip(packs, x, tile, 0, true);
+    UNROLL for (u32 pack = 0; pack < PACKS; ++pack)
+        if (packs[pack].wanted > 0) packs[pack].elements().store(shared.values + first_slot(0, vector_of(pack)));
+}
+
+DEVICE void gather(Shared& shared, const IN_T* x, Index tile, Index part, u32 layer) {
+    Partial slots[PACKS][SLOTS_OF_VECTOR];
+    NO_UNROLL for (Index round = 0; round < PART_TRIPS; round += DEPTH * LAYERS) {
+        const auto trip = [&](u32 turn) { return part * PART_TRIPS + round + turn * LAYERS + layer; };
+        Fetch packs[DEPTH][PACKS];
+        UNROLL for (u32 turn = 0; turn < DEPTH; ++turn)
+            start_trip(packs[turn], x, tile, trip(turn), TRIPS == PARTS * PART_TRIPS || trip(turn) < TRIPS);
+        UNROLL for (u32 turn = 0; turn < DEPTH; ++turn) {
+            const u32 position = Axes<TRIPS_IN_TERMS>::offset(trip(turn));
+            UNROLL for (u32 pack = 0; pack < PACKS; ++pack) {
+                const Vector<IN_T, V> elements = packs[turn][pack].elements();
+                UNROLL for (u32 i = 0; i < V; ++i)
+                    if (packs[turn][pack].wanted > int(RAGGED ? i : 0))
+                        slots[pack][i % SLOTS_OF_VECTOR].take(term_of(elements.of[i]), position + i * ALONG_VECTORS);
+            }
+        }
+    }
+    UNROLL for (u32 pack = 0; pack < PACKS; ++pack) {
+        if (vector_of(pack) * V >= SPAN) continue;
+        UNROLL for (u32 i = 0; i < SLOTS_OF_VECTOR; ++i) {
+            const u32 slot = first_slot(layer, vector_of(pack)) + i;
+            shared.values[slot] = stored_as<Slot>(slots[pack][i].value);
+            if constexpr (POSITIONS) shared.positions[slot] = slots[pack][i].position;
+        }
+    }
+}
+
+DEVICE Partial fold(const Shared& shared, u32 result, bool exists) {
+    Partial total;
+    const u32 lane = thread_index() % LANES, first = Axes<RESULTS_IN_SHARED>::offset(result);
+    if (exists) {
+        _Pragma("unroll 16") for (u32 passed = 0; passed < LAYERS * MEMBERS; passed += LANES) {
+            const u32 member = passed + lane, slot = first + Axes<MEMBERS_IN_SHARED>::offset(member);
+            if (LAYERS * MEMBERS % LANES && member >= LAYERS * MEMBERS) break;
+            const u32 position = member % MEMBERS * (V / SLOTS_OF_VECTOR);
+            if constexpr (STAGED) total.take(term_of(shared.values[slot]), position);
+            else total.merge({shared.values[slot], POSITIONS ? shared.positions[slot] + position : 0});
+        }
+    }
+    return merge_across_lanes<LANES>(total, [](Partial own, Partial other) { return own.merge(other), own; });
+}
+
+// A launch that is not LAST leaves a y and indices for each part. The next gets those as x and `of_parts`.
+KERNEL(THREADS) reduce(const IN_T* x, const u32* of_parts, OUT_T* y, u32* indices, float alpha, float beta) {
+    __shared__ Shared shared;
+    const Index tile = block_index() % TILES, part = block_index() / TILES;
+    if constexpr (!LAST) allow_next_launch();
+    if constexpr (!FIRST) await_previous_launch();
+
+    const u32 layer = thread_index() / ACROSS;
+    if (THREADS == LAYERS * ACROSS || layer < LAYERS) {
+        if constexpr (STAGED) stage(shared, x, tile);
+        else gather(shared, x, tile, part, LAYERS > 1 ? layer : 0);
+    }
+
+    constexpr u32 AT_ONCE = THREADS / LANES, TURNS = (TILE_RESULTS + AT_ONCE - 1) / AT_ONCE;
+    const Index first = part * RESULTS + Axes<TILES_IN_Y>::offset(tile);
+    const u32 count = !CUT_REDUCED && is_last_chunk(tile) ? LAST_TILE_RESULTS : TILE_RESULTS;
+    const auto result = [](u32 turn) { return turn * AT_ONCE + thread_index() / LANES; };
+    Real old[TURNS] = {};
+    UNROLL for (u32 turn = 0; turn < TURNS; ++turn)
+        if (READS_Y && result(turn) < count) old[turn] = y[first + result(turn)];
+    barrier();
+
+    UNROLL for (u32 turn = 0; turn < TURNS; ++turn) {
+        const Partial total = fold(shared, result(turn), result(turn) < count);
+        if (result(turn) >= count || thread_index() % LANES) continue;
+        const Index at = first + result(turn);
+        const Real value = LAST ? alpha * result_of(total.value) : total.value;
+        y[at] = stored_as<OUT_T>(READS_Y ? value + beta * old[turn] : value);
+        if constexpr (POSITIONS) indices[at] = FIRST ? total.position : of_parts[total.position * Index(RESULTS) + at];
+    }
+}

@@ -1,0 +1,164 @@
+"""A tensor reduced over any set of its axes: y = alpha R(x) + beta y."""
+
+import enum
+import itertools
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from mdriver.errors import UsageError
+from mdriver.ops import layer
+from mdriver.ops.flags import ANY_INTEGER, SWITCH, Flag, FlagTable, Values, integer, real, real_text
+from mdriver.ops.problem import Parsed
+from mdriver.ops.tensor import BF16, FP16, FP32, FP64, INT32, DType, Role, Tensor
+
+_MOST_AXES = 6
+_ACCUMULATORS = {0: FP16, 1: FP32, 6: FP64}
+
+
+class Operation(enum.IntEnum):
+    SUM = 0
+    PRODUCT = 1
+    MIN = 2
+    MAX = 3
+    MAX_ABS = 4
+    MEAN = 5
+    NORM1 = 6
+    NORM2 = 7
+
+    @property
+    def selects(self) -> bool:
+        return self in (Operation.MIN, Operation.MAX, Operation.MAX_ABS)
+
+
+class Axis(NamedTuple):
+    length: int
+    reduced: bool
+
+
+@dataclass(frozen=True)
+class Reduce(layer.Layer):
+    op = "reduce"
+    shape: tuple[int, ...]
+    axes: tuple[int, ...]  # ascending, and with every axis of length 1
+    operation: Operation
+    comp_type: int
+    propagates_nan: bool
+    positions: bool
+    alpha: float
+    beta: float
+
+    def words(self) -> list[str]:
+        return [
+            f"-D {_joined(self.shape)} -R {_joined(self.axes)} -O {self.operation:d} -C {self.comp_type}",
+            f"-N {self.propagates_nan:d} -I {self.positions:d} -A {real_text(self.alpha)} -B {real_text(self.beta)}",
+        ]
+
+    @property
+    def accumulator(self) -> DType:
+        return FP64 if _ACCUMULATORS[self.comp_type] == FP64 else FP32
+
+    @property
+    def blends(self) -> bool:
+        return (self.alpha, self.beta) != (1, 0)
+
+    @cached_property
+    def merged_axes(self) -> tuple[Axis, ...]:
+        """Slowest first. Reduced and kept ones alternate, and none but a lone one has length 1."""
+        axes = (Axis(length, axis in self.axes) for axis, length in enumerate(self.shape) if length > 1)
+        runs = itertools.groupby(axes, lambda axis: axis.reduced)
+        return tuple(Axis(math.prod(axis.length for axis in run), reduced) for reduced, run in runs) or (Axis(1, True),)
+
+    @cached_property
+    def tensors(self) -> tuple[Tensor, ...]:
+        shape = tuple(1 if axis in self.axes else length for axis, length in enumerate(self.shape))
+        y = layer.blended(Tensor("y", Role.OUTPUT, self.dtype, shape), self.beta != 0)
+        indices = [Tensor("indices", Role.OUTPUT, INT32, shape)] if self.positions else []
+        return Tensor("x", Role.INPUT, self.dtype, self.shape), *y, *indices
+
+    @property
+    def terms(self) -> int:
+        return math.prod(self.shape[axis] for axis in self.axes)
+
+    @property
+    def results(self) -> int:
+        return math.prod(self.shape) // self.terms
+
+    @property
+    def flops(self) -> int:
+        return math.prod(self.shape) * (1 + (self.operation is Operation.NORM2))
+
+
+def _joined(numbers: tuple[int, ...]) -> str:
+    return ",".join(map(str, numbers))
+
+
+def _comp_type(text: str) -> int:
+    if (number := ANY_INTEGER(text)) not in _ACCUMULATORS:
+        raise ValueError("0 (fp16), 1 (fp32) or 6 (fp64)")
+    return int(number)
+
+
+BASE_ARGS = {**layer.base_args("reduce", (FP32, FP16, BF16, FP64)), "reducefp": FP32}
+FLAGS = FlagTable(
+    layer.FORWARD_ONLY,
+    Flag("DimLengths", "D", "100,60,16,240", layer.integer_list(1), f"the lengths of x, at most {_MOST_AXES}"),
+    Flag("DimsToReduce", "R", "0,2", layer.integer_list(0), "the axes to reduce, counted from 0"),
+    Flag(
+        "ReduceOp",
+        "O",
+        "0",
+        integer(0, 7),
+        "0 sum, 1 product, 2 min, 3 max, 4 max of abs, 5 mean, 6 sum of abs, 7 root of the sum of squares",
+    ),
+    Flag("CompType", "C", "1", _comp_type, "the accumulator: 0 or 1 fp32, 6 fp64; reducefp64 always has 6"),
+    Flag("NanPropagation", "N", "0", SWITCH, "1 lets a NaN win in -O 2, 3 and 4; 0 passes over it"),
+    Flag("IndicesUsed", "I", "0", SWITCH, "1 also returns the positions of the first winners of -O 2, 3 and 4"),
+    Flag("alpha", "A", "1.0", real, "factor on the reduced value; 1 with positions"),
+    Flag("beta", "B", "0.0", real, "factor on the previous y; 0 with positions"),
+    Flag("dump_output", "o", "0", ANY_INTEGER, "1 writes raw dumps to the working directory"),
+    Flag("in_data", "d", "", layer.optional_path, "a raw file to load x from"),
+    Flag("multithreaded", "m", "0", ANY_INTEGER, "no effect; --threads sets the reference's threads"),
+    *layer.running_flags(iterations=1),
+)
+
+
+def parse(base_arg: str, values: Values) -> Parsed:
+    (pass_name,) = layer.passes("reduce", values, has_backward=False)
+    dtype, shape, operation = BASE_ARGS[base_arg], values["DimLengths"], Operation(values["ReduceOp"])
+    positions = bool(values["IndicesUsed"]) and operation.selects
+    problem = Reduce(
+        dtype,
+        pass_name,
+        shape,
+        _reduced_axes(shape, values),
+        operation,
+        comp_type=6 if dtype == FP64 else values["CompType"],
+        propagates_nan=bool(values["NanPropagation"]),
+        positions=positions,
+        alpha=1.0 if positions else values["alpha"],
+        beta=0.0 if positions else values["beta"],
+    )
+    if positions and problem.terms > INT32.largest:
+        raise UsageError(f"-I 1: positions are int32, and cannot count the {problem.terms} elements of each result")
+    notes = {
+        "-I 1 has no effect, as only -O 2, 3 and 4 have positions": values["IndicesUsed"] and not positions,
+        "-A and -B have no effect with -I 1": (problem.alpha, problem.beta) != (values["alpha"], values["beta"]),
+        "-C 0 is accumulated and checked in fp32": problem.comp_type == 0 and not operation.selects,
+    }
+    return Parsed((problem,), tuple(f"Note: {note}." for note, applies in notes.items() if applies))
+
+
+def _reduced_axes(shape: tuple[int, ...], values: Values) -> tuple[int, ...]:
+    axes, flag = values["DimsToReduce"], FLAGS["DimsToReduce"]
+    if len(shape) > _MOST_AXES:
+        raise UsageError(f"{FLAGS['DimLengths']} has {len(shape)} lengths, and may have at most {_MOST_AXES}")
+    if max(axes) >= len(shape):
+        given = f"is {flag.default} by default, and " * (flag.long not in values.given)
+        raise UsageError(
+            f"{flag} {given}names axis {max(axes)}, but the last of -D {_joined(shape)} is {len(shape) - 1}"
+        )
+    if twice := [axis for axis in axes if axes.count(axis) > 1]:
+        raise UsageError(f"{flag} names axis {twice[0]} twice")
+    return tuple(axis for axis, length in enumerate(shape) if axis in axes or length == 1)
