@@ -6,8 +6,6 @@
 enum ActivationKind { IDENTITY, LOGISTIC, TANH, RELU, SOFTPLUS, ABS, POWER, CLIPPED_RELU, LEAKY_RELU, ELU, CLAMP };
 
 namespace math {
-DEVICE float abs(float v) { return bit_cast<float>(bit_cast<u32>(v) & 0x7FFFFFFF); }
-
 // Written so that a NaN in v comes through.
 DEVICE float at_least(float low, float v) { return v < low ? low : v; }
 DEVICE float at_most(float high, float v) { return v > high ? high : v; }
