@@ -1,0 +1,135 @@
+"""Pooling in float64, with its data and its error bound. docs/ops/pool.md gives the reasons for both."""
+
+import math
+from collections.abc import Callable, Container, Iterator, Mapping
+from functools import partial
+
+import numpy as np
+
+from mdriver.host_ref.boxes import cut, read_box, write_run
+from mdriver.host_ref.data import Array, Distribution
+from mdriver.host_ref.pool import windows as w
+from mdriver.host_ref.reference import WINDOW_ELEMENTS, Box, Expect, Memory, Reference, rounding_unit
+from mdriver.host_ref.workers import Workers
+from mdriver.ops.pool import Pool
+from mdriver.ops.tensor import BF16, FP16, FP32, Tensor
+
+_RMS_LIMITS = {FP32: 1.5e-6, FP16: 2.0**-10, BF16: 2.0**-7}
+_LONG_CHAIN = 1024
+_SMALLEST_BOX = 4096  # of results, even if their windows must then be read in parts
+
+Linear = Callable[[Array], Array]
+
+
+class PoolReference(Reference):
+    def __init__(self, problem: Pool, loaded: Container[str] = (), by_pytorch: bool = False) -> None:
+        self._problem, self._axes = problem, problem.axes
+        self._loaded = problem.source.name in loaded
+        # PyTorch adds the gradients of overlapping windows in dx itself, and so rounds each partial sum.
+        self._adds_in_16_bits = by_pytorch and problem.backward and problem.terms > 1 and problem.dtype != FP32
+        self.rms_limit = _RMS_LIMITS[problem.dtype]
+
+    def ill_conditioned(self, chain: int) -> str | None:
+        if self._adds_in_16_bits:
+            return "sums in 16 bits"
+        if self._loaded and self._problem.terms > 1:
+            return "loaded data"
+        return f"a chain of over {_LONG_CHAIN} additions" if chain > _LONG_CHAIN else None
+
+    def distributions(self) -> Mapping[str, Distribution]:
+        problem = self._problem
+        if problem.mode != "max":
+            shares = problem.window_volume // max(1, problem.terms)  # dx is about so much smaller than dy
+            return {"x": Distribution(-1, 1), "dy": Distribution(-1, 1, ladder=(min(max(1, shares), 256),))}
+        # Twice as many levels as a window has cells, of which the top ones lie about zero.
+        levels = min(max(8, 2 * math.prod(axis.most_cells for axis in self._axes)), 2**19)
+        x = Distribution(3 - levels, 3, whole=True, ladder=(0.1,))
+        return {"x": x, "dy": Distribution(-1, 1), "mask": Distribution(0, min(problem.window_volume, 256), whole=True)}
+
+    def prepare(self, memory: Memory, workers: Workers, chain: int) -> None:
+        if self._problem.backward and self._problem.positions:
+            mask, x = self._problem.tensor("mask"), self._problem.tensor("x")
+            workers.run(lambda box: write_run(memory, mask, box, self._maxima(memory, box)[1]), _boxes(mask, x))
+
+    def compute(self, memory: Memory, workers: Workers, chain: int, expect: Expect) -> None:
+        problem = self._problem
+
+        def maxima(windows: Box) -> None:
+            y, mask = self._maxima(memory, windows)
+            expect("y", windows, y, -problem.dtype.epsilon * np.abs(y))  # nothing is rounded: takes that allowance back
+            if problem.positions:
+                expect("mask", windows, mask, np.zeros_like(mask))
+
+        def sums(box: Box) -> None:
+            expect(problem.target.name, box, *self._sums(memory, box, chain))
+
+        visit = maxima if problem.mode == "max" and not problem.backward else sums
+        workers.run(visit, _boxes(problem.target, problem.source))
+
+    def _maxima(self, memory: Memory, windows: Box) -> tuple[Array, Array]:
+        """With their positions."""
+        axes, plane, positions = self._axes, self._problem.shape[2:], self._problem.positions
+        best = np.full(windows.shape, w.NO_MAXIMUM)
+        for cells, planes, x in _parts(memory, self._problem.tensor("x"), w.cells_of(axes, windows), complex):
+            x.imag = -np.ravel_multi_index(w.coordinates(cells), plane)
+            np.maximum(best[planes], w.gathered(x, axes, cells, windows, np.maximum), out=best[planes])
+        real = w.real_cells(axes, windows) > 0
+        offsets = np.where(real, -best.imag, 0)
+        if positions and not positions.in_plane:
+            row, column = np.divmod(offsets, plane[1])
+            top, left = w.starts(axes, windows)
+            offsets = np.where(real, (row - top) * axes[1].size + column - left, 0)
+        return np.where(real, best.real, 0), offsets
+
+    def _sums(self, memory: Memory, box: Box, chain: int) -> tuple[Array, Array]:
+        """With how far they may stray."""
+        problem = self._problem
+        sums, sizes = np.zeros(box.shape), np.zeros(box.shape)
+        reach = (w.windows_over if problem.backward else w.cells_of)(self._axes, box)
+        for part, planes, terms in _parts(memory, problem.source, reach, float):
+            add_up: Linear = partial(w.gathered, axes=self._axes, cells=part, windows=box, merge=np.add)
+            if problem.backward:
+                terms, add_up = self._gradients(memory, terms, part, Box((*part.ranges[:2], *box.ranges[2:])))
+            sums[planes] += add_up(terms)
+            sizes[planes] += add_up(np.abs(terms) if self._loaded else np.square(terms))
+        if not self._loaded:
+            sizes = np.abs(sums) + 2 * np.sqrt(sizes)
+        if not problem.backward:
+            sums, sizes = (total / self._divisors(box) for total in (sums, sizes))
+        errors = rounding_unit(chain, 1 / 32) * sizes
+        if self._adds_in_16_bits:
+            errors += math.sqrt(chain) * (problem.dtype.epsilon / 2 * sizes + problem.dtype.tiny)
+        return sums, errors
+
+    def _gradients(self, memory: Memory, dy: Array, windows: Box, cells: Box) -> tuple[Array, Linear]:
+        """What each window hands on, and how that reaches the cells."""
+        axes, positions = self._axes, self._problem.positions
+        if not positions:
+            return dy / self._divisors(windows), partial(w.spread, axes=axes, windows=windows, cells=cells)
+        mask = read_box(memory, self._problem.tensor("mask"), windows, np.empty(windows.shape, np.int64))
+        targets = np.unravel_index(mask, [axis.cells if positions.in_plane else axis.size for axis in axes])
+        if not positions.in_plane:
+            targets = tuple(map(np.add, targets, w.starts(axes, windows)))
+        return np.where(w.real_cells(axes, windows) > 0, dy, 0), partial(w.scattered, targets=targets, cells=cells)
+
+    def _divisors(self, windows: Box) -> Array | int:
+        if self._problem.mode == "avg_in":
+            return self._problem.window_volume
+        return np.clip(w.real_cells(self._axes, windows), 1, None)
+
+
+def _boxes(target: Tensor, source: Tensor) -> Iterator[Box]:
+    """Of the target, each with about a window's worth of the source behind it."""
+    most = min(WINDOW_ELEMENTS, max(_SMALLEST_BOX, WINDOW_ELEMENTS * target.count // source.count))
+    return cut(Box(tuple(map(range, target.shape))), target.memory_order, most)
+
+
+def _parts(memory: Memory, tensor: Tensor, box: Box, kind: type) -> Iterator[tuple[Box, tuple[slice, ...], Array]]:
+    """Each with the index of its planes among those of the box, and its values."""
+    for part in cut(box, tensor.memory_order, 2 * WINDOW_ELEMENTS) if all(box.shape) else ():
+        pairs = zip(part.ranges[:2], box.ranges[:2], strict=True)
+        planes = tuple(slice(along.start - whole.start, along.stop - whole.start) for along, whole in pairs)
+        in_memory_order: Array = np.zeros([part.shape[axis] for axis in tensor.memory_order], kind)
+        values = in_memory_order.transpose(np.argsort(tensor.memory_order))
+        read_box(memory, tensor, part, values.real)
+        yield part, planes, values

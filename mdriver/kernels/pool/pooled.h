@@ -1,0 +1,99 @@
+// What a window makes of its cells, and how that is stored.
+#pragma once
+
+#include "geometry.h"
+#include "vector.h"
+
+enum Mode { MAXIMUM, AVERAGE, AVERAGE_WITH_PADDING };
+constexpr bool SELECTS = MODE == MAXIMUM && !BACKWARD;
+
+using Mask = Choose<BACKWARD, const MASK, MASK>;
+
+// The sum of some values; or the first of the largest, with its position.
+struct Pooled {
+    float value;
+    Index position;  // 0 unless a mask is stored
+
+    static DEVICE Pooled nothing() { return {SELECTS ? bit_cast<float>(0xFF800000u) : 0.0f, 0}; }
+
+    DEVICE Pooled then(Pooled later) const {
+        if (!SELECTS) return {value + later.value, 0};
+        if (!HAS_MASK) return {math::max(value, later.value), 0};
+        const bool wins = later.value > value;
+        return {wins ? later.value : value, wins ? later.position : position};
+    }
+
+    // For two whose cells interleave.
+    DEVICE Pooled with(Pooled other) const {
+        return SELECTS && HAS_MASK && other.position < position ? other.then(*this) : then(other);
+    }
+};
+
+// The row-major offset of a step from one cell to another.
+DEVICE Index position_of(Point step) {
+    Index position = 0;
+    EACH_AXIS(axis) if (axis) position = position * (IN_PLANE ? along(axis).cells : along(axis).size) + step[axis];
+    return position;
+}
+
+// As the mask holds it.
+DEVICE Index position_in(Point window, Point cell) {
+    return position_of(point_of([&](u32 axis) { return cell[axis] - (IN_PLANE ? 0 : along(axis).start(window[axis])); }));
+}
+
+DEVICE bool is_empty(Point window) {
+    bool empty = false;
+    EACH_AXIS(axis) empty |= along(axis).has_empty_windows() && along(axis).real_cells(window[axis]) <= 0;
+    return empty;
+}
+
+// Of each cell in an average. It is a product so that the windows of a row or a column share its factors.
+DEVICE float share_in(Point window) {
+    float share = 1;
+    EACH_AXIS(axis) {
+        const Axis a = along(axis);
+        const bool varies = MODE == AVERAGE && a.meets_padding();
+        share *= varies ? math::reciprocal(greater(a.real_cells(window[axis]), 1)) : 1.0f / a.size;
+    }
+    return share;
+}
+
+// The mask's entries for N adjacent channels. They stay packed in words, and move in as few accesses as they fit.
+template <u32 N> class Positions {
+    using Word = Choose<sizeof(MASK) == 8, u64, u32>;
+    static constexpr u32 BITS = 8 * sizeof(MASK), PER_WORD = sizeof(Word) / sizeof(MASK), WORDS = ceil_div(N, PER_WORD);
+    static constexpr u32 PER_PIECE = lesser(WORDS, 16 / sizeof(Word));
+    using Piece = Vector<Word, PER_PIECE>;
+    using Short = Choose<N * BITS == 8, uint8, Choose<N * BITS == 16, u16, Word>>;
+    Piece pieces[WORDS / PER_PIECE] = {};
+
+    DEVICE Word& word_of(u32 i) { return pieces[i / PER_WORD / PER_PIECE].of[i / PER_WORD % PER_PIECE]; }
+
+public:
+    DEVICE void set(u32 i, Index position) { word_of(i) += Word(position) << i % PER_WORD * BITS; }
+    DEVICE bool is(u32 i, Index position) {
+        const u32 shift = i % PER_WORD * BITS;
+        return (N == 1 ? word_of(i) : word_of(i) & Word(MASK(-1)) << shift) == Word(position) << shift;
+    }
+
+    DEVICE void load(const MASK* address) {
+        if constexpr (WORDS == 1) word_of(0) = *reinterpret_cast<const Short*>(address);
+        else UNROLL for (u32 i = 0; i < WORDS / PER_PIECE; ++i) pieces[i] = Piece::load(address + i * PER_PIECE * PER_WORD);
+    }
+    DEVICE void store(MASK* address) {
+        if constexpr (WORDS == 1) *reinterpret_cast<Short*>(address) = word_of(0);
+        else UNROLL for (u32 i = 0; i < WORDS / PER_PIECE; ++i) pieces[i].store_global(address + i * PER_PIECE * PER_WORD);
+    }
+};
+
+// For N adjacent channels. `shift` makes the mask's positions of the results'.
+template <u32 N> DEVICE void store_window(Point window, const Pooled* results, Index shift, TYPE* y, MASK* mask) {
+    const bool empty = SELECTS && is_empty(window);
+    const float share = SELECTS ? 1 : share_in(window);
+    Pack<TYPE, N>::of([&](u32 i) { return empty ? 0 : results[i].value * share; }).store_global(y);
+    if constexpr (HAS_MASK) {
+        Positions<N> positions;
+        UNROLL for (u32 i = 0; i < N; ++i) positions.set(i, empty ? 0 : results[i].position + shift);
+        positions.store(mask);
+    }
+}

@@ -1,0 +1,132 @@
+"""The solver for dense tensors whose channels do not come in packs."""
+
+import itertools
+import math
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from mdriver.integers import ceil_div, round_up
+from mdriver.kernels.pool.geometry import CHUNK_BYTES, Geometry, listed
+from mdriver.kernels.pool.patches import Patch, patches
+from mdriver.ops.pool import Pool
+from mdriver.ops.solver import Plan, Solver, distinct
+from mdriver.runtime.device import DeviceInfo
+
+_MOST_BYTES = 44 << 10
+_RUN_BYTES = 4 * CHUNK_BYTES  # what a run takes beyond its elements
+
+
+@dataclass(frozen=True)
+class Tile:
+    patch: Patch
+    lengths: tuple[int, ...]  # in patches
+    threads: int
+
+    @cached_property
+    def counts(self) -> list[int]:
+        return [ceil_div(reach.patches, length) for reach, length in zip(self.patch.reaches, self.lengths, strict=True)]
+
+    @cached_property
+    def shared_bytes(self) -> int:
+        """No less than stage.h takes."""
+        geometry, problem = self.patch.geometry, self.patch.geometry.problem
+        cut = max((axis for axis, count in enumerate(self.counts) if count > 1), default=0)
+        pairs = list(zip(self.patch.reaches, self.lengths, strict=True))
+
+        def stage(needed: list[int], whole: tuple[int, ...], size: int) -> int:
+            extents = [min(n, w) if count > 1 else w for n, w, count in zip(needed, whole, self.counts, strict=True)]
+            run = math.prod(extents[cut:]) * geometry.channels * size
+            return math.prod(extents[:cut]) * (run + _RUN_BYTES + 2 * CHUNK_BYTES * cut)
+
+        sources = [reach.extent(length) for reach, length in pairs], geometry.sources
+        targets = [reach.patch * length for reach, length in pairs], geometry.targets
+        masks = stage(*(sources if problem.backward else targets), geometry.mask_type.size) if problem.positions else 0
+        return stage(*sources, problem.dtype.size) + stage(*targets, problem.dtype.size) + masks
+
+    def cost(self, device: DeviceInfo) -> float:
+        """In instructions of one thread, of which a GPU does about ten while it moves a byte."""
+        items = math.prod(self.lengths) * self.patch.geometry.channels
+        slots = (round_up(items, device.wave) + round_up(items, self.threads)) / 2
+        each = 10 * self.shared_bytes + slots * self.patch.instructions + 100 * self.threads
+        return (math.prod(self.counts) + 2 * device.compute_units) * each
+
+
+def _tiles(patch: Patch, threads: int, most_bytes: int) -> Iterator[Tile]:
+    """Whole along the last axes, and cut along one; ahead of that, a few patches thick where windows overlap."""
+    counts = [reach.patches for reach in patch.reaches]
+    for cut in range(4):
+        thick = [(1, 2, 3, 4, 6, 8) if reach.longest > 1 else (1,) for reach in patch.reaches[:cut]]
+        found = False
+        for ahead in itertools.product(*thick):
+            if any(length > count for length, count in zip(ahead, counts, strict=False)):
+                continue
+
+            def tile(length: int, ahead: tuple[int, ...] = ahead, cut: int = cut) -> Tile:
+                return Tile(patch, (*ahead, length, *counts[cut + 1 :]), threads)
+
+            longest = bisect_right(
+                range(1, min(counts[cut], most_bytes) + 1), most_bytes, key=lambda n: tile(n).shared_bytes
+            )
+            per_length = math.prod(ahead) * math.prod(counts[cut + 1 :]) * patch.geometry.channels
+            full_turns = (turns * threads // per_length for turns in range(1, longest * per_length // threads + 1))
+            for length in {longest, *list(full_turns)[-4:]} - {0}:
+                found = True
+                yield tile(ceil_div(counts[cut], ceil_div(counts[cut], length)))
+        if found and cut != 1:
+            return
+
+
+def _best(geometry: Geometry, device: DeviceInfo, results: int, widest: int, threads: int, kib: int) -> Tile | None:
+    widest *= max(1, geometry.axes[3].stride * geometry.problem.backward)
+    fitting = [patch for patch in patches(geometry, 1, results) if patch.lengths[3] <= widest]
+    fitting.sort(key=lambda patch: patch.count * patch.instructions)
+    for most_bytes in (kib << 10, _MOST_BYTES):
+        tiles = (tile for patch in (*fitting[:4], *fitting[-1:]) for tile in _tiles(patch, threads, most_bytes))
+        if best := min(tiles, key=lambda tile: tile.cost(device), default=None):
+            return best
+    return None
+
+
+class Staged(Solver[Pool]):
+    op, name = "pool", "staged"
+
+    def refusal(self, problem: Pool, device: DeviceInfo) -> str | None:
+        geometry = Geometry.of(problem)
+        if not geometry.dense:
+            return "it needs dense tensors, all with channels first or all with channels last"
+        if geometry.vector * problem.dtype.size >= 8:
+            return "the channels come in packs, which need no staging"
+        return None if _best(geometry, device, 16, 2, 256, 24) else "a window does not fit in shared memory"
+
+    def plan(self, problem: Pool, device: DeviceInfo) -> Plan:
+        tile = _best(Geometry.of(problem), device, 16, 2, 256, 24)
+        assert tile
+        return _plan(tile)
+
+    def plans(self, problem: Pool, device: DeviceInfo) -> Sequence[Plan]:
+        geometry = Geometry.of(problem)
+        styles = (
+            (16, 1, 128, 16),
+            (16, 2, 128, 12),
+            (16, 2, 128, 24),
+            (32, 4, 128, 24),
+            (32, 4, 64, 12),
+            (56, 16, 64, 16),
+        )
+        tiles = (_best(geometry, device, *style) for style in styles)
+        return distinct([self.plan(problem, device), *(_plan(tile) for tile in tiles if tile)])
+
+
+def _plan(tile: Tile) -> Plan:
+    patch, geometry = tile.patch, tile.patch.geometry
+    constants = {"THREADS": tile.threads, "TILE": listed(tile.lengths), **patch.constants}
+    code = geometry.kernel("staged.hip", "pool_staged", **constants)
+    variant = {
+        "patch": str(patch),
+        "tile": "x".join(map(str, tile.lengths)),
+        "threads": tile.threads,
+        "kib": tile.shared_bytes >> 10,
+    }
+    return Plan(geometry.launches(code, math.prod(tile.counts), tile.threads), chain=patch.chain, variant=variant)

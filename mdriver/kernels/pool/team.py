@@ -1,0 +1,69 @@
+"""The solver for large windows, forward."""
+
+import math
+from collections.abc import Sequence
+
+from mdriver.integers import ceil_div, power_of_two_from
+from mdriver.kernels.pool.geometry import CHUNK_BYTES, Geometry
+from mdriver.ops.pool import Pool
+from mdriver.ops.solver import WORKSPACE, Plan, Solver, buffers_or_null, distinct
+from mdriver.runtime.device import DeviceInfo
+from mdriver.runtime.launch import EarlyLaunch
+
+_THREADS = 256
+_LARGE = 36  # cells
+_MOST_PARTS = 1024
+
+
+class Team(Solver[Pool]):
+    op, name = "pool", "team"
+
+    def refusal(self, problem: Pool, device: DeviceInfo) -> str | None:
+        if problem.backward:
+            return "it is for the forward pass"
+        overlap = math.prod(axis.most_windows for axis in problem.axes)
+        if problem.window_volume < _LARGE * overlap and problem.window_volume <= 1024:
+            return "the windows are small, or overlap so much that neighbours should share their work"
+        return None
+
+    def plan(self, problem: Pool, device: DeviceInfo) -> Plan:
+        return _plan(problem, device, 8, 8, 32)
+
+    def plans(self, problem: Pool, device: DeviceInfo) -> Sequence[Plan]:
+        styles = ((n, min(n, 8), lanes) for n in (8, 1, 2, 4, 16) for lanes in (32, 8))
+        return distinct(_plan(problem, device, *style) for style in styles)
+
+
+def _plan(problem: Pool, device: DeviceInfo, own_loads: int, under_way: int, most_lanes: int) -> Plan:
+    geometry = Geometry.of(problem).with_long_rows()
+    vector, strides, width = geometry.vector, geometry.source, geometry.axes[3]
+    run = CHUNK_BYTES // problem.dtype.size if vector == 1 and strides.axes[3] == 1 else 1
+    others = (*strides.axes[:3], strides.channel * (geometry.channels > 1))
+    aligned = math.gcd(run, width.cells, width.size, width.pad, width.stride * (width.windows > 1), *others) == run
+    *rows, row = (min(axis.size, axis.cells) for axis in geometry.axes)
+    loads = math.prod(rows) * ceil_div(row + (0 if aligned else run - 1), run)
+    items = math.prod(geometry.targets) * geometry.channels // vector
+
+    packs = geometry.channels // vector if geometry.channels_last else 1
+    lanes = min(most_lanes, power_of_two_from(packs))
+    members = power_of_two_from(ceil_div(loads, own_loads))
+    enough = 4 * _THREADS * device.compute_units  # threads
+    team = min(members, _THREADS // lanes)
+    parts = max(1, min(members // team, enough // (items * team), _MOST_PARTS))
+    if parts < 3:
+        parts = 1
+
+    constants = {"THREADS": _THREADS, "TEAM": team, "PARTS": parts, "LANES": lanes, "UNDER_WAY": under_way}
+    constants |= {"VECTOR": vector, "RUN": run, "ALIGNED": aligned}
+    code, blocks = geometry.kernel("team.hip", "pool_team", **constants), ceil_div(items, _THREADS // team) * parts
+    launches = geometry.launches(code, blocks, _THREADS, WORKSPACE if parts > 1 else None)
+    if parts > 1:
+        finish, tensors = (
+            geometry.kernel("team.hip", "pool_finish", **constants),
+            buffers_or_null(problem, ["y", "mask"]),
+        )
+        launches += [EarlyLaunch(finish, items, device.wave, [WORKSPACE, *tensors])]
+    workspace = items * parts * vector * 16 if parts > 1 else 0  # a value and a position
+    chain = ceil_div(loads, team * parts) * run + 16 + ceil_div(parts, device.wave)
+    variant = {"team": team, "parts": parts, "lanes": lanes, "under_way": under_way}
+    return Plan(launches, workspace, min(chain, problem.terms), variant)
