@@ -6,7 +6,7 @@ from mdriver.commands import lines, text
 from mdriver.commands.op import Op
 from mdriver.harness.op import Implementation, reference_in
 from mdriver.harness.record import Check, Record
-from mdriver.kernels.norm import solvers
+from mdriver.kernels.norm import NormSolver
 from mdriver.ops.flags import TIME, Values
 from mdriver.ops.norm import Norm
 from mdriver.ops.norm_flags import THREADED
@@ -52,7 +52,7 @@ def _verdict_lines(problem: Norm, record: Record, flags: Values) -> Iterator[str
 
 def norm_op(name: str) -> Op[Norm]:
     return Op(
-        Implementation(reference_in("norm:NormReference"), solvers(name), TorchNorm(name)),
+        Implementation(reference_in("norm:NormReference"), NormSolver.both(name), TorchNorm(name)),
         _timing_lines,
         _verdict_lines,
     )

@@ -87,8 +87,9 @@ class Bench(Generic[P]):
         memory.reset()
         call = plan.prepare(self.device, memory.addresses)
         with self.timer.turn("warming up"):
-            work = self.timer.ready(call.run)
-            record.implementation = call.implementation()
+            with Stopwatch() as first_call:
+                work = self.timer.ready(call.run)
+            record.implementation, record.host.first_call_ms = call.implementation(), first_call.ms
             timing = self._measure(work, "timing")
             record.samples_ms, record.time_ms, record.timing = timing.samples_ms, timing.median_ms, timing.method
             record.noise = timing.noise

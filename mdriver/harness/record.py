@@ -92,6 +92,7 @@ class HostTimes:
     searching_ms: float = 0.0
     warm_up_ms: float | None = None
     verifying_ms: float = 0.0
+    first_call_ms: float = 0.0
 
 
 @dataclass

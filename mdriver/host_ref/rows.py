@@ -1,5 +1,6 @@
 """Walks a tensor [outer][length][stride] in windows: a band of whole rows at a time."""
 
+import functools
 import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -25,6 +26,20 @@ class RowBand(Region):
     @property
     def row_window(self) -> Window:
         return per_row_window(self.rows, next(self.windows()))
+
+    @property
+    def numbers(self) -> Array:
+        """Of its rows, as a per-row array."""
+        outer, inner = (np.arange(along.start, along.stop) for along in (self.outer, self.inner))
+        return outer[:, None, None] * self.rows.stride + inner
+
+    def columns(self, window: Window) -> Array:
+        """Their numbers, to be broadcast against the window."""
+        return per_column_window(self.rows, window).start + np.arange(window.shape[1])[None, :, None]
+
+    def largest(self, read: Callable[[Window], Array]) -> Array:
+        parts = self.workers.map(lambda window: read(window).max(1, keepdims=True), self.windows())
+        return np.asarray(functools.reduce(np.maximum, parts))
 
     def windows(self) -> Iterator[Window]:
         length, stride = self.rows.length, self.rows.stride

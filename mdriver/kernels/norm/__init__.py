@@ -1,50 +1,23 @@
 """Solvers for the layer-norm family: t5layernorm, layernorm, addlayernorm and groupnorm."""
 
 import ctypes
-from collections.abc import Sequence
+from collections.abc import Iterator
 
-from mdriver.kernels.norm.styles import default_style, search_styles
-from mdriver.kernels.rows.launches import RowPlan, fits
-from mdriver.kernels.rows.tiling import Style, Tiling, tile
+from mdriver.kernels.norm.styles import search_styles
+from mdriver.kernels.rows.launches import RowPlan
+from mdriver.kernels.rows.solver import RowSolver
+from mdriver.kernels.rows.tiling import Style, Tiling
 from mdriver.ops.norm import Norm
-from mdriver.ops.solver import Plan, Solver, buffers_or_null, distinct
+from mdriver.ops.solver import Plan, buffers_or_null
 from mdriver.runtime.device import DeviceInfo
 
 
-class Solo(Solver[Norm]):
-    """No block waits for another: a row that exceeds one block is read twice, in separate launches."""
+class NormSolver(RowSolver[Norm]):
+    def styles(self, problem: Norm, device: DeviceInfo) -> Iterator[Style]:
+        return search_styles(problem, device)
 
-    name = "solo"
-
-    def __init__(self, op: str) -> None:
-        self.op = op
-
-    def largest_team(self, device: DeviceInfo) -> int:
-        return 1
-
-    def plan(self, problem: Norm, device: DeviceInfo) -> Plan:
-        return self.plan_in(default_style(problem, device), problem, device)
-
-    def plans(self, problem: Norm, device: DeviceInfo) -> Sequence[Plan]:
-        plans = (self.plan_in(style, problem, device) for style in search_styles(problem, device))
-        return distinct(plan for plan in plans if fits(plan, device))
-
-    def plan_in(self, style: Style, problem: Norm, device: DeviceInfo) -> Plan:
-        tiling = tile(problem.rows, problem.dtype, style, device, self.largest_team(device))
+    def plan_for(self, tiling: Tiling, problem: Norm, device: DeviceInfo) -> Plan:
         return (_backward if problem.pass_name == "bwd" else _forward)(problem, tiling, device)
-
-
-class Team(Solo):
-    """Blocks share a long row, and keep it in their registers while they exchange sums."""
-
-    name = "team"
-
-    def largest_team(self, device: DeviceInfo) -> int:
-        return device.largest_team
-
-
-def solvers(op: str) -> tuple[Solver[Norm], ...]:
-    return Team(op), Solo(op)
 
 
 def _forward(problem: Norm, tiling: Tiling, device: DeviceInfo) -> Plan:

@@ -3,6 +3,8 @@
 
 #include "totals.h"
 
+static_assert(ACROSS == 1 && !LOOSE, "a thread's columns must be the same in every row");
+
 // A tensor of LENGTH elements. With KEEPS it waits in registers; else it is read at each use, from the cache.
 class PerColumn {
     const Place place;

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from mdriver import kernels
-from mdriver.integers import ceil_div
+from mdriver.integers import ceil_div, power_of_two_from
 from mdriver.kernels.rows.tiling import Style, Tiling, tile
 from mdriver.ops.solver import WORKSPACE, Plan
 from mdriver.ops.tensor import FP32, DType, Rows
 from mdriver.runtime.device import DeviceInfo
-from mdriver.runtime.launch import Argument, Launch
+from mdriver.runtime.launch import MOST_THREADS, Argument, Launch
 
 _ALIGNMENT = 256
 _STATIC_SHARED = 8 << 10  # the most that totals.h declares
@@ -46,12 +46,16 @@ class RowPlan:
         team_sums: int,
         inputs: int,
         column_sums: bool = False,
+        merge: str = "Adding",
         **constants: int | str,
     ) -> int:
-        """The kernel takes `arguments`, then the workspace and the Extent for `for_each_row`. Returns a row's chain."""
-        rows, hole = tiling.tiles * tiling.tile_rows, 8 if team_sums <= 2 else 16
+        """The kernel takes `arguments`, then the workspace and the Extent for `for_each_row`. Returns a row's chain.
+
+        `merge` names the way in which it merges a team's sums.
+        """
+        rows, hole = tiling.tiles * tiling.tile_rows * tiling.across, 8 if team_sums <= 2 else 16
         shared = max(tiling.staging_bytes(inputs), column_sums * tiling.column_sum_bytes(self.device.wave))
-        extent = (ctypes.c_uint64 * 2)(tiling.rows.count, tiling.teams)
+        extent = (ctypes.c_uint64 * 2)(tiling.rows.count // tiling.across, tiling.teams)
 
         def queue(phase: str, workspace: Argument) -> None:
             kernel = kernels.kernel(source, name, PHASE=phase, HOLE_BYTES=hole, **tiling.constants(), **constants)
@@ -64,9 +68,20 @@ class RowPlan:
             return chain
         totals = self.reserve(hole * rows)
         queue("GATHER", holes)
-        chain += self._add_parts(Rows(rows, tiling.team, hole // FP32.size), [holes], [totals], FP32)
+        chain += self._merge_parts(rows, tiling.team, [holes, totals], SUMS=team_sums, MERGE=merge)
         queue("APPLY", totals)
         return chain
+
+    def _merge_parts(self, rows: int, team: int, buffers: Sequence[Argument], **constants: int | str) -> int:
+        lanes = min(power_of_two_from(ceil_div(team, 4)), MOST_THREADS)
+        threads = lanes if lanes > self.device.wave else 256
+        kernel = kernels.kernel(
+            "rows/merge_parts.hip", "merge_parts", THREADS=threads, LANES=lanes, TEAM=team, **constants
+        )
+        self._launches.append(
+            Launch(kernel, ceil_div(rows * lanes, threads), threads, [*buffers, ctypes.c_uint64(rows)])
+        )
+        return ceil_div(team, lanes) + lanes.bit_length()
 
     def reserve_column_parts(self, tiling: Tiling) -> Argument:
         """Where a ColumnSums leaves each team's part."""

@@ -35,17 +35,30 @@ template <u32 INPUTS, u32 SCALARS, u32 TEAM_SUMS> struct Row {
     DEVICE u64 index() const { return exists() ? place.row(tile) : place.rows - 1; }
     DEVICE u64 start() const { return Place::start_of(index()); }
 
-    // Of term(cell), a Sums. Where TEAM > 1 it may be called once, for TEAM_SUMS sums.
-    template <class Term> DEVICE auto sum(Term term) {
-        decltype(term(Cell{})) sums = {};
-        UNROLL for (u32 pack = 0; pack < HELD; ++pack) {
-            auto of_pack = term(Cell{pack, 0});
-            UNROLL for (u32 element = 1; element < VEC; ++element) of_pack += term(Cell{pack, element});
-            if (place.has(pack)) sums += of_pack;
-        }
+    // Merges term(cell), a Sums, over this thread's cells alone.
+    template <class Merge, class Term> DEVICE auto part(Merge merge, Term term) {
+        constexpr u32 N = sizeof(term(Cell{})) / sizeof(float);
+        auto parts = PerRow<N>::of([](Cell) { return Merge::template none<N>(); });
+        UNROLL for (u32 pack = 0; pack < PIECES; ++pack)
+            UNROLL for (u32 row = 0; row < ACROSS; ++row) {
+                auto of_pack = term(Cell{pack, row});
+                UNROLL for (u32 element = 1; element < ALONG; ++element)
+                    if (pack < HELD) of_pack = merge(of_pack, term(Cell{pack, element}));
+                if (place.has(pack)) parts.rows[row] = merge(parts.rows[row], of_pack);
+            }
         UNROLL for (Held& input : inputs) input.keep_packed();
-        return totals.of(place.row(tile), sums);
+        return parts;
     }
+
+    // Merges the threads' parts. Where TEAM > 1 it may be called once, for TEAM_SUMS sums.
+    template <class Merge, u32 N> DEVICE PerRow<N> total(Merge merge, const PerRow<N>& parts) const {
+        return totals.of(tile, parts, merge);
+    }
+
+    template <class Term> DEVICE auto sums(Term term) { return total(Adding{}, part(Adding{}, term)); }
+
+    // These two and the scalars are for packs that lie along a row.
+    template <class Term> DEVICE auto sum(Term term) { return sums(term).rows[0]; }
 
     template <class Term> DEVICE auto mean(Term term) {
         auto sums = sum(term);
@@ -59,7 +72,7 @@ template <u32 INPUTS, u32 SCALARS, u32 TEAM_SUMS> struct Row {
             if (STAGED) barrier();  // in place of the one in `store`
         } else {
             Held held;
-            UNROLL for (u32 pack = 0; pack < HELD; ++pack)
+            UNROLL for (u32 pack = 0; pack < PIECES; ++pack)
                 held.packs[pack] = Vector::of([&](u32 element) { return value(Cell{pack, element}); });
             Transfer::store(place, held, tensor, tile);
         }
@@ -77,13 +90,13 @@ DEVICE void for_each_row(const Place& place, void* workspace, Tensors<INPUTS> in
     using Current = Row<INPUTS, SCALARS, TEAM_SUMS>;
     struct Pending {
         typename Transfer::Loading inputs[INPUTS];
-        Pack<TYPE, 1> scalars[SCALARS ? SCALARS : 1];
+        Single scalars[SCALARS ? SCALARS : 1];
     };
     const auto load = [&](u64 tile) {
         Pending pending = {};
         UNROLL for (u32 i = 0; i < INPUTS; ++i) pending.inputs[i] = Transfer::load(place, inputs.at[i], tile);
         UNROLL for (u32 i = 0; i != SCALARS; ++i)
-            if (place.row(tile) < place.rows) pending.scalars[i] = Pack<TYPE, 1>::load(scalars.at[i] + place.row(tile));
+            if (place.row(tile) < place.rows) pending.scalars[i] = Single::load(scalars.at[i] + place.row(tile));
         return pending;
     };
 

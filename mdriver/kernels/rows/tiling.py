@@ -28,6 +28,9 @@ class Style:
     announces: bool = False  # asks the cache for the next tile
     stages: bool = True  # rows that allow only narrow packs
     persistent: bool = False  # launches no more blocks than run at a time
+    # Only for a kernel that has nothing for each column or row but its totals:
+    across: int = 1  # strided rows that a pack may span
+    loosens: bool = False  # gives an unaligned row wide packs and loose elements, in place of staging it
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,7 @@ class Tiling:
     staged: bool
     keeps: bool
     announces: bool
+    loose: int
     waits: bool  # else a team takes two launches
 
     @property
@@ -52,8 +56,12 @@ class Tiling:
         return self.threads // self.lanes
 
     @property
+    def across(self) -> int:
+        return self.vec if self.rows.stride > 1 else 1
+
+    @property
     def tiles(self) -> int:
-        return ceil_div(self.rows.count, self.tile_rows)
+        return ceil_div(self.rows.count // self.across, self.tile_rows)
 
     @property
     def steps(self) -> int:
@@ -62,8 +70,9 @@ class Tiling:
     @property
     def slice(self) -> int:
         """Even shares, so that few packs need a mask; in whole cache lines, where packs are wide."""
-        unit = self.vec * (8 if self.vec * self.dtype.size == WIDEST else 1)
-        return min(self.rows.length, ceil_div(self.rows.length, self.team * unit) * unit)
+        along, packed = self.vec // self.across, self.rows.length - self.loose
+        unit = along * (8 if along * self.dtype.size == WIDEST else 1)
+        return min(packed, ceil_div(packed, self.team * unit) * unit)
 
     def staging_bytes(self, inputs: int) -> int:
         """As in transfer.h, with room for a ragged vector at either end."""
@@ -78,8 +87,9 @@ class Tiling:
         """Additions on the longest path along a row: in a pack, a thread, the block, and a team that waits."""
         in_wave = self._wave_lanes(wave)
         in_block = int(math.log2(in_wave)) + self.lanes // in_wave
-        in_team = ceil_div(self.team, self.lanes) + in_block if self.team > 1 and self.waits else 0
-        return self.vec + self.held + in_block + in_team
+        helpers = max(1, min(wave, self.lanes // self.across) // 2)  # at least
+        in_team = ceil_div(self.team, helpers) + helpers.bit_length() if self.team > 1 and self.waits else 0
+        return self.vec // self.across + self.held + ceil_div(self.loose, self.lanes) + in_block + in_team
 
     def column_chain(self, wave: int) -> int:
         """Down a column, as far as a team's part."""
@@ -90,7 +100,7 @@ class Tiling:
         return max(1, wave // self.tile_rows) if self.rows.stride > 1 else min(self.lanes, wave)
 
     def variant(self) -> dict[str, int]:
-        names = "vec held lanes threads team ahead resident teams staged keeps announces waits"
+        names = "vec held lanes threads team ahead resident teams staged keeps announces loose waits"
         return {name: int(getattr(self, name)) for name in names.split()}
 
     def constants(self) -> dict[str, Any]:
@@ -101,24 +111,37 @@ class Tiling:
 
 
 def tile(rows: Rows, dtype: DType, style: Style, device: DeviceInfo, largest_team: int) -> Tiling:
-    vec = 1 if rows.stride > 1 else math.gcd(rows.length, WIDEST // dtype.size)
+    vec, loose = _packing(rows, WIDEST // dtype.size, style)
     staged = style.stages and rows.stride == 1 and vec * dtype.size < WIDEST
-    packs, held = rows.length // vec, max(1, style.elements // vec)
+    across = vec if rows.stride > 1 else 1
+    packs, held = (rows.length - loose) * across // vec, max(1, style.elements // vec)
     if rows.stride > 1:
-        lanes, threads = _strided_block(rows, dtype, style, held)
+        lanes, threads = _strided_block(
+            Rows(rows.outer, rows.length, rows.stride // vec), vec * dtype.size, style, held
+        )
     else:
         lanes, threads = _block(packs, held, 1 if staged else style.line // (vec * dtype.size), style, device.wave)
     team = ceil_div(packs, lanes * held) if lanes * _most_held(held) < packs else 1
     held = ceil_div(packs, team * lanes)
 
-    tiles = ceil_div(rows.count, threads // lanes)
+    tiles = ceil_div(rows.count // across, threads // lanes)
     resident = _resident(style, threads, held * vec)
     slots = max(1, device.compute_units * resident // team)  # teams that run at a time
     ahead = max(1, min(round(style.ahead / (held * vec)), 8, ceil_div(tiles, slots)))
     teams = slots * ceil_div(tiles, slots * _MOST_STEPS) if style.persistent else ceil_div(tiles, ahead)
     teams = min(teams, tiles, max(1, most_blocks(threads) // team))
-    switches = staged, style.keeps, style.announces and not staged, team <= largest_team
+    switches = staged, style.keeps, style.announces and not staged, loose, team <= largest_team
     return Tiling(rows, dtype, vec, held, lanes, threads, team, ahead, resident, teams, *switches)
+
+
+def _packing(rows: Rows, widest: int, style: Style) -> tuple[int, int]:
+    """The elements in a pack, and those of a row that are in none."""
+    if rows.stride > 1:
+        return math.gcd(rows.stride, widest, style.across), 0
+    if style.loosens and rows.length % widest and rows.length >= 2 * widest:
+        most_ahead = widest - math.gcd(rows.length, widest)  # of the first aligned address
+        return widest, most_ahead + (rows.length - most_ahead) % widest
+    return math.gcd(rows.length, widest), 0
 
 
 def _resident(style: Style, threads: int, elements: int) -> int:
@@ -142,8 +165,8 @@ def _block(packs: int, held: int, least_lanes: int, style: Style, wave: int) -> 
     return lanes, lanes * max(1, style.threads // lanes)
 
 
-def _strided_block(rows: Rows, dtype: DType, style: Style, held: int) -> tuple[int, int]:
+def _strided_block(rows: Rows, pack_bytes: int, style: Style, held: int) -> tuple[int, int]:
     """Here adjacent threads take adjacent rows."""
-    adjacent = min(power_of_two_from(rows.stride), style.line // dtype.size)
+    adjacent = min(power_of_two_from(rows.stride), max(1, style.line // pack_bytes))
     lanes = min(power_of_two_from(ceil_div(rows.length, _most_held(held))), style.most_threads // adjacent)
     return lanes, max(style.threads, lanes * adjacent)

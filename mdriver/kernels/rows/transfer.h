@@ -33,6 +33,9 @@ struct Direct {
         const u64 row = place.row(tile);
         UNROLL for (u32 pack = 0; pack < HELD; ++pack)
             if (row < place.rows && place.has(pack)) held.packs[pack].store_global(tensor + place.offset(row, pack));
+        UNROLL for (u32 pack = HELD; pack < PIECES; ++pack)
+            if (row < place.rows && place.has(pack))
+                Single{held.packs[pack].words[0]}.store(tensor + place.offset(row, pack));
     }
 };
 

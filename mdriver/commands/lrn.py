@@ -1,0 +1,29 @@
+"""lrn, and the original's lines for it."""
+
+from collections.abc import Iterator
+
+from mdriver.commands import lines
+from mdriver.commands.op import Op
+from mdriver.harness.op import Implementation, reference_in
+from mdriver.harness.record import Record
+from mdriver.kernels.lrn import SOLVERS
+from mdriver.ops.flags import TIME, Values
+from mdriver.ops.lrn import THREADED, Lrn
+from mdriver.peers.lrn import TorchLrn
+
+
+def _timing_lines(problem: Lrn, record: Record, flags: Values) -> list[str]:
+    title = f"{lines.direction(record)} LRN"
+    return lines.times(record, title, title) if flags[TIME.long] else []
+
+
+def _verdict_lines(problem: Lrn, record: Record, flags: Values) -> Iterator[str]:
+    title = f"{lines.direction(record)} {lines.threading(flags[THREADED.long])} LRN"
+    return lines.verdict(
+        record,
+        lambda: f"{title} verifies OK on CPU and GPU (err={record.checks[0].rms:g})",
+        lambda check, figure: f"{title} FAILED: {figure}",
+    )
+
+
+OP = Op(Implementation(reference_in("lrn:LrnReference"), SOLVERS, TorchLrn()), _timing_lines, _verdict_lines)

@@ -1,0 +1,34 @@
+"""softmax, and the original's lines for it."""
+
+from collections.abc import Iterator
+
+from mdriver.commands import lines
+from mdriver.commands.op import Op
+from mdriver.harness.op import Implementation, reference_in
+from mdriver.harness.record import Record
+from mdriver.kernels.softmax import SOLVERS
+from mdriver.ops.flags import ITER, TIME, Values
+from mdriver.ops.softmax import Softmax
+from mdriver.peers.softmax import TorchSoftmax
+
+
+def _timing_lines(problem: Softmax, record: Record, flags: Values) -> list[str]:
+    title = f"{lines.direction(record)} Softmax"
+    times = lines.times(record, title, title) if flags[TIME.long] else []
+    if times and record.wall_ms is not None and flags[ITER.long] > 1:
+        times[0] += f", First Call Overhead: {max(0.0, record.host.first_call_ms - record.wall_ms):f} ms"
+    return times
+
+
+def _verdict_lines(problem: Softmax, record: Record, flags: Values) -> Iterator[str]:
+    title = f"{lines.direction(record)} Softmax"
+    return lines.verdict(
+        record,
+        lambda: f"{title} Verifies on CPU and GPU (err={record.checks[0].rms:f})",
+        lambda check, figure: f"{title} FAILED: {figure}",
+    )
+
+
+OP = Op(
+    Implementation(reference_in("softmax:SoftmaxReference"), SOLVERS, TorchSoftmax()), _timing_lines, _verdict_lines
+)

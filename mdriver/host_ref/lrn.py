@@ -1,0 +1,120 @@
+"""lrn in float64, a tile at a time. docs/ops/lrn.md explains the data and the bounds."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from mdriver.host_ref.data import Array, Distribution
+from mdriver.host_ref.normalise import DRIFT
+from mdriver.host_ref.reference import ULP, WINDOW_ELEMENTS, Expect, Memory, Reference, Window, rounding_unit
+from mdriver.host_ref.workers import Workers
+from mdriver.ops.lrn import Axis, Lrn
+from mdriver.ops.tensor import FP32
+
+_SMALLEST_AMPLITUDE, _LARGEST_AMPLITUDE = 2.0**-6, 2.0**12
+
+
+class _Tile(NamedTuple):
+    """Whole slabs, or a part of one."""
+
+    slabs: range
+    lines: range
+    columns: range
+
+
+class LrnReference(Reference):
+    def __init__(self, problem: Lrn) -> None:
+        self._problem = problem
+        self.rms_limit = 1e-5 if problem.dtype == FP32 else problem.dtype.epsilon
+
+    def ill_conditioned(self, chain: int) -> str | None:
+        """There y is nearly flat in x, and the terms of dx cancel."""
+        problem = self._problem
+        return "a window of one element" if problem.backward and problem.terms == 1 else None
+
+    def distributions(self) -> Mapping[str, Distribution]:
+        """x is so large that the window's part of s is about twice K, or for a negative alpha at most half of it."""
+        problem = self._problem
+        cells = math.prod(min(axis.window, axis.length) for axis in (problem.lines, problem.columns))
+        amplitude = 1.0
+        if problem.alpha and problem.k:
+            amplitude = math.sqrt((6 if problem.alpha > 0 else -0.5) * problem.k / (problem.gain * cells))
+            amplitude = min(max(amplitude, _SMALLEST_AMPLITUDE), _LARGEST_AMPLITUDE)
+        return {"x": Distribution(-amplitude, amplitude), "dy": Distribution(-1, 1)}
+
+    def compute(self, memory: Memory, workers: Workers, chain: int, expect: Expect) -> None:
+        problem, unit = self._problem, rounding_unit(chain, DRIFT)
+
+        def check(tile: _Tile) -> None:
+            wider = _Tile(tile.slabs, _widened(tile.lines, problem.lines), _widened(tile.columns, problem.columns))
+
+            def read(name: str) -> Array:
+                return memory.read(name, self._window(wider)).astype(float).reshape(*map(len, wider))
+
+            both = self._backward(read("x"), read("dy"), unit) if problem.backward else self._forward(read("x"), unit)
+            within = tuple(slice(a.start - b.start, a.stop - b.start) for a, b in zip(tile, wider, strict=True))
+            window = self._window(tile)
+            expect(problem.tensors[-1].name, window, *(array[within].reshape(window.shape) for array in both))
+
+        workers.run(check, self._tiles())
+
+    def _factor(self, x: Array, unit: float) -> tuple[Array, Array, Array]:
+        """s, s^-beta, and the relative error of that or of s^(-beta - 1)."""
+        problem = self._problem
+        part = problem.gain * self._over_windows(x * x, mirrored=False)
+        s = part + problem.k
+        exponent = np.log2(s)
+        error = unit * (np.abs(part) + problem.k) / s + 8 * ULP * (1 + np.abs(exponent))
+        return s, np.exp2(-problem.beta * exponent), (1 + abs(problem.beta)) * error
+
+    def _forward(self, x: Array, unit: float) -> tuple[Array, Array]:
+        _, factor, error = self._factor(x, unit)
+        return x * factor, np.abs(x) * (factor * error + FP32.tiny)
+
+    def _backward(self, x: Array, dy: Array, unit: float) -> tuple[Array, Array]:
+        s, factor, error = self._factor(x, unit)
+        direct, slope = dy * factor, 2 * self._problem.gain * self._problem.beta * x
+        terms = direct * x / s
+        sums = self._over_windows(terms, mirrored=True)
+        flushed = FP32.tiny * (1 + np.abs(x) / s)
+        sum_errors = self._over_windows(np.abs(terms) * (error + unit) + flushed, mirrored=True)
+        return direct - slope * sums, np.abs(direct) * error + np.abs(slope) * sum_errors + FP32.tiny
+
+    def _over_windows(self, values: Array, *, mirrored: bool) -> Array:
+        """Sums over each cell's window; if `mirrored`, over the cells whose windows hold it."""
+        for number, axis in ((1, self._problem.lines), (2, self._problem.columns)):
+            before, after = (axis.after, axis.before) if mirrored else (axis.before, axis.after)
+            terms = np.moveaxis(values, number, 0)
+            sums = terms.copy(order="K")
+            for step in range(1, before + 1):
+                sums[step:] += terms[:-step]
+            for step in range(1, after + 1):
+                sums[:-step] += terms[step:]
+            values = np.moveaxis(sums, 0, number)
+        return values
+
+    def _tiles(self) -> Iterator[_Tile]:
+        """Their margins are computed twice, so tiles are several windows long, where that leaves them small."""
+        problem, lines, columns = self._problem, self._problem.lines, self._problem.columns
+        height = min(lines.length, max(WINDOW_ELEMENTS // 2 // columns.length, 4 * lines.window))
+        width = max(WINDOW_ELEMENTS // 2 // height, columns.window)
+        depth = max(1, WINDOW_ELEMENTS // 2 // (lines.length * columns.length))
+        cuts = (
+            [range(at, min(at + step, length)) for at in range(0, length, step)]
+            for length, step in ((problem.slabs, depth), (lines.length, height), (columns.length, width))
+        )
+        return itertools.starmap(_Tile, itertools.product(*cuts))
+
+    def _window(self, tile: _Tile) -> Window:
+        height, width = self._problem.lines.length, self._problem.columns.length
+        start = (tile.slabs.start * height + tile.lines.start) * width + tile.columns.start
+        return Window(start, (len(tile.slabs) * len(tile.lines), len(tile.columns)), pitch=width)
+
+
+def _widened(part: range, axis: Axis) -> range:
+    """By what the gradient reaches: the windows of all cells whose windows hold one of these."""
+    reach = axis.window - 1
+    return range(max(0, part.start - reach), min(axis.length, part.stop + reach))

@@ -1,0 +1,128 @@
+"""softmax in float64, and data that needs its maximum. docs/ops/softmax.md explains the data and the bounds."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from mdriver.host_ref.data import Array, Distribution
+from mdriver.host_ref.normalise import DRIFT, sum_scale
+from mdriver.host_ref.reference import ULP, Expect, Memory, Reference, Window, rounding_unit
+from mdriver.host_ref.rows import RowBand, for_each_row_band
+from mdriver.host_ref.workers import Workers
+from mdriver.ops.softmax import Algorithm, Softmax
+from mdriver.ops.tensor import FP32
+
+# The rows of x in turn: half-width, centre, and how much further the peak stands out. The first may be alone.
+_KINDS = np.array([(4, 96, 0), (1, 0, 0), (4, -112, 0), (2, 3, 0), (1, -48, 96), (0.25, -1, 0), (64, 0, 0)])
+_TAME_KINDS = np.array([(4, 0, 0), (1, 0, 0), (8, -4, 0), (2, 3, 0), (0.25, -1, 0)])
+_NEAR_AN_END = 16  # columns, among which a kernel's ragged ends lie
+
+Formula = Callable[[Window], tuple[Array, Array]]  # of a band: a window's results, and their errors
+
+
+class SoftmaxReference(Reference):
+    def __init__(self, problem: Softmax) -> None:
+        self._problem, self._rows = problem, problem.rows
+        self.rms_limit = 2e-5 if problem.dtype == FP32 else 4 * problem.dtype.epsilon
+
+    def distributions(self) -> Mapping[str, Distribution]:
+        length, unshaped = self._rows.length, Distribution(-1, 1)
+        if self._problem.logarithmic:
+            mean = min(0.25, 1024 / length)  # so that its sum fits fp16
+            dy, y_size, dx_size = Distribution(mean - 1, mean + 1), 4.0, 1.0
+        else:
+            gain = min(length, 1024)  # against the smallness of y
+            dy, y_size, dx_size = Distribution(-gain / 2, gain), max(2**-12, 1 / length), max(2**-12, gain / length)
+        old = {"old_y": Distribution(-y_size, y_size), "old_dx": Distribution(-dx_size, dx_size)}
+        return {"x": unshaped, "y": unshaped, "dy": dy, **old}
+
+    def prepare(self, memory: Memory, workers: Workers, chain: int) -> None:
+        name = "y" if self._problem.backward else "x"
+
+        def store(band: RowBand) -> None:
+            def logits(window: Window) -> Array:
+                return self._logits(band, window, band.read(name, window))
+
+            forward = self._forward(band, logits, 0) if self._problem.backward else None
+            band.each(lambda window: memory.write(name, window, forward(window)[0] if forward else logits(window)))
+
+        for_each_row_band(memory, workers, self._rows, store)
+
+    def compute(self, memory: Memory, workers: Workers, chain: int, expect: Expect) -> None:
+        problem, unit = self._problem, rounding_unit(chain, DRIFT)
+
+        def check(band: RowBand) -> None:
+            if problem.backward:
+                formula = (self._log_backward if problem.logarithmic else self._backward)(band, unit)
+            else:
+                formula = self._forward(band, lambda window: band.read("x", window), unit)
+            band.each(lambda window: expect(problem.output, window, *self._blended(band, window, *formula(window))))
+
+        for_each_row_band(memory, workers, self._rows, check)
+
+    def _logits(self, band: RowBand, window: Window, uniform: Array) -> Array:
+        """Each row gets a peak that outweighs the rest, so that one element left out of a long sum shows."""
+        length, row = self._rows.length, band.numbers
+        kinds = _TAME_KINDS if self._problem.algorithm is Algorithm.FAST else _KINDS
+        width, centre, lead = np.moveaxis(kinds[row % len(kinds)], -1, 0)
+        inset = row // 3 % _NEAR_AN_END
+        peak_column = np.choose(row % 3, [length - 1 - inset, inset, row * 40507]) % length
+        uniform *= width
+        np.copyto(uniform, width + np.log1p(length / (2 * width + 1)) + lead, where=band.columns(window) == peak_column)
+        uniform += centre
+        return uniform
+
+    def _forward(self, band: RowBand, read: Callable[[Window], Array], unit: float) -> Formula:
+        peak = band.largest(read)
+        (total,) = band.add_up(lambda window: [band.sum(np.exp(read(window) - peak))])
+        log_total = np.log(total)
+
+        def formula(window: Window) -> tuple[Array, Array]:
+            x = read(window)
+            error = np.abs(x) * (3 * ULP)  # of the exponent
+            error += unit + 3 * ULP * (np.abs(peak) + log_total)
+            x -= peak + log_total
+            if self._problem.logarithmic:
+                return x, error
+            y = np.exp(x, out=x)
+            return y, y * error + FP32.tiny
+
+        return formula
+
+    def _backward(self, band: RowBand, unit: float) -> Formula:
+        """Each product y dy may be rounded to the type, as PyTorch does on a GPU."""
+        rounding, tiny = self._problem.dtype.epsilon / 2, self._problem.dtype.tiny
+
+        def sums(window: Window) -> list[Array]:
+            products = band.read("y", window) * band.read("dy", window)
+            return band.sums_and_squares([products])
+
+        dot, squares = band.add_up(sums)
+        dot_error = (unit + rounding) * sum_scale(dot, squares) + tiny * self._rows.length**0.5
+
+        def formula(window: Window) -> tuple[Array, Array]:
+            y, dy = band.read("y", window), band.read("dy", window)
+            size = np.abs(dy)
+            flushed = FP32.tiny * (1 + size + np.abs(dot))
+            return y * (dy - dot), y * (size * (4 * ULP + rounding) + dot_error) + flushed + tiny / 2
+
+        return formula
+
+    def _log_backward(self, band: RowBand, unit: float) -> Formula:
+        total, squares = band.add_up(lambda window: band.sums_and_squares([band.read("dy", window)]))
+        scale = sum_scale(total, squares)
+
+        def formula(window: Window) -> tuple[Array, Array]:
+            y, dy = band.read("y", window), band.read("dy", window)
+            share = np.exp(y)
+            return dy - share * total, 2 * ULP * np.abs(dy) + share * scale * (unit + 3 * ULP * np.abs(y))
+
+        return formula
+
+    def _blended(self, band: RowBand, window: Window, result: Array, error: Array) -> tuple[Array, Array]:
+        problem = self._problem
+        if (problem.alpha, problem.beta) == (1, 0):
+            return result, error
+        result *= problem.alpha
+        old = problem.beta * band.read(f"old_{problem.output}", window) if problem.beta else 0
+        return result + old, abs(problem.alpha) * error + 2 * ULP * (np.abs(result) + np.abs(old))

@@ -1,0 +1,19 @@
+// With the squares of x summed over a cell's window:
+//
+//   s = k + gain * squares      y = x * s^-beta
+//   dx = dy * s^-beta - 2 * gain * beta * x * sum(dy * y / s)       over the cells whose windows hold this one
+//
+// Backward takes s from x again, which costs less than reading it and y would.
+#pragma once
+
+#include "pack.h"
+
+struct Formula {
+    float gain, beta, k;
+
+    DEVICE float s(float squares) const { return math::fma(gain, squares, k); }
+    DEVICE float shrunk(float value, float s) const { return value * math::exp2(-beta * math::log2(s)); }
+    DEVICE float dx(float x, float shrunk_dy, float terms) const {
+        return math::fma(-2 * gain * beta * x, terms, shrunk_dy);
+    }
+};

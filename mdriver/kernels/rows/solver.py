@@ -1,0 +1,55 @@
+"""The two solvers that every op on the skeleton has."""
+
+from collections.abc import Iterator, Sequence
+from typing import Protocol, TypeVar
+
+from mdriver.kernels.rows.launches import fits
+from mdriver.kernels.rows.tiling import Style, Tiling, tile
+from mdriver.ops.problem import Problem
+from mdriver.ops.solver import Plan, Solver, distinct
+from mdriver.ops.tensor import DType, Rows
+from mdriver.runtime.device import DeviceInfo
+
+
+class RowProblem(Problem, Protocol):
+    @property
+    def rows(self) -> Rows: ...
+
+    @property
+    def dtype(self) -> DType: ...
+
+
+R = TypeVar("R", bound=RowProblem)
+
+
+class RowSolver(Solver[R]):
+    """They differ for a row that exceeds one block.
+
+    In `team`, blocks share it, and keep it in their registers while they exchange sums. In `solo` no block waits for
+    another: the row is read twice, in separate launches.
+    """
+
+    def __init__(self, op: str, name: str) -> None:
+        self.op, self.name = op, name
+
+    @classmethod
+    def both(cls, op: str) -> tuple[Solver[R], ...]:
+        return cls(op, "team"), cls(op, "solo")
+
+    def styles(self, problem: R, device: DeviceInfo) -> Iterator[Style]:
+        """The default, and then those that a search may try."""
+        raise NotImplementedError
+
+    def plan_for(self, tiling: Tiling, problem: R, device: DeviceInfo) -> Plan:
+        raise NotImplementedError
+
+    def plan(self, problem: R, device: DeviceInfo) -> Plan:
+        return self._plan_in(next(self.styles(problem, device)), problem, device)
+
+    def plans(self, problem: R, device: DeviceInfo) -> Sequence[Plan]:
+        plans = (self._plan_in(style, problem, device) for style in self.styles(problem, device))
+        return distinct(plan for plan in plans if fits(plan, device))
+
+    def _plan_in(self, style: Style, problem: R, device: DeviceInfo) -> Plan:
+        largest_team = device.largest_team if self.name == "team" else 1
+        return self.plan_for(tile(problem.rows, problem.dtype, style, device, largest_team), problem, device)

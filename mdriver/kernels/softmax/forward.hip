@@ -1,0 +1,35 @@
+// y = exp(x) / sum(exp(x)) along each row, or its logarithm.
+//
+// Each thread takes its powers about its own maximum. So the row is merged only once, and a thread that has room for
+// the powers need not take them again.
+#include "blend.h"
+
+KERNEL_RESIDENT(THREADS, RESIDENT) softmax_forward(
+    const TYPE* x, TYPE* y, Blend blend, void* workspace, Extent extent) {
+    const Place place(extent);
+    for_each_row<ALGORITHM == FAST ? 1 : 2>(place, workspace, first<1 + BLENDS>(x, y), first<0>(), [&](auto& row) {
+        const auto logit = [&](Cell at) { return row.inputs[0][at]; };
+        if constexpr (ALGORITHM == FAST) {
+            const auto totals = row.sums([&](Cell at) { return Sums<1>{quick_exp(logit(at))}; });
+            blend.write(row, y, [&](Cell at) {
+                return quick_exp(logit(at)) * (blend.alpha * math::reciprocal(totals[at].of[0]));
+            });
+        } else {
+            const auto largest = row.part(Largest{}, [&](Cell at) { return Sums<1>{logit(at)}; });
+            const auto pivot = [&](Cell at) {
+                return TEAM > 1 ? AddingExponentials::exponent_near(largest[at].of[0]) : largest[at].of[0];
+            };
+            const auto power = [&](Cell at) { return quick_exp(logit(at) - pivot(at)); };
+            const auto sums = row.part(Adding{}, [&](Cell at) { return Sums<1>{power(at)}; });
+            const auto totals = row.total(
+                AddingExponentials{}, PerRow<2>::of([&](Cell at) { return Sums<2>{pivot(at), sums[at].of[0]}; }));
+            blend.write(row, y, [&](Cell at) {
+                const auto [peak, sum] = totals[at].of;
+                if (ALGORITHM == LOG)
+                    return math::fma(blend.alpha, logit(at) - peak, -blend.alpha / LOG2_E * math::log2(sum));
+                const float to_peak = LANES * TEAM > 1 ? quick_exp(pivot(at) - peak) : 1;
+                return power(at) * (blend.alpha * to_peak * math::reciprocal(sum));
+            });
+        }
+    });
+}
