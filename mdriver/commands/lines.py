@@ -58,3 +58,18 @@ def verdict(record: Record, passed: Callable[[], str], failed: Callable[[Check |
             yield from text.failure_details(check)
     if record.status == "passed":
         yield passed()
+
+
+def coverage(checks: list[Check], count: int) -> str:
+    """Which checks an output of so many elements had."""
+
+    def words(check: Check) -> str:
+        extent = {
+            "full": f"full, all {check.elements} elements",
+            "sampled": f"sampled, {check.elements} of {count} elements",
+            "checksum": "checksum over all",
+        }[check.coverage]
+        exactly = " exactly," * (check.coverage != "checksum")  # which allows for the results' rounding
+        return extent + f"{exactly} on integers" * check.exact + " (wrong)" * (not check.passed)
+
+    return "; ".join(map(words, checks)) + "; --check full checks each" * (checks[0].coverage == "sampled")

@@ -80,6 +80,17 @@ def one_of(*names: str) -> Reader:
     return read
 
 
+def word(*names: str) -> Reader:
+    """In this letter case only."""
+
+    def read(text: str) -> str:
+        if text not in names:
+            raise ValueError(f"one of {', '.join(names)}", suggest(text, names))
+        return text
+
+    return read
+
+
 def optional(read: Reader) -> Reader:
     """For a flag without a default."""
     return lambda text: read(text) if text else None
@@ -95,6 +106,7 @@ WALL = Flag("wall", "w", "0", ANY_INTEGER, "1 prints the time of a call on the h
 GRAPH = Flag("use_hip_graph", "J", "0", SWITCH, "1 records the call as a graph and replays that")
 BUFFER_CHECK = Flag("gpubuffer_check", "~", "0", integer(0, 2), "a 2 MiB guard 1 before, 2 behind each buffer")
 TUNING = Flag("tuning_policy", "&", "0", integer(0, 5), "3 search unless tuned, 2 or 4 search anew, 5 forget")
+CHECK = Flag("check", "", "auto", word("auto", "full", "sampled"), "full, sampled, or auto: sampled if full is slow")
 
 
 def pairs_of(tokens: Sequence[str]) -> list[tuple[str, str]]:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from mdriver.commands import text
 from mdriver.commands.conv.keys import find_key, tuning_key
+from mdriver.commands.lines import coverage
 from mdriver.harness.record import Check, Record
 from mdriver.harness.settings import Search, Settings
 from mdriver.kernels.conv import FALLBACK
@@ -149,7 +150,7 @@ def verdict_lines(problem: Conv, record: Record, flags: Values) -> Iterator[str]
             yield f"{words.verified} Verifies OK on CPU reference ({check.rms:g}{limit})"
         if not check.passed:
             yield from text.failure_details(check)
-        yield f"Check: {problem.pass_name}: {_coverage(problem, checks)}"
+        yield f"Check: {problem.pass_name}: {coverage(checks, problem.result.count)}"
         if check.passed and check.rms_limit > _WEAK_LIMIT and any(other.exact for other in checks):
             yield "Note: on this data honest rounding could rival the result, so the verdict rests on the integers."
     last_forward = problem.pass_name == ("bias_fwd" if flags["bias"] else "fwd")
@@ -167,19 +168,6 @@ def _logged_verdict(words: _Words, record: Record, check: Check) -> dict[str, An
         "error": figure if math.isfinite(figure) else 1.79769e308,
         "tolerance": limit,
     }
-
-
-def _coverage(problem: Conv, checks: list[Check]) -> str:
-    def words(check: Check) -> str:
-        extent = {
-            "full": f"full, all {check.elements} elements",
-            "sampled": f"sampled, {check.elements} of {problem.result.count} elements",
-            "checksum": "checksum over all",
-        }[check.coverage]
-        exactly = " exactly," * (check.coverage != "checksum")  # which allows for the results' rounding
-        return extent + f"{exactly} on integers" * check.exact + " (wrong)" * (not check.passed)
-
-    return "; ".join(map(words, checks)) + "; --check full checks each" * (checks[0].coverage == "sampled")
 
 
 def _json(fields: Mapping[str, Any]) -> str:

@@ -4,13 +4,12 @@ import copy
 import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
 from pathlib import Path
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from mdriver.errors import UsageError
+from mdriver.host_ref import products
 from mdriver.host_ref.boxes import read_box
 from mdriver.host_ref.conv import cache, data
 from mdriver.host_ref.conv.forms import Members, Reader, Tile, form_of
@@ -25,13 +24,9 @@ from mdriver.ops.tensor import BF8, BF16, FP8, FP16, FP32, Tensor
 
 _RMS_LIMITS = {FP16: 8.2e-3, BF16: 6.56e-2, FP8: 37 * 1.5e-6, BF8: 37 * 1.5e-6}
 _STRICT_RMS_LIMIT = 1.5e-6
-_DRIFT = 1 / 2  # matrix units truncate, so their error grows linearly
-_ROUNDED_DRIFT = 1 / 32  # where every addition rounds to the nearest, on data of either sign
 _LARGEST_SUM = 6  # on random data, in standard deviations
 _TF32_ERROR = 2 * 2.0**-10  # of a product whose factors are truncated
-_LONG_SUM = 4096  # terms from which the exact pass is added
 _SLOW_SECONDS = 60  # of one core, from which the check is sampled
-_FEWEST_TO_FOLD = 4
 
 Transform = Callable[[Tensor, Array], Array]
 
@@ -68,7 +63,7 @@ class ConvReference(Reference):
 
     @functools.cached_property
     def sampled(self) -> bool:  # type: ignore[override]
-        foldable = math.prod(self._form.lengths[at] for at in self._form.folded) >= _FEWEST_TO_FOLD
+        foldable = math.prod(self._form.lengths[at] for at in self._form.folded) >= products.FEWEST_TO_FOLD
         slow = self._coverage == "auto" and Tiling(self._form).seconds > _SLOW_SECONDS
         return foldable and (slow or self._coverage == "sampled")
 
@@ -107,14 +102,14 @@ class ConvReference(Reference):
 
     def on_integers(self, chain: int) -> Reference | None:
         problem = self._problem
-        if problem.dtype.whole or not (problem.terms >= _LONG_SUM or self._loosely_bound):
+        if problem.dtype.whole or not (problem.terms >= products.LONG_SUM or self._loosely_bound):
             return None
         twin = copy.copy(self)
         twin.exact, twin._irregular = True, False
         operands, twin._quantum = data.integers(problem)
         twin._distributions = {**self._distributions, **operands}
         if self._magnification:
-            deviation = math.sqrt(problem.terms) * data.INTEGER_RMS**2 * twin._quantum
+            deviation = math.sqrt(problem.terms) * products.INTEGER_RMS**2 * twin._quantum
             twin._slack = twin._unit(chain) * deviation * (_LARGEST_SUM + 2 * self._magnification.typical)
             twin.exact = twin._slack < twin._quantum / 2
         return twin
@@ -138,7 +133,7 @@ class ConvReference(Reference):
             error = self._error(np.abs(sums), sizes, np.abs(old), chain)
             expect(problem.result.name, boxes[number], self._blend(sums, old), error)
 
-        with _one_blas_thread():
+        with products.one_blas_thread():
             workers.share(check, range(len(blocks)), len(blocks))
 
     def compute_checksum(self, memory: Memory, workers: Workers, chain: int, expect: ExpectSum) -> None:
@@ -156,7 +151,7 @@ class ConvReference(Reference):
             bound = 2 * np.sqrt(squares) + abs(problem.alpha) * self._quantum / 4
             expect(result.name, boxes[0][1], stored, self._blend(sums, self._old(memory, boxes)), bound)
 
-        with _one_blas_thread():
+        with products.one_blas_thread():
             workers.share(check, folds, len(folds))
 
     def _bound_of(self, size: Array, old_size: Array, chain: int) -> Array:
@@ -199,8 +194,8 @@ class ConvReference(Reference):
 
     def _unit(self, chain: int) -> float:
         if self._magnification:  # Winograd uses neither matrix units nor TF32
-            return rounding_unit(chain, _DRIFT if self._irregular else _ROUNDED_DRIFT)
-        return rounding_unit(chain, _DRIFT) + _TF32_ERROR * self._problem.tf32
+            return rounding_unit(chain, products.TRUNCATING_DRIFT if self._irregular else products.ROUNDING_DRIFT)
+        return rounding_unit(chain, products.TRUNCATING_DRIFT) + _TF32_ERROR * self._problem.tf32
 
     def _error(self, size: Array, sizes: Sequence[Array], old_size: Array, chain: int) -> Array:
         """`size` is that of the sums, and `sizes` are the further planes."""
@@ -214,7 +209,7 @@ class ConvReference(Reference):
             magnitudes, *flushed = sizes
             error = sum(map(np.abs, flushed), start=unit * magnification.worst * magnitudes)
         else:
-            term_rms = math.prod(self._distributions[t.name].high * data.UNIFORM_RMS for t in problem.operands)
+            term_rms = math.prod(self._distributions[t.name].high * products.UNIFORM_RMS for t in problem.operands)
             error = size + 2 * magnification.typical * math.sqrt(problem.terms) * term_rms
             error *= unit
         if problem.blends:
@@ -271,14 +266,3 @@ class ConvReference(Reference):
 
 def _as_it_is(tensor: Tensor, values: Array) -> Array:
     return values
-
-
-@functools.cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
-
-
-def _one_blas_thread() -> AbstractContextManager[object]:
-    """The workers fill the cores already, and BLAS's own threads would only spin against them."""
-    limit: AbstractContextManager[object] = _thread_pools().limit(limits=1, user_api="blas")
-    return limit

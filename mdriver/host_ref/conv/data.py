@@ -1,21 +1,12 @@
 """A convolution's input data. docs/verification.md says what each choice exposes."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import replace
 
 from mdriver.host_ref.data import Distribution
+from mdriver.host_ref.products import INTEGER_RMS, SMALL_INTEGERS, UNIFORM_RMS, scale_to_fit
 from mdriver.ops.conv.problem import Conv
-from mdriver.ops.tensor import INT8, DType
-
-UNIFORM_RMS, INTEGER_RMS = 3**-0.5, 2.5**0.5
-_HEADROOM = 8  # standard deviations from zero to the type's largest value
-
-
-def _scale(dtype: DType, terms: int, term_rms: float) -> float:
-    """The power of two, at most 1, that keeps a sum within the type: saturated results would all look alike."""
-    room = dtype.largest / (_HEADROOM * term_rms * math.sqrt(terms))
-    return max(2.0 ** math.floor(math.log2(min(1.0, room))), 4 * dtype.tiny)
+from mdriver.ops.tensor import INT8
 
 
 def _amplitudes(problem: Conv) -> Mapping[str, float]:
@@ -23,7 +14,7 @@ def _amplitudes(problem: Conv) -> Mapping[str, float]:
     pixels = max(problem.for_pass(name).terms for name in ("wrw", "bias_bwd"))
     taps = max(problem.for_pass(name).terms for name in ("fwd", "bwd"))
     dtype = problem.dtype
-    return {"x": 1.0, "w": _scale(dtype, taps, UNIFORM_RMS**2), "dy": _scale(dtype, pixels, UNIFORM_RMS)}
+    return {"x": 1.0, "w": scale_to_fit(dtype, taps, UNIFORM_RMS**2), "dy": scale_to_fit(dtype, pixels, UNIFORM_RMS)}
 
 
 def distributions(problem: Conv, subnormal_share: float, positive: bool) -> Mapping[str, Distribution]:
@@ -42,8 +33,10 @@ def distributions(problem: Conv, subnormal_share: float, positive: bool) -> Mapp
 
 def integers(problem: Conv) -> tuple[Mapping[str, Distribution], float]:
     """±1 and ±2, times a power of two of which every sum is a multiple; and that power."""
-    whole = Distribution(1, 3, either_sign=True, whole=True)
     *others, last = problem.operands
-    quantum = _scale(problem.result.dtype, problem.terms, INTEGER_RMS ** len(problem.operands))
+    quantum = scale_to_fit(problem.result.dtype, problem.terms, INTEGER_RMS ** len(problem.operands))
     quantum = max(quantum, 2 * problem.arithmetic_type(last).tiny)
-    return {**{tensor.name: whole for tensor in others}, last.name: replace(whole, ladder=(quantum,))}, quantum
+    return {
+        **{tensor.name: SMALL_INTEGERS for tensor in others},
+        last.name: replace(SMALL_INTEGERS, ladder=(quantum,)),
+    }, quantum

@@ -7,13 +7,12 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 
 from mdriver.host_ref.conv.forms import GROUPS, INPUTS, OUTPUTS, Form, Members, Tile
+from mdriver.host_ref.products import FOLD, sampled_blocks
 from mdriver.host_ref.reference import WINDOW_ELEMENTS
 from mdriver.integers import ceil_div
 from mdriver.ops.tensor import Tensor
 
 _LARGEST_MATRIX, _LARGEST_BOX = 8 * WINDOW_ELEMENTS, 2 * WINDOW_ELEMENTS
-FOLD = 32  # tiles in one checksum: with more, a wrong element drowns in the others' rounding
-_RANDOM_SAMPLES = 2
 _WAIT_SECONDS = 1e-3  # for a tile's transfers from a GPU, which threads cannot overlap
 
 
@@ -69,19 +68,7 @@ class Tiling:
             yield [(sign, Tile.of([cut.get(at, whole) for at, whole in enumerate(b.ranges)])) for sign, b in blocks]
 
     def samples(self, result: Tensor, seed: int) -> list[Tile]:
-        """The blocks at both ends, those where 32-bit offsets would wrap, and a share of the others."""
-        blocks = self.blocks()
-        wraps = [
-            limit // unit + side for limit in (2**31, 2**32) for unit in (1, result.dtype.size) for side in (-1, 0)
-        ]
-        marked = [result.index_of(offset) for offset in (0, result.count - 1, *wraps) if offset < result.count]
-
-        def is_marked(block: Tile) -> bool:
-            ranges = self._form.result_box(block).ranges
-            return any(all(i in along for i, along in zip(index, ranges, strict=True)) for index in marked)
-
-        drawn = random.Random(seed).sample(blocks, min(len(blocks), max(_RANDOM_SAMPLES, len(blocks) // FOLD)))
-        return list(dict.fromkeys([*filter(is_marked, blocks), *drawn]))
+        return sampled_blocks(self.blocks(), self._form.result_box, result, seed)
 
     def folds(self, seed: int) -> list[Members]:
         """All the blocks, in groups that are alike and with random signs."""

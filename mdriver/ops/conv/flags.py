@@ -3,9 +3,8 @@
 import re
 from pathlib import Path
 
-from mdriver.errors import suggest
 from mdriver.ops import flags
-from mdriver.ops.flags import ANY_INTEGER, SWITCH, Flag, FlagTable, Reader, integer, one_of, optional, real
+from mdriver.ops.flags import ANY_INTEGER, SWITCH, Flag, FlagTable, integer, one_of, optional, real
 from mdriver.ops.tensor import BF8, BF16, FP8, FP16, FP32, INT8, DType
 
 BASE_ARGS = {
@@ -37,17 +36,8 @@ _PER_AXIS = {
 AXIS_FLAGS = {field: tuple(f"{stem}_{letter}" for letter in "dhw") for field, (stem, *_) in _PER_AXIS.items()}
 
 
-def _word(*names: str) -> Reader:
-    def read(text: str) -> str:
-        if text not in names:
-            raise ValueError(f"one of {', '.join(names)}", suggest(text, names))
-        return text
-
-    return read
-
-
 def _cast(text: str) -> DType | None:
-    return CASTS.get(_word(*CASTS, "-1")(text))
+    return CASTS.get(flags.word(*CASTS, "-1")(text))
 
 
 def _solution(text: str) -> int | str:
@@ -71,7 +61,7 @@ FLAGS = FlagTable(
         for field, (_, shorts, default, meaning) in _PER_AXIS.items()
         for long, short, axis in zip(AXIS_FLAGS[field], shorts, ("depth", "height", "width"), strict=True)
     ),
-    Flag("mode", "m", "conv", _word("conv", "trans"), "conv, or trans for a transposed one"),
+    Flag("mode", "m", "conv", flags.word("conv", "trans"), "conv, or trans for a transposed one"),
     Flag("pad_mode", "z", "default", str, "default takes the pad flags, same derives them, valid pads nothing"),
     Flag("bias", "b", "", optional(ANY_INTEGER), "1 adds a bias to y, and computes its gradient"),
     Flag("in_layout", "I", "", _LAYOUT, "of x and dx: NCHW (default), NHWC, CHWN; in 3-D NCDHW (default), NDHWC"),
@@ -93,7 +83,7 @@ FLAGS = FlagTable(
     Flag("dout_data", "D", "", _PATH, "raw file that holds dy"),
     Flag("dump_output", "o", "0", ANY_INTEGER, "1 writes inputs, results and references here, as dump_*.bin"),
     Flag("verification_cache", "C", "", _PATH, "folder in which references are kept"),
-    Flag("check", "", "auto", _word("auto", "full", "sampled"), "full, sampled, or auto: sampled only if full is slow"),
+    flags.CHECK,
     Flag("gpualloc", "G", "0", SWITCH, "1: data in (0, 1] that never leaves the device; needs -V 0"),
     Flag("init_output_nan", "N", "0", SWITCH, "1 fills the result with NaN before every call"),
     Flag("wall", "w", "0", integer(0, 2), "with -t 1: 1 prints times on the host's clock, 2 after a warm-up"),
