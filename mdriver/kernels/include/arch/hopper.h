@@ -64,6 +64,10 @@ struct alignas(64) TensorMap {
 
     DEVICE void prefetch() const { asm volatile("prefetch.tensormap [%0];" :: "l"(this)); }
 
+    DEVICE void copy_box(char* target, AsyncBarrier& done, u32 first, u32 second, u32 third) const {
+        asm volatile(TENSOR_COPY("3d.tile") "[%0], [%1, {%3, %4, %5}], [%2];"
+                     :: "r"(shared_address(target)), "l"(this), "r"(done.address()), "r"(first), "r"(second), "r"(third) : "memory");
+    }
     DEVICE void copy_box(char* target, AsyncBarrier& done, u32 first, u32 second, u32 third, u32 fourth) const {
         asm volatile(TENSOR_COPY("4d.tile") "[%0], [%1, {%3, %4, %5, %6}], [%2];"
                      :: "r"(shared_address(target)), "l"(this), "r"(done.address()),

@@ -1,0 +1,40 @@
+"""The solver with a thread for each element."""
+
+import math
+from ctypes import c_uint32
+
+from mdriver.integers import ceil_div
+from mdriver.kernels import kernel
+from mdriver.kernels.gemm.product import Product
+from mdriver.kernels.gemm.solver import FIRST_LAUNCH_NS
+from mdriver.kernels.gemm.tiling import Schedule
+from mdriver.kernels.workspace import address_of
+from mdriver.ops.gemm import Gemm
+from mdriver.ops.solver import Plan, Solver
+from mdriver.runtime.device import DeviceInfo
+from mdriver.runtime.launch import Launch
+
+_THREADS = 256
+_SHORTEST_PART = 256
+_TERM_NS, _ELEMENT_NS, _TERM_LATENCY_NS = 0.1, 0.5, 100  # of a compute unit, and of one thread
+_CPU_TERM_NS = 2
+
+
+class Direct(Solver[Gemm]):
+    op, name = "gemm", "direct"
+
+    def plan(self, problem: Gemm, device: DeviceInfo) -> Plan:
+        product = Product.of(problem)
+        part_terms = max(_SHORTEST_PART, math.isqrt(product.depth))
+        blocks = min(ceil_div(product.count, _THREADS), 64 * device.compute_units)
+        operands = (side.argument(address_of(side.name)) for side in (product.a, product.b))
+        schedule = Schedule(product.rows, product.columns, product.depth, part_terms)
+        code = kernel("gemm/direct.hip", "gemm_direct", THREADS=_THREADS, **product.constants(problem))
+        launch = Launch(code, blocks, _THREADS, [*operands, product.result(problem), schedule, c_uint32(blocks)])
+        return Plan([launch], chain=min(product.depth, part_terms + ceil_div(product.depth, part_terms)))
+
+    def estimate_ms(self, problem: Gemm, device: DeviceInfo) -> float:
+        share = problem.c.count / device.compute_units
+        if device.backend == "cpu":
+            return (FIRST_LAUNCH_NS + share * problem.k * _CPU_TERM_NS) / 1e6
+        return (FIRST_LAUNCH_NS + max(share * (_ELEMENT_NS + problem.k * _TERM_NS), problem.k * _TERM_LATENCY_NS)) / 1e6

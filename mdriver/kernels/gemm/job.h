@@ -1,0 +1,48 @@
+// The problem as result[row][column] = sum of a[row][term] * b[column][term], for each matrix of a batch, with the
+// result's columns adjacent. product.py says which tensor is what.
+#pragma once
+
+#include "divisor.h"
+#include "result.h"
+
+// Either its terms or its lines are adjacent, and the others `pitch` apart.
+struct Operand {
+    const TYPE* elements;
+    u64 pitch, batch_stride;
+
+    template <bool ALONG_TERMS> DEVICE Offset offset_of(Offset line, Offset term) const {
+        return ALONG_TERMS ? line * Offset(pitch) + term : term * Offset(pitch) + line;
+    }
+    template <bool ALONG_TERMS> DEVICE const TYPE* at(Offset batch, Offset line, Offset term) const {
+        return elements + Offset(batch * Offset(batch_stride) + offset_of<ALONG_TERMS>(line, term));
+    }
+};
+
+// Tiles are counted down the columns of a band of rows, and then band by band. So the blocks that run together cover
+// about a square, and find each other's operands in the cache.
+struct Schedule {
+    u64 rows, columns, depth;
+    u32 part_terms, jobs, whole_bands;
+    Divisor tiles, batches, band_tiles, band_height, last_height;
+};
+
+// What a block does at one time: a tile of one matrix, over one part of the terms.
+template <u32 ROWS, u32 COLUMNS> struct TileJob {
+    Offset first_row, first_column, first_term, corner, pitch;  // the last two in the result
+    u32 batch, part, rows, columns, terms;
+
+    DEVICE TileJob(const Schedule& s, u32 number) : pitch(s.columns) {
+        u32 band = s.tiles.take_from(number);
+        batch = s.batches.take_from(number), part = number;
+        u32 column = s.band_tiles.take_from(band);
+        const Divisor height = band < s.whole_bands ? s.band_height : s.last_height;
+        first_row = Offset(band * s.band_height.value + height.take_from(column)) * ROWS;
+        first_column = Offset(column) * COLUMNS, first_term = Offset(part) * s.part_terms;
+        rows = left(ROWS, s.rows, first_row), columns = left(COLUMNS, s.columns, first_column);
+        terms = left(s.part_terms, s.depth, first_term);
+        corner = (batch * Offset(s.rows) + first_row) * pitch + first_column;
+    }
+
+private:
+    static DEVICE u32 left(u32 most, Offset all, Offset done) { return all - done < most ? all - done : most; }
+};

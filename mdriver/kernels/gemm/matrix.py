@@ -1,0 +1,148 @@
+"""The solvers on the matrix units, for fp16 and bf16."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from ctypes import c_uint32
+from functools import partial
+from typing import Any
+
+from mdriver.integers import ceil_div, round_up
+from mdriver.kernels import has_matrix_units, is_hopper, kernel
+from mdriver.kernels.divisor import DIVIDEND_LIMIT
+from mdriver.kernels.gemm import padding
+from mdriver.kernels.gemm.product import Operand, Product
+from mdriver.kernels.gemm.solver import TiledSolver
+from mdriver.kernels.gemm.tiling import Tiling
+from mdriver.kernels.tiles import hopper, portable
+from mdriver.kernels.tiles.tile import ROW_BYTES, Rates, Tile, overlapped
+from mdriver.kernels.workspace import Address
+from mdriver.ops.gemm import Gemm
+from mdriver.runtime.device import DeviceInfo
+from mdriver.runtime.launch import Argument, Buffers, EarlyLaunch, Launch
+
+_STEP = ROW_BYTES // 2
+
+
+class _OnMatrixUnits(TiledSolver[Tile]):
+    longest_part = 2**16  # matrix units truncate, so a sum drifts with its length
+
+    def tiles(self, product: Product, device: DeviceInfo) -> Iterable[Tile]:
+        raise NotImplementedError
+
+    def rates(self, device: DeviceInfo) -> Rates:
+        raise NotImplementedError
+
+    def refusal(self, problem: Gemm, device: DeviceInfo) -> str | None:
+        return super().refusal(problem, device) if problem.matrix_type else "it takes fp16 and bf16"
+
+    def tilings(self, product: Product, device: DeviceInfo) -> Iterator[Tiling[Tile]]:
+        for form in padding.paddings(product):
+            counts = form.rows, form.columns, form.depth, *(padding.chunks_of(form, x) for x in padding.padded(form))
+            if max(counts) < DIVIDEND_LIMIT // 2:  # with room to step past the end
+                yield from (Tiling(form, tile, _STEP) for tile in self.tiles(form, device))
+
+    def busy_ns(self, tiling: Tiling[Tile], device: DeviceInfo) -> float:
+        product, tile, rates = tiling.product, tiling.tile, self.rates(device)
+        jobs = ceil_div(tiling.jobs, device.compute_units)
+        at_once, sums = min(jobs, tile.resident), tile.rows * tile.columns
+
+        def copying_ns(operand: Operand, lines: int, sharers: int) -> float:
+            return lines * (rates.line + rates.own_line / sharers + rates.ragged_line * _is_ragged(operand))
+
+        copying = copying_ns(product.a, min(tile.rows, product.rows), tiling.column_tiles)
+        copying += copying_ns(product.b, min(tile.columns, product.columns), tiling.row_tiles)
+        step = overlapped(rates.sum_step * sums, copying, rates.step_latency / at_once)
+        ending = rates.sum_written * sums + rates.job_latency
+        return jobs * tiling.part_terms / _STEP * step + ceil_div(jobs, at_once) * ending
+
+
+class Portable(_OnMatrixUnits):
+    name = "matrix"
+
+    def refusal(self, problem: Gemm, device: DeviceInfo) -> str | None:
+        if not has_matrix_units(device):
+            return f"it has no matrix instructions for {device.arch}"
+        return super().refusal(problem, device)
+
+    def tiles(self, product: Product, device: DeviceInfo) -> Iterable[Tile]:
+        tiles = portable.tiles(device, product.dtype.size, product.a.along_terms)
+        return (tile for tile in tiles if 2 * _stage_bytes(product, tile) <= device.shared_bytes)
+
+    def rates(self, device: DeviceInfo) -> Rates:
+        return portable.rates(device)
+
+    def launch(
+        self,
+        tiling: Tiling[Tile],
+        device: DeviceInfo,
+        operands: Mapping[str, Address],
+        result: Argument,
+        **constants: Any,
+    ) -> Launch:
+        product, sides = tiling.product, (tiling.product.a, tiling.product.b)
+        block = portable.block(tiling.tile, _stage_bytes(product, tiling.tile), device)
+        constants |= {**_constants(tiling), **block.constants, "RAGGED": any(map(_is_ragged, sides))}
+        arguments = [*(side.argument(operands[side.name]) for side in sides), result, tiling.schedule(device)]
+        code = kernel("gemm/matrix.hip", "gemm_matrix", **constants)
+        return EarlyLaunch(code, tiling.jobs, block.threads, arguments, block.shared_bytes)
+
+
+class Hopper(_OnMatrixUnits):
+    name, portable = "hopper", False
+
+    def refusal(self, problem: Gemm, device: DeviceInfo) -> str | None:
+        return super().refusal(problem, device) if is_hopper(device) else "it needs an NVIDIA Hopper GPU"
+
+    def tiles(self, product: Product, device: DeviceInfo) -> Iterable[Tile]:
+        """Along its lines b comes in whole boxes. A tile may use part of one only if it needs no more."""
+        box, every = hopper.BOX, (*hopper.TILES, Tile(64, 32, 4, resident=2), Tile(128, 64, 8), Tile(64, 128, 4))
+        return (t for t in every if product.b.along_terms or t.columns % box == 0 or product.columns <= t.columns < box)
+
+    def rates(self, device: DeviceInfo) -> Rates:
+        return hopper.RATES
+
+    def launch(
+        self,
+        tiling: Tiling[Tile],
+        device: DeviceInfo,
+        operands: Mapping[str, Address],
+        result: Argument,
+        **constants: Any,
+    ) -> Launch:
+        product, tile = tiling.product, tiling.tile
+        block = hopper.block(tile, _stage_bytes(product, tile), product.depth, device)
+        blocks = min(tiling.jobs, tile.resident * device.compute_units)
+        sides = (product.a, tile.rows), (product.b, tile.columns)
+        maps = [partial(_tensor_map, side, lines, product.batches, operands[side.name]) for side, lines in sides]
+        code = kernel("gemm/hopper.hip", "gemm_hopper", **constants, **_constants(tiling), **block.constants)
+        arguments = [*maps, result, tiling.schedule(device), c_uint32(blocks)]
+        return EarlyLaunch(code, blocks, block.threads, arguments, block.shared_bytes)
+
+
+def _is_ragged(operand: Operand) -> bool:
+    """Whether its rows in a panel are not whole lines of the cache."""
+    return operand.pitch % padding.CACHE_LINE > 0
+
+
+def _stage_bytes(product: Product, tile: Tile) -> int:
+    sides = (product.a, tile.rows), (product.b, tile.columns)
+    return ROW_BYTES * sum(lines if operand.along_terms else round_up(lines, _STEP) for operand, lines in sides)
+
+
+def _constants(tiling: Tiling[Tile]) -> dict[str, Any]:
+    tile, run = tiling.tile, math.gcd(tiling.product.columns, padding.CHUNK)
+    return {
+        "RESULT_T": "fp32",
+        "RESULT_RUN": run,
+        "TILE_ROWS": tile.rows,
+        "TILE_COLUMNS": tile.columns,
+        "RESIDENT": tile.resident,
+    }
+
+
+def _tensor_map(operand: Operand, tile_lines: int, batches: int, address: Address, buffers: Buffers) -> Any:
+    from mdriver.runtime import tensor_map
+
+    box = hopper.BOX, tile_lines if operand.along_terms else hopper.BOX, 1
+    lengths, strides = (operand.pitch, operand.height, batches), (operand.pitch, operand.batch_stride)
+    return tensor_map.of_boxes(address(buffers), lengths, strides, box)

@@ -1,0 +1,59 @@
+"""Operands whose rows the matrix kernels cannot read as they are stored, and the launch of pad.hip that copies them."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping
+from ctypes import Structure, c_uint32, c_void_p
+
+from mdriver.integers import ceil_div, round_up
+from mdriver.kernels import kernel
+from mdriver.kernels.divisor import Divisor, divisor
+from mdriver.kernels.gemm.product import Operand, Product
+from mdriver.kernels.workspace import Address
+from mdriver.runtime.launch import Argument, Launch
+
+CHUNK, CACHE_LINE = 8, 64  # elements
+_LONG_ROW = 4 * CACHE_LINE  # from which filling up to whole lines costs little
+_THREADS, _MANY_CHUNKS = 256, 2**19
+
+
+class _Padding(Structure):
+    _fields_ = (
+        *((name, c_void_p) for name in ("source", "target")),
+        *((name, c_uint32) for name in ("length", "chunks", "blocks")),
+        ("row_chunks", Divisor),
+    )
+
+
+def _pitches(operand: Operand) -> list[int]:
+    """Rows must be whole chunks. Those that are whole cache lines are read faster, which may repay a copy."""
+    in_lines = round_up(operand.length, CACHE_LINE if operand.length > _LONG_ROW else CHUNK)
+    return [in_lines] if operand.length % CHUNK else list(dict.fromkeys([operand.length, in_lines]))
+
+
+def paddings(product: Product) -> Iterator[Product]:
+    a, b = ([dataclasses.replace(one, pitch=pitch) for pitch in _pitches(one)] for one in (product.a, product.b))
+    return (dataclasses.replace(product, a=first, b=second) for first in a for second in b)
+
+
+def padded(product: Product) -> list[Operand]:
+    return [operand for operand in (product.a, product.b) if operand.is_padded]
+
+
+def chunks_of(product: Product, operand: Operand) -> int:
+    return product.batches * operand.batch_stride // CHUNK
+
+
+def launches(product: Product, targets: Mapping[str, Address]) -> list[Launch]:
+    if not (operands := padded(product)):
+        return []
+    turns = 4 if sum(chunks_of(product, operand) for operand in operands) >= _MANY_CHUNKS else 1
+
+    def blocks(operand: Operand) -> int:
+        return ceil_div(chunks_of(product, operand), turns * _THREADS)
+
+    def argument(operand: Operand) -> Argument:
+        sizes = operand.length, chunks_of(product, operand), blocks(operand), divisor(operand.pitch // CHUNK)
+        return lambda buffers: _Padding(buffers[operand.name], targets[operand.name](buffers), *sizes)
+
+    code = kernel("gemm/pad.hip", "gemm_pad", THREADS=_THREADS, TURNS=turns)
+    return [Launch(code, sum(map(blocks, operands)), _THREADS, [argument(operands[0]), argument(operands[-1])])]

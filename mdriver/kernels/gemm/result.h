@@ -1,0 +1,33 @@
+// Where sums go: blended into c, or, if each is only one of several parts, into the workspace.
+#pragma once
+
+#include "pack.h"
+#include "vector.h"
+
+using Offset = Choose<WIDE, u64, u32>;
+
+// The values of ENDING.
+#define SCALED 1    // by alpha
+#define BLENDED 2   // with beta too
+#define IN_PARTS 3  // left for add_parts.hip
+
+struct Result {
+    TYPE* tensor;
+    float* parts;  // [part][count]
+    u64 count;
+    float alpha, beta;
+
+    // With a beta of 0 the old elements are not read, as they may be NaN.
+    template <u32 N> DEVICE Pack<TYPE, N> old(Offset offset) const {
+        if constexpr (ENDING == BLENDED) return Pack<TYPE, N>::load(tensor + offset);
+        else return {};
+    }
+
+    template <u32 N> DEVICE void write(u32 part, Offset offset, Vector<float, N> sums, Pack<TYPE, N> old) const {
+        const auto element = [&](u32 i) { return ENDING == BLENDED ? math::fma(beta, old[i], alpha * sums.of[i]) : alpha * sums.of[i]; };
+        if constexpr (ENDING == IN_PARTS) sums.store_global(parts + part * count + offset);
+        else Pack<TYPE, N>::of(element).store_global(tensor + offset);
+    }
+
+    template <u32 N> DEVICE void write(Offset offset, Vector<float, N> sums) const { write(0, offset, sums, old<N>(offset)); }
+};

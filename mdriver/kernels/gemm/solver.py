@@ -1,0 +1,99 @@
+"""What the tiled solvers share: ranking the ways to run a problem, and the launches around the product's own."""
+
+import functools
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Generic
+
+from mdriver.kernels.gemm import padding
+from mdriver.kernels.gemm.product import Product
+from mdriver.kernels.gemm.tiling import T, Tiling
+from mdriver.kernels.tiles.parts import Parts
+from mdriver.kernels.tiles.tile import overlapped
+from mdriver.kernels.workspace import Address, Workspace, address_of
+from mdriver.ops.gemm import Gemm
+from mdriver.ops.solver import Plan, Solver
+from mdriver.runtime.device import DeviceInfo
+from mdriver.runtime.launch import Argument, Launch, most_blocks
+
+FIRST_LAUNCH_NS, _FURTHER_LAUNCH_NS = 3000, 1500
+MEMORY_BYTES_PER_NS = 21  # for each compute unit
+_PART_BYTE_NS = 0.06  # of one compute unit: written, and read again
+_MOST_THREADS = 512
+_SEARCHED, _SHORTLISTED, _CLOSE = 40, 5, 1.25
+
+
+class TiledSolver(Solver[Gemm], Generic[T]):
+    op = "gemm"
+    longest_part: int  # terms
+
+    def tilings(self, product: Product, device: DeviceInfo) -> Iterable[Tiling[T]]:
+        """With their sums whole."""
+        raise NotImplementedError
+
+    def busy_ns(self, tiling: Tiling[T], device: DeviceInfo) -> float:
+        """Of the compute unit with the most jobs."""
+        raise NotImplementedError
+
+    def launch(
+        self, tiling: Tiling[T], device: DeviceInfo, operands: Mapping[str, Address], result: Argument, **constants: Any
+    ) -> Launch:
+        raise NotImplementedError
+
+    def refusal(self, problem: Gemm, device: DeviceInfo) -> str | None:
+        return None if self._ranked(problem, device) else "the problem exceeds its limit on lengths or on tiles"
+
+    def plan(self, problem: Gemm, device: DeviceInfo) -> Plan:
+        return self._plan(problem, device, self._ranked(problem, device)[0][1])
+
+    def plans(self, problem: Gemm, device: DeviceInfo) -> Sequence[Plan]:
+        return [self._plan(problem, device, tiling) for _, tiling in self._ranked(problem, device)[:_SEARCHED]]
+
+    def shortlist(self, problem: Gemm, device: DeviceInfo) -> Sequence[Plan]:
+        first = self._ranked(problem, device)[:_SHORTLISTED]
+        return [self._plan(problem, device, tiling) for ns, tiling in first if ns <= _CLOSE * first[0][0]]
+
+    def estimate_ms(self, problem: Gemm, device: DeviceInfo) -> float:
+        return self._ranked(problem, device)[0][0] / 1e6
+
+    def _ranked(self, problem: Gemm, device: DeviceInfo) -> list[tuple[float, Tiling[T]]]:
+        return _ranked(self, Product.of(problem), device)
+
+    def estimate_ns(self, tiling: Tiling[T], device: DeviceInfo) -> float:
+        product, rate = tiling.product, MEMORY_BYTES_PER_NS * device.compute_units
+        total = FIRST_LAUNCH_NS + overlapped(self.busy_ns(tiling, device), product.bytes_moved / rate)
+        if tiling.parts > 1:
+            total += _FURTHER_LAUNCH_NS + _PART_BYTE_NS * 4 * tiling.parts * product.count / device.compute_units
+        if copied := sum(operand.batch_stride for operand in padding.padded(product)):
+            total += _FURTHER_LAUNCH_NS + 2 * product.batches * copied * product.dtype.size / rate
+        return total
+
+    def _plan(self, problem: Gemm, device: DeviceInfo, tiling: Tiling[T]) -> Plan:
+        product, workspace, parts = tiling.product, Workspace(), Parts(tiling.product.count, tiling.parts)
+        operands = {name: address_of(name) for name in "ab"}
+        for operand in padding.padded(product):
+            operands[operand.name] = workspace.take(product.batches * operand.batch_stride * product.dtype.size)
+        result = product.result(problem)
+        if tiling.parts > 1:
+            result = product.result(problem, workspace.take(4 * tiling.parts * product.count))
+        first, *others = (
+            *padding.launches(product, operands),
+            self.launch(tiling, device, operands, result, **product.constants(problem, tiling.parts)),
+            *parts.launches(
+                "gemm/add_parts.hip", "gemm_add_parts", result, device, **product.result_constants(problem)
+            ),
+        )
+        chain = min(product.depth, tiling.part_terms + parts.chain(device))
+        padded = "".join(sorted(operand.name for operand in padding.padded(product)))
+        variant = {"tile": tiling.tile.name, "parts": tiling.parts, "padded": padded}
+        # What comes before the plan is not ours, so the first launch may not start early.
+        return Plan([Launch(**vars(first)), *others], workspace.size, chain, variant)
+
+
+@functools.lru_cache(8)
+def _ranked(solver: TiledSolver[T], product: Product, device: DeviceInfo) -> list[tuple[float, Tiling[T]]]:
+    """The likeliest first, each after its estimate."""
+    tilings = (
+        split for whole in solver.tilings(product, device) for split in whole.splits(solver.longest_part, device)
+    )
+    possible = (tiling for tiling in tilings if tiling.jobs <= most_blocks(_MOST_THREADS))
+    return sorted(((solver.estimate_ns(tiling, device), tiling) for tiling in possible), key=lambda pair: pair[0])

@@ -1,0 +1,76 @@
+"""The solver on the vector units."""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from mdriver.kernels import kernel
+from mdriver.kernels.gemm.product import Product
+from mdriver.kernels.gemm.solver import TiledSolver
+from mdriver.kernels.gemm.tiling import Tiling
+from mdriver.kernels.tiles.register_tile import Tile as _T
+from mdriver.kernels.workspace import Address
+from mdriver.runtime.device import DeviceInfo
+from mdriver.runtime.launch import Argument, Launch
+
+
+class Tile(_T):
+    @property
+    def name(self):
+        return "{}x{} {}x{} s{} r{}".format(*self)
+
+
+_QUAD = 4
+_GPU_RATE, _CPU_RATE = 128 * 1.7, 4 * 1.7  # instructions of a compute unit in a nanosecond
+
+_TILES = (
+    Tile(128, 128, 8, 8, step=16, resident=2, cost=1.2),
+    Tile(128, 128, 8, 8, step=8, resident=2, cost=1.25),
+    Tile(128, 128, 16, 8, step=8, resident=2, cost=1.2),
+    Tile(128, 128, 8, 16, step=8, resident=2, cost=1.2),
+    Tile(128, 128, 16, 8, step=16, resident=2, cost=1.2),
+    Tile(256, 128, 16, 8, step=8, resident=1, cost=1.2),
+    Tile(128, 64, 8, 8, step=16, resident=3, cost=1.28),
+    Tile(64, 128, 8, 8, step=16, resident=3, cost=1.28),
+    Tile(128, 64, 8, 4, step=16, resident=2, cost=1.45),
+    Tile(64, 64, 8, 8, step=8, resident=6, cost=1.49),
+    Tile(64, 64, 8, 4, step=16, resident=4, cost=1.6),
+    Tile(64, 64, 4, 4, step=32, resident=3, cost=1.9),
+    Tile(128, 32, 8, 4, step=16, resident=4, cost=1.58),
+    Tile(32, 128, 4, 8, step=16, resident=4, cost=1.58),
+    Tile(128, 16, 4, 4, step=32, resident=4, cost=2.07),
+    Tile(16, 128, 4, 4, step=32, resident=4, cost=2.07),
+    Tile(32, 32, 4, 4, step=16, resident=12, cost=2.1),
+)
+
+
+class Vector(TiledSolver[Tile]):
+    name = "vector"
+    longest_part = 8192  # one sum of more would lose too much to rounding
+
+    def tilings(self, product: Product, device: DeviceInfo) -> Iterator[Tiling[Tile]]:
+        return (Tiling(product, tile, tile.step) for tile in _TILES)
+
+    def busy_ns(self, tiling: Tiling[Tile], device: DeviceInfo) -> float:
+        tile, rate = tiling.tile, _CPU_RATE if device.backend == "cpu" else _GPU_RATE
+        instructions = tile.instructions(tiling.jobs, tiling.part_terms, device, 22 * tile.rows * tile.columns)
+        return instructions / device.compute_units / rate
+
+    def launch(
+        self,
+        tiling: Tiling[Tile],
+        device: DeviceInfo,
+        operands: Mapping[str, Address],
+        result: Argument,
+        **constants: Any,
+    ) -> Launch:
+        product, tile, sides = tiling.product, tiling.tile, (tiling.product.a, tiling.product.b)
+        lengths = {"A_RUN": product.a.length, "B_RUN": product.b.length, "RESULT_RUN": product.columns}
+        constants |= {name: math.gcd(length, _QUAD) for name, length in lengths.items()}
+        code = kernel("gemm/vector.hip", "gemm_vector", **constants, **_transposed(tile).constants, RESULT_T="fp32")
+        arguments = [*(side.argument(operands[side.name]) for side in sides), result, tiling.schedule(device)]
+        return Launch(code, tiling.jobs, tile.threads, arguments)
+
+
+def _transposed(tile: Tile) -> Tile:
+    return tile._replace(rows=tile.columns, columns=tile.rows, own_rows=tile.own_columns, own_columns=tile.own_rows)
