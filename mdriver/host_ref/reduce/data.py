@@ -46,7 +46,7 @@ def _extremes(problem: Reduce) -> Data:
     terms, last = problem.terms, problem.results - 1
     rare = Rare(min(0.5, _CONTENDERS / terms), -8, 2)
     x = Distribution(-32, -8, whole=problem.positions, rare=rare, ladder=(2.0**-3,))
-    winners = [terms * 5 // 8, terms - 1] if problem.positions else [terms - 1]
+    winners = [terms * 5 // 8, terms - 1] if problem.positions else []
     return _oriented(problem, x, {(last, position): 2.0 for position in winners})
 
 

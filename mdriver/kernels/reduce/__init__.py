@@ -19,7 +19,7 @@ from mdriver.runtime.launch import Argument, EarlyLaunch, Launch
 
 _MOST_SHARED = 48 << 10
 # Little data, so latency decides.
-_MERGING_PARTS = Style(threads=256, loads=4, narrowest=2, crowd=2, splits=False)
+_MERGING_PARTS = Style(threads=256, loads=4, narrowest=2, crowd=512, splits=False)
 
 
 class Fold(Solver[Reduce]):
@@ -29,7 +29,7 @@ class Fold(Solver[Reduce]):
         return _plan(_steps(problem, Style(), device), Style())
 
     def plans(self, problem: Reduce, device: DeviceInfo) -> Sequence[Plan]:
-        choices = itertools.product((128, 256, 512), (4, 8), (16, 64), (4, 8, 32))
+        choices = itertools.product((128, 256, 512), (4, 8), (16, 64), (1024, 2048, 8192))
         distinct: dict[object, Plan] = {}
         for style in (Style(), *(Style(*choice) for choice in choices)):
             first, *_ = steps = _steps(problem, style, device)
@@ -46,6 +46,7 @@ class _Step:
     tiling: Tiling
     wave: int
     first: bool
+    registers: int
 
     @property
     def last(self) -> bool:
@@ -117,6 +118,7 @@ class _Step:
             PARTS=tiling.parts,
             PART_TRIPS=tiling.part_trips,
             THREADS=self.threads,
+            RESIDENT=self.registers and min(32, max(1, 65536 // self.registers // self.threads)),
             ACROSS=tiling.width,
             LAYERS=tiling.layers,
             PACKS=tiling.packs,
@@ -146,7 +148,7 @@ def _real(problem: Reduce) -> DType:
 def _steps(problem: Reduce, style: Style, device: DeviceInfo) -> list[_Step]:
     def step(axes: tuple[Axis, ...], dtype: DType, style: Style, first: bool) -> _Step:
         tiling = tile(axes, VECTOR_BYTES // dtype.size, style, device.compute_units, device.wave)
-        return _Step(problem, tiling, device.wave, first)
+        return _Step(problem, tiling, device.wave, first, style.registers)
 
     first = step(problem.merged_axes, problem.dtype, style, first=True)
     if first.last:

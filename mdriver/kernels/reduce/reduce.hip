@@ -82,7 +82,12 @@ DEVICE Partial fold(const Shared& shared, u32 result, bool exists) {
 }
 
 // A launch that is not LAST leaves a y and indices for each part. The next gets those as x and `of_parts`.
-KERNEL(THREADS) reduce(const IN_T* x, const u32* of_parts, OUT_T* y, u32* indices, float alpha, float beta) {
+#if RESIDENT
+KERNEL_RESIDENT(THREADS, RESIDENT)
+#else
+KERNEL(THREADS)
+#endif
+reduce(const IN_T* x, const u32* of_parts, OUT_T* y, u32* indices, float alpha, float beta) {
     __shared__ Shared shared;
     const Index tile = block_index() % TILES, part = block_index() / TILES;
     if constexpr (!LAST) allow_next_launch();

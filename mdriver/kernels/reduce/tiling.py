@@ -1,9 +1,9 @@
 """How a reduction is spread over blocks and threads.
 
-One axis is *cut* into chunks. A chunk, with all the axes inside it, is a *span* of adjacent elements, which threads read
-as vectors whatever those axes are. Of the axes outside, the kept ones count *tiles* and the reduced ones *trips*; the
-chunks count as either, like their axis. A block has one tile and a *part* of its trips, which its *layers* of threads
-take in turn. In shared memory each place in the span has a *slot*, and a result's slots are its *members*.
+One axis is *cut* into chunks. A chunk, with all the axes inside it, is a *span* of adjacent elements, which threads
+read as vectors whatever those axes are. Of the axes outside, the kept ones count *tiles* and the reduced ones *trips*;
+the chunks count as either, like their axis. A block has one tile and a *part* of its trips, which its *layers* of
+threads take in turn. In shared memory each place in the span has a *slot*, and a result's slots are its *members*.
 """
 
 import math
@@ -127,7 +127,8 @@ class Style:
     threads: int = 256
     loads: int = 4  # vectors that a thread has in flight
     narrowest: int = 16  # vectors to which a span may shrink for the sake of more tiles
-    crowd: int = 8  # blocks wanted for each compute unit
+    crowd: int = 2048  # threads wanted for each compute unit
+    registers: int = 0
     splits: bool = True
 
 
@@ -153,7 +154,7 @@ _FEWEST_ROUNDS_TO_SPLIT = 8  # below that a second launch takes longer
 
 
 def tile(axes: tuple[Axis, ...], vector: int, style: Style, units: int, wave: int) -> Tiling:
-    capacity, wanted = style.threads * style.loads, style.crowd * units
+    capacity, wanted = style.threads * style.loads, style.crowd * units // style.threads
     cut = Cut.near(axes, vector, capacity, capacity)
     if cut.trips == 1 and (style.splits or cut.tiles >= units):
         return Tiling(cut, round_up(ceil_div(cut.vectors, style.loads), wave))
