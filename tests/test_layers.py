@@ -56,11 +56,15 @@ def test_every_flag_is_the_originals(op):
 @pytest.mark.thorough
 def test_a_log_of_every_form_replays_but_for_its_rnn(mdriver):
     result = mdriver(f"batch {SHARED}/cases/mixed.log --json - -- -i 1")
-    others = [(record["command"].split()[0], record["status"]) for record in result.records if record["status"] != "passed"]
+    others = [
+        (record["command"].split()[0], record["status"]) for record in result.records if record["status"] != "passed"
+    ]
     assert (result.code, others, len(result.records)) == (3, [("rnn", "unsupported")], 17)
 
 
-_VALUES = st.sampled_from(["0", "1", "2", "3", "5", "7", "-1", "0.5", "1e-30", "2,3", "0,1", "2x3x4x5", "avg", "NHWC", "", "same"])
+_VALUES = st.sampled_from(
+    ["0", "1", "2", "3", "5", "7", "-1", "0.5", "1e-30", "2,3", "0,1", "2x3x4x5", "avg", "NHWC", "", "same"]
+)
 
 
 @pytest.mark.parametrize("op", LAYERS)

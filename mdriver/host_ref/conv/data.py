@@ -36,7 +36,5 @@ def integers(problem: Conv) -> tuple[Mapping[str, Distribution], float]:
     *others, last = problem.operands
     quantum = scale_to_fit(problem.result.dtype, problem.terms, INTEGER_RMS ** len(problem.operands))
     quantum = max(quantum, 2 * problem.arithmetic_type(last).tiny)
-    return {
-        **{tensor.name: SMALL_INTEGERS for tensor in others},
-        last.name: replace(SMALL_INTEGERS, ladder=(quantum,)),
-    }, quantum
+    scaled = replace(SMALL_INTEGERS, ladder=(quantum,))
+    return {**{tensor.name: SMALL_INTEGERS for tensor in others}, last.name: scaled}, quantum

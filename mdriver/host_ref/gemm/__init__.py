@@ -87,12 +87,10 @@ class GemmReference(Reference):
             expected = self._product(memory, workers, fold) + self._old(memory, blocks)
             stored, squares = np.zeros_like(expected), np.zeros_like(expected)
             for sign, block in blocks:
-                values = _folded(memory, self._problem.c, [(1, block)])
+                values, old = _folded(memory, self._problem.c, [(1, block)]), self._old(memory, [(1, block)])
                 stored[_corner(block)] += sign * values
                 # The stored value stands in for the exact one. A wrong one widens its bound by far less than its error.
-                squares[_corner(block)] += (
-                    self._bound(np.abs(values), np.abs(self._old(memory, [(1, block)])), chain) ** 2
-                )
+                squares[_corner(block)] += self._bound(np.abs(values), np.abs(old), chain) ** 2
             expect("c", blocks[0][1], stored, expected, 2 * np.sqrt(squares) + self._exact_slack)
 
         with one_blas_thread():

@@ -31,14 +31,16 @@ template <u32 ROWS, u32 COLUMNS> struct TileJob {
     Offset first_row, first_column, first_term, corner, pitch;  // the last two in the result
     u32 batch, part, rows, columns, terms;
 
-    DEVICE TileJob(const Schedule& s, u32 number) : pitch(s.columns) {
+    // A job may be so many tiles below each other, of which this is one. The last may then have no rows.
+    DEVICE TileJob(const Schedule& s, u32 number, u32 stacked = 1, u32 own = 0) : pitch(s.columns) {
         u32 band = s.tiles.take_from(number);
         batch = s.batches.take_from(number), part = number;
         u32 column = s.band_tiles.take_from(band);
         const Divisor height = band < s.whole_bands ? s.band_height : s.last_height;
-        first_row = Offset(band * s.band_height.value + height.take_from(column)) * ROWS;
+        first_row = Offset((band * s.band_height.value + height.take_from(column)) * stacked + own) * ROWS;
         first_column = Offset(column) * COLUMNS, first_term = Offset(part) * s.part_terms;
-        rows = left(ROWS, s.rows, first_row), columns = left(COLUMNS, s.columns, first_column);
+        rows = own && first_row >= s.rows ? 0 : left(ROWS, s.rows, first_row);
+        columns = left(COLUMNS, s.columns, first_column);
         terms = left(s.part_terms, s.depth, first_term);
         corner = (batch * Offset(s.rows) + first_row) * pitch + first_column;
     }

@@ -1,5 +1,6 @@
 """The solvers on the matrix units, for fp16 and bf16."""
 
+import dataclasses
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from ctypes import c_uint32
@@ -43,14 +44,14 @@ class _OnMatrixUnits(TiledSolver[Tile]):
 
     def busy_ns(self, tiling: Tiling[Tile], device: DeviceInfo) -> float:
         product, tile, rates = tiling.product, tiling.tile, self.rates(device)
-        jobs = ceil_div(tiling.jobs, device.compute_units)
+        jobs = ceil_div(tiling.blocks, device.compute_units)
         at_once, sums = min(jobs, tile.resident), tile.rows * tile.columns
 
         def copying_ns(operand: Operand, lines: int, sharers: int) -> float:
             return lines * (rates.line + rates.own_line / sharers + rates.ragged_line * _is_ragged(operand))
 
         copying = copying_ns(product.a, min(tile.rows, product.rows), tiling.column_tiles)
-        copying += copying_ns(product.b, min(tile.columns, product.columns), tiling.row_tiles)
+        copying += copying_ns(product.b, min(tile.columns, product.columns), tiling.row_tiles) / tiling.stacked
         step = overlapped(rates.sum_step * sums, copying, rates.step_latency / at_once)
         ending = rates.sum_written * sums + rates.job_latency
         return jobs * tiling.part_terms / _STEP * step + ceil_div(jobs, at_once) * ending
@@ -95,11 +96,26 @@ class Hopper(_OnMatrixUnits):
 
     def tiles(self, product: Product, device: DeviceInfo) -> Iterable[Tile]:
         """Along its lines b comes in whole boxes. A tile may use part of one only if it needs no more."""
-        box, every = hopper.BOX, (*hopper.TILES, Tile(64, 32, 4, resident=2), Tile(128, 64, 8), Tile(64, 128, 4))
+        box, every = (
+            hopper.BOX,
+            (
+                *hopper.TILES,
+                Tile(64, 32, 4, resident=2),
+                Tile(128, 64, 8),
+                Tile(64, 128, 4),
+                Tile(128, 128, 4, resident=2),
+            ),
+        )
         return (t for t in every if product.b.along_terms or t.columns % box == 0 or product.columns <= t.columns < box)
 
     def rates(self, device: DeviceInfo) -> Rates:
         return hopper.RATES
+
+    def tilings(self, product: Product, device: DeviceInfo) -> Iterator[Tiling[Tile]]:
+        for alone in super().tilings(product, device):
+            yield alone
+            if alone.row_tiles > 1 and alone.tile.columns >= 2 * hopper.BOX and alone.tile.resident == 1:
+                yield dataclasses.replace(alone, stacked=2)
 
     def launch(
         self,
@@ -111,12 +127,19 @@ class Hopper(_OnMatrixUnits):
     ) -> Launch:
         product, tile = tiling.product, tiling.tile
         block = hopper.block(tile, _stage_bytes(product, tile), product.depth, device)
-        blocks = min(tiling.jobs, tile.resident * device.compute_units)
-        sides = (product.a, tile.rows), (product.b, tile.columns)
+        clusters = min(tiling.jobs, tile.resident * device.compute_units // tiling.stacked)
+        sides = (product.a, tile.rows), (product.b, tile.columns // tiling.stacked)
         maps = [partial(_tensor_map, side, lines, product.batches, operands[side.name]) for side, lines in sides]
-        code = kernel("gemm/hopper.hip", "gemm_hopper", **constants, **_constants(tiling), **block.constants)
-        arguments = [*maps, result, tiling.schedule(device), c_uint32(blocks)]
-        return EarlyLaunch(code, blocks, block.threads, arguments, block.shared_bytes)
+        code = kernel(
+            "gemm/hopper.hip",
+            "gemm_hopper",
+            CLUSTER=tiling.stacked,
+            **constants,
+            **_constants(tiling),
+            **block.constants,
+        )
+        arguments = [*maps, result, tiling.schedule(device), c_uint32(clusters)]
+        return EarlyLaunch(code, clusters * tiling.stacked, block.threads, arguments, block.shared_bytes)
 
 
 def _is_ragged(operand: Operand) -> bool:
@@ -131,13 +154,7 @@ def _stage_bytes(product: Product, tile: Tile) -> int:
 
 def _constants(tiling: Tiling[Tile]) -> dict[str, Any]:
     tile, run = tiling.tile, math.gcd(tiling.product.columns, padding.CHUNK)
-    return {
-        "RESULT_T": "fp32",
-        "RESULT_RUN": run,
-        "TILE_ROWS": tile.rows,
-        "TILE_COLUMNS": tile.columns,
-        "RESIDENT": tile.resident,
-    }
+    return {"RESULT_RUN": run, "TILE_ROWS": tile.rows, "TILE_COLUMNS": tile.columns, "RESIDENT": tile.resident}
 
 
 def _tensor_map(operand: Operand, tile_lines: int, batches: int, address: Address, buffers: Buffers) -> Any:

@@ -80,11 +80,11 @@ class Product:
         """Those of result.h."""
         counts = self.count, self.batches * self.a.batch_stride, self.batches * self.b.batch_stride
         ending = "IN_PARTS" if parts > 1 else "BLENDED" if problem.beta else "SCALED"
-        return {"TYPE": self.dtype.name, "WIDE": max(counts) >= _NARROW_COUNT, "ENDING": ending}
+        return {"RESULT_T": self.dtype.name, "WIDE": max(counts) >= _NARROW_COUNT, "ENDING": ending}
 
     def constants(self, problem: Gemm, parts: int = 1) -> dict[str, Any]:
         orders = {"A_ALONG_TERMS": self.a.along_terms, "B_ALONG_TERMS": self.b.along_terms}
-        return {**self.result_constants(problem, parts), **orders}
+        return {**self.result_constants(problem, parts), "TYPE": self.dtype.name, **orders}
 
     def result(self, problem: Gemm, parts: Address = lambda buffers: 0) -> Argument:
         return lambda buffers: _Result(buffers["c"], parts(buffers), self.count, problem.alpha, problem.beta)

@@ -12,21 +12,21 @@ using Offset = Choose<WIDE, u64, u32>;
 #define IN_PARTS 3  // left for add_parts.hip
 
 struct Result {
-    TYPE* tensor;
+    RESULT_T* tensor;
     float* parts;  // [part][count]
     u64 count;
     float alpha, beta;
 
     // With a beta of 0 the old elements are not read, as they may be NaN.
-    template <u32 N> DEVICE Pack<TYPE, N> old(Offset offset) const {
-        if constexpr (ENDING == BLENDED) return Pack<TYPE, N>::load(tensor + offset);
+    template <u32 N> DEVICE Pack<RESULT_T, N> old(Offset offset) const {
+        if constexpr (ENDING == BLENDED) return Pack<RESULT_T, N>::load(tensor + offset);
         else return {};
     }
 
-    template <u32 N> DEVICE void write(u32 part, Offset offset, Vector<float, N> sums, Pack<TYPE, N> old) const {
+    template <u32 N> DEVICE void write(u32 part, Offset offset, Vector<float, N> sums, Pack<RESULT_T, N> old) const {
         const auto element = [&](u32 i) { return ENDING == BLENDED ? math::fma(beta, old[i], alpha * sums.of[i]) : alpha * sums.of[i]; };
         if constexpr (ENDING == IN_PARTS) sums.store_global(parts + part * count + offset);
-        else Pack<TYPE, N>::of(element).store_global(tensor + offset);
+        else Pack<RESULT_T, N>::of(element).store_global(tensor + offset);
     }
 
     template <u32 N> DEVICE void write(Offset offset, Vector<float, N> sums) const { write(0, offset, sums, old<N>(offset)); }

@@ -75,16 +75,15 @@ class TiledSolver(Solver[Gemm], Generic[T]):
         result = product.result(problem)
         if tiling.parts > 1:
             result = product.result(problem, workspace.take(4 * tiling.parts * product.count))
+        ending = product.result_constants(problem)
         first, *others = (
             *padding.launches(product, operands),
             self.launch(tiling, device, operands, result, **product.constants(problem, tiling.parts)),
-            *parts.launches(
-                "gemm/add_parts.hip", "gemm_add_parts", result, device, **product.result_constants(problem)
-            ),
+            *parts.launches("gemm/add_parts.hip", "gemm_add_parts", result, device, **ending),
         )
         chain = min(product.depth, tiling.part_terms + parts.chain(device))
         padded = "".join(sorted(operand.name for operand in padding.padded(product)))
-        variant = {"tile": tiling.tile.name, "parts": tiling.parts, "padded": padded}
+        variant = {"tile": tiling.tile.name, "cluster": tiling.stacked, "parts": tiling.parts, "padded": padded}
         # What comes before the plan is not ours, so the first launch may not start early.
         return Plan([Launch(**vars(first)), *others], workspace.size, chain, variant)
 
@@ -92,8 +91,7 @@ class TiledSolver(Solver[Gemm], Generic[T]):
 @functools.lru_cache(8)
 def _ranked(solver: TiledSolver[T], product: Product, device: DeviceInfo) -> list[tuple[float, Tiling[T]]]:
     """The likeliest first, each after its estimate."""
-    tilings = (
-        split for whole in solver.tilings(product, device) for split in whole.splits(solver.longest_part, device)
-    )
+    wholes = solver.tilings(product, device)
+    tilings = (split for whole in wholes for split in whole.splits(solver.longest_part, device))
     possible = (tiling for tiling in tilings if tiling.jobs <= most_blocks(_MOST_THREADS))
     return sorted(((solver.estimate_ns(tiling, device), tiling) for tiling in possible), key=lambda pair: pair[0])

@@ -47,6 +47,7 @@ class Tiling(Generic[T]):
     product: Product
     tile: T
     step: int  # terms
+    stacked: int = 1  # tiles below each other in a job, each for a block of its own
     wanted_parts: int = 1
 
     @cached_property
@@ -59,7 +60,7 @@ class Tiling(Generic[T]):
 
     @cached_property
     def row_tiles(self) -> int:
-        return ceil_div(self.product.rows, self.tile.rows)
+        return ceil_div(self.product.rows, self.stacked * self.tile.rows)
 
     @cached_property
     def column_tiles(self) -> int:
@@ -69,11 +70,15 @@ class Tiling(Generic[T]):
     def jobs(self) -> int:
         return self.row_tiles * self.column_tiles * self.product.batches * self.parts
 
+    @property
+    def blocks(self) -> int:
+        return self.jobs * self.stacked
+
     def splits(self, longest_part: int, device: DeviceInfo) -> Iterator["Tiling[T]"]:
         """Splitting the sums gives a device more jobs when the result is small, or evens out its last round."""
         depth, at_once = self.product.depth, self.tile.resident * device.compute_units
         fewest, most = ceil_div(depth, longest_part), depth // (_FEWEST_STEPS * self.step)
-        to_fill = (units // self.jobs for units in (0, device.compute_units, *(n * at_once for n in (1, 2, 3))))
+        to_fill = (units // self.blocks for units in (0, device.compute_units, *(n * at_once for n in (1, 2, 3))))
         tilings = (dataclasses.replace(self, wanted_parts=max(fewest, min(most, parts))) for parts in to_fill)
         return iter({tiling.parts: tiling for tiling in tilings}.values())
 
@@ -81,7 +86,7 @@ class Tiling(Generic[T]):
         product, tile = self.product, self.tile
         if product.columns * self.part_terms * product.dtype.size <= device.cache_bytes // _CACHE_SHARE:
             return 1
-        square = math.sqrt(tile.resident * device.compute_units * tile.columns / tile.rows)
+        square = math.sqrt(tile.resident * device.compute_units * tile.columns / tile.rows) / self.stacked
         return ceil_div(self.row_tiles, max(1, round(self.row_tiles / square)))
 
     def schedule(self, device: DeviceInfo) -> Schedule:

@@ -67,7 +67,7 @@ class Vector(TiledSolver[Tile]):
         product, tile, sides = tiling.product, tiling.tile, (tiling.product.a, tiling.product.b)
         lengths = {"A_RUN": product.a.length, "B_RUN": product.b.length, "RESULT_RUN": product.columns}
         constants |= {name: math.gcd(length, _QUAD) for name, length in lengths.items()}
-        code = kernel("gemm/vector.hip", "gemm_vector", **constants, **_transposed(tile).constants, RESULT_T="fp32")
+        code = kernel("gemm/vector.hip", "gemm_vector", **constants, **_transposed(tile).constants)
         arguments = [*(side.argument(operands[side.name]) for side in sides), result, tiling.schedule(device)]
         return Launch(code, tiling.jobs, tile.threads, arguments)
 

@@ -11,19 +11,25 @@ static_assert(THREADS == (MULTIPLYING_WAVES + 1) * WAVE);
 
 using WaveSums = SumTile<float>[DOWN][ACROSS];
 
-class Ring {
+// The BLOCKS of a cluster may fill each other's stages. A stage is then free once all of them have finished with it.
+template <u32 BLOCKS = 1> class Ring {
 public:
     // All threads.
     DEVICE Ring(const TensorMap& a_map, const TensorMap& b_map) {
         if (wave == MULTIPLYING_WAVES && elect_lane()) {
             a_map.prefetch(), b_map.prefetch();
             UNROLL for (u32 i = 0; i < STAGES; ++i)
-                shared.filled[i].initialise(1), shared.emptied[i].initialise(MULTIPLYING_WAVES);
+                shared.filled[i].initialise(1), shared.emptied[i].initialise(BLOCKS * MULTIPLYING_WAVES);
             show_to_async_units();
         }
-        barrier();
+        BLOCKS > 1 ? cluster_barrier() : barrier();
         allow_next_launch();
         await_previous_launch();
+    }
+
+    // No block may end while another can still reach for its barriers.
+    DEVICE ~Ring() {
+        if constexpr (BLOCKS > 1) cluster_barrier();
     }
 
     // Otherwise one lane of this wave fills.
@@ -81,6 +87,6 @@ private:
     }
 
     DEVICE void hand_back(u32 stage) const {
-        if (lane_index() == 0) shared.emptied[stage].arrive();
+        if (lane_index() < BLOCKS) BLOCKS > 1 ? shared.emptied[stage].arrive_in_block(lane_index()) : shared.emptied[stage].arrive();
     }
 };

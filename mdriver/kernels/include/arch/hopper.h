@@ -22,6 +22,14 @@ DEVICE bool elect_lane() {
     return elected;
 }
 
+// Blocks of a cluster run at the same time, and can reach each other's shared memory.
+DEVICE u32 rank_in_cluster() {
+    u32 rank;
+    asm("mov.u32 %0, %%cluster_ctarank;" : "=r"(rank));
+    return rank;
+}
+DEVICE void cluster_barrier() { asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory"); }
+
 // A round ends once all arrivals, and all bytes that were announced, have come. Rounds are told apart by their parity.
 class AsyncBarrier {
 public:
@@ -30,6 +38,10 @@ public:
     }
 
     DEVICE void arrive() { asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" :: "r"(address()) : "memory"); }
+    DEVICE void arrive_in_block(u32 rank) {
+        asm volatile("{ .reg .b32 there; mapa.shared::cluster.u32 there, %0, %1; mbarrier.arrive.shared::cluster.b64 _, [there]; }"
+                     :: "r"(address()), "r"(rank) : "memory");
+    }
     DEVICE void arrive_and_announce(u32 bytes) {
         asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" :: "r"(address()), "r"(bytes) : "memory");
     }
@@ -55,7 +67,7 @@ private:
     }
 };
 
-#define TENSOR_COPY(mode) "cp.async.bulk.tensor." mode ".shared::cluster.global.mbarrier::complete_tx::bytes "
+#define TENSOR_COPY(mode) "cp.async.bulk.tensor." mode ".shared::cluster.global.mbarrier::complete_tx::bytes"
 
 // A tensor and a shape of box, from runtime/tensor_map.py. Coordinates go from the fastest axis to the slowest, and
 // what lies outside the tensor arrives as zeros. One thread starts a copy; its bytes count towards the barrier.
@@ -64,12 +76,20 @@ struct alignas(64) TensorMap {
 
     DEVICE void prefetch() const { asm volatile("prefetch.tensormap [%0];" :: "l"(this)); }
 
-    DEVICE void copy_box(char* target, AsyncBarrier& done, u32 first, u32 second, u32 third) const {
-        asm volatile(TENSOR_COPY("3d.tile") "[%0], [%1, {%3, %4, %5}], [%2];"
-                     :: "r"(shared_address(target)), "l"(this), "r"(done.address()), "r"(first), "r"(second), "r"(third) : "memory");
+    // To the same place in each of the cluster's first BLOCKS blocks; with 1, to this one.
+    template <u32 BLOCKS> DEVICE void copy_box(char* target, AsyncBarrier& done, u32 first, u32 second, u32 third) const {
+        if constexpr (BLOCKS == 1)
+            asm volatile(TENSOR_COPY("3d.tile") " [%0], [%1, {%3, %4, %5}], [%2];"
+                         :: "r"(shared_address(target)), "l"(this), "r"(done.address()),
+                            "r"(first), "r"(second), "r"(third) : "memory");
+        else
+            asm volatile(TENSOR_COPY("3d.tile") ".multicast::cluster [%0], [%1, {%3, %4, %5}], [%2], %6;"
+                         :: "r"(shared_address(target)), "l"(this), "r"(done.address()),
+                            "r"(first), "r"(second), "r"(third), "h"(u16((1 << BLOCKS) - 1)) : "memory");
     }
+
     DEVICE void copy_box(char* target, AsyncBarrier& done, u32 first, u32 second, u32 third, u32 fourth) const {
-        asm volatile(TENSOR_COPY("4d.tile") "[%0], [%1, {%3, %4, %5, %6}], [%2];"
+        asm volatile(TENSOR_COPY("4d.tile") " [%0], [%1, {%3, %4, %5, %6}], [%2];"
                      :: "r"(shared_address(target)), "l"(this), "r"(done.address()),
                         "r"(first), "r"(second), "r"(third), "r"(fourth) : "memory");
     }
@@ -79,11 +99,11 @@ struct alignas(64) TensorMap {
     template <u32 AXES, class Point>
     DEVICE void copy_pixels(char* target, AsyncBarrier& done, u32 channel, Point pixel, u32 image, Point shift) const {
         if constexpr (AXES == 2)
-            asm volatile(TENSOR_COPY("4d.im2col") "[%0], [%1, {%3, %4, %5, %6}], [%2], {%7, %8};"
+            asm volatile(TENSOR_COPY("4d.im2col") " [%0], [%1, {%3, %4, %5, %6}], [%2], {%7, %8};"
                          :: "r"(shared_address(target)), "l"(this), "r"(done.address()), "r"(channel),
                             "r"(pixel[2]), "r"(pixel[1]), "r"(image), "h"(u16(shift[2])), "h"(u16(shift[1])) : "memory");
         else
-            asm volatile(TENSOR_COPY("5d.im2col") "[%0], [%1, {%3, %4, %5, %6, %7}], [%2], {%8, %9, %10};"
+            asm volatile(TENSOR_COPY("5d.im2col") " [%0], [%1, {%3, %4, %5, %6, %7}], [%2], {%8, %9, %10};"
                          :: "r"(shared_address(target)), "l"(this), "r"(done.address()), "r"(channel),
                             "r"(pixel[2]), "r"(pixel[1]), "r"(pixel[0]), "r"(image),
                             "h"(u16(shift[2])), "h"(u16(shift[1])), "h"(u16(shift[0])) : "memory");
