@@ -117,12 +117,12 @@ class Geometry:
             **own,
         )
 
-    def launches(self, code: Kernel, blocks: int, threads: int, *further: Argument) -> list[Launch]:
+    def launches(self, code: Kernel, blocks: int, threads: int, *further: Argument, shared: int = 0) -> list[Launch]:
         """One, unless the blocks are too many for that."""
         problem, most = self.problem, most_blocks(threads)
         tensors = buffers_or_null(problem, [problem.source.name, problem.target.name, "mask"])
         return [
-            Launch(code, min(most, blocks - first), threads, [*tensors, *further, c_uint64(first)])
+            Launch(code, min(most, blocks - first), threads, [*tensors, *further, c_uint64(first)], shared)
             for first in range(0, blocks, most)
         ]
 

@@ -2,9 +2,7 @@
 #pragma once
 
 #include "pooled.h"
-#include "reach.h"
-
-#define UNROLL_SOURCES _Pragma("unroll (ROLLED && AXIS + 1 < RANK ? 1 : ROLLED ? 8 : 1024)")
+#include "slide.h"
 
 using Channels = Pack<TYPE, VECTOR>;
 
@@ -28,36 +26,6 @@ template <> struct Results<RANK> {
         return both;
     }
 };
-
-// Each target's sum or maximum of `source(low)` ... `source(high)`, at about three steps for each source however long the
-// windows are. The sources are cut into blocks of the longest window, so any window is the tail of one and the head of
-// the next (van Herk's method). What no target needs is dropped when compiling.
-template <u32 AXIS, class Source> DEVICE Results<AXIS> slide(Source source) {
-    constexpr Reach r = reach(AXIS);
-    Results<AXIS> results = {};
-    if constexpr (r.alike()) {
-        Results<AXIS + 1> all = source(0);
-        UNROLL_SOURCES for (Index s = 1; s < r.span(); ++s) all = all.then(source(s));
-        UNROLL for (auto& result : results.of) result = all;
-    } else {
-        constexpr Index BLOCK = r.longest(), SHIFT = BLOCK - r.low(r.patch - 1) % BLOCK;
-        Results<AXIS + 1> head = {}, tails[r.span()];
-        UNROLL for (Index s = 0; s < r.span(); ++s) {
-            const Index in_block = (s + SHIFT) % BLOCK;
-            const bool ends_block = in_block == BLOCK - 1;
-            tails[s] = source(s);
-            head = in_block ? head.then(tails[s]) : tails[s];
-            UNROLL for (Index back = 1; back < BLOCK; ++back)
-                if (ends_block && back <= s) tails[s - back] = tails[s - back].then(tails[s - back + 1]);
-            UNROLL for (Index t = 0; t < r.patch; ++t) {
-                if (r.high(t) != s || r.low(t) > s) continue;
-                const bool only_head = r.low(t) == s - in_block;
-                results.of[t] = only_head ? head : ends_block ? tails[r.low(t)] : tails[r.low(t)].then(head);
-            }
-        }
-    }
-    return results;
-}
 
 class Patch {
 public:
@@ -89,9 +57,12 @@ private:
     // One axis after another, the width first. That order makes the first maximum win.
     template <u32 AXIS> DEVICE Results<AXIS> pooled(Point s, bool exists) const {
         if constexpr (AXIS < RANK) {
-            return slide<AXIS>([&](Index at) {
+            Results<AXIS> results = {};
+            auto source = [&](Index at) {
                 return pooled<AXIS + 1>(moved(s, AXIS, at), exists & reach(AXIS).has_source(number[AXIS], at));
-            });
+            };
+            slide<AXIS>(source, [&](Index at, const Results<AXIS + 1>& result) { results.of[at] = result; });
+            return results;
         } else {
             const Channels padding = Channels::of([](u32) { return Pooled::nothing().value; });
             const Channels values = exists ? Channels::load(source.at(s)) : padding;

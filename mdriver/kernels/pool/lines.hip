@@ -1,0 +1,134 @@
+// For small planes under long windows of stride 1. A block keeps PLANES of them in shared memory, where a thread pools a
+// whole row, and then a whole column; backward the other way round. Only the threads of columns touch global memory.
+#include "pooled.h"
+#include "slide.h"
+
+constexpr u32 HEIGHT = 2, WIDTH = 3;
+constexpr Index ROWS = along(HEIGHT).cells, COLUMNS = along(WIDTH).cells, WINDOWS = along(WIDTH).windows;
+constexpr Index PITCH = greater(COLUMNS, WINDOWS) | 1;  // odd, so that a column meets all banks
+constexpr bool PLANES_LAST = CHANNELS_LAST && CHANNELS > 1;
+
+// A thread's row or column, of one of the block's planes.
+template <u32 ALONG> class Line {
+public:
+    Index index;
+    bool exists;
+
+    DEVICE Line(Count first_plane, Count lines) {
+        const u32 plane = PLANES_LAST ? thread_index() % PLANES : thread_index() / lines;
+        index = PLANES_LAST ? thread_index() / PLANES : thread_index() % lines;
+        const Item<1> item(first_plane + plane, {along(0).cells, 1, 1, 1});
+        exists = item.exists && thread_index() < PLANES * lines;
+        start = item.point, start[WIDTH] = index, c = item.c;
+        first = plane * (PLANES_LAST ? 1 : ROWS * PITCH) + index * step(HEIGHT + WIDTH - ALONG);
+    }
+
+    DEVICE float& value(Index i) const { return values()[first + i * step(ALONG)]; }
+    // With a mask: the column in which that value's maximum lies.
+    DEVICE uint8& column(Index i) const { return reinterpret_cast<uint8*>(values() + PLANES * ROWS * PITCH)[first + i * step(ALONG)]; }
+
+    // Of a column, in global memory.
+    DEVICE Point point(Index row) const { return {start[0], 0, row, index}; }
+    template <class T> DEVICE T* in(T* tensor, Strides strides, Index row) const {
+        return View<T>{tensor, strides}.from(start, c).at({0, 0, row, 0});
+    }
+
+private:
+    Point start;
+    Index c, first;
+
+    static DEVICE float* values() { return static_cast<float*>(dynamic_shared()); }
+    static DEVICE constexpr Index step(u32 axis) { return (axis == HEIGHT ? PITCH : 1) * (PLANES_LAST ? PLANES : 1); }
+};
+
+using Row = Line<WIDTH>;
+using Column = Line<HEIGHT>;
+
+// The sources of a whole line count from the first that any window would have, were it there.
+template <u32 AXIS, class Source, class Sink> DEVICE void pool_line(Source source, Sink sink) {
+    slide<AXIS>([&](Index s) { return source(reach(AXIS).first(0) + s); }, sink);
+}
+
+// In place: no result lands on a value that is still to be read.
+DEVICE void pool_row(const Row& row) {
+    pool_line<WIDTH>([&](Index i) { return Pooled{row.value(i), i}; }, [&](Index i, Pooled result) {
+        row.value(i) = result.value;
+        if (HAS_MASK) row.column(i) = result.position;
+    });
+}
+
+DEVICE void forward(const TYPE* x, TYPE* y, MASK* mask, const Column& cells, const Row& row, const Column& windows) {
+    if (cells.exists) UNROLL for (Index h = 0; h < ROWS; ++h) cells.value(h) = *cells.in(x, SOURCE_STRIDES, h);
+    barrier();
+    if (row.exists) pool_row(row);
+    barrier();
+    if (!windows.exists) return;
+    auto source = [&](Index h) { return Pooled{windows.value(h), HAS_MASK ? position_of({0, 0, h, windows.column(h)}) : 0}; };
+    pool_line<HEIGHT>(source, [&](Index h, Pooled result) {
+        const Point window = windows.point(h);
+        store_window<1>(window, &result, position_in(window, {}), windows.in(y, TARGET_STRIDES, h), windows.in(mask, MASK_STRIDES, h));
+    });
+}
+
+// As a window moves on, its first maximum never moves back. So the gradients for one target follow each other, and each
+// running sum can simply replace the one before.
+struct RunningSum {
+    Index target = -1;
+    float sum = 0;
+
+    DEVICE float add(Index to, float value) {
+        sum = to == target ? sum + value : value;
+        return target = to, sum;
+    }
+};
+
+constexpr uint8 NO_COLUMN = 255;
+
+// The windows of a column that have their maximum in the same row have it in the same cell.
+DEVICE void route_to_rows(const TYPE* dy, const MASK* mask, const Column& windows) {
+    constexpr Index COUNT = along(HEIGHT).windows;
+    float gradients[COUNT];
+    u32 positions[COUNT];
+    UNROLL for (Index h = 0; h < COUNT; ++h)
+        gradients[h] = *windows.in(dy, SOURCE_STRIDES, h), positions[h] = *windows.in(mask, MASK_STRIDES, h);
+    UNROLL for (Index h = 0; h < ROWS; ++h) windows.column(h) = NO_COLUMN;
+    RunningSum running;
+    UNROLL for (Index h = 0; h < COUNT; ++h) {
+        opaque(positions[h]);  // or NVRTC divides it in 16 bits, which takes more instructions
+        Count rest = positions[h];
+        const Index column = take_digit(rest, position_of({0, 0, 1, 0})) + (IN_PLANE ? 0 : along(WIDTH).start(windows.index));
+        const Index row = rest + (IN_PLANE ? 0 : along(HEIGHT).start(h));
+        const float sum = running.add(row, gradients[h]);
+        if (Count(row) < ROWS) windows.value(row) = sum, windows.column(row) = column;
+    }
+}
+
+DEVICE void route_to_cells(const Row& row) {
+    float gradients[WINDOWS];
+    UNROLL for (Index w = 0; w < WINDOWS; ++w) gradients[w] = row.value(w);
+    UNROLL for (Index w = 0; w < COLUMNS; ++w) row.value(w) = 0;
+    RunningSum running;
+    UNROLL for (Index w = 0; w < WINDOWS; ++w)
+        if (const Index column = row.column(w); column < COLUMNS) row.value(column) = running.add(column, gradients[w]);
+}
+
+DEVICE void spread_to_rows(const TYPE* dy, const Column& windows) {
+    pool_line<HEIGHT>([&](Index h) { return Pooled{*windows.in(dy, SOURCE_STRIDES, h) * share_in(windows.point(h)), 0}; },
+                      [&](Index h, Pooled result) { windows.value(h) = result.value; });
+}
+
+DEVICE void backward(const TYPE* dy, TYPE* dx, const MASK* mask, const Column& cells, const Row& row, const Column& windows) {
+    if (windows.exists) HAS_MASK ? route_to_rows(dy, mask, windows) : spread_to_rows(dy, windows);
+    barrier();
+    if (row.exists) HAS_MASK ? route_to_cells(row) : pool_row(row);
+    barrier();
+    if (cells.exists) UNROLL for (Index h = 0; h < ROWS; ++h) *cells.in(dx, TARGET_STRIDES, h) = rounded<TYPE>(cells.value(h));
+}
+
+KERNEL(THREADS) pool_lines(const TYPE* __restrict__ source, TYPE* __restrict__ target, Mask* __restrict__ mask, u64 first_block) {
+    const Count first_plane = Count(first_block + block_index()) * PLANES;
+    const Column cells(first_plane, COLUMNS), windows(first_plane, WINDOWS);
+    const Row row(first_plane, ROWS);
+    if (BACKWARD) backward(source, target, mask, cells, row, windows);
+    else forward(source, target, const_cast<MASK*>(mask), cells, row, windows);
+}

@@ -1,0 +1,67 @@
+"""The solver for small planes under long windows of stride 1."""
+
+from collections.abc import Sequence
+
+from mdriver.integers import ceil_div, round_up
+from mdriver.kernels.pool.geometry import CHUNK_BYTES, Geometry, listed
+from mdriver.ops.pool import Pool
+from mdriver.ops.solver import Plan, Solver, distinct
+from mdriver.runtime.device import DeviceInfo
+
+_LONGEST_LINE = 48  # a thread holds one in registers
+_MOST_THREADS, _MOST_BYTES = 512, 64 << 10
+_LARGE = 9  # cells
+
+
+class Lines(Solver[Pool]):
+    op, name = "pool", "lines"
+
+    def refusal(self, problem: Pool, device: DeviceInfo) -> str | None:
+        axes = problem.axes
+        if len(axes) != 2 or any(a.stride > 1 or not a.pad < a.size <= a.cells + 2 * a.pad for a in axes):
+            return "it needs two axes of stride 1, and padding that is less than the window but makes room for it"
+        if not all(1 < length <= _LONGEST_LINE for axis in axes for length in (axis.cells, axis.windows)):
+            return f"it needs planes from 2x2 to {_LONGEST_LINE}x{_LONGEST_LINE}"
+        if problem.window_volume < _LARGE or max(axis.size for axis in axes) > 2 * _LONGEST_LINE:
+            return "the windows are too short to gain by it, or far longer than the plane"
+        return None if _plane_counts(Geometry.of(problem)) else "too few channels fit in shared memory"
+
+    def plan(self, problem: Pool, device: DeviceInfo) -> Plan:
+        return _plan(Geometry.of(problem), device, 256)
+
+    def plans(self, problem: Pool, device: DeviceInfo) -> Sequence[Plan]:
+        return distinct(_plan(Geometry.of(problem), device, threads) for threads in (256, 128, 512))
+
+
+def _lines(geometry: Geometry) -> int:
+    """That a plane has in either direction."""
+    *_, height, width = geometry.axes
+    return max(height.cells, width.cells, width.windows)
+
+
+def _plane_bytes(geometry: Geometry) -> int:
+    *_, height, width = geometry.axes
+    return height.cells * (max(width.cells, width.windows) | 1) * (4 + bool(geometry.problem.positions))
+
+
+def _plane_counts(geometry: Geometry) -> list[int]:
+    """That a block can take."""
+    most = min(_MOST_THREADS // _lines(geometry), _MOST_BYTES // _plane_bytes(geometry))
+    if not geometry.channels_last or geometry.channels == 1:
+        return list(range(1, most + 1))
+    return [count for count in (4, 8, 16, 32, 64) if CHUNK_BYTES // geometry.problem.dtype.size <= count <= most]
+
+
+def _plan(geometry: Geometry, device: DeviceInfo, about_threads: int) -> Plan:
+    lines, problem = _lines(geometry), geometry.problem
+    planes = min(
+        _plane_counts(geometry),
+        key=lambda count: abs(count * lines - about_threads) + 16 * (count * lines > about_threads),
+    )
+    threads = round_up(planes * lines, device.wave)
+    constants = {"THREADS": threads, "PLANES": planes, "ROLLED": False}
+    code = geometry.kernel("lines.hip", "pool_lines", PATCH=listed((1, *geometry.targets[1:])), **constants)
+    blocks = ceil_div(problem.batch * problem.channels, planes)
+    launches = geometry.launches(code, blocks, threads, shared=planes * _plane_bytes(geometry))
+    chain = min(problem.terms, sum(axis.size for axis in problem.axes))
+    return Plan(launches, chain=chain, variant={"planes": planes, "threads": threads})
