@@ -30,6 +30,7 @@ struct alignas(8) Scaling {
     DEVICE float operator()(float sum) const { return math::fma(sum, gain, offset); }
 };
 struct Shift {
+    static constexpr float gain = 1;
     float offset;
     DEVICE float operator()(float sum) const { return BIASED ? sum + offset : sum; }
 };

@@ -59,7 +59,7 @@ KERNEL(THREADS) conv_depthwise_staged(
     Delivery<IN_PIECES> next;
     next.fetch(in, tiles.in(tiles.first).run);
     const StripEpilogue epilogue(out.epilogue, shape, team.channel());
-    const Filter filter = team.read_filter(w, shared_out);
+    const Filter filter = epilogue.scaled(team.read_filter(w, shared_out));
     NO_UNROLL for (u32 tile = tiles.first; tile < tiles.end; ++tile) {
         const Slab result = tiles.out(tile);
         next.put(shared_in);

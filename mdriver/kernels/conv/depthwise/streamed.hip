@@ -24,7 +24,7 @@ KERNEL(THREADS) conv_depthwise_streamed(const TYPE* in, const TYPE* w, Result ou
     const Place place(team, teams, shape);
     Reader<InCursor> rows(place.strip.in(in + place.in, shape));
     const StripEpilogue epilogue(out.epilogue, shape, team.channel());
-    const Filter filter = team.read_filter(w, static_cast<TYPE*>(dynamic_shared()));
+    const Filter filter = epilogue.scaled(team.read_filter(w, static_cast<TYPE*>(dynamic_shared())));
     convolve<true>(rows, filter, place.strip.out(out.tensor + place.out, shape), shape.steps, out,
                    [&](auto& sums, u32 step) { epilogue.finish(sums, place.strip, step); });
 }

@@ -10,6 +10,12 @@ public:
         EACH(c, CHANNELS) affines[c] = epilogue.of_channel(channel + c);
     }
 
+    // The gains go into the filter, which leaves their registers to one more block.
+    template <class Filter> DEVICE Filter scaled(Filter filter) const {
+        if constexpr (NORM == BY_CHANNEL) EACH(i, CHANNELS * TAPS) filter[i] *= affines[i / TAPS].gain;
+        return filter;
+    }
+
     // The row of y that this step finishes. What lies outside y takes the parameters of its edge.
     DEVICE void finish(float (&sums)[OUT_COLUMNS][CHANNELS], Strip strip, u32 step) const {
         if constexpr (NORM == BY_FEATURE) {
@@ -22,7 +28,8 @@ public:
                 epilogue.finish_run<OUT_PACK>(elements + i, epilogue.of_features + feature);
             }
         } else {
-            EACH(column, OUT_COLUMNS) EACH(c, CHANNELS) sums[column][c] = epilogue(sums[column][c], affines[c]);
+            EACH(column, OUT_COLUMNS) EACH(c, CHANNELS)
+                sums[column][c] = epilogue.activate(sums[column][c] + (HAS_CHANNEL_AFFINES ? affines[c].offset : -0.0f));
         }
     }
 
