@@ -141,7 +141,7 @@ def _math(device: Device) -> str:
     values = np.concatenate([sizes, -sizes]).astype(np.float32)
     v = values.astype(np.float64)
     expected = _columns(
-        np.float64, np.exp(v), np.log(abs(v)), abs(v) ** -0.5, 1 / v, np.tanh(v), np.expm1(v), v * v - 1
+        np.float64, np.exp(v), np.log(abs(v)), abs(v) ** -0.5, 1 / v, np.tanh(v), np.expm1(-abs(v)), v * v - 1
     )
     got = _table(device, "math", v.size // _THREADS, expected.astype(np.float32), _Buffer(device, values))
     _expect(got, expected, ["exp", "log", "rsqrt", "division", "tanh", "expm1", "fma"], tolerance=8 * 2.0**-23)

@@ -10,17 +10,19 @@ namespace math {
 DEVICE float at_least(float low, float v) { return v < low ? low : v; }
 DEVICE float at_most(float high, float v) { return v > high ? high : v; }
 
-DEVICE float expm1(float v) {
-    if (abs(v) > 0.35f) return exp(v) - 1;
-    float series = 1;  // near zero that subtraction would cancel
-    UNROLL for (int k = 8; k > 1; --k) series = fma(series, v * (1.0f / k), 1);
-    return v * series;
-}
-
 // These use the one-instruction functions, or in 16 bits the arithmetic would take longer than the memory.
 constexpr float LOG2_E = 1.44269504f, LN_2 = 0.693147181f;
 
 DEVICE float decay(float v) { return exp2(abs(v) * -LOG2_E); }
+
+// decay(v) - 1. Near zero that subtraction would cancel. Both sides are computed, since a wave's lanes seldom agree.
+DEVICE float decay_less_one(float v) {
+    const float u = -abs(v), far = decay(v) - 1;
+    float series = 1.0f / 5040, coefficient = series;
+    UNROLL for (int k = 7; k > 1; --k) series = fma(series, u, coefficient *= k);
+    return u < -0.35f ? far : u * series;
+}
+
 DEVICE float logistic(float v) { return reciprocal(1 + exp2(v * -LOG2_E)); }
 DEVICE float softplus(float v) { return fma(LN_2, log2(1 + decay(v)), at_least(0, v)); }
 
@@ -30,7 +32,7 @@ DEVICE float logistic_slope(float v) {
 }
 
 DEVICE float tanh(float v) {
-    const float e = expm1(-2 * abs(v));
+    const float e = decay_less_one(2 * v);
     return (v < 0 ? e : -e) * reciprocal(e + 2);
 }
 
@@ -51,7 +53,7 @@ template <ActivationKind KIND> struct Activation {
             case POWER: return positive_power(math::fma(beta, v, alpha), gamma);
             case CLIPPED_RELU: return at_most(alpha, at_least(0, v));
             case LEAKY_RELU: return v > 0 ? v : alpha * v;
-            case ELU: return v > 0 ? v : alpha * math::expm1(v);
+            case ELU: return math::fma(alpha, decay_less_one(at_most(0, v)), at_least(0, v));
             case CLAMP: return at_least(alpha, at_most(beta, v));
             default: return v;
         }

@@ -58,7 +58,7 @@ KERNEL(THREADS) check_vectors(fp16* out, const fp16* in) {
 
 KERNEL(THREADS) check_math(float* out, const float* in) {
     const float v = in[global_index()], size = math::abs(v);
-    put(out, global_index(), math::exp(v), math::log(size), math::rsqrt(size), 1 / v, math::tanh(v), math::expm1(v), math::fma(v, v, -1));
+    put(out, global_index(), math::exp(v), math::log(size), math::rsqrt(size), 1 / v, math::tanh(v), math::decay_less_one(v), math::fma(v, v, -1));
 }
 
 KERNEL(THREADS) check_atomics(u32* count, float* total) {
