@@ -6,10 +6,6 @@
 enum ActivationKind { IDENTITY, LOGISTIC, TANH, RELU, SOFTPLUS, ABS, POWER, CLIPPED_RELU, LEAKY_RELU, ELU, CLAMP };
 
 namespace math {
-// Written so that a NaN in v comes through.
-DEVICE float at_least(float low, float v) { return v < low ? low : v; }
-DEVICE float at_most(float high, float v) { return v > high ? high : v; }
-
 // These use the one-instruction functions, or in 16 bits the arithmetic would take longer than the memory.
 constexpr float LOG2_E = 1.44269504f, LN_2 = 0.693147181f;
 

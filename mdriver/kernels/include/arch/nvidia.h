@@ -95,6 +95,14 @@ DEVICE float exp(float value) { return expf(value); }
 DEVICE float log(float value) { return logf(value); }
 DEVICE float max(float a, float b) { return fmaxf(a, b); }
 DEVICE float min(float a, float b) { return fminf(a, b); }
+DEVICE float at_least(float low, float v) {
+    asm("max.NaN.f32 %0, %0, %1;" : "+f"(v) : "f"(low));
+    return v;
+}
+DEVICE float at_most(float high, float v) {
+    asm("min.NaN.f32 %0, %0, %1;" : "+f"(v) : "f"(high));
+    return v;
+}
 DEVICE float exp2(float value) {
     asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(value));
     return value;
