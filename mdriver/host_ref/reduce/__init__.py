@@ -29,7 +29,9 @@ class ReduceReference(Reference):
         self._problem, self._loaded, self._operation = problem, loaded, problem.operation
         self._data = first_data(problem)
         self._nans = problem.propagates_nan or not by_torch  # PyTorch cannot pass over them
-        self._real = np.longdouble if problem.accumulator == FP64 and not problem.operation.selects else np.float64
+        self._real: type[np.floating] = (
+            np.longdouble if problem.accumulator == FP64 and not problem.operation.selects else np.float64
+        )
         self.selects = problem.operation.selects and not problem.blends
         loose = (problem.dtype, problem.operation) == (FP32, Operation.NORM2)
         self.rms_limit = 1.8e-3 if loose else _RMS_LIMITS[problem.dtype]
