@@ -46,12 +46,14 @@ def test_the_lines_and_the_raw_files(mdriver):
 
 @pytest.mark.thorough
 def test_the_lines_of_a_failure(mdriver):
-    result = mdriver.patched(("kernels/pool/pooled.h", "later.value > value", "later.value < value"))(f"{MAXIMA} -i 1")
+    np.arange(2 * 3 * 11 * 12, dtype=np.float16).tofile(mdriver.folder / "x.bin")
+    faulty = mdriver.patched(("kernels/pool/pooled.h", "later.value > value", "later.value < value"))
+    result = faulty(f"{MAXIMA} -i 1 -j x.bin")
     assert (result.code, result.err) == (1, "")
     result.assert_lines(
         rf"Forward Pooling verification FAILED against single-threaded CPU reference: {NUMBER} > {NUMBER} .*",
         r"  worst element: y\[.*",
-        "  reproduce: mdriver poolfp16 --input 2x3x11x12,NCHW .* --store_mask 1 -F 1 .*",
+        "  reproduce: mdriver poolfp16 --input 2x3x11x12,NCHW .* --store_mask 1 -F 1 -j x.bin .*",
         "Backward Pooling Verifies OK .*",
     )
 

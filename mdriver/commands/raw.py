@@ -47,7 +47,8 @@ class RawFlags:
             unwritten -= set(names)
             inputs = {name: named[name] for name in names if name in named}
             raw = RawFiles(inputs, files(self.dumps, new), files(self.references, new if settings.verify else []))
-            yield Job(problem, replace(settings, raw=raw))
+            words = (word for name, path in inputs.items() for word in (self.inputs[name].token, str(path)))
+            yield Job(problem, replace(settings, raw=raw, to_reproduce=tuple(words)))
 
 
 def unread_note(flag: Flag, name: str) -> str:

@@ -21,11 +21,8 @@ _RAW = RawFlags(
 )
 
 
-def _timing_lines(problem: Reduce, record: Record, flags: Values) -> Iterator[str]:
-    if flags[TIME.long]:
-        if record.wall_ms is not None:
-            yield f"Wall-clock Time Reduction Elapsed: {record.wall_ms:f} ms"
-        yield f"GPU Kernel Time Reduction Elapsed: {record.samples_ms[-1]:f} ms"
+def _timing_lines(problem: Reduce, record: Record, flags: Values) -> list[str]:
+    return lines.times(record, "Reduction", "Reduction") if flags[TIME.long] else []
 
 
 def _verdict_lines(problem: Reduce, record: Record, flags: Values) -> Iterator[str]:
