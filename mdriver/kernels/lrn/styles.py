@@ -1,4 +1,4 @@
-"""Which style suits which class of shape."""
+"""Which style suits which class of shape. The figures come from sweeps on an H100."""
 
 import math
 from collections.abc import Iterator
@@ -6,9 +6,26 @@ from collections.abc import Iterator
 from mdriver.kernels.lrn.tiling import Style
 from mdriver.ops.lrn import Lrn
 
+_KIB, _SECTOR = 1024, 32
+
 
 def styles(problem: Lrn) -> Iterator[Style]:
-    columns = math.gcd(problem.columns.length, 4)
-    if not problem.cross and columns < 4:
-        yield Style(4, 16, 2, 512, stage_bytes=48 << 10)
-    yield Style(columns, 32, 4, 512)
+    """The first that can take the shape is the default. A search tries them all."""
+    staged, in_place = (_across if problem.cross else _within)(problem)
+    line_bytes = problem.columns.length * problem.dtype.size
+    # Straight from memory, lines that are not whole sectors would be written in pieces.
+    stages = line_bytes % _SECTOR > 0 if problem.cross else problem.columns.length % 4 > 0 or not problem.backward
+    yield from (staged, in_place) if stages else (in_place, staged)
+    yield from (Style(columns, run, 16 // columns, 512) for columns in (1, 2, 4) for run in (32, 64))
+    yield from (Style(columns, run, 2, 512, stage_bytes=48 * _KIB) for columns in (2, 4) for run in (8, 16))
+
+
+def _across(problem: Lrn) -> tuple[Style, Style]:
+    staged = Style(2, 8, 2, 1024, threads=256, stage_bytes=(24 if problem.backward else 48) * _KIB)
+    return staged, Style(1 if problem.backward else 2, 32, 32 // problem.dtype.size, 1024)
+
+
+def _within(problem: Lrn) -> tuple[Style, Style]:
+    """In 16 bits arithmetic is the limit, so strips are wider and longer: their margins are computed twice."""
+    columns, run = (2, 8) if problem.dtype.size == 4 else (4, 16)
+    return Style(columns, run, 2, 512, stage_bytes=24 * _KIB), Style(math.gcd(problem.columns.length, 4), 32, 4, 512)
