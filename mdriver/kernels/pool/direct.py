@@ -9,7 +9,7 @@ from mdriver.ops.pool import Pool
 from mdriver.ops.solver import Plan, Solver, distinct
 from mdriver.runtime.device import DeviceInfo
 
-_MOST_LOADS = 2**22
+_THREADS, _ANY_WIDTH, _MOST_LOADS = 128, 16, 2**22
 
 
 class Direct(Solver[Pool]):
@@ -22,32 +22,21 @@ class Direct(Solver[Pool]):
 
     def plan(self, problem: Pool, device: DeviceInfo) -> Plan:
         geometry = Geometry.of(problem)
-        return _plan(_best(geometry, geometry.vector, 32, 16), 128)
+        if geometry.vector == 1:  # in narrow patches, adjacent threads read adjacent cells
+            return _plan(geometry, 1, cells=8, widest=1)
+        return _plan(geometry, geometry.vector, *((4, _ANY_WIDTH) if problem.backward else (2, 1)))
 
     def plans(self, problem: Pool, device: DeviceInfo) -> Sequence[Plan]:
-        geometry = Geometry.of(problem)
-        vectors = {geometry.vector, max(1, geometry.vector // 2)}
-        chosen = [
-            _best(geometry, v, results, widest)
-            for v in vectors
-            for results, widest in (
-                ((8, 1),) if v == 1 else ((2 * v, 1), (4 * v, 16), (8 * v, 16), (16 * v * (v < geometry.vector), 16))
-            )
-        ]
-        return distinct([self.plan(problem, device), *(_plan(patch, 128) for patch in chosen)])
+        geometry, shapes = Geometry.of(problem), ((2, 1), (8, 1), (4, _ANY_WIDTH), (8, _ANY_WIDTH))
+        vectors = geometry.vector, ceil_div(geometry.vector, 2)
+        return distinct([self.plan(problem, device), *(_plan(geometry, v, *shape) for v in vectors for shape in shapes)])
 
 
-def _best(geometry: Geometry, vector: int, most_results: int, widest: int) -> Patch:
-    fitting = (
-        patch
-        for patch in patches(geometry, vector, most_results)
-        if patch.lengths[3] <= widest * max(1, geometry.axes[3].stride * geometry.problem.backward)
-    )
-    return min(fitting, key=lambda patch: patch.count * patch.instructions)
-
-
-def _plan(patch: Patch, threads: int) -> Plan:
-    geometry = patch.geometry
-    code = geometry.kernel("direct.hip", "pool_direct", THREADS=threads, **patch.constants)
-    variant = {"patch": str(patch), "vector": patch.vector, "threads": threads}
-    return Plan(geometry.launches(code, ceil_div(patch.count, threads), threads), chain=patch.chain, variant=variant)
+def _plan(geometry: Geometry, vector: int, cells: int, widest: int) -> Plan:
+    """With the cheapest patch of up to so many cells, and so many windows across."""
+    widest *= max(1, geometry.axes[3].stride * geometry.problem.backward)
+    fitting = (patch for patch in patches(geometry, vector, cells * vector) if patch.lengths[3] <= widest)
+    patch = min(fitting, key=lambda patch: patch.count * patch.instructions)
+    code = geometry.kernel("direct.hip", "pool_direct", THREADS=_THREADS, **patch.constants)
+    launches = geometry.launches(code, ceil_div(patch.count, _THREADS), _THREADS)
+    return Plan(launches, chain=patch.chain, variant={"patch": str(patch), "vector": vector})

@@ -10,7 +10,7 @@ from mdriver.runtime.device import DeviceInfo
 
 _LONGEST_LINE = 48  # a thread holds one in registers
 _MOST_THREADS, _MOST_BYTES = 512, 64 << 10
-_LARGE = 9  # cells
+_LARGE = 36  # cells
 
 
 class Lines(Solver[Pool]):

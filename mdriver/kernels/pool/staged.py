@@ -6,6 +6,7 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from mdriver.integers import ceil_div, round_up
 from mdriver.kernels.pool.geometry import CHUNK_BYTES, Geometry, listed
@@ -78,12 +79,30 @@ def _tiles(patch: Patch, threads: int, most_bytes: int) -> Iterator[Tile]:
             return
 
 
-def _best(geometry: Geometry, device: DeviceInfo, results: int, widest: int, threads: int, kib: int) -> Tile | None:
-    widest *= max(1, geometry.axes[3].stride * geometry.problem.backward)
-    fitting = [patch for patch in patches(geometry, 1, results) if patch.lengths[3] <= widest]
+class Style(NamedTuple):
+    results: int  # of a patch, at most
+    widest: int  # windows across it
+    threads: int
+    kib: int
+
+
+_NARROW, _SQUARE, _LARGE = Style(16, 1, 128, 16), Style(16, 2, 256, 24), Style(56, 16, 64, 16)
+_SEARCHED = _NARROW, _SQUARE, _LARGE, Style(16, 2, 128, 12), Style(16, 2, 128, 24), Style(32, 4, 128, 24)
+
+
+def _usual_style(problem: Pool) -> Style:
+    """Narrow patches meet the fewest bank conflicts. Large ones share more comparisons, which positions make dear."""
+    if problem.backward:
+        return _SQUARE
+    return _LARGE if problem.positions and len(problem.axes) == 2 and problem.overlap >= 9 else _NARROW
+
+
+def _best(geometry: Geometry, device: DeviceInfo, style: Style) -> Tile | None:
+    widest = style.widest * max(1, geometry.axes[3].stride * geometry.problem.backward)
+    fitting = [patch for patch in patches(geometry, 1, style.results) if patch.lengths[3] <= widest]
     fitting.sort(key=lambda patch: patch.count * patch.instructions)
-    for most_bytes in (kib << 10, _MOST_BYTES):
-        tiles = (tile for patch in (*fitting[:4], *fitting[-1:]) for tile in _tiles(patch, threads, most_bytes))
+    for most_bytes in (style.kib << 10, _MOST_BYTES):
+        tiles = (tile for patch in (*fitting[:4], *fitting[-1:]) for tile in _tiles(patch, style.threads, most_bytes))
         if best := min(tiles, key=lambda tile: tile.cost(device), default=None):
             return best
     return None
@@ -98,35 +117,23 @@ class Staged(Solver[Pool]):
             return "it needs dense tensors, all with channels first or all with channels last"
         if geometry.vector * problem.dtype.size >= 8:
             return "the channels come in packs, which need no staging"
-        return None if _best(geometry, device, 16, 2, 256, 24) else "a window does not fit in shared memory"
+        if geometry.axes[1].most_windows > 2:
+            return "the windows overlap so much in depth that a tile would be mostly margin"
+        return None if _best(geometry, device, _usual_style(problem)) else "a window does not fit in shared memory"
 
     def plan(self, problem: Pool, device: DeviceInfo) -> Plan:
-        tile = _best(Geometry.of(problem), device, 16, 2, 256, 24)
+        tile = _best(Geometry.of(problem), device, _usual_style(problem))
         assert tile
         return _plan(tile)
 
     def plans(self, problem: Pool, device: DeviceInfo) -> Sequence[Plan]:
-        geometry = Geometry.of(problem)
-        styles = (
-            (16, 1, 128, 16),
-            (16, 2, 128, 12),
-            (16, 2, 128, 24),
-            (32, 4, 128, 24),
-            (32, 4, 64, 12),
-            (56, 16, 64, 16),
-        )
-        tiles = (_best(geometry, device, *style) for style in styles)
-        return distinct([self.plan(problem, device), *(_plan(tile) for tile in tiles if tile)])
+        tiles = (_best(Geometry.of(problem), device, style) for style in (_usual_style(problem), *_SEARCHED))
+        return distinct(_plan(tile) for tile in tiles if tile)
 
 
 def _plan(tile: Tile) -> Plan:
     patch, geometry = tile.patch, tile.patch.geometry
     constants = {"THREADS": tile.threads, "TILE": listed(tile.lengths), **patch.constants}
     code = geometry.kernel("staged.hip", "pool_staged", **constants)
-    variant = {
-        "patch": str(patch),
-        "tile": "x".join(map(str, tile.lengths)),
-        "threads": tile.threads,
-        "kib": tile.shared_bytes >> 10,
-    }
+    variant = {"patch": str(patch), "tile": "x".join(map(str, tile.lengths)), "threads": tile.threads}
     return Plan(geometry.launches(code, math.prod(tile.counts), tile.threads), chain=patch.chain, variant=variant)

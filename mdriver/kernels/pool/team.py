@@ -21,20 +21,18 @@ class Team(Solver[Pool]):
     def refusal(self, problem: Pool, device: DeviceInfo) -> str | None:
         if problem.backward:
             return "it is for the forward pass"
-        overlap = math.prod(axis.most_windows for axis in problem.axes)
-        if problem.window_volume < _LARGE * overlap and problem.window_volume <= 1024:
+        if problem.window_volume < _LARGE * problem.overlap and problem.window_volume <= 1024:
             return "the windows are small, or overlap so much that neighbours should share their work"
         return None
 
     def plan(self, problem: Pool, device: DeviceInfo) -> Plan:
-        return _plan(problem, device, 8, 8, 32)
+        return _plan(problem, device, own_loads=4, most_lanes=8)
 
     def plans(self, problem: Pool, device: DeviceInfo) -> Sequence[Plan]:
-        styles = ((n, min(n, 8), lanes) for n in (8, 1, 2, 4, 16) for lanes in (32, 8))
-        return distinct(_plan(problem, device, *style) for style in styles)
+        return distinct(_plan(problem, device, loads, lanes) for loads in (4, 2, 8, 16) for lanes in (8, 32))
 
 
-def _plan(problem: Pool, device: DeviceInfo, own_loads: int, under_way: int, most_lanes: int) -> Plan:
+def _plan(problem: Pool, device: DeviceInfo, own_loads: int, most_lanes: int) -> Plan:
     geometry = Geometry.of(problem).with_long_rows()
     vector, strides, width = geometry.vector, geometry.source, geometry.axes[3]
     run = CHUNK_BYTES // problem.dtype.size if vector == 1 and strides.axes[3] == 1 else 1
@@ -53,16 +51,14 @@ def _plan(problem: Pool, device: DeviceInfo, own_loads: int, under_way: int, mos
     if parts < 3:
         parts = 1
 
+    under_way = min(own_loads, 8)
     constants = {"THREADS": _THREADS, "TEAM": team, "PARTS": parts, "LANES": lanes, "UNDER_WAY": under_way}
     constants |= {"VECTOR": vector, "RUN": run, "ALIGNED": aligned}
     code, blocks = geometry.kernel("team.hip", "pool_team", **constants), ceil_div(items, _THREADS // team) * parts
     launches = geometry.launches(code, blocks, _THREADS, WORKSPACE if parts > 1 else None)
     if parts > 1:
-        finish, tensors = (
-            geometry.kernel("team.hip", "pool_finish", **constants),
-            buffers_or_null(problem, ["y", "mask"]),
-        )
-        launches += [EarlyLaunch(finish, items, device.wave, [WORKSPACE, *tensors])]
+        finish = geometry.kernel("team.hip", "pool_finish", **constants)
+        launches += [EarlyLaunch(finish, items, device.wave, [WORKSPACE, *buffers_or_null(problem, ["y", "mask"])])]
     workspace = items * parts * vector * 16 if parts > 1 else 0  # a value and a position
     chain = ceil_div(loads, team * parts) * run + 16 + ceil_div(parts, device.wave)
     variant = {"team": team, "parts": parts, "lanes": lanes, "under_way": under_way}

@@ -94,13 +94,18 @@ class Pool(Layer):
         return math.prod(axis.size for axis in self.axes)
 
     @property
+    def overlap(self) -> int:
+        """The most windows that a cell lies in."""
+        return math.prod(axis.most_windows for axis in self.axes)
+
+    @property
     def family(self) -> str:
         return f"{self.base_arg} {self.x_placement.layout}"
 
     @property
     def terms(self) -> int:
         if self.backward:
-            return math.prod(axis.most_windows for axis in self.axes)
+            return self.overlap
         return 0 if self.mode == "max" else math.prod(axis.most_cells for axis in self.axes)
 
     @property
