@@ -2,7 +2,7 @@
 
 import dataclasses
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from ctypes import c_float, c_void_p
 from dataclasses import dataclass
 
@@ -26,16 +26,23 @@ class Fold(Solver[Reduce]):
     op, name = "reduce", "fold"
 
     def plan(self, problem: Reduce, device: DeviceInfo) -> Plan:
-        return _plan(_steps(problem, Style(), device), Style())
+        return next(_plans(problem, device))
 
     def plans(self, problem: Reduce, device: DeviceInfo) -> Sequence[Plan]:
-        choices = itertools.product((128, 256, 512), (4, 8), (16, 64), (1024, 2048, 8192))
-        distinct: dict[object, Plan] = {}
-        for style in (Style(), *(Style(*choice) for choice in choices)):
-            first, *_ = steps = _steps(problem, style, device)
-            if first.tiling not in distinct and first.shared_bytes <= _MOST_SHARED:
-                distinct[first.tiling] = _plan(steps, style)
-        return list(distinct.values())
+        return list(_plans(problem, device))
+
+
+def _plans(problem: Reduce, device: DeviceInfo) -> Iterator[Plan]:
+    """The default first. Large blocks suit long loops, and small ones work in which the last merges weigh more."""
+    cut = _steps(problem, Style(), device)[0].tiling.cut
+    default = Style(threads=128 if cut.trips == 1 or (problem.positions and cut.tiles > 1) else 512)
+    choices = itertools.product((256, 128, 512), (4, 8), (16, 64), (1024, 2048, 8192))
+    seen: set[Tiling] = set()
+    for style in (default, *itertools.starmap(Style, choices)):
+        first, *_ = steps = _steps(problem, style, device)
+        if first.tiling not in seen and first.shared_bytes <= _MOST_SHARED:
+            seen.add(first.tiling)
+            yield _plan(steps, style)
 
 
 @dataclass(frozen=True)
@@ -46,7 +53,6 @@ class _Step:
     tiling: Tiling
     wave: int
     first: bool
-    registers: int
 
     @property
     def last(self) -> bool:
@@ -118,7 +124,6 @@ class _Step:
             PARTS=tiling.parts,
             PART_TRIPS=tiling.part_trips,
             THREADS=self.threads,
-            RESIDENT=self.registers and min(32, max(1, 65536 // self.registers // self.threads)),
             ACROSS=tiling.width,
             LAYERS=tiling.layers,
             PACKS=tiling.packs,
@@ -148,7 +153,7 @@ def _real(problem: Reduce) -> DType:
 def _steps(problem: Reduce, style: Style, device: DeviceInfo) -> list[_Step]:
     def step(axes: tuple[Axis, ...], dtype: DType, style: Style, first: bool) -> _Step:
         tiling = tile(axes, VECTOR_BYTES // dtype.size, style, device.compute_units, device.wave)
-        return _Step(problem, tiling, device.wave, first, style.registers)
+        return _Step(problem, tiling, device.wave, first)
 
     first = step(problem.merged_axes, problem.dtype, style, first=True)
     if first.last:

@@ -39,6 +39,18 @@ DEVICE void stage(Shared& shared, const IN_T* x, Index tile) {
         if (packs[pack].wanted > 0) packs[pack].elements().store(shared.values + first_slot(0, vector_of(pack)));
 }
 
+DEVICE void take(Partial (&slots)[SLOTS_OF_VECTOR], Vector<IN_T, V> elements, u32 count, u32 position) {
+    if constexpr (POSITIONS && ALONG_VECTORS) {  // within the vector first, where positions are constants
+        Partial first = {term_of(elements.of[0])};
+        UNROLL for (u32 i = 1; i < V; ++i)
+            if (i < count) first.take(term_of(elements.of[i]), i);
+        slots[0].take(first.value, position + first.position);
+    } else {
+        UNROLL for (u32 i = 0; i < V; ++i)
+            if (i < count) slots[i % SLOTS_OF_VECTOR].take(term_of(elements.of[i]), position);
+    }
+}
+
 DEVICE void gather(Shared& shared, const IN_T* x, Index tile, Index part, u32 layer) {
     Partial slots[PACKS][SLOTS_OF_VECTOR];
     NO_UNROLL for (Index round = 0; round < PART_TRIPS; round += DEPTH * LAYERS) {
@@ -49,10 +61,9 @@ DEVICE void gather(Shared& shared, const IN_T* x, Index tile, Index part, u32 la
         UNROLL for (u32 turn = 0; turn < DEPTH; ++turn) {
             const u32 position = Axes<TRIPS_IN_TERMS>::offset(trip(turn));
             UNROLL for (u32 pack = 0; pack < PACKS; ++pack) {
-                const Vector<IN_T, V> elements = packs[turn][pack].elements();
-                UNROLL for (u32 i = 0; i < V; ++i)
-                    if (packs[turn][pack].wanted > int(RAGGED ? i : 0))
-                        slots[pack][i % SLOTS_OF_VECTOR].take(term_of(elements.of[i]), position + i * ALONG_VECTORS);
+                const Fetch& fetch = packs[turn][pack];
+                if (fetch.wanted >= int(RAGGED ? V : 1)) take(slots[pack], fetch.elements(), V, position);
+                else if (RAGGED && fetch.wanted > 0) take(slots[pack], fetch.elements(), fetch.wanted, position);
             }
         }
     }
@@ -82,12 +93,7 @@ DEVICE Partial fold(const Shared& shared, u32 result, bool exists) {
 }
 
 // A launch that is not LAST leaves a y and indices for each part. The next gets those as x and `of_parts`.
-#if RESIDENT
-KERNEL_RESIDENT(THREADS, RESIDENT)
-#else
-KERNEL(THREADS)
-#endif
-reduce(const IN_T* x, const u32* of_parts, OUT_T* y, u32* indices, float alpha, float beta) {
+KERNEL(THREADS) reduce(const IN_T* x, const u32* of_parts, OUT_T* y, u32* indices, float alpha, float beta) {
     __shared__ Shared shared;
     const Index tile = block_index() % TILES, part = block_index() / TILES;
     if constexpr (!LAST) allow_next_launch();

@@ -127,8 +127,7 @@ class Style:
     threads: int = 256
     loads: int = 4  # vectors that a thread has in flight
     narrowest: int = 16  # vectors to which a span may shrink for the sake of more tiles
-    crowd: int = 2048  # threads wanted for each compute unit
-    registers: int = 0
+    crowd: int = 1024  # threads wanted for each compute unit
     splits: bool = True
 
 
