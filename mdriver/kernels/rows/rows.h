@@ -50,6 +50,16 @@ template <u32 INPUTS, u32 SCALARS, u32 TEAM_SUMS> struct Row {
         return parts;
     }
 
+    // Between two passes over many 16-bit cells. NVIDIA's assembler sees through `keep_packed`, and would rather spill
+    // what the first has computed than compute it again. It cannot see through a zero that it does not know.
+    DEVICE void start_afresh() {
+        const u32 zero = place.teams >> 63;
+        if constexpr (sizeof(TYPE) < 4 && VEC > 1 && INPUTS * HELD * VEC > 24)
+            UNROLL for (Held& input : inputs)
+                UNROLL for (u32 pack = 0; pack < HELD; ++pack)
+                    UNROLL for (u32& word : input.packs[pack].words) opaque(word += zero);
+    }
+
     // Merges the threads' parts. Where TEAM > 1 it may be called once, for TEAM_SUMS sums.
     template <class Merge, u32 N> DEVICE PerRow<N> total(Merge merge, const PerRow<N>& parts) const {
         return totals.of(tile, parts, merge);

@@ -1,7 +1,7 @@
 // y = exp(x) / sum(exp(x)) along each row, or its logarithm.
 //
-// Each thread takes its powers about its own maximum. So the row is merged only once, and a thread that has room for
-// the powers need not take them again.
+// Each thread first takes its powers about its own maximum, so the row is merged only once. They are not kept: in 16
+// bits they would need twice the registers of the row.
 #include "blend.h"
 
 KERNEL_RESIDENT(THREADS, RESIDENT) softmax_forward(
@@ -16,19 +16,18 @@ KERNEL_RESIDENT(THREADS, RESIDENT) softmax_forward(
             });
         } else {
             const auto largest = row.part(Largest{}, [&](Cell at) { return Sums<1>{logit(at)}; });
+            row.start_afresh();
             const auto pivot = [&](Cell at) {
                 return TEAM > 1 ? AddingExponentials::exponent_near(largest[at].of[0]) : largest[at].of[0];
             };
-            const auto power = [&](Cell at) { return quick_exp(logit(at) - pivot(at)); };
-            const auto sums = row.part(Adding{}, [&](Cell at) { return Sums<1>{power(at)}; });
+            const auto sums = row.part(Adding{}, [&](Cell at) { return Sums<1>{quick_exp(logit(at) - pivot(at))}; });
             const auto totals = row.total(
                 AddingExponentials{}, PerRow<2>::of([&](Cell at) { return Sums<2>{pivot(at), sums[at].of[0]}; }));
             blend.write(row, y, [&](Cell at) {
                 const auto [peak, sum] = totals[at].of;
                 if (ALGORITHM == LOG)
                     return math::fma(blend.alpha, logit(at) - peak, -blend.alpha / LOG2_E * math::log2(sum));
-                const float to_peak = LANES * TEAM > 1 ? quick_exp(pivot(at) - peak) : 1;
-                return power(at) * (blend.alpha * to_peak * math::reciprocal(sum));
+                return quick_exp(logit(at) - peak) * (blend.alpha * math::reciprocal(sum));
             });
         }
     });
