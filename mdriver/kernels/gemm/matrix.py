@@ -22,6 +22,8 @@ from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import Argument, Buffers, EarlyLaunch, Launch
 
 _STEP = ROW_BYTES // 2
+_HOPPER_TILES = (*hopper.TILES, Tile(128, 64, 8), Tile(64, 128, 4), Tile(128, 128, 4, resident=2))
+_CLUSTER_NS = 1500  # its blocks start together, and wait for each other
 
 
 class _OnMatrixUnits(TiledSolver[Tile]):
@@ -96,20 +98,15 @@ class Hopper(_OnMatrixUnits):
 
     def tiles(self, product: Product, device: DeviceInfo) -> Iterable[Tile]:
         """Along its lines b comes in whole boxes. A tile may use part of one only if it needs no more."""
-        box, every = (
-            hopper.BOX,
-            (
-                *hopper.TILES,
-                Tile(64, 32, 4, resident=2),
-                Tile(128, 64, 8),
-                Tile(64, 128, 4),
-                Tile(128, 128, 4, resident=2),
-            ),
-        )
-        return (t for t in every if product.b.along_terms or t.columns % box == 0 or product.columns <= t.columns < box)
+        for tile in _HOPPER_TILES:
+            if product.b.along_terms or tile.columns % hopper.BOX == 0 or product.columns <= tile.columns < hopper.BOX:
+                yield tile
 
     def rates(self, device: DeviceInfo) -> Rates:
         return hopper.RATES
+
+    def busy_ns(self, tiling: Tiling[Tile], device: DeviceInfo) -> float:
+        return super().busy_ns(tiling, device) + _CLUSTER_NS * (tiling.stacked > 1)
 
     def tilings(self, product: Product, device: DeviceInfo) -> Iterator[Tiling[Tile]]:
         for alone in super().tilings(product, device):

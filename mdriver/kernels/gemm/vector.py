@@ -8,34 +8,19 @@ from mdriver.kernels import kernel
 from mdriver.kernels.gemm.product import Product
 from mdriver.kernels.gemm.solver import TiledSolver
 from mdriver.kernels.gemm.tiling import Tiling
-from mdriver.kernels.tiles.register_tile import Tile as _T
+from mdriver.kernels.tiles.register_tile import Tile
 from mdriver.kernels.workspace import Address
 from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import Argument, Launch
-
-
-class Tile(_T):
-    @property
-    def name(self):
-        return "{}x{} {}x{} s{} r{}".format(*self)
-
 
 _QUAD = 4
 _GPU_RATE, _CPU_RATE = 128 * 1.7, 4 * 1.7  # instructions of a compute unit in a nanosecond
 
 _TILES = (
     Tile(128, 128, 8, 8, step=16, resident=2, cost=1.2),
-    Tile(128, 128, 8, 8, step=8, resident=2, cost=1.25),
-    Tile(128, 128, 16, 8, step=8, resident=2, cost=1.2),
-    Tile(128, 128, 8, 16, step=8, resident=2, cost=1.2),
-    Tile(128, 128, 16, 8, step=16, resident=2, cost=1.2),
-    Tile(256, 128, 16, 8, step=8, resident=1, cost=1.2),
     Tile(128, 64, 8, 8, step=16, resident=3, cost=1.28),
     Tile(64, 128, 8, 8, step=16, resident=3, cost=1.28),
-    Tile(128, 64, 8, 4, step=16, resident=2, cost=1.45),
-    Tile(64, 64, 8, 8, step=8, resident=6, cost=1.49),
     Tile(64, 64, 8, 4, step=16, resident=4, cost=1.6),
-    Tile(64, 64, 4, 4, step=32, resident=3, cost=1.9),
     Tile(128, 32, 8, 4, step=16, resident=4, cost=1.58),
     Tile(32, 128, 4, 8, step=16, resident=4, cost=1.58),
     Tile(128, 16, 4, 4, step=32, resident=4, cost=2.07),

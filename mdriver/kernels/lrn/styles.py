@@ -21,7 +21,7 @@ def styles(problem: Lrn) -> Iterator[Style]:
 
 
 def _across(problem: Lrn) -> tuple[Style, Style]:
-    staged = Style(2, 8, 2, 1024, threads=256, stage_bytes=(24 if problem.backward else 48) * _KIB)
+    staged = Style(2, 8, 2, 1024, threads=256, stage_bytes=48 * _KIB)
     return staged, Style(1 if problem.backward else 2, 32, 32 // problem.dtype.size, 1024)
 
 

@@ -39,7 +39,8 @@ public:
 
     DEVICE void arrive() { asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" :: "r"(address()) : "memory"); }
     DEVICE void arrive_in_block(u32 rank) {
-        asm volatile("{ .reg .b32 there; mapa.shared::cluster.u32 there, %0, %1; mbarrier.arrive.shared::cluster.b64 _, [there]; }"
+        asm volatile("{ .reg .b32 there; mapa.shared::cluster.u32 there, %0, %1;"
+                     "  mbarrier.arrive.shared::cluster.b64 _, [there]; }"
                      :: "r"(address()), "r"(rank) : "memory");
     }
     DEVICE void arrive_and_announce(u32 bytes) {
@@ -77,7 +78,8 @@ struct alignas(64) TensorMap {
     DEVICE void prefetch() const { asm volatile("prefetch.tensormap [%0];" :: "l"(this)); }
 
     // To the same place in each of the cluster's first BLOCKS blocks; with 1, to this one.
-    template <u32 BLOCKS> DEVICE void copy_box(char* target, AsyncBarrier& done, u32 first, u32 second, u32 third) const {
+    template <u32 BLOCKS>
+    DEVICE void copy_box(char* target, AsyncBarrier& done, u32 first, u32 second, u32 third) const {
         if constexpr (BLOCKS == 1)
             asm volatile(TENSOR_COPY("3d.tile") " [%0], [%1, {%3, %4, %5}], [%2];"
                          :: "r"(shared_address(target)), "l"(this), "r"(done.address()),
