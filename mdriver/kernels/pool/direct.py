@@ -29,7 +29,9 @@ class Direct(Solver[Pool]):
     def plans(self, problem: Pool, device: DeviceInfo) -> Sequence[Plan]:
         geometry, shapes = Geometry.of(problem), ((2, 1), (8, 1), (4, _ANY_WIDTH), (8, _ANY_WIDTH))
         vectors = geometry.vector, ceil_div(geometry.vector, 2)
-        return distinct([self.plan(problem, device), *(_plan(geometry, v, *shape) for v in vectors for shape in shapes)])
+        return distinct(
+            [self.plan(problem, device), *(_plan(geometry, v, *shape) for v in vectors for shape in shapes)]
+        )
 
 
 def _plan(geometry: Geometry, vector: int, cells: int, widest: int) -> Plan:

@@ -49,7 +49,9 @@ def _adjacent(problem: Softmax, device: DeviceInfo) -> Style:
 def _strided(problem: Softmax) -> Style:
     cell = _cell_bytes(problem)
     if problem.rows.stride % 2 == 0:
-        return Style(256 // cell, 512, 64 // cell, threads=256, across=16 // problem.dtype.size // (2 - problem.backward))
+        return Style(
+            256 // cell, 512, 64 // cell, threads=256, across=16 // problem.dtype.size // (2 - problem.backward)
+        )
     if problem.backward:
         return Style(128 // cell, 768, 64 // cell, threads=256, line=32)
     return Style(64 // cell, 1024, 64 // cell, threads=256)
