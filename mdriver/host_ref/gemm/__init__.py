@@ -138,7 +138,8 @@ class GemmReference(Reference):
             return rounding + self._error(size + old_size, old_size, chain)
         if self._problem.blends:
             return rounding + 4 * ULP * (size + 2 * old_size)
-        return rounding * (size >= 2 * self._quantum / dtype.epsilon)  # the type holds small multiples as they are
+        # The type holds small multiples as they are.
+        return np.where(size >= 2 * self._quantum / dtype.epsilon, rounding, 0)
 
 
 def _corner(box: Box) -> tuple[slice, ...]:

@@ -18,7 +18,9 @@ private:
 };
 
 DEVICE int nearest_int(double value) {
-    return value >= 2147483647.0 ? 2147483647 : value <= -2147483648.0 ? -2147483647 - 1 : int(value + (value < 0 ? -0.5 : 0.5));
+    return value >= 2147483647.0    ? 2147483647
+           : value <= -2147483648.0 ? -2147483647 - 1
+                                    : int(value + (value < 0 ? -0.5 : 0.5));
 }
 
 // Where sums go: through the epilogue and blended into the result, or, if each is only one of several parts, into the
@@ -38,7 +40,8 @@ struct Result {
     template <class T = RESULT_T, class Value> DEVICE void store(Offset offset, Value value) const {
         T& element = tensor[offset];
         // With a beta of 0 the old element is not read, as it may be NaN.
-        if constexpr (!SAME<T, int32>) element = rounded<T>(beta == 0 ? alpha * value : math::fma(beta, element, alpha * value));
+        if constexpr (!SAME<T, int32>)
+            element = rounded<T>(beta == 0 ? alpha * value : math::fma(beta, element, alpha * value));
         else if (SAME<Value, int> && alpha == 1 && beta == 0) element = value;
         else element = nearest_int(double(alpha) * value + (beta == 0 ? 0 : double(beta) * element));
     }

@@ -7,8 +7,9 @@ KERNEL(THREADS) conv_bias_gradient(const TYPE* dy, Result db, Layout layout, Cha
     const Offset plane = layout.size.volume();
     float sum = 0;
     block.for_each_item([&](Offset pixel) {
-        const Offset within_image = pixel % plane * Offset(layout.strides[2]);  // in every layout, pixels are evenly spaced
-        sum = multiply_add(dy[layout.of_image(pixel / plane) + layout.of_channel(block.channel) + within_image], 1.0f, sum);
+        const Offset plane_start = layout.of_image(pixel / plane) + layout.of_channel(block.channel);
+        // In every layout, pixels are evenly spaced.
+        sum = multiply_add(dy[plane_start + pixel % plane * Offset(layout.strides[2])], 1.0f, sum);
     });
     block.write(db, block.channel, sum);
 }

@@ -75,7 +75,7 @@ class Fused:
             return []
         stored, strides = self._stored, self._problem.tensors[-2].strides
         blocks = min(ceil_div(self._features, _THREADS), 64 * device.compute_units)
-        constants = self.constants | {"ACTIVATION": "IDENTITY", "WIDE": stored.count >= DIVIDEND_LIMIT}
+        constants = dict(self.constants, ACTIVATION="IDENTITY", WIDE=stored.count >= DIVIDEND_LIMIT)
         code = kernel("conv/fold.hip", "conv_fold", THREADS=_THREADS, RESULT_T=stored.dtype.name, **constants)
         pixels = _extent(stored.strides[-1]), _extent(math.prod(stored.shape[2:]))
         return [

@@ -70,7 +70,8 @@ conv_implicit_gemm(const TYPE* a, const TYPE* b, Result result, Geometry g, Sche
     columns.list(column_count, [&](u32 column) { return matrices.column(first_column + column); });
     if constexpr (HAS_CHANNEL_AFFINES)
         NO_UNROLL for (u32 column = thread_index(); column < TILE_COLUMNS; column += TILE_THREADS)
-            affines[column] = result.epilogue.of_channel(group * g.outputs + first_column + smaller(column, column_count - 1));
+            affines[column] =
+                result.epilogue.of_channel(group * g.outputs + first_column + smaller(column, column_count - 1));
     if (terms == 0) barrier();  // no tap reaches this phase, so none in the main loop publishes these tables
 
     InFlight<TYPE, A_AS, TILE_ROWS, A_ALONG_TERMS> next_a;
@@ -97,7 +98,8 @@ conv_implicit_gemm(const TYPE* a, const TYPE* b, Result result, Geometry g, Sche
         const Four<Offset> of_rows = rows.in_result[row_quad];
         const Offset of_column = columns.in_result[column_quad].of[j];
         const Affine affine = HAS_CHANNEL_AFFINES ? affines[columns.line(column_quad, j)] : Affine{};
-        UNROLL for (u32 i = 0; i < QUAD; ++i) sums.of[i] = result.epilogue.finish(sums.of[i], of_rows.of[i] + of_column, affine);
+        UNROLL for (u32 i = 0; i < QUAD; ++i)
+            sums.of[i] = result.epilogue.finish(sums.of[i], of_rows.of[i] + of_column, affine);
     });
 
     if (!BLENDS) result.alpha = 1, result.beta = 0;  // known here, they cost no branch for each element

@@ -18,7 +18,8 @@ struct Operand {
         const float* const step = start + of(0, done);
         next.fetch([&](u32 term, u32 quad) {
             const float* const first = step + of(quad * QUAD, term);
-            if constexpr (OVER_PATCHES) return Quad<float>{{first[0], first[STRIP], first[2 * STRIP], first[3 * STRIP]}};
+            if constexpr (OVER_PATCHES)
+                return Quad<float>{{first[0], first[STRIP], first[2 * STRIP], first[3 * STRIP]}};
             else return Quad<float>::load(first);
         });
     }

@@ -63,7 +63,7 @@ class TensorOpStream(Stream[TensorOp]):
     op = "tensorop"
 
     def formula(self, problem: TensorOp) -> Formula:
-        constants = {"OPERATION": problem.operation.name, "BLENDS": bool(problem.beta)}
+        constants: dict[str, int | str] = {"OPERATION": problem.operation.name, "BLENDS": bool(problem.beta)}
         if problem.operation.unary:
             return Formula("tensorop_unary", ["a", c_float(problem.value)], constants)
         factors = map(c_float, (problem.alpha1, problem.alpha2, problem.beta))

@@ -3,7 +3,8 @@
 #include "share.h"
 
 // Element i is kept if word i % 4 of block i / 4 reaches the threshold, so the mask depends on neither grid nor device.
-KERNEL(THREADS) dropout_drawing(const T* x, uint8* mask, T* y, float scale, u64 seed, u64 threshold, u64 count, u32 blocks) {
+KERNEL(THREADS) dropout_drawing(
+    const T* x, uint8* mask, T* y, float scale, u64 seed, u64 threshold, u64 count, u32 blocks) {
     for_each_share(count, blocks, [&](auto share) {
         using Own = decltype(share);
         const auto xs = share.read(x);

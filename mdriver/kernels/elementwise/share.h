@@ -49,7 +49,7 @@ template <u32 RUNS, u32 RUN> struct Share {
     }
 };
 
-// Calls formula(share). Whole tiles need no bounds checks; what is left over goes to further blocks, an element a thread.
+// Calls formula(share). Whole tiles need no bounds checks; the rest goes to further blocks, an element a thread.
 template <class Formula> DEVICE void for_each_share(u64 count, u32 blocks, Formula formula) {
     constexpr u32 RUN = 16 / sizeof(T), TILE = THREADS * PACKS * RUN;
     const u64 tiles = count / TILE;

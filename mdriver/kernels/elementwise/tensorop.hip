@@ -23,7 +23,8 @@ DEVICE float combine(float a, float b) {
     }
 }
 
-KERNEL(THREADS) tensorop_binary(const T* a, const T* b, T* c, float alpha1, float alpha2, float beta, u64 count, u32 blocks) {
+KERNEL(THREADS) tensorop_binary(
+    const T* a, const T* b, T* c, float alpha1, float alpha2, float beta, u64 count, u32 blocks) {
     for_each_share(count, blocks, [&](auto share) {
         const auto as = share.read(a), bs = share.read(b);
         const auto result = [&](u32 i) { return combine(alpha1 * as[i], alpha2 * bs[i]); };

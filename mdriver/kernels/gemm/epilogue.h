@@ -24,9 +24,14 @@ DEVICE void prefetch_old(const Job& job, const Result& result, u32 threads) {
 
 // The wave's sums begin at that row and column of the job's tile, and lie ROW_PITCH rows below each other.
 template <u32 ROW_PITCH, u32 DOWN, u32 ACROSS>
-DEVICE void write_sums(SumTile<float> (&sums)[DOWN][ACROSS], Spot corner, const Job& job, const Result& result, WaveRows& own) {
-    const auto row_at = [&](u32 row) { return Target{job.corner + (corner.line + row) * job.pitch, corner.line + row < job.rows}; };
-    const auto column_at = [&](u32 column) { return Target{corner.along + column, corner.along + column < job.columns}; };
+DEVICE void write_sums(SumTile<float> (&sums)[DOWN][ACROSS], Spot corner, const Job& job, const Result& result,
+                       WaveRows& own) {
+    const auto row_at = [&](u32 row) {
+        return Target{job.corner + (corner.line + row) * job.pitch, corner.line + row < job.rows};
+    };
+    const auto column_at = [&](u32 column) {
+        return Target{corner.along + column, corner.along + column < job.columns};
+    };
     if constexpr (ENDING == SCALED && RESULT_RUN > 1) {  // rounded first, they pass in half the turns
         if (result.alpha != 1)
             UNROLL for (auto& tiles : sums)
@@ -40,6 +45,8 @@ DEVICE void write_sums(SumTile<float> (&sums)[DOWN][ACROSS], Spot corner, const 
         hand_out<float, RUN, ROW_PITCH>(
             sums, own, row_at, column_at,
             [&](Target row, Target column) { return result.old<RUN>(row.offset + column.offset); },
-            [&](Target row, Target column, auto run, auto old) { result.write(job.part, row.offset + column.offset, run, old); });
+            [&](Target row, Target column, auto run, auto old) {
+                result.write(job.part, row.offset + column.offset, run, old);
+            });
     }
 }

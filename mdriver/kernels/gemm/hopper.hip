@@ -10,7 +10,8 @@ DEVICE void copy(const TensorMap& map, u32 batch, u32 first_line, u32 term, Pane
     UNROLL for (u32 first = 0; first < LINES; first += SHARERS * BOX) {
         const u32 own = first + (SHARERS > 1 ? rank_in_cluster() * BOX : 0), line = first_line + own;
         if (own < LINES)
-            map.copy_box<SHARERS>(panel.at(own, 0), done, Panel::ALONG_TERMS ? term : line, Panel::ALONG_TERMS ? line : term, batch);
+            map.copy_box<SHARERS>(panel.at(own, 0), done, Panel::ALONG_TERMS ? term : line,
+                                  Panel::ALONG_TERMS ? line : term, batch);
     }
 }
 

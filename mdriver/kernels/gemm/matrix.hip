@@ -6,7 +6,8 @@
 template <bool ALONG_TERMS> class Source {
 public:
     DEVICE Source(const Operand& operand, const Job& job, Offset first_line, u32 lines)
-        : operand(operand), first(operand.at<ALONG_TERMS>(job.batch, first_line, job.first_term)), lines(lines), terms(job.terms) {}
+        : operand(operand), first(operand.at<ALONG_TERMS>(job.batch, first_line, job.first_term)), lines(lines),
+          terms(job.terms) {}
 
     DEVICE const TYPE* elements() const { return first; }
 

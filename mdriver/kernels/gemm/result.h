@@ -24,10 +24,14 @@ struct Result {
     }
 
     template <u32 N> DEVICE void write(u32 part, Offset offset, Vector<float, N> sums, Pack<RESULT_T, N> old) const {
-        const auto element = [&](u32 i) { return ENDING == BLENDED ? math::fma(beta, old[i], alpha * sums.of[i]) : alpha * sums.of[i]; };
+        const auto element = [&](u32 i) {
+            return ENDING == BLENDED ? math::fma(beta, old[i], alpha * sums.of[i]) : alpha * sums.of[i];
+        };
         if constexpr (ENDING == IN_PARTS) sums.store_global(parts + part * count + offset);
         else Pack<RESULT_T, N>::of(element).store_global(tensor + offset);
     }
 
-    template <u32 N> DEVICE void write(Offset offset, Vector<float, N> sums) const { write(0, offset, sums, old<N>(offset)); }
+    template <u32 N> DEVICE void write(Offset offset, Vector<float, N> sums) const {
+        write(0, offset, sums, old<N>(offset));
+    }
 };

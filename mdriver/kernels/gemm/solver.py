@@ -76,11 +76,11 @@ class TiledSolver(Solver[Gemm], Generic[T]):
         if tiling.parts > 1:
             result = product.result(problem, workspace.take(4 * tiling.parts * product.count))
         ending = product.result_constants(problem)
-        first, *others = (
+        first, *others = [
             *padding.launches(product, operands),
             self.launch(tiling, device, operands, result, **product.constants(problem, tiling.parts)),
             *parts.launches("gemm/add_parts.hip", "gemm_add_parts", result, device, **ending),
-        )
+        ]
         chain = min(product.depth, tiling.part_terms + parts.chain(device))
         padded = "".join(sorted(operand.name for operand in padding.padded(product)))
         variant = {"tile": tiling.tile.name, "cluster": tiling.stacked, "parts": tiling.parts, "padded": padded}

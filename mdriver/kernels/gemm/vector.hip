@@ -58,7 +58,8 @@ KERNEL_RESIDENT(TILE_THREADS, RESIDENT) gemm_vector(Operand a, Operand b, Result
     Reader<TILE_ROWS, B_ALONG_TERMS, B_RUN> columns(b, job, job.first_column, job.columns);
     RegisterTile<true> tile;
     allow_next_launch();
-    tile.add_terms(job.terms, columns, rows, [&](u32 done) { rows.fetch(job.terms - done), columns.fetch(job.terms - done); });
+    tile.add_terms(job.terms, columns, rows,
+                   [&](u32 done) { rows.fetch(job.terms - done), columns.fetch(job.terms - done); });
 
     tile.hand_out([&](u32 column_quad, u32 row_quad, u32 in_quad, Quad<float> sums) {
         UNROLL for (u32 first = 0; first < QUAD; first += RESULT_RUN) {
@@ -66,7 +67,8 @@ KERNEL_RESIDENT(TILE_THREADS, RESIDENT) gemm_vector(Operand a, Operand b, Result
             const Offset offset = job.corner + row * job.pitch + column;
             Vector<float, RESULT_RUN> run;
             UNROLL for (u32 i = 0; i < RESULT_RUN; ++i) run.of[i] = sums.of[first + i];
-            if ((row < job.rows) & (column < job.columns)) result.write(job.part, offset, run, result.old<RESULT_RUN>(offset));
+            if ((row < job.rows) & (column < job.columns))
+                result.write(job.part, offset, run, result.old<RESULT_RUN>(offset));
         }
     });
 }

@@ -34,7 +34,9 @@ using Chunk = Vector<u32, 4>;
 struct SwizzledRows {
     char* start;
 
-    DEVICE char* at(u32 row, u32 byte) const { return start + row * ROW_BYTES + (byte ^ row % ROW_CHUNKS * CHUNK_BYTES); }
+    DEVICE char* at(u32 row, u32 byte) const {
+        return start + row * ROW_BYTES + (byte ^ row % ROW_CHUNKS * CHUNK_BYTES);
+    }
 };
 
 // STEP terms of some lines. A row holds a line's terms; or else a term of STEP lines, and STEP such rows make a box.

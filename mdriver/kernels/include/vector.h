@@ -15,5 +15,6 @@ template <class T, u32 N> struct alignas(N * sizeof(T)) Vector {
 
 private:
     static constexpr u32 BYTES = N * sizeof(T);
-    using Bits = Choose<BYTES == 16, Words4, Choose<BYTES == 8, Words2, Choose<BYTES == 4, u32, Choose<BYTES == 2, u16, char>>>>;
+    using Bits =
+        Choose<BYTES == 16, Words4, Choose<BYTES == 8, Words2, Choose<BYTES == 4, u32, Choose<BYTES == 2, u16, char>>>>;
 };

@@ -95,7 +95,7 @@ def _segments(problem: Lrn, style: Style, run: int, line_strips: int, owners: in
         waves = ceil_div(segments * line_strips, owners)
         cells = segments * problem.lines.length / ceil_div(problem.lines.length, run) * problem.columns.length
         staged = _vectors(problem, run, segments) * WIDEST / problem.dtype.size
-        return segments / waves * (cells / staged) ** 0.5 * min(1, waves * wave / style.threads) ** 0.1
+        return segments / waves * math.sqrt(cells / staged) * math.pow(min(1, waves * wave / style.threads), 0.1)
 
     most = max(2 * style.threads // wave * owners // line_strips, _MOST_THREADS // wave * owners >= line_strips)
     room = style.stage_bytes // WIDEST // len(problem.tensors)

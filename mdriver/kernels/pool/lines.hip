@@ -1,5 +1,5 @@
-// For small planes under long windows of stride 1. A block keeps PLANES of them in shared memory, where a thread pools a
-// whole row, and then a whole column; backward the other way round. Only the threads of columns touch global memory.
+// For small planes under long windows of stride 1. A block keeps PLANES of them in shared memory, where a thread pools
+// a whole row, and then a whole column; backward the other way round. Only the threads of columns touch global memory.
 #include "pooled.h"
 #include "slide.h"
 
@@ -25,7 +25,9 @@ public:
 
     DEVICE float& value(Index i) const { return values()[first + i * step(ALONG)]; }
     // With a mask: the column in which that value's maximum lies.
-    DEVICE uint8& column(Index i) const { return reinterpret_cast<uint8*>(values() + PLANES * ROWS * PITCH)[first + i * step(ALONG)]; }
+    DEVICE uint8& column(Index i) const {
+        return reinterpret_cast<uint8*>(values() + PLANES * ROWS * PITCH)[first + i * step(ALONG)];
+    }
 
     // Of a column, in global memory.
     DEVICE Point point(Index row) const { return {start[0], 0, row, index}; }
@@ -63,10 +65,13 @@ DEVICE void forward(const TYPE* x, TYPE* y, MASK* mask, const Column& cells, con
     if (row.exists) pool_row(row);
     barrier();
     if (!windows.exists) return;
-    auto source = [&](Index h) { return Pooled{windows.value(h), HAS_MASK ? position_of({0, 0, h, windows.column(h)}) : 0}; };
+    auto source = [&](Index h) {
+        return Pooled{windows.value(h), HAS_MASK ? position_of({0, 0, h, windows.column(h)}) : 0};
+    };
     pool_line<HEIGHT>(source, [&](Index h, Pooled result) {
         const Point window = windows.point(h);
-        store_window<1>(window, &result, position_in(window, {}), windows.in(y, TARGET_STRIDES, h), windows.in(mask, MASK_STRIDES, h));
+        store_window<1>(window, &result, position_in(window, {}), windows.in(y, TARGET_STRIDES, h),
+                        windows.in(mask, MASK_STRIDES, h));
     });
 }
 
@@ -96,7 +101,8 @@ DEVICE void route_to_rows(const TYPE* dy, const MASK* mask, const Column& window
     UNROLL for (Index h = 0; h < COUNT; ++h) {
         opaque(positions[h]);  // or NVRTC divides it in 16 bits, which takes more instructions
         Count rest = positions[h];
-        const Index column = take_digit(rest, position_of({0, 0, 1, 0})) + (IN_PLANE ? 0 : along(WIDTH).start(windows.index));
+        const Index column =
+            take_digit(rest, position_of({0, 0, 1, 0})) + (IN_PLANE ? 0 : along(WIDTH).start(windows.index));
         const Index row = rest + (IN_PLANE ? 0 : along(HEIGHT).start(h));
         const float sum = running.add(row, gradients[h]);
         if (Count(row) < ROWS) windows.value(row) = sum, windows.column(row) = column;
@@ -113,19 +119,23 @@ DEVICE void route_to_cells(const Row& row) {
 }
 
 DEVICE void spread_to_rows(const TYPE* dy, const Column& windows) {
-    pool_line<HEIGHT>([&](Index h) { return Pooled{*windows.in(dy, SOURCE_STRIDES, h) * share_in(windows.point(h)), 0}; },
-                      [&](Index h, Pooled result) { windows.value(h) = result.value; });
+    pool_line<HEIGHT>(
+        [&](Index h) { return Pooled{*windows.in(dy, SOURCE_STRIDES, h) * share_in(windows.point(h)), 0}; },
+        [&](Index h, Pooled result) { windows.value(h) = result.value; });
 }
 
-DEVICE void backward(const TYPE* dy, TYPE* dx, const MASK* mask, const Column& cells, const Row& row, const Column& windows) {
+DEVICE void backward(const TYPE* dy, TYPE* dx, const MASK* mask, const Column& cells, const Row& row,
+                     const Column& windows) {
     if (windows.exists) HAS_MASK ? route_to_rows(dy, mask, windows) : spread_to_rows(dy, windows);
     barrier();
     if (row.exists) HAS_MASK ? route_to_cells(row) : pool_row(row);
     barrier();
-    if (cells.exists) UNROLL for (Index h = 0; h < ROWS; ++h) *cells.in(dx, TARGET_STRIDES, h) = rounded<TYPE>(cells.value(h));
+    if (cells.exists)
+        UNROLL for (Index h = 0; h < ROWS; ++h) *cells.in(dx, TARGET_STRIDES, h) = rounded<TYPE>(cells.value(h));
 }
 
-KERNEL(THREADS) pool_lines(const TYPE* __restrict__ source, TYPE* __restrict__ target, Mask* __restrict__ mask, u64 first_block) {
+KERNEL(THREADS) pool_lines(
+    const TYPE* __restrict__ source, TYPE* __restrict__ target, Mask* __restrict__ mask, u64 first_block) {
     const Count first_plane = Count(first_block + block_index()) * PLANES;
     const Column cells(first_plane, COLUMNS), windows(first_plane, WINDOWS);
     const Row row(first_plane, ROWS);

@@ -92,7 +92,8 @@ private:
         }
     }
 
-    template <u32 AXIS, class Visit> static DEVICE void for_targets_of(Point s, Point t, Results<AXIS>& results, Visit visit) {
+    template <u32 AXIS, class Visit>
+    static DEVICE void for_targets_of(Point s, Point t, Results<AXIS>& results, Visit visit) {
         if constexpr (AXIS < RANK) {
             constexpr Reach r = reach(AXIS);
             UNROLL for (Index at = 0; at < r.patch; ++at)
@@ -111,7 +112,8 @@ private:
             Channels::of([&](u32 i) { return results.of[i].value; }).store_global(target.at(t));
         } else {
             const Point window = sum(first_target, t);
-            store_window<VECTOR>(window, results.of, position_in(window, first_source), target.at(t), const_cast<MASK*>(mask.at(t)));
+            store_window<VECTOR>(window, results.of, position_in(window, first_source), target.at(t),
+                                 const_cast<MASK*>(mask.at(t)));
         }
     }
 };

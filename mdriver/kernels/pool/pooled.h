@@ -38,7 +38,8 @@ DEVICE Index position_of(Point step) {
 
 // As the mask holds it.
 DEVICE Index position_in(Point window, Point cell) {
-    return position_of(point_of([&](u32 axis) { return cell[axis] - (IN_PLANE ? 0 : along(axis).start(window[axis])); }));
+    return position_of(
+        point_of([&](u32 axis) { return cell[axis] - (IN_PLANE ? 0 : along(axis).start(window[axis])); }));
 }
 
 DEVICE bool is_empty(Point window) {
@@ -78,11 +79,15 @@ public:
 
     DEVICE void load(const MASK* address) {
         if constexpr (WORDS == 1) word_of(0) = *reinterpret_cast<const Short*>(address);
-        else UNROLL for (u32 i = 0; i < WORDS / PER_PIECE; ++i) pieces[i] = Piece::load(address + i * PER_PIECE * PER_WORD);
+        else
+            UNROLL for (u32 i = 0; i < WORDS / PER_PIECE; ++i)
+                pieces[i] = Piece::load(address + i * PER_PIECE * PER_WORD);
     }
     DEVICE void store(MASK* address) {
         if constexpr (WORDS == 1) *reinterpret_cast<Short*>(address) = word_of(0);
-        else UNROLL for (u32 i = 0; i < WORDS / PER_PIECE; ++i) pieces[i].store_global(address + i * PER_PIECE * PER_WORD);
+        else
+            UNROLL for (u32 i = 0; i < WORDS / PER_PIECE; ++i)
+                pieces[i].store_global(address + i * PER_PIECE * PER_WORD);
     }
 };
 

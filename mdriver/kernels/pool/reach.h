@@ -41,14 +41,18 @@ struct Reach {
     // What holds for every patch costs no test.
     DEVICE bool has_source(Index number, Index source) const {
         const Index at = first(number) + source;
-        if (shared()) return one_window() || at < lesser(axis.windows, Count(number * patch + axis.pad) / axis.stride + 1);
-        return (first(0) + source >= 0 || at >= 0) && (first(patches() - 1) + source < axis.sources() || at < axis.sources());
+        if (shared())
+            return one_window() || at < lesser(axis.windows, Count(number * patch + axis.pad) / axis.stride + 1);
+        return (first(0) + source >= 0 || at >= 0) &&
+               (first(patches() - 1) + source < axis.sources() || at < axis.sources());
     }
     DEVICE bool has_target(Index number, Index target) const {
         return (patches() - 1) * patch + target < axis.targets() || number * patch + target < axis.targets();
     }
 
-    DEVICE constexpr Index first_window(Index cell) const { return ceil_div(cell + axis.pad - axis.size + 1, axis.stride); }
+    DEVICE constexpr Index first_window(Index cell) const {
+        return ceil_div(cell + axis.pad - axis.size + 1, axis.stride);
+    }
     DEVICE constexpr Index last_window(Index cell) const { return (cell + axis.pad) / axis.stride; }
 };
 

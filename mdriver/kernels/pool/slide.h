@@ -6,8 +6,8 @@
 #define UNROLL_SOURCES _Pragma("unroll (ROLLED && AXIS + 1 < RANK ? 1 : ROLLED ? 8 : 1024)")
 
 // Hands `sink` each target that has sources, with their sum or maximum. That takes about three steps for each source,
-// however long the windows are: the sources are cut into blocks of the longest window, so that any window is the tail of
-// one block and the head of the next (van Herk's method). What no target needs is dropped when compiling.
+// however long the windows are: the sources are cut into blocks of the longest window, so that any window is the tail
+// of one block and the head of the next (van Herk's method). What no target needs is dropped when compiling.
 template <u32 AXIS, class Source, class Sink> DEVICE void slide(Source source, Sink sink) {
     using Value = decltype(source(0));
     constexpr Reach r = reach(AXIS);
@@ -17,7 +17,8 @@ template <u32 AXIS, class Source, class Sink> DEVICE void slide(Source source, S
         UNROLL for (Index t = 0; t < r.patch; ++t) sink(t, all);
     } else {
         constexpr Index BLOCK = r.longest(), SHIFT = BLOCK - r.low(r.patch - 1) % BLOCK;
-        constexpr Index BEGIN = greater(-r.first(r.patches() - 1), 0), END = lesser(r.axis.sources() - r.first(0), r.span());
+        constexpr Index BEGIN = greater(-r.first(r.patches() - 1), 0),
+                        END = lesser(r.axis.sources() - r.first(0), r.span());
         Value head = {}, tails[r.span()];
         UNROLL for (Index s = BEGIN; s < END; ++s) {
             const Index block_start = greater(s - (s + SHIFT) % BLOCK, BEGIN);

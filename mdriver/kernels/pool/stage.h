@@ -16,7 +16,9 @@ using Chunk = Vector<u32, 4>;
 template <class T, bool OF_SOURCES> struct StageShape {
     static constexpr Index PER_CHUNK = sizeof(Chunk) / sizeof(T);
 
-    static DEVICE constexpr Index length(u32 axis) { return OF_SOURCES ? along(axis).sources() : along(axis).targets(); }
+    static DEVICE constexpr Index length(u32 axis) {
+        return OF_SOURCES ? along(axis).sources() : along(axis).targets();
+    }
     static DEVICE constexpr Index extent(u32 axis) {
         const Index needed = OF_SOURCES ? reach(axis).extent(tile()[axis]) : tile()[axis] * reach(axis).patch;
         return tiles()[axis] > 1 ? lesser(needed, length(axis)) : length(axis);
@@ -40,12 +42,15 @@ template <class T, bool OF_SOURCES> struct StageShape {
         return strides;
     }
     static DEVICE constexpr Point runs() { return point_of([](u32 axis) { return axis < CUT ? extent(axis) : 1; }); }
-    static DEVICE constexpr Index room() { return CUT ? ceil_div(in_stage().axes[0] * extent(0), PER_CHUNK) : run_chunks(); }
+    static DEVICE constexpr Index room() {
+        return CUT ? ceil_div(in_stage().axes[0] * extent(0), PER_CHUNK) : run_chunks();
+    }
 };
 
 template <class T, bool OF_SOURCES> class Stage {
     using Shape = StageShape<T, OF_SOURCES>;
-    static constexpr Count PER_CHUNK = Shape::PER_CHUNK, RUN_CHUNKS = Shape::run_chunks(), RUNS = Shape::runs().volume();
+    static constexpr Count PER_CHUNK = Shape::PER_CHUNK, RUN_CHUNKS = Shape::run_chunks(),
+                           RUNS = Shape::runs().volume();
 
 public:
     static constexpr u32 ROOM = Shape::room();  // in chunks
@@ -114,14 +119,16 @@ private:
         }
         const Count first = start + in_memory.offset(place), begin = Shape::aligned() ? 0 : first % PER_CHUNK;
         const Count length = lengths[CUT] * in_memory.axes[CUT];
-        return {first - begin, start % PER_CHUNK + in_stage.offset(place) - begin, begin, exists && length ? begin + length : 0};
+        return {first - begin, start % PER_CHUNK + in_stage.offset(place) - begin, begin,
+                exists && length ? begin + length : 0};
     }
 
     // Deals out so many pieces of each run to the block's threads.
     template <Count PIECES, class Visit> DEVICE void for_own(Visit visit) const {
         UNROLL for (u32 turn = 0; turn < ceil_div(RUNS * PIECES, THREADS); ++turn) {
             const Count number = turn * THREADS + thread_index();
-            if (number < RUNS * PIECES) visit(turn, run(RUNS > 1 ? number / PIECES : 0), RUNS > 1 ? number % PIECES : number);
+            if (number < RUNS * PIECES)
+                visit(turn, run(RUNS > 1 ? number / PIECES : 0), RUNS > 1 ? number % PIECES : number);
         }
     }
 };

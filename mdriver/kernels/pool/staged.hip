@@ -2,7 +2,8 @@
 #include "patch.h"
 #include "stage.h"
 
-KERNEL(THREADS) pool_staged(const TYPE* __restrict__ source, TYPE* __restrict__ target, Mask* __restrict__ mask, u64 first_block) {
+KERNEL(THREADS) pool_staged(
+    const TYPE* __restrict__ source, TYPE* __restrict__ target, Mask* __restrict__ mask, u64 first_block) {
     using Sources = Stage<TYPE, true>;
     using Targets = Stage<TYPE, false>;
     using Masks = Stage<MASK, BACKWARD>;

@@ -1,5 +1,6 @@
-// Forward, for large windows: TEAM threads in each of PARTS blocks share a window, and load 16 bytes at a time where they
-// can. A load holds VECTOR channels of one cell, or RUN cells of one row. LANES adjacent threads take adjacent results.
+// Forward, for large windows: TEAM threads in each of PARTS blocks share a window, and load 16 bytes at a time where
+// they can. A load holds VECTOR channels of one cell, or RUN cells of one row. LANES adjacent threads take adjacent
+// results.
 #include "pooled.h"
 #include "sums.h"
 
@@ -80,7 +81,8 @@ DEVICE Results of_team(Results results) {
 DEVICE void store(const Item<VECTOR>& item, const Results& results, TYPE* y, MASK* mask) {
     const Point begin = point_of([&](u32 axis) { return greater(along(axis).start(item.point[axis]), 0); });
     store_window<VECTOR>(item.point, results.of, position_in(item.point, begin),
-                         View<TYPE>{y, TARGET_STRIDES}.at(item.point, item.c), View<MASK>{mask, MASK_STRIDES}.at(item.point, item.c));
+                         View<TYPE>{y, TARGET_STRIDES}.at(item.point, item.c),
+                         View<MASK>{mask, MASK_STRIDES}.at(item.point, item.c));
 }
 
 KERNEL(THREADS) pool_team(const TYPE* __restrict__ x, TYPE* y, MASK* mask, Results* parts, u64 first_block) {

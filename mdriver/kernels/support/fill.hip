@@ -21,7 +21,9 @@ DEVICE u32 random_bits(u32 key, u64 index) {
 DEVICE float unit(u32 bits) { return float(bits >> 8) * 0x1p-24f; }
 
 // Or fp64 data would lose nothing on its way through fp32.
-DEVICE void use_every_digit(fp64& element, u32 bits) { element = bit_cast<fp64>(bit_cast<u64>(element) | mix(bits) >> 3); }
+DEVICE void use_every_digit(fp64& element, u32 bits) {
+    element = bit_cast<fp64>(bit_cast<u64>(element) | mix(bits) >> 3);
+}
 template <class Narrower> DEVICE void use_every_digit(Narrower&, u32) {}
 
 KERNEL(THREADS) fill(TYPE* tensor, u64 start, u64 end, Distribution d) {

@@ -1,4 +1,4 @@
-// Nothing but independent matrix products: the device's rate in TYPE. A wave has OWN_TILES tiles, and a round is one step.
+// Nothing but independent matrix products: the device's rate in TYPE. A wave has OWN_TILES tiles; a round is a step.
 #if WGMMA_PEAK
 #include "arch/hopper.h"
 #else
@@ -10,7 +10,8 @@ using Operand = Panel<TYPE, true>;
 
 KERNEL(THREADS) matrix_peak(Sum* sink, const Chunk* data, u32 rounds) {
     const Operand panel = {static_cast<char*>(dynamic_shared())};
-    for (u32 i = thread_index(); i < OWN_TILES * TILE * ROW_CHUNKS; i += THREADS) data[i].store(panel.start + i * CHUNK_BYTES);
+    for (u32 i = thread_index(); i < OWN_TILES * TILE * ROW_CHUNKS; i += THREADS)
+        data[i].store(panel.start + i * CHUNK_BYTES);
     SumTile<Sum> sums[1][OWN_TILES] = {};
 #if WGMMA_PEAK
     show_to_async_units();
@@ -18,7 +19,8 @@ KERNEL(THREADS) matrix_peak(Sum* sink, const Chunk* data, u32 rounds) {
     pin(sums);
     open_products();
     for (u32 round = 0; round < rounds; ++round)
-        UNROLL for (u32 slice = 0; slice < ROW_BYTES / SLICE_BYTES; ++slice) start_product(sums[0], panel, 0, panel, slice);
+        UNROLL for (u32 slice = 0; slice < ROW_BYTES / SLICE_BYTES; ++slice)
+            start_product(sums[0], panel, 0, panel, slice);
     commit_products();
     await_products<0>();
     pin(sums);

@@ -44,7 +44,8 @@ KERNEL(THREADS) check_conversions(float* out, const float* in) {
     const float value = in[global_index()];
     const auto halves = Pack<fp16, 2>::of([&](u32 i) { return i ? value : 1; });
     const auto bfloats = Pack<bf16, 2>::of([&](u32 i) { return i ? value : 1; });
-    put(out, global_index(), rounded<fp16>(value), halves[1], __half(value), rounded<bf16>(value), bfloats[1], __hip_bfloat16(value));
+    put(out, global_index(), rounded<fp16>(value), halves[1], __half(value), rounded<bf16>(value), bfloats[1],
+        __hip_bfloat16(value));
 }
 
 template <u32 N> DEVICE void reverse_vector(fp16* out, const fp16* in) {
@@ -58,7 +59,8 @@ KERNEL(THREADS) check_vectors(fp16* out, const fp16* in) {
 
 KERNEL(THREADS) check_math(float* out, const float* in) {
     const float v = in[global_index()], size = math::abs(v);
-    put(out, global_index(), math::exp(v), math::log(size), math::rsqrt(size), 1 / v, math::tanh(v), math::decay_less_one(v), math::fma(v, v, -1));
+    put(out, global_index(), math::exp(v), math::log(size), math::rsqrt(size), 1 / v, math::tanh(v),
+        math::decay_less_one(v), math::fma(v, v, -1));
 }
 
 KERNEL(THREADS) check_atomics(u32* count, float* total) {

@@ -12,12 +12,14 @@ template <class Source, class Panel, u32 LINES> class Gather {
 public:
     DEVICE explicit Gather(const Source& source) : source(source) {
         UNROLL for (u32 turn = 0; turn < TURNS; ++turn)
-            lines[turn] = source.line_at(ALONG_TERMS ? turn * ROWS_AT_ONCE + own_row : turn * ROWS_AT_ONCE / STEP * STEP + own_element);
+            lines[turn] = source.line_at(ALONG_TERMS ? turn * ROWS_AT_ONCE + own_row
+                                                     : turn * ROWS_AT_ONCE / STEP * STEP + own_element);
     }
 
     DEVICE void start(Panel panel, u32 step) {
         UNROLL for (u32 turn = 0; turn < TURNS; ++turn) {
-            const auto chunk = source.chunk_at(lines[turn], step, ALONG_TERMS ? own_element : turn * ROWS_AT_ONCE % STEP + own_row);
+            const auto chunk =
+                source.chunk_at(lines[turn], step, ALONG_TERMS ? own_element : turn * ROWS_AT_ONCE % STEP + own_row);
             copies[turn].start(target(panel, turn), source.elements(), chunk.offset, chunk.exists & is_used);
         }
     }

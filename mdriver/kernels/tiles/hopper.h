@@ -87,6 +87,7 @@ private:
     }
 
     DEVICE void hand_back(u32 stage) const {
-        if (lane_index() < BLOCKS) BLOCKS > 1 ? shared.emptied[stage].arrive_in_block(lane_index()) : shared.emptied[stage].arrive();
+        if (lane_index() < BLOCKS)
+            BLOCKS > 1 ? shared.emptied[stage].arrive_in_block(lane_index()) : shared.emptied[stage].arrive();
     }
 };

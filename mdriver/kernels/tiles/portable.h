@@ -25,7 +25,8 @@ struct Slice {
 
     DEVICE void load(Stage& stage, Spot corner, u32 slice) {
         UNROLL for (u32 i = 0; i < DOWN; ++i) rows[i] = load_fragment<ROWS>(stage.a(), corner.line + i * TILE, slice);
-        UNROLL for (u32 j = 0; j < ACROSS; ++j) columns[j] = load_fragment<COLUMNS>(stage.b(), corner.along + j * TILE, slice);
+        UNROLL for (u32 j = 0; j < ACROSS; ++j)
+            columns[j] = load_fragment<COLUMNS>(stage.b(), corner.along + j * TILE, slice);
     }
 
     DEVICE void multiply_into(WaveSums& sums) const {

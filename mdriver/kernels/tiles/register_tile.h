@@ -68,7 +68,8 @@ public:
     // As `hand_out`, for a function that changes the sums.
     template <class Change> DEVICE void change(Change change) {
         UNROLL for (u32 j = 0; j < OWN_COLUMNS; ++j)
-            UNROLL for (u32 i = 0; i < OWN_ROWS / QUAD; ++i) change(row_quad(i), column_quad(j / QUAD), j % QUAD, sums[j][i]);
+            UNROLL for (u32 i = 0; i < OWN_ROWS / QUAD; ++i)
+                change(row_quad(i), column_quad(j / QUAD), j % QUAD, sums[j][i]);
     }
 
     // Calls write(quad of rows, quad of columns, column within that, the four sums).

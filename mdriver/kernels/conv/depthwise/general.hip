@@ -1,6 +1,6 @@
 // Convolutions with one channel of x in each group. A thread takes a strip of STRIP rows in one column, so its lanes
-// lie along the width or the channels, whichever are adjacent in memory, and each row that it reads serves several taps.
-// The filter's height, and the stride and dilation along it, are constants: that keeps the rows in registers.
+// lie along the width or the channels, whichever are adjacent in memory, and each row that it reads serves several
+// taps. The filter's height, and the stride and dilation along it, are constants: that keeps the rows in registers.
 #include "../channel_sums.h"
 
 constexpr u32 HEIGHT = 1;  // the axis
@@ -60,7 +60,8 @@ DEVICE void data_gradient(const TYPE* dy, const TYPE* w, const Result& dx, const
             UNROLL for (int f = 0; f < TAP_ROWS; ++f)
                 UNROLL for (int row = 0; row < STRIP; ++row)
                     if (const int distance = row - f * ROW_DILATION; distance % ROW_STRIDE == 0)
-                        sums[row] = multiply_add(gradient.rows[ABOVE + distance / ROW_STRIDE], weights.rows[f], sums[row]);
+                        sums[row] =
+                            multiply_add(gradient.rows[ABOVE + distance / ROW_STRIDE], weights.rows[f], sums[row]);
         }
     });
     write_strip(dx, g.x, top, sums);
@@ -93,7 +94,8 @@ KERNEL(THREADS) conv_depthwise_weights(
         UNROLL for (int row = 0; row < STRIP; ++row)
             if (top[HEIGHT] + row < g.y.size[HEIGHT])  // zeros would not do: unused rows of x may hold infinities
                 UNROLL for (int f = 0; f < TAP_ROWS; ++f)
-                    sums[f] = multiply_add(input.rows[row * ROW_STRIDE + f * ROW_DILATION], gradient.rows[row], sums[f]);
+                    sums[f] =
+                        multiply_add(input.rows[row * ROW_STRIDE + f * ROW_DILATION], gradient.rows[row], sums[f]);
     });
     UNROLL for (int f = 0; f < TAP_ROWS; ++f) block.write(dw, g.w.of({block.channel, 0, {tap[0], f, tap[2]}}), sums[f]);
 }

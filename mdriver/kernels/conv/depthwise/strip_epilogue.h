@@ -22,14 +22,17 @@ public:
             const u32 row = at_most(shape.out.height - 1, strip.band * shape.steps + step);
             float* const elements = &sums[0][0];
             UNROLL for (u32 i = 0; i < OUT_COLUMNS * CHANNELS; i += OUT_PACK) {
-                const u32 column = at_most(shape.out.width - OUT_PACK / CHANNELS, strip.column * OUT_COLUMNS + i / CHANNELS);
+                const u32 column =
+                    at_most(shape.out.width - OUT_PACK / CHANNELS, strip.column * OUT_COLUMNS + i / CHANNELS);
                 const u32 pixel = row * shape.out.width + column;
-                const u32 feature = CHANNELS_LAST ? pixel * shape.channels + channel : channel * shape.out.area() + pixel;
+                const u32 feature =
+                    CHANNELS_LAST ? pixel * shape.channels + channel : channel * shape.out.area() + pixel;
                 epilogue.finish_run<OUT_PACK>(elements + i, epilogue.of_features + feature);
             }
         } else {
             EACH(column, OUT_COLUMNS) EACH(c, CHANNELS)
-                sums[column][c] = epilogue.activate(sums[column][c] + (HAS_CHANNEL_AFFINES ? affines[c].offset : -0.0f));
+                sums[column][c] =
+                    epilogue.activate(sums[column][c] + (HAS_CHANNEL_AFFINES ? affines[c].offset : -0.0f));
         }
     }
 

@@ -6,7 +6,8 @@
 
 // What passes through shared memory, and how many of them a lane writes at once.
 using Passing = Choose<ENDING == FINISHED, RESULT_T, Sum>;
-constexpr u32 RUN = INTO_PLANES && PLANE_RUN * sizeof(Passing) < CHUNK_BYTES ? PLANE_RUN : CHUNK_BYTES / sizeof(Passing);
+constexpr u32 RUN =
+    INTO_PLANES && PLANE_RUN * sizeof(Passing) < CHUNK_BYTES ? PLANE_RUN : CHUNK_BYTES / sizeof(Passing);
 using Run = Vector<Passing, RUN>;
 
 DEVICE void write_run(const Result& result, u32 part, Offset offset, Run run) {

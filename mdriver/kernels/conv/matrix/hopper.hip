@@ -19,7 +19,8 @@ DEVICE void copy(const TensorMap& map, const Window& window, const Job& job, u32
     u32 image = Panel::ALONG_TERMS ? first_line : terms.index;
     const Point pixel = window.point_of(job.product.pixels.take_from(image));
     const auto copy_channels = [&](char* target, InSlab channels) {
-        map.copy_pixels<RANK>(target, done, job.group * window.group_stride + channels.index, pixel, image, channels.shift);
+        map.copy_pixels<RANK>(target, done, job.group * window.group_stride + channels.index, pixel, image,
+                              channels.shift);
     };
     if constexpr (Panel::ALONG_TERMS) copy_channels(panel.start, terms);
     else UNROLL for (u32 line = 0; line < LINES; line += STEP)

@@ -103,7 +103,8 @@ public:
         InSlab place = {0, {}, number};
         if constexpr (!TAPS_IN_COLUMNS) place = in_slab(product.slab_terms, number);
         if constexpr (!STRADDLING) place.index += term;  // so that all threads have shared the divisions
-        place.exists = STRADDLING ? number < (step < steps ? terms : 0) : place.index < (step < steps ? product.depth : 0);
+        place.exists =
+            STRADDLING ? number < (step < steps ? terms : 0) : place.index < (step < steps ? product.depth : 0);
         return place;
     }
 
@@ -123,7 +124,8 @@ public:
             point[axis] = point[axis] * product.phases.along[axis].value + phase[axis];
             target.offset += point[axis] * Offset(product.strides[axis]);
         }
-        return {target.offset + row * Offset(product.image_stride), target.exists && within(product.result_size, point)};
+        return {target.offset + row * Offset(product.image_stride),
+                target.exists && within(product.result_size, point)};
     }
 
     DEVICE Target target_of_column(u32 column) const {

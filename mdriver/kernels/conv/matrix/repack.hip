@@ -92,7 +92,8 @@ KERNEL(THREADS) conv_repack(ELEMENT* tensor, ELEMENT* packed, Packing p) {
         UNROLL for (u32 turn = 0; turn < TURNS; ++turn)
             if (is_own(turn))
                 UNROLL for (u32 j = 0; j < RUN; ++j)
-                    visit(turn, j, packed + (Offset((first_run + turn * runs_at_once) * RUN + j) * p.chunks + chunk) * CHUNK);
+                    visit(turn, j,
+                          packed + (Offset((first_run + turn * runs_at_once) * RUN + j) * p.chunks + chunk) * CHUNK);
     };
 
     allow_next_launch();

@@ -26,7 +26,8 @@ public:
             UNROLL for (u32 across = 0; across < ACROSS; ++across)
                 UNROLL for (u32 down = 0; down < DOWN; ++down)
                     UNROLL for (u32 i = 0; i < TILE * TILE / WAVE; i += SUM_RUN)
-                        finish_run(sums[down][across].of + i, down * TILE + sum_spot(i).line, across * TILE + sum_spot(i).along);
+                        finish_run(sums[down][across].of + i, down * TILE + sum_spot(i).line,
+                                   across * TILE + sum_spot(i).along);
         if constexpr (HAS_CHANNEL_AFFINES) wave_barrier();
     }
 
@@ -44,7 +45,8 @@ private:
 
     // Sums beyond the result take the parameters of one within it.
     DEVICE Offset offset_of(Spot spot) const {
-        const Target row = job.target_of_row(corner.line + spot.line), column = job.target_of_column(corner.along + spot.along);
+        const Target row = job.target_of_row(corner.line + spot.line),
+                     column = job.target_of_column(corner.along + spot.along);
         return (row.exists ? row.offset : 0) + (column.exists ? column.offset : 0);
     }
 

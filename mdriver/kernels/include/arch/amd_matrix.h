@@ -70,7 +70,8 @@ template <class T, class Sum> DEVICE void multiply_add(SumTile<Sum>& sums, const
     if constexpr (SAME<T, fp16>) by_pieces<Registers<_Float16, HALVES>>(sums, a, b, WMMA(f32_16x16x16_f16, x, y, sums));
     if constexpr (SAME<T, bf16>) by_pieces<Registers<short, HALVES>>(sums, a, b, WMMA(f32_16x16x16_bf16, x, y, sums));
     if constexpr (SAME<T, int8>)
-        by_pieces<Registers<int, FRAGMENT_WORDS / 2>>(sums, a, b, WMMA(i32_16x16x16_iu8, SIGNED, x, SIGNED, y, sums, CLAMP));
+        by_pieces<Registers<int, FRAGMENT_WORDS / 2>>(sums, a, b,
+                                                      WMMA(i32_16x16x16_iu8, SIGNED, x, SIGNED, y, sums, CLAMP));
     if constexpr (SAME<T, tf32>) {  // RDNA has no 32-bit operands: two products in bf16 give all four pairs of halves
         multiply_add<bf16>(sums, split_in_two(a), split_in_two(b));
         multiply_add<bf16>(sums, split_in_two(a), swap_halves(split_in_two(b)));

@@ -13,7 +13,9 @@ template <Side SIDE, u32 RUN, class Panel> DEVICE Fragment load_fragment(Panel p
         const u32 line = first_line + spot.line, term = (slice * SLICE_BYTES + spot.along) / sizeof(T);
         Vector<T, ELEMENTS> run;
         if constexpr (Panel::ALONG_TERMS) run = run.load(panel.element(line, term));
-        else UNROLL for (u32 i = 0; i < ELEMENTS; ++i) run.of[i] = *reinterpret_cast<const T*>(panel.element(line, term + i));
+        else
+            UNROLL for (u32 i = 0; i < ELEMENTS; ++i)
+                run.of[i] = *reinterpret_cast<const T*>(panel.element(line, term + i));
         UNROLL for (u32 i = 0; i < WORDS; ++i) fragment.words[word + i] = bit_cast<Vector<u32, WORDS>>(run).of[i];
     }
     return fragment;

@@ -9,7 +9,9 @@ template <Side> DEVICE Spot fragment_spot(u32 word) { return {lane_index() % TIL
 DEVICE Spot sum_spot(u32 i) { return {lane_index() % TILE, 2 * i + lane_index() / TILE}; }
 #else
 constexpr u32 SLICE_BYTES = WAVE / TILE * CHUNK_BYTES, FRAGMENT_WORDS = 4, SUM_RUN = 4;
-template <Side> DEVICE Spot fragment_spot(u32 word) { return {lane_index() % TILE, lane_index() / TILE * CHUNK_BYTES + 4 * word}; }
+template <Side> DEVICE Spot fragment_spot(u32 word) {
+    return {lane_index() % TILE, lane_index() / TILE * CHUNK_BYTES + 4 * word};
+}
 DEVICE Spot sum_spot(u32 i) { return {lane_index() % TILE, lane_index() / TILE * (TILE * TILE / WAVE) + i}; }
 #endif
 

@@ -103,7 +103,8 @@ struct alignas(64) TensorMap {
         if constexpr (AXES == 2)
             asm volatile(TENSOR_COPY("4d.im2col") " [%0], [%1, {%3, %4, %5, %6}], [%2], {%7, %8};"
                          :: "r"(shared_address(target)), "l"(this), "r"(done.address()), "r"(channel),
-                            "r"(pixel[2]), "r"(pixel[1]), "r"(image), "h"(u16(shift[2])), "h"(u16(shift[1])) : "memory");
+                            "r"(pixel[2]), "r"(pixel[1]), "r"(image),
+                            "h"(u16(shift[2])), "h"(u16(shift[1])) : "memory");
         else
             asm volatile(TENSOR_COPY("5d.im2col") " [%0], [%1, {%3, %4, %5, %6, %7}], [%2], {%8, %9, %10};"
                          :: "r"(shared_address(target)), "l"(this), "r"(done.address()), "r"(channel),
@@ -156,7 +157,8 @@ template <> struct OperandTypes<bf16> { static constexpr char TEXT[] = ".bf16.bf
 
 // Starts to add one slice of 64 rows of a times all of b. A wave gets 16 of the rows. All four waves call it, between
 // open_products() and commit_products(); the sums and the panels are in use until await_products() says otherwise.
-template <u32 TILES, class A, class B> DEVICE void start_product(SumTile<float> (&sums)[TILES], A a, u32 first_row, B b, u32 slice) {
+template <u32 TILES, class A, class B>
+DEVICE void start_product(SumTile<float> (&sums)[TILES], A a, u32 first_row, B b, u32 slice) {
     static_assert(TILES == 1 || TILES == 2 || TILES == 10 || (TILES % 4 == 0 && TILES <= 16));
     WGMMA(16, %8, %9, %10, %11, %12);
     WGMMA(32, %16, %17, %18, %19, %20);

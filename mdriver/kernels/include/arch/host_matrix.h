@@ -12,7 +12,8 @@ template <class T> DEVICE auto as_multiplied(T element) {
 
 // The lanes lay their fragments out, and then each works out its own sums. Waves take turns, so they share the space.
 template <class T, class Sum>
-__attribute__((noinline)) void multiply_add(SumTile<Sum>& sums, const Fragment& a, const Fragment& b, int line = __builtin_LINE()) {
+__attribute__((noinline)) void multiply_add(SumTile<Sum>& sums, const Fragment& a, const Fragment& b,
+                                            int line = __builtin_LINE()) {
     using Value = decltype(as_multiplied(T{}));
     constexpr u32 TERMS = SLICE_BYTES / sizeof(T), OWN_TERMS = CHUNK_BYTES / sizeof(T);
     typedef Value OwnSums __attribute__((ext_vector_type(TILE * TILE / WAVE), aligned(4)));

@@ -27,7 +27,9 @@ struct __LaunchSizes {
     unsigned blocks[3];
     unsigned short threads[3];
 };
-__device__ __forceinline__ __LaunchSizes __launch_sizes() { return *(const __LaunchSizes*)__builtin_amdgcn_implicitarg_ptr(); }
+__device__ __forceinline__ __LaunchSizes __launch_sizes() {
+    return *(const __LaunchSizes*)__builtin_amdgcn_implicitarg_ptr();
+}
 
 #define __XYZ(get) dim3{get##_x(), get##_y(), get##_z()}
 #define __THREE(array) dim3{array[0], array[1], array[2]}
@@ -43,26 +45,34 @@ __device__ __forceinline__ void __syncthreads() {
 }
 __device__ __forceinline__ void __threadfence() { __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "agent"); }
 __device__ __forceinline__ int __lane_id() { return __builtin_amdgcn_mbcnt_hi(~0u, __builtin_amdgcn_mbcnt_lo(~0u, 0)); }
-__device__ __forceinline__ int __word_of_lane(int word, int lane, int) { return __builtin_amdgcn_ds_bpermute(4 * lane, word); }
+__device__ __forceinline__ int __word_of_lane(int word, int lane, int) {
+    return __builtin_amdgcn_ds_bpermute(4 * lane, word);
+}
 #endif
 
 // Lanes are counted within aligned runs of `width`.
-template <class Value> __device__ __forceinline__ Value __shfl(Value value, int lane, int width = warpSize, int line = __builtin_LINE()) {
+template <class Value>
+__device__ __forceinline__ Value __shfl(Value value, int lane, int width = warpSize, int line = __builtin_LINE()) {
     int words[(sizeof(Value) + 3) / 4] = {};
     __builtin_memcpy(words, &value, sizeof(Value));
     for (int& word : words) word = __word_of_lane(word, (__lane_id() & -width) + (lane & (width - 1)), line);
     __builtin_memcpy(&value, words, sizeof(Value));
     return value;
 }
-template <class Value> __device__ __forceinline__ Value __shfl_xor(Value value, int mask, int width = warpSize, int line = __builtin_LINE()) {
+template <class Value>
+__device__ __forceinline__ Value __shfl_xor(Value value, int mask, int width = warpSize, int line = __builtin_LINE()) {
     const int own = __lane_id(), other = own ^ mask;
     return __shfl(value, other < (own & -width) + width ? other : own, warpSize, line);
 }
-template <class Value> __device__ __forceinline__ Value __shfl_up(Value value, int distance, int width = warpSize, int line = __builtin_LINE()) {
+template <class Value>
+__device__ __forceinline__ Value __shfl_up(Value value, int distance, int width = warpSize,
+                                           int line = __builtin_LINE()) {
     const int own = __lane_id() & (width - 1);
     return __shfl(value, own >= distance ? own - distance : own, width, line);
 }
-template <class Value> __device__ __forceinline__ Value __shfl_down(Value value, int distance, int width = warpSize, int line = __builtin_LINE()) {
+template <class Value>
+__device__ __forceinline__ Value __shfl_down(Value value, int distance, int width = warpSize,
+                                             int line = __builtin_LINE()) {
     const int own = __lane_id() & (width - 1);
     return __shfl(value, own + distance < width ? own + distance : own, width, line);
 }
