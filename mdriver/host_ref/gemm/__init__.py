@@ -133,13 +133,12 @@ class GemmReference(Reference):
     def _bound(self, size: Array, old_size: Array, chain: int) -> Array:
         """Of results of this size, their rounding included."""
         dtype = self._problem.dtype
-        rounding = dtype.epsilon * size + dtype.tiny
+        rounding: Array = dtype.epsilon * size + dtype.tiny
         if not self.exact:
             return rounding + self._error(size + old_size, old_size, chain)
         if self._problem.blends:
             return rounding + 4 * ULP * (size + 2 * old_size)
-        # The type holds small multiples as they are.
-        return np.where(size >= 2 * self._quantum / dtype.epsilon, rounding, 0)
+        return rounding * (size >= 2 * self._quantum / dtype.epsilon)  # the type holds small multiples as they are
 
 
 def _corner(box: Box) -> tuple[slice, ...]:

@@ -76,7 +76,7 @@ class TiledSolver(Solver[Gemm], Generic[T]):
         if tiling.parts > 1:
             result = product.result(problem, workspace.take(4 * tiling.parts * product.count))
         ending = product.result_constants(problem)
-        first, *others = [
+        launches = [
             *padding.launches(product, operands),
             self.launch(tiling, device, operands, result, **product.constants(problem, tiling.parts)),
             *parts.launches("gemm/add_parts.hip", "gemm_add_parts", result, device, **ending),
@@ -85,7 +85,7 @@ class TiledSolver(Solver[Gemm], Generic[T]):
         padded = "".join(sorted(operand.name for operand in padding.padded(product)))
         variant = {"tile": tiling.tile.name, "cluster": tiling.stacked, "parts": tiling.parts, "padded": padded}
         # What comes before the plan is not ours, so the first launch may not start early.
-        return Plan([Launch(**vars(first)), *others], workspace.size, chain, variant)
+        return Plan([Launch(**vars(launches[0])), *launches[1:]], workspace.size, chain, variant)
 
 
 @functools.lru_cache(8)
