@@ -137,8 +137,10 @@ class GemmReference(Reference):
         if not self.exact:
             return rounding + self._error(size + old_size, old_size, chain)
         if self._problem.blends:
-            return rounding + 4 * ULP * (size + 2 * old_size)
-        return rounding * (size >= 2 * self._quantum / dtype.epsilon)  # the type holds small multiples as they are
+            rounding += 4 * ULP * (size + 2 * old_size)
+        else:
+            rounding[size < 2 * self._quantum / dtype.epsilon] = 0  # the type holds small multiples as they are
+        return rounding
 
 
 def _corner(box: Box) -> tuple[slice, ...]:
