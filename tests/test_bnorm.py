@@ -18,7 +18,7 @@ QUICKLY = "--threads 5 -- -i 1"
 @pytest.mark.parametrize("wave", [pytest.param(32, marks=pytest.mark.thorough), 64])
 def test_smoke_list(mdriver, wave):
     result = mdriver.patched(AS_ON_A_GPU).env(MDRIVER_CPU_WAVE=wave)(f"batch {ROOT}/configs/smoke.txt {QUICKLY}")
-    assert result.assert_passed().lines[-1] == "23 in all: 23 passed"
+    assert result.assert_passed().lines[-1] == "34 in all: 34 passed"
 
 
 @pytest.mark.parametrize(("base", "wave"), list(zip(TYPES, itertools.cycle([32, 64]))))

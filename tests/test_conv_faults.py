@@ -7,7 +7,7 @@ import pytest
 from conv_cases import FLOATS, TYPES
 
 pytestmark = pytest.mark.gpu
-DIRECT, ARITHMETIC = "kernels/conv/direct.hip", "kernels/conv/arithmetic.h"
+DIRECT, SUM = "kernels/conv/direct.hip", "kernels/tiles/sum.h"
 KINDS = [*TYPES, "conv -M 0", "convfp16 -U fp8 -R fp8 -T bf8"]
 LAYER = "-n 4 -c 64 -H 12 -W 12 -k 8 -p 1 -q 1"
 LONG = "-n 32 -c 2 -H 58 -W 58 -k 4 -F 4"  # 100,352 terms
@@ -40,15 +40,15 @@ def test_zeros(mdriver):
 @pytest.mark.thorough
 def test_16_bit_accumulation(mdriver):
     narrow = [
-        (ARITHMETIC, "return math::fma(a, b, sum);", "return rounded<fp16>(math::fma(a, b, sum));"),
-        (ARITHMETIC, "return u32(a * b) + u32(sum);", "return short(a * b + sum);"),
+        (SUM, "return math::fma(a, b, sum);", "return rounded<fp16>(math::fma(a, b, sum));"),
+        (SUM, "return u32(a * b) + u32(sum);", "return short(a * b + sum);"),
     ]
     lines = [f"{kind} {LAYER} -k 64 -F 1" for kind in KINDS]
     assert outcome(mdriver.patched(*narrow), lines) == ["failed"] * len(lines)
 
 
 def test_tf32_or_an_omitted_cast_where_it_was_not_asked_for(mdriver):
-    always_tf32 = (ARITHMETIC, "if constexpr (SAME<As, T>) return stored;", "if (1) return rounded<tf32>(stored);")
+    always_tf32 = (SUM, "if constexpr (SAME<As, T>) return stored;", "if (1) return rounded<tf32>(stored);")
     lines = [f"conv {LAYER} -F {bit} {flags}" for flags in ("", "-M 0", "-U bf16 -T bf16") for bit in (1, 4)]
     assert outcome(mdriver.patched(always_tf32), lines) == ["failed"] * 2 + ["passed"] * 2 + ["failed"] * 2
 

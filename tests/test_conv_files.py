@@ -67,7 +67,7 @@ def test_a_share_of_subnormals(mdriver):
     (tensors,) = driver.dumps([line])
     assert all(0.25 < np.mean((abs(tensors[name]) < 2**-14) & (tensors[name] != 0)) < 0.35 for name in ("w", "dy"))
     flushes = (
-        "kernels/conv/arithmetic.h",
+        "kernels/tiles/sum.h",
         "return stored;",
         "return float(stored) * (1.0f * stored * stored >= 0x1p-28f);",
     )

@@ -156,7 +156,7 @@ def test_a_lost_term_fails_in_each_type(mdriver):
     ("edit", "lines"),
     [
         ((RESULT, "math::fma(beta,", "math::fma(1.0f,"), in_every_type(SMALL + " -B 0.9 -A 50")),
-        ((DIRECT, "math::fma(of_a[", "math::fma(1.00002f * of_a["), [SMALL.format("")]),
+        ((DIRECT, "math::fma(factor,", "math::fma(1.00002f * factor,"), [SMALL.format("")]),
         ((DIRECT, "total += sum;", "total = rounded<TYPE>(total + sum);"), ["gemmfp16 -m 24 -n 40 -k 4000"]),
         ((DIRECT, "Offset term = 0;", "Offset term = offset == 3;"), ["gemmfp16 -m 2 -n 2 -k 400000"]),
     ],

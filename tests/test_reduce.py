@@ -111,7 +111,7 @@ def test_a_search_and_more_than_2_to_the_31_elements(mdriver):
 @pytest.mark.parametrize("suffix", ["bfp16", *(pytest.param(s, marks=THOROUGH) for s in ("", "fp16", "fp64"))])
 def test_planted_faults_fail(mdriver, suffix):
     edits = [
-        (KERNEL, "int(RAGGED ? i : 0))", "int(RAGGED ? i : 0) && (SELECTS || position + i + thread_index() != 0))"),
+        (KERNEL, "if (i < count) slots[", "if (i < count && (SELECTS || position + i + thread_index() != 0)) slots["),
         (PARTIAL, "other.position < position", "other.position > position"),
     ]
     lines = ["-D 1000000 -R 0", "-D 100,4096 -R 1 -O 3 -I 1"]

@@ -43,7 +43,7 @@ def test_it_is_pytorchs_in_float64(mdriver, torch):
 def test_every_kind_of_tiling(mdriver, wave):
     lines = [
         f"softmaxfp16 {rows(300, 10)} -F 1",  # staged
-        f"softmaxbfp16 {rows(50, 197)} -B 1 -F 2",  # loose elements, and several rows in a wave
+        f"softmaxbfp16 {rows(50, 259)} -B 1 -F 2",  # loose elements, and several rows in a wave
         f"softmaxfp16 {rows(9, 50257)} -F 1",  # the same in a team
         f"softmax {rows(3, 70001)} -F 1 --solver solo",
         "softmaxfp16 -n 3 -c 150 -H 6 -W 12 -a 2 -F 1",  # packs across rows

@@ -16,6 +16,7 @@
 //   await_previous_launch()           in an EarlyLaunch: until the one before has ended, and its results are visible
 //   GRID_CONSTANT                     marks a kernel's parameter that is read in place, never copied
 //   opaque(word)                      hides a value's origin from the optimiser
+//   together(a, b)                    on AMD, keeps the compiler from putting off one of two results
 //   half_to_float, floats_to_halves, floats_to_bfloats     rounding to nearest even
 //   math::fma, rsqrt, exp, log
 //   math::sqrt, abs                   of a float or a double
@@ -39,6 +40,8 @@ using u64 = unsigned long long;
 #define KERNEL(threads) extern "C" __global__ void __launch_bounds__(threads)
 // On NVIDIA this also limits the registers, so that `resident` blocks fit a compute unit. AMD's compiler is left free.
 #define KERNEL_RESIDENT(threads, resident) extern "C" __global__ void RESIDENT_BOUNDS(threads, resident)
+// For a function that a constant outside all kernels may call, which clang counts as the host's.
+#define CONSTEXPR __host__ DEVICE constexpr
 #define UNROLL _Pragma("unroll")
 #define NO_UNROLL _Pragma("unroll 1")
 

@@ -11,10 +11,10 @@ constexpr u32 RANK = 4;
 using Index = Choose<WIDE, long long, int>;
 using Count = Choose<WIDE, u64, u32>;  // divides faster
 
-DEVICE constexpr Index lesser(Index a, Index b) { return a < b ? a : b; }
-DEVICE constexpr Index greater(Index a, Index b) { return a < b ? b : a; }
-DEVICE constexpr Index floor_div(Index a, Index b) { return a >= 0 ? a / b : (a - b + 1) / b; }
-DEVICE constexpr Index ceil_div(Index a, Index b) { return floor_div(a + b - 1, b); }
+CONSTEXPR Index lesser(Index a, Index b) { return a < b ? a : b; }
+CONSTEXPR Index greater(Index a, Index b) { return a < b ? b : a; }
+CONSTEXPR Index floor_div(Index a, Index b) { return a >= 0 ? a / b : (a - b + 1) / b; }
+CONSTEXPR Index ceil_div(Index a, Index b) { return floor_div(a + b - 1, b); }
 
 // Removes the lowest digit from a number, and returns it.
 DEVICE Index take_digit(Count& number, Count base) {
@@ -26,27 +26,27 @@ DEVICE Index take_digit(Count& number, Count base) {
 struct Point {
     Index along[RANK];
 
-    DEVICE constexpr Index& operator[](u32 axis) { return along[axis]; }
-    DEVICE constexpr Index operator[](u32 axis) const { return along[axis]; }
-    DEVICE constexpr Index volume() const { return along[0] * along[1] * along[2] * along[3]; }
+    CONSTEXPR Index& operator[](u32 axis) { return along[axis]; }
+    CONSTEXPR Index operator[](u32 axis) const { return along[axis]; }
+    CONSTEXPR Index volume() const { return along[0] * along[1] * along[2] * along[3]; }
 };
 
-template <class Coordinate> DEVICE constexpr Point point_of(Coordinate f) { return {f(0), f(1), f(2), f(3)}; }
+template <class Coordinate> CONSTEXPR Point point_of(Coordinate f) { return {f(0), f(1), f(2), f(3)}; }
 
 struct Axis {
     Index cells, windows, size, stride, pad;
 
-    DEVICE constexpr Index sources() const { return BACKWARD ? windows : cells; }
-    DEVICE constexpr Index targets() const { return BACKWARD ? cells : windows; }
-    DEVICE constexpr Index start(Index window) const { return window * stride - pad; }
-    DEVICE constexpr bool meets_padding() const { return pad > 0 || start(windows - 1) + size > cells; }
-    DEVICE constexpr bool has_empty_windows() const { return pad >= size || start(windows - 1) >= cells; }
+    CONSTEXPR Index sources() const { return BACKWARD ? windows : cells; }
+    CONSTEXPR Index targets() const { return BACKWARD ? cells : windows; }
+    CONSTEXPR Index start(Index window) const { return window * stride - pad; }
+    CONSTEXPR bool meets_padding() const { return pad > 0 || start(windows - 1) + size > cells; }
+    CONSTEXPR bool has_empty_windows() const { return pad >= size || start(windows - 1) >= cells; }
     DEVICE Index real_cells(Index window) const {
         return meets_padding() ? lesser(start(window) + size, cells) - greater(start(window), 0) : size;
     }
 };
 
-DEVICE constexpr Axis along(u32 axis) {
+CONSTEXPR Axis along(u32 axis) {
     constexpr Axis all[RANK] = {AXES};
     return all[axis];
 }

@@ -40,7 +40,7 @@ private:
     Index c, first;
 
     static DEVICE float* values() { return static_cast<float*>(dynamic_shared()); }
-    static DEVICE constexpr Index step(u32 axis) { return (axis == HEIGHT ? PITCH : 1) * (PLANES_LAST ? PLANES : 1); }
+    static CONSTEXPR Index step(u32 axis) { return (axis == HEIGHT ? PITCH : 1) * (PLANES_LAST ? PLANES : 1); }
 };
 
 using Row = Line<WIDTH>;

@@ -13,6 +13,7 @@ from mdriver.ops.pool import Axis
 
 _LONGEST = 16
 _MOST_UNROLLED = 6000  # instructions
+_MOST_LOADED = 320  # words. Of an unrolled patch, AMD's compiler starts more loads than it has registers for
 
 
 class Reach(NamedTuple):
@@ -109,7 +110,10 @@ class Patch:
 
     @property
     def rolled(self) -> bool:
-        return self.instructions > _MOST_UNROLLED
+        geometry, problem = self.geometry, self.geometry.problem
+        sizes = [problem.dtype.size, geometry.mask_type.size if problem.backward and problem.positions else 0]
+        words = self.loads * sum(ceil_div(self.vector * size, 4) for size in sizes)
+        return self.instructions > _MOST_UNROLLED or words > _MOST_LOADED
 
     @property
     def chain(self) -> int:

@@ -20,7 +20,9 @@ struct Pooled {
         if (!SELECTS) return {value + later.value, 0};
         if (!HAS_MASK) return {math::max(value, later.value), 0};
         const bool wins = later.value > value;
-        return {wins ? later.value : value, wins ? later.position : position};
+        Pooled first = {wins ? later.value : value, wins ? later.position : position};
+        together(first.value, first.position);  // or the comparisons pile up in scalar registers, which spill
+        return first;
     }
 
     // For two whose cells interleave.

@@ -9,32 +9,32 @@ struct Reach {
     Index patch;
 
     // Backward, a patch is either whole strides, or `shared`: so short that all its cells lie in the same windows.
-    DEVICE constexpr bool shared() const {
+    CONSTEXPR bool shared() const {
         return BACKWARD && (patch % axis.stride || one_window() || (patch == 1 && longest() > axis.windows));
     }
-    DEVICE constexpr bool one_window() const { return axis.windows == 1 && axis.size - axis.pad >= axis.cells; }
+    CONSTEXPR bool one_window() const { return axis.windows == 1 && axis.size - axis.pad >= axis.cells; }
 
-    DEVICE constexpr Index patches() const { return ceil_div(axis.targets(), patch); }
-    DEVICE constexpr Index first(Index number) const {
+    CONSTEXPR Index patches() const { return ceil_div(axis.targets(), patch); }
+    CONSTEXPR Index first(Index number) const {
         if (!BACKWARD) return axis.start(number * patch);
         if (!shared()) return number * (patch / axis.stride) + first_window(0);
         return one_window() ? 0 : Count(greater(number * patch + axis.pad - axis.size + axis.stride, 0)) / axis.stride;
     }
 
     // The first and the last source of a target.
-    DEVICE constexpr Index low(Index target) const {
+    CONSTEXPR Index low(Index target) const {
         return !BACKWARD ? target * axis.stride : shared() ? 0 : first_window(target) - first_window(0);
     }
-    DEVICE constexpr Index high(Index target) const {
+    CONSTEXPR Index high(Index target) const {
         if (!BACKWARD) return low(target) + lesser(axis.size, axis.windows > 1 ? axis.size : axis.pad + axis.cells) - 1;
         return shared() ? lesser(longest(), axis.windows) - 1 : last_window(target) - first_window(0);
     }
-    DEVICE constexpr Index longest() const { return BACKWARD ? ceil_div(axis.size, axis.stride) : axis.size; }
-    DEVICE constexpr Index span() const { return high(patch - 1) + 1; }
-    DEVICE constexpr bool alike() const { return patch == 1 || shared(); }
+    CONSTEXPR Index longest() const { return BACKWARD ? ceil_div(axis.size, axis.stride) : axis.size; }
+    CONSTEXPR Index span() const { return high(patch - 1) + 1; }
+    CONSTEXPR bool alike() const { return patch == 1 || shared(); }
 
     // The most sources between the first and the last that so many patches in a row need.
-    DEVICE constexpr Index extent(Index count) const {
+    CONSTEXPR Index extent(Index count) const {
         return shared() ? (count * patch + axis.size - 2) / axis.stride + 1 : first(count - 1) - first(0) + span();
     }
 
@@ -50,11 +50,11 @@ struct Reach {
         return (patches() - 1) * patch + target < axis.targets() || number * patch + target < axis.targets();
     }
 
-    DEVICE constexpr Index first_window(Index cell) const {
+    CONSTEXPR Index first_window(Index cell) const {
         return ceil_div(cell + axis.pad - axis.size + 1, axis.stride);
     }
-    DEVICE constexpr Index last_window(Index cell) const { return (cell + axis.pad) / axis.stride; }
+    CONSTEXPR Index last_window(Index cell) const { return (cell + axis.pad) / axis.stride; }
 };
 
-DEVICE constexpr Reach reach(u32 axis) { return {along(axis), Point{PATCH}[axis]}; }
-DEVICE constexpr Point patches() { return point_of([](u32 axis) { return reach(axis).patches(); }); }
+CONSTEXPR Reach reach(u32 axis) { return {along(axis), Point{PATCH}[axis]}; }
+CONSTEXPR Point patches() { return point_of([](u32 axis) { return reach(axis).patches(); }); }

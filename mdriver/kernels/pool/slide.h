@@ -3,7 +3,7 @@
 
 #include "reach.h"
 
-#define UNROLL_SOURCES _Pragma("unroll (ROLLED && AXIS + 1 < RANK ? 1 : ROLLED ? 8 : 1024)")
+#define UNROLL_SOURCES _Pragma("unroll ROLLED && AXIS + 1 < RANK ? 1 : ROLLED ? 8 : 1024")
 
 // Hands `sink` each target that has sources, with their sum or maximum. That takes about three steps for each source,
 // however long the windows are: the sources are cut into blocks of the longest window, so that any window is the tail

@@ -5,8 +5,8 @@
 #include "reach.h"
 #include "vector.h"
 
-DEVICE constexpr Point tile() { return {TILE}; }  // in patches
-DEVICE constexpr Point tiles() { return point_of([](u32 axis) { return ceil_div(patches()[axis], tile()[axis]); }); }
+CONSTEXPR Point tile() { return {TILE}; }  // in patches
+CONSTEXPR Point tiles() { return point_of([](u32 axis) { return ceil_div(patches()[axis], tile()[axis]); }); }
 
 // A run is a part of this axis, and the whole of all later ones.
 constexpr u32 CUT = tiles()[3] > 1 ? 3 : tiles()[2] > 1 ? 2 : tiles()[1] > 1 ? 1 : 0;
@@ -16,23 +16,23 @@ using Chunk = Vector<u32, 4>;
 template <class T, bool OF_SOURCES> struct StageShape {
     static constexpr Index PER_CHUNK = sizeof(Chunk) / sizeof(T);
 
-    static DEVICE constexpr Index length(u32 axis) {
+    static CONSTEXPR Index length(u32 axis) {
         return OF_SOURCES ? along(axis).sources() : along(axis).targets();
     }
-    static DEVICE constexpr Index extent(u32 axis) {
+    static CONSTEXPR Index extent(u32 axis) {
         const Index needed = OF_SOURCES ? reach(axis).extent(tile()[axis]) : tile()[axis] * reach(axis).patch;
         return tiles()[axis] > 1 ? lesser(needed, length(axis)) : length(axis);
     }
-    static DEVICE constexpr Strides in_memory() {
+    static CONSTEXPR Strides in_memory() {
         Point strides = {0, 0, 0, CHANNELS};
         for (u32 axis = RANK - 1; axis > 0; --axis) strides[axis - 1] = strides[axis] * length(axis);
         return {strides, 1};
     }
-    static DEVICE constexpr bool aligned() { return in_memory().axes[CUT] % PER_CHUNK == 0; }
-    static DEVICE constexpr Index run_chunks() {
+    static CONSTEXPR bool aligned() { return in_memory().axes[CUT] % PER_CHUNK == 0; }
+    static CONSTEXPR Index run_chunks() {
         return ceil_div(extent(CUT) * in_memory().axes[CUT] + (aligned() ? 0 : PER_CHUNK - 1), PER_CHUNK);
     }
-    static DEVICE constexpr Strides in_stage() {
+    static CONSTEXPR Strides in_stage() {
         Strides strides = in_memory();
         Index taken = (run_chunks() + 1) * PER_CHUNK;
         for (int axis = CUT - 1; axis >= 0; --axis) {
@@ -41,8 +41,8 @@ template <class T, bool OF_SOURCES> struct StageShape {
         }
         return strides;
     }
-    static DEVICE constexpr Point runs() { return point_of([](u32 axis) { return axis < CUT ? extent(axis) : 1; }); }
-    static DEVICE constexpr Index room() {
+    static CONSTEXPR Point runs() { return point_of([](u32 axis) { return axis < CUT ? extent(axis) : 1; }); }
+    static CONSTEXPR Index room() {
         return CUT ? ceil_div(in_stage().axes[0] * extent(0), PER_CHUNK) : run_chunks();
     }
 };

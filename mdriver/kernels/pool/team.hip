@@ -7,10 +7,10 @@
 using Loaded = Pack<TYPE, VECTOR * RUN>;
 struct Results { Pooled of[VECTOR]; };
 
-DEVICE constexpr Point windows() { return point_of([](u32 axis) { return along(axis).windows; }); }
+CONSTEXPR Point windows() { return point_of([](u32 axis) { return along(axis).windows; }); }
 
 // The loads that cover any window's cells. Along the width they are aligned, and so may begin ahead of it.
-DEVICE constexpr Point loads() {
+CONSTEXPR Point loads() {
     Point counts = point_of([](u32 axis) { return lesser(along(axis).size, along(axis).cells); });
     counts[3] = ceil_div(counts[3] + (ALIGNED ? 0 : RUN - 1), RUN);
     return counts;

@@ -35,10 +35,12 @@ public:
     }
 
     DEVICE Vector<IN_T, V> elements() const {
+        // By value: a choice between two places in the array would move it out of the registers.
+        const auto choose = [](bool skips, u32 later, u32 own) { return skips ? later : own; };
         u32 words[8];
         UNROLL for (u32 i = 0; i < 4; ++i) words[i] = low.of[i], words[i + 4] = high.of[i];
-        UNROLL for (u32 i = 0; i < 6; ++i) words[i] = skipped & 8 ? words[i + 2] : words[i];
-        UNROLL for (u32 i = 0; i < 5; ++i) words[i] = skipped & 4 ? words[i + 1] : words[i];
+        UNROLL for (u32 i = 0; i < 6; ++i) words[i] = choose(skipped & 8, words[i + 2], words[i]);
+        UNROLL for (u32 i = 0; i < 5; ++i) words[i] = choose(skipped & 4, words[i + 1], words[i]);
         Words cut;
         UNROLL for (u32 i = 0; i < 4; ++i) cut.of[i] = (u64(words[i + 1]) << 32 | words[i]) >> (skipped & 2) * 8;
         return bit_cast<Vector<IN_T, V>>(cut);

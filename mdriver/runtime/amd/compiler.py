@@ -22,6 +22,7 @@ class AmdCompiler(Compiler):
             *("-x", "hip", "--cuda-device-only", "-nogpuinc", "-nogpulib", f"--offload-arch={arch}"),
             *("-std=c++17", "-O3", "-fno-strict-aliasing"),
             "-nostdinc",  # or whether a kernel builds would depend on the machine's headers
+            "-mllvm=-pragma-unroll-threshold=262144",  # or a long loop stays one, and its arrays go to scratch
             "-mcode-object-version=5",  # the newest that ROCm 6.3 loads
         )
 

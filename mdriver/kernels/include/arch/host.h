@@ -41,6 +41,7 @@ DEVICE u64 clock_ns() {
     return now[0] * 1000000000ull + now[1];
 }
 DEVICE void opaque(u32&) {}
+template <class A, class B> DEVICE void together(A&, B&) {}
 
 namespace math {
 DEVICE float rsqrt(float value) { return 1.0f / __builtin_sqrtf(value); }
