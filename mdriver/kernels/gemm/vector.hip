@@ -13,6 +13,7 @@ public:
           next(operand.at<ALONG_TERMS>(job.batch, first_line + line_of(0), job.first_term + term_of(0))) {}
 
     DEVICE void fetch(u32 terms_left) {
+        if constexpr (TURNS > 8) opaque(lines);  // or a mask for each turn is kept, and AMD's scalar registers spill
         deal([&](u32 turn) {
             const bool exists = (line_of(turn) < lines) & (term_of(turn) < terms_left);
             held[turn] = exists ? Run::load(next + Offset(turn * AT_ONCE * pitch)) : Run{};
@@ -37,7 +38,7 @@ private:
     static_assert(TILE_THREADS % FAST == 0);
 
     const Offset pitch;
-    const u32 lines;
+    u32 lines;
     const TYPE* next;
     Run held[TURNS];
 

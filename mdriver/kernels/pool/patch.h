@@ -76,8 +76,9 @@ private:
     // Each window's gradient goes to the cell that its mask names.
     template <u32 AXIS> DEVICE void route(Point s, bool exists, Results<0>& sums) const {
         if constexpr (AXIS < RANK) {
-            UNROLL_SOURCES for (Index at = 0; at < reach(AXIS).span(); ++at)
+            for_each_source<AXIS, 0>([&](Index at) {
                 route<AXIS + 1>(moved(s, AXIS, at), exists & reach(AXIS).has_source(number[AXIS], at), sums);
+            });
         } else {
             const Channels loaded = exists ? Channels::load(source.at(s)) : Channels{};
             u32 dy[VECTOR];  // widened once, not under each of the conditions below

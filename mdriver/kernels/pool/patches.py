@@ -13,7 +13,7 @@ from mdriver.ops.pool import Axis
 
 _LONGEST = 16
 _MOST_UNROLLED = 6000  # instructions
-_MOST_LOADED = 320  # words. Of an unrolled patch, AMD's compiler starts more loads than it has registers for
+_MOST_LOADED = 192  # words. Of an unrolled patch, AMD's compiler starts more loads than it has registers for
 
 
 class Reach(NamedTuple):

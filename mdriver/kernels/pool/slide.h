@@ -3,7 +3,14 @@
 
 #include "reach.h"
 
-#define UNROLL_SOURCES _Pragma("unroll ROLLED && AXIS + 1 < RANK ? 1 : ROLLED ? 8 : 1024")
+// Visits the sources from FIRST on. A ROLLED patch has loops, of which the innermost starts a few loads at a time.
+template <u32 AXIS, Index FIRST, class Visit> DEVICE void for_each_source(Visit visit) {
+    constexpr Index END = reach(AXIS).span(), AT_ONCE = AXIS + 1 < RANK ? 1 : 8;
+    constexpr Index REST = ROLLED ? END - (END - FIRST) % AT_ONCE : FIRST;
+    NO_UNROLL for (Index s = FIRST; s < REST; s += AT_ONCE)
+        UNROLL for (Index i = 0; i < AT_ONCE; ++i) visit(s + i);
+    UNROLL for (Index s = REST; s < END; ++s) visit(s);
+}
 
 // Hands `sink` each target that has sources, with their sum or maximum. That takes about three steps for each source,
 // however long the windows are: the sources are cut into blocks of the longest window, so that any window is the tail
@@ -13,7 +20,7 @@ template <u32 AXIS, class Source, class Sink> DEVICE void slide(Source source, S
     constexpr Reach r = reach(AXIS);
     if constexpr (r.alike()) {
         Value all = source(0);
-        UNROLL_SOURCES for (Index s = 1; s < r.span(); ++s) all = all.then(source(s));
+        for_each_source<AXIS, 1>([&](Index s) { all = all.then(source(s)); });
         UNROLL for (Index t = 0; t < r.patch; ++t) sink(t, all);
     } else {
         constexpr Index BLOCK = r.longest(), SHIFT = BLOCK - r.low(r.patch - 1) % BLOCK;
