@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from mdriver.kernels.rows.tiling import Style
+from mdriver.kernels.rows.tiling import WIDEST, Style
 from mdriver.ops.softmax import Softmax
 from mdriver.runtime.device import DeviceInfo
 
@@ -35,23 +35,32 @@ def _adjacent(problem: Softmax, device: DeviceInfo) -> Style:
     def holding(share: int, crowd: int, most_threads: int = 512) -> Style:
         return Style(share // cell, crowd, share // cell, most_threads=most_threads, loosens=length > 256)
 
-    if length * cell <= 16 * _KIB and inputs_of(problem) == 1:
+    row_bytes = length * cell
+    if row_bytes <= (64 if problem.backward else 16 * _KIB):
         return holding(32, crowd=2048)
-    if length * cell <= 32 * _KIB:
+    if row_bytes <= 32 * _KIB:
         return holding(64, crowd=1536)
-    if length * cell <= 64 * _KIB:
+    if row_bytes <= 64 * _KIB:
         return holding(128, crowd=1024)
-    if length * cell > 64 * _KIB * device.largest_team:
+    if row_bytes > 64 * _KIB * device.largest_team:
         return holding(256, crowd=512)
+    if cell == 2 and 256 * _KIB < row_bytes <= 32 * _KIB * device.largest_team:  # with 128 floats, a wide team spills
+        return holding(128, crowd=1024, most_threads=256)
+    if cell == 4 and not problem.backward and row_bytes > 2048 * _KIB:
+        return holding(384, crowd=512, most_threads=256)
     return holding(256, crowd=768 if cell >= 4 else 512, most_threads=256)
 
 
 def _strided(problem: Softmax) -> Style:
-    cell = _cell_bytes(problem)
-    if problem.rows.stride % 2 == 0:
-        return Style(
-            256 // cell, 512, 64 // cell, threads=256, across=16 // problem.dtype.size // (2 - problem.backward)
-        )
+    cell, widest = _cell_bytes(problem), WIDEST // problem.dtype.size
+
+    def holding(share: int, crowd: int, across: int = 1, line: int = 128) -> Style:
+        return Style(share // cell, crowd, 64 // cell, threads=256, line=line, across=across)
+
+    if problem.rows.stride % 2:
+        return holding(128, crowd=768, line=32) if problem.backward else holding(64, crowd=1024)
     if problem.backward:
-        return Style(128 // cell, 768, 64 // cell, threads=256, line=32)
-    return Style(64 // cell, 1024, 64 // cell, threads=256)
+        return holding(256, crowd=512, across=widest)
+    if problem.rows.length <= 512:
+        return holding(128, crowd=768, across=widest // 2)
+    return holding(256, crowd=512, across=widest, line=64 if cell == 2 else 128)
