@@ -108,7 +108,8 @@ class Driver:
         """With these faults planted, every pass of every line is found wrong."""
         result = self.patched(*edits).batch(lines, options)
         assert result.code == 1 and len(result.records) >= len(lines), result.err
-        assert [record["command"] for record in result.records if record["status"] != "failed"] == []
+        missed = [(record["command"], record["status"]) for record in result.records if record["status"] != "failed"]
+        assert not missed, missed
         return result.records
 
     def assert_all_refused(self, causes, status="invalid"):

@@ -48,7 +48,7 @@ def test_every_kind_of_tiling(mdriver, wave):
         f"softmax {rows(3, 70001)} -F 1 --solver solo",
         "softmaxfp16 -n 3 -c 150 -H 6 -W 12 -a 2 -F 1",  # packs across rows
         "softmax -n 2 -c 3000 -H 2 -W 6 -F 1",  # the same in a team
-        "softmaxfp16 -n 2 -c 5000 -H 2 -W 4 -F 2 --solver solo",
+        "softmaxfp16 -n 2 -c 9000 -H 2 -W 4 -F 2 --solver solo",
     ]
     variants = [r["variant"] for r in mdriver.env(MDRIVER_CPU_WAVE=wave).assert_all_pass(lines, f"{QUICKLY} -~ 2")]
     assert variants[0]["staged"] and all(v["loose"] for v in variants[1:4]) and all(v["vec"] > 1 for v in variants[4:])
