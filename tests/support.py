@@ -100,8 +100,9 @@ class Driver:
     def assert_every_pass(self, lines, options=""):
         """For lines that may have several."""
         result = self.batch(lines, options)
-        assert (result.code, result.err) == (0, "")
-        assert len(result.records) >= len(lines) and {record["status"] for record in result.records} == {"passed"}
+        others = [(r["command"], r["status"], r["message"]) for r in result.records if r["status"] != "passed"]
+        assert (result.code, result.err, others) == (0, "", []), (result.err, others)
+        assert len(result.records) >= len(lines)
         return result.records
 
     def assert_caught(self, edits, lines, options="-- -i 1"):

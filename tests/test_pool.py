@@ -1,6 +1,7 @@
 """pool: its results against PyTorch in float64, and planted faults."""
 
 import math
+import re
 
 import numpy as np
 import pytest
@@ -96,14 +97,16 @@ test_many_problems = pytest.mark.gpu_only(any_problems(12))
 
 
 @pytest.mark.gpu_only
-@pytest.mark.parametrize("solver", ["", "--solver torch"])
-def test_the_wider_list(mdriver, torch, solver):
-    mdriver.assert_every_pass(config_lines("pool.txt"), f"{solver} {QUICKLY}")
+def test_the_wider_list(mdriver):
+    mdriver.assert_every_pass(config_lines("pool.txt"), QUICKLY)
 
 
 @pytest.mark.thorough
 def test_pytorch_passes(mdriver, torch):
-    mdriver.assert_every_pass(config_lines("pool.txt"), f"--solver torch {QUICKLY}")
+    lines = config_lines("pool.txt")
+    if mdriver.environment["MDRIVER_BACKEND"] != "cpu":  # PyTorch's own fault, which docs/ops/pool.md describes
+        lines = [f"{line} -F 1" if re.search(r",NHWC .*-p .*-m avg", line) else line for line in lines]
+    mdriver.assert_every_pass(lines, f"--solver torch {QUICKLY}")
 
 
 @pytest.mark.thorough

@@ -126,11 +126,7 @@ def test_faults_that_the_originals_data_hides(mdriver):
         (PARTIAL, "bit_cast<float>(!NAN_WINS", "bit_cast<float>(NAN_WINS"),
         (PARTIAL, "return math::abs(x)", "return x"),
         (PARTIAL, "return x * x", "return float(x) * float(x)"),
-        (
-            KERNEL,
-            "if (i < count) slots[",
-            "if (i < count && (OPERATION != PRODUCT || position + i + thread_index())) slots[",
-        ),
+        (KERNEL, "elements(), V, position", "elements(), V - (OPERATION == PRODUCT && !vector_of(pack)), position"),
         (KERNEL, "value + beta * old[turn]", "value + old[turn]"),
     ]
     lines = [f"reducefp16 -D 9000 -R 0 {flags}" for flags in ("-O 3 -N 1", "-O 3 -N 0", "-O 6", "-O 1")]

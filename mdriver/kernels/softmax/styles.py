@@ -36,6 +36,8 @@ def _adjacent(problem: Softmax, device: DeviceInfo) -> Style:
         return Style(share // cell, crowd, share // cell, most_threads=most_threads, loosens=length > 256)
 
     row_bytes = length * cell
+    if row_bytes <= 16:
+        return holding(16, crowd=2048)
     if row_bytes <= (64 if problem.backward else 16 * _KIB):
         return holding(32, crowd=2048)
     if row_bytes <= 32 * _KIB:
@@ -44,7 +46,7 @@ def _adjacent(problem: Softmax, device: DeviceInfo) -> Style:
         return holding(128, crowd=1024)
     if row_bytes > 64 * _KIB * device.largest_team:
         return holding(256, crowd=512)
-    if cell == 2 and 256 * _KIB < row_bytes <= 32 * _KIB * device.largest_team:  # with 128 floats, a wide team spills
+    if cell == 2 and row_bytes <= 32 * _KIB * device.largest_team:  # 256 bytes would be 128 floats, which spill
         return holding(128, crowd=1024, most_threads=256)
     if cell == 4 and not problem.backward and row_bytes > 2048 * _KIB:
         return holding(384, crowd=512, most_threads=256)
