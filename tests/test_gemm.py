@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import HOPPER, TARGETS, config_lines, in_every_type
+from support import HOPPER, config_lines, in_every_type
 
 from mdriver.commands.request import read_request
 from mdriver.host_ref.gemm import GemmReference
@@ -211,14 +211,14 @@ def test_refusals(mdriver):
     mdriver.assert_all_refused(causes, "unsupported")
 
 
-@pytest.mark.parametrize("arch", [pytest.param(target, marks=thorough) for target in (TARGETS[0], "gfx1100")])
+@pytest.mark.parametrize("arch", [pytest.param(target, marks=thorough) for target in ("gfx90a", "gfx1100")])
 def test_amd_code_has_no_spills_at_odd_sizes(arch):
     from mdriver.runtime.amd import code_object
     from mdriver.runtime.amd.compiler import AmdCompiler
 
-    problem = problem_of("gemmfp16 -m 4001 -n 4003 -k 4005 -u 1 -B 1")
-    for name in ("matrix", "vector"):
-        kernel = solver_named(name).plan(problem, profile(arch, 64)).launches[-1].kernel
+    large, small = "gemmfp16 -m 4001 -n 4003 -k 4005 -u 1 -B 1", "gemm -m 67 -n 35 -k 77 -b 3 -v 1"
+    for name, line in [("matrix", large), ("vector", large), ("vector", small)]:
+        kernel = solver_named(name).plan(problem_of(line), profile(arch, 64)).launches[-1].kernel
         facts = code_object.describe(AmdCompiler(arch).compile(kernel)).kernel(kernel.name)
         assert (facts.vector_spills, facts.scalar_spills, facts.scratch_bytes) == (0, 0, 0)
 

@@ -14,14 +14,6 @@ using Offset = Choose<WIDE, u64, u32>;
 
 #define EACH_AXIS(axis) UNROLL for (u32 axis = 0; axis < 3; ++axis)
 
-// Keeps a value in a vector register, and what depends on it inside its loop. AMD has too few scalar registers for
-// three layouts and all that the compiler would work out from them in advance.
-DEVICE u32 per_lane(u32 value) {
-    opaque(value);
-    return value;
-}
-DEVICE u64 per_lane(u64 value) { return u64(per_lane(u32(value >> 32))) << 32 | per_lane(u32(value)); }
-
 DEVICE u32 take_digit(Offset& index, u32 base) {
     const u32 digit = index % base;
     index /= base;
@@ -92,8 +84,8 @@ struct Layout {
 
     DEVICE u32 lane_mask() const { return (1u << vector_bits) - 1; }
 
-    DEVICE void make_room() {
-        if constexpr (WIDE) EACH_AXIS(axis) strides[axis] = per_lane(strides[axis]);
+    template <bool CROWDED = WIDE> DEVICE void make_room() {
+        if constexpr (CROWDED) EACH_AXIS(axis) strides[axis] = per_lane(strides[axis]);
     }
 };
 

@@ -13,7 +13,7 @@ public:
           next(operand.at<ALONG_TERMS>(job.batch, first_line + line_of(0), job.first_term + term_of(0))) {}
 
     DEVICE void fetch(u32 terms_left) {
-        if constexpr (TURNS > 8) opaque(lines);  // or a mask for each turn is kept, and AMD's scalar registers spill
+        if constexpr (TURNS > 8) lines = per_lane(lines), pitch = per_lane(pitch);
         deal([&](u32 turn) {
             const bool exists = (line_of(turn) < lines) & (term_of(turn) < terms_left);
             held[turn] = exists ? Run::load(next + Offset(turn * AT_ONCE * pitch)) : Run{};
@@ -37,7 +37,7 @@ private:
     static constexpr u32 AT_ONCE = TILE_THREADS / FAST, TURNS = (SLOW + AT_ONCE - 1) / AT_ONCE;
     static_assert(TILE_THREADS % FAST == 0);
 
-    const Offset pitch;
+    Offset pitch;
     u32 lines;
     const TYPE* next;
     Run held[TURNS];

@@ -59,3 +59,11 @@ template <bool First, class A, class B> using Choose = typename Choice<First, A,
 
 template <class A, class B> constexpr bool SAME = false;
 template <class A> constexpr bool SAME<A, A> = true;
+
+// Keeps a value in a vector register, and what depends on it inside its loop. AMD has too few scalar registers for
+// all that the compiler would work out from a kernel's strides in advance.
+DEVICE u32 per_lane(u32 value) {
+    opaque(value);
+    return value;
+}
+DEVICE u64 per_lane(u64 value) { return u64(per_lane(u32(value >> 32))) << 32 | per_lane(u32(value)); }
