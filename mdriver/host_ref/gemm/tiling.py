@@ -80,7 +80,7 @@ class Tiling:
     @property
     def seconds(self) -> float:
         """Of the reference's part in the full check, roughly, on one core."""
-        return self._time_ns(self._sizes) / 1e9
+        return self._products_ns(self._sizes) / 1e9
 
     @property
     def blocks_in_a_matrix(self) -> int:
@@ -90,6 +90,11 @@ class Tiling:
         return list(map(ceil_div, self._lengths, sizes))
 
     def _time_ns(self, sizes: Sizes) -> float:
+        """With reading c, which in a narrow block of a wide matrix is a transfer for each row."""
+        blocks = math.prod(self._lengths[:3]) / math.prod(sizes[:3])
+        return self._products_ns(sizes) + blocks * reading_ns(self._problem.c, sizes[:3])
+
+    def _products_ns(self, sizes: Sizes) -> float:
         reading = reading_ns(self._problem.a, sizes.of_a) + reading_ns(self._problem.b, sizes.of_b)
         each = reading + math.prod(sizes[:3]) * (_SUM_NS + _PRODUCT_NS * sizes.terms)
         return each * math.prod(self._lengths) / math.prod(sizes)

@@ -36,6 +36,8 @@ def _plans(problem: Reduce, device: DeviceInfo) -> Iterator[Plan]:
     """The default first. Large blocks suit long loops, and small ones work in which the last merges weigh more."""
     cut = _steps(problem, Style(), device)[0].tiling.cut
     default = Style(threads=128 if cut.trips == 1 or (problem.positions and cut.tiles > 1) else 512)
+    if problem.positions and cut.tiles > 1 and cut.trips > 1 and cut.along_vectors:  # as in an argmax over a vocabulary
+        default = Style(threads=256, loads=8)
     choices = itertools.product((256, 128, 512), (4, 8), (16, 64), (1024, 2048, 8192))
     seen: set[Tiling] = set()
     for style in (default, *itertools.starmap(Style, choices)):
