@@ -34,10 +34,10 @@ def compiled(driver, lines, options="--arch gfx942"):
 def test_no_kernel_spills_or_exceeds_the_lds(hip, arch):
     smoke, solvers = ((ROOT / f"configs/{name}.txt").read_text().splitlines() for name in ("smoke", "solvers"))
     driver, rows = hip.env(ROCM_PATH=None, LD_LIBRARY_PATH=None).without("hip"), []
-    # It is the norms' code that depends most on the device's size.
-    norms = [line for line in smoke + solvers if re.match(r"\w*norm", line)]
-    others = [line for line in solvers if line not in norms]
-    for lines, sizes in ((norms, ""), (others, f"--compute-units {known_units(arch)[0]}")):
+    # Most ops' code depends on the device's size. A convolution's shapes are arguments.
+    sized = [line for line in smoke + solvers if not line.startswith("conv")]
+    convolutions = [line for line in solvers if line.startswith("conv")]
+    for lines, sizes in ((sized, ""), (convolutions, f"--compute-units {known_units(arch)[0]}")):
         rows += table(driver(f"compile - --arch {arch} -o k --strict {sizes}", stdin="\n".join(lines)).assert_passed())
     assert all((row["scratch"], row["spills"]) == ("0", "0") for row in rows)
     ops = {OP_OF[base_arg] for base_arg in supported_base_args()}

@@ -217,7 +217,7 @@ def test_refusals(mdriver):
     mdriver.assert_all_refused(causes, "unsupported")
 
 
-@pytest.mark.parametrize("arch", [pytest.param(target, marks=thorough) for target in ("gfx90a", "gfx1100")])
+@pytest.mark.parametrize("arch", [pytest.param(target, marks=thorough) for target in ("gfx90a", "gfx942", "gfx1100")])
 def test_amd_code_has_no_spills_at_odd_sizes(arch):
     from mdriver.runtime.amd import code_object
     from mdriver.runtime.amd.compiler import AmdCompiler
