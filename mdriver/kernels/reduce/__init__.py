@@ -32,15 +32,21 @@ class Fold(Solver[Reduce]):
         return list(_plans(problem, device))
 
 
-def _plans(problem: Reduce, device: DeviceInfo) -> Iterator[Plan]:
-    """The default first. Large blocks suit long loops, and small ones work in which the last merges weigh more."""
+def _default_style(problem: Reduce, device: DeviceInfo) -> Style:
+    """Large blocks suit long loops, and small ones work in which the last merges weigh more."""
     cut = _steps(problem, Style(), device)[0].tiling.cut
-    default = Style(threads=128 if cut.trips == 1 or (problem.positions and cut.tiles > 1) else 512)
-    if problem.positions and cut.tiles > 1 and cut.trips > 1 and cut.along_vectors:  # as in an argmax over a vocabulary
-        default = Style(threads=256, loads=8)
+    if cut.trips == 1:
+        return Style(threads=128)
+    if problem.positions and cut.tiles > 1:
+        return Style(threads=256, loads=8) if cut.along_vectors else Style(threads=128)
+    return Style(threads=512)
+
+
+def _plans(problem: Reduce, device: DeviceInfo) -> Iterator[Plan]:
+    """The default first."""
     choices = itertools.product((256, 128, 512), (4, 8), (16, 64), (1024, 2048, 8192))
     seen: set[Tiling] = set()
-    for style in (default, *itertools.starmap(Style, choices)):
+    for style in (_default_style(problem, device), *itertools.starmap(Style, choices)):
         first, *_ = steps = _steps(problem, style, device)
         if first.tiling not in seen and first.shared_bytes <= _MOST_SHARED:
             seen.add(first.tiling)
