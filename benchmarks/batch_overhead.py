@@ -12,13 +12,13 @@ import time
 import timeit
 from pathlib import Path
 
-from mdriver.commands.op import load_op
-from mdriver.commands.request import read_request
-from mdriver.harness.progress import no_progress
+from mdriver.base.progress import no_progress
+from mdriver.commands.lib.op import load_op
+from mdriver.commands.lib.request import read_request
 from mdriver.harness.record import Record
 from mdriver.harness.run import run_or_raise
 from mdriver.runtime.backends import open_device
-from mdriver.suite.session import device_request
+from mdriver.session.session import device_request
 
 COMMAND = "bnorm -n 2 -c 2 -H 2 -W 2 -m 1 -i 1 -V 0"
 

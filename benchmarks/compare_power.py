@@ -14,8 +14,8 @@ from itertools import permutations
 from pathlib import Path
 
 from mdriver.harness.record import Record
-from mdriver.suite.results.comparison import Comparison, Pair
-from mdriver.suite.results.reading import read_results
+from mdriver.results.comparison import Comparison, Pair
+from mdriver.results.reading import read_results
 
 HERE = Path(__file__).parent
 RUNS, SLOWDOWN, THRESHOLD, LEAST_MS = 5, 1.07, 0.05, 0.020

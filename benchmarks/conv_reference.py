@@ -7,11 +7,11 @@ import timeit
 
 import numpy as np
 
-from mdriver.commands.request import read_request
+from mdriver.commands.lib.request import read_request
 from mdriver.host_ref.conv import ConvReference
-from mdriver.host_ref.data import Array, numpy_type
-from mdriver.host_ref.reference import Window
-from mdriver.host_ref.workers import Workers
+from mdriver.host_ref.lib.data import Array, numpy_type
+from mdriver.host_ref.lib.reference import Window
+from mdriver.host_ref.lib.workers import Workers
 from mdriver.ops.conv import Conv
 
 CHANNELS_LAST = "-I NHWC -f NHWC -O NHWC"

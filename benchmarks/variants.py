@@ -10,17 +10,17 @@ import contextlib
 from dataclasses import replace
 from pathlib import Path
 
-from mdriver.commands.op import load_op
-from mdriver.commands.request import read_request
+from mdriver.base.progress import no_progress
+from mdriver.commands.lib.op import load_op
+from mdriver.commands.lib.request import read_request
 from mdriver.harness.bench import Bench
 from mdriver.harness.buffers import DeviceTensors
 from mdriver.harness.choice import applicable_solvers
 from mdriver.harness.floor import measure_floor
-from mdriver.harness.progress import no_progress
 from mdriver.harness.record import Record
 from mdriver.harness.settings import Job
 from mdriver.harness.timing import Timer
-from mdriver.host_ref.workers import Workers
+from mdriver.host_ref.lib.workers import Workers
 from mdriver.runtime.backends import open_device
 from mdriver.runtime.device import Device, DeviceRequest
 

@@ -23,11 +23,13 @@ __all__ = [
 if TYPE_CHECKING:
     from mdriver.api import CodeObject, Kernel, Launch, Plan, Solver, run
     from mdriver.api.conv import Convolution, Handle, TensorSpec
-    from mdriver.errors import MdriverError, RunError, UnsupportedError, UsageError
+    from mdriver.base.errors import MdriverError, RunError, UnsupportedError, UsageError
 else:
 
     def __getattr__(name: str) -> Any:
         if name not in __all__:
             raise AttributeError(f"module 'mdriver' has no attribute {name!r}")
-        modules = map(importlib.import_module, ("mdriver.errors", "mdriver.api", "mdriver.api.conv"))  # lightest first
+        modules = map(
+            importlib.import_module, ("mdriver.base.errors", "mdriver.api", "mdriver.api.conv")
+        )  # lightest first
         return next(getattr(module, name) for module in modules if hasattr(module, name))

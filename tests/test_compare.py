@@ -11,7 +11,7 @@ from support import SAMPLES, SMALL
 
 from mdriver.harness.noise import median_interval
 from mdriver.harness.record import Method, Record
-from mdriver.suite.results.change import change_between
+from mdriver.results.change import change_between
 
 HELD = {"clock": "events", "hold": "held", "cache": "warm", "graph": False}
 

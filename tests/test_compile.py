@@ -10,8 +10,8 @@ import pytest
 from hip_standin.rules import MACHINES
 from support import EXAMPLE, ROOT, SAMPLES, SMALL, TARGETS
 
-from mdriver.commands.op import load_op
-from mdriver.commands.request import supported_base_args
+from mdriver.commands.lib.op import load_op
+from mdriver.commands.lib.request import supported_base_args
 from mdriver.ops.base_args import OP_OF
 from mdriver.runtime.amd.targets import known_units
 

@@ -6,7 +6,7 @@ import pytest
 from conv_cases import CHANNELS_LAST
 from support import ROOT
 
-from mdriver.commands.request import read_request
+from mdriver.commands.lib.request import read_request
 
 MODELS = ROOT.parent / "shared/cases/models"
 THREE_D = "--conv_stride_d 1 --dilation_d 1 -l 1 -j 1 --spatial_dim 3 -m conv"

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import HOPPER, ROOT, TARGETS
 
-from mdriver.commands.request import read_request
+from mdriver.commands.lib.request import read_request
 from mdriver.kernels.conv import FALLBACK
 from mdriver.kernels.conv.matrix.hopper import Hopper
 from mdriver.kernels.conv.matrix.portable import Portable

@@ -10,10 +10,10 @@ from conv_cases import RESULTS, cases, in_memory
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mdriver.commands.request import read_request
+from mdriver.commands.lib.request import read_request
 from mdriver.host_ref.conv import ConvReference, tiling
-from mdriver.host_ref.reference import SCRATCH_BYTES
-from mdriver.host_ref.workers import Workers
+from mdriver.host_ref.lib.reference import SCRATCH_BYTES
+from mdriver.host_ref.lib.workers import Workers
 
 
 class Memory(dict):

@@ -7,7 +7,7 @@ import pytest
 from conv_cases import SMALL_CONV, cases
 from hypothesis import given, settings
 
-from mdriver.commands.request import read_request
+from mdriver.commands.lib.request import read_request
 
 NUMBER = r"\d+\.\d{6}"
 FIGURE = r"[\d.e+-]+"

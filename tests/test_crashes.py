@@ -68,7 +68,7 @@ def test_any_call_may_hang(hip, function):
 
 
 def test_a_runtime_that_hangs_as_it_starts(hip):
-    impatient = hip.patched(("suite/runner.py", "300.0", "2.0")).env(STANDIN_FAIL="hipStreamCreate:hang")
+    impatient = hip.patched(("session/runner.py", "300.0", "2.0")).env(STANDIN_FAIL="hipStreamCreate:hang")
     impatient(SMALL).assert_refused(4, "timed out after 2 s while starting")
     assert_nothing_is_left(hip)
 

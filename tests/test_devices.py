@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import pytest
 from support import SMALL, eventually, read_records
 
-from mdriver import machine
+from mdriver.base import machine
 from mdriver.harness.settings import Settings
 from mdriver.harness.timing import Timer
 from mdriver.runtime.turns import Turns

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import config_lines
 
-from mdriver.commands.request import read_request
+from mdriver.commands.lib.request import read_request
 
 OPS = ("activ", "tensorop", "dropout")
 SHAPE = "-n 3 -c 5 -H 17 -W 19"

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import config_lines, in_every_type
 
-from mdriver.commands.request import read_request
+from mdriver.commands.lib.request import read_request
 
 gpu, thorough = pytest.mark.gpu, pytest.mark.thorough
 FUSED = "kernels/conv/fused.h"

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import HOPPER, config_lines, in_every_type
 
-from mdriver.commands.request import read_request
+from mdriver.commands.lib.request import read_request
 from mdriver.host_ref.gemm import GemmReference
 from mdriver.host_ref.gemm.tiling import Tiling
 from mdriver.kernels.gemm import SOLVERS

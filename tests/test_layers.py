@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import ROOT
 
-from mdriver.commands.request import read_request, supported_base_args, syntax_of
-from mdriver.errors import MdriverError
+from mdriver.base.errors import MdriverError
+from mdriver.commands.lib.request import read_request, supported_base_args, syntax_of
 from mdriver.ops.base_args import OP_OF
 
 LAYERS = ("activ", "pool", "softmax", "lrn", "gemm", "tensorop", "reduce", "dropout", "CBAInfer")

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import ROOT, SMALL
 
-from mdriver.commands.request import read_request
-from mdriver.suite.logs import read_commands
+from mdriver.commands.lib.request import read_request
+from mdriver.logs import read_commands
 
 CASES = ROOT.parent / "shared/cases"
 PREFIX = "MIOpen(HIP): Command [LogCmdConvolution] ./bin/MIOpenDriver"

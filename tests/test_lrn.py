@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import config_lines, in_every_type
 
-from mdriver.commands.request import read_request
+from mdriver.commands.lib.request import read_request
 
 MS, NUMBER = r"\d+\.\d{6}", r"[\d.e+-]+"
 FORMULA, SLIDING = "kernels/lrn/formula.h", "kernels/lrn/sliding.hip"
@@ -25,7 +25,7 @@ def test_it_is_pytorchs_in_float64(mdriver, torch):
     """Backward runs alone. Small windows cut the slabs along both axes."""
     manners = ["-m cross -N 4 -A 0.01 -B 1.25 -K 2", "-m within -N 2", "-m within -N 20", "-m cross -N 41 -K 0"]
     lines = [f"lrn -n 2 -c 19 -H 11 -W 21 {manner} -F {direction}" for manner in manners for direction in (1, 2)]
-    dumps = mdriver.patched(("host_ref/reference.py", "1 << 17", "1 << 7")).dumps(lines, "-- -i 1")
+    dumps = mdriver.patched(("host_ref/lib/reference.py", "1 << 17", "1 << 7")).dumps(lines, "-- -i 1")
     for line, dump in zip(lines, dumps, strict=True):
         (p,), t = read_request(line.split()).problems, {name: torch.tensor(v).double() for name, v in dump.items()}
         exact = as_torch(torch, p, t["x"].requires_grad_())

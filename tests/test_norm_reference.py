@@ -46,7 +46,7 @@ def as_torch(torch, op, dumped, number, affine):
 @pytest.mark.parametrize("window", [pytest.param(17, marks=pytest.mark.thorough), 6])
 def test_every_op_pass_and_layout(mdriver, torch, window):
     """Backward runs alone, so its stored statistics are held against PyTorch's too. Small windows cut every row."""
-    driver = mdriver.patched(("host_ref/reference.py", "1 << 17", f"1 << {window}"))
+    driver = mdriver.patched(("host_ref/lib/reference.py", "1 << 17", f"1 << {window}"))
     passes = [
         (f"{line} -F {direction}", *meaning)
         for line, *meaning in PROBLEMS

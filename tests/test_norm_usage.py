@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from mdriver.commands.request import read_request
+from mdriver.commands.lib.request import read_request
 
 NUMBER = r"[\d.e+-]+"
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mdriver.commands.request import read_request
+from mdriver.commands.lib.request import read_request
 from mdriver.ops.pool import Axis
 
 NUMBER = r"[\d.e+-]+"

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import config_lines
 
-from mdriver.commands.request import read_request
+from mdriver.commands.lib.request import read_request
 from mdriver.ops.reduce import Operation
 
 KERNEL, PARTIAL = "kernels/reduce/reduce.hip", "kernels/reduce/partial.h"

@@ -64,7 +64,7 @@ def test_every_activation_in_every_pass_and_mode(mdriver, torch, mode, flags):
 
 
 def test_tensors_that_span_many_windows_and_bands(mdriver, torch):
-    small_pieces = mdriver.patched(("host_ref/reference.py", "1 << 17", "1 << 6"))
+    small_pieces = mdriver.patched(("host_ref/lib/reference.py", "1 << 17", "1 << 6"))
     shapes = [("-n 5 -c 7 -H 9 -W 11", 1), ("-n 3 -c 19 -H 12 -W 11 -L NHWC", 1), ("-n 2 -c 2 -H 50 -W 50 -L NHWC", 1)]
     shapes += [("-n 11 -c 3 -H 5 -W 5 -L NHWC", 0)]
     for flags in ("-r 1 -s 1", "-b 1 -s 1"):

@@ -7,7 +7,7 @@ import pytest
 from cases import TYPES
 from support import HOPPER, SMALL
 
-from mdriver import machine
+from mdriver.base import machine
 
 
 @pytest.fixture
@@ -79,7 +79,7 @@ def test_processors_without_avx2_convert_alike(mdriver):
 
 def test_kernels_compile_with_nvrtc():
     pytest.importorskip("cuda.bindings.nvrtc")
-    from mdriver.commands.request import read_request
+    from mdriver.commands.lib.request import read_request
     from mdriver.harness import selftest
     from mdriver.kernels import support
     from mdriver.kernels.bnorm import Stream, Team

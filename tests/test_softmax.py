@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import config_lines, in_every_type
 
-from mdriver.commands.request import read_request
+from mdriver.commands.lib.request import read_request
 
 QUICKLY = "--threads 5 -- -i 1"
 MS = r"\d+\.\d{6}"
@@ -22,7 +22,7 @@ def test_it_is_pytorchs_in_float64(mdriver, torch):
     """Backward runs alone, and many calls are timed. Small windows cut the rows."""
     manners = ["-a 0 -m 0 -L NHWC", "-a 1 -m 1", "-a 2 -m 1 -L NHWC -A -0.5 -B 2"]
     lines = [f"softmax -n 8 -c 9 -H 3 -W 4 {manner} -F {direction}" for manner in manners for direction in (1, 2)]
-    dumps = mdriver.patched(("host_ref/reference.py", "1 << 17", "1 << 6")).dumps(lines, "-- -i 3")
+    dumps = mdriver.patched(("host_ref/lib/reference.py", "1 << 17", "1 << 6")).dumps(lines, "-- -i 3")
     for line, dump in zip(lines, dumps, strict=True):
         (p,) = read_request(line.split()).problems
         t = {name: torch.tensor(array).double().flatten(1, 1 if p.over_channels else 3) for name, array in dump.items()}

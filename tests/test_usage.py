@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from support import SMALL
 
 from mdriver import __version__
-from mdriver.commands.request import read_request
-from mdriver.errors import MdriverError
+from mdriver.base.errors import MdriverError
+from mdriver.commands.lib.request import read_request
 
 ORIGINAL_FLAGS = (
     "forw F,back b,batchsize n,in_channels c,in_h H,in_w W,in_d D,layout L,alpha A,beta B,iter i,verify V,time t,"

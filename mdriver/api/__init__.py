@@ -4,15 +4,16 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from mdriver.commands.request import read_request
-from mdriver.errors import MdriverError, UsageError
+from mdriver.base.errors import MdriverError, UsageError
+from mdriver.commands.lib.request import read_request
+from mdriver.core.plan import Plan
+from mdriver.core.solver import Solver
 from mdriver.harness.record import Record
-from mdriver.ops.solver import Plan, Solver
+from mdriver.logs.shell import words_of
+from mdriver.results.writing import STDOUT
 from mdriver.runtime.launch import Launch
 from mdriver.runtime.source import CodeObject, Kernel
-from mdriver.suite.logs.shell import words_of
-from mdriver.suite.results.writing import STDOUT
-from mdriver.suite.session import open_session
+from mdriver.session.session import open_session
 
 __all__ = ["CodeObject", "Kernel", "Launch", "Plan", "Solver", "run"]
 

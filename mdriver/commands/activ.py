@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
-from mdriver.commands import lines
-from mdriver.commands.elementwise import differences, stats_lines
-from mdriver.commands.op import Op
+from mdriver.commands.lib import lines
+from mdriver.commands.lib.elementwise import differences, stats_lines
+from mdriver.commands.lib.op import Op
+from mdriver.core.flags import TIME, Values
 from mdriver.harness.op import Implementation, reference_in
 from mdriver.harness.record import Record
 from mdriver.kernels.elementwise import ActivStream
 from mdriver.ops.activ import Activ
-from mdriver.ops.flags import TIME, Values
-from mdriver.peers.activ import TorchActiv
+from mdriver.providers.torch.activ import TorchActiv
 
 
 def _timing_lines(problem: Activ, record: Record, flags: Values) -> Iterator[str]:

@@ -1,3 +1,3 @@
-from mdriver.commands.norm import norm_op
+from mdriver.commands.lib.norm import norm_op
 
 OP = norm_op("addlayernorm")

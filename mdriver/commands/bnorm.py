@@ -3,14 +3,14 @@
 import math
 from collections.abc import Iterator
 
-from mdriver.commands import lines, text
-from mdriver.commands.op import Op
+from mdriver.commands.lib import lines, text
+from mdriver.commands.lib.op import Op
+from mdriver.core.flags import TIME, Values
 from mdriver.harness.op import Implementation, reference_in
 from mdriver.harness.record import Record
 from mdriver.kernels.bnorm import SOLVERS
 from mdriver.ops.bnorm import BatchNorm
-from mdriver.ops.flags import TIME, Values
-from mdriver.peers.bnorm import TorchBatchNorm
+from mdriver.providers.torch.bnorm import TorchBatchNorm
 
 _STATISTICS = {
     "running_mean": "running mean",

@@ -3,18 +3,18 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from mdriver.commands import lines
 from mdriver.commands.conv import selection
 from mdriver.commands.conv.lines import find_line, solver_line
-from mdriver.commands.op import Op
+from mdriver.commands.lib import lines
+from mdriver.commands.lib.op import Op
+from mdriver.core.flags import TIME, Values
 from mdriver.harness.op import Implementation, reference_in
 from mdriver.harness.record import Record
 from mdriver.harness.settings import Job, Search, Settings
 from mdriver.kernels.cbainfer import SOLVERS
 from mdriver.ops.cbainfer import Fusion
-from mdriver.ops.epilogue import Norm
-from mdriver.ops.flags import TIME, Values
-from mdriver.peers.cbainfer import TorchFusion
+from mdriver.ops.lib.epilogue import Norm
+from mdriver.providers.torch.cbainfer import TorchFusion
 
 
 def _jobs(problems: Sequence[Fusion], settings: Settings, flags: Values, notes: list[str]) -> Iterator[Job]:

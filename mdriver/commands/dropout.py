@@ -3,16 +3,16 @@
 import statistics
 from collections.abc import Iterator
 
-from mdriver.commands import lines
-from mdriver.commands.op import Op
-from mdriver.commands.raw import RawFlags
+from mdriver.commands.lib import lines
+from mdriver.commands.lib.op import Op
+from mdriver.commands.lib.raw import RawFlags
+from mdriver.core.flags import TIME, Values
 from mdriver.harness.op import Implementation, reference_in
 from mdriver.harness.record import Record
 from mdriver.harness.settings import is_ours
 from mdriver.kernels.elementwise import DropoutStream
 from mdriver.ops.dropout import DUMP, Dropout
-from mdriver.ops.flags import TIME, Values
-from mdriver.peers.dropout import TorchDropout
+from mdriver.providers.torch.dropout import TorchDropout
 
 _FILES = RawFlags(DUMP, dumps={"x": "in", "dy": "dout"}, references={"y": "fwd_out_cpu", "dx": "bwd_out_cpu"})
 

@@ -3,15 +3,15 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from mdriver.commands import lines
-from mdriver.commands.op import Op
+from mdriver.commands.lib import lines
+from mdriver.commands.lib.op import Op
+from mdriver.core.flags import CHECK, TIME, Values
 from mdriver.harness.op import Implementation, reference_in
 from mdriver.harness.record import Record
 from mdriver.harness.settings import Find, Job, Search, Settings
 from mdriver.kernels.gemm import SOLVERS
-from mdriver.ops.flags import CHECK, TIME, Values
 from mdriver.ops.gemm import Gemm
-from mdriver.peers.gemm import TorchGemm
+from mdriver.providers.torch.gemm import TorchGemm
 
 
 def _jobs(problems: Sequence[Gemm], settings: Settings, flags: Values, notes: list[str]) -> Iterator[Job]:

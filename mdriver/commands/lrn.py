@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from mdriver.commands import lines
-from mdriver.commands.op import Op
+from mdriver.commands.lib import lines
+from mdriver.commands.lib.op import Op
+from mdriver.core.flags import TIME, Values
 from mdriver.harness.op import Implementation, reference_in
 from mdriver.harness.record import Record
 from mdriver.kernels.lrn import SOLVERS
-from mdriver.ops.flags import TIME, Values
 from mdriver.ops.lrn import THREADED, Lrn
-from mdriver.peers.lrn import TorchLrn
+from mdriver.providers.torch.lrn import TorchLrn
 
 
 def _timing_lines(problem: Lrn, record: Record, flags: Values) -> list[str]:

@@ -3,15 +3,15 @@
 import statistics
 from collections.abc import Iterator
 
-from mdriver.commands import lines
-from mdriver.commands.op import Op
-from mdriver.commands.raw import RawFlags
+from mdriver.commands.lib import lines
+from mdriver.commands.lib.op import Op
+from mdriver.commands.lib.raw import RawFlags
+from mdriver.core.flags import TIME, Values
 from mdriver.harness.op import Implementation, reference_in
 from mdriver.harness.record import Check, Record
 from mdriver.kernels.pool import SOLVERS
-from mdriver.ops.flags import TIME, Values
 from mdriver.ops.pool import FLAGS, Pool
-from mdriver.peers.pool import TorchPool
+from mdriver.providers.torch.pool import TorchPool
 
 _FILES = RawFlags(
     FLAGS["dump_root"],

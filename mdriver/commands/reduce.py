@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
-from mdriver.commands import lines
-from mdriver.commands.op import Op
-from mdriver.commands.raw import RawFlags
+from mdriver.commands.lib import lines
+from mdriver.commands.lib.op import Op
+from mdriver.commands.lib.raw import RawFlags
+from mdriver.core.flags import TIME, Values
 from mdriver.harness.op import Implementation, reference_in
 from mdriver.harness.record import Check, Record
 from mdriver.harness.settings import Settings
 from mdriver.kernels.reduce import Fold
-from mdriver.ops.flags import TIME, Values
 from mdriver.ops.reduce import FLAGS, Reduce
-from mdriver.peers.reduce import TorchReduce
+from mdriver.providers.torch.reduce import TorchReduce
 
 _RAW = RawFlags(
     FLAGS["dump_output"],

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from mdriver.commands import lines
-from mdriver.commands.op import Op
+from mdriver.commands.lib import lines
+from mdriver.commands.lib.op import Op
+from mdriver.core.flags import ITER, TIME, Values
 from mdriver.harness.op import Implementation, reference_in
 from mdriver.harness.record import Record
 from mdriver.kernels.softmax import SOLVERS
-from mdriver.ops.flags import ITER, TIME, Values
 from mdriver.ops.softmax import Softmax
-from mdriver.peers.softmax import TorchSoftmax
+from mdriver.providers.torch.softmax import TorchSoftmax
 
 
 def _timing_lines(problem: Softmax, record: Record, flags: Values) -> list[str]:

@@ -6,20 +6,21 @@ from typing import Generic
 
 import numpy as np
 
+from mdriver.base.progress import Counter, Progress
+from mdriver.core.plan import Call, Plan
+from mdriver.core.solver import P, Solver
+from mdriver.core.tensor import Role
 from mdriver.harness import raw_files
 from mdriver.harness.buffers import DeviceTensors
 from mdriver.harness.find import SolverChoice
 from mdriver.harness.noise import shortfall
-from mdriver.harness.progress import Counter, Progress
 from mdriver.harness.record import Check, Record
 from mdriver.harness.settings import Settings
 from mdriver.harness.timing import Timer, Timing
 from mdriver.harness.verification import Verifier
-from mdriver.host_ref.reference import Reference
-from mdriver.host_ref.workers import Workers
+from mdriver.host_ref.lib.reference import Reference
+from mdriver.host_ref.lib.workers import Workers
 from mdriver.kernels import support
-from mdriver.ops.solver import Call, P, Plan, Solver
-from mdriver.ops.tensor import Role
 from mdriver.runtime.device import Device, Work
 
 

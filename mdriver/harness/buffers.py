@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mdriver.base.integers import round_up
+from mdriver.core.plan import WORKSPACE
+from mdriver.core.tensor import Role, Tensor
 from mdriver.harness.record import Damage
-from mdriver.host_ref.data import Array, numpy_type
-from mdriver.host_ref.reference import Window, pieces
-from mdriver.integers import round_up
-from mdriver.ops.solver import WORKSPACE
-from mdriver.ops.tensor import Role, Tensor
+from mdriver.host_ref.lib.data import Array, numpy_type
+from mdriver.host_ref.lib.reference import Window, pieces
 from mdriver.runtime.device import Device
 
 # Around what kernels write: a NaN read from an input's guard and written on would not show against NaN.

@@ -7,12 +7,13 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Generic
 
-from mdriver.errors import MdriverError, UnsupportedError, UsageError, suggest
+from mdriver.base.errors import MdriverError, UnsupportedError, UsageError, suggest
+from mdriver.core.plan import Plan
+from mdriver.core.solver import P, Solver
 from mdriver.harness.op import Implementation
 from mdriver.harness.settings import ALL_SOLVERS, PORTABLE_SOLVERS, Tuning, names_a_file
 from mdriver.harness.solver_file import FileSolver, read_solver_file
 from mdriver.harness.tuning_db import Key, TuningDatabase
-from mdriver.ops.solver import P, Plan, Solver
 from mdriver.runtime.device import Device, DeviceInfo
 from mdriver.runtime.source import Kernel
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from mdriver.errors import UsageError
+from mdriver.base.errors import UsageError
+from mdriver.core.tensor import FP16, FP32, FP64, Tensor
 from mdriver.harness.record import Check, Element
-from mdriver.host_ref.data import Array, rounded
-from mdriver.host_ref.reference import Box, Place
-from mdriver.ops.tensor import FP16, FP32, FP64, Tensor
+from mdriver.host_ref.lib.data import Array, rounded
+from mdriver.host_ref.lib.reference import Box, Place
 
 _FEW_ELEMENTS = 16
 _LONG_CHAIN = 100_000

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from mdriver.errors import UsageError
-from mdriver.files import drafted, make_writable_folder
+from mdriver.base.errors import UsageError
+from mdriver.base.files import drafted, make_writable_folder
+from mdriver.core.tensor import FP32, FP64
 from mdriver.harness.buffers import DeviceTensors
-from mdriver.host_ref.boxes import read_box
-from mdriver.host_ref.data import numpy_type
-from mdriver.host_ref.reference import WINDOW_ELEMENTS, Box
-from mdriver.ops.tensor import FP32, FP64
+from mdriver.host_ref.lib.boxes import read_box
+from mdriver.host_ref.lib.data import numpy_type
+from mdriver.host_ref.lib.reference import WINDOW_ELEMENTS, Box
 
 _PIECE = 32 * WINDOW_ELEMENTS
 SCRATCH_BYTES = 3 * 4 * _PIECE

@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from typing import Generic
 
-from mdriver.errors import MdriverError, UnsupportedError
+from mdriver.base.errors import MdriverError, UnsupportedError
+from mdriver.core.plan import Plan
+from mdriver.core.solver import P, Solver
 from mdriver.harness.choice import RACE_SAMPLES, PlanChoice, applicable_solvers
 from mdriver.harness.op import Implementation
 from mdriver.harness.record import Record, Solution
 from mdriver.harness.settings import PORTABLE_SOLVERS, Find, Search, Settings, Tuning
 from mdriver.harness.tuning_db import Entry, Key, TuningDatabase
-from mdriver.ops.solver import P, Plan, Solver
 from mdriver.runtime.device import Device
 
 _CLOSE = 2.0  # a solver whose first sample is within this factor of the best one's is timed properly

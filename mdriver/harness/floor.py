@@ -1,12 +1,12 @@
 """The least time that a pass could take on this device."""
 
+from mdriver.base.integers import ceil_div
+from mdriver.core.problem import Problem, least_bytes, matrix_type
+from mdriver.core.tensor import FP32, MATRIX_TYPES, Role, Tensor
 from mdriver.harness.record import Record
 from mdriver.harness.timing import Timer
-from mdriver.host_ref.data import Distribution
-from mdriver.integers import ceil_div
+from mdriver.host_ref.lib.data import Distribution
 from mdriver.kernels import support
-from mdriver.ops.problem import Problem, least_bytes, matrix_type
-from mdriver.ops.tensor import FP32, MATRIX_TYPES, Role, Tensor
 from mdriver.runtime.device import Device
 
 

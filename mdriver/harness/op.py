@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic
 
+from mdriver.core.solver import P, Solver
 from mdriver.harness.settings import Settings
-from mdriver.ops.solver import P, Solver
 
 if TYPE_CHECKING:  # it imports NumPy, which only the process that runs problems should wait for
-    from mdriver.host_ref.reference import Reference
+    from mdriver.host_ref.lib.reference import Reference
 
 
 @dataclass(frozen=True)

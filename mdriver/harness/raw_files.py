@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from mdriver.errors import UsageError
-from mdriver.files import drafted
+from mdriver.base.errors import UsageError
+from mdriver.base.files import drafted
+from mdriver.core.tensor import FP32, FP64, INT32, Tensor
 from mdriver.harness.buffers import DeviceTensors
-from mdriver.host_ref.boxes import offsets_in
-from mdriver.host_ref.data import Array, numpy_type, rounded
-from mdriver.host_ref.reference import Box, Expect, Place, pieces
-from mdriver.ops.tensor import FP32, FP64, INT32, Tensor
+from mdriver.host_ref.lib.boxes import offsets_in
+from mdriver.host_ref.lib.data import Array, numpy_type, rounded
+from mdriver.host_ref.lib.reference import Box, Expect, Place, pieces
 
 _OPTION = "-o (--dump_output)"
 

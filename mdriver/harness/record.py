@@ -7,8 +7,8 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
-from mdriver.errors import MdriverError
-from mdriver.ops.problem import Problem, least_bytes
+from mdriver.base.errors import MdriverError
+from mdriver.core.problem import Problem, least_bytes
 
 FORMAT = 1
 SOUND = ("passed", "unverified")  # it ran, and is not known to be wrong

@@ -2,8 +2,12 @@
 
 import contextlib
 
-from mdriver import machine
-from mdriver.errors import RunError, StrayAccessError, explained, size_text
+from mdriver.base import machine
+from mdriver.base.errors import RunError, StrayAccessError, explained, size_text
+from mdriver.base.progress import Counter, Progress
+from mdriver.core.plan import Plan
+from mdriver.core.problem import Problem
+from mdriver.core.solver import P
 from mdriver.harness import buffers, dump, raw_files
 from mdriver.harness.bench import Bench, SpoiltBySearch, Stopwatch
 from mdriver.harness.buffers import DeviceTensors
@@ -11,14 +15,11 @@ from mdriver.harness.choice import applicable_solvers
 from mdriver.harness.find import SolverChoice, name_in
 from mdriver.harness.floor import measure_floor
 from mdriver.harness.op import Implementation
-from mdriver.harness.progress import Counter, Progress
 from mdriver.harness.record import Check, Record
 from mdriver.harness.settings import Job, RawFiles, Settings
 from mdriver.harness.timing import Timer, flush_bytes
-from mdriver.host_ref.reference import SCRATCH_BYTES
-from mdriver.host_ref.workers import Workers
-from mdriver.ops.problem import Problem
-from mdriver.ops.solver import P, Plan
+from mdriver.host_ref.lib.reference import SCRATCH_BYTES
+from mdriver.host_ref.lib.workers import Workers
 from mdriver.runtime.device import Device
 
 

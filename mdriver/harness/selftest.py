@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from mdriver.errors import MdriverError
-from mdriver.harness.progress import no_progress
+from mdriver.base.errors import MdriverError
+from mdriver.base.progress import no_progress
+from mdriver.core.tensor import BF16, FP16, MATRIX_TYPES
 from mdriver.harness.settings import Settings
 from mdriver.harness.timing import Timer
-from mdriver.host_ref.data import Array, numpy_type
+from mdriver.host_ref.lib.data import Array, numpy_type
 from mdriver.kernels import has_matrix_units, kernel, support
-from mdriver.ops.tensor import BF16, FP16, MATRIX_TYPES
 from mdriver.runtime.device import Device, DeviceInfo, Work
 from mdriver.runtime.launch import Launch
 from mdriver.runtime.source import Kernel

@@ -11,9 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from mdriver import kernels
-from mdriver.errors import MdriverError, UnsupportedError, UsageError, suggest
+from mdriver.base.errors import MdriverError, UnsupportedError, UsageError, suggest
+from mdriver.core.plan import Plan
+from mdriver.core.solver import P, Solver
 from mdriver.ops.base_args import OP_OF
-from mdriver.ops.solver import P, Plan, Solver
 from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import Argument, Launch, c_argument
 from mdriver.runtime.source import CodeObject, Kernel

@@ -7,8 +7,8 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from mdriver.base.progress import Counter, Progress
 from mdriver.harness.noise import NOISE_LIMIT_S, noise_of, until_certain
-from mdriver.harness.progress import Counter, Progress
 from mdriver.harness.record import Method, Noise
 from mdriver.harness.settings import Settings
 from mdriver.kernels import support

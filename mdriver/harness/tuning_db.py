@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from mdriver import machine
-from mdriver.errors import MdriverError, RunError, UsageError
+from mdriver.base import machine
+from mdriver.base.errors import MdriverError, RunError, UsageError
 
 FORMAT = 1
 _APPLICATION_ID = int.from_bytes(b"mdrv", "big")

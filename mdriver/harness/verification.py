@@ -7,15 +7,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from mdriver.base.progress import Counter, Progress
+from mdriver.core.tensor import Role
 from mdriver.harness.buffers import DeviceTensors
 from mdriver.harness.compare import Comparison
-from mdriver.harness.progress import Counter, Progress
 from mdriver.harness.record import Check, Damage, Element
-from mdriver.host_ref.boxes import read_box
-from mdriver.host_ref.data import Array
-from mdriver.host_ref.reference import Box, Expect, Place, Reference, Share, Window, pieces
-from mdriver.host_ref.workers import Workers
-from mdriver.ops.tensor import Role
+from mdriver.host_ref.lib.boxes import read_box
+from mdriver.host_ref.lib.data import Array
+from mdriver.host_ref.lib.reference import Box, Expect, Place, Reference, Share, Window, pieces
+from mdriver.host_ref.lib.workers import Workers
 
 
 class Verifier:

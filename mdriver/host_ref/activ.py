@@ -4,14 +4,14 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from mdriver.host_ref import activation
-from mdriver.host_ref.data import Array, Distribution, rounded
-from mdriver.host_ref.elementwise import ElementwiseReference, Result, widened
-from mdriver.host_ref.reference import Memory, Window
-from mdriver.host_ref.workers import Workers
+from mdriver.core.tensor import BF16, FP16, FP32
+from mdriver.host_ref.lib import activation
+from mdriver.host_ref.lib.data import Array, Distribution, rounded
+from mdriver.host_ref.lib.elementwise import ElementwiseReference, Result, widened
+from mdriver.host_ref.lib.reference import Memory, Window
+from mdriver.host_ref.lib.workers import Workers
 from mdriver.ops.activ import Activ
-from mdriver.ops.activation import Kind
-from mdriver.ops.tensor import BF16, FP16, FP32
+from mdriver.ops.lib.activation import Kind
 
 _RMS_LIMITS = {FP32: 80 * FP32.epsilon, FP16: 8.2e-3, BF16: 6.56e-2}
 _FARTHEST_KINK = 1000  # that the data reaches

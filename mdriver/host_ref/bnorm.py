@@ -5,14 +5,14 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from mdriver.host_ref import activation
-from mdriver.host_ref.bands import Band, for_each_band
-from mdriver.host_ref.data import Array, Distribution
-from mdriver.host_ref.normalise import DRIFT, Statistics, affine, sum_scale
-from mdriver.host_ref.reference import ULP, Expect, Memory, Reference, Window, rounding_unit
-from mdriver.host_ref.workers import Workers
+from mdriver.core.tensor import FP32
+from mdriver.host_ref.lib import activation
+from mdriver.host_ref.lib.bands import Band, for_each_band
+from mdriver.host_ref.lib.data import Array, Distribution
+from mdriver.host_ref.lib.normalise import DRIFT, Statistics, affine, sum_scale
+from mdriver.host_ref.lib.reference import ULP, Expect, Memory, Reference, Window, rounding_unit
+from mdriver.host_ref.lib.workers import Workers
 from mdriver.ops.bnorm import EPSILON, MOMENTUM, BatchNorm
-from mdriver.ops.tensor import FP32
 
 # Half-widths of the channels of x, in turn. Narrow ones make eps matter, so the first is one: it may be alone.
 _SPREADS = (1 / 8, 1.0, 1 / 32, 1 / 2, 1 / 16, 1 / 4)

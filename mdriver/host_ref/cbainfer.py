@@ -6,19 +6,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from mdriver.host_ref import activation
-from mdriver.host_ref.bands import Band, for_each_band
-from mdriver.host_ref.boxes import read_box
+from mdriver.core.plan import Magnification
+from mdriver.core.tensor import BF16, FP16, FP32
 from mdriver.host_ref.conv import ConvReference
-from mdriver.host_ref.data import Array, Distribution
-from mdriver.host_ref.reference import ULP, Box, Expect, Memory, Place, Reference, Window, pieces
-from mdriver.host_ref.workers import Workers
-from mdriver.ops.activation import Kind
+from mdriver.host_ref.lib import activation
+from mdriver.host_ref.lib.bands import Band, for_each_band
+from mdriver.host_ref.lib.boxes import read_box
+from mdriver.host_ref.lib.data import Array, Distribution
+from mdriver.host_ref.lib.reference import ULP, Box, Expect, Memory, Place, Reference, Window, pieces
+from mdriver.host_ref.lib.workers import Workers
 from mdriver.ops.cbainfer import Fusion
 from mdriver.ops.conv import Conv
-from mdriver.ops.epilogue import EPSILON
-from mdriver.ops.solver import Magnification
-from mdriver.ops.tensor import BF16, FP16, FP32
+from mdriver.ops.lib.activation import Kind
+from mdriver.ops.lib.epilogue import EPSILON
 
 _RMS_LIMITS = {FP32: 80 * FP32.epsilon, FP16: 8.2e-3, BF16: 6.56e-2}
 _EVALUATION = 8 * ULP  # for rsqrt and the few operations around it

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from mdriver.host_ref import philox
-from mdriver.host_ref.data import Array, Distribution
-from mdriver.host_ref.elementwise import ElementwiseReference, Result, widened
-from mdriver.host_ref.reference import ULP, Memory, Share, Window
-from mdriver.host_ref.workers import Workers
+from mdriver.core.tensor import BF16, FP16, FP32
+from mdriver.host_ref.lib import philox
+from mdriver.host_ref.lib.data import Array, Distribution
+from mdriver.host_ref.lib.elementwise import ElementwiseReference, Result, widened
+from mdriver.host_ref.lib.reference import ULP, Memory, Share, Window
+from mdriver.host_ref.lib.workers import Workers
 from mdriver.ops.dropout import Dropout
-from mdriver.ops.tensor import BF16, FP16, FP32
 
 _RMS_LIMITS = {FP32: 1e-6, FP16: 5e-4, BF16: 4e-3}
 _FALSE_ALARMS = 1e-9  # the most that an honest generator fails the check on the share

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdriver.host_ref.data import Array, Distribution
-from mdriver.host_ref.normalise import DRIFT
-from mdriver.host_ref.reference import ULP, WINDOW_ELEMENTS, Expect, Memory, Reference, Window, rounding_unit
-from mdriver.host_ref.workers import Workers
+from mdriver.core.tensor import FP32
+from mdriver.host_ref.lib.data import Array, Distribution
+from mdriver.host_ref.lib.normalise import DRIFT
+from mdriver.host_ref.lib.reference import ULP, WINDOW_ELEMENTS, Expect, Memory, Reference, Window, rounding_unit
+from mdriver.host_ref.lib.workers import Workers
 from mdriver.ops.lrn import Axis, Lrn
-from mdriver.ops.tensor import FP32
 
 _SMALLEST_AMPLITUDE, _LARGEST_AMPLITUDE = 2.0**-6, 2.0**12
 

@@ -5,15 +5,15 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from mdriver.errors import UsageError
-from mdriver.host_ref.bands import Band, Region, for_each_band
-from mdriver.host_ref.data import SMALLEST, Array, Distribution
-from mdriver.host_ref.normalise import DRIFT, Statistics, affine, sum_scale
-from mdriver.host_ref.reference import Expect, Memory, Reference, Window, rounding_unit
-from mdriver.host_ref.rows import RowBand, for_each_row_band, per_column_window, per_row_window
-from mdriver.host_ref.workers import Workers
-from mdriver.ops.norm import Norm
-from mdriver.ops.tensor import BF16, FP16, FP32
+from mdriver.base.errors import UsageError
+from mdriver.core.tensor import BF16, FP16, FP32
+from mdriver.host_ref.lib.bands import Band, Region, for_each_band
+from mdriver.host_ref.lib.data import SMALLEST, Array, Distribution
+from mdriver.host_ref.lib.normalise import DRIFT, Statistics, affine, sum_scale
+from mdriver.host_ref.lib.reference import Expect, Memory, Reference, Window, rounding_unit
+from mdriver.host_ref.lib.rows import RowBand, for_each_row_band, per_column_window, per_row_window
+from mdriver.host_ref.lib.workers import Workers
+from mdriver.ops.lib.norm import Norm
 
 # Half-widths of the rows of x, in turn. Narrow ones make eps matter, so the first is one: it may be alone.
 _SPREADS = (2**-8, 1.0, 2**-4, 2**-7, 2**-1, 2**-6, 2**-2)

@@ -4,13 +4,13 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from mdriver.host_ref.data import Array, Distribution
-from mdriver.host_ref.normalise import DRIFT, sum_scale
-from mdriver.host_ref.reference import ULP, Expect, Memory, Reference, Window, rounding_unit
-from mdriver.host_ref.rows import RowBand, for_each_row_band
-from mdriver.host_ref.workers import Workers
+from mdriver.core.tensor import FP32
+from mdriver.host_ref.lib.data import Array, Distribution
+from mdriver.host_ref.lib.normalise import DRIFT, sum_scale
+from mdriver.host_ref.lib.reference import ULP, Expect, Memory, Reference, Window, rounding_unit
+from mdriver.host_ref.lib.rows import RowBand, for_each_row_band
+from mdriver.host_ref.lib.workers import Workers
 from mdriver.ops.softmax import Algorithm, Softmax
-from mdriver.ops.tensor import FP32
 
 # The rows of x in turn: half-width, centre, and how much further the peak stands out. The first may be alone.
 _KINDS = np.array([(4, 96, 0), (1, 0, 0), (4, -112, 0), (2, 3, 0), (1, -48, 96), (0.25, -1, 0), (64, 0, 0)])

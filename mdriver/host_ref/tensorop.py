@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from mdriver.host_ref.data import Distribution
-from mdriver.host_ref.elementwise import ElementwiseReference, Result, widened
-from mdriver.host_ref.reference import ULP, Memory, Window
+from mdriver.host_ref.lib.data import Distribution
+from mdriver.host_ref.lib.elementwise import ElementwiseReference, Result, widened
+from mdriver.host_ref.lib.reference import ULP, Memory, Window
 from mdriver.ops.tensorop import Operation, TensorOp
 
 _FUNCTIONS = {

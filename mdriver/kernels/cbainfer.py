@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
+from mdriver.core.plan import Plan
+from mdriver.core.solver import Solver
 from mdriver.kernels import conv
 from mdriver.kernels.bnorm import Stream
 from mdriver.ops.cbainfer import Fusion
-from mdriver.ops.solver import Plan, Solver
 from mdriver.runtime.device import DeviceInfo
 
 

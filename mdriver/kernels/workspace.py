@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from mdriver.integers import round_up
-from mdriver.ops.solver import WORKSPACE
+from mdriver.base.integers import round_up
+from mdriver.core.plan import WORKSPACE
 from mdriver.runtime.launch import Buffers
 
 Address = Callable[[Buffers], int]

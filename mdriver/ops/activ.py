@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from mdriver.ops import layer
-from mdriver.ops.activation import Activation, Kind
-from mdriver.ops.elementwise import Elementwise
-from mdriver.ops.flags import Flag, FlagTable, Values, integer, real, real_text
-from mdriver.ops.problem import Parsed
-from mdriver.ops.tensor import Tensor
+from mdriver.core.flags import Flag, FlagTable, Values, integer, real, real_text
+from mdriver.core.problem import Parsed
+from mdriver.core.tensor import Tensor
+from mdriver.ops.lib import layer
+from mdriver.ops.lib.activation import Activation, Kind
+from mdriver.ops.lib.elementwise import Elementwise
 
 _KINDS = ", ".join(f"{kind.value} {kind.name.lower().replace('_', ' ')}" for kind in Kind)
 

@@ -1,10 +1,10 @@
 """Layer normalisation of the sum of two tensors."""
 
-from mdriver.ops import norm_flags
-from mdriver.ops.flags import FlagTable, Values
-from mdriver.ops.layer import FORWARD_ONLY
-from mdriver.ops.norm_flags import AXIS, INPUT, LOGGED_SHAPE
-from mdriver.ops.problem import Parsed
+from mdriver.core.flags import FlagTable, Values
+from mdriver.core.problem import Parsed
+from mdriver.ops.lib import norm_flags
+from mdriver.ops.lib.layer import FORWARD_ONLY
+from mdriver.ops.lib.norm_flags import AXIS, INPUT, LOGGED_SHAPE
 
 _OP = "addlayernorm"
 BASE_ARGS = norm_flags.base_args(_OP)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from mdriver.errors import UsageError, suggest
+from mdriver.base.errors import UsageError, suggest
 
 # By op. An op exists here when ops/ has a module of its name in lower case.
 _BY_OP = {

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from mdriver.errors import UsageError
-from mdriver.ops import flags
-from mdriver.ops.activation import Activation
-from mdriver.ops.flags import ANY_INTEGER, POSITIVE, SWITCH, Flag, FlagTable, Values, integer, one_of, real, real_text
-from mdriver.ops.problem import Parsed
-from mdriver.ops.tensor import BF16, FP16, FP32, DType, Role, Tensor
+from mdriver.base.errors import UsageError
+from mdriver.core import flags
+from mdriver.core.flags import ANY_INTEGER, POSITIVE, SWITCH, Flag, FlagTable, Values, integer, one_of, real, real_text
+from mdriver.core.problem import Parsed
+from mdriver.core.tensor import BF16, FP16, FP32, DType, Role, Tensor
+from mdriver.ops.lib.activation import Activation
 
 EPSILON = 1e-3
 MOMENTUM = 0.1  # the batch's weight in the running statistics, on every call

@@ -4,11 +4,11 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from mdriver.ops import layer
-from mdriver.ops.elementwise import Elementwise
-from mdriver.ops.flags import ANY_INTEGER, SWITCH, Flag, FlagTable, Values, real, real_text
-from mdriver.ops.problem import Parsed
-from mdriver.ops.tensor import UINT8, Tensor
+from mdriver.core.flags import ANY_INTEGER, SWITCH, Flag, FlagTable, Values, real, real_text
+from mdriver.core.problem import Parsed
+from mdriver.core.tensor import UINT8, Tensor
+from mdriver.ops.lib import layer
+from mdriver.ops.lib.elementwise import Elementwise
 
 _MOST_AXES = 5
 

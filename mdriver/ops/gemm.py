@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from mdriver.ops import layer
-from mdriver.ops.flags import ANY_INTEGER, CHECK, POSITIVE, Flag, FlagTable, Values, real, real_text
-from mdriver.ops.problem import Parsed
-from mdriver.ops.tensor import Role, Tensor
+from mdriver.core.flags import ANY_INTEGER, CHECK, POSITIVE, Flag, FlagTable, Values, real, real_text
+from mdriver.core.problem import Parsed
+from mdriver.core.tensor import Role, Tensor
+from mdriver.ops.lib import layer
 
 BASE_ARGS = layer.base_args("gemm")
 

@@ -1,11 +1,11 @@
 """Group normalisation: a row is one sample's group of channels."""
 
-from mdriver.errors import UsageError
-from mdriver.ops import norm_flags
-from mdriver.ops.flags import POSITIVE, Flag, FlagTable, Values, integer
-from mdriver.ops.layer import FORWARD_ONLY
-from mdriver.ops.norm_flags import Shape
-from mdriver.ops.problem import Parsed
+from mdriver.base.errors import UsageError
+from mdriver.core.flags import POSITIVE, Flag, FlagTable, Values, integer
+from mdriver.core.problem import Parsed
+from mdriver.ops.lib import norm_flags
+from mdriver.ops.lib.layer import FORWARD_ONLY
+from mdriver.ops.lib.norm_flags import Shape
 
 _OP = "groupnorm"
 BASE_ARGS = norm_flags.base_args(_OP)

@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from mdriver.errors import UsageError
-from mdriver.ops import norm_flags
-from mdriver.ops.flags import POSITIVE, Flag, FlagTable, Values, integer, one_of
-from mdriver.ops.layer import BOTH_PASSES
-from mdriver.ops.norm_flags import AXIS, INPUT, LOGGED_SHAPE, Shape
-from mdriver.ops.problem import Parsed
+from mdriver.base.errors import UsageError
+from mdriver.core.flags import POSITIVE, Flag, FlagTable, Values, integer, one_of
+from mdriver.core.problem import Parsed
+from mdriver.ops.lib import norm_flags
+from mdriver.ops.lib.layer import BOTH_PASSES
+from mdriver.ops.lib.norm_flags import AXIS, INPUT, LOGGED_SHAPE, Shape
 
 _OP = "layernorm"
 _RANKS = {"NW": 2, "NCHW": 4, "NHWC": 4, "NCDHW": 5, "NDHWC": 5}

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from mdriver.errors import UsageError
-from mdriver.ops import layer
-from mdriver.ops.flags import ANY_INTEGER, Flag, FlagTable, Values, integer, real, real_text
-from mdriver.ops.layer import Layer
-from mdriver.ops.problem import Parsed
-from mdriver.ops.tensor import Role, Tensor
+from mdriver.base.errors import UsageError
+from mdriver.core.flags import ANY_INTEGER, Flag, FlagTable, Values, integer, real, real_text
+from mdriver.core.problem import Parsed
+from mdriver.core.tensor import Role, Tensor
+from mdriver.ops.lib import layer
+from mdriver.ops.lib.layer import Layer
 
 _MODES = {"within": False, "0": False, "cross": True, "1": True}  # logs have the numbers
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from mdriver.errors import UsageError
-from mdriver.ops import layer
-from mdriver.ops.flags import ANY_INTEGER, SWITCH, Flag, FlagTable, Values, integer, real, real_text
-from mdriver.ops.problem import Parsed
-from mdriver.ops.tensor import BF16, FP16, FP32, FP64, INT32, DType, Role, Tensor
+from mdriver.base.errors import UsageError
+from mdriver.core.flags import ANY_INTEGER, SWITCH, Flag, FlagTable, Values, integer, real, real_text
+from mdriver.core.problem import Parsed
+from mdriver.core.tensor import BF16, FP16, FP32, FP64, INT32, DType, Role, Tensor
+from mdriver.ops.lib import layer
 
 _MOST_AXES = 6
 _ACCUMULATORS = {0: FP16, 1: FP32, 6: FP64}

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from mdriver.ops import layer
-from mdriver.ops.flags import Flag, FlagTable, Values, integer, one_of, real, real_text
-from mdriver.ops.layer import Layer
-from mdriver.ops.problem import Parsed
-from mdriver.ops.tensor import Role, Rows, Tensor
+from mdriver.core.flags import Flag, FlagTable, Values, integer, one_of, real, real_text
+from mdriver.core.problem import Parsed
+from mdriver.core.tensor import Role, Rows, Tensor
+from mdriver.ops.lib import layer
+from mdriver.ops.lib.layer import Layer
 
 
 class Algorithm(enum.IntEnum):

@@ -1,11 +1,11 @@
 """RMS normalisation along the last axis."""
 
-from mdriver.errors import UsageError
-from mdriver.ops import norm_flags
-from mdriver.ops.flags import FlagTable, Values
-from mdriver.ops.layer import BOTH_PASSES
-from mdriver.ops.norm_flags import INPUT, LOGGED_SHAPE
-from mdriver.ops.problem import Parsed
+from mdriver.base.errors import UsageError
+from mdriver.core.flags import FlagTable, Values
+from mdriver.core.problem import Parsed
+from mdriver.ops.lib import norm_flags
+from mdriver.ops.lib.layer import BOTH_PASSES
+from mdriver.ops.lib.norm_flags import INPUT, LOGGED_SHAPE
 
 _OP = "t5layernorm"
 BASE_ARGS = norm_flags.base_args(_OP)

@@ -4,11 +4,11 @@ import enum
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from mdriver.ops import layer
-from mdriver.ops.elementwise import Elementwise
-from mdriver.ops.flags import Flag, FlagTable, Values, integer, real, real_text
-from mdriver.ops.problem import Parsed
-from mdriver.ops.tensor import Tensor
+from mdriver.core.flags import Flag, FlagTable, Values, integer, real, real_text
+from mdriver.core.problem import Parsed
+from mdriver.core.tensor import Tensor
+from mdriver.ops.lib import layer
+from mdriver.ops.lib.elementwise import Elementwise
 
 
 class Operation(enum.IntEnum):

@@ -6,7 +6,7 @@ import platform
 from pathlib import Path
 from typing import Protocol, cast
 
-from mdriver.errors import RunError
+from mdriver.base.errors import RunError
 from mdriver.runtime.device import Device, DeviceInfo, DeviceRequest, UnavailableError
 
 NAMES = ("hip", "cuda", "cpu")

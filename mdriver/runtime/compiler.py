@@ -7,7 +7,7 @@ import tempfile
 from abc import ABC, abstractmethod
 from pathlib import Path
 
-from mdriver import machine
+from mdriver.base import machine
 from mdriver.runtime.source import Kernel
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size

@@ -4,7 +4,7 @@ import contextlib
 import ctypes
 from typing import Any
 
-from mdriver.errors import RunError
+from mdriver.base.errors import RunError
 from mdriver.runtime.compiler import Compiler
 from mdriver.runtime.device import Device, DeviceInfo, DeviceRequest, Handle, UnavailableError, Work
 from mdriver.runtime.gpu import GpuDevice, bus_id

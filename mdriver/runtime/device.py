@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mdriver.errors import KernelError, RunError
+from mdriver.base.errors import KernelError, RunError
 from mdriver.runtime.compiler import CodeSource
 from mdriver.runtime.launch import Buffers, Function, Launch, PackedArguments
 from mdriver.runtime.source import CodeObject, Kernel

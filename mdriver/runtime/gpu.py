@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Callable
 from typing import Any
 
-from mdriver.errors import RunError
+from mdriver.base.errors import RunError
 from mdriver.runtime.device import Device, DeviceInfo, Handle, Work
 
 

@@ -4,7 +4,7 @@ import ctypes
 import os
 from typing import Any
 
-from mdriver.errors import RunError
+from mdriver.base.errors import RunError
 from mdriver.runtime.amd import code_object, library, targets
 from mdriver.runtime.amd.compiler import AmdCompiler
 from mdriver.runtime.amd.kernel_dir import KernelDir

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from mdriver.errors import RunError, UsageError, suggest
+from mdriver.base.errors import RunError, UsageError, suggest
 from mdriver.runtime.source import CodeObject, Kernel
 
 Buffers = Mapping[str, int]  # device addresses by name

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from mdriver.errors import RunError
+from mdriver.base.errors import RunError
 
 # Whatever could name a file, so that most of what `#include MACRO` brings in is found too.
 _FILE_NAME = re.compile(r'"([^"\n]+)"|include\s*<([^>\n]+)>|<([\w./+-]+\.\w+)>')

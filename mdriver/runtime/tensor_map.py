@@ -10,8 +10,8 @@ from typing import Any
 
 from cuda.bindings import driver
 
-from mdriver.errors import RunError
-from mdriver.integers import round_up
+from mdriver.base.errors import RunError
+from mdriver.base.integers import round_up
 from mdriver.runtime.cuda import driver_version
 
 _Map = c_uint64 * 16

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from mdriver.errors import RunError
+from mdriver.base.errors import RunError
 
 # Not TMPDIR or a cache: those differ between users and between jobs on one machine.
 _FOLDERS = ("/dev/shm", "/tmp")

@@ -8,8 +8,8 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from mdriver import machine
-from mdriver.errors import RunError
+from mdriver.base import machine
+from mdriver.base.errors import RunError
 from mdriver.runtime.source import Kernel
 
 

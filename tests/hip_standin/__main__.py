@@ -14,7 +14,7 @@ from types import SimpleNamespace
 from hip_standin.rules import MemoryFault, Refusal
 from hip_standin.runtime import serve
 from mdriver import Kernel, Launch
-from mdriver.errors import KernelError, StrayAccessError
+from mdriver.base.errors import KernelError, StrayAccessError
 from mdriver.runtime import cpu
 
 LAUNCH_FAILURE = 719

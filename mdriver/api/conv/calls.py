@@ -12,14 +12,15 @@ import numpy as np
 from mdriver.api.conv.descriptor import spec_in
 from mdriver.api.conv.memory import Buffer, DeviceMemory, overlap
 from mdriver.api.conv.tensors import TensorSpec, stored_alike
-from mdriver.errors import UsageError
+from mdriver.base.errors import UsageError
+from mdriver.core.environment import boolean, variable
+from mdriver.core.flags import real
+from mdriver.core.plan import WORKSPACE, Plan
+from mdriver.core.solver import Solver
 from mdriver.harness.choice import PlanChoice
 from mdriver.harness.settings import Tuning
-from mdriver.host_ref.data import Array
+from mdriver.host_ref.lib.data import Array
 from mdriver.ops.conv import Conv
-from mdriver.ops.environment import boolean, variable
-from mdriver.ops.flags import real
-from mdriver.ops.solver import WORKSPACE, Plan, Solver
 from mdriver.runtime.device import Device
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mdriver.api.conv.tensors import DTYPES, TensorSpec, stored_alike, whole_number, whole_numbers
-from mdriver.errors import UnsupportedError, UsageError
+from mdriver.base.errors import UnsupportedError, UsageError
 from mdriver.ops.conv import BASE_ARGS, tf32_by_environment
 from mdriver.ops.conv.flags import CASTS
 from mdriver.ops.conv.problem import Axis, Conv, default_layout

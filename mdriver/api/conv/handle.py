@@ -7,12 +7,12 @@ from mdriver.api.conv.descriptor import Convolution, bias_problem, problem_of
 from mdriver.api.conv.layer import Layer
 from mdriver.api.conv.memory import Buffer, DeviceMemory
 from mdriver.api.conv.tensors import TensorSpec, whole_number
-from mdriver.commands.options import read_options
-from mdriver.errors import UsageError
+from mdriver.base.errors import UsageError
+from mdriver.commands.lib.options import read_options
 from mdriver.kernels.conv import FALLBACK
 from mdriver.ops.conv import Conv
 from mdriver.runtime import backends
-from mdriver.suite.session import device_request
+from mdriver.session.session import device_request
 
 
 class Handle:

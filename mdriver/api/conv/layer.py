@@ -4,22 +4,22 @@ import functools
 from dataclasses import replace
 from typing import Any
 
-from mdriver import machine
 from mdriver.api.conv import calls
 from mdriver.api.conv.descriptor import spec_in
 from mdriver.api.conv.memory import DeviceMemory
 from mdriver.api.conv.tensors import whole_number
+from mdriver.base import machine
+from mdriver.base.errors import UnsupportedError, UsageError
+from mdriver.base.progress import no_progress
 from mdriver.commands.conv import OP, selection
-from mdriver.errors import UnsupportedError, UsageError
+from mdriver.core.problem import least_bytes
+from mdriver.core.solver import Solver
 from mdriver.harness.choice import applicable_solvers
 from mdriver.harness.find import SolverChoice
-from mdriver.harness.progress import no_progress
 from mdriver.harness.record import Record, Solution
 from mdriver.harness.run import run_or_raise
 from mdriver.harness.settings import Find, Job, Search, Settings
 from mdriver.ops.conv import NO_INT8_BACKWARD, Conv
-from mdriver.ops.problem import least_bytes
-from mdriver.ops.solver import Solver
 
 SolutionLike = Solution | int | str
 _PLANS_KEPT = 8  # making one takes longer than most kernels

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from mdriver.api.conv.tensors import TensorSpec, as_logical, as_stored, spec_with_strides
-from mdriver.errors import RunError, UsageError, size_text
-from mdriver.host_ref.data import Array
+from mdriver.base.errors import RunError, UsageError, size_text
+from mdriver.host_ref.lib.data import Array
 from mdriver.runtime.device import Device, Work
 
 _ALIGNMENT = 16

@@ -4,15 +4,15 @@ from typing import TYPE_CHECKING
 
 from mdriver.commands.conv import lines
 from mdriver.commands.conv.jobs import jobs
-from mdriver.commands.op import Op
+from mdriver.commands.lib.op import Op
 from mdriver.harness.op import Implementation
 from mdriver.harness.settings import Settings
 from mdriver.kernels.conv import SOLVERS
 from mdriver.ops.conv import Conv
-from mdriver.peers.conv import TorchConv
+from mdriver.providers.torch.conv import TorchConv
 
 if TYPE_CHECKING:
-    from mdriver.host_ref.reference import Reference
+    from mdriver.host_ref.lib.reference import Reference
 
 
 def _reference(problem: Conv, settings: Settings) -> "Reference":

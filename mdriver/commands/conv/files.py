@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from mdriver.commands.raw import check_input, sparing, unread_note
-from mdriver.files import make_writable_folder
+from mdriver.base.files import make_writable_folder
+from mdriver.commands.lib.raw import check_input, sparing, unread_note
+from mdriver.core.flags import Flag, Values
 from mdriver.harness.settings import RawFiles
 from mdriver.ops.conv import FLAGS, Conv
 from mdriver.ops.conv.flags import FILE_FLAGS
-from mdriver.ops.flags import Flag, Values
 
 _INPUT_DUMPS = {"x": "in", "w": "wei", "b": "bias", "dy": "dout"}
 _RESULT_DUMPS = {"y": "fwd_out", "dx": "bwd_din", "dw": "bwd_dwei", "db": "bwd_db"}

@@ -3,11 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from mdriver.base.errors import UsageError
+from mdriver.base.files import make_writable_folder
 from mdriver.commands.conv import selection
 from mdriver.commands.conv.files import raw_files
 from mdriver.commands.conv.lines import logs_as_json
-from mdriver.errors import UsageError
-from mdriver.files import make_writable_folder
+from mdriver.core.environment import boolean, variable
+from mdriver.core.flags import Values, integer
 from mdriver.harness.settings import (
     ALL_SOLVERS,
     PORTABLE_SOLVERS,
@@ -23,8 +25,6 @@ from mdriver.kernels.conv import FALLBACK
 from mdriver.ops.conv import FLAGS, Conv
 from mdriver.ops.conv.flags import FILE_FLAGS
 from mdriver.ops.conv.problem import Axis
-from mdriver.ops.environment import boolean, variable
-from mdriver.ops.flags import Values, integer
 
 _SUBNORMALS = "MIOPEN_DRIVER_SUBNORM_PERCENTAGE"
 _PADDED = frozenset(("w", "y"))

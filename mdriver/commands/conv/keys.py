@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
+from mdriver.core.tensor import Tensor
 from mdriver.ops.conv import Conv
 from mdriver.ops.conv.problem import default_layout
-from mdriver.ops.tensor import Tensor
 
 
 def _joined(separator: str, values: Iterable[object]) -> str:

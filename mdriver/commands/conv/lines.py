@@ -7,15 +7,15 @@ import statistics
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from mdriver.commands import text
 from mdriver.commands.conv.keys import find_key, tuning_key
-from mdriver.commands.lines import coverage
+from mdriver.commands.lib import text
+from mdriver.commands.lib.lines import coverage
+from mdriver.core.environment import variable
+from mdriver.core.flags import Values, integer
 from mdriver.harness.record import Check, Record
 from mdriver.harness.settings import Search, Settings
 from mdriver.kernels.conv import FALLBACK
 from mdriver.ops.conv import NO_INT8_BACKWARD, Conv
-from mdriver.ops.environment import variable
-from mdriver.ops.flags import Values, integer
 
 
 class _Words(NamedTuple):

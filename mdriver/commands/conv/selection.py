@@ -3,12 +3,12 @@
 import re
 from dataclasses import replace
 
-from mdriver.errors import UnsupportedError, UsageError, suggest
+from mdriver.base.errors import UnsupportedError, UsageError, suggest
+from mdriver.core.environment import boolean, named_number, variable
+from mdriver.core.flags import integer
 from mdriver.harness.settings import Find, Search, Tuning
 from mdriver.kernels.conv import SOLVERS
 from mdriver.kernels.conv.solver import Algorithm
-from mdriver.ops.environment import boolean, named_number, variable
-from mdriver.ops.flags import integer
 
 _FIND_MODE = named_number(NORMAL=1, FAST=2, HYBRID=3, DYNAMIC_HYBRID=5, TRUST_VERIFY=6, TRUST_VERIFY_FULL=7)
 _FIND_ENFORCE = named_number(**{policy.name: policy.value for policy in Tuning if policy})

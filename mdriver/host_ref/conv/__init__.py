@@ -8,19 +8,19 @@ from pathlib import Path
 
 import numpy as np
 
-from mdriver.errors import UsageError
-from mdriver.host_ref import products
-from mdriver.host_ref.boxes import read_box
+from mdriver.base.errors import UsageError
+from mdriver.core.plan import Magnification
+from mdriver.core.tensor import BF8, BF16, FP8, FP16, FP32, Tensor
 from mdriver.host_ref.conv import cache, data
 from mdriver.host_ref.conv.forms import Members, Reader, Tile, form_of
 from mdriver.host_ref.conv.nearby import sizes_nearby
 from mdriver.host_ref.conv.tiling import Tiling
-from mdriver.host_ref.data import Array, Distribution, rounded
-from mdriver.host_ref.reference import ULP, Box, Expect, ExpectSum, Memory, Reference, rounding_unit
-from mdriver.host_ref.workers import Workers
+from mdriver.host_ref.lib import products
+from mdriver.host_ref.lib.boxes import read_box
+from mdriver.host_ref.lib.data import Array, Distribution, rounded
+from mdriver.host_ref.lib.reference import ULP, Box, Expect, ExpectSum, Memory, Reference, rounding_unit
+from mdriver.host_ref.lib.workers import Workers
 from mdriver.ops.conv.problem import Conv
-from mdriver.ops.solver import Magnification
-from mdriver.ops.tensor import BF8, BF16, FP8, FP16, FP32, Tensor
 
 _RMS_LIMITS = {FP16: 8.2e-3, BF16: 6.56e-2, FP8: 37 * 1.5e-6, BF8: 37 * 1.5e-6}
 _STRICT_RMS_LIMIT = 1.5e-6

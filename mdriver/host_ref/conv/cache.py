@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from mdriver.host_ref.data import Array
-from mdriver.host_ref.reference import Memory, Window, pieces
-from mdriver.host_ref.workers import Workers
+from mdriver.host_ref.lib.data import Array
+from mdriver.host_ref.lib.reference import Memory, Window, pieces
+from mdriver.host_ref.lib.workers import Workers
 from mdriver.ops.conv.problem import Conv
 
 _KINDS = {"fwd": "conv_fwd_out", "bwd": "conv_bwd_dat", "wrw": "conv_bwd_wei", "bias_fwd": "bias_fwd_out"}

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from mdriver.host_ref.data import Distribution
-from mdriver.host_ref.products import INTEGER_RMS, SMALL_INTEGERS, UNIFORM_RMS, scale_to_fit
+from mdriver.core.tensor import INT8
+from mdriver.host_ref.lib.data import Distribution
+from mdriver.host_ref.lib.products import INTEGER_RMS, SMALL_INTEGERS, UNIFORM_RMS, scale_to_fit
 from mdriver.ops.conv.problem import Conv
-from mdriver.ops.tensor import INT8
 
 
 def _amplitudes(problem: Conv) -> Mapping[str, float]:

@@ -11,12 +11,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from mdriver.host_ref.boxes import reading_ns
-from mdriver.host_ref.data import Array
-from mdriver.host_ref.reference import Box
-from mdriver.integers import ceil_div
+from mdriver.base.integers import ceil_div
+from mdriver.core.tensor import Tensor
+from mdriver.host_ref.lib.boxes import reading_ns
+from mdriver.host_ref.lib.data import Array
+from mdriver.host_ref.lib.reference import Box
 from mdriver.ops.conv.problem import Axis, Conv
-from mdriver.ops.tensor import Tensor
 
 # Gives the signed sum of boxes of an operand, with zeros for what lies outside it.
 Reader = Callable[[Tensor, Sequence[tuple[int, Box]]], Array]

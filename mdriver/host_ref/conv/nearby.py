@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mdriver.errors import UsageError
+from mdriver.base.errors import UsageError
+from mdriver.core.tensor import FP32, Tensor
 from mdriver.host_ref.conv.forms import Reader
-from mdriver.host_ref.data import Array
-from mdriver.host_ref.reference import ULP, Box
-from mdriver.ops.tensor import FP32, Tensor
+from mdriver.host_ref.lib.data import Array
+from mdriver.host_ref.lib.reference import ULP, Box
 
 _SMALLEST = FP32.smallest_normal / ULP  # rounding a value of this size costs what underflow can cost a smaller one
 _LARGEST = 2.0**110  # leaves room for the transforms

@@ -6,11 +6,11 @@ import random
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 
+from mdriver.base.integers import ceil_div
+from mdriver.core.tensor import Tensor
 from mdriver.host_ref.conv.forms import GROUPS, INPUTS, OUTPUTS, Form, Members, Tile
-from mdriver.host_ref.products import FOLD, sampled_blocks
-from mdriver.host_ref.reference import WINDOW_ELEMENTS
-from mdriver.integers import ceil_div
-from mdriver.ops.tensor import Tensor
+from mdriver.host_ref.lib.products import FOLD, sampled_blocks
+from mdriver.host_ref.lib.reference import WINDOW_ELEMENTS
 
 _LARGEST_MATRIX, _LARGEST_BOX = 8 * WINDOW_ELEMENTS, 2 * WINDOW_ELEMENTS
 _WAIT_SECONDS = 1e-3  # for a tile's transfers from a GPU, which threads cannot overlap

@@ -7,11 +7,12 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from mdriver.host_ref.boxes import read_box
-from mdriver.host_ref.data import Array, Distribution
+from mdriver.core.tensor import FP32, Tensor
 from mdriver.host_ref.gemm import data
 from mdriver.host_ref.gemm.tiling import Fold, Tiling
-from mdriver.host_ref.products import (
+from mdriver.host_ref.lib.boxes import read_box
+from mdriver.host_ref.lib.data import Array, Distribution
+from mdriver.host_ref.lib.products import (
     FEWEST_TO_FOLD,
     LONG_SUM,
     ROUNDING_DRIFT,
@@ -19,10 +20,9 @@ from mdriver.host_ref.products import (
     UNIFORM_RMS,
     one_blas_thread,
 )
-from mdriver.host_ref.reference import ULP, Box, Expect, ExpectSum, Memory, Reference, rounding_unit
-from mdriver.host_ref.workers import Workers
+from mdriver.host_ref.lib.reference import ULP, Box, Expect, ExpectSum, Memory, Reference, rounding_unit
+from mdriver.host_ref.lib.workers import Workers
 from mdriver.ops.gemm import Gemm
-from mdriver.ops.tensor import FP32, Tensor
 
 _FP32_RMS_LIMIT, _SHORT_SUM = 1e-6, 512  # beyond so many terms the limit grows with their root
 _SLOW_SECONDS = 10  # of one core, from which the check is sampled

@@ -4,8 +4,8 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 
-from mdriver.host_ref.data import Distribution
-from mdriver.host_ref.products import INTEGER_RMS, SMALL_INTEGERS, UNIFORM_RMS, scale_to_fit
+from mdriver.host_ref.lib.data import Distribution
+from mdriver.host_ref.lib.products import INTEGER_RMS, SMALL_INTEGERS, UNIFORM_RMS, scale_to_fit
 from mdriver.ops.gemm import Gemm
 
 _WIDEST_SCALING = 2.0**8  # of an input, either way; it keeps fp16 far from its subnormals

@@ -6,10 +6,10 @@ import random
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from mdriver.host_ref.boxes import reading_ns
-from mdriver.host_ref.products import FOLD, sampled_blocks
-from mdriver.host_ref.reference import WINDOW_ELEMENTS, Box
-from mdriver.integers import ceil_div
+from mdriver.base.integers import ceil_div
+from mdriver.host_ref.lib.boxes import reading_ns
+from mdriver.host_ref.lib.products import FOLD, sampled_blocks
+from mdriver.host_ref.lib.reference import WINDOW_ELEMENTS, Box
 from mdriver.ops.gemm import Gemm
 
 _LARGEST_OPERAND, _LARGEST_RESULT = 4 * WINDOW_ELEMENTS, 2 * WINDOW_ELEMENTS

@@ -6,13 +6,13 @@ from functools import partial
 
 import numpy as np
 
-from mdriver.host_ref.boxes import cut, read_box, write_run
-from mdriver.host_ref.data import Array, Distribution
+from mdriver.core.tensor import BF16, FP16, FP32, Tensor
+from mdriver.host_ref.lib.boxes import cut, read_box, write_run
+from mdriver.host_ref.lib.data import Array, Distribution
+from mdriver.host_ref.lib.reference import WINDOW_ELEMENTS, Box, Expect, Memory, Reference, rounding_unit
+from mdriver.host_ref.lib.workers import Workers
 from mdriver.host_ref.pool import windows as w
-from mdriver.host_ref.reference import WINDOW_ELEMENTS, Box, Expect, Memory, Reference, rounding_unit
-from mdriver.host_ref.workers import Workers
 from mdriver.ops.pool import Pool
-from mdriver.ops.tensor import BF16, FP16, FP32, Tensor
 
 _RMS_LIMITS = {FP32: 1.5e-6, FP16: 2.0**-10, BF16: 2.0**-7}
 _LONG_CHAIN = 1024

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from mdriver.host_ref.data import Array
-from mdriver.host_ref.reference import Box
-from mdriver.integers import ceil_div
+from mdriver.base.integers import ceil_div
+from mdriver.host_ref.lib.data import Array
+from mdriver.host_ref.lib.reference import Box
 from mdriver.ops.pool import Axis
 
 # NumPy orders complex numbers by the real part first. So the largest of `value - 1j * offset` is the first maximum.

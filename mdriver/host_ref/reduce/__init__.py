@@ -6,15 +6,15 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from mdriver.errors import UsageError
-from mdriver.host_ref.data import Array, Distribution
-from mdriver.host_ref.normalise import DRIFT, sum_scale
+from mdriver.base.errors import UsageError
+from mdriver.core.tensor import BF16, FP16, FP32, FP64
+from mdriver.host_ref.lib.data import Array, Distribution
+from mdriver.host_ref.lib.normalise import DRIFT, sum_scale
+from mdriver.host_ref.lib.reference import ULP, Expect, Memory, Reference, rounding_unit
+from mdriver.host_ref.lib.workers import Workers
 from mdriver.host_ref.reduce.bands import Band, Piece, element_at, for_each_band
 from mdriver.host_ref.reduce.data import MOST_FACTORS, first_data, integer_data
-from mdriver.host_ref.reference import ULP, Expect, Memory, Reference, rounding_unit
-from mdriver.host_ref.workers import Workers
 from mdriver.ops.reduce import Operation, Reduce
-from mdriver.ops.tensor import BF16, FP16, FP32, FP64
 
 _FINER = FP64.epsilon / FP32.epsilon
 _RMS_LIMITS = {FP32: 1.5e-4, FP16: 6e-4, BF16: 4.8e-3, FP64: 1.5e-4 * _FINER}

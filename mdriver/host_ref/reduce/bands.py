@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mdriver.host_ref.data import Array
-from mdriver.host_ref.reference import WINDOW_ELEMENTS, Window
-from mdriver.host_ref.workers import Workers
+from mdriver.host_ref.lib.data import Array
+from mdriver.host_ref.lib.reference import WINDOW_ELEMENTS, Window
+from mdriver.host_ref.lib.workers import Workers
 from mdriver.ops.reduce import Axis
 
 

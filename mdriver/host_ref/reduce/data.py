@@ -3,10 +3,10 @@
 import math
 from dataclasses import dataclass, field, replace
 
-from mdriver.host_ref.data import SMALLEST, Distribution, Rare
-from mdriver.integers import power_of_two_from
+from mdriver.base.integers import power_of_two_from
+from mdriver.core.tensor import FP16, FP64
+from mdriver.host_ref.lib.data import SMALLEST, Distribution, Rare
 from mdriver.ops.reduce import Operation, Reduce
-from mdriver.ops.tensor import FP16, FP64
 
 _FACTORS = 16  # of a product, on average, that are not ±1
 MOST_FACTORS = 8 * _FACTORS

@@ -4,10 +4,11 @@ import ctypes
 from collections.abc import Sequence
 
 from mdriver import kernels
+from mdriver.core.plan import WORKSPACE, Plan, distinct
+from mdriver.core.solver import Solver, buffers_or_null
 from mdriver.kernels.bnorm.styles import default_style, search_styles
 from mdriver.kernels.bnorm.tiling import Style, Tiling, item_bytes, mail_bytes, tile
 from mdriver.ops.bnorm import BatchNorm
-from mdriver.ops.solver import WORKSPACE, Plan, Solver, buffers_or_null, distinct
 from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import Argument, Launch, most_blocks
 from mdriver.runtime.source import Kernel

@@ -2,11 +2,11 @@
 
 from ctypes import c_uint32
 
-from mdriver.integers import ceil_div
+from mdriver.base.integers import ceil_div
+from mdriver.core.plan import Plan
 from mdriver.kernels.conv import launches
 from mdriver.kernels.conv.solver import Algorithm, ConvSolver, threads_to_fill
 from mdriver.ops.conv.problem import Conv
-from mdriver.ops.solver import Plan
 from mdriver.runtime.device import DeviceInfo
 
 _CHUNK = 256

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Sequence
 
-from mdriver.integers import ceil_div
+from mdriver.base.integers import ceil_div
+from mdriver.core.plan import Plan
 from mdriver.kernels.conv import launches
 from mdriver.kernels.conv.launches import THREADS
 from mdriver.kernels.conv.solver import Algorithm, ConvSolver, threads_to_fill
-from mdriver.ops.conv.problem import Axis, Conv, Plain
-from mdriver.ops.solver import Plan
+from mdriver.ops.conv.problem import Axis, Canonical, Conv
 from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import most_blocks
 
@@ -48,7 +48,7 @@ class FewChannels(ConvSolver):
         return max(_threads(plain, cells), threads_to_fill(device) // 2) * (each + 1000)
 
 
-def _strip_lengths(plain: Plain) -> list[int]:
+def _strip_lengths(plain: Canonical) -> list[int]:
     """In cells, the longest first."""
     sums = plain.inputs * math.prod(axis.stride for axis in plain.axes)
     most = min(_MOST_SUMS // sums, _MOST_PRODUCTS // (plain.inputs * plain.taps))
@@ -59,12 +59,12 @@ def _cells(axis: Axis) -> int:
     return ceil_div(axis.pad % axis.stride + axis.size, axis.stride)
 
 
-def _strips(plain: Plain, cells: int) -> tuple[int, int]:
+def _strips(plain: Canonical, cells: int) -> tuple[int, int]:
     """Along each axis of a plane."""
     return ceil_div(_cells(plain.axes[0]), cells), _cells(plain.axes[1])
 
 
-def _threads(plain: Plain, cells: int) -> int:
+def _threads(plain: Canonical, cells: int) -> int:
     down, across = _strips(plain, cells)
     return plain.x.shape[0] * down * across
 

@@ -3,13 +3,13 @@
 import math
 from ctypes import Structure, c_float, c_uint32, c_uint64, c_void_p
 
-from mdriver.integers import ceil_div
+from mdriver.base.integers import ceil_div
+from mdriver.core.tensor import Tensor
 from mdriver.kernels import kernel
 from mdriver.kernels.divisor import DIVIDEND_LIMIT, Divisor, divisor
 from mdriver.kernels.workspace import Workspace
 from mdriver.ops.conv.problem import Conv
-from mdriver.ops.epilogue import EPSILON, NORM_TENSORS, Norm
-from mdriver.ops.tensor import Tensor
+from mdriver.ops.lib.epilogue import EPSILON, NORM_TENSORS, Norm
 from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import Buffers, Launch
 

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from ctypes import Structure, c_uint32, c_uint64
 from dataclasses import dataclass
 
-from mdriver.integers import ceil_div
+from mdriver.base.integers import ceil_div
+from mdriver.core.plan import Plan, distinct
 from mdriver.kernels.conv import launches
 from mdriver.kernels.conv.launches import Point, channel_gap, point_gap
 from mdriver.kernels.conv.solver import Algorithm, ConvSolver
 from mdriver.kernels.tiles.register_tile import Tile
-from mdriver.ops.conv.problem import Conv, Plain
-from mdriver.ops.solver import Plan, distinct
+from mdriver.ops.conv.problem import Canonical, Conv
 from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import most_blocks
 
@@ -44,7 +44,7 @@ class _Schedule(Structure):
 class _Tiling:
     """Of the matrices of matrices.h. Rows and terms are those of the largest phase."""
 
-    plain: Plain
+    plain: Canonical
     tile: Tile
     wanted_parts: int
 
@@ -154,7 +154,7 @@ def _plan(problem: Conv, device: DeviceInfo, tiling: _Tiling) -> Plan:
     )
 
 
-def _border(plain: Plain) -> int:
+def _border(plain: Canonical) -> int:
     """NEVER, BY_BITS or BY_POINTS of matrices.h."""
     if plain.direction == "bwd":
         never = all(axis.filter == 1 and (axis.size + axis.pad - 1) // axis.stride < axis.output for axis in plain.axes)
@@ -163,19 +163,19 @@ def _border(plain: Plain) -> int:
     return 0 if never else 1 if sum(axis.filter for axis in plain.axes) < _BORDER_BITS else 2
 
 
-def _rows_are_packed(plain: Plain) -> bool:
+def _rows_are_packed(plain: Canonical) -> bool:
     """Whether each four lie side by side, in `a` and in the result."""
     pointwise = all((axis.filter, axis.stride, axis.pad) == (1, 1, 0) for axis in plain.axes)
     planes = point_gap(plain.x) == point_gap(plain.y) == 1 and math.prod(plain.x.shape[2:]) % 4 == 0
     return plain.direction != "wrw" and pointwise and planes
 
 
-def _columns_are_packed(plain: Plain) -> bool:
+def _columns_are_packed(plain: Canonical) -> bool:
     """The same in `b`."""
     return plain.direction == "bwd" and plain.w.vector == 1 and channel_gap(plain.w) == 1 and plain.inputs % 4 == 0
 
 
-def _lane_directions(plain: Plain) -> tuple[bool, bool, bool, bool]:
+def _lane_directions(plain: Canonical) -> tuple[bool, bool, bool, bool]:
     """In each tensor, lanes go along the index whose elements are closest. Says whether successive taps differ in
     their channel, whether lanes go along the terms in `a` and in `b`, and whether along the rows in the result."""
     a, image = (plain.y, plain.x) if plain.direction == "bwd" else (plain.x, plain.y)

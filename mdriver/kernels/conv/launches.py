@@ -5,14 +5,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from ctypes import Structure, c_float, c_int, c_uint32, c_uint64, c_void_p
 from typing import Any
 
-from mdriver.integers import ceil_div
+from mdriver.base.integers import ceil_div
+from mdriver.core.plan import Plan
+from mdriver.core.tensor import FP32, Tensor
 from mdriver.kernels import kernel
 from mdriver.kernels.conv.fused import EpilogueArgument, Fused
 from mdriver.kernels.tiles.parts import Parts
 from mdriver.kernels.workspace import Address, Workspace, address_of
-from mdriver.ops.conv.problem import Conv, Plain
-from mdriver.ops.solver import Plan
-from mdriver.ops.tensor import FP32, Tensor
+from mdriver.ops.conv.problem import Canonical, Conv
 from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import Argument, Buffers, Launch
 
@@ -72,7 +72,7 @@ def layout(tensor: Tensor) -> Layout:
     return Layout(tensor.count, image_stride, vector_stride, with_depth(strides, 1), *lengths)
 
 
-def geometry(plain: Plain) -> _Geometry:
+def geometry(plain: Canonical) -> _Geometry:
     steps = (point(getattr(axis, field) for axis in plain.axes) for field in ("stride", "dilation", "tap_step"))
     pad = point((axis.pad for axis in plain.axes), depth=0)
     return _Geometry(*map(layout, (plain.x, plain.w, plain.y)), pad, *steps, plain.inputs, plain.outputs)

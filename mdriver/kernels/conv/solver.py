@@ -2,8 +2,8 @@
 
 import enum
 
+from mdriver.core.solver import Solver
 from mdriver.ops.conv.problem import Conv
-from mdriver.ops.solver import Solver
 from mdriver.runtime.device import DeviceInfo
 
 _LAUNCH_MS = 0.004

@@ -9,7 +9,9 @@ from collections.abc import Sequence
 from ctypes import c_uint32
 from dataclasses import dataclass
 
-from mdriver.integers import ceil_div, round_up
+from mdriver.base.integers import ceil_div, round_up
+from mdriver.core.plan import Magnification, Plan, distinct
+from mdriver.core.tensor import FP32, Role, Tensor
 from mdriver.kernels import kernel
 from mdriver.kernels.conv import winograd_transforms as transforms
 from mdriver.kernels.conv.cook_toom import CookToom, algorithms, transposed
@@ -18,9 +20,7 @@ from mdriver.kernels.conv.solver import Algorithm, ConvSolver
 from mdriver.kernels.conv.winograd_transforms import STRIP, Patches, Strips
 from mdriver.kernels.tiles.register_tile import Tile
 from mdriver.kernels.workspace import Workspace, address_of
-from mdriver.ops.conv.problem import Conv, Plain
-from mdriver.ops.solver import Magnification, Plan, distinct
-from mdriver.ops.tensor import FP32, Role, Tensor
+from mdriver.ops.conv.problem import Canonical, Conv
 from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import Launch
 
@@ -81,7 +81,7 @@ class _Scheme:
     weight gradient   channel of x     channel of y     patch
     """
 
-    plain: Plain
+    plain: Canonical
     axes: tuple[CookToom, CookToom]
     tile: Tile
     wanted_parts: int = 1
@@ -168,14 +168,14 @@ class _Scheme:
         return product + _BYTE * moved + (3 + (self.parts > 1)) * _LAUNCH * units
 
 
-def _share_inside(plain: Plain, at: int) -> float:
+def _share_inside(plain: Canonical, at: int) -> float:
     """Of the formula's terms along an axis."""
     axis = plain.axes[at]
     inside = sum(max(0, min(axis.output, axis.size + axis.pad - f) - max(0, axis.pad - f)) for f in range(axis.filter))
     return inside / (axis.filter * (axis.size if plain.direction == "bwd" else axis.output))
 
 
-def _transforms(plain: Plain) -> list[tuple[CookToom, CookToom]]:
+def _transforms(plain: Canonical) -> list[tuple[CookToom, CookToom]]:
     """A square filter has the same along both axes, so that layers share their code."""
     first, second = (algorithms(axis.filter) for axis in plain.axes)
     pairs = zip(first, second, strict=True) if first == second else itertools.product(first, second)
@@ -183,7 +183,7 @@ def _transforms(plain: Plain) -> list[tuple[CookToom, CookToom]]:
 
 
 @functools.lru_cache(maxsize=4)
-def _accurate_schemes(plain: Plain, device: DeviceInfo) -> list[_Scheme]:
+def _accurate_schemes(plain: Canonical, device: DeviceInfo) -> list[_Scheme]:
     schemes: list[_Scheme] = []
     for axes, tile in itertools.product(_transforms(plain), _TILES):
         whole = _Scheme(plain, axes, tile)
@@ -194,7 +194,7 @@ def _accurate_schemes(plain: Plain, device: DeviceInfo) -> list[_Scheme]:
 
 
 @functools.lru_cache(maxsize=4)
-def _schemes(plain: Plain, device: DeviceInfo) -> list[_Scheme]:
+def _schemes(plain: Canonical, device: DeviceInfo) -> list[_Scheme]:
     """The likeliest first."""
     room = _MOST_ELEMENTS - sum(tensor.count for tensor in (plain.x, plain.w, plain.y))
     fitting = (scheme for scheme in _accurate_schemes(plain, device) if scheme.workspace_elements < room)

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from ctypes import Structure, c_int, c_uint32, c_void_p
 from typing import Any, NamedTuple
 
-from mdriver.integers import ceil_div
+from mdriver.base.integers import ceil_div
+from mdriver.core.tensor import Tensor
 from mdriver.kernels import kernel
 from mdriver.kernels.conv.cook_toom import Matrix
 from mdriver.kernels.conv.launches import THREADS, Destination
 from mdriver.kernels.workspace import Address
-from mdriver.ops.tensor import Tensor
 from mdriver.runtime.launch import Buffers, Launch
 from mdriver.runtime.source import Kernel
 

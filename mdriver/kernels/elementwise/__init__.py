@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 from ctypes import c_float, c_uint32, c_uint64
 from typing import NamedTuple, TypeVar
 
-from mdriver.integers import ceil_div
+from mdriver.base.integers import ceil_div
+from mdriver.core.plan import Plan
+from mdriver.core.solver import Solver
 from mdriver.kernels import kernel
 from mdriver.ops.activ import Activ
 from mdriver.ops.dropout import Dropout
-from mdriver.ops.elementwise import Elementwise
-from mdriver.ops.solver import Plan, Solver
+from mdriver.ops.lib.elementwise import Elementwise
 from mdriver.ops.tensorop import TensorOp
 from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import Argument, Launch, most_blocks

@@ -3,14 +3,15 @@
 import math
 from ctypes import c_uint32
 
-from mdriver.integers import ceil_div
+from mdriver.base.integers import ceil_div
+from mdriver.core.plan import Plan
+from mdriver.core.solver import Solver
 from mdriver.kernels import kernel
 from mdriver.kernels.gemm.product import Product
 from mdriver.kernels.gemm.solver import FIRST_LAUNCH_NS
 from mdriver.kernels.gemm.tiling import Schedule
 from mdriver.kernels.workspace import address_of
 from mdriver.ops.gemm import Gemm
-from mdriver.ops.solver import Plan, Solver
 from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import Launch
 

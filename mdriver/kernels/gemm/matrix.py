@@ -7,7 +7,7 @@ from ctypes import c_uint32
 from functools import partial
 from typing import Any
 
-from mdriver.integers import ceil_div, round_up
+from mdriver.base.integers import ceil_div, round_up
 from mdriver.kernels import has_matrix_units, is_hopper, kernel
 from mdriver.kernels.divisor import DIVIDEND_LIMIT
 from mdriver.kernels.gemm import padding

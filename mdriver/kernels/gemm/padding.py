@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Iterator, Mapping
 from ctypes import Structure, c_uint32, c_void_p
 
-from mdriver.integers import ceil_div, round_up
+from mdriver.base.integers import ceil_div, round_up
 from mdriver.kernels import kernel
 from mdriver.kernels.divisor import Divisor, divisor
 from mdriver.kernels.gemm.product import Operand, Product

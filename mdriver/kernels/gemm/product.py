@@ -4,9 +4,9 @@ from ctypes import Structure, c_float, c_uint64, c_void_p
 from dataclasses import dataclass
 from typing import Any
 
+from mdriver.core.tensor import DType, Tensor
 from mdriver.kernels.workspace import Address
 from mdriver.ops.gemm import Gemm
-from mdriver.ops.tensor import DType, Tensor
 from mdriver.runtime.launch import Argument
 
 _NARROW_COUNT = 2**31  # from here on offsets have 64 bits, which leaves 32 room to step past the end

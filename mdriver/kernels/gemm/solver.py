@@ -4,6 +4,8 @@ import functools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Generic
 
+from mdriver.core.plan import Plan
+from mdriver.core.solver import Solver
 from mdriver.kernels.gemm import padding
 from mdriver.kernels.gemm.product import Product
 from mdriver.kernels.gemm.tiling import T, Tiling
@@ -11,7 +13,6 @@ from mdriver.kernels.tiles.parts import Parts
 from mdriver.kernels.tiles.tile import overlapped
 from mdriver.kernels.workspace import Address, Workspace, address_of
 from mdriver.ops.gemm import Gemm
-from mdriver.ops.solver import Plan, Solver
 from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import Argument, Launch, most_blocks
 

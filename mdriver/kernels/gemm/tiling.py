@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Generic, Protocol, TypeVar
 
-from mdriver.integers import ceil_div, round_up
+from mdriver.base.integers import ceil_div, round_up
 from mdriver.kernels.divisor import Divisor, divisor
 from mdriver.kernels.gemm.product import Product
 from mdriver.runtime.device import DeviceInfo

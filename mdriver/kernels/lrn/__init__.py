@@ -6,12 +6,13 @@ from ctypes import c_float, c_uint64
 from dataclasses import asdict
 
 from mdriver import kernels
-from mdriver.integers import ceil_div
+from mdriver.base.integers import ceil_div
+from mdriver.core.plan import WORKSPACE, Plan, distinct
+from mdriver.core.solver import Solver
+from mdriver.core.tensor import FP32
 from mdriver.kernels.lrn.styles import styles
 from mdriver.kernels.lrn.tiling import Tiling, tile
 from mdriver.ops.lrn import Lrn
-from mdriver.ops.solver import WORKSPACE, Plan, Solver, distinct
-from mdriver.ops.tensor import FP32
 from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import Argument, Launch, most_blocks
 

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from mdriver.integers import ceil_div
+from mdriver.base.integers import ceil_div
 from mdriver.ops.lrn import Lrn
 from mdriver.runtime.device import DeviceInfo
 

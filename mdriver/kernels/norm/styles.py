@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from mdriver.kernels.rows.tiling import WIDEST, Style
-from mdriver.ops.norm import Norm
+from mdriver.ops.lib.norm import Norm
 from mdriver.runtime.device import DeviceInfo
 
 _KIB = 1024

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
-from mdriver.integers import ceil_div
+from mdriver.base.integers import ceil_div
+from mdriver.core.plan import Plan, distinct
+from mdriver.core.solver import Solver
 from mdriver.kernels.pool.geometry import Geometry
 from mdriver.kernels.pool.patches import Patch, patches
 from mdriver.ops.pool import Pool
-from mdriver.ops.solver import Plan, Solver, distinct
 from mdriver.runtime.device import DeviceInfo
 
 _THREADS, _ANY_WIDTH, _MOST_LOADS = 128, 16, 2**22

@@ -6,10 +6,10 @@ from ctypes import c_uint64
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from mdriver.core.solver import buffers_or_null
+from mdriver.core.tensor import UINT8, DType, Tensor
 from mdriver.kernels import kernel
 from mdriver.ops.pool import Axis, Pool
-from mdriver.ops.solver import buffers_or_null
-from mdriver.ops.tensor import UINT8, DType, Tensor
 from mdriver.runtime.launch import Argument, Launch, most_blocks
 from mdriver.runtime.source import Kernel
 

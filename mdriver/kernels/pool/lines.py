@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
-from mdriver.integers import ceil_div, round_up
+from mdriver.base.integers import ceil_div, round_up
+from mdriver.core.plan import Plan, distinct
+from mdriver.core.solver import Solver
 from mdriver.kernels.pool.geometry import CHUNK_BYTES, Geometry, listed
 from mdriver.ops.pool import Pool
-from mdriver.ops.solver import Plan, Solver, distinct
 from mdriver.runtime.device import DeviceInfo
 
 _LONGEST_LINE = 48  # a thread holds one in registers

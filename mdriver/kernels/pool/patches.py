@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from mdriver.integers import ceil_div
+from mdriver.base.integers import ceil_div
 from mdriver.kernels.pool.geometry import Geometry, listed
 from mdriver.ops.pool import Axis
 

@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from mdriver.integers import ceil_div, round_up
+from mdriver.base.integers import ceil_div, round_up
+from mdriver.core.plan import Plan, distinct
+from mdriver.core.solver import Solver
 from mdriver.kernels.pool.geometry import CHUNK_BYTES, Geometry, listed
 from mdriver.kernels.pool.patches import Patch, patches
 from mdriver.ops.pool import Pool
-from mdriver.ops.solver import Plan, Solver, distinct
 from mdriver.runtime.device import DeviceInfo
 
 _MOST_BYTES = 44 << 10

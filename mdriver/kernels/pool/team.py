@@ -3,10 +3,11 @@
 import math
 from collections.abc import Sequence
 
-from mdriver.integers import ceil_div, power_of_two_from
+from mdriver.base.integers import ceil_div, power_of_two_from
+from mdriver.core.plan import WORKSPACE, Plan, distinct
+from mdriver.core.solver import Solver, buffers_or_null
 from mdriver.kernels.pool.geometry import CHUNK_BYTES, Geometry
 from mdriver.ops.pool import Pool
-from mdriver.ops.solver import WORKSPACE, Plan, Solver, buffers_or_null, distinct
 from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import EarlyLaunch
 

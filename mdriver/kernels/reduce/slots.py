@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
-from mdriver.integers import ceil_div, round_up
+from mdriver.base.integers import ceil_div, round_up
 from mdriver.kernels.reduce.tiling import VECTOR_BYTES, Strided, Tiling, count, offset
 
 _BANKS, _BANK_BYTES = 32, 4

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from mdriver import kernels
-from mdriver.integers import ceil_div, power_of_two_from
+from mdriver.base.integers import ceil_div, power_of_two_from
+from mdriver.core.plan import WORKSPACE, Plan
+from mdriver.core.tensor import FP32, DType, Rows
 from mdriver.kernels.rows.tiling import Style, Tiling, tile
-from mdriver.ops.solver import WORKSPACE, Plan
-from mdriver.ops.tensor import FP32, DType, Rows
 from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import MOST_THREADS, Argument, Launch
 

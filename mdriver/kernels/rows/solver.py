@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 from typing import Protocol, TypeVar
 
+from mdriver.core.plan import Plan, distinct
+from mdriver.core.problem import Problem
+from mdriver.core.solver import Solver
+from mdriver.core.tensor import DType, Rows
 from mdriver.kernels.rows.launches import fits
 from mdriver.kernels.rows.tiling import Style, Tiling, tile
-from mdriver.ops.problem import Problem
-from mdriver.ops.solver import Plan, Solver, distinct
-from mdriver.ops.tensor import DType, Rows
 from mdriver.runtime.device import DeviceInfo
 
 

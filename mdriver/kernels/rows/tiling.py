@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from mdriver.integers import ceil_div, power_of_two_from
-from mdriver.ops.tensor import DType, Rows
+from mdriver.base.integers import ceil_div, power_of_two_from
+from mdriver.core.tensor import DType, Rows
 from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import most_blocks
 

@@ -4,10 +4,10 @@ import hashlib
 import math
 from ctypes import Structure, c_float, c_uint32, c_uint64
 
-from mdriver.host_ref.data import Distribution, Rare
-from mdriver.integers import ceil_div
+from mdriver.base.integers import ceil_div
+from mdriver.core.tensor import FP32, MATRIX_TYPES, DType, Tensor
+from mdriver.host_ref.lib.data import Distribution, Rare
 from mdriver.kernels import has_matrix_units, is_hopper, kernel
-from mdriver.ops.tensor import FP32, MATRIX_TYPES, DType, Tensor
 from mdriver.runtime.device import Device, DeviceInfo
 from mdriver.runtime.launch import Launch, most_blocks
 from mdriver.runtime.source import Kernel

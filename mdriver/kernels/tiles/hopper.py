@@ -1,6 +1,6 @@
 """The tiles and blocks of hopper.h."""
 
-from mdriver.integers import ceil_div
+from mdriver.base.integers import ceil_div
 from mdriver.kernels.tiles.tile import Block, Rates, Tile
 from mdriver.runtime.device import DeviceInfo
 

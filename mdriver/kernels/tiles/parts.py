@@ -4,7 +4,7 @@ from ctypes import c_uint32
 from dataclasses import dataclass
 from typing import Any
 
-from mdriver.integers import ceil_div, power_of_two_from
+from mdriver.base.integers import ceil_div, power_of_two_from
 from mdriver.kernels import kernel
 from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import Argument, EarlyLaunch, Launch

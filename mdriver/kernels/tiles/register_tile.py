@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from mdriver.integers import ceil_div
+from mdriver.base.integers import ceil_div
 from mdriver.runtime.device import DeviceInfo
 
 _LAST_BLOCK = 36  # threads' worth of a compute unit that idle while its last block runs

@@ -2,16 +2,17 @@
 
 from dataclasses import replace
 
-from mdriver.errors import UnsupportedError, UsageError
-from mdriver.ops import conv, layer
-from mdriver.ops.activation import Activation, Kind
+from mdriver.base.errors import UnsupportedError, UsageError
+from mdriver.core.flags import Values
+from mdriver.core.problem import Parsed
+from mdriver.ops import conv
 from mdriver.ops.cbainfer.flags import BASE_ARGS, CONV_FLAGS, FILTER_FLAGS, FLAGS, LOGGED_LAYOUT
 from mdriver.ops.cbainfer.problem import MODES, Fusion, Inference, Stages
 from mdriver.ops.conv.problem import default_layout
 from mdriver.ops.conv.validation import check_range, misfit
-from mdriver.ops.epilogue import Epilogue, Norm
-from mdriver.ops.flags import Values
-from mdriver.ops.problem import Parsed
+from mdriver.ops.lib import layer
+from mdriver.ops.lib.activation import Activation, Kind
+from mdriver.ops.lib.epilogue import Epilogue, Norm
 
 __all__ = ["BASE_ARGS", "FLAGS", "Fusion", "parse"]
 

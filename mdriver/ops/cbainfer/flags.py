@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from mdriver.ops import layer
+from mdriver.core.flags import ANY_INTEGER, Flag, FlagTable, integer, optional, real
 from mdriver.ops.conv import flags as conv
-from mdriver.ops.flags import ANY_INTEGER, Flag, FlagTable, integer, optional, real
+from mdriver.ops.lib import layer
 
 BASE_ARGS = {**layer.base_args("CBAInfer"), **layer.base_args("CAInfer")}
 LOGGED_LAYOUT = "0"  # what logged lines of mode 2 have in -I

@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
-from mdriver.ops import layer
+from mdriver.core.flags import real_text
+from mdriver.core.problem import matrix_type
+from mdriver.core.tensor import Role, Tensor
 from mdriver.ops.bnorm import BatchNorm, View
 from mdriver.ops.conv.problem import Conv, default_layout, memory_order
-from mdriver.ops.epilogue import EPSILON, Epilogue, Norm
-from mdriver.ops.flags import real_text
-from mdriver.ops.problem import matrix_type
-from mdriver.ops.tensor import Role, Tensor
+from mdriver.ops.lib import layer
+from mdriver.ops.lib.epilogue import EPSILON, Epilogue, Norm
 
 
 class Stages(NamedTuple):

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from mdriver.errors import UnsupportedError, UsageError, suggest
+from mdriver.base.errors import UnsupportedError, UsageError, suggest
+from mdriver.core.environment import boolean, variable
+from mdriver.core.flags import Values
+from mdriver.core.problem import Parsed
+from mdriver.core.tensor import FP32, INT8, DType
 from mdriver.ops.conv.flags import AXIS_FLAGS, BASE_ARGS, CAST_FLAGS, FLAGS, LAYOUT_FLAGS
 from mdriver.ops.conv.problem import DIRECTION_BITS, Axis, Conv, default_layout
 from mdriver.ops.conv.validation import validate
-from mdriver.ops.environment import boolean, variable
-from mdriver.ops.flags import Values
-from mdriver.ops.problem import Parsed
-from mdriver.ops.tensor import FP32, INT8, DType
 
 __all__ = ["BASE_ARGS", "FLAGS", "NO_INT8_BACKWARD", "Conv", "described", "parse", "tf32_by_environment"]
 

@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
-from mdriver.ops import flags
-from mdriver.ops.flags import ANY_INTEGER, SWITCH, Flag, FlagTable, integer, one_of, optional, real
-from mdriver.ops.tensor import BF8, BF16, FP8, FP16, FP32, INT8, DType
+from mdriver.core import flags
+from mdriver.core.flags import ANY_INTEGER, SWITCH, Flag, FlagTable, integer, one_of, optional, real
+from mdriver.core.tensor import BF8, BF16, FP8, FP16, FP32, INT8, DType
 
 BASE_ARGS = {
     "conv": FP32,

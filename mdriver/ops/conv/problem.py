@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from mdriver.core.flags import real_text
+from mdriver.core.tensor import FP32, INT8, INT32, MATRIX_TYPES, DType, Role, Tensor
 from mdriver.ops.conv.flags import AXIS_FLAGS, BASE_ARGS, CAST_FLAGS, FLAGS, LAYOUT_FLAGS
-from mdriver.ops.epilogue import Epilogue
-from mdriver.ops.flags import real_text
-from mdriver.ops.tensor import FP32, INT8, INT32, MATRIX_TYPES, DType, Role, Tensor
+from mdriver.ops.lib.epilogue import Epilogue
 
 DIRECTION_BITS = {"fwd": 1, "bwd": 2, "wrw": 4}  # in -F
 # For each pass: its operands, and last its result.
@@ -52,7 +52,7 @@ class Axis(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Plain:
+class Canonical:
     """A pass as a direction of an ordinary convolution. A transposed one has x and y, and two directions, exchanged."""
 
     direction: str
@@ -192,14 +192,14 @@ class Conv:
         return name if name in MATRIX_TYPES and not self.is_bias and not any(self.casts) else None
 
     @cached_property
-    def plain(self) -> Plain:
+    def plain(self) -> Canonical:
         """Not for the bias."""
         named = {tensor.name[-1]: tensor for tensor in (*self.operands, self.result)}
         if not self.transposed:
-            return Plain(self.pass_name, named["x"], named["w"], named["y"], self.groups, self.axes)
+            return Canonical(self.pass_name, named["x"], named["w"], named["y"], self.groups, self.axes)
         axes = tuple(axis._replace(size=axis.transposed_output, output_pad=0) for axis in self.axes)
         direction = {"fwd": "bwd", "bwd": "fwd", "wrw": "wrw"}[self.pass_name]
-        return Plain(direction, named["y"], named["w"], named["x"], self.groups, axes)
+        return Canonical(direction, named["y"], named["w"], named["x"], self.groups, axes)
 
     @property
     def terms(self) -> int:

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Protocol
 
-from mdriver.errors import UnsupportedError, UsageError
+from mdriver.base.errors import UnsupportedError, UsageError
+from mdriver.core.tensor import INT8
 from mdriver.ops.conv.problem import Axis, Conv, default_layout
-from mdriver.ops.tensor import INT8
 
 LARGEST = 2**31 - 1  # of any one length, as in the original. Their products may be larger
 

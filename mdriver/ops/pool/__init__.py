@@ -3,14 +3,14 @@
 import math
 from collections.abc import Collection
 
-from mdriver.errors import UsageError, suggest
-from mdriver.ops import layer
-from mdriver.ops.descriptor import Descriptor, joined
-from mdriver.ops.flags import Values
+from mdriver.base.errors import UsageError, suggest
+from mdriver.core.flags import Values
+from mdriver.core.problem import Parsed
+from mdriver.ops.lib import layer
+from mdriver.ops.lib.descriptor import Descriptor, joined
 from mdriver.ops.pool.flags import FLAGS, MODES, PAD_MODES
 from mdriver.ops.pool.placement import Placement, channels_first, placement_of
 from mdriver.ops.pool.problem import INDEX_NAMES, INDEX_TYPES, Axis, Pool, Positions
-from mdriver.ops.problem import Parsed
 
 __all__ = ["BASE_ARGS", "FLAGS", "Axis", "Pool", "parse"]
 

@@ -1,8 +1,8 @@
 """The flags of pool. -W, -H and -D are descriptors, but in older logs lengths."""
 
-from mdriver.ops import layer
-from mdriver.ops.descriptor import Descriptor, read_descriptor
-from mdriver.ops.flags import ANY_INTEGER, POSITIVE, SWITCH, Flag, FlagTable, integer, optional
+from mdriver.core.flags import ANY_INTEGER, POSITIVE, SWITCH, Flag, FlagTable, integer, optional
+from mdriver.ops.lib import layer
+from mdriver.ops.lib.descriptor import Descriptor, read_descriptor
 from mdriver.ops.pool.problem import INDEX_TYPES
 
 MODES, PAD_MODES = ("max", "avg", "avg_in"), ("default", "same", "valid")

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from mdriver.errors import UsageError
-from mdriver.ops.descriptor import Descriptor, joined
-from mdriver.ops.flags import Flag
-from mdriver.ops.tensor import DType, Role, Tensor
+from mdriver.base.errors import UsageError
+from mdriver.core.flags import Flag
+from mdriver.core.tensor import DType, Role, Tensor
+from mdriver.ops.lib.descriptor import Descriptor, joined
 
 _LETTERS = {4: "NCHW", 5: "NCDHW"}
 

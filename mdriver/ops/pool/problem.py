@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
-from mdriver.integers import ceil_div
-from mdriver.ops.descriptor import joined
-from mdriver.ops.layer import Layer
+from mdriver.base.integers import ceil_div
+from mdriver.core.tensor import UINT8, UINT16, UINT32, UINT64, DType, Role, Tensor
+from mdriver.ops.lib.descriptor import joined
+from mdriver.ops.lib.layer import Layer
 from mdriver.ops.pool.placement import Placement
-from mdriver.ops.tensor import UINT8, UINT16, UINT32, UINT64, DType, Role, Tensor
 
 INDEX_TYPES = {f"miopenIndex{dtype.name.capitalize()}": dtype for dtype in (UINT8, UINT16, UINT32, UINT64)}
 INDEX_NAMES = {dtype: name for name, dtype in INDEX_TYPES.items()}

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mdriver.errors import RunError
+from mdriver.base.errors import RunError
 from mdriver.runtime.launch import Parameter
 
 _METADATA_NOTE = 32  # NT_AMDGPU_METADATA

@@ -4,7 +4,7 @@ import re
 import subprocess
 from pathlib import Path
 
-from mdriver.errors import MdriverError, RunError, UsageError, suggest
+from mdriver.base.errors import MdriverError, RunError, UsageError, suggest
 from mdriver.runtime.compiler import Compiler
 from mdriver.runtime.source import Kernel
 from mdriver.runtime.zig import Zig, compiling, run_tool

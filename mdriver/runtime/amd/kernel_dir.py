@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mdriver import __version__
-from mdriver.errors import MdriverError, RunError, UsageError
-from mdriver.files import make_writable_folder
+from mdriver.base.errors import MdriverError, RunError, UsageError
+from mdriver.base.files import make_writable_folder
 from mdriver.runtime.amd import code_object
 from mdriver.runtime.compiler import CodeSource, write_whole
 from mdriver.runtime.source import Kernel

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from mdriver.errors import UsageError
+from mdriver.base.errors import UsageError
 from mdriver.runtime.device import DeviceInfo
 
 _NAME = re.compile(r"(?:amdgcn-amd-amdhsa--)?(gfx[0-9a-f]{3,4})(?::(?:sramecc|xnack)[+-])*")

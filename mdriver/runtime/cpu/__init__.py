@@ -10,9 +10,9 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
 
-from mdriver import machine
-from mdriver.errors import RunError, UsageError, size_text
-from mdriver.integers import ceil_div
+from mdriver.base import machine
+from mdriver.base.errors import RunError, UsageError, size_text
+from mdriver.base.integers import ceil_div
 from mdriver.runtime.cpu.compiler import EXECUTOR, HostCompiler, host_arch
 from mdriver.runtime.cpu.job import Job
 from mdriver.runtime.device import Device, DeviceInfo, DeviceRequest, Handle, Work

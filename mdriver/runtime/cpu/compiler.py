@@ -3,8 +3,8 @@
 from pathlib import Path
 from subprocess import CalledProcessError
 
-from mdriver import machine
-from mdriver.errors import RunError
+from mdriver.base import machine
+from mdriver.base.errors import RunError
 from mdriver.runtime.compiler import Compiler
 from mdriver.runtime.source import Kernel
 from mdriver.runtime.zig import Zig, compiling, run_tool

@@ -3,7 +3,7 @@
 import ctypes
 import signal
 
-from mdriver.errors import KernelError, StrayAccessError
+from mdriver.base.errors import KernelError, StrayAccessError
 
 _DIVERGED = -1
 _STOPS = ("returned", "is at the barrier on line {}", "is at the shuffle on line {}")

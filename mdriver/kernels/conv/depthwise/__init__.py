@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
+from mdriver.core.plan import Plan
 from mdriver.kernels.conv.depthwise import cost, general, sliding, styles
 from mdriver.kernels.conv.depthwise.tiling import Tiling
 from mdriver.kernels.conv.solver import Algorithm, ConvSolver
 from mdriver.ops.conv.problem import Conv
-from mdriver.ops.solver import Plan
 from mdriver.runtime.device import DeviceInfo
 
 _SEARCHED, _SHORTLISTED = 16, 3

@@ -2,7 +2,7 @@
 
 import math
 
-from mdriver.integers import ceil_div
+from mdriver.base.integers import ceil_div
 from mdriver.kernels.conv.depthwise.tiling import Tiling, is_channels_last
 from mdriver.runtime.device import DeviceInfo
 

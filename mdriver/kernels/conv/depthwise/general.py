@@ -4,12 +4,12 @@ import dataclasses
 from collections.abc import Sequence
 from ctypes import c_uint32
 
-from mdriver.integers import ceil_div, round_up
+from mdriver.base.integers import ceil_div, round_up
+from mdriver.core.plan import Plan, distinct
+from mdriver.core.tensor import Tensor
 from mdriver.kernels.conv import launches
 from mdriver.kernels.conv.solver import threads_to_fill
-from mdriver.ops.conv.problem import Conv, Plain
-from mdriver.ops.solver import Plan, distinct
-from mdriver.ops.tensor import Tensor
+from mdriver.ops.conv.problem import Canonical, Conv
 from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import most_blocks
 
@@ -42,7 +42,7 @@ def plans(problem: Conv, device: DeviceInfo) -> Sequence[Plan]:
     return distinct(_plan(problem, device, strip) for strip in (_usual_strip(problem.plain), 2, 4, 8))
 
 
-def instructions(plain: Plain, device: DeviceInfo) -> float:
+def instructions(plain: Canonical, device: DeviceInfo) -> float:
     height = plain.axes[-2]
     strip = _strip(plain, _usual_strip(plain))
     columns = plain.taps // height.filter * (plain.outputs if plain.direction == "bwd" else 1)
@@ -50,17 +50,17 @@ def instructions(plain: Plain, device: DeviceInfo) -> float:
     return max(_strips(plain, strip).count, threads_to_fill(device)) * (200 + columns * per_column)
 
 
-def _usual_strip(plain: Plain) -> int:
+def _usual_strip(plain: Canonical) -> int:
     return 8 if plain.axes[-2].stride == 1 or plain.direction == "bwd" else 4
 
 
-def _strip(plain: Plain, wanted: int) -> int:
+def _strip(plain: Canonical, wanted: int) -> int:
     """Those of dx hold whole strides."""
     stride = plain.axes[-2].stride if plain.direction == "bwd" else 1
     return round_up(wanted, stride)
 
 
-def _strips(plain: Plain, strip: int) -> Tensor:
+def _strips(plain: Canonical, strip: int) -> Tensor:
     """dx or else y, with a strip in place of so many rows."""
     height = plain.axes[-2]
     tensor, above = (plain.x, height.pad % height.stride) if plain.direction == "bwd" else (plain.y, 0)

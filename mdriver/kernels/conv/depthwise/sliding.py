@@ -2,15 +2,15 @@
 
 from ctypes import Structure, c_int, c_uint32
 
-from mdriver.integers import power_of_two_from
+from mdriver.base.integers import power_of_two_from
+from mdriver.core.plan import Plan
+from mdriver.core.tensor import BF16, FP16, FP32
 from mdriver.kernels import kernel
 from mdriver.kernels.conv.depthwise.tiling import PIECE_BYTES, Tiling, is_channels_last
 from mdriver.kernels.conv.launches import DIRECTIONS, Destination
 from mdriver.kernels.divisor import Divisor, divisor
 from mdriver.kernels.workspace import Workspace, address_of
-from mdriver.ops.conv.problem import Conv, Plain, memory_order
-from mdriver.ops.solver import Plan
-from mdriver.ops.tensor import BF16, FP16, FP32
+from mdriver.ops.conv.problem import Canonical, Conv, memory_order
 from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import Argument, Launch
 
@@ -109,7 +109,7 @@ def _constants(problem: Conv, tiling: Tiling) -> dict[str, int | str]:
     return constants
 
 
-def _column_pitch(plain: Plain) -> int:
+def _column_pitch(plain: Canonical) -> int:
     """0 leaves it to an argument. dw alone gains by a constant: the registers that it frees admit one more block."""
     if not is_channels_last(plain):
         return 1

@@ -4,7 +4,7 @@ import functools
 import math
 from collections.abc import Iterator
 
-from mdriver.integers import ceil_div
+from mdriver.base.integers import ceil_div
 from mdriver.kernels.conv.depthwise import cost
 from mdriver.kernels.conv.depthwise.tiling import (
     PIECE_BYTES,
@@ -16,7 +16,7 @@ from mdriver.kernels.conv.depthwise.tiling import (
     is_channels_last,
     steps_in_plane,
 )
-from mdriver.ops.conv.problem import Plain
+from mdriver.ops.conv.problem import Canonical
 from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import most_blocks
 
@@ -29,14 +29,14 @@ _MOST_REGISTERS = {64: 232, 128: 232, 256: 200, 512: 105}  # by cost.registers, 
 
 
 @functools.lru_cache(maxsize=16)
-def ranked(plain: Plain, device: DeviceInfo) -> list[Tiling]:
+def ranked(plain: Canonical, device: DeviceInfo) -> list[Tiling]:
     """The likeliest first."""
     styles = _across_channels(plain) if is_channels_last(plain) else _within_planes(plain)
     tilings = (tiling for style in styles for tiling in _sized(plain, _clear_of_unused_columns(plain, style)))
     return sorted(filter(_fits, dict.fromkeys(tilings)), key=lambda tiling: cost.time_us(tiling, device))
 
 
-def _across_channels(plain: Plain) -> Iterator[Style]:
+def _across_channels(plain: Canonical) -> Iterator[Style]:
     """A strip has as many channels as leave room for their filters."""
     many, two = math.gcd(plain.groups, 8 // plain.x.dtype.size), math.gcd(plain.groups, 2)
     strided = any(axis.stride > 1 for axis in plain.axes)
@@ -54,7 +54,7 @@ def _across_channels(plain: Plain) -> Iterator[Style]:
         yield from (style._replace(teams=_teams(plain, style, run_bytes)) for style in styles)
 
 
-def _teams(plain: Plain, style: Style, run_bytes: int) -> int:
+def _teams(plain: Canonical, style: Style, run_bytes: int) -> int:
     """They cover whole sectors, up to so many bytes, and leave the fewest threads idle."""
     packs, pack_bytes = plain.groups // style.channels, style.channels * plain.x.dtype.size
     most = min(run_bytes // pack_bytes, _MOST_TEAMS)
@@ -65,7 +65,7 @@ def _teams(plain: Plain, style: Style, run_bytes: int) -> int:
     return packs if packs <= most else max(range(most, most // 2, -_SECTOR_BYTES // pack_bytes), key=busy_share)
 
 
-def _within_planes(plain: Plain) -> Iterator[Style]:
+def _within_planes(plain: Canonical) -> Iterator[Style]:
     """Streaming suits wide rows that divide into wide packs, and staging the rest."""
     sums, small = plain.direction == "wrw", plain.taps <= SMALL_FILTER
     width, widest = columns_in_plane(plain), PIECE_BYTES // plain.x.dtype.size // plain.axes[1].stride
@@ -79,7 +79,7 @@ def _within_planes(plain: Plain) -> Iterator[Style]:
             yield Style(1, _STAGED_COLUMNS, staged=True, threads=threads, tiles=tiles)
 
 
-def _clear_of_unused_columns(plain: Plain, style: Style) -> Style:
+def _clear_of_unused_columns(plain: Canonical, style: Style) -> Style:
     """Columns of x that no output uses may hold infinities, so they must not meet zeros beside dy."""
     across = plain.axes[1]
     if plain.direction != "wrw" or (across.output - 1) * across.stride + across.filter - across.pad >= across.size:
@@ -87,7 +87,7 @@ def _clear_of_unused_columns(plain: Plain, style: Style) -> Style:
     return style._replace(columns=max(n for n in range(1, style.columns + 1) if across.output % n == 0))
 
 
-def _sized(plain: Plain, style: Style) -> Iterator[Tiling]:
+def _sized(plain: Canonical, style: Style) -> Iterator[Tiling]:
     """With strips of each length; and in larger blocks, where that saves dw its second launch."""
     for steps in _STEPS:
         if steps > _longest(plain, style):
@@ -98,7 +98,7 @@ def _sized(plain: Plain, style: Style) -> Iterator[Tiling]:
             yield Tiling(plain, tiling.style._replace(threads=256 if tiling.parts == 2 else 512))
 
 
-def _longest(plain: Plain, style: Style) -> int:
+def _longest(plain: Canonical, style: Style) -> int:
     """Memory is fastest when the blocks at work are close together, which long strips prevent."""
     memory_bound = plain.direction != "wrw" and plain.taps <= SMALL_FILTER
     if memory_bound:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from mdriver.integers import ceil_div, round_up
-from mdriver.ops.conv.problem import Plain
+from mdriver.base.integers import ceil_div, round_up
+from mdriver.ops.conv.problem import Canonical
 
 PIECE_BYTES = 16
 SMALL_FILTER = 9  # taps; up to here memory sets the pace, and beyond it the arithmetic
@@ -39,16 +39,16 @@ class Side(NamedTuple):
         return min(self.height, (steps - 1) * self.rows + self.reach)
 
 
-def is_channels_last(plain: Plain) -> bool:
+def is_channels_last(plain: Canonical) -> bool:
     return plain.groups > 1 and plain.x.memory_order[-1] == 1
 
 
-def steps_in_plane(plain: Plain) -> int:
+def steps_in_plane(plain: Canonical) -> int:
     down = plain.axes[0]
     return ceil_div(down.size + down.pad % down.stride, down.stride) if plain.direction == "bwd" else down.output
 
 
-def columns_in_plane(plain: Plain) -> int:
+def columns_in_plane(plain: Canonical) -> int:
     across = plain.axes[1]
     return ceil_div(across.size, across.stride) if plain.direction == "bwd" else across.output
 
@@ -60,7 +60,7 @@ def evenly(count: int, most: int) -> int:
 
 @dataclass(frozen=True)
 class Tiling:
-    plain: Plain
+    plain: Canonical
     style: Style
 
     @property

@@ -1,6 +1,6 @@
 """How long a tiling takes, roughly: enough to rank it among the others without timing them."""
 
-from mdriver.integers import ceil_div
+from mdriver.base.integers import ceil_div
 from mdriver.kernels.conv.matrix.product import Matrix, Product, Window
 from mdriver.kernels.conv.matrix.tiling import Tiling
 from mdriver.kernels.tiles.tile import Rates, overlapped

@@ -5,7 +5,7 @@ from ctypes import c_uint32
 from functools import partial
 from typing import Any
 
-from mdriver.integers import round_up
+from mdriver.base.integers import round_up
 from mdriver.kernels import is_hopper, kernel
 from mdriver.kernels.conv.matrix.product import Matrix, Product, Window
 from mdriver.kernels.conv.matrix.solver import MatrixSolver

@@ -12,7 +12,8 @@ from ctypes import Structure, c_uint32, c_void_p
 from dataclasses import dataclass
 from functools import cached_property
 
-from mdriver.integers import ceil_div, power_of_two_from, round_up
+from mdriver.base.integers import ceil_div, power_of_two_from, round_up
+from mdriver.core.tensor import Tensor
 from mdriver.kernels import kernel
 from mdriver.kernels.conv import launches
 from mdriver.kernels.conv.grid import Grid, grid
@@ -20,8 +21,7 @@ from mdriver.kernels.conv.launches import THREADS, Layout, Point, point
 from mdriver.kernels.divisor import Divisor, divisor
 from mdriver.kernels.tiles.tile import CHUNK_BYTES, ROW_BYTES
 from mdriver.kernels.workspace import Address
-from mdriver.ops.conv.problem import Axis, Plain
-from mdriver.ops.tensor import Tensor
+from mdriver.ops.conv.problem import Axis, Canonical
 from mdriver.runtime.launch import EarlyLaunch, Launch
 
 _ELEMENTS = {1: "char", 2: "u16", 4: "u32"}
@@ -161,7 +161,7 @@ def is_stored_as(tensor: Tensor, channels_last: bool) -> bool:
 class Form:
     """The packed problem."""
 
-    plain: Plain
+    plain: Canonical
     folded: bool
     filled_filter: bool  # whether zeros fill each tap's channels up to whole steps
 

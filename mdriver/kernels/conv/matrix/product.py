@@ -20,11 +20,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from mdriver.integers import ceil_div
+from mdriver.base.integers import ceil_div
+from mdriver.core.tensor import Tensor
 from mdriver.kernels.conv.matrix.packing import Form, Packed, is_stored_as
 from mdriver.kernels.tiles.tile import CHUNK_BYTES
-from mdriver.ops.conv.problem import Axis, Plain
-from mdriver.ops.tensor import Tensor
+from mdriver.ops.conv.problem import Axis, Canonical
 
 MOST_STRIDE = 8
 _MANY_PIXELS = 4096
@@ -118,7 +118,7 @@ class Product:
         return math.prod(len(axis.runs) for axis in self.taps)
 
 
-def products(plain: Plain, whole_steps: bool) -> Iterator[Product]:
+def products(plain: Canonical, whole_steps: bool) -> Iterator[Product]:
     """The ways that may be the fastest, for a kernel that copies whole steps or else chunks."""
     direction = {"fwd": _forward, "bwd": _data_gradient, "wrw": _weight_gradient}[plain.direction]
     # Every tile reads the filter. Rows of it that are not whole cache lines make them queue at the L2 cache.

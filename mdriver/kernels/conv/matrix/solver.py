@@ -5,7 +5,8 @@ import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from mdriver.integers import ceil_div
+from mdriver.base.integers import ceil_div
+from mdriver.core.plan import Plan
 from mdriver.kernels.conv import launches
 from mdriver.kernels.conv.matrix.cost import estimate_ms
 from mdriver.kernels.conv.matrix.product import MOST_STRIDE, Product, products
@@ -15,7 +16,6 @@ from mdriver.kernels.divisor import DIVIDEND_LIMIT
 from mdriver.kernels.tiles.tile import Rates, Tile
 from mdriver.kernels.workspace import Address, Workspace, address_of
 from mdriver.ops.conv.problem import Conv
-from mdriver.ops.solver import Plan
 from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import Argument, Launch, most_blocks
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from mdriver.integers import ceil_div, round_up
+from mdriver.base.integers import ceil_div, round_up
 from mdriver.kernels.conv.grid import Grid, grid
 from mdriver.kernels.conv.launches import Point, point, with_depth
 from mdriver.kernels.conv.matrix.product import MOST_STRIDE, Matrix, Product, Window

@@ -1,0 +1,114 @@
+"""Runs a batch on this machine's devices."""
+
+import contextlib
+import queue
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+
+from mdriver.base.errors import MdriverError, RunError
+from mdriver.batch.entries import Entry
+from mdriver.batch.lanes import Deliver, Lane, LaneSetup, no_device_left, revive_patiently
+from mdriver.harness.record import Record
+from mdriver.session.runner import Cancelled
+
+
+class OneDevice:
+    """On the main thread, which a debugger sees and Ctrl-C reaches."""
+
+    def __init__(self, setup: LaneSetup) -> None:
+        self._lane = setup.open()
+        self.devices, self.close = [self._lane.blank], self._lane.close
+
+    def run(self, entries: Sequence[Entry], deliver: Deliver) -> None:
+        for number, entry in enumerate(entries, start=1):
+            try:
+                revive_patiently(self._lane)
+            except MdriverError as error:
+                raise no_device_left(error) from error
+            _run_entry(self._lane, entry, f"{number}/{len(entries)} ", deliver)
+
+
+def _run_entry(lane: Lane, entry: Entry, title: str | None, deliver: Deliver) -> None:
+    for record in entry.stopped(entry.request) if isinstance(entry.request, MdriverError) else lane.run(entry, title):
+        deliver(record)
+
+
+class ManyDevices:
+    """A thread for each device, which takes the next entry whenever it is free."""
+
+    def __init__(self, setups: Sequence[LaneSetup], tell: Callable[[str], None], each_is_needed: bool) -> None:
+        self._tell, self._stopping, self._lock = tell, threading.Event(), threading.Lock()
+        # A worker dies with the thread that started it, so each lane keeps its own.
+        self._threads = [ThreadPoolExecutor(1) for _ in setups]
+        self._lanes: dict[int, Lane] = {}
+        self._in_service = len(setups)
+
+        def open_lane(index: int) -> None:
+            device = setups[index].options["device"]
+            try:
+                self._lanes[index] = setups[index].open(self._heed)
+            except RunError as error:
+                if each_is_needed:
+                    raise RunError(f"device {device}: {error}") from error
+                self._retire(device, error)
+
+        try:
+            self._on_each(open_lane)
+        except BaseException:
+            self.close()
+            raise
+        self.devices: list[Record] = [lane.blank for lane in self._lanes.values()]
+
+    def _heed(self) -> None:
+        if self._stopping.is_set():
+            raise Cancelled
+
+    def _on_each(self, work: Callable[[int], None]) -> None:
+        try:
+            futures = [thread.submit(work, index) for index, thread in enumerate(self._threads)]
+            for future in wait(futures, return_when=FIRST_EXCEPTION).done:
+                future.result()
+        except BaseException:
+            self._stopping.set()
+            raise
+
+    def run(self, entries: Sequence[Entry], deliver: Deliver) -> None:
+        waiting: queue.SimpleQueue[Entry] = queue.SimpleQueue()
+        for entry in entries:
+            waiting.put(entry)
+
+        def in_turn(record: Record) -> None:
+            with self._lock:
+                deliver(record)
+
+        def serve(index: int) -> None:
+            lane = self._lanes.get(index)
+            with contextlib.suppress(queue.Empty):
+                while lane and not (waiting.empty() or self._stopping.is_set()):
+                    try:
+                        revive_patiently(lane)
+                    except MdriverError as error:
+                        self._retire(lane.blank.device_index, error)
+                        return
+                    _run_entry(lane, waiting.get_nowait(), None, in_turn)
+
+        self._on_each(serve)
+
+    def _retire(self, device: int | None, error: MdriverError) -> None:
+        """A dead device would fail its way through the list faster than the others can work."""
+        with self._lock:
+            self._in_service -= 1
+            if not self._in_service:
+                raise no_device_left(error)
+            self._tell(f"note: going on without device {device}: {error}")
+
+    def close(self) -> None:
+        def close_lane(index: int) -> None:
+            if index in self._lanes:
+                self._lanes[index].close()
+
+        for index, thread in enumerate(self._threads):
+            thread.submit(close_lane, index)
+        for thread in self._threads:
+            thread.shutdown()

@@ -1,0 +1,141 @@
+"""Works out which code objects commands could need on AMD targets, and builds them."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+from mdriver.base import machine
+from mdriver.base.errors import MdriverError, RunError, UnsupportedError, size_text
+from mdriver.base.progress import Counter, Progress
+from mdriver.commands.lib.op import load_op
+from mdriver.commands.lib.request import Request
+from mdriver.core.problem import Problem, least_bytes, matrix_type
+from mdriver.core.tensor import Role
+from mdriver.harness import selftest
+from mdriver.harness.choice import applicable_solvers
+from mdriver.harness.settings import ALL_SOLVERS, Settings
+from mdriver.kernels import support
+from mdriver.runtime.amd import code_object
+from mdriver.runtime.amd.code_object import KernelFacts
+from mdriver.runtime.amd.compiler import AmdCompiler
+from mdriver.runtime.amd.kernel_dir import Entry, KernelDirWriter
+from mdriver.runtime.device import DeviceInfo
+from mdriver.runtime.launch import Launch
+from mdriver.runtime.source import Kernel
+
+_BEYOND_ANY_DEVICE = 4 << 40  # bytes
+
+
+@dataclass
+class Need:
+    """One code object. `place` and `solver` are of the first command that needs it, and empty for the harness's own."""
+
+    arch: str
+    kernel: Kernel
+    lds_limit: int
+    place: str = ""
+    solver: str = ""
+    dynamic_lds: int = 0
+    units: dict[int, None] = field(default_factory=dict)  # of the devices that it is for
+
+
+@dataclass(frozen=True)
+class Built:
+    need: Need
+    facts: KernelFacts
+    entry: Entry
+
+    @property
+    def lds_bytes(self) -> int:
+        return self.facts.lds_bytes + self.need.dynamic_lds
+
+    def faults(self) -> Iterator[str]:
+        if self.facts.vector_spills or self.facts.scalar_spills:
+            yield f"spills {self.facts.vector_spills} vector and {self.facts.scalar_spills} scalar registers"
+        if self.lds_bytes > self.need.lds_limit:
+            yield f"needs {self.lds_bytes} bytes of LDS, and the target has {self.need.lds_limit}"
+
+
+class Needs:
+    def __init__(self, profiles: Sequence[DeviceInfo]) -> None:
+        self._profiles = profiles
+        self._needs: dict[object, Need] = {}
+        for profile in profiles:
+            for kernel in (*support.kernels_of_every_run(profile), *selftest.kernels(profile)):
+                self._need(profile, kernel)
+
+    def __iter__(self) -> Iterator[Need]:
+        return iter(self._needs.values())
+
+    def add(self, place: str, request: Request) -> None:
+        """With all of the op's solvers, as a run may be told to use any. Raises if the one it names never applies."""
+        for problem, settings in [*request.jobs, *filter(None, (job.settings.warm_up for job in request.jobs))]:
+            if (size := least_bytes(problem)) > _BEYOND_ANY_DEVICE:
+                raise RunError(f"not enough memory on any device: {size_text(size)} needed")
+            refusals = []
+            for profile in self._profiles:
+                for tensor in problem.tensors:
+                    if tensor.role is Role.INPUT:
+                        self._need(profile, support.fill_kernel(profile, tensor.dtype))
+                if peak := support.matrix_peak(profile, matrix_type(problem)):
+                    self._add_launch(profile, peak[0], "", "")
+                try:
+                    for solver, launch in _launches(problem, settings, profile):
+                        self._add_launch(profile, launch, place, solver)
+                except UnsupportedError as refusal:
+                    refusals.append(refusal)
+            if len(refusals) == len(self._profiles):
+                raise refusals[0]
+
+    def _add_launch(self, profile: DeviceInfo, launch: Launch, place: str, solver: str) -> None:
+        if isinstance(launch.kernel, Kernel):
+            need = self._need(profile, launch.kernel, place, solver)
+            need.dynamic_lds = max(need.dynamic_lds, launch.shared)
+            need.units[profile.compute_units] = None
+
+    def _need(self, profile: DeviceInfo, kernel: Kernel, place: str = "", solver: str = "") -> Need:
+        key = profile.arch, kernel.source, kernel.name, *kernel.options()
+        return self._needs.setdefault(key, Need(profile.arch, kernel, profile.shared_bytes, place, solver))
+
+
+def _launches(problem: Problem, settings: Settings, device: DeviceInfo) -> Iterator[tuple[str, Launch]]:
+    op = load_op(problem.op).implementation
+    named = applicable_solvers(op, problem, device, settings.solver)
+    named = named if settings.find or settings.solver == ALL_SOLVERS else named[:1]
+    for solver in dict.fromkeys((*named, *op.solvers)):
+        if solver is not op.peer and solver.refusal(problem, device) is None:
+            searched = solver.plans(problem, device) if solver in named and settings.tuning.may_search else ()
+            for plan in (solver.plan(problem, device), *searched):
+                yield from ((solver.name, launch) for launch in plan.launches)
+
+
+def build(
+    needs: Iterable[Need], compilers: Mapping[str, AmdCompiler], folder: KernelDirWriter, progress: Progress
+) -> tuple[list[Built], list[tuple[Need, MdriverError]]]:
+    """What was built, and each different failure once."""
+    ordered = sorted(needs, key=lambda need: (list(compilers).index(need.arch), not need.place))
+    counter = Counter(progress, "compiling", len(ordered))
+
+    def build_one(need: Need) -> Built | MdriverError:
+        compiler = compilers[need.arch]
+        try:
+            image = compiler.build(need.kernel)
+            facts = code_object.describe(image).kernel(need.kernel.name)
+            return Built(need, facts, folder.write_object(need.arch, need.kernel, image, compiler.version))
+        except MdriverError as error:
+            return error
+        finally:
+            counter.advance()
+
+    pool = ThreadPoolExecutor(machine.usable_cores())
+    try:
+        results = list(pool.map(build_one, ordered))
+    finally:
+        pool.shutdown(cancel_futures=True)
+    built = [result for result in results if isinstance(result, Built)]
+    folder.add_to_manifest(one.entry for one in built)
+    failures: dict[str, tuple[Need, MdriverError]] = {}
+    for need, result in zip(ordered, results, strict=True):
+        if isinstance(result, MdriverError):
+            failures.setdefault(str(result).replace(need.arch, ""), (need, result))
+    return built, list(failures.values())

@@ -1,0 +1,74 @@
+"""`mdriver BASE_ARG ...`: one command, with the original's text."""
+
+import contextlib
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
+
+import click
+
+from mdriver.base.errors import EXIT_CODES, MdriverError, exit_code
+from mdriver.commands.lib import options
+from mdriver.commands.lib.request import Request, read_request, syntax_of
+from mdriver.core.flags import HELP_TOKENS
+from mdriver.harness.record import Record
+from mdriver.ops.base_args import OP_OF
+
+
+class SingleCommand:
+    def __init__(self, words: Sequence[str]) -> None:
+        self._words = words
+        # Looked up ahead of parsing, because the text begins with an echo even of a command that does not parse.
+        pairs = pairwise(part for word in words for part in word.split("=", 1))
+        self._as_text = [value for name, value in pairs if name == "--json"][-1:] != ["-"]
+
+    def run(self, subcommands: Iterable[str]) -> int:
+        """`subcommands` may be suggested in place of an unknown base argument."""
+        known = self._words[0] in OP_OF
+        if known:
+            self._say(" ".join(["MIOpenDriver", *" ".join(self._words).splitlines()]))
+        with self._stage("ParseCmdLineArgs() FAILED, rc = {}" if known else "FAILED: Invalid Base Input Argument"):
+            flags = syntax_of(self._words[0], subcommands).FLAGS
+            if any(word in HELP_TOKENS for word in self._words):
+                click.echo("\n".join([*flags.help_lines(), "", options.help_text()]), nl=False)
+                return 0
+            request = read_request(self._words)
+        return self._run(request)
+
+    def _run(self, request: Request) -> int:
+        from mdriver.commands.lib.transcript import Transcript
+        from mdriver.session.session import open_session
+
+        statuses: list[str] = []
+        told = None
+        with contextlib.ExitStack() as stack:
+            with self._stage("AllocateBuffersAndCopy() FAILED, rc = {}", request.problems[0].command):
+                session, results = stack.enter_context(open_session(request, request.options))
+            transcript = Transcript(request)
+            self._say(*transcript.opening(session.opened.info, session.opened.device_count))
+            for job in request.jobs:
+                for record in session.run(request, job):
+                    self._say(*transcript.after_run(job, record))
+                    statuses.append(record.status)
+                    if record.stopped and record.message != told:  # several passes may stop for one reason
+                        told = record.message
+                        click.echo(f"Error: {record.message}", err=True)
+                    # A mistyped command leaves the result file alone, so that the corrected one needs no --force.
+                    if record.status != "invalid" or not self._as_text:
+                        with self._stage("Writing the record FAILED, rc = {}"):
+                            results.write(record)
+                self._say(*transcript.after_pass(job))
+        return exit_code(statuses)
+
+    def _say(self, *lines: str) -> None:
+        for line in lines if self._as_text else ():
+            click.echo(line)
+
+    @contextlib.contextmanager
+    def _stage(self, failed_line: str, command: str | None = None) -> Iterator[None]:
+        """An error inside leaves its trace on stdout, where scripts look: that line, or a record."""
+        try:
+            yield
+        except MdriverError as error:
+            record = Record(command or " ".join(self._words), status=error.status, message=str(error))
+            click.echo(failed_line.format(EXIT_CODES[error.status]) if self._as_text else record.to_json())
+            raise

@@ -1,0 +1,81 @@
+"""mdriver batch"""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from mdriver.base.errors import UsageError, suggest
+from mdriver.commands.lib.options import OPTIONS, Whole, WithAddedFlags
+from mdriver.ops.base_args import OP_OF
+
+_AT_ODDS = (
+    *(("devices", other) for other in ("device", "scheduler", "in_process")),
+    ("scheduler", "in_process"),
+    *(("driver", other) for other in ("backend", "kernel_dir", "clang")),
+)
+
+
+def _ops(context: click.Context, option: click.Parameter, values: Sequence[str]) -> list[str]:
+    names = [name.strip() for listed in values for name in listed.split(",")]
+    for name in names:
+        if name not in OP_OF:
+            raise click.BadParameter(f"{name!r} is no op or base argument{suggest(name, OP_OF)}")
+    return names
+
+
+def _pattern(context: click.Context, option: click.Parameter, value: str | None) -> re.Pattern[str] | None:
+    try:
+        return None if value is None else re.compile(value)
+    except re.error as error:
+        raise click.BadParameter(f"{value!r} is no regular expression: {error}") from error
+
+
+def _shard(context: click.Context, option: click.Parameter, value: str) -> slice:
+    found = re.fullmatch(r"([0-9]{1,9})/([0-9]{1,9})", value)
+    if not (found and 1 <= int(found[1]) <= int(found[2])):
+        raise click.BadParameter(f"it must be I/N with I from 1 to N, such as 2/4, not {value!r}")
+    return slice(int(found[1]) - 1, None, int(found[2]))
+
+
+def _devices(context: click.Context, option: click.Parameter, value: str | None) -> list[int] | str | None:
+    if value is None or value == "all":
+        return value
+    if not re.fullmatch(r"[0-9]{1,4}(, ?[0-9]{1,4})*", value):
+        raise click.BadParameter(f"it must be all, or numbers joined by commas, such as 0,2, not {value!r}")
+    if len(set(indices := list(map(int, value.split(","))))) < len(indices):
+        raise click.BadParameter(f"{value} names a device twice, and each has one worker")
+    return indices
+
+
+@click.command(cls=WithAddedFlags, params=list(OPTIONS))
+@click.argument("files", nargs=-1, required=True, type=Path, metavar="FILE... [-- FLAGS]")
+@click.option("--op", multiple=True, callback=_ops, metavar="NAME,...", help="Only these ops or base arguments.")
+@click.option("--match", callback=_pattern, metavar="PATTERN", help="Only commands that hold this regular expression.")
+@click.option("--top", type=Whole(1), metavar="N", help="Show only the N costliest passes; all still run.")
+@click.option("--allow-unsupported", is_flag=True, help="Skip what is not supported, and do not exit 3 for it.")
+@click.option("--resume", is_flag=True, help="Keep what the --json file holds, and run the rest.")
+@click.option("--driver", metavar="PATH", help="Run each command through this MIOpenDriver instead.")
+@click.option("--devices", callback=_devices, metavar="all|N,...", help="A worker for each of these devices.")
+@click.option("--shard", default="1/1", callback=_shard, metavar="I/N", help="Only part I of N, counted from 1.")
+@click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster, which has one worker for each GPU.")
+@click.pass_context
+def command(context: click.Context, /, files: Sequence[Path], added: Sequence[str], **options: Any) -> int:
+    """Run the commands of logs and files, and rank them by cost.
+
+    A FILE (- for stdin) is a log written under MIOPEN_ENABLE_LOGGING_CMD=1, a shell script, the output of `extract` or
+    `uniq -c`, or a command such as `bnorm -n 32 -c 64 -F 1` on each line.
+    FLAGS are added to every command, as in `mdriver batch configs/smoke.txt -- -i 15 -V 0`.
+    """
+    from mdriver.batch.run import run_batch
+
+    for pair in _AT_ODDS:
+        if all(context.get_parameter_source(name) is ParameterSource.COMMANDLINE for name in pair):
+            raise UsageError("--{} does not go with --{}".format(*pair).replace("_", "-"))
+    for name in ("driver", "scheduler"):
+        if options[name] == "":  # as from a variable that is not set
+            raise UsageError(f"--{name} needs a value")
+    return run_batch(files, added, options)

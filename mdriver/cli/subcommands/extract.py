@@ -1,0 +1,28 @@
+"""mdriver extract"""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import click
+
+from mdriver.base.errors import UsageError, exit_code
+
+
+@click.command()
+@click.argument("logs", nargs=-1, required=True, type=Path, metavar="LOG...")
+def command(logs: Sequence[Path]) -> int:
+    """List the distinct commands of logs.
+
+    Each is printed as its number of calls, a tab and the command. To get a LOG (- for stdin), run your program with
+    MIOPEN_ENABLE_LOGGING_CMD=1 and keep its stderr.
+    """
+    from mdriver.logs import read_commands
+
+    tell = partial(click.echo, err=True)
+    lines = read_commands(logs, tell)
+    click.echo("".join(f"{line.calls}\t{line.text}\n" for line in lines if not line.fault), nl=False)
+    for line in lines:
+        if line.fault:
+            tell(f"{line.place}: {line.fault.status}: {line.fault}")
+    return exit_code(line.fault.status for line in lines if isinstance(line.fault, UsageError))

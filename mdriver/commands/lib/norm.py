@@ -1,0 +1,58 @@
+"""The layer-norm family, and the original's lines for it."""
+
+from collections.abc import Iterator
+
+from mdriver.commands.lib import lines, text
+from mdriver.commands.lib.op import Op
+from mdriver.core.flags import TIME, Values
+from mdriver.harness.op import Implementation, reference_in
+from mdriver.harness.record import Check, Record
+from mdriver.kernels.norm import NormSolver
+from mdriver.ops.lib.norm import Norm
+from mdriver.ops.lib.norm_flags import THREADED
+from mdriver.providers.torch.norm import TorchNorm
+
+_TITLES = {
+    "t5layernorm": "T5LayerNorm",
+    "layernorm": "LayerNorm",
+    "addlayernorm": "AddLayerNorm",
+    "groupnorm": "GroupNorm",
+}
+
+
+def _title(problem: Norm, record: Record) -> str:
+    return f"{lines.direction(record)} {_TITLES[problem.op]}"
+
+
+def _timing_lines(problem: Norm, record: Record, flags: Values) -> list[str]:
+    title, figure = _title(problem, record), "{:f}".format if problem.groups else lines.six_digits
+    return lines.times(record, title, title, figure) if flags[TIME.long] else []
+
+
+def _verdict_lines(problem: Norm, record: Record, flags: Values) -> Iterator[str]:
+    title, reference = _title(problem, record), f"{lines.threading(flags[THREADED.long])} CPU reference"
+
+    def what(check: Check) -> str:
+        return title if check.name in ("y", "dx") else f"{title} {check.name}"
+
+    for damage in record.damage:
+        yield f"{title} {damage.name} FAILED: {damage.what}"
+    for check in record.checks:
+        if not check.passed:  # as in the original, the pass has no further verdicts
+            yield f"{what(check)} FAILED against {reference}: {text.failed_figure(check)}"
+            yield from text.failure_details(check)
+            if others := [other.name for other in record.checks if not (other.passed or other is check)]:
+                yield f"  also wrong: {', '.join(others)}"
+            return
+        if not record.damage:
+            in_the_middle = problem.centred and check.name in ("dw", "db")
+            verifies = f"{title} Verifies {check.name}" if in_the_middle else f"{what(check)} Verifies"
+            yield f"{verifies} OK against {reference} ({check.rms:g} < {check.rms_limit:g})"
+
+
+def norm_op(name: str) -> Op[Norm]:
+    return Op(
+        Implementation(reference_in("norm:NormReference"), NormSolver.both(name), TorchNorm(name)),
+        _timing_lines,
+        _verdict_lines,
+    )

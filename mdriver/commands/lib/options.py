@@ -1,0 +1,140 @@
+"""Our own options, which ops and subcommands share. They are long-only, so none can clash with the original's flags."""
+
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from mdriver.base.errors import UsageError
+
+Options = Mapping[str, Any]
+
+
+class Whole(click.IntRange):
+    name = "whole number"
+
+
+class _Finite(click.FloatRange):
+    """From 0 on."""
+
+    def __init__(self, min_open: bool = False) -> None:
+        super().__init__(0, min_open=min_open)
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        number = super().convert(value, param, ctx)
+        return number if math.isfinite(number) else self.fail(f"{number} is not a finite number.", param, ctx)
+
+
+class Percent(_Finite):
+    """With or without its sign."""
+
+    name = "percentage"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return super().convert(value.removesuffix("%") if isinstance(value, str) else value, param, ctx)
+
+
+def as_path(context: click.Context, option: click.Parameter, value: str | None) -> Path | None:
+    if value is not None and (not value or value.startswith("--")):
+        raise click.BadParameter(f"it needs a path, not {value!r}.")
+    if value is None:
+        return None
+    return Path(value).absolute() if value != "-" and Path(value) == Path("-") else Path(value)  # ./- is a file
+
+
+class WithAddedFlags(click.Command):
+    """Hands what follows `--` to the command as `added`."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        cut = args.index("--") if "--" in args else len(args)
+        rest = super().parse_args(ctx, args[:cut])
+        ctx.params["added"] = args[cut + 1 :]
+        return rest
+
+
+CLANG = click.Option(
+    ["--clang"], envvar="MDRIVER_CLANG", show_envvar=True, metavar="PROGRAM", help="Compile for AMD with this clang."
+)
+SOLVER = click.Option(["--solver"], metavar="NAME", help="A solver's name, `all`, FILE.py for your own, or `torch`.")
+DEVICE_OPTIONS = (
+    click.Option(
+        ["--backend"],
+        type=click.Choice(["hip", "cuda", "cpu"], case_sensitive=False),
+        envvar="MDRIVER_BACKEND",
+        show_envvar=True,
+        help="Default: the first that has a device.",
+    ),
+    click.Option(["--device"], type=Whole(0), default=0, metavar="N", help="Its number in `mdriver info`."),
+    click.Option(["--threads"], type=Whole(1, 1024), metavar="N", help="Host threads; default: usable cores."),
+    click.Option(
+        ["--kernel-dir"],
+        callback=as_path,
+        envvar="MDRIVER_KERNEL_DIR",
+        show_envvar=True,
+        metavar="DIR",
+        help="Load what `mdriver compile` built; call no compiler.",
+    ),
+    CLANG,
+)
+# These hold for a whole process; a line of a command file cannot set them.
+SESSION_OPTIONS = (
+    *DEVICE_OPTIONS,
+    click.Option(["--json"], callback=as_path, metavar="FILE", help="Write records as JSON Lines; - for stdout."),
+    click.Option(["--dump"], callback=as_path, metavar="DIR", help="Write every input and output to DIR/{pass}.npz."),
+    click.Option(["--force"], is_flag=True, help="Replace an existing --json or --dump file."),
+    click.Option(["--peer-search"], is_flag=True, help="On ROCm, let PyTorch search and write MIOpen's databases."),
+    click.Option(["--in-process"], is_flag=True, help="Start no worker process; for debuggers."),
+)
+COMMAND_OPTIONS = (
+    click.Option(["--seed"], type=Whole(0, 2**63 - 1), metavar="N", help="Same seed, same data."),
+    SOLVER,
+    click.Option(["--rms-limit"], type=_Finite(), metavar="X", help="Replace the RMS limit."),
+    click.Option(["--peer"], is_flag=True, help="Also time PyTorch, by the same method."),
+    click.Option(["--floor"], is_flag=True, help="Also measure the device's limit for this problem."),
+    click.Option(["--cold"], is_flag=True, help="Flush the device's cache before each sample."),
+    click.Option(["--no-hold"], is_flag=True, help="Do not hold the stream while timing; for profilers."),
+    click.Option(
+        ["--noise"],
+        type=Percent(min_open=True),
+        metavar="PERCENT",
+        help="Warm the clocks, then sample until the median is this certain.",
+    ),
+    click.Option(
+        ["--noise-limit"],
+        type=_Finite(),
+        metavar="SECONDS",
+        help="The longest that --noise samples for one time. Default: 2.",
+    ),
+    click.Option(
+        ["--timeout"],
+        type=_Finite(),
+        metavar="SECONDS",
+        help="The longest wait for a kernel; 0 for no limit. Default: 30, more for large problems.",
+    ),
+)
+OPTIONS = (*SESSION_OPTIONS, *COMMAND_OPTIONS)
+VALUE_COUNTS = {option.opts[0]: int(not option.is_flag) for option in OPTIONS}
+
+_PARSER = click.Command("mdriver", params=list(OPTIONS), add_help_option=False)
+
+
+def read_options(tokens: Sequence[str], of_batch: Options | None = None) -> Options:
+    try:
+        context = _PARSER.make_context("mdriver", list(tokens))
+    except click.ClickException as error:
+        raise UsageError(error.format_message()) from error
+    if of_batch is None:
+        return context.params
+    typed = {name for name in context.params if context.get_parameter_source(name) is ParameterSource.COMMANDLINE}
+    if misplaced := next((option for option in SESSION_OPTIONS if option.name in typed), None):
+        raise UsageError(f"{misplaced.opts[0]} holds for the whole batch: give it to `mdriver batch`, ahead of any --")
+    return {**of_batch, **{name: context.params[name] for name in typed}}
+
+
+def help_text() -> str:
+    formatter = click.HelpFormatter(width=120)
+    _PARSER.format_options(click.Context(_PARSER), formatter)
+    return formatter.getvalue()

@@ -1,0 +1,90 @@
+"""Lines that every op prints. Scripts search this output, so mind the rules in docs/usage.md before adding one."""
+
+import math
+import platform
+import time
+from collections.abc import Iterator, Sequence
+
+from mdriver import __version__
+from mdriver.base import machine
+from mdriver.base.errors import EXIT_CODES
+from mdriver.harness.record import Check, Record
+from mdriver.runtime.device import DeviceInfo
+
+
+def timestamp_line(device: DeviceInfo, device_count: int) -> str:
+    vendor = {"AuthenticAMD": "AMD", "GenuineIntel": "Intel"}.get(next(iter(machine.cpu_facts("vendor_id")), ""))
+    fields = {
+        "Timestamp": time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime()),
+        "Host Name": platform.node(),
+        "Operating System": f"{platform.system()} {platform.release()}",
+        "ROCm": device.runtime.removeprefix("HIP ") if device.backend == "hip" else "0.0.0",
+        "MIOpen Driver": __version__,
+        "CPU Vendor": vendor or "unknown",
+        "CPU Model": f"{len(set(machine.cpu_facts('physical id'))) or 1} x {machine.cpu_model()}",
+        "RAM Size": f"{round(machine.total_memory() / 2**30)} GB",
+        "GPU Model": "0 x none" if device.backend == "cpu" else f"{device_count} x {device.name}",
+        "AMDGPU Driver": machine.amdgpu_version(),
+    }
+    return "; ".join(f"{name}: {value}" for name, value in fields.items())
+
+
+def device_line(record: Record, solver: str | None = None) -> str:
+    arch = f" ({record.arch})" if record.arch else ""
+    line = f"Device: {record.backend}, {record.device or 'not named'}{arch}; kernels by {record.kernels}"
+    line += f", solver {solver}" if solver else ""
+    return line + ("; the times are a processor's, not a GPU's" if record.backend == "cpu" else "")
+
+
+def comparison_lines(record: Record) -> Iterator[str]:
+    if not record.time_ms:
+        return
+    ours = f"against {record.time_ms:f} ms (medians)"
+    if record.peer_ms:
+        yield f"Peer: {record.peer} takes {record.peer_ms:f} ms {ours}; speed {record.speed_against_peer:.2f}"
+    if record.floor_ms:
+        yield f"Floor: {record.floor_ms:f} ms {ours}; share {record.share_of_floor:.2f}"
+
+
+def failed_figure(check: Check) -> str:
+    """What follows the colon of a FAILED line: the figure and limit of the check that failed."""
+    if check.rms <= check.rms_limit or math.isinf(check.rms_limit):
+        what = "share kept" if check.coverage == "share" else "worst element"
+        return f"{check.worst.ratio:g} > 1 ({what}, in units of its bound)"
+    return f"{check.rms:g} > {check.rms_limit:g} (RMS)"
+
+
+def failure_details(check: Check) -> Iterator[str]:
+    worst = check.worst
+    if check.coverage == "share":
+        yield f"  share kept: {worst.value:g} of {check.name}, should be {worst.expected:g} within {worst.bound:.3g}"
+        return
+    place = f"{check.name}[{', '.join(map(str, worst.index))}]"
+    kind, place = ("checksum", f"the one from {place} on") if check.coverage == "checksum" else ("element", place)
+    yield f"  worst {kind}: {place} is {worst.value:.9g}, should be {worst.expected:.9g} within {worst.bound:.3g}"
+    yield f"  wrong {kind}s: {check.wrong} of {check.elements}"
+
+
+def stopped_line(record: Record) -> str:
+    """The original's line for a pass that could not run."""
+    code = EXIT_CODES[record.status]
+    if record.status != "crashed":
+        return f"ParseCmdLineArgs() FAILED, rc = {code}"
+    if record.chain is None:  # no plan was settled on, so nothing was launched
+        return f"AllocateBuffersAndCopy() FAILED, rc = {code}"
+    direction = "Backward" if record.pass_name in ("bwd", "wrw", "bias_bwd") else "Forward"
+    return f"Run{direction}GPU() FAILED, rc = {code:#x}"
+
+
+def ranking_lines(records: Sequence[Record]) -> Iterator[str]:
+    """Of the solvers of one pass."""
+    yield f"Ranking: {records[0].pass_name}, by median time"
+    width = max(len(record.solver or "") for record in records)
+    for place, record in enumerate(sorted(records, key=lambda record: record.rank), start=1):
+        time_ms = "" if record.time_ms is None else f"{record.time_ms:f} ms"
+        yield f"  {place}. {record.solver or '':<{width}} {time_ms:>16}  {status_word(record)}"
+
+
+def status_word(record: Record) -> str:
+    """Scripts written for the original search for FAILED."""
+    return {"failed": "FAILED", "crashed": "FAILED (crashed)"}.get(record.status, record.status)

@@ -1,0 +1,1 @@
+"""The contracts between ops, solvers and the harness."""

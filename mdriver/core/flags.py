@@ -1,0 +1,189 @@
+"""The original's flags: how they are declared, read and listed."""
+
+import re
+import struct
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from mdriver.base.errors import UsageError, suggest
+
+HELP_TOKENS = ("-h", "--help", "-?")
+
+Reader = Callable[[str], Any]  # raises ValueError with what the value must be
+
+
+class Values(dict[str, Any]):
+    """Every flag's value, by long name. `given` names those that were on the command line."""
+
+    given: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class Flag:
+    long: str
+    short: str  # empty for one that the original lacks
+    default: str
+    read: Reader
+    help: str
+    ignored: bool = False  # the original accepts it to no effect
+    alias_of: str | None = None  # another spelling, found in logs
+
+    def __str__(self) -> str:
+        return f"-{self.short} (--{self.long})" if self.short else f"--{self.long}"
+
+    @property
+    def token(self) -> str:
+        """As logs spell it: short, unless a shell could take that for its own."""
+        return f"-{self.short}" if self.short.isalpha() else f"--{self.long}"
+
+
+def integer(low: int | None = None, high: int | None = None) -> Reader:
+    def read(text: str) -> int:
+        if not re.fullmatch(r"[+-]?[0-9]+", text):
+            raise ValueError("a whole number")
+        if len(text) > 19:
+            raise ValueError("a number of at most 19 digits")
+        value = int(text)
+        if high is not None and low is not None and not low <= value <= high:
+            raise ValueError(f"{low} or {high}" if high == low + 1 else f"from {low} to {high}")
+        if low is not None and value < low:
+            raise ValueError(f"at least {low}")
+        return value
+
+    return read
+
+
+def real(text: str) -> float:
+    """Rounded to fp32, as kernels receive it."""
+    if not re.fullmatch(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?", text):
+        raise ValueError("a number")
+    if abs(float(text)) > 3.4028235e38:
+        raise ValueError("within the range of fp32")
+    return float(struct.unpack("f", struct.pack("f", float(text)))[0]) + 0.0  # the addition turns -0 into 0
+
+
+def real_text(value: float) -> str:
+    """The shortest text that `real` reads as this value."""
+    texts = (f"{value:.{digits}g}" for digits in range(6, 10))
+    return next(text for text in texts if real(text) == value)
+
+
+def one_of(*names: str) -> Reader:
+    """In any letter case; empty means unset."""
+
+    def read(text: str) -> str:
+        if text and text.upper() not in names:
+            raise ValueError(f"one of {', '.join(names)}", suggest(text, names))
+        return text.upper()
+
+    return read
+
+
+def word(*names: str) -> Reader:
+    """In this letter case only."""
+
+    def read(text: str) -> str:
+        if text not in names:
+            raise ValueError(f"one of {', '.join(names)}", suggest(text, names))
+        return text
+
+    return read
+
+
+def optional(read: Reader) -> Reader:
+    """For a flag without a default."""
+    return lambda text: read(text) if text else None
+
+
+ANY_INTEGER, POSITIVE, SWITCH = integer(), integer(1), integer(0, 1)
+
+# Flags that mean the same in every op that has them. commands/request.py gives them their effect.
+ITER = Flag("iter", "i", "10", integer(1, 2**31 - 1), "timed calls")
+VERIFY = Flag("verify", "V", "1", ANY_INTEGER, "1 checks the result against NumPy")
+TIME = Flag("time", "t", "0", ANY_INTEGER, "1 prints kernel times")
+WALL = Flag("wall", "w", "0", ANY_INTEGER, "1 prints the time of a call on the host's clock")
+GRAPH = Flag("use_hip_graph", "J", "0", SWITCH, "1 records the call as a graph and replays that")
+BUFFER_CHECK = Flag("gpubuffer_check", "~", "0", integer(0, 2), "a 2 MiB guard 1 before, 2 behind each buffer")
+TUNING = Flag("tuning_policy", "&", "0", integer(0, 5), "3 search unless tuned, 2 or 4 search anew, 5 forget")
+CHECK = Flag("check", "", "auto", word("auto", "full", "sampled"), "full, sampled, or auto: sampled if full is slow")
+
+
+def pairs_of(tokens: Sequence[str]) -> list[tuple[str, str]]:
+    """Each flag with its value, where there is no table to read them by. A token that is left over is dropped."""
+    return list(zip(tokens[::2], tokens[1::2], strict=False))
+
+
+def last_value(pairs: Sequence[tuple[str, str]], *spellings: str) -> str | None:
+    return next((value for flag, value in reversed(pairs) if flag in spellings), None)
+
+
+class FlagTable:
+    def __init__(self, *flags: Flag) -> None:
+        self._flags = flags
+        self._by_token = {token: f for f in flags for token in (f"-{f.short}", f"--{f.long}") if token != "-"}
+
+    def __getitem__(self, long: str) -> Flag:
+        return self._by_token[f"--{long}"]
+
+    def read(self, tokens: Sequence[str], options: Mapping[str, int]) -> tuple[Values, list[str]]:
+        """Returns every flag's value, and the tokens that belong to `options`, which maps names to value counts.
+
+        A flag takes the next token whatever it looks like, and the last of a repeated flag wins.
+        """
+        given: dict[str, tuple[Flag, str]] = {}
+        others: list[str] = []
+        rest = list(reversed(tokens))
+        while rest:
+            token = rest.pop()
+            name, equals, text = token.partition("=") if token.startswith("--") else (token, "", "")
+            if name in options:
+                others += [token, rest.pop()] if options[name] and not equals and rest else [token]
+                continue
+            if name not in self._by_token:
+                raise UsageError(self._why_unknown(name, options))
+            flag = self._by_token[name]
+            if not equals and not rest:
+                raise UsageError(f"{flag} needs a value")
+            text = text if equals else rest.pop()
+            if text in self._by_token or text in options:
+                raise UsageError(f"{flag} needs a value, but {text} follows it")
+            given[flag.alias_of or flag.long] = flag, text
+        values = Values({f.long: _value(*given.get(f.long, (f, f.default))) for f in self._flags if not f.alias_of})
+        values.given = frozenset(given)
+        return values, others
+
+    def ignored_notes(self, values: Values) -> list[str]:
+        changed = (flag for flag in self._flags if flag.ignored and values[flag.long] != flag.read(flag.default))
+        return [f"Note: {flag} has no effect, as in the original." for flag in changed]
+
+    def help_lines(self) -> list[str]:
+        rows = (
+            f"      --{flag.long:<19}{'-' + flag.short if flag.short else '  '}        {flag.help}"
+            + (f" (Default={flag.default})" if flag.default else "")
+            for flag in sorted(self._flags, key=lambda flag: (not flag.short, flag.short))
+        )
+        return ["MIOpen Driver Input Flags: ", "", *rows]
+
+    def _why_unknown(self, token: str, options: Iterable[str]) -> str:
+        long_names = [name for name in (*self._by_token, *options) if name.startswith("--")]
+        if token.startswith("--"):
+            hint = f"; did you mean {token[1:]}?" if token[1:] in self._by_token else suggest(token, long_names)
+            return f"unknown flag {token}{hint}"
+        if not token.startswith("-"):
+            bare = token.lstrip("\N{EN DASH}\N{EM DASH}\N{MINUS SIGN}")
+            meant = next((name for name in (f"-{bare}", f"--{bare}") if name in (*self._by_token, *options)), None)
+            return f"stray token {token!r} where a flag is due" + (f"; did you mean {meant}?" if meant else "")
+        if token[:2] in self._by_token and re.fullmatch(r"=?[-+.0-9]+", token[2:]):
+            return f"unknown flag {token}; did you mean {token[:2]} {token[2:].lstrip('=')}?"
+        if len(token) == 2:
+            return f"unknown flag {token}{suggest(token, (n for n in self._by_token if n == token.swapcase()))}"
+        return f"unknown flag {token}{suggest(f'-{token}', long_names)}"
+
+
+def _value(flag: Flag, text: str) -> Any:
+    try:
+        return flag.read(text)
+    except ValueError as error:
+        must_be, *hint = error.args
+        raise UsageError(f"{flag} must be {must_be}, not {text!r}{''.join(hint)}") from error

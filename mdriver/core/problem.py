@@ -1,0 +1,53 @@
+"""What the rest of mdriver needs to know of any op's problem."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from mdriver.core.tensor import Tensor
+
+
+class Problem(Protocol):
+    """One pass of one op: frozen, valid and picklable."""
+
+    @property
+    def op(self) -> str: ...
+
+    @property
+    def pass_name(self) -> str: ...
+
+    @property
+    def command(self) -> str:
+        """Runnable, from the base argument on. Equal problems give equal text."""
+
+    @property
+    def family(self) -> str:
+        """Type and layout, by which a batch's summary is grouped."""
+
+    @property
+    def tensors(self) -> tuple[Tensor, ...]:
+        """The outputs among them are checked and reported in this order."""
+
+    @property
+    def flops(self) -> int: ...
+
+    @property
+    def terms(self) -> int:
+        """The number of terms in its longest sum."""
+
+
+def least_bytes(problem: Problem) -> int:
+    """Each input read once and each output written once."""
+    return sum(tensor.count * tensor.dtype.size for tensor in problem.tensors if tensor.needed)
+
+
+def matrix_type(problem: Problem) -> str | None:
+    """Only an op whose flops are a matrix product has this property."""
+    return getattr(problem, "matrix_type", None)
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """What an op makes of its flags: the passes to run, and lines to tell the user first."""
+
+    problems: tuple[Problem, ...]
+    notes: tuple[str, ...] = ()

@@ -1,0 +1,51 @@
+"""The solver contract. Our kernels, users' own and PyTorch all fulfil it; docs/solvers.md is its manual."""
+
+from collections.abc import Iterable, Sequence
+from typing import Generic, TypeVar
+
+from mdriver.core.plan import Plan
+from mdriver.core.problem import Problem
+from mdriver.runtime.device import DeviceInfo
+from mdriver.runtime.launch import Argument
+
+P = TypeVar("P", bound=Problem)
+
+
+def buffers_or_null(problem: Problem, names: Iterable[str]) -> list[Argument]:
+    """For a kernel that also takes tensors which this problem lacks."""
+    present = {tensor.name for tensor in problem.tensors}
+    return [name if name in present else None for name in names]
+
+
+class Solver(Generic[P]):
+    op: str
+    name: str
+    owner = "mdriver"  # whose kernels these are
+    portable = True
+    # Only where solvers are ranked: the stable number by which -S asks for it, and the original's for its kind.
+    id = 0
+    algorithm = -1
+
+    def refusal(self, problem: P, device: DeviceInfo) -> str | None:
+        """Why it does not apply; None if it does."""
+        return None
+
+    def plan(self, problem: P, device: DeviceInfo) -> Plan:
+        """Its choice without a search."""
+        raise NotImplementedError("a solver must define plan(problem, device)")
+
+    def plans(self, problem: P, device: DeviceInfo) -> Sequence[Plan]:
+        """All that a search may try."""
+        return [self.plan(problem, device)]
+
+    def shortlist(self, problem: P, device: DeviceInfo) -> Sequence[Plan]:
+        """Those of `plans` that Find times, beginning with `plan`. A user's solver is not raced."""
+        return [self.plan(problem, device)]
+
+    def tuning_command(self, problem: P) -> str:
+        """Problems for which this is equal share what a search has found."""
+        return problem.command
+
+    def estimate_ms(self, problem: P, device: DeviceInfo) -> float:
+        """Ranks it among the op's other solvers until they have been timed."""
+        raise NotImplementedError

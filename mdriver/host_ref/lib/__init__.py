@@ -1,0 +1,1 @@
+"""The reference contract, and what several references share."""

@@ -1,0 +1,112 @@
+"""The fused activations in float64, and how they pass on an error in their argument."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from mdriver.host_ref.lib.data import Array
+from mdriver.host_ref.lib.reference import ULP
+from mdriver.ops.lib.activation import Activation, Kind
+
+_EVALUATION = 8 * ULP  # for exp, log and a few operations around them
+
+
+def value(act: Activation, v: Array) -> Array:
+    a, b = act.alpha, act.beta
+    formulas: dict[Kind, Callable[[], Array]] = {
+        Kind.IDENTITY: lambda: v,
+        Kind.LOGISTIC: lambda: _logistic(v),
+        Kind.TANH: lambda: b * np.tanh(a * v),
+        Kind.RELU: lambda: np.maximum(v, 0),
+        Kind.SOFTPLUS: lambda: np.logaddexp(v, 0),
+        Kind.ABS: lambda: np.abs(v),
+        Kind.POWER: lambda: _positive_power(a + b * v, act.gamma),
+        Kind.CLIPPED_RELU: lambda: np.minimum(a, np.maximum(v, 0)),
+        Kind.LEAKY_RELU: lambda: np.where(v > 0, v, a * v),
+        Kind.ELU: lambda: np.where(v > 0, v, a * np.expm1(np.minimum(v, 0))),
+        Kind.CLAMP: lambda: np.maximum(a, np.minimum(b, v)),
+    }
+    return formulas[act.kind]()
+
+
+def slope(act: Activation, v: Array) -> Array:
+    a, b = act.alpha, act.beta
+    formulas: dict[Kind, Callable[[], Array]] = {
+        Kind.IDENTITY: lambda: np.ones_like(v),
+        Kind.LOGISTIC: lambda: _logistic(v) * _logistic(-v),
+        Kind.TANH: lambda: a * b / np.cosh(a * v) ** 2,
+        Kind.RELU: lambda: 1.0 * (v > 0),
+        Kind.SOFTPLUS: lambda: _logistic(v),
+        Kind.ABS: lambda: np.where(v > 0, 1.0, -1.0),
+        Kind.POWER: lambda: act.gamma * b * _positive_power(a + b * v, act.gamma - 1),
+        Kind.CLIPPED_RELU: lambda: 1.0 * ((v > 0) & (v <= a)),
+        Kind.LEAKY_RELU: lambda: np.where(v > 0, 1.0, a),
+        Kind.ELU: lambda: np.where(v > 0, 1.0, a * np.exp(np.minimum(v, 0))),
+        Kind.CLAMP: lambda: 1.0 * ((v > a) & (v <= b)),
+    }
+    return formulas[act.kind]()
+
+
+def value_and_error(act: Activation, v: Array, v_error: Array) -> tuple[Array, Array]:
+    if not act:
+        return v, v_error
+    y, error = _with_error(value, act, v, v_error)
+    if act.kind == Kind.POWER and act.gamma < 0:
+        error[near_kink(act, v, v_error)] = np.inf  # beside a pole any value is honest
+    return y, error + _EVALUATION * {Kind.TANH: abs(act.beta)}.get(act.kind, _cancelling(act))
+
+
+def slope_and_error(act: Activation, v: Array, v_error: Array) -> tuple[Array, Array]:
+    """The error is meaningless where `near_kink` holds."""
+    derivative, error = _with_error(slope, act, v, v_error)
+    return derivative, error + _EVALUATION * {Kind.TANH: abs(act.alpha * act.beta)}.get(act.kind, _cancelling(act))
+
+
+def kinks(act: Activation) -> tuple[float, ...]:
+    """Where the slope jumps."""
+    if act.kind == Kind.POWER:
+        return (-act.alpha / act.beta,) if act.beta else ()
+    if act.kind in (Kind.RELU, Kind.ABS, Kind.LEAKY_RELU, Kind.ELU):
+        return (0.0,)
+    return {Kind.CLIPPED_RELU: (0.0, act.alpha), Kind.CLAMP: (act.alpha, act.beta)}.get(act.kind, ())
+
+
+def why_steep(act: Activation) -> str | None:
+    """A jump, a pole or a large slope magnifies the rounding of the argument."""
+    if act.kind == Kind.POWER and not 1 <= act.gamma <= 10:
+        return "power activation with gamma below 1 or above 10"
+    return "tanh activation with alpha beyond 10" if act.kind == Kind.TANH and abs(act.alpha) > 10 else None
+
+
+def near_kink(act: Activation, v: Array, v_error: Array) -> Array:
+    """Where honest rounding can put v on either side of a kink."""
+    near = np.zeros_like(v, dtype=bool)
+    for kink in kinks(act):
+        near |= np.abs(v - kink) <= v_error + _EVALUATION * abs(kink)
+    return near
+
+
+def _with_error(
+    function: Callable[[Activation, Array], Array], act: Activation, v: Array, v_error: Array
+) -> tuple[Array, Array]:
+    """The function at v, and the most that it moves over v's interval or by its own rounding."""
+    result = function(act, v)
+    own_error = _EVALUATION * np.abs(result)
+    if act.kind == Kind.POWER:  # its base is rounded too, and exp(gamma log base) errs in proportion to its argument
+        v_error = v_error + _EVALUATION * sum(map(abs, kinks(act)))
+        own_error *= 1 + abs(act.gamma) + np.abs(np.log(np.abs(result), out=np.zeros_like(result), where=result != 0))
+    moves = (np.abs(function(act, end) - result) for end in (v - v_error, v + v_error))
+    return result, np.maximum(*moves) + own_error
+
+
+def _cancelling(act: Activation) -> float:
+    """The size of the terms that cancel in the textbook formulas, such as y(1 - y) or exp(v) - 1."""
+    return {Kind.LOGISTIC: 1.0, Kind.SOFTPLUS: 1.0, Kind.ELU: abs(act.alpha)}.get(act.kind, 0.0)
+
+
+def _logistic(v: Array) -> Array:
+    return np.asarray(1 / (1 + np.exp(-v)))
+
+
+def _positive_power(base: Array, exponent: float) -> Array:
+    return np.asarray(np.power(base, exponent, out=np.zeros_like(base), where=base > 0))

@@ -1,0 +1,36 @@
+"""What the references of activ, tensorop and dropout share."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+
+import numpy as np
+
+from mdriver.host_ref.lib.data import Array
+from mdriver.host_ref.lib.reference import WINDOW_ELEMENTS, Expect, Memory, Reference, Window
+from mdriver.host_ref.lib.workers import Workers
+from mdriver.ops.lib.elementwise import Elementwise
+
+Result = tuple[str, Array, Array]  # an output's name, its exact values, and how far fp32 arithmetic may stray from them
+
+
+class ElementwiseReference(Reference):
+    def __init__(self, problem: Elementwise) -> None:
+        self._count = problem.count
+
+    def windows(self) -> Iterator[Window]:
+        starts = range(0, self._count, WINDOW_ELEMENTS)
+        return (Window(start, (1, min(WINDOW_ELEMENTS, self._count - start))) for start in starts)
+
+    @abstractmethod
+    def results(self, memory: Memory, window: Window) -> Iterator[Result]: ...
+
+    def compute(self, memory: Memory, workers: Workers, chain: int, expect: Expect) -> None:
+        def visit(window: Window) -> None:
+            for name, exact, error in self.results(memory, window):
+                expect(name, window, exact, error)
+
+        workers.run(visit, self.windows())
+
+
+def widened(memory: Memory, window: Window, *names: str) -> list[Array]:
+    return [memory.read(name, window).astype(np.float64) for name in names]

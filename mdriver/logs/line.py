@@ -1,0 +1,20 @@
+"""A command that was found, before its flags are read."""
+
+from dataclasses import dataclass
+
+from mdriver.base.errors import MdriverError
+from mdriver.logs.shell import split_words
+
+
+@dataclass
+class Line:
+    place: str  # the file and line of its first appearance
+    text: str  # from the base argument on, as a shell would take it
+    calls: int = 1
+    fault: MdriverError | None = None
+    repairs: tuple[str, ...] = ()
+
+    def words(self) -> list[str]:
+        if self.fault:
+            raise self.fault
+        return split_words(self.text)

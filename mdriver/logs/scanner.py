@@ -1,0 +1,135 @@
+"""Reads one file, and tells by what it holds which of its lines are commands."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from mdriver.base.errors import MdriverError, UsageError
+from mdriver.base.text_file import DamagedArchive, open_text
+from mdriver.logs import search, trust
+from mdriver.logs.blocks import LONGEST_LINE, Block, blocks
+from mdriver.logs.forms import SHELL_COMMANDS, Form, Found, commands_in
+from mdriver.logs.line import Line
+from mdriver.logs.typography import plain
+from mdriver.ops.base_args import OP_OF, unknown_base_arg
+
+# Beyond so many lines that are no command, a file is no list with mistakes in it, and not every line is read.
+_MOST_OTHER_LINES, _MOST_IN_A_SCRIPT = 100, 10_000
+_MOST_REMEMBERED, _LONGEST_REMEMBERED = 8192, 1024
+_SHEBANG = re.compile(rb"(?:\xef\xbb\xbf)?#!.*\b(?:ba|z|k|da)?sh\b")
+_PADDED_COUNT = re.compile(rb" +[0-9]+ MIOpen")
+_THEIRS, _OURS = search.naming(b"MIOpenDriver"), search.naming(b"mdriver")
+
+
+class Scanner:
+    def __init__(self, name: str, tell: Callable[[str], None]) -> None:
+        self._name, self._tell = name, tell
+        self._found: dict[tuple[Form, bool, str, bool], Line] = {}
+        self._logged: dict[tuple[bytes, bytes], list[tuple[Line, int]]] = {}
+        self._other_lines = 0
+        self._is_log = self._is_script = self._after_a_command = self.saw_binary = False
+
+    def read(self, path: Path) -> list[Line]:
+        try:
+            with open_text(path) as file:
+                for number, block in enumerate(blocks(file, self._skip)):
+                    self._is_script = self._is_script or (number == 0 and bool(_SHEBANG.match(block.text)))
+                    self._scan(block)
+        except DamagedArchive as fault:
+            if not (lines := self._commands()):
+                raise
+            return [*lines, Line(self._name, self._name, fault=fault)]
+        return self._commands()
+
+    def _skip(self, number: int) -> None:
+        self._tell(f"{self._name}:{number}: note: skipped, as it is longer than {LONGEST_LINE} bytes")
+
+    @property
+    def _may_be_a_list(self) -> bool:
+        return not (self._is_log or self._is_script or self.saw_binary or self._other_lines > _MOST_OTHER_LINES)
+
+    def _search_for_unnamed(self) -> search.Search:
+        if self._is_log:
+            return search.no_line
+        most = _MOST_IN_A_SCRIPT if self._is_script else _MOST_OTHER_LINES
+        return search.any_line if self._other_lines <= most else search.bare_line
+
+    def _scan(self, block: Block) -> None:
+        text, position = block.text, 0
+        self.saw_binary = self.saw_binary or block.had_zeros
+        theirs = ours = unnamed = -1
+        while True:
+            theirs = _THEIRS(text, position) if theirs < position else theirs
+            ours = _OURS(text, position) if ours < position else ours
+            unnamed = self._search_for_unnamed()(text, position) if unnamed < position else unnamed
+            if (at := min(theirs, ours, unnamed)) == len(text):
+                return
+            start = text.rfind(b"\n", 0, at) + 1
+            raw, position = block.line_from(start)
+            # Most logged lines repeat an earlier one, but for the digits of a time or a rank in their prefix.
+            likeness = raw[: at - start].translate(None, b"0123456789"), raw[at - start :]
+            for line, calls in self._logged.get(likeness) or self._parse(raw, likeness, block.number_at(start)):
+                line.calls += calls
+
+    def _parse(self, raw: bytes, likeness: tuple[bytes, bytes], number: int) -> list[tuple[Line, int]]:
+        """Its commands, and how many calls it adds to each."""
+        line, binary = plain(raw)
+        commands = commands_in(line, self._after_a_command)
+        forms = {found.form for found in commands}
+        if Form.LOGGED in forms and not self._is_log and _PADDED_COUNT.match(raw):
+            self._tell(f"{self._name}: note: a number before MIOpen's prefix is no count; give the log without uniq")
+        self._is_log = self._is_log or Form.LOGGED in forms
+        self._after_a_command = forms == {Form.LISTED}
+        self._other_lines += Form.OTHER in forms
+        self.saw_binary = self.saw_binary or (binary and (forms == {Form.OTHER} or not line))
+        kept = (found for found in commands if found.form is not Form.OTHER or self._may_be_a_list)
+        tallies = [(self._line_of(found, number), found.calls) for found in kept]
+        if Form.LOGGED in forms and len(raw) <= _LONGEST_REMEMBERED:
+            if len(self._logged) >= _MOST_REMEMBERED:
+                self._logged.clear()
+            self._logged[likeness] = tallies
+        return tallies
+
+    def _line_of(self, found: Found, number: int) -> Line:
+        new = Line(f"{self._name}:{number}", found.text, 0, found.fault)
+        line = self._found.setdefault((found.form, found.counted, found.text, found.fault is None), new)
+        line.repairs = line.repairs or found.repairs
+        return line
+
+    def _commands(self) -> list[Line]:
+        forms = {form for form, *_ in self._found}
+        names_the_driver = bool(forms & {Form.LISTED, Form.EMBEDDED})
+        found = [
+            (form, counted, line)
+            for (form, counted, *_), line in self._found.items()
+            if not (form is Form.BARE and (self._is_log or (names_the_driver and _is_for_the_shell(line))))
+            and not (form is Form.MISTYPED and self._is_log)
+        ]
+        others = [line for form, _, line in found if form is Form.OTHER]
+        has_bare_lines = any(form is Form.BARE for form, *_ in found)
+        is_list = self._may_be_a_list and (has_bare_lines or all(line.text.split()[0] in OP_OF for line in others))
+        if others and has_bare_lines and not is_list:
+            self._tell(f"{others[0].place}: note: this line is no command; it and others like it are ignored")
+        trusted = is_list or not (self._is_log or self._other_lines or self.saw_binary)
+        return [
+            _checked(line, trusted=trusted and not counted and form is not Form.EMBEDDED)
+            for form, counted, line in found
+            if is_list or form is not Form.OTHER
+        ]
+
+
+def _is_for_the_shell(line: Line) -> bool:
+    return line.text.split()[0] in SHELL_COMMANDS
+
+
+def _checked(line: Line, trusted: bool) -> Line:
+    try:
+        base_arg, *flags = line.words()
+    except MdriverError as fault:
+        return replace(line, fault=fault)
+    if base_arg.startswith("-"):
+        return replace(line, fault=UsageError("these flags have no base argument; does the line before lack its \\?"))
+    if base_arg not in OP_OF:
+        return replace(line, fault=unknown_base_arg(base_arg))
+    return line if trusted else replace(line, fault=trust.refusal(OP_OF[base_arg], flags))

@@ -1,0 +1,72 @@
+"""The columns of the table, which CSV, Markdown and the page share."""
+
+import math
+from collections.abc import Callable
+from operator import attrgetter
+from typing import NamedTuple
+
+from mdriver.report.contents import INCOMPLETE, Report
+from mdriver.results.ranking import Cost
+
+Value = str | float | None
+
+
+class Column(NamedTuple):
+    name: str  # in CSV
+    of: Callable[[Cost], Value]
+    heading: str  # for readers; empty for a column that only CSV has
+    number_format: str  # empty for text
+
+    def value(self, row: Cost) -> Value:
+        value = self.of(row)
+        return None if isinstance(value, float) and not math.isfinite(value) else value
+
+    def text(self, row: Cost) -> str:
+        value = self.value(row)
+        if value is None:
+            return ""
+        text = format(value, self.number_format)
+        if isinstance(value, float) and value and self.number_format.endswith("f") and not float(text):
+            return f"{value:.{min(9, 1 - math.floor(math.log10(value)))}f}"  # a processor's TFLOP/s are not 0.00
+        return text
+
+
+def _column(name: str, heading: str = "", number_format: str = "", attribute: str | None = None) -> Column:
+    return Column(name, attrgetter(attribute or f"record.{name}"), heading, number_format)
+
+
+COLUMNS = (
+    _column("status", "status"),
+    _column("command", "command"),
+    _column("pass", "pass", attribute="record.pass_name"),
+    _column("solver", "solver"),
+    _column("kernels", "kernels"),
+    _column("device", "device", attribute="record.hardware"),
+    _column("calls", "calls", "d"),
+    _column("time_ms", "ms", ".4f"),
+    _column("total_ms", "total ms", ".3f", attribute="total_ms"),
+    _column("share_of_total", "share of total", ".1%", attribute="share"),
+    _column("gb_per_s", "GB/s", ".1f"),
+    _column("tflop_per_s", "TFLOP/s", ".2f"),
+    _column("peer_ms", "peer ms", ".4f"),
+    _column("speed_against_peer", "speed vs peer", ".2f"),
+    _column("floor_ms", "floor ms", ".4f"),
+    _column("share_of_floor", "share of floor", ".2f"),
+    *map(_column, ("bytes", "flops", "op", "family", "backend", "peer", "source", "message", "reproduce")),
+)
+
+
+def for_readers(report: Report) -> list[Column]:
+    """Without those that are empty, or only repeat the header or another column."""
+    repeated = any(record.calls != 1 for record in report.records if record.status != INCOMPLETE)
+    telling = {
+        "kernels": len(report.kernels) > 1,
+        "device": len(report.by_hardware) > 1,
+        "calls": repeated,
+        "total_ms": repeated,
+    }
+    return [
+        column
+        for column in COLUMNS
+        if column.heading and telling.get(column.name, True) and any(map(column.text, report.rows))
+    ]

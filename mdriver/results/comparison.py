@@ -1,0 +1,125 @@
+"""Sets a run's records against a baseline's, and says what speaks against the run."""
+
+import contextlib
+import math
+import statistics
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from mdriver.base.errors import MdriverError
+from mdriver.commands.lib.request import syntax_of
+from mdriver.harness.record import SOUND, Record
+from mdriver.results.change import Change, change_between
+
+
+class Pair(NamedTuple):
+    old: Record | None
+    new: Record | None
+    change: Change | None = None  # where both have a time that counts
+
+    @property
+    def record(self) -> Record:
+        record = self.new or self.old
+        assert record
+        return record
+
+    @property
+    def verdict(self) -> str:
+        if self.change:
+            return self.change.verdict
+        if not (self.old and self.new):
+            return "new" if self.new else "missing"
+        if self.old.status in SOUND:
+            return "untimed" if self.new.status in SOUND else "broken"
+        return "mended" if self.new.status in SOUND else "no result"
+
+    @property
+    def fails_anew(self) -> bool:
+        """Without having passed in the baseline."""
+        status = self.new and self.new.status
+        return status in ("failed", "crashed") and not (self.old and self.old.status in (*SOUND, status))
+
+
+class Objection(NamedTuple):
+    text: str
+    allowed_by: str | None = None  # the end of an --allow- option's name
+
+
+class Comparison:
+    def __init__(self, old: Sequence[Record], new: Sequence[Record], threshold: float, torn: bool = False) -> None:
+        """`torn` says that the new run's file ends within a record."""
+        self._torn = torn
+        self.pairs = [
+            Pair(a, b, change_between(a, b, threshold) if a and b and _is_timed(a) and _is_timed(b) else None)
+            for a, b in _matched(old, new)
+        ]
+        self.changes = [pair.change for pair in self.pairs if pair.change]
+
+    @property
+    def mean_ratio(self) -> float | None:
+        return statistics.geometric_mean(change.ratio for change in self.changes) if self.changes else None
+
+    def count(self, verdict: str) -> int:
+        return sum(pair.verdict == verdict for pair in self.pairs)
+
+    def objections(self) -> Iterator[Objection]:
+        both = [(old, new) for old, new, _ in self.pairs if old and new]
+        if count := self.count("slower"):
+            yield Objection(f"{count} slower")
+        if count := self.count("broken"):
+            yield Objection(f"{count} no longer passing")
+        if count := sum(pair.fails_anew for pair in self.pairs):
+            yield Objection(f"{count} newly wrong or crashed")
+        if count := sum((old.status, new.status) == ("passed", "unverified") for old, new in both):
+            yield Objection(f"{count} no longer verified", "unverified")
+        if count := self.count("missing"):
+            yield Objection(f"{count} of the baseline's rows missing", "missing")
+        if self._torn:
+            yield Objection("the new run died as it wrote a record", "missing")
+        unclear, untimed = self.count("unclear"), self.count("untimed")
+        if not (self.changes or self.count("broken")):
+            yield Objection("nothing matched, so no times were compared", "no-match")
+        elif 2 * (unclear + untimed) > len(self.changes) + untimed:
+            yield Objection(f"most rows unclear ({unclear + untimed}); run with --noise 1 or a larger -i", "unclear")
+        for difference in _differences((old.hardware, new.hardware) for old, new in both):
+            yield Objection(f"the devices differ: {difference}", "other-device")
+        for difference in _differences((old.timing, new.timing) for old, new in both):
+            yield Objection(f"the timing methods differ: {difference}", "other-timing")
+
+
+def _differences(pairs: Iterable[tuple[object, object]]) -> list[str]:
+    return [f"{old}; and now {new}" for old, new in dict.fromkeys(pairs) if old and new and old != new]
+
+
+def _is_timed(record: Record) -> bool:
+    return 0 < record.rank < math.inf
+
+
+def _problem_of(record: Record) -> tuple[str, str | None]:
+    """`--driver` stores the command of an op that mdriver lacks as it was typed. A later release may have that op."""
+    if record.passes and (words := record.command.split()):
+        with contextlib.suppress(MdriverError):
+            syntax = syntax_of(words[0])
+            for problem in syntax.parse(words[0], syntax.FLAGS.read(words[1:], {})[0]).problems:
+                if problem.pass_name == record.pass_name:
+                    return problem.command, problem.pass_name
+    return record.command, record.pass_name
+
+
+def _matched(old: Sequence[Record], new: Sequence[Record]) -> Iterator[tuple[Record | None, Record | None]]:
+    """By command and pass. Where that leaves a choice, as after `--solver all`, like goes with like."""
+    unmatched: dict[object, list[Record]] = defaultdict(list)
+    for record in new:
+        unmatched[_problem_of(record)].append(record)
+    partners: dict[int, Record] = {}
+    for fields in (("solver", "timing", "seed"), ("solver",), ()):
+        for record in (record for record in old if id(record) not in partners):
+            candidates = unmatched[_problem_of(record)]
+            for at, other in enumerate(candidates):
+                if all(getattr(other, name) == getattr(record, name) for name in fields):
+                    partners[id(record)] = candidates.pop(at)
+                    break
+    # A line that never parsed has no pass, and gets another command once it is mended.
+    yield from ((record, partners.get(id(record))) for record in old if id(record) in partners or record.pass_name)
+    yield from ((None, record) for records in unmatched.values() for record in records)

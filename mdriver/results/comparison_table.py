@@ -1,0 +1,53 @@
+"""What `compare` prints ahead of its verdict."""
+
+from collections import Counter
+
+from rich.text import Text
+
+from mdriver.commands.lib.text import device_line, status_word
+from mdriver.harness.record import Record
+from mdriver.results.comparison import Comparison, Pair
+from mdriver.results.tables import Row, Tables
+
+# In the order of the table.
+_STYLES = {
+    **dict.fromkeys(("broken", "missing", "slower"), "bold red"),
+    **dict.fromkeys(("unclear", "untimed", "no result"), "yellow"),
+    **dict.fromkeys(("faster", "mended"), "green"),
+    **dict.fromkeys(("new", "same"), ""),
+}
+
+
+def print_comparison(comparison: Comparison) -> None:
+    tables = Tables(("old ms", "new ms", "change", "95% interval"), spared_in_turn=("95% interval", "old ms"))
+    for side in ("old", "new"):
+        records = (getattr(pair, side) for pair in comparison.pairs)
+        for line in dict.fromkeys(device_line(record) for record in records if record and record.kernels):
+            tables.console.print(Text(f"{side}: {line.removeprefix('Device: ')}"), soft_wrap=True)
+    pairs = sorted(comparison.pairs, key=lambda p: (list(_STYLES).index(p.verdict), -p.change.ratio if p.change else 0))
+    tables.print([_row(pair) for pair in pairs])
+    if mean := comparison.mean_ratio:
+        count = len(comparison.changes)
+        tables.console.print(f"geometric mean of new time over old: {mean:.3f} ({mean - 1:+.1%}), over {count} rows")
+    counts = ", ".join(f"{count} {verdict}" for verdict, count in Counter(pair.verdict for pair in pairs).items())
+    tables.console.print(f"{len(pairs)} in all" + f": {counts}" * bool(counts))
+
+
+def _row(pair: Pair) -> Row:
+    old, new, change = pair
+    interval = change and change.interval
+    return {
+        "command": pair.record.command,
+        "pass": pair.record.pass_name or "",
+        "verdict": Text(pair.verdict, style=_STYLES[pair.verdict]),
+        "old ms": _time(old),
+        "new ms": _time(new),
+        "change": f"{change.ratio - 1:+.1%}" if change else "",
+        "95% interval": f"{interval[0] - 1:+.1%} to {interval[1] - 1:+.1%}" if interval else "",
+        "solver": " -> ".join(dict.fromkeys(record.solver for record in (old, new) if record and record.solver)),
+        "status": " -> ".join(dict.fromkeys(status_word(record) for record in (old, new) if record)),
+    }
+
+
+def _time(record: Record | None) -> str:
+    return f"{record.time_ms:.4f}" if record and record.time_ms is not None else ""

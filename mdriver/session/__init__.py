@@ -1,0 +1,1 @@
+"""The worker process that holds a device."""

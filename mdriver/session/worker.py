@@ -1,0 +1,196 @@
+"""Keeps the device in a process of its own, because a kernel can abort or hang the process that launched it."""
+
+import contextlib
+import ctypes
+import mmap
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from multiprocessing.connection import Connection, wait
+from pathlib import Path
+from typing import Any
+
+from mdriver.base import machine
+from mdriver.base.errors import MdriverError, RunError
+from mdriver.runtime import backends
+from mdriver.session.runner import Heed, Opened, Reports, Result, Setup, Task
+from mdriver.session.worker_process import Board
+
+_START = "import sys; sys.path[:] = sys.argv[1:]; from mdriver.session.worker_process import main; main()"
+_POLL_S = 0.1
+_TIDYING_S = 1.0  # after Ctrl-C, to remove its half-written files
+_CLOSING_S = 10.0
+
+
+def manner_of_death(code: int | None) -> str:
+    if code == -signal.SIGTERM:  # a batch system sends it to every process; let ours come, rather than blame a kernel
+        time.sleep(_TIDYING_S)
+    names: dict[int, str] = {number: number.name for number in signal.Signals}
+    return f"died of {names.get(-code, f'signal {-code}')}" if code and code < 0 else f"ended with status {code}"
+
+
+class Worker:
+    def __init__(self, setup: Setup, heed: Heed = lambda: None) -> None:
+        backends.check_platform()
+        self._setup, self._heed = setup, heed
+        self._process: _Process | None = None
+        self.revive()
+
+    def revive(self) -> None:
+        if self._process:
+            return
+        try:
+            self._process = _Process(self._setup.folder, self._heed)
+        except OSError as error:
+            raise RunError(f"cannot start a worker process ({error}); try --in-process") from error
+        try:
+            self.opened: Opened = self._process.ask(self._setup, self._setup.patience_s, Reports())
+        except BaseException:
+            self._discard()
+            raise
+
+    def call(self, task: Task[Result], patience_s: float, reports: Reports) -> Result:
+        self.revive()
+        assert self._process
+        try:
+            result: Result = self._process.ask(task, patience_s, reports)
+        except BaseException:
+            self._discard()
+            raise
+        return result
+
+    def renew(self) -> None:
+        self.close()
+
+    def close(self) -> None:
+        try:
+            if self._process:
+                with contextlib.suppress(MdriverError):  # every result is in, and a spoilt device may refuse to close
+                    self._process.ask(None, _CLOSING_S, Reports())
+                    self._process.let_exit()
+        finally:
+            self._discard()
+
+    def _discard(self) -> None:
+        process, self._process = self._process, None
+        if process:
+            process.end()
+
+
+class _Process:
+    def __init__(self, folder: Path | None, heed: Heed) -> None:
+        self._last_words, self._heed = "", heed
+        ours, theirs = socket.socketpair()
+        for end in (ours, theirs):
+            end.setblocking(True)  # whatever time-out the program has set for its own sockets
+        with ours, theirs, os.fdopen(os.memfd_create("mdriver"), "r+b") as file:
+            file.truncate(ctypes.sizeof(Board))
+            self._board = Board.from_buffer(mmap.mmap(file.fileno(), 0))
+            socket.send_fds(ours, [b"."], [file.fileno()])
+            self._child = subprocess.Popen(
+                [sys.executable, "-c", _START, *map(str, sys.path), str(Path(__file__).parents[2])],
+                stdin=theirs.fileno(),
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                cwd=folder,
+                start_new_session=True,  # so that one signal reaches all that it starts
+            )
+            self._connection = Connection(ours.detach())
+        assert self._child.stdout
+        self._output = self._child.stdout
+        os.set_blocking(self._output.fileno(), False)
+
+    def ask(self, request: object, patience_s: float, reports: Reports) -> Any:
+        board = self._board
+        board.note_progress("starting", 0, 0)
+        self._last_words = ""
+        try:
+            self._connection.send(request)
+            while True:
+                self._pause(self._connection)
+                while self._connection.poll():
+                    kind, value = self._connection.recv()
+                    if kind == "interim":
+                        reports.interim(value)
+                        continue
+                    self._pass_on_output()
+                    if kind == "error":
+                        raise value
+                    return value
+                self._heed()
+                reports.progress(self._stage, board.done, board.total)
+                if self._child.poll() is not None and not self._connection.poll():
+                    raise EOFError
+                if (since := board.watch.waiting_since) and time.monotonic() - since > patience_s:
+                    hang = f"timed out after {patience_s:.3g} s while {self._stage}; --timeout SECONDS sets the limit"
+                    error = RunError(board.watch.blame(hang))
+                    self._signal(signal.SIGKILL)
+                    raise error
+        except (EOFError, ConnectionError):
+            raise RunError(board.watch.blame(self._cause_of_death())) from None
+
+    @property
+    def _stage(self) -> str:
+        return str(self._board.stage.decode())
+
+    def _pause(self, *others: Connection) -> None:
+        wait([*others, *([] if self._output.closed else [self._output.fileno()])], _POLL_S)
+        self._pass_on_output()
+
+    def _pass_on_output(self) -> None:
+        """To stderr, so that nothing which a runtime or a user's solver prints can get among the results."""
+        if self._output.closed or (chunk := self._output.read(1 << 20)) is None:
+            return
+        if not chunk:
+            self._output.close()
+        text = chunk.decode(errors="replace")
+        self._last_words = (self._last_words + text)[-2000:]
+        with contextlib.suppress(OSError, AttributeError):  # stderr may be closed
+            sys.stderr.write(text)
+            sys.stderr.flush()
+
+    def _cause_of_death(self) -> str:
+        self._wait_at_most(_TIDYING_S)
+        self._pass_on_output()
+        code = self._child.returncode
+        lines = [line for line in self._last_words.splitlines() if line.strip()]
+        hint = "the host may be out of memory" if code == -signal.SIGKILL else ""
+        telling = next((line for line in reversed(lines) if " fault" in line), lines[-1] if lines else hint)
+        return f"the worker process {manner_of_death(code)} while {self._stage}" + (
+            f": {telling.strip()}" if telling else ""
+        )
+
+    def let_exit(self) -> None:
+        """However long it takes: a profiler writes its results now."""
+        while not self._output.closed and self._child.poll() is None:
+            self._pause()
+        self._child.wait()
+
+    def end(self) -> None:
+        """Leaves no process and no temporary folder."""
+        try:
+            if self._child.poll() is None:
+                self._signal(signal.SIGINT)
+                self._wait_at_most(_TIDYING_S)
+        finally:
+            self._signal(signal.SIGKILL)
+        self._wait_at_most(_CLOSING_S)  # a driver can keep even a killed process
+        self._connection.close()
+        self._output.close()
+        if self._child.returncode:
+            with contextlib.suppress(OSError):
+                for folder in Path(tempfile.gettempdir()).glob(f"{machine.scratch_prefix(self._child.pid)}*"):
+                    shutil.rmtree(folder, ignore_errors=True)
+
+    def _signal(self, number: int) -> None:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self._child.pid, number)
+
+    def _wait_at_most(self, seconds: float) -> None:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._child.wait(seconds)

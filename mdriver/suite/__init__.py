@@ -1,1 +1,0 @@
-"""Many problems at once: command files, result files and summaries."""
