@@ -8,7 +8,7 @@ from mdriver.commands.lib.op import Op
 from mdriver.core.flags import TIME, Values
 from mdriver.harness.op import Implementation, reference_in
 from mdriver.harness.record import Record
-from mdriver.kernels.elementwise import ActivStream
+from mdriver.kernels.activ import ActivStream
 from mdriver.ops.activ import Activ
 from mdriver.providers.torch.activ import TorchActiv
 

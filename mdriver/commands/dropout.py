@@ -10,7 +10,7 @@ from mdriver.core.flags import TIME, Values
 from mdriver.harness.op import Implementation, reference_in
 from mdriver.harness.record import Record
 from mdriver.harness.settings import is_ours
-from mdriver.kernels.elementwise import DropoutStream
+from mdriver.kernels.dropout import DropoutStream
 from mdriver.ops.dropout import DUMP, Dropout
 from mdriver.providers.torch.dropout import TorchDropout
 

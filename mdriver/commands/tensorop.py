@@ -8,7 +8,7 @@ from mdriver.commands.lib.op import Op
 from mdriver.core.flags import TIME, Values
 from mdriver.harness.op import Implementation, reference_in
 from mdriver.harness.record import Record
-from mdriver.kernels.elementwise import TensorOpStream
+from mdriver.kernels.tensorop import TensorOpStream
 from mdriver.ops.tensorop import TensorOp
 from mdriver.providers.torch.tensorop import TorchTensorOp
 

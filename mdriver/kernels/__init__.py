@@ -1,4 +1,4 @@
-"""Per op: HIP sources and their solvers. include/ holds the primitives that they share."""
+"""A folder for each op, with its HIP sources and its `SOLVERS`. lib/ has the primitives and skeletons."""
 
 import re
 from pathlib import Path
@@ -7,7 +7,7 @@ from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.source import Kernel
 
 _HERE = Path(__file__).parent
-INCLUDE = _HERE / "include"
+INCLUDE = _HERE / "lib" / "include"
 
 
 def kernel(source: str, name: str, **constants: int | str) -> Kernel:

@@ -1,5 +1,5 @@
 // Finishes split sums.
-#include "../tiles/parts.h"
+#include "../lib/tiles/parts.h"
 #include "arithmetic.h"
 
 KERNEL(THREADS) conv_add_parts(Result result, u32 parts, u32 sharers, u32 blocks) {

@@ -6,7 +6,7 @@
 //   ACTIVATION   an ActivationKind
 #pragma once
 
-#include "../tiles/sum.h"
+#include "../lib/tiles/sum.h"
 #include "activation.h"
 #include "divisor.h"
 #include "geometry.h"

@@ -6,8 +6,8 @@ from ctypes import Structure, c_float, c_uint32, c_uint64, c_void_p
 from mdriver.base.integers import ceil_div
 from mdriver.core.tensor import Tensor
 from mdriver.kernels import kernel
-from mdriver.kernels.divisor import DIVIDEND_LIMIT, Divisor, divisor
-from mdriver.kernels.workspace import Workspace
+from mdriver.kernels.lib.divisor import DIVIDEND_LIMIT, Divisor, divisor
+from mdriver.kernels.lib.workspace import Workspace
 from mdriver.ops.conv.problem import Conv
 from mdriver.ops.lib.epilogue import EPSILON, NORM_TENSORS, Norm
 from mdriver.runtime.device import DeviceInfo

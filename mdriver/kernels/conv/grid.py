@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from ctypes import Structure
 
 from mdriver.kernels.conv.launches import with_depth
-from mdriver.kernels.divisor import Divisor, divisor
+from mdriver.kernels.lib.divisor import Divisor, divisor
 
 
 class Grid(Structure):

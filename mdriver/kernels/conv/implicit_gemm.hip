@@ -1,7 +1,7 @@
 // All three directions as one tiled matrix product; matrices.h says of what. A block computes a tile over one part of
 // the terms. Indices are turned into offsets once, into tables in shared memory, so the main loop has no division.
 #include "matrices.h"
-#include "../tiles/register_tile.h"
+#include "../lib/tiles/register_tile.h"
 
 struct Schedule {
     u64 part_terms;

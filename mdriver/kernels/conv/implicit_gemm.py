@@ -10,7 +10,7 @@ from mdriver.core.plan import Plan, distinct
 from mdriver.kernels.conv import launches
 from mdriver.kernels.conv.launches import Point, channel_gap, point_gap
 from mdriver.kernels.conv.solver import Algorithm, ConvSolver
-from mdriver.kernels.tiles.register_tile import Tile
+from mdriver.kernels.lib.tiles.register_tile import Tile
 from mdriver.ops.conv.problem import Canonical, Conv
 from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import most_blocks

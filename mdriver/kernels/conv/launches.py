@@ -10,8 +10,8 @@ from mdriver.core.plan import Plan
 from mdriver.core.tensor import FP32, Tensor
 from mdriver.kernels import kernel
 from mdriver.kernels.conv.fused import EpilogueArgument, Fused
-from mdriver.kernels.tiles.parts import Parts
-from mdriver.kernels.workspace import Address, Workspace, address_of
+from mdriver.kernels.lib.tiles.parts import Parts
+from mdriver.kernels.lib.workspace import Address, Workspace, address_of
 from mdriver.ops.conv.problem import Canonical, Conv
 from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import Argument, Buffers, Launch

@@ -18,8 +18,8 @@ from mdriver.kernels.conv.cook_toom import CookToom, algorithms, transposed
 from mdriver.kernels.conv.launches import Destination
 from mdriver.kernels.conv.solver import Algorithm, ConvSolver
 from mdriver.kernels.conv.winograd_transforms import STRIP, Patches, Strips
-from mdriver.kernels.tiles.register_tile import Tile
-from mdriver.kernels.workspace import Workspace, address_of
+from mdriver.kernels.lib.tiles.register_tile import Tile
+from mdriver.kernels.lib.workspace import Workspace, address_of
 from mdriver.ops.conv.problem import Canonical, Conv
 from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import Launch

@@ -1,6 +1,6 @@
 // For each point of the transform, result[row][column] = sum of a[row][term] * b[column][term]. The terms are the
 // operands' channels, or if OVER_PATCHES their patches. Each part of the terms has result matrices of its own.
-#include "../tiles/register_tile.h"
+#include "../lib/tiles/register_tile.h"
 #include "arithmetic.h"
 #include "winograd_strips.h"
 

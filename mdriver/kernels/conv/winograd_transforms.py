@@ -9,7 +9,7 @@ from mdriver.core.tensor import Tensor
 from mdriver.kernels import kernel
 from mdriver.kernels.conv.cook_toom import Matrix
 from mdriver.kernels.conv.launches import THREADS, Destination
-from mdriver.kernels.workspace import Address
+from mdriver.kernels.lib.workspace import Address
 from mdriver.runtime.launch import Buffers, Launch
 from mdriver.runtime.source import Kernel
 

@@ -10,7 +10,7 @@ from mdriver.kernels import kernel
 from mdriver.kernels.gemm.product import Product
 from mdriver.kernels.gemm.solver import FIRST_LAUNCH_NS
 from mdriver.kernels.gemm.tiling import Schedule
-from mdriver.kernels.workspace import address_of
+from mdriver.kernels.lib.workspace import address_of
 from mdriver.ops.gemm import Gemm
 from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import Launch

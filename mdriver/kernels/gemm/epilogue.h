@@ -1,7 +1,7 @@
 // From the sums of the matrix units to the result, whose rows are multiples of RESULT_RUN elements.
 #pragma once
 
-#include "../tiles/passage.h"
+#include "../lib/tiles/passage.h"
 #include "job.h"
 
 using Job = TileJob<TILE_ROWS, TILE_COLUMNS>;

@@ -1,6 +1,6 @@
 // fp16 and bf16 on Hopper's copy engine and wgmma. What lies beyond an operand arrives as zeros.
 // The CLUSTER blocks of a cluster take tiles below each other, and each copies a share of b for all of them.
-#include "../tiles/hopper.h"
+#include "../lib/tiles/hopper.h"
 #include "epilogue.h"
 
 // One step of an operand: a box for each of the sharers along the terms, or else one for every STEP lines.

@@ -1,5 +1,5 @@
 // fp16 and bf16 on the wave-level matrix product. The operands' rows are whole chunks, if need be by pad.hip.
-#include "../tiles/portable.h"
+#include "../lib/tiles/portable.h"
 #include "epilogue.h"
 
 // A job's part of an operand, as tiles/gather.h asks for it.

@@ -9,14 +9,14 @@ from typing import Any
 
 from mdriver.base.integers import ceil_div, round_up
 from mdriver.kernels import has_matrix_units, is_hopper, kernel
-from mdriver.kernels.divisor import DIVIDEND_LIMIT
 from mdriver.kernels.gemm import padding
 from mdriver.kernels.gemm.product import Operand, Product
 from mdriver.kernels.gemm.solver import TiledSolver
 from mdriver.kernels.gemm.tiling import Tiling
-from mdriver.kernels.tiles import hopper, portable
-from mdriver.kernels.tiles.tile import ROW_BYTES, Rates, Tile, overlapped
-from mdriver.kernels.workspace import Address
+from mdriver.kernels.lib.divisor import DIVIDEND_LIMIT
+from mdriver.kernels.lib.tiles import hopper, portable
+from mdriver.kernels.lib.tiles.tile import ROW_BYTES, Rates, Tile, overlapped
+from mdriver.kernels.lib.workspace import Address
 from mdriver.ops.gemm import Gemm
 from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import Argument, Buffers, EarlyLaunch, Launch

@@ -6,9 +6,9 @@ from ctypes import Structure, c_uint32, c_void_p
 
 from mdriver.base.integers import ceil_div, round_up
 from mdriver.kernels import kernel
-from mdriver.kernels.divisor import Divisor, divisor
 from mdriver.kernels.gemm.product import Operand, Product
-from mdriver.kernels.workspace import Address
+from mdriver.kernels.lib.divisor import Divisor, divisor
+from mdriver.kernels.lib.workspace import Address
 from mdriver.runtime.launch import Argument, Launch
 
 CHUNK, CACHE_LINE = 8, 64  # elements

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from mdriver.core.tensor import DType, Tensor
-from mdriver.kernels.workspace import Address
+from mdriver.kernels.lib.workspace import Address
 from mdriver.ops.gemm import Gemm
 from mdriver.runtime.launch import Argument
 

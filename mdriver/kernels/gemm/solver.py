@@ -9,9 +9,9 @@ from mdriver.core.solver import Solver
 from mdriver.kernels.gemm import padding
 from mdriver.kernels.gemm.product import Product
 from mdriver.kernels.gemm.tiling import T, Tiling
-from mdriver.kernels.tiles.parts import Parts
-from mdriver.kernels.tiles.tile import overlapped
-from mdriver.kernels.workspace import Address, Workspace, address_of
+from mdriver.kernels.lib.tiles.parts import Parts
+from mdriver.kernels.lib.tiles.tile import overlapped
+from mdriver.kernels.lib.workspace import Address, Workspace, address_of
 from mdriver.ops.gemm import Gemm
 from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import Argument, Launch, most_blocks

@@ -9,8 +9,8 @@ from functools import cached_property
 from typing import Generic, Protocol, TypeVar
 
 from mdriver.base.integers import ceil_div, round_up
-from mdriver.kernels.divisor import Divisor, divisor
 from mdriver.kernels.gemm.product import Product
+from mdriver.kernels.lib.divisor import Divisor, divisor
 from mdriver.runtime.device import DeviceInfo
 
 _FEWEST_STEPS = 4  # in a part

@@ -1,6 +1,6 @@
 // Every type on the vector units, in fp32. The register tile hands out its sums in quads of rows, so here its rows
 // are the result's columns.
-#include "../tiles/register_tile.h"
+#include "../lib/tiles/register_tile.h"
 #include "job.h"
 
 using Job = TileJob<TILE_COLUMNS, TILE_ROWS>;

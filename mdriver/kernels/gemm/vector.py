@@ -8,8 +8,8 @@ from mdriver.kernels import kernel
 from mdriver.kernels.gemm.product import Product
 from mdriver.kernels.gemm.solver import TiledSolver
 from mdriver.kernels.gemm.tiling import Tiling
-from mdriver.kernels.tiles.register_tile import Tile
-from mdriver.kernels.workspace import Address
+from mdriver.kernels.lib.tiles.register_tile import Tile
+from mdriver.kernels.lib.workspace import Address
 from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import Argument, Launch
 

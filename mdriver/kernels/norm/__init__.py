@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from mdriver.core.plan import Plan
 from mdriver.core.solver import buffers_or_null
+from mdriver.kernels.lib.rows.launches import RowPlan
+from mdriver.kernels.lib.rows.solver import RowSolver
+from mdriver.kernels.lib.rows.tiling import Style, Tiling
 from mdriver.kernels.norm.styles import search_styles
-from mdriver.kernels.rows.launches import RowPlan
-from mdriver.kernels.rows.solver import RowSolver
-from mdriver.kernels.rows.tiling import Style, Tiling
 from mdriver.ops.lib.norm import Norm
 from mdriver.runtime.device import DeviceInfo
 

@@ -2,8 +2,8 @@
 //
 //   dx = rstd * (g - mean(g) - xhat * mean(g * xhat))    along each row; without CENTRED, mean and mean(g) drop out
 //   dw = sum(dy * xhat), db = sum(dy)                    down each column; here, each team's part of them
-#include "../rows/columns.h"
-#include "../rows/rows.h"
+#include "../lib/rows/columns.h"
+#include "../lib/rows/rows.h"
 
 KERNEL_RESIDENT(THREADS, RESIDENT) norm_backward(
     const TYPE* x, const TYPE* dy, const TYPE* w, const TYPE* means, const TYPE* rstds,

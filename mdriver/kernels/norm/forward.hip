@@ -5,8 +5,8 @@
 //   AFFINE    0 in the plain mode: w = 1, b = 0
 //   GROUPS    for groupnorm, whose w and b go by channel; else 0
 //   PLANE     the elements of a channel in one sample
-#include "../rows/columns.h"
-#include "../rows/rows.h"
+#include "../lib/rows/columns.h"
+#include "../lib/rows/rows.h"
 
 // w or b.
 class Parameter {

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import replace
 
-from mdriver.kernels.rows.tiling import WIDEST, Style
+from mdriver.kernels.lib.rows.tiling import WIDEST, Style
 from mdriver.ops.lib.norm import Norm
 from mdriver.runtime.device import DeviceInfo
 

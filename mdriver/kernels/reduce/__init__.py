@@ -11,9 +11,9 @@ from mdriver.base.integers import round_up
 from mdriver.core.plan import Plan
 from mdriver.core.solver import Solver, buffers_or_null
 from mdriver.core.tensor import FP32, FP64, INT32, DType
+from mdriver.kernels.lib.workspace import Workspace
 from mdriver.kernels.reduce.slots import Slots, best_slots
 from mdriver.kernels.reduce.tiling import VECTOR_BYTES, Strided, Style, Tiling, count, tile
-from mdriver.kernels.workspace import Workspace
 from mdriver.ops.reduce import Axis, Reduce
 from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import Argument, EarlyLaunch, Launch

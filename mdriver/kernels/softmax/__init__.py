@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from ctypes import c_float
 
 from mdriver.core.plan import Plan
-from mdriver.kernels.rows.launches import RowPlan
-from mdriver.kernels.rows.solver import RowSolver
-from mdriver.kernels.rows.tiling import Style, Tiling
+from mdriver.kernels.lib.rows.launches import RowPlan
+from mdriver.kernels.lib.rows.solver import RowSolver
+from mdriver.kernels.lib.rows.tiling import Style, Tiling
 from mdriver.kernels.softmax.styles import inputs_of, styles
 from mdriver.ops.softmax import Algorithm, Softmax
 from mdriver.runtime.device import DeviceInfo

@@ -4,7 +4,7 @@
 //   BLENDS      0 where beta is 0. Else the output is also the row's last input.
 #pragma once
 
-#include "../rows/rows.h"
+#include "../lib/rows/rows.h"
 
 enum Algorithm { FAST, ACCURATE, LOG };
 

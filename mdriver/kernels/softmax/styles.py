@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from mdriver.kernels.rows.tiling import WIDEST, Style
+from mdriver.kernels.lib.rows.tiling import WIDEST, Style
 from mdriver.ops.softmax import Softmax
 from mdriver.runtime.device import DeviceInfo
 

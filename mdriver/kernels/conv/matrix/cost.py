@@ -3,7 +3,7 @@
 from mdriver.base.integers import ceil_div
 from mdriver.kernels.conv.matrix.product import Matrix, Product, Window
 from mdriver.kernels.conv.matrix.tiling import Tiling
-from mdriver.kernels.tiles.tile import Rates, overlapped
+from mdriver.kernels.lib.tiles.tile import Rates, overlapped
 from mdriver.runtime.device import DeviceInfo
 
 _FIRST_LAUNCH_NS, _FURTHER_LAUNCH_NS = 3000, 1500

@@ -1,7 +1,7 @@
 // From a wave's sums to the result.
 #pragma once
 
-#include "../../tiles/passage.h"
+#include "../../lib/tiles/passage.h"
 #include "product.h"
 
 // What passes through shared memory, and how many of them a lane writes at once.

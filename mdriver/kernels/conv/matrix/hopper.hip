@@ -1,5 +1,5 @@
 // Every direction on Hopper's copy engine and wgmma.
-#include "../../tiles/hopper.h"
+#include "../../lib/tiles/hopper.h"
 #include "epilogue.h"
 #include "wave_epilogue.h"
 

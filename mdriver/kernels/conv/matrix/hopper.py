@@ -10,10 +10,10 @@ from mdriver.kernels import is_hopper, kernel
 from mdriver.kernels.conv.matrix.product import Matrix, Product, Window
 from mdriver.kernels.conv.matrix.solver import MatrixSolver
 from mdriver.kernels.conv.matrix.tiling import Tiling
-from mdriver.kernels.tiles import hopper
-from mdriver.kernels.tiles.hopper import BOX
-from mdriver.kernels.tiles.tile import Rates, Tile
-from mdriver.kernels.workspace import Address
+from mdriver.kernels.lib.tiles import hopper
+from mdriver.kernels.lib.tiles.hopper import BOX
+from mdriver.kernels.lib.tiles.tile import Rates, Tile
+from mdriver.kernels.lib.workspace import Address
 from mdriver.ops.conv.problem import Conv
 from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import Argument, Buffers, EarlyLaunch, Launch

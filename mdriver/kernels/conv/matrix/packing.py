@@ -18,9 +18,9 @@ from mdriver.kernels import kernel
 from mdriver.kernels.conv import launches
 from mdriver.kernels.conv.grid import Grid, grid
 from mdriver.kernels.conv.launches import THREADS, Layout, Point, point
-from mdriver.kernels.divisor import Divisor, divisor
-from mdriver.kernels.tiles.tile import CHUNK_BYTES, ROW_BYTES
-from mdriver.kernels.workspace import Address
+from mdriver.kernels.lib.divisor import Divisor, divisor
+from mdriver.kernels.lib.tiles.tile import CHUNK_BYTES, ROW_BYTES
+from mdriver.kernels.lib.workspace import Address
 from mdriver.ops.conv.problem import Axis, Canonical
 from mdriver.runtime.launch import EarlyLaunch, Launch
 

@@ -1,5 +1,5 @@
 // Every direction on the wave-level matrix product.
-#include "../../tiles/portable.h"
+#include "../../lib/tiles/portable.h"
 #include "epilogue.h"
 #include "source.h"
 #include "wave_epilogue.h"

@@ -7,9 +7,9 @@ from mdriver.kernels import has_matrix_units, kernel
 from mdriver.kernels.conv.matrix.product import Product
 from mdriver.kernels.conv.matrix.solver import MatrixSolver
 from mdriver.kernels.conv.matrix.tiling import Tiling
-from mdriver.kernels.tiles import portable
-from mdriver.kernels.tiles.tile import Rates, Tile
-from mdriver.kernels.workspace import Address
+from mdriver.kernels.lib.tiles import portable
+from mdriver.kernels.lib.tiles.tile import Rates, Tile
+from mdriver.kernels.lib.workspace import Address
 from mdriver.ops.conv.problem import Conv
 from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import Argument, EarlyLaunch, Launch

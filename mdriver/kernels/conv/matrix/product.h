@@ -3,7 +3,7 @@
 // lets a step hold the end of one and the start of the next.
 #pragma once
 
-#include "../../tiles/stage.h"
+#include "../../lib/tiles/stage.h"
 #include "../arithmetic.h"
 #include "../grid.h"
 

@@ -23,7 +23,7 @@ from typing import NamedTuple
 from mdriver.base.integers import ceil_div
 from mdriver.core.tensor import Tensor
 from mdriver.kernels.conv.matrix.packing import Form, Packed, is_stored_as
-from mdriver.kernels.tiles.tile import CHUNK_BYTES
+from mdriver.kernels.lib.tiles.tile import CHUNK_BYTES
 from mdriver.ops.conv.problem import Axis, Canonical
 
 MOST_STRIDE = 8

@@ -12,9 +12,9 @@ from mdriver.kernels.conv.matrix.cost import estimate_ms
 from mdriver.kernels.conv.matrix.product import MOST_STRIDE, Product, products
 from mdriver.kernels.conv.matrix.tiling import Tiling
 from mdriver.kernels.conv.solver import Algorithm, ConvSolver
-from mdriver.kernels.divisor import DIVIDEND_LIMIT
-from mdriver.kernels.tiles.tile import Rates, Tile
-from mdriver.kernels.workspace import Address, Workspace, address_of
+from mdriver.kernels.lib.divisor import DIVIDEND_LIMIT
+from mdriver.kernels.lib.tiles.tile import Rates, Tile
+from mdriver.kernels.lib.workspace import Address, Workspace, address_of
 from mdriver.ops.conv.problem import Conv
 from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import Argument, Launch, most_blocks

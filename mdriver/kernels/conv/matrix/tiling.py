@@ -11,9 +11,9 @@ from mdriver.base.integers import ceil_div, round_up
 from mdriver.kernels.conv.grid import Grid, grid
 from mdriver.kernels.conv.launches import Point, point, with_depth
 from mdriver.kernels.conv.matrix.product import MOST_STRIDE, Matrix, Product, Window
-from mdriver.kernels.divisor import Divisor, divisor
-from mdriver.kernels.tiles.tile import ROW_BYTES, Tile
-from mdriver.kernels.workspace import Address
+from mdriver.kernels.lib.divisor import Divisor, divisor
+from mdriver.kernels.lib.tiles.tile import ROW_BYTES, Tile
+from mdriver.kernels.lib.workspace import Address
 from mdriver.runtime.launch import Argument
 
 

@@ -1,7 +1,7 @@
 // A fusion's epilogue on a wave's sums, in their registers.
 #pragma once
 
-#include "../../tiles/passage.h"
+#include "../../lib/tiles/passage.h"
 #include "product.h"
 
 // The sums begin at that row and column of the job's tile, and lie ROW_PITCH rows below each other.

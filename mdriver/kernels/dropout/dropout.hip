@@ -1,6 +1,6 @@
 // `scale` is 1 / (1 - p), or 0 where nothing is kept.
+#include "../lib/elementwise/share.h"
 #include "philox.h"
-#include "share.h"
 
 // Element i is kept if word i % 4 of block i / 4 reaches the threshold, so the mask depends on neither grid nor device.
 KERNEL(THREADS) dropout_drawing(

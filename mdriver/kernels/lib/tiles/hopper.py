@@ -1,7 +1,7 @@
 """The tiles and blocks of hopper.h."""
 
 from mdriver.base.integers import ceil_div
-from mdriver.kernels.tiles.tile import Block, Rates, Tile
+from mdriver.kernels.lib.tiles.tile import Block, Rates, Tile
 from mdriver.runtime.device import DeviceInfo
 
 BOX = 64  # elements in a row that the copy engine writes

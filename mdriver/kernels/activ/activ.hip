@@ -1,6 +1,6 @@
 // Constant: ACTIVATION.
+#include "../lib/elementwise/share.h"
 #include "activation.h"
-#include "share.h"
 
 KERNEL(THREADS) activ_forward(const T* x, T* y, Activation<ACTIVATION> act, u64 count, u32 blocks) {
     for_each_share(count, blocks, [&](auto share) {

@@ -7,8 +7,8 @@ from mdriver.core.plan import Plan, distinct
 from mdriver.core.problem import Problem
 from mdriver.core.solver import Solver
 from mdriver.core.tensor import DType, Rows
-from mdriver.kernels.rows.launches import fits
-from mdriver.kernels.rows.tiling import Style, Tiling, tile
+from mdriver.kernels.lib.rows.launches import fits
+from mdriver.kernels.lib.rows.tiling import Style, Tiling, tile
 from mdriver.runtime.device import DeviceInfo
 
 

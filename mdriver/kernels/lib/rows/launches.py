@@ -8,7 +8,7 @@ from mdriver import kernels
 from mdriver.base.integers import ceil_div, power_of_two_from
 from mdriver.core.plan import WORKSPACE, Plan
 from mdriver.core.tensor import FP32, DType, Rows
-from mdriver.kernels.rows.tiling import Style, Tiling, tile
+from mdriver.kernels.lib.rows.tiling import Style, Tiling, tile
 from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import MOST_THREADS, Argument, Launch
 
@@ -76,7 +76,7 @@ class RowPlan:
         lanes = min(power_of_two_from(ceil_div(team, 4)), MOST_THREADS)
         threads = lanes if lanes > self.device.wave else 256
         kernel = kernels.kernel(
-            "rows/merge_parts.hip", "merge_parts", THREADS=threads, LANES=lanes, TEAM=team, **constants
+            "lib/rows/merge_parts.hip", "merge_parts", THREADS=threads, LANES=lanes, TEAM=team, **constants
         )
         self._launches.append(
             Launch(kernel, ceil_div(rows * lanes, threads), threads, [*buffers, ctypes.c_uint64(rows)])
@@ -96,7 +96,7 @@ class RowPlan:
         tiling, sums = tile(rows, FP32, _ADDING_PARTS, self.device, largest_team=1), len(totals)
         arguments = [*[*parts, None][:2], *[*totals, None][:2]]
         return self.launch(
-            "rows/add_parts.hip",
+            "lib/rows/add_parts.hip",
             "add_parts",
             tiling,
             arguments,

@@ -1,4 +1,4 @@
-// Division by a length that the host knows, at the cost of a multiplication. kernels/divisor.py makes one.
+// Division by a length that the host knows, at the cost of a multiplication. lib/divisor.py makes one.
 #pragma once
 
 #include "portable.h"

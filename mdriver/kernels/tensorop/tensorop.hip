@@ -1,5 +1,5 @@
 // Constants: OPERATION; BLENDS, unless beta is 0 and c is not read.
-#include "share.h"
+#include "../lib/elementwise/share.h"
 
 enum Operation { FILL, SCALE, ADD, MULTIPLY, MINIMUM, MAXIMUM };
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from mdriver.kernels.tiles.tile import Block, Rates, Tile
+from mdriver.kernels.lib.tiles.tile import Block, Rates, Tile
 from mdriver.runtime.device import DeviceInfo
 
 _MOST_STAGES = 4

@@ -1,0 +1,1 @@
+"""What ops share: the primitives in include/, and the skeletons in elementwise/, rows/ and tiles/."""

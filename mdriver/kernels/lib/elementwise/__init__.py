@@ -1,0 +1,1 @@
+"""The skeleton for elementwise kernels. share.h is where a kernel starts."""

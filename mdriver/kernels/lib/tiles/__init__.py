@@ -1,0 +1,1 @@
+"""The main loops of tiled matrix products. docs/kernels.md describes them."""

@@ -1,1 +1,0 @@
-"""The main loops of tiled matrix products, which conv and gemm share. docs/matrix.md describes them."""
