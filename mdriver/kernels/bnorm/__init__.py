@@ -15,8 +15,6 @@ from mdriver.runtime.source import Kernel
 
 
 class _Tiled(Solver[BatchNorm]):
-    op = "bnorm"
-
     def largest_team(self, device: DeviceInfo) -> int:
         return 1
 

@@ -14,14 +14,12 @@ from mdriver.runtime.device import DeviceInfo
 class Fused(Solver[Fusion]):
     """Another op's solver, on the fusion's core."""
 
-    op = "CBAInfer"
-
-    def __init__(self, solver: Solver[Any]) -> None:
-        self._solver = solver
+    def __init__(self, solver: Solver[Any], convolves: bool) -> None:
+        self._solver, self._convolves = solver, convolves
         self.id, self.name, self.algorithm, self.portable = solver.id, solver.name, solver.algorithm, solver.portable
 
     def refusal(self, problem: Fusion, device: DeviceInfo) -> str | None:
-        if problem.core.op != self._solver.op:
+        if problem.stages.Convolution != self._convolves:
             return f"it is for the fusion modes {'without' if problem.stages.Convolution else 'with'} a convolution"
         return self._solver.refusal(problem.core, device)
 
@@ -38,4 +36,4 @@ class Fused(Solver[Fusion]):
         return self._solver.estimate_ms(problem.core, device)
 
 
-SOLVERS = (*map(Fused, conv.FORWARD_SOLVERS), Fused(Stream()))
+SOLVERS = (*(Fused(solver, convolves=True) for solver in conv.FORWARD_SOLVERS), Fused(Stream(), convolves=False))

@@ -5,6 +5,8 @@ from ctypes import c_uint32
 from mdriver.base.integers import ceil_div
 from mdriver.core.plan import Plan
 from mdriver.kernels.conv import launches
+from mdriver.kernels.conv.channel_sums import channel_chain, channel_share
+from mdriver.kernels.conv.geometry import geometry, layout, point_gap
 from mdriver.kernels.conv.solver import Algorithm, ConvSolver, threads_to_fill
 from mdriver.ops.conv.problem import Conv
 from mdriver.runtime.device import DeviceInfo
@@ -20,7 +22,7 @@ class Direct(ConvSolver):
             return (_bias if problem.pass_name == "bias_fwd" else _bias_gradient)(problem, device)
         threads, terms = _share(problem, device)
         blocks = launches.blocks_for(threads, device)
-        arguments = [launches.geometry(problem.plain), c_uint32(blocks)]
+        arguments = [geometry(problem.plain), c_uint32(blocks)]
         chain = min(terms, _CHUNK + ceil_div(terms, _CHUNK)) + device.wave.bit_length()
         return launches.plan(
             problem, device, "direct.hip", "conv_direct", blocks, arguments, chain=chain, CHUNK_TERMS=_CHUNK
@@ -29,7 +31,7 @@ class Direct(ConvSolver):
     def instructions(self, problem: Conv, device: DeviceInfo) -> float:
         plain, (threads, terms) = problem.plain, _share(problem, device)
         if plain.direction == "wrw":  # its lanes go along the pixels, even where those lie far apart
-            each = terms * (40 if launches.point_gap(plain.x) == 1 else 200)
+            each = terms * (40 if point_gap(plain.x) == 1 else 200)
         else:
             each = 40 * plain.taps + 30 * terms
         return max(threads, threads_to_fill(device)) * (200 + each)
@@ -44,14 +46,14 @@ def _share(problem: Conv, device: DeviceInfo) -> tuple[int, int]:
 
 def _bias(problem: Conv, device: DeviceInfo) -> Plan:
     blocks = launches.blocks_for(problem.result.count, device)
-    arguments = [launches.layout(problem.result), c_uint32(blocks)]
+    arguments = [layout(problem.result), c_uint32(blocks)]
     return launches.plan(problem, device, "bias.hip", "conv_bias", blocks, arguments, chain=1)
 
 
 def _bias_gradient(problem: Conv, device: DeviceInfo) -> Plan:
     (dy,) = problem.operands
-    share, blocks = launches.channel_share(dy, problem.terms, 1024, 1, device)
-    arguments, chain = [launches.layout(dy), share], launches.channel_chain(share, 1)
+    share, blocks = channel_share(dy, problem.terms, 1024, 1, device)
+    arguments, chain = [layout(dy), share], channel_chain(share, 1)
     return launches.plan(
         problem, device, "bias.hip", "conv_bias_gradient", blocks, arguments, chain=chain, parts=share.parts
     )

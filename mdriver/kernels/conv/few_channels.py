@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from mdriver.base.integers import ceil_div
 from mdriver.core.plan import Plan
 from mdriver.kernels.conv import launches
+from mdriver.kernels.conv.geometry import geometry, point, point_gap
 from mdriver.kernels.conv.launches import THREADS
 from mdriver.kernels.conv.solver import Algorithm, ConvSolver, threads_to_fill
 from mdriver.ops.conv.problem import Axis, Canonical, Conv
@@ -43,7 +44,7 @@ class FewChannels(ConvSolver):
     def instructions(self, problem: Conv, device: DeviceInfo) -> float:
         plain, cells = problem.plain, _strip_lengths(problem.plain)[0]
         rows, columns = (ceil_div(axis.filter, axis.stride) for axis in plain.axes)
-        load = 12 if launches.point_gap(plain.y) == 1 else 150  # its lanes go along the pixels, however far apart
+        load = 12 if point_gap(plain.y) == 1 else 150  # its lanes go along the pixels, however far apart
         each = cells * plain.w.count * 1.2 + plain.outputs * ((rows + cells - 1) * columns * load + 100)
         return max(_threads(plain, cells), threads_to_fill(device) // 2) * (each + 1000)
 
@@ -78,7 +79,7 @@ def _plan(problem: Conv, device: DeviceInfo, cells: int) -> Plan:
         "few_channels.hip",
         "conv_few_channels",
         ceil_div(_threads(plain, cells), THREADS),
-        [launches.geometry(plain), launches.point(_strips(plain, cells))],
+        [geometry(plain), point(_strips(plain, cells))],
         chain=problem.terms,
         variant={"cells": cells},
         CELLS=cells,

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from ctypes import Structure
 
-from mdriver.kernels.conv.launches import with_depth
+from mdriver.kernels.conv.geometry import with_depth
 from mdriver.kernels.lib.divisor import Divisor, divisor
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from mdriver.base.integers import ceil_div
 from mdriver.core.plan import Plan, distinct
 from mdriver.kernels.conv import launches
-from mdriver.kernels.conv.launches import Point, channel_gap, point_gap
+from mdriver.kernels.conv.geometry import Point, channel_gap, geometry, point, point_gap
 from mdriver.kernels.conv.solver import Algorithm, ConvSolver
 from mdriver.kernels.lib.tiles.register_tile import Tile
 from mdriver.ops.conv.problem import Canonical, Conv
@@ -129,14 +129,14 @@ def _plan(problem: Conv, device: DeviceInfo, tiling: _Tiling) -> Plan:
     plain, tile = problem.plain, tiling.tile
     counts = tiling.row_tiles, tiling.column_tiles, plain.groups
     channels_first, a_along_terms, b_along_terms, result_along_rows = _lane_directions(plain)
-    schedule = _Schedule(tiling.part_terms, *counts, launches.point(tiling.phases), channels_first)
+    schedule = _Schedule(tiling.part_terms, *counts, point(tiling.phases), channels_first)
     return launches.plan(
         problem,
         device,
         "implicit_gemm.hip",
         "conv_implicit_gemm",
         tiling.blocks,
-        [launches.geometry(plain), schedule],
+        [geometry(plain), schedule],
         chain=tiling.part_terms,
         threads=tile.threads,
         parts=tiling.parts,

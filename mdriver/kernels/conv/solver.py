@@ -22,8 +22,6 @@ class Algorithm(enum.IntEnum):
 
 
 class ConvSolver(Solver[Conv]):
-    op = "conv"
-
     def instructions(self, problem: Conv, device: DeviceInfo) -> float:
         """Roughly, of all threads, with idle lanes and waits for memory counted as such. Fitted to an H200."""
         raise NotImplementedError

@@ -22,7 +22,7 @@ _CPU_TERM_NS = 2
 
 
 class Direct(Solver[Gemm]):
-    op, name = "gemm", "direct"
+    name = "direct"
 
     def plan(self, problem: Gemm, device: DeviceInfo) -> Plan:
         product = Product.of(problem)

@@ -24,7 +24,6 @@ _SEARCHED, _SHORTLISTED, _CLOSE = 40, 5, 1.25
 
 
 class TiledSolver(Solver[Gemm], Generic[T]):
-    op = "gemm"
     longest_part: int  # terms
 
     def tilings(self, product: Product, device: DeviceInfo) -> Iterable[Tiling[T]]:

@@ -14,7 +14,7 @@ _THREADS, _ANY_WIDTH, _MOST_LOADS = 128, 16, 2**22
 
 
 class Direct(Solver[Pool]):
-    op, name = "pool", "direct"
+    name = "direct"
 
     def refusal(self, problem: Pool, device: DeviceInfo) -> str | None:
         if not problem.backward and Patch(Geometry.of(problem), (1, 1, 1, 1)).loads > _MOST_LOADS:

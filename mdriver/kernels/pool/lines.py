@@ -15,7 +15,7 @@ _LARGE = 36  # cells
 
 
 class Lines(Solver[Pool]):
-    op, name = "pool", "lines"
+    name = "lines"
 
     def refusal(self, problem: Pool, device: DeviceInfo) -> str | None:
         axes = problem.axes

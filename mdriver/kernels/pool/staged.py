@@ -110,7 +110,7 @@ def _best(geometry: Geometry, device: DeviceInfo, style: Style) -> Tile | None:
 
 
 class Staged(Solver[Pool]):
-    op, name = "pool", "staged"
+    name = "staged"
 
     def refusal(self, problem: Pool, device: DeviceInfo) -> str | None:
         geometry = Geometry.of(problem)

@@ -17,7 +17,7 @@ _MOST_PARTS = 1024
 
 
 class Team(Solver[Pool]):
-    op, name = "pool", "team"
+    name = "team"
 
     def refusal(self, problem: Pool, device: DeviceInfo) -> str | None:
         if problem.backward:

@@ -33,4 +33,4 @@ class SoftmaxSolver(RowSolver[Softmax]):
         return plan.finish(tiling, chain)
 
 
-SOLVERS = SoftmaxSolver.both(Softmax.op)
+SOLVERS = (SoftmaxSolver("team"), SoftmaxSolver("solo"))

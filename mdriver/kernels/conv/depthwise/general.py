@@ -8,6 +8,8 @@ from mdriver.base.integers import ceil_div, round_up
 from mdriver.core.plan import Plan, distinct
 from mdriver.core.tensor import Tensor
 from mdriver.kernels.conv import launches
+from mdriver.kernels.conv.channel_sums import channel_chain, channel_share
+from mdriver.kernels.conv.geometry import geometry, layout, point
 from mdriver.kernels.conv.solver import threads_to_fill
 from mdriver.ops.conv.problem import Canonical, Conv
 from mdriver.runtime.device import DeviceInfo
@@ -71,15 +73,15 @@ def _strips(plain: Canonical, strip: int) -> Tensor:
 def _plan(problem: Conv, device: DeviceInfo, strip: int) -> Plan:
     plain, height = problem.plain, problem.plain.axes[-2]
     strip = _strip(plain, strip)
-    strips, geometry = _strips(plain, strip), launches.geometry(plain)
+    strips = _strips(plain, strip)
     if plain.direction == "wrw":
         items, tasks = strips.count // strips.shape[1], plain.taps // height.filter
-        share, blocks = launches.channel_share(plain.y, items, 1024 // strip, tasks, device)
-        name, arguments = "conv_depthwise_weights", [geometry, launches.point(strips.shape[2:]), share]
-        chain, parts = launches.channel_chain(share, strip), share.parts
+        share, blocks = channel_share(plain.y, items, 1024 // strip, tasks, device)
+        name, arguments = "conv_depthwise_weights", [geometry(plain), point(strips.shape[2:]), share]
+        chain, parts = channel_chain(share, strip), share.parts
     else:
         blocks, chain, parts = launches.blocks_for(strips.count, device), problem.terms, 1
-        name, arguments = "conv_depthwise", [geometry, launches.layout(strips), c_uint32(blocks)]
+        name, arguments = "conv_depthwise", [geometry(plain), layout(strips), c_uint32(blocks)]
     return launches.plan(
         problem,
         device,

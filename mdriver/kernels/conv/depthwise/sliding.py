@@ -7,7 +7,8 @@ from mdriver.core.plan import Plan
 from mdriver.core.tensor import BF16, FP16, FP32
 from mdriver.kernels import kernel
 from mdriver.kernels.conv.depthwise.tiling import PIECE_BYTES, Tiling, is_channels_last
-from mdriver.kernels.conv.launches import DIRECTIONS, Destination
+from mdriver.kernels.conv.geometry import DIRECTIONS
+from mdriver.kernels.conv.launches import Destination
 from mdriver.kernels.lib.divisor import Divisor, divisor
 from mdriver.kernels.lib.workspace import Workspace, address_of
 from mdriver.ops.conv.problem import Canonical, Conv, memory_order

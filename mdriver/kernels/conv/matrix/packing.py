@@ -15,9 +15,9 @@ from functools import cached_property
 from mdriver.base.integers import ceil_div, power_of_two_from, round_up
 from mdriver.core.tensor import Tensor
 from mdriver.kernels import kernel
-from mdriver.kernels.conv import launches
+from mdriver.kernels.conv.geometry import Layout, Point, is_wide, layout, point
 from mdriver.kernels.conv.grid import Grid, grid
-from mdriver.kernels.conv.launches import THREADS, Layout, Point, point
+from mdriver.kernels.conv.launches import THREADS
 from mdriver.kernels.lib.divisor import Divisor, divisor
 from mdriver.kernels.lib.tiles.tile import CHUNK_BYTES, ROW_BYTES
 from mdriver.kernels.lib.workspace import Address
@@ -128,7 +128,7 @@ class Packed:
         bands = ceil_div(chunks, across)
         sizes, widths, steps, pads = zip(*((f.size, f.width, f.step, f.pad) for f in self.folds), strict=True)
         argument = _Packing(
-            launches.layout(tensor),
+            layout(tensor),
             *(grid(sizes), grid(widths), point(steps), point(pads, depth=0)),
             *(_Padded(divisor(count.padded), divisor(count.real)) for count in (self.images, self.channels)),
             *(divisor(self.block_images), runs, chunks, across.bit_length() - 1, divisor(bands)),
@@ -137,7 +137,7 @@ class Packed:
             "conv/matrix/repack.hip",
             "conv_repack",
             THREADS=THREADS,
-            WIDE=launches.is_wide([self.count, tensor.count]),
+            WIDE=is_wide([self.count, tensor.count]),
             RANK=len(self.folds),
             ELEMENT=_ELEMENTS[tensor.dtype.size],
             PACKING=packing,

@@ -8,6 +8,7 @@ from typing import Any
 from mdriver.base.integers import ceil_div
 from mdriver.core.plan import Plan
 from mdriver.kernels.conv import launches
+from mdriver.kernels.conv.geometry import is_wide
 from mdriver.kernels.conv.matrix.cost import estimate_ms
 from mdriver.kernels.conv.matrix.product import MOST_STRIDE, Product, products
 from mdriver.kernels.conv.matrix.tiling import Tiling
@@ -91,7 +92,7 @@ class MatrixSolver(ConvSolver):
         constants = {
             "TYPE": problem.matrix_type,
             "RESULT_T": result.dtype.name,
-            "WIDE": launches.is_wide(counts.values()),
+            "WIDE": is_wide(counts.values()),
             "ENDING": "IN_PARTS" if tiling.parts > 1 else "BLENDED" if problem.blends else "FINISHED",
             **target.constants,
         }

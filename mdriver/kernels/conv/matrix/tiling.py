@@ -8,8 +8,8 @@ from functools import cached_property
 from typing import Any
 
 from mdriver.base.integers import ceil_div, round_up
+from mdriver.kernels.conv.geometry import Point, point, with_depth
 from mdriver.kernels.conv.grid import Grid, grid
-from mdriver.kernels.conv.launches import Point, point, with_depth
 from mdriver.kernels.conv.matrix.product import MOST_STRIDE, Matrix, Product, Window
 from mdriver.kernels.lib.divisor import Divisor, divisor
 from mdriver.kernels.lib.tiles.tile import ROW_BYTES, Tile

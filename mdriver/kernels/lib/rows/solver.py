@@ -1,7 +1,7 @@
 """The two solvers that every op on the skeleton has."""
 
 from collections.abc import Iterator, Sequence
-from typing import Protocol, TypeVar
+from typing import Literal, Protocol, TypeVar
 
 from mdriver.core.plan import Plan, distinct
 from mdriver.core.problem import Problem
@@ -30,12 +30,8 @@ class RowSolver(Solver[R]):
     another: the row is read twice, in separate launches.
     """
 
-    def __init__(self, op: str, name: str) -> None:
-        self.op, self.name = op, name
-
-    @classmethod
-    def both(cls, op: str) -> tuple[Solver[R], ...]:
-        return cls(op, "team"), cls(op, "solo")
+    def __init__(self, name: Literal["team", "solo"]) -> None:
+        self.name = name
 
     def styles(self, problem: R, device: DeviceInfo) -> Iterator[Style]:
         """The default, and then those that a search may try."""
