@@ -4,10 +4,11 @@ import ctypes
 from collections.abc import Sequence
 
 from mdriver import kernels
-from mdriver.core.plan import WORKSPACE, Plan, distinct
+from mdriver.core.plan import Plan, distinct
 from mdriver.core.solver import Solver, buffers_or_null
 from mdriver.kernels.bnorm.styles import default_style, search_styles
 from mdriver.kernels.bnorm.tiling import Style, Tiling, item_bytes, mail_bytes, tile
+from mdriver.kernels.lib.workspace import Workspace
 from mdriver.ops.bnorm import BatchNorm
 from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import Argument, Launch, most_blocks
@@ -27,9 +28,9 @@ class _Tiled(Solver[BatchNorm]):
 
     def _plan(self, problem: BatchNorm, device: DeviceInfo, style: Style) -> Plan:
         tiling = tile(problem, device, style, self.largest_team(device))
-        mail, threads = mail_bytes(problem, tiling), tiling.threads
+        workspace, threads = Workspace(), tiling.threads
         stash = tiling.stashed * threads * item_bytes(problem, tiling.grouping.vec)
-        arguments = _arguments(problem, has_mail=mail > 0)
+        arguments = _arguments(problem, workspace.pointer(mail_bytes(problem, tiling)))
         together = tiling.team if problem.reduces else 1
         step = most_blocks(threads) // together * together
         launches = [
@@ -42,7 +43,7 @@ class _Tiled(Solver[BatchNorm]):
             )
             for first in range(0, tiling.blocks, step)
         ]
-        return Plan(launches, mail, tiling.chain(device.wave) if problem.reduces else 0, tiling.variant())
+        return Plan(launches, workspace.size, tiling.chain(device.wave) if problem.reduces else 0, tiling.variant())
 
 
 class Stream(_Tiled):
@@ -100,7 +101,7 @@ def _kernel(problem: BatchNorm, tiling: Tiling, wave: int, first_block: int) -> 
     )
 
 
-def _arguments(problem: BatchNorm, has_mail: bool) -> list[Argument]:
+def _arguments(problem: BatchNorm, slots: Argument) -> list[Argument]:
     scalars = [problem.epsilon]
     if problem.pass_name == "bwd":
         names = ["x", "dy", "scale", "bias", "saved_mean", "saved_inv", "dx", "dscale", "dbias"]
@@ -112,5 +113,5 @@ def _arguments(problem: BatchNorm, has_mail: bool) -> list[Argument]:
     else:
         names = ["x", "scale", "bias", "est_mean", "est_inv" if problem.inverse_variance else "est_var", "y"]
     activation = (ctypes.c_float * 3)(*problem.activation.parameters)
-    mail = [WORKSPACE if has_mail else None] if problem.reduces else []
-    return [*buffers_or_null(problem, names), *mail, *map(ctypes.c_float, scalars), activation]
+    workspace = [slots] if problem.reduces else []
+    return [*buffers_or_null(problem, names), *workspace, *map(ctypes.c_float, scalars), activation]

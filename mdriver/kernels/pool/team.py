@@ -4,8 +4,9 @@ import math
 from collections.abc import Sequence
 
 from mdriver.base.integers import ceil_div, power_of_two_from
-from mdriver.core.plan import WORKSPACE, Plan, distinct
+from mdriver.core.plan import Plan, distinct
 from mdriver.core.solver import Solver, buffers_or_null
+from mdriver.kernels.lib.workspace import Workspace
 from mdriver.kernels.pool.geometry import CHUNK_BYTES, Geometry
 from mdriver.ops.pool import Pool
 from mdriver.runtime.device import DeviceInfo
@@ -14,6 +15,7 @@ from mdriver.runtime.launch import EarlyLaunch
 _THREADS = 256
 _LARGE = 36  # cells
 _MOST_PARTS = 1024
+_PARTIAL_BYTES = 16  # a value and a position
 
 
 class Team(Solver[Pool]):
@@ -56,11 +58,12 @@ def _plan(problem: Pool, device: DeviceInfo, own_loads: int, most_lanes: int) ->
     constants = {"THREADS": _THREADS, "TEAM": team, "PARTS": parts, "LANES": lanes, "UNDER_WAY": under_way}
     constants |= {"VECTOR": vector, "RUN": run, "ALIGNED": aligned}
     code, blocks = geometry.kernel("team.hip", "pool_team", **constants), ceil_div(items, _THREADS // team) * parts
-    launches = geometry.launches(code, blocks, _THREADS, WORKSPACE if parts > 1 else None)
+    workspace = Workspace()
+    partials = workspace.pointer(items * parts * vector * _PARTIAL_BYTES if parts > 1 else 0)
+    launches = geometry.launches(code, blocks, _THREADS, partials)
     if parts > 1:
         finish = geometry.kernel("team.hip", "pool_finish", **constants)
-        launches += [EarlyLaunch(finish, items, device.wave, [WORKSPACE, *buffers_or_null(problem, ["y", "mask"])])]
-    workspace = items * parts * vector * 16 if parts > 1 else 0  # a value and a position
+        launches += [EarlyLaunch(finish, items, device.wave, [partials, *buffers_or_null(problem, ["y", "mask"])])]
     chain = ceil_div(loads, team * parts) * run + 16 + ceil_div(parts, device.wave)
     variant = {"team": team, "parts": parts, "lanes": lanes, "under_way": under_way}
-    return Plan(launches, workspace, min(chain, problem.terms), variant)
+    return Plan(launches, workspace.size, min(chain, problem.terms), variant)

@@ -66,17 +66,12 @@ def _steps(problem: Reduce, style: Style, device: DeviceInfo) -> list[Step]:
 
 def _plan(steps: Sequence[Step], style: Style) -> Plan:
     first, workspace = steps[0], Workspace()
-
-    def region(size: int) -> Argument:
-        address = workspace.take(size)
-        return lambda buffers: c_void_p(address(buffers))
-
     outputs = buffers_or_null(first.problem, ["y", "indices"])
     if first.last:
         launches = [first.launch(["x", None, *outputs])]
     else:
         partials = first.tiling.parts * first.problem.results
-        values = region(partials * first.real.size)
-        positions = region(partials * INT32.size) if first.problem.positions else None
+        values = workspace.pointer(partials * first.real.size)
+        positions = workspace.pointer(partials * INT32.size) if first.problem.positions else None
         launches = [first.launch(["x", None, values, positions]), steps[1].launch([values, positions, *outputs])]
     return Plan(launches, workspace.size, sum(step.chain for step in steps), dataclasses.asdict(style))

@@ -2,17 +2,16 @@
 
 import ctypes
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 from mdriver import kernels
 from mdriver.base.integers import ceil_div, power_of_two_from
-from mdriver.core.plan import WORKSPACE, Plan
+from mdriver.core.plan import Plan
 from mdriver.core.tensor import FP32, DType, Rows
 from mdriver.kernels.lib.rows.tiling import Style, Tiling, tile
+from mdriver.kernels.lib.workspace import Workspace
 from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import MOST_THREADS, Argument, Launch
 
-_ALIGNMENT = 256
 _STATIC_SHARED = 8 << 10  # the most that totals.h declares
 # Little data, so latency decides: many lanes with few loads each.
 _ADDING_PARTS = Style(elements=12, crowd=512, threads=256, line=16, stages=False)
@@ -22,19 +21,13 @@ def fits(plan: Plan, device: DeviceInfo) -> bool:
     return all(launch.shared + _STATIC_SHARED <= device.shared_bytes for launch in plan.launches)
 
 
-@dataclass
 class RowPlan:
     """Collects the launches of one pass."""
 
-    device: DeviceInfo
-    _launches: list[Launch] = field(default_factory=list)
-    _workspace: int = 0
-
-    def reserve(self, size: int) -> Argument:
-        """A pointer to so many bytes of the workspace."""
-        offset = self._workspace
-        self._workspace += ceil_div(size, _ALIGNMENT) * _ALIGNMENT
-        return (lambda buffers: ctypes.c_void_p(buffers[WORKSPACE] + offset)) if size else None
+    def __init__(self, device: DeviceInfo) -> None:
+        self.device = device
+        self._launches: list[Launch] = []
+        self._workspace = Workspace(pads_end=True)
 
     def launch(
         self,
@@ -62,11 +55,14 @@ class RowPlan:
             blocks = tiling.teams * tiling.team
             self._launches.append(Launch(kernel, blocks, tiling.threads, [*arguments, workspace, extent], shared))
 
-        holes, chain = self.reserve(hole * rows * tiling.team * (tiling.team > 1)), tiling.row_chain(self.device.wave)
+        holes, chain = (
+            self._workspace.pointer(hole * rows * tiling.team * (tiling.team > 1)),
+            tiling.row_chain(self.device.wave),
+        )
         if tiling.waits:
             queue("WHOLE", holes)
             return chain
-        totals = self.reserve(hole * rows)
+        totals = self._workspace.pointer(hole * rows)
         queue("GATHER", holes)
         chain += self._merge_parts(rows, tiling.team, [holes, totals], SUMS=team_sums, MERGE=merge)
         queue("APPLY", totals)
@@ -85,7 +81,7 @@ class RowPlan:
 
     def reserve_column_parts(self, tiling: Tiling) -> Argument:
         """Where a ColumnSums leaves each team's part."""
-        return self.reserve(FP32.size * tiling.teams * tiling.rows.length)
+        return self._workspace.pointer(FP32.size * tiling.teams * tiling.rows.length)
 
     def finish_column_sums(self, tiling: Tiling, parts: Sequence[Argument], totals: Sequence[str]) -> int:
         """One or two, into the buffers `totals`. Returns a column's chain."""
@@ -107,4 +103,4 @@ class RowPlan:
         )
 
     def finish(self, tiling: Tiling, chain: int) -> Plan:
-        return Plan(self._launches, self._workspace, chain, tiling.variant())
+        return Plan(self._launches, self._workspace.size, chain, tiling.variant())
