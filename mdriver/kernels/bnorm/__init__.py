@@ -7,7 +7,8 @@ from mdriver import kernels
 from mdriver.core.plan import Plan, distinct
 from mdriver.core.solver import Solver, buffers_or_null
 from mdriver.kernels.bnorm.styles import default_style, search_styles
-from mdriver.kernels.bnorm.tiling import Style, Tiling, item_bytes, mail_bytes, tile
+from mdriver.kernels.bnorm.tiling import Style, Tiling, item_bytes, tile, workspace_bytes
+from mdriver.kernels.lib.variant import as_variant
 from mdriver.kernels.lib.workspace import Workspace
 from mdriver.ops.bnorm import BatchNorm
 from mdriver.runtime.device import DeviceInfo
@@ -29,8 +30,8 @@ class _Tiled(Solver[BatchNorm]):
     def _plan(self, problem: BatchNorm, device: DeviceInfo, style: Style) -> Plan:
         tiling = tile(problem, device, style, self.largest_team(device))
         workspace, threads = Workspace(), tiling.threads
-        stash = tiling.stashed * threads * item_bytes(problem, tiling.grouping.vec)
-        arguments = _arguments(problem, workspace.pointer(mail_bytes(problem, tiling)))
+        shared_bytes = tiling.in_shared * threads * item_bytes(problem, tiling.grouping.vec)
+        arguments = _arguments(problem, workspace.pointer(workspace_bytes(problem, tiling)))
         together = tiling.team if problem.reduces else 1
         step = most_blocks(threads) // together * together
         launches = [
@@ -39,11 +40,12 @@ class _Tiled(Solver[BatchNorm]):
                 min(step, tiling.blocks - first),
                 threads,
                 arguments,
-                stash,
+                shared_bytes,
             )
             for first in range(0, tiling.blocks, step)
         ]
-        return Plan(launches, workspace.size, tiling.chain(device.wave) if problem.reduces else 0, tiling.variant())
+        chain = tiling.chain(device.wave) if problem.reduces else 0
+        return Plan(launches, workspace.size, chain, as_variant(tiling.parameters()))
 
 
 class Stream(_Tiled):
@@ -93,11 +95,11 @@ def _kernel(problem: BatchNorm, tiling: Tiling, wave: int, first_block: int) -> 
         CHANNELS=view.channels,
         INNER=view.inner,
         STEPS=tiling.steps,
-        MAIL_SIZE=mail_bytes(problem, tiling),
+        WORKSPACE_SIZE=workspace_bytes(problem, tiling),
         HELPERS=tiling.helpers(wave),
         FIRST_BLOCK=first_block,
-        TEAM_WAITS=problem.reduces,
-        **{name.upper(): value for name, value in tiling.variant().items()},
+        COOPERATIVE=problem.reduces,
+        **{name.upper(): value for name, value in tiling.parameters().items()},
     )
 
 

@@ -1,5 +1,5 @@
 // Between threads, which hold vectors, and helpers, which hold channels: sums go one way and coefficients come back.
-// A team's sums go through the workspace, of MAIL_SIZE bytes, in one hop or with RELAY in two.
+// A team's sums go through the workspace, of WORKSPACE_SIZE bytes, in one hop or with TWO_LEVEL in two.
 #pragma once
 
 #include "place.h"
@@ -29,27 +29,27 @@ template <u32 N> class ChannelSums {
     static constexpr u32 SPAN = GROUP == 1 ? 1 : INNER * DISTINCT / VEC;           // entries for one plane of a channel
     static constexpr u32 ENTRIES = COPIES * PERIOD * DISTINCT, TERMS = ENTRIES / GROUP;
 
-    using Hole = typename Mailbox<N>::Hole;
+    using Slot = typename CrossBlockReduction<N>::Slot;
     const Place place;
-    const Mailbox<N> mailbox;
+    const CrossBlockReduction<N> reduction;
 
     static DEVICE float& entry(u32 sum, u32 at) {
         __shared__ float entries[N][ENTRIES + ENTRIES / 32];
         return entries[sum][at + at / 32];  // padded against bank conflicts
     }
 
-    DEVICE Sums<N> over_block(PerElement<Sums<N>> parts) const {
+    DEVICE Sums<N> over_block(PerElement<Sums<N>> partials) const {
         const u32 copy = place.thread / (BY_SHUFFLE ? WAVE : PERIOD);
         const bool writes = BY_SHUFFLE ? place.thread % WAVE < PERIOD : place.thread < WORKING;
         UNROLL for (u32 i = 0; i < DISTINCT; ++i) {
-            if constexpr (BY_SHUFFLE) parts[i] = add_across_lanes<WAVE, PERIOD>(parts[i]);
+            if constexpr (BY_SHUFFLE) partials[i] = add_across_lanes<WAVE, PERIOD>(partials[i]);
             UNROLL for (u32 sum = 0; sum < N; ++sum)
-                if (writes) entry(sum, (copy * PERIOD + place.thread % PERIOD) * DISTINCT + i) = parts[i].of[sum];
+                if (writes) entry(sum, (copy * PERIOD + place.thread % PERIOD) * DISTINCT + i) = partials[i].of[sum];
         }
         barrier();
         Sums<N> total = {};
-        UNROLL for (u32 turn = 0; turn < TERMS; turn += HELPERS) {
-            const u32 term = turn + place.thread % HELPERS;
+        UNROLL for (u32 iter = 0; iter < TERMS; iter += HELPERS) {
+            const u32 term = iter + place.thread % HELPERS;
             const u32 at = (term / SPAN * GROUP + place.thread / HELPERS) * SPAN + term % SPAN;
             UNROLL for (u32 sum = 0; sum < N; ++sum)
                 if (place.helps() && term < TERMS) total.of[sum] += entry(sum, at);
@@ -59,27 +59,27 @@ template <u32 N> class ChannelSums {
 
     // Every block reads all the parts; in a large team, one block does so for each channel and relays the total.
     DEVICE Sums<N> over_team(const Sums<N>& of_block) const {
-        const bool adds = place.helps() && (!RELAY || place.thread / HELPERS % TEAM == place.rank);
-        if (place.leads()) mailbox.post(place.rank, of_block);
+        const bool adds = place.helps() && (!TWO_LEVEL || place.thread / HELPERS % TEAM == place.rank);
+        if (place.leads()) reduction.publish(place.rank, of_block);
         barrier();  // no wave may wait for the team while another has yet to post
-        const Sums<N> some = adds ? mailbox.template collect<TEAM, HELPERS>(0, place.thread % HELPERS) : Sums<N>{};
+        const Sums<N> some = adds ? reduction.template reduce<TEAM, HELPERS>(0, place.thread % HELPERS) : Sums<N>{};
         const Sums<N> total = add_across_lanes<HELPERS>(some);
-        if constexpr (!RELAY) return total;
-        if (adds && place.leads()) mailbox.post(TEAM, total);
+        if constexpr (!TWO_LEVEL) return total;
+        if (adds && place.leads()) reduction.publish(TEAM, total);
         barrier();
-        return place.leads() ? mailbox.template collect<1>(TEAM) : Sums<N>{};
+        return place.leads() ? reduction.template reduce<1>(TEAM) : Sums<N>{};
     }
 
 public:
-    static constexpr u32 HOLES = TEAM + RELAY;  // for each channel
-    static constexpr u64 MAIL_BYTES = TEAM == 1 ? 0 : u64(CHANNELS) * HOLES * sizeof(Hole);
+    static constexpr u32 SLOTS = TEAM + TWO_LEVEL;  // for each channel
+    static constexpr u64 WORKSPACE_BYTES = TEAM == 1 ? 0 : u64(CHANNELS) * SLOTS * sizeof(Slot);
 
-    DEVICE ChannelSums(const Place& place, char* mail)
-        : place(place), mailbox(reinterpret_cast<Hole*>(mail) + place.channel() * HOLES, place.rank, TEAM > 1) {}
+    DEVICE ChannelSums(const Place& place, char* workspace)
+        : place(place), reduction(reinterpret_cast<Slot*>(workspace) + place.channel() * SLOTS, place.rank, TEAM > 1) {}
 
     // The thread that leads a channel gets its totals. Call it once.
-    DEVICE Sums<N> total(const PerElement<Sums<N>>& parts) const {
-        if constexpr (TEAM == 1) return over_block(parts);
-        else return over_team(over_block(parts));
+    DEVICE Sums<N> total(const PerElement<Sums<N>>& partials) const {
+        if constexpr (TEAM == 1) return over_block(partials);
+        else return over_team(over_block(partials));
     }
 };

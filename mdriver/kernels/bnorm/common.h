@@ -20,7 +20,7 @@ struct OnlyX {
         Pack<DATA_T, VEC> x;
         DEVICE void keep_packed() { x.keep_packed(); }
     };
-    DEVICE Item load(Slot slot) const { return {slot.load(x)}; }
+    DEVICE Item load(Access access) const { return {access.load(x)}; }
 };
 
 // Subtracts the mean first: folding it into the bias would cancel when it is large.
@@ -32,8 +32,8 @@ struct Normalise {
 template <class AnyTile>
 DEVICE void write_y(const Place& place, AnyTile& tile, DATA_T* y, Normalise of_channel, Act act) {
     const auto normalise = to_elements(place, of_channel);
-    tile.last_pass([&](Slot slot, const auto& item) {
-        slot.store(y, [&](u32 i) { return act(normalise[i](item.x[i])); });
+    tile.last_pass([&](Access access, const auto& item) {
+        access.store(y, [&](u32 i) { return act(normalise[i](item.x[i])); });
     });
 }
 
@@ -49,21 +49,21 @@ class BatchStatistics {
     const float first_value;
 
 public:
-    static constexpr u64 MAIL_BYTES = ChannelSums<3>::MAIL_BYTES;
+    static constexpr u64 WORKSPACE_BYTES = ChannelSums<3>::WORKSPACE_BYTES;
 
-    DEVICE BatchStatistics(const Place& place, const DATA_T* x, char* mail)
-        : place(place), sums(place, mail), first_value(x[place.channel() * INNER]) {}
+    DEVICE BatchStatistics(const Place& place, const DATA_T* x, char* workspace)
+        : place(place), sums(place, workspace), first_value(x[place.channel() * INNER]) {}
 
     template <class AnyTile> DEVICE Statistics of(AnyTile& tile) const {
         const auto pivot = to_elements(place, first_value);
-        PerElement<Sums<3>> parts = {};
-        tile.first_pass([&](Slot slot, const auto& item) {
+        PerElement<Sums<3>> partials = {};
+        tile.first_pass([&](Access access, const auto& item) {
             UNROLL for (u32 i = 0; i < VEC; ++i) {
                 const float x = item.x[i], shifted = x - pivot[i];
-                if (slot.has(i)) parts[i] += {x, shifted, shifted * shifted};
+                if (access.has(i)) partials[i] += {x, shifted, shifted * shifted};
             }
         });
-        const auto [sum, shifted, squares] = sums.total(parts).of;
+        const auto [sum, shifted, squares] = sums.total(partials).of;
         const float shift = shifted * PER_VALUE;
         return {sum * PER_VALUE, math::at_least(0, math::fma(-shift, shift, squares * PER_VALUE))};
     }

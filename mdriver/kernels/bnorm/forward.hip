@@ -1,15 +1,15 @@
 // y = act(scale * (x - mean) / sqrt(variance + eps) + bias), from the batch's own statistics.
 #include "common.h"
 
-static_assert(BatchStatistics::MAIL_BYTES == MAIL_SIZE);
+static_assert(BatchStatistics::WORKSPACE_BYTES == WORKSPACE_SIZE);
 
 KERNEL_RESIDENT(THREADS, RESIDENT) bnorm_forward(
     const DATA_T* x, const PARAM_T* scale, const PARAM_T* bias, DATA_T* y, float* saved_mean, float* saved_inv,
     const float* old_mean, const float* old_var, float* running_mean, float* running_var,  // may be the same pair
-    char* mail, float eps, float momentum, Act act) {
+    char* workspace, float eps, float momentum, Act act) {
     const Place place;
     const Index c = place.channel();
-    const BatchStatistics statistics(place, x, mail);
+    const BatchStatistics statistics(place, x, workspace);
     const float gamma = scale[c], beta = bias[c];
     const Statistics old = RUNNING && place.reports() ? Statistics{old_mean[c], old_var[c]} : Statistics{};
     Tile<OnlyX> tile(place, {x});

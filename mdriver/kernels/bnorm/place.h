@@ -6,7 +6,7 @@
 //   FOLD                    rows that count as one, where a row is not a whole number of vectors
 //   TEAM, THREADS, STEPS    TEAM blocks share a group. Their threads take its vectors in turn, STEPS times, with such
 //                           a stride that a thread meets the same channels at every step
-//   TEAM_WAITS              whether those blocks exchange sums
+//   COOPERATIVE              whether those blocks exchange sums
 //   FIRST_BLOCK             0, unless the grid is too large for one launch
 //   HELPERS                 adjacent lanes that finish one channel's sums, besides holding their vectors
 //   RESIDENT                blocks that should fit a compute unit
@@ -32,7 +32,7 @@ static_assert(STEPS == (u64(ROWS) / FOLD * SEGMENT - 1) / (u64(TEAM) * WORKING) 
 static_assert(HELPERS <= WAVE && GROUP * HELPERS <= THREADS);
 
 // One vector of the tensor.
-struct Slot {
+struct Access {
     Index offset;
     int begin, end;  // the elements that belong to the group
 
@@ -51,8 +51,8 @@ struct Slot {
 struct Place {
     Choose<FIRST_BLOCK == 0, u32, u64> block = u64(FIRST_BLOCK) + block_index();
     // Blocks that wait for each other must start together. Otherwise neighbours in memory do.
-    Index group = TEAM_WAITS ? block / TEAM : block % GROUPS;
-    u32 rank = TEAM_WAITS ? block % TEAM : block / GROUPS % TEAM;
+    Index group = COOPERATIVE ? block / TEAM : block % GROUPS;
+    u32 rank = COOPERATIVE ? block % TEAM : block / GROUPS % TEAM;
     u32 thread = thread_index() % THREADS;  // the remainder tells the compiler the range
 
     DEVICE bool helps() const {
@@ -76,9 +76,9 @@ struct Place {
         if constexpr (RAGGED) {
             const Index skew = start % VEC, left = INNER + skew - column;  // columns count from the aligned address
             if (inside && column < INNER + skew)
-                visit(Slot{start - skew + column, column ? 0 : int(skew), left < VEC ? int(left) : VEC});
+                visit(Access{start - skew + column, column ? 0 : int(skew), left < VEC ? int(left) : VEC});
         } else if (inside) {
-            visit(Slot{start + column});
+            visit(Access{start + column});
         }
     }
 
@@ -87,12 +87,12 @@ private:
         Index row, column;  // the column counts elements of the segment
     };
 
-    DEVICE Position position(Index turn) const {
+    DEVICE Position position(Index iter) const {
         if constexpr (GROUP == 1) {
-            const Index vector = turn * THREADS + thread;
+            const Index vector = iter * THREADS + thread;
             return {vector / SEGMENT, vector % SEGMENT * VEC};
         } else {
-            return {turn * (WORKING / PERIOD) + thread / PERIOD, thread % PERIOD * VEC};
+            return {iter * (WORKING / PERIOD) + thread / PERIOD, thread % PERIOD * VEC};
         }
     }
 };

@@ -11,7 +11,7 @@ _SCRATCH_LIMIT = 44 << 10  # static shared memory for a block's sums; NVIDIA all
 _SECTOR = 32  # bytes: the least that a GPU's cache moves
 _MOST_HELD = 32  # vectors; more only makes the code longer
 _FEWEST_STEPS = 4  # a thread with less to do is not worth a larger team
-_MOST_LETTERS = 1024  # that every block of a team reads; beyond that a second hop is quicker
+_MOST_PARTIALS = 1024  # that every block of a team reads; beyond that a second hop is quicker
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Grouping:
     def period(self) -> int:
         return 1 if self.group == 1 else self.segment
 
-    def turns(self, threads: int) -> int:
+    def iters(self, threads: int) -> int:
         """The steps that one block alone would need for a group."""
         return ceil_div(self.view.rows // self.fold * self.segment, threads // self.period * self.period)
 
@@ -72,8 +72,8 @@ class Tiling:
     resident: int
     team: int
     held: int
-    stashed: int = 0
-    relay: bool = False
+    in_shared: int = 0
+    two_level: bool = False
 
     @property
     def blocks(self) -> int:
@@ -81,7 +81,7 @@ class Tiling:
 
     @property
     def steps(self) -> int:
-        return ceil_div(self.grouping.turns(self.threads), self.team)
+        return ceil_div(self.grouping.iters(self.threads), self.team)
 
     def helpers(self, wave: int) -> int:
         """As many as there are threads for, in a power of two that shuffles can add up."""
@@ -94,10 +94,11 @@ class Tiling:
         in_block = ceil_div(grouping.entries(self.threads, wave), grouping.group * helpers)
         return in_thread + in_block + ceil_div(self.team, helpers) + 3 * int(math.log2(wave))
 
-    def variant(self) -> dict[str, int]:
+    def parameters(self) -> dict[str, int]:
+        """Those that tell it from another tiling of the same problem."""
         grouping = {name: getattr(self.grouping, name) for name in ("vec", "group", "fold")}
         return grouping | {
-            name: getattr(self, name) for name in ("threads", "team", "held", "stashed", "resident", "relay")
+            name: getattr(self, name) for name in ("threads", "team", "held", "in_shared", "resident", "two_level")
         }
 
 
@@ -114,38 +115,38 @@ def sum_counts(problem: BatchNorm) -> tuple[int, ...]:
     return (3,) if problem.reduces else ()
 
 
-def mail_bytes(problem: BatchNorm, tiling: Tiling) -> int:
-    letters = sum(8 if count <= 2 else 16 for count in sum_counts(problem))
-    return letters * problem.view.channels * (tiling.team + tiling.relay) if tiling.team > 1 else 0
+def workspace_bytes(problem: BatchNorm, tiling: Tiling) -> int:
+    slot_bytes = sum(8 if count <= 2 else 16 for count in sum_counts(problem))
+    return slot_bytes * problem.view.channels * (tiling.team + tiling.two_level) if tiling.team > 1 else 0
 
 
 def tile(problem: BatchNorm, device: DeviceInfo, style: Style, largest_team: int) -> Tiling:
     grouping = _group_channels(problem, device, style)
-    turns, item = grouping.turns(style.threads), item_bytes(problem, grouping.vec)
+    iters, item = grouping.iters(style.threads), item_bytes(problem, grouping.vec)
     # With single elements, the backward pass runs out of registers for its addresses first.
     most_held = _MOST_HELD // 2 if grouping.vec == 1 and problem.pass_name == "bwd" else _MOST_HELD
     held = max(1, min(style.held_bytes // item, most_held))
     if not problem.reduces:
-        team = ceil_div(turns, held)
-        return Tiling(grouping, style.threads, style.resident, team, held=ceil_div(turns, team))
+        team = ceil_div(iters, held)
+        return Tiling(grouping, style.threads, style.resident, team, held=ceil_div(iters, team))
 
-    slots = device.compute_units * style.resident
+    resident_blocks = device.compute_units * style.resident
     scratch = grouping.scratch_bytes(style.threads, device.wave, sum(sum_counts(problem)))
     # An eighth is left to the L1 cache, which on NVIDIA shares this memory and bounds the loads in flight.
-    stashed = max(0, device.shared_bytes * 7 // 8 // style.resident - scratch) // (style.threads * item)
-    cached = int(style.cached * device.cache_bytes) // (slots * style.threads * item)
+    in_shared = max(0, device.shared_bytes * 7 // 8 // style.resident - scratch) // (style.threads * item)
+    cached = int(style.cached * device.cache_bytes) // (resident_blocks * style.threads * item)
 
     # Enough blocks to keep a group on the chip; then more, if that fills the device in each shift of teams.
-    team = ceil_div(turns, held + stashed + cached)
-    shifts = ceil_div(grouping.groups, max(1, slots // team))
-    filling = min(slots // ceil_div(grouping.groups, shifts), ceil_div(turns, _FEWEST_STEPS))
+    team = ceil_div(iters, held + in_shared + cached)
+    team_rounds = ceil_div(grouping.groups, max(1, resident_blocks // team))
+    filling = min(resident_blocks // ceil_div(grouping.groups, team_rounds), ceil_div(iters, _FEWEST_STEPS))
     team = min(max(team, filling), largest_team)
 
-    steps = ceil_div(turns, team)
+    steps = ceil_div(iters, team)
     rounds = ceil_div(steps, held)
     held = ceil_div(steps, rounds)
-    relay = team > 8 and team * grouping.group > _MOST_LETTERS
-    return Tiling(grouping, style.threads, style.resident, team, held, min(stashed, (rounds - 1) * held), relay)
+    two_level = team > 8 and team * grouping.group > _MOST_PARTIALS
+    return Tiling(grouping, style.threads, style.resident, team, held, min(in_shared, (rounds - 1) * held), two_level)
 
 
 def _group_channels(problem: BatchNorm, device: DeviceInfo, style: Style) -> Grouping:

@@ -1,7 +1,7 @@
 // Finishes split sums.
-#include "../lib/tiles/parts.h"
+#include "../lib/tiles/split_k.h"
 #include "arithmetic.h"
 
-KERNEL(THREADS) conv_add_parts(Result result, u32 parts, u32 sharers, u32 blocks) {
-    add_parts<Offset>(result, parts, sharers, blocks);
+KERNEL(THREADS) conv_add_parts(Result result, u32 splits, u32 sharers, u32 blocks) {
+    reduce_splits<Offset>(result, splits, sharers, blocks);
 }

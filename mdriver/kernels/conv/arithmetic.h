@@ -27,7 +27,7 @@ DEVICE int nearest_int(double value) {
 // workspace.
 struct Result {
     RESULT_T* tensor;
-    Sum* parts;  // [part][count], or null
+    Sum* partials;  // [part][count], or null
     u64 count;
     float alpha, beta;
     Epilogue epilogue;
@@ -56,8 +56,8 @@ struct Result {
         elements.store_global(tensor + offset);
     }
 
-    DEVICE void write_part(u32 part, Offset offset, Sum sum) const {
-        if (parts) parts[part * count + offset] = sum;
+    DEVICE void write_partial(u32 split, Offset offset, Sum sum) const {
+        if (partials) partials[split * count + offset] = sum;
         else write(offset, sum);
     }
 };

@@ -5,24 +5,24 @@
 #include "arithmetic.h"
 
 struct ChannelShare {
-    u64 items, part_items;  // of a channel: in all, and in a part
-    u32 channels, across, parts;
+    u64 items, split_items;  // of a channel: in all, and in a part
+    u32 channels, across, splits;
 };
 
 class ChannelSums {
 public:
-    u32 channel, part, task;  // a kernel may have several tasks for each channel
+    u32 channel, split, task;  // a kernel may have several tasks for each channel
 
     DEVICE ChannelSums(ChannelShare share) : share(share) {
         const u32 bands = (share.channels + share.across - 1) / share.across;
         channel = block_index() % bands * share.across + thread_index() % share.across;
-        part = block_index() / bands % share.parts;
-        task = block_index() / bands / share.parts;
+        split = block_index() / bands % share.splits;
+        task = block_index() / bands / share.splits;
     }
 
     template <class Visit> DEVICE void for_each_item(Visit visit) const {
-        const Offset first = part * Offset(share.part_items), left = Offset(share.items) - first;
-        const Offset count = channel >= share.channels ? 0 : left < share.part_items ? left : share.part_items;
+        const Offset first = split * Offset(share.split_items), left = Offset(share.items) - first;
+        const Offset count = channel >= share.channels ? 0 : left < share.split_items ? left : share.split_items;
         for (Offset i = thread_index() / share.across; i < count; i += THREADS / share.across) visit(first + i);
     }
 
@@ -35,7 +35,7 @@ public:
             barrier();
             if (thread < half) sums[thread] += sums[thread + half];
         }
-        if (thread < share.across && channel < share.channels) result.write_part(part, offset, sums[thread]);
+        if (thread < share.across && channel < share.channels) result.write_partial(split, offset, sums[thread]);
         barrier();
     }
 

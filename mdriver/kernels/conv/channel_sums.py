@@ -12,8 +12,8 @@ from mdriver.runtime.device import DeviceInfo
 
 class _ChannelShare(Structure):
     _fields_ = (
-        *((name, c_uint64) for name in ("items", "part_items")),
-        *((name, c_uint32) for name in ("channels", "across", "parts")),
+        *((name, c_uint64) for name in ("items", "split_items")),
+        *((name, c_uint32) for name in ("channels", "across", "splits")),
     )
 
 
@@ -26,10 +26,10 @@ def channel_share(tensor: Tensor, items: int, longest: int, tasks: int, device: 
         across = tensor.vector if tensor.vector > 1 else next(widths, min(16, 1 << (channels - 1).bit_length()))
     lanes, bands = THREADS // across, ceil_div(channels, across) * tasks
     to_fill_the_device = min(ceil_div(16 * device.compute_units, bands), ceil_div(items, 4 * lanes))
-    part_items = lanes * min(longest, ceil_div(items, lanes * to_fill_the_device))
-    parts = ceil_div(items, part_items)
-    return _ChannelShare(items, part_items, channels, across, parts), bands * parts
+    split_items = lanes * min(longest, ceil_div(items, lanes * to_fill_the_device))
+    splits = ceil_div(items, split_items)
+    return _ChannelShare(items, split_items, channels, across, splits), bands * splits
 
 
 def channel_chain(share: Any, terms_per_item: int) -> int:
-    return int(terms_per_item * share.part_items * share.across // THREADS + THREADS.bit_length())
+    return int(terms_per_item * share.split_items * share.across // THREADS + THREADS.bit_length())

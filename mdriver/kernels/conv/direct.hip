@@ -45,8 +45,8 @@ DEVICE float weight_gradient(const TYPE* x, const TYPE* dy, const Geometry& g, C
 }
 
 KERNEL(THREADS) conv_direct(const TYPE* a, const TYPE* b, Result result, Geometry g, u32 blocks) {
-    g.make_room();
-    g.x.make_room<FUSED>(), g.w.make_room<FUSED>();  // for the epilogue's arguments
+    g.free_scalar_registers();
+    g.x.free_scalar_registers<FUSED>(), g.w.free_scalar_registers<FUSED>();  // for the epilogue's arguments
     constexpr u32 SHARERS = DIRECTION == WEIGHT_GRADIENT ? WAVE : 1;
     for_each_index<SHARERS>(result.count, blocks, [&](Offset offset) {
         const Sum sum = DIRECTION == FORWARD         ? forward(a, b, g, g.y.cell_at(offset))

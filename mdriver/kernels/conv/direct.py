@@ -29,11 +29,11 @@ class Direct(ConvSolver):
         )
 
     def instructions(self, problem: Conv, device: DeviceInfo) -> float:
-        plain, (threads, terms) = problem.plain, _share(problem, device)
-        if plain.direction == "wrw":  # its lanes go along the pixels, even where those lie far apart
-            each = terms * (40 if point_gap(plain.x) == 1 else 200)
+        conv, (threads, terms) = problem.plain, _share(problem, device)
+        if conv.direction == "wrw":  # its lanes go along the pixels, even where those lie far apart
+            each = terms * (40 if point_gap(conv.x) == 1 else 200)
         else:
-            each = 40 * plain.taps + 30 * terms
+            each = 40 * conv.taps + 30 * terms
         return max(threads, threads_to_fill(device)) * (200 + each)
 
 
@@ -55,5 +55,5 @@ def _bias_gradient(problem: Conv, device: DeviceInfo) -> Plan:
     share, blocks = channel_share(dy, problem.terms, 1024, 1, device)
     arguments, chain = [layout(dy), share], channel_chain(share, 1)
     return launches.plan(
-        problem, device, "bias.hip", "conv_bias_gradient", blocks, arguments, chain=chain, parts=share.parts
+        problem, device, "bias.hip", "conv_bias_gradient", blocks, arguments, chain=chain, splits=share.splits
     )

@@ -24,14 +24,14 @@ class FewChannels(ConvSolver):
     def refusal(self, problem: Conv, device: DeviceInfo) -> str | None:
         if problem.is_bias or problem.plain.direction != "bwd":
             return "it computes only the data gradient, or with -m trans the forward pass"
-        plain = problem.plain
-        if len(plain.axes) != 2 or plain.groups > 1 or plain.inputs > _MOST_CHANNELS:
+        conv = problem.plain
+        if len(conv.axes) != 2 or conv.groups > 1 or conv.inputs > _MOST_CHANNELS:
             return f"it needs two spatial axes, one group, and a result of at most {_MOST_CHANNELS} channels"
-        if any(axis.filter > _MOST_TAPS or axis.stride > _MOST_STRIDE or axis.dilation > 1 for axis in plain.axes):
+        if any(axis.filter > _MOST_TAPS or axis.stride > _MOST_STRIDE or axis.dilation > 1 for axis in conv.axes):
             return f"along each axis it takes at most {_MOST_TAPS} taps and a stride of {_MOST_STRIDE}, and no dilation"
         if problem.terms > _MOST_TERMS:
             return f"it takes sums of at most {_MOST_TERMS} terms"
-        if ceil_div(_threads(plain, 1), THREADS) > most_blocks(THREADS):
+        if ceil_div(_threads(conv, 1), THREADS) > most_blocks(THREADS):
             return "it would need more blocks than a launch can have"
         return None
 
@@ -42,17 +42,17 @@ class FewChannels(ConvSolver):
         return [_plan(problem, device, cells) for cells in _strip_lengths(problem.plain)]
 
     def instructions(self, problem: Conv, device: DeviceInfo) -> float:
-        plain, cells = problem.plain, _strip_lengths(problem.plain)[0]
-        rows, columns = (ceil_div(axis.filter, axis.stride) for axis in plain.axes)
-        load = 12 if point_gap(plain.y) == 1 else 150  # its lanes go along the pixels, however far apart
-        each = cells * plain.w.count * 1.2 + plain.outputs * ((rows + cells - 1) * columns * load + 100)
-        return max(_threads(plain, cells), threads_to_fill(device) // 2) * (each + 1000)
+        conv, cells = problem.plain, _strip_lengths(problem.plain)[0]
+        rows, columns = (ceil_div(axis.filter, axis.stride) for axis in conv.axes)
+        load = 12 if point_gap(conv.y) == 1 else 150  # its lanes go along the pixels, however far apart
+        each = cells * conv.w.count * 1.2 + conv.outputs * ((rows + cells - 1) * columns * load + 100)
+        return max(_threads(conv, cells), threads_to_fill(device) // 2) * (each + 1000)
 
 
-def _strip_lengths(plain: Canonical) -> list[int]:
+def _strip_lengths(conv: Canonical) -> list[int]:
     """In cells, the longest first."""
-    sums = plain.inputs * math.prod(axis.stride for axis in plain.axes)
-    most = min(_MOST_SUMS // sums, _MOST_PRODUCTS // (plain.inputs * plain.taps))
+    sums = conv.inputs * math.prod(axis.stride for axis in conv.axes)
+    most = min(_MOST_SUMS // sums, _MOST_PRODUCTS // (conv.inputs * conv.taps))
     return [cells for cells in (8, 4, 2) if cells <= most] or [1]
 
 
@@ -60,30 +60,30 @@ def _cells(axis: Axis) -> int:
     return ceil_div(axis.pad % axis.stride + axis.size, axis.stride)
 
 
-def _strips(plain: Canonical, cells: int) -> tuple[int, int]:
+def _strips(conv: Canonical, cells: int) -> tuple[int, int]:
     """Along each axis of a plane."""
-    return ceil_div(_cells(plain.axes[0]), cells), _cells(plain.axes[1])
+    return ceil_div(_cells(conv.axes[0]), cells), _cells(conv.axes[1])
 
 
-def _threads(plain: Canonical, cells: int) -> int:
-    down, across = _strips(plain, cells)
-    return plain.x.shape[0] * down * across
+def _threads(conv: Canonical, cells: int) -> int:
+    down, across = _strips(conv, cells)
+    return conv.x.shape[0] * down * across
 
 
 def _plan(problem: Conv, device: DeviceInfo, cells: int) -> Plan:
-    plain = problem.plain
-    height, width = plain.axes
+    conv = problem.plain
+    height, width = conv.axes
     return launches.plan(
         problem,
         device,
         "few_channels.hip",
         "conv_few_channels",
-        ceil_div(_threads(plain, cells), THREADS),
-        [geometry(plain), point(_strips(plain, cells))],
+        ceil_div(_threads(conv, cells), THREADS),
+        [geometry(conv), point(_strips(conv, cells))],
         chain=problem.terms,
         variant={"cells": cells},
         CELLS=cells,
-        CHANNELS=plain.inputs,
+        CHANNELS=conv.inputs,
         TAP_ROWS=height.filter,
         TAP_COLUMNS=width.filter,
         ROW_STRIDE=height.stride,

@@ -69,7 +69,7 @@ class Fused:
             epilogue.activation.parameters,
         )
 
-    def folding(self, device: DeviceInfo) -> list[Launch]:
+    def fold_launches(self, device: DeviceInfo) -> list[Launch]:
         """What has to run first."""
         if not self._features:
             return []

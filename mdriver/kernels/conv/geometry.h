@@ -84,8 +84,8 @@ struct Layout {
 
     DEVICE u32 lane_mask() const { return (1u << vector_bits) - 1; }
 
-    template <bool CROWDED = WIDE> DEVICE void make_room() {
-        if constexpr (CROWDED) EACH_AXIS(axis) strides[axis] = per_lane(strides[axis]);
+    template <bool NEEDED = WIDE> DEVICE void free_scalar_registers() {
+        if constexpr (NEEDED) EACH_AXIS(axis) strides[axis] = per_lane(strides[axis]);
     }
 };
 
@@ -96,7 +96,9 @@ struct Geometry {
     u32 inputs, outputs;  // channels of x and of y in a group
 
     // With 64-bit offsets, in the scalar registers.
-    DEVICE void make_room() { x.make_room(), w.make_room(), y.make_room(); }
+    DEVICE void free_scalar_registers() {
+        x.free_scalar_registers(), w.free_scalar_registers(), y.free_scalar_registers();
+    }
 
     // Where tap f of output o reads x.
     DEVICE int input_along(u32 axis, int o, int f) const { return o * stride[axis] - pad[axis] + f * dilation[axis]; }

@@ -46,10 +46,10 @@ def layout(tensor: Tensor) -> Layout:
     return Layout(tensor.count, image_stride, vector_stride, with_depth(strides, 1), *lengths)
 
 
-def geometry(plain: Canonical) -> _Geometry:
-    steps = (point(getattr(axis, field) for axis in plain.axes) for field in ("stride", "dilation", "tap_step"))
-    pad = point((axis.pad for axis in plain.axes), depth=0)
-    return _Geometry(*map(layout, (plain.x, plain.w, plain.y)), pad, *steps, plain.inputs, plain.outputs)
+def geometry(conv: Canonical) -> _Geometry:
+    steps = (point(getattr(axis, field) for axis in conv.axes) for field in ("stride", "dilation", "tap_step"))
+    pad = point((axis.pad for axis in conv.axes), depth=0)
+    return _Geometry(*map(layout, (conv.x, conv.w, conv.y)), pad, *steps, conv.inputs, conv.outputs)
 
 
 def channel_gap(tensor: Tensor) -> float:

@@ -13,7 +13,7 @@ struct Grid {
 
     DEVICE Point take_from(u32& index) const {
         Point point = {};
-        UNROLL for (u32 turn = 0; turn < RANK; ++turn) point[2 - turn] = along[2 - turn].take_from(index);
+        UNROLL for (u32 iter = 0; iter < RANK; ++iter) point[2 - iter] = along[2 - iter].take_from(index);
         return point;
     }
     DEVICE u32 volume() const { return (RANK == 3 ? along[0].value : 1) * along[1].value * along[2].value; }

@@ -4,7 +4,7 @@
 #include "../lib/tiles/register_tile.h"
 
 struct Schedule {
-    u64 part_terms;
+    u64 split_terms;
     u32 row_tiles, column_tiles, groups;
     Point phases;
     u32 channels_first;
@@ -53,19 +53,19 @@ conv_implicit_gemm(const TYPE* a, const TYPE* b, Result result, Geometry g, Sche
     __shared__ Lines<TILE_COLUMNS, PACKED_COLUMNS> columns;
     __shared__ Index listed_terms[TILE_THREADS];
     __shared__ Affine affines[TILE_COLUMNS];
-    g.make_room();
+    g.free_scalar_registers();
     Offset block = block_index();
     const u32 first_column = take_digit(block, s.column_tiles) * TILE_COLUMNS;
     const Point phase = DIRECTION == DATA_GRADIENT ? s.phases.take_from(block) : Point{};
     const Offset first_row = Offset(take_digit(block, s.row_tiles)) * TILE_ROWS;
-    const u32 group = take_digit(block, s.groups), part = block;
+    const u32 group = take_digit(block, s.groups), split = block;
     const Matrices matrices(g, group, phase, s.channels_first);
     if (first_row >= matrices.rows()) return;  // phases differ in size
 
     const u32 row_count = smaller(matrices.rows() - first_row, TILE_ROWS);
     const u32 column_count = smaller(matrices.columns() - first_column, TILE_COLUMNS);
-    const Offset first_term = smaller(part * Offset(s.part_terms), matrices.terms());
-    const u32 terms = smaller(matrices.terms() - first_term, s.part_terms);
+    const Offset first_term = smaller(split * Offset(s.split_terms), matrices.terms());
+    const u32 terms = smaller(matrices.terms() - first_term, s.split_terms);
     rows.list(row_count, [&](u32 row) { return matrices.row(first_row + row); });
     columns.list(column_count, [&](u32 column) { return matrices.column(first_column + column); });
     if constexpr (HAS_CHANNEL_AFFINES)
@@ -74,9 +74,9 @@ conv_implicit_gemm(const TYPE* a, const TYPE* b, Result result, Geometry g, Sche
                 result.epilogue.of_channel(group * g.outputs + first_column + smaller(column, column_count - 1));
     if (terms == 0) barrier();  // no tap reaches this phase, so none in the main loop publishes these tables
 
-    InFlight<TYPE, A_AS, TILE_ROWS, A_ALONG_TERMS> next_a;
-    InFlight<TYPE, B_AS, TILE_COLUMNS, B_ALONG_TERMS> next_b;
-    RegisterTile<RESULT_ALONG_ROWS> tile;
+    PanelLoader<TYPE, A_AS, TILE_ROWS, A_K_MAJOR> next_a;
+    PanelLoader<TYPE, B_AS, TILE_COLUMNS, B_K_MAJOR> next_b;
+    RegisterTile<RESULT_M_MAJOR> tile;
     tile.add_terms(terms, next_a, next_b, [&](u32 done) {
         const u32 listed = done % TILE_THREADS, left = terms - done;
         if (listed == 0) {
@@ -103,18 +103,18 @@ conv_implicit_gemm(const TYPE* a, const TYPE* b, Result result, Geometry g, Sche
     });
 
     if (!BLENDS) result.alpha = 1, result.beta = 0;  // known here, they cost no branch for each element
-    tile.hand_out([&](u32 row_quad, u32 column_quad, u32 j, Quad<Sum> sums) {
+    tile.for_each_quad([&](u32 row_quad, u32 column_quad, u32 j, Quad<Sum> sums) {
         if (columns.line(column_quad, j) >= column_count) return;
         const Four<Offset> of_rows = rows.in_result[row_quad];
         const Offset of_column = columns.in_result[column_quad].of[j];
-        Sum* const own_part = result.parts + part * result.count;
+        Sum* const own_partials = result.partials + split * result.count;
         if constexpr (PACKED_ROWS && SAME<RESULT_T, fp32> && !BLENDS) {
-            Sum* const target = SPLIT ? own_part : reinterpret_cast<Sum*>(result.tensor);
+            Sum* const target = SPLIT ? own_partials : reinterpret_cast<Sum*>(result.tensor);
             if (rows.line(row_quad, 0) < row_count) sums.store_global(target + Offset(of_rows.of[0] + of_column));
         } else {
             UNROLL for (u32 i = 0; i < QUAD; ++i) {
                 if (rows.line(row_quad, i) >= row_count) continue;
-                if (SPLIT) own_part[of_rows.of[i] + of_column] = sums.of[i];
+                if (SPLIT) own_partials[of_rows.of[i] + of_column] = sums.of[i];
                 else result.store(of_rows.of[i] + of_column, sums.of[i]);
             }
         }

@@ -15,8 +15,8 @@ from mdriver.ops.conv.problem import Canonical, Conv
 from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import most_blocks
 
-_LONGEST_PART = 8192  # terms; one sum of more would lose too much to rounding
-_SHORTEST_PART = 128
+_LONGEST_SPLIT = 8192  # terms; one sum of more would lose too much to rounding
+_SHORTEST_SPLIT = 128
 _BORDER_BITS = 32
 _CLOSE = 1.1  # Find also times the second tiling, if its estimate is within this factor
 
@@ -33,7 +33,7 @@ _TILES = (
 
 class _Schedule(Structure):
     _fields_ = (
-        ("part_terms", c_uint64),
+        ("split_terms", c_uint64),
         *((name, c_uint32) for name in ("row_tiles", "column_tiles", "groups")),
         ("phases", Point),
         ("channels_first", c_uint32),
@@ -44,46 +44,46 @@ class _Schedule(Structure):
 class _Tiling:
     """Of the matrices of matrices.h. Rows and terms are those of the largest phase."""
 
-    plain: Canonical
+    conv: Canonical
     tile: Tile
-    wanted_parts: int
+    wanted_splits: int
 
     @property
     def phases(self) -> list[int]:
-        return [min(axis.stride, axis.size) if self.plain.direction == "bwd" else 1 for axis in self.plain.axes]
+        return [min(axis.stride, axis.size) if self.conv.direction == "bwd" else 1 for axis in self.conv.axes]
 
     @property
     def row_tiles(self) -> int:
-        plain = self.plain
-        phase_pixels = plain.x.shape[0] * math.prod(ceil_div(axis.size, axis.stride) for axis in plain.axes)
-        rows = {"fwd": plain.pixels, "bwd": phase_pixels, "wrw": plain.inputs * plain.taps}[plain.direction]
+        conv = self.conv
+        phase_pixels = conv.x.shape[0] * math.prod(ceil_div(axis.size, axis.stride) for axis in conv.axes)
+        rows = {"fwd": conv.pixels, "bwd": phase_pixels, "wrw": conv.inputs * conv.taps}[conv.direction]
         return ceil_div(rows, self.tile.rows)
 
     @property
     def column_tiles(self) -> int:
-        return ceil_div(self.plain.inputs if self.plain.direction == "bwd" else self.plain.outputs, self.tile.columns)
+        return ceil_div(self.conv.inputs if self.conv.direction == "bwd" else self.conv.outputs, self.tile.columns)
 
     @property
-    def part_terms(self) -> int:
+    def split_terms(self) -> int:
         step = self.tile.step
-        return min(_LONGEST_PART, step * ceil_div(self.plain.terms, step * self.wanted_parts))
+        return min(_LONGEST_SPLIT, step * ceil_div(self.conv.terms, step * self.wanted_splits))
 
     @property
-    def parts(self) -> int:
-        return ceil_div(self.plain.terms, self.part_terms)
+    def splits(self) -> int:
+        return ceil_div(self.conv.terms, self.split_terms)
 
     @property
     def blocks(self) -> int:
-        return self.row_tiles * self.column_tiles * math.prod(self.phases) * self.plain.groups * self.parts
+        return self.row_tiles * self.column_tiles * math.prod(self.phases) * self.conv.groups * self.splits
 
     def instructions(self, device: DeviceInfo) -> float:
-        plain, tile, phases = self.plain, self.tile, math.prod(self.phases)
-        mean_share = plain.outputs * plain.taps / phases / plain.terms if plain.direction == "bwd" else 1
-        setting_up = 22 * tile.rows * tile.columns + 350 * (tile.rows + tile.columns)
-        scattered_writes = 100 * plain.x.count if phases > 1 else 0
-        adding_parts = 45 * self.blocks * tile.rows * tile.columns + 1_500_000 * device.compute_units
-        product = tile.instructions(self.blocks, self.part_terms * min(1, mean_share), device, setting_up)
-        return product + scattered_writes + adding_parts * (self.parts > 1)
+        conv, tile, phases = self.conv, self.tile, math.prod(self.phases)
+        mean_share = conv.outputs * conv.taps / phases / conv.terms if conv.direction == "bwd" else 1
+        setup = 22 * tile.rows * tile.columns + 350 * (tile.rows + tile.columns)
+        scattered_writes = 100 * conv.x.count if phases > 1 else 0
+        reducing_splits = 45 * self.blocks * tile.rows * tile.columns + 1_500_000 * device.compute_units
+        product = tile.instructions(self.blocks, self.split_terms * min(1, mean_share), device, setup)
+        return product + scattered_writes + reducing_splits * (self.splits > 1)
 
 
 class ImplicitGemm(ConvSolver):
@@ -111,79 +111,79 @@ class ImplicitGemm(ConvSolver):
 
 def _tilings(problem: Conv, device: DeviceInfo) -> list[_Tiling]:
     """The likeliest first. Splitting the sums gives a device more blocks when the result is small."""
-    plain, tilings = problem.plain, []
+    conv, tilings = problem.plain, []
     for tile in _TILES:
         if problem.dtype.whole and tile.own_columns > 8:
             continue  # it would spill on RDNA
-        whole = _Tiling(plain, tile, 1)
-        most_parts = ceil_div(plain.terms, _SHORTEST_PART)
+        unsplit = _Tiling(conv, tile, 1)
+        most_splits = ceil_div(conv.terms, _SHORTEST_SPLIT)
         to_fill = (
-            rounds * tile.resident * device.compute_units * whole.parts // whole.blocks for rounds in (0, 1, 2, 4)
+            rounds * tile.resident * device.compute_units * unsplit.splits // unsplit.blocks for rounds in (0, 1, 2, 4)
         )
-        tilings += [_Tiling(plain, tile, parts) for parts in {max(1, min(most_parts, parts)) for parts in to_fill}]
+        tilings += [_Tiling(conv, tile, splits) for splits in {max(1, min(most_splits, splits)) for splits in to_fill}]
     possible = (tiling for tiling in tilings if tiling.blocks <= most_blocks(tiling.tile.threads))
-    return sorted(possible, key=lambda tiling: (tiling.instructions(device), tiling.parts))
+    return sorted(possible, key=lambda tiling: (tiling.instructions(device), tiling.splits))
 
 
 def _plan(problem: Conv, device: DeviceInfo, tiling: _Tiling) -> Plan:
-    plain, tile = problem.plain, tiling.tile
-    counts = tiling.row_tiles, tiling.column_tiles, plain.groups
-    channels_first, a_along_terms, b_along_terms, result_along_rows = _lane_directions(plain)
-    schedule = _Schedule(tiling.part_terms, *counts, point(tiling.phases), channels_first)
+    conv, tile = problem.plain, tiling.tile
+    counts = tiling.row_tiles, tiling.column_tiles, conv.groups
+    channels_first, a_k_major, b_k_major, result_m_major = _lane_directions(conv)
+    schedule = _Schedule(tiling.split_terms, *counts, point(tiling.phases), channels_first)
     return launches.plan(
         problem,
         device,
         "implicit_gemm.hip",
         "conv_implicit_gemm",
         tiling.blocks,
-        [geometry(plain), schedule],
-        chain=tiling.part_terms,
+        [geometry(conv), schedule],
+        chain=tiling.split_terms,
         threads=tile.threads,
-        parts=tiling.parts,
+        splits=tiling.splits,
         tf32=problem.tf32,
         variant={"tile": tile.name, "tf32": problem.tf32},
-        A_ALONG_TERMS=a_along_terms,
-        B_ALONG_TERMS=b_along_terms,
-        RESULT_ALONG_ROWS=result_along_rows,
-        PACKED_ROWS=_rows_are_packed(plain),
-        PACKED_COLUMNS=_columns_are_packed(plain),
-        BORDER=_border(plain),
-        SPLIT=tiling.parts > 1,
+        A_K_MAJOR=a_k_major,
+        B_K_MAJOR=b_k_major,
+        RESULT_M_MAJOR=result_m_major,
+        PACKED_ROWS=_rows_are_packed(conv),
+        PACKED_COLUMNS=_columns_are_packed(conv),
+        BORDER=_border(conv),
+        SPLIT=tiling.splits > 1,
         BLENDS=problem.blends,
         **tile.constants,
     )
 
 
-def _border(plain: Canonical) -> int:
+def _border(conv: Canonical) -> int:
     """NEVER, BY_BITS or BY_POINTS of matrices.h."""
-    if plain.direction == "bwd":
-        never = all(axis.filter == 1 and (axis.size + axis.pad - 1) // axis.stride < axis.output for axis in plain.axes)
+    if conv.direction == "bwd":
+        never = all(axis.filter == 1 and (axis.size + axis.pad - 1) // axis.stride < axis.output for axis in conv.axes)
     else:
-        never = not any(axis.pad for axis in plain.axes)
-    return 0 if never else 1 if sum(axis.filter for axis in plain.axes) < _BORDER_BITS else 2
+        never = not any(axis.pad for axis in conv.axes)
+    return 0 if never else 1 if sum(axis.filter for axis in conv.axes) < _BORDER_BITS else 2
 
 
-def _rows_are_packed(plain: Canonical) -> bool:
+def _rows_are_packed(conv: Canonical) -> bool:
     """Whether each four lie side by side, in `a` and in the result."""
-    pointwise = all((axis.filter, axis.stride, axis.pad) == (1, 1, 0) for axis in plain.axes)
-    planes = point_gap(plain.x) == point_gap(plain.y) == 1 and math.prod(plain.x.shape[2:]) % 4 == 0
-    return plain.direction != "wrw" and pointwise and planes
+    pointwise = all((axis.filter, axis.stride, axis.pad) == (1, 1, 0) for axis in conv.axes)
+    planes = point_gap(conv.x) == point_gap(conv.y) == 1 and math.prod(conv.x.shape[2:]) % 4 == 0
+    return conv.direction != "wrw" and pointwise and planes
 
 
-def _columns_are_packed(plain: Canonical) -> bool:
+def _columns_are_packed(conv: Canonical) -> bool:
     """The same in `b`."""
-    return plain.direction == "bwd" and plain.w.vector == 1 and channel_gap(plain.w) == 1 and plain.inputs % 4 == 0
+    return conv.direction == "bwd" and conv.w.vector == 1 and channel_gap(conv.w) == 1 and conv.inputs % 4 == 0
 
 
-def _lane_directions(plain: Canonical) -> tuple[bool, bool, bool, bool]:
+def _lane_directions(conv: Canonical) -> tuple[bool, bool, bool, bool]:
     """In each tensor, lanes go along the index whose elements are closest. Says whether successive taps differ in
     their channel, whether lanes go along the terms in `a` and in `b`, and whether along the rows in the result."""
-    a, image = (plain.y, plain.x) if plain.direction == "bwd" else (plain.x, plain.y)
+    a, image = (conv.y, conv.x) if conv.direction == "bwd" else (conv.x, conv.y)
     channels_first = channel_gap(a) < point_gap(a)
     along_pixels = point_gap(image) < channel_gap(image)
-    w_gaps = plain.w.strides[0] if plain.outputs > 1 else math.inf, channel_gap(plain.w)
-    column_gap, tap_channel_gap = w_gaps[::-1] if plain.direction == "bwd" else w_gaps
-    along_taps = (tap_channel_gap if channels_first or plain.taps == 1 else point_gap(plain.w)) < column_gap
-    if plain.direction == "wrw":
+    w_gaps = conv.w.strides[0] if conv.outputs > 1 else math.inf, channel_gap(conv.w)
+    column_gap, tap_channel_gap = w_gaps[::-1] if conv.direction == "bwd" else w_gaps
+    along_taps = (tap_channel_gap if channels_first or conv.taps == 1 else point_gap(conv.w)) < column_gap
+    if conv.direction == "wrw":
         return channels_first, not channels_first, along_pixels, along_taps
     return channels_first, channels_first, along_taps, along_pixels

@@ -10,7 +10,8 @@ from mdriver.core.tensor import FP32, Tensor
 from mdriver.kernels import kernel
 from mdriver.kernels.conv.fused import EpilogueArgument, Fused
 from mdriver.kernels.conv.geometry import DIRECTIONS, is_wide
-from mdriver.kernels.lib.tiles.parts import Parts
+from mdriver.kernels.lib.tiles.split_k import SplitK
+from mdriver.kernels.lib.variant import as_variant
 from mdriver.kernels.lib.workspace import Address, Workspace, address_of
 from mdriver.ops.conv.problem import Conv
 from mdriver.runtime.device import DeviceInfo
@@ -21,7 +22,7 @@ THREADS = 256
 
 class _Result(Structure):
     _fields_ = (
-        *((name, c_void_p) for name in ("tensor", "parts")),
+        *((name, c_void_p) for name in ("tensor", "partials")),
         ("count", c_uint64),
         *((name, c_float) for name in ("alpha", "beta")),
         ("epilogue", EpilogueArgument),
@@ -37,17 +38,17 @@ class Destination:
     """A kernel's Result argument. It takes room for the parts, if there are several."""
 
     def __init__(
-        self, problem: Conv, address: Address, stored: Tensor, parts: int, workspace: Workspace, groups: int = 1
+        self, problem: Conv, address: Address, stored: Tensor, splits: int, workspace: Workspace, groups: int = 1
     ) -> None:
         """`stored` is the result as the kernel writes it, which may pad the channels of so many `groups`."""
-        self._problem, self._address, self._count, self._parts = problem, address, stored.count, parts
-        self._sums = workspace.take(4 * parts * stored.count) if parts > 1 else lambda buffers: 0
+        self._problem, self._address, self._count, self._parts = problem, address, stored.count, splits
+        self._partials = workspace.take(4 * splits * stored.count) if splits > 1 else lambda buffers: 0
         self._fused = Fused(problem, stored, groups, workspace)
-        self.folding = self._fused.folding
+        self.fold_launches = self._fused.fold_launches
 
     def __call__(self, buffers: Buffers) -> _Result:
         blend = self._problem.alpha, self._problem.beta
-        return _Result(self._address(buffers), self._sums(buffers), self._count, *blend, self._fused(buffers))
+        return _Result(self._address(buffers), self._partials(buffers), self._count, *blend, self._fused(buffers))
 
     @property
     def constants(self) -> dict[str, int | str]:
@@ -56,12 +57,12 @@ class Destination:
 
     def chain(self, device: DeviceInfo) -> int:
         """What adding the parts adds to it."""
-        return Parts(self._count, self._parts).chain(device)
+        return SplitK(self._count, self._parts).chain(device)
 
-    def adding_parts(self, device: DeviceInfo) -> list[Launch]:
+    def split_k_launches(self, device: DeviceInfo) -> list[Launch]:
         constants = {"WIDE": is_wide([self._count]), "RESULT_T": self._problem.result.dtype.name}
-        parts = Parts(self._count, self._parts)
-        return parts.launches(
+        split_k = SplitK(self._count, self._parts)
+        return split_k.launches(
             "conv/add_parts.hip", "conv_add_parts", self, device, **constants, **self._fused.constants
         )
 
@@ -76,7 +77,7 @@ def plan(
     *,
     chain: int,
     threads: int = THREADS,
-    parts: int = 1,
+    splits: int = 1,
     tf32: bool = False,
     variant: Mapping[str, Any] = {},
     **constants: int,
@@ -95,10 +96,10 @@ def plan(
         types[constant] = "tf32" if tf32 and dtype == FP32 else dtype.name
 
     workspace = Workspace()
-    target = Destination(problem, address_of(result.name), result, parts, workspace)
+    target = Destination(problem, address_of(result.name), result, splits, workspace)
     main = kernel(f"conv/{source}", name, **common, **types, **constants, **target.constants)
     first = Launch(main, blocks, threads, [*(tensor.name for tensor in operands), target, *arguments])
-    launches = [*target.folding(device), first, *target.adding_parts(device)]
-    if parts == 1:
+    launches = [*target.fold_launches(device), first, *target.split_k_launches(device)]
+    if splits == 1:
         return Plan(launches, workspace.size, min(chain, problem.terms), variant)
-    return Plan(launches, workspace.size, min(chain + parts, problem.terms), {**variant, "parts": parts})
+    return Plan(launches, workspace.size, min(chain + splits, problem.terms), as_variant({**variant, "splits": splits}))

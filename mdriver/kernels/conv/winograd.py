@@ -19,6 +19,7 @@ from mdriver.kernels.conv.launches import Destination
 from mdriver.kernels.conv.solver import Algorithm, ConvSolver
 from mdriver.kernels.conv.winograd_transforms import STRIP, Patches, Strips
 from mdriver.kernels.lib.tiles.register_tile import Tile
+from mdriver.kernels.lib.variant import as_variant
 from mdriver.kernels.lib.workspace import Workspace, address_of
 from mdriver.ops.conv.problem import Canonical, Conv
 from mdriver.runtime.device import DeviceInfo
@@ -33,7 +34,7 @@ _TILES = (
 )
 _FEWEST_CHANNELS = 16  # with fewer, the transforms cost more than they save
 _MOST_POINTS = 49  # a thread holds them all
-_LONGEST_PART, _SHORTEST_PART = 1024, 128  # terms
+_LONGEST_SPLIT, _SHORTEST_SPLIT = 1024, 128  # terms
 _LARGEST_RMS_FIGURE = 1e-6  # two thirds of the limit; twice that for dw
 _MOST_ELEMENTS = 2**31  # offsets have 32 bits
 _MOST_PLANS = 12
@@ -46,20 +47,20 @@ class Winograd(ConvSolver):
     def refusal(self, problem: Conv, device: DeviceInfo) -> str | None:
         if problem.is_bias:
             return "it has no bias kernels"
-        plain = problem.plain
+        conv = problem.plain
         if problem.dtype != FP32 or any(problem.casts):
             return "it is for fp32 without casts"
-        if len(plain.axes) != 2 or plain.groups > 1 or problem.vector > 1:
+        if len(conv.axes) != 2 or conv.groups > 1 or problem.vector > 1:
             return "it is for two spatial axes, without groups or vectors"
-        if any(axis.stride > 1 or axis.dilation > 1 or axis.pad >= axis.filter for axis in plain.axes):
+        if any(axis.stride > 1 or axis.dilation > 1 or axis.pad >= axis.filter for axis in conv.axes):
             return "it needs strides and dilations of 1, and less padding than the filter has taps"
-        if min(plain.inputs, plain.outputs) < _FEWEST_CHANNELS:
+        if min(conv.inputs, conv.outputs) < _FEWEST_CHANNELS:
             return f"it needs {_FEWEST_CHANNELS} channels or more in both x and y"
-        if not _transforms(plain):
+        if not _transforms(conv):
             return "it has no transform for a filter of this size"
-        if not _accurate_schemes(plain, device):
+        if not _accurate_schemes(conv, device):
             return "its rounding could near the RMS limit here"
-        return None if _schemes(plain, device) else "its tensors and workspace would have 2^31 elements or more"
+        return None if _schemes(conv, device) else "its tensors and workspace would have 2^31 elements or more"
 
     def plan(self, problem: Conv, device: DeviceInfo) -> Plan:
         return _plan(problem, device, _schemes(problem.plain, device)[0])
@@ -81,19 +82,19 @@ class _Scheme:
     weight gradient   channel of x     channel of y     patch
     """
 
-    plain: Canonical
+    conv: Canonical
     axes: tuple[CookToom, CookToom]
     tile: Tile
-    wanted_parts: int = 1
+    wanted_splits: int = 1
 
     @property
     def of_filter(self) -> bool:
-        return self.plain.direction == "wrw"
+        return self.conv.direction == "wrw"
 
     @property
     def images(self) -> tuple[Tensor, Tensor]:
         """The one whose patches overlap, and the one that they tile."""
-        return (self.plain.y, self.plain.x) if self.plain.direction == "bwd" else (self.plain.x, self.plain.y)
+        return (self.conv.y, self.conv.x) if self.conv.direction == "bwd" else (self.conv.x, self.conv.y)
 
     @functools.cached_property
     def patches(self) -> list[int]:
@@ -113,29 +114,29 @@ class _Scheme:
         return round_up(rows, self.tile.rows), round_up(columns, self.tile.columns), round_up(terms, step)
 
     @functools.cached_property
-    def part_terms(self) -> int:
+    def split_terms(self) -> int:
         terms = self.lengths[2]
-        parts = max(ceil_div(terms, _LONGEST_PART), min(self.wanted_parts, terms // _SHORTEST_PART))
-        return min(terms, round_up(ceil_div(terms, parts), STRIP))
+        splits = max(ceil_div(terms, _LONGEST_SPLIT), min(self.wanted_splits, terms // _SHORTEST_SPLIT))
+        return min(terms, round_up(ceil_div(terms, splits), STRIP))
 
     @property
-    def parts(self) -> int:
-        return ceil_div(self.lengths[2], self.part_terms)
+    def splits(self) -> int:
+        return ceil_div(self.lengths[2], self.split_terms)
 
     @property
     def blocks(self) -> int:
         rows, columns, _ = self.lengths
-        return rows // self.tile.rows * (columns // self.tile.columns) * self.points * self.parts
+        return rows // self.tile.rows * (columns // self.tile.columns) * self.points * self.splits
 
     @property
     def workspace_elements(self) -> int:
         rows, columns, terms = self.lengths
-        return self.points * ((rows + columns) * terms + rows * columns * (self.parts + (self.parts > 1)))
+        return self.points * ((rows + columns) * terms + rows * columns * (self.splits + (self.splits > 1)))
 
     @property
     def chain(self) -> int:
         """Each of the three transforms adds at most its points along each axis."""
-        return self.part_terms + self.parts + 3 * sum(axis.points for axis in self.axes)
+        return self.split_terms + self.splits + 3 * sum(axis.points for axis in self.axes)
 
     def variances(self, at: int) -> list[float]:
         """Those of the result's elements along an axis. The sums of dw take in the patches' overhang too."""
@@ -153,64 +154,66 @@ class _Scheme:
     @property
     def rms_figure(self) -> float:
         """What to expect on random data if the largest element is unusually small: docs/verification.md."""
-        result = self.plain.w if self.of_filter else self.images[1]
+        result = self.conv.w if self.of_filter else self.images[1]
         # Only terms outside the padding add to the result, but all add to its error.
-        inside = math.prod(_share_inside(self.plain, at) for at in range(2))
+        inside = math.prod(_share_inside(self.conv, at) for at in range(2))
         variance = math.prod(statistics.fmean(self.variances(at)) for at in range(2)) / inside
         largest = -statistics.NormalDist().inv_cdf(min(0.4, 10 / result.count))
-        roundings = 3 + 0.09 * (self.part_terms + self.parts)  # their variance, in the transforms and in the sum
+        roundings = 3 + 0.09 * (self.split_terms + self.splits)  # their variance, in the transforms and in the sum
         return 2.0**-24 * math.sqrt(variance * roundings) / largest
 
     def instructions(self, device: DeviceInfo) -> float:
         units = device.compute_units
-        product = self.tile.instructions(self.blocks, self.part_terms, device)
-        moved = 4 * (self.workspace_elements + sum(t.count for t in (self.plain.x, self.plain.w, self.plain.y)))
-        return product + _BYTE * moved + (3 + (self.parts > 1)) * _LAUNCH * units
+        product = self.tile.instructions(self.blocks, self.split_terms, device)
+        moved = 4 * (self.workspace_elements + sum(t.count for t in (self.conv.x, self.conv.w, self.conv.y)))
+        return product + _BYTE * moved + (3 + (self.splits > 1)) * _LAUNCH * units
 
 
-def _share_inside(plain: Canonical, at: int) -> float:
+def _share_inside(conv: Canonical, at: int) -> float:
     """Of the formula's terms along an axis."""
-    axis = plain.axes[at]
+    axis = conv.axes[at]
     inside = sum(max(0, min(axis.output, axis.size + axis.pad - f) - max(0, axis.pad - f)) for f in range(axis.filter))
-    return inside / (axis.filter * (axis.size if plain.direction == "bwd" else axis.output))
+    return inside / (axis.filter * (axis.size if conv.direction == "bwd" else axis.output))
 
 
-def _transforms(plain: Canonical) -> list[tuple[CookToom, CookToom]]:
+def _transforms(conv: Canonical) -> list[tuple[CookToom, CookToom]]:
     """A square filter has the same along both axes, so that layers share their code."""
-    first, second = (algorithms(axis.filter) for axis in plain.axes)
+    first, second = (algorithms(axis.filter) for axis in conv.axes)
     pairs = zip(first, second, strict=True) if first == second else itertools.product(first, second)
     return [(down, across) for down, across in pairs if 1 < down.points * across.points <= _MOST_POINTS]
 
 
 @functools.lru_cache(maxsize=4)
-def _accurate_schemes(plain: Canonical, device: DeviceInfo) -> list[_Scheme]:
+def _accurate_schemes(conv: Canonical, device: DeviceInfo) -> list[_Scheme]:
     schemes: list[_Scheme] = []
-    for axes, tile in itertools.product(_transforms(plain), _TILES):
-        whole = _Scheme(plain, axes, tile)
-        to_fill = (rounds * tile.resident * device.compute_units * whole.parts // whole.blocks for rounds in (1, 2))
-        split = (_Scheme(plain, axes, tile, parts) for parts in to_fill if whole.of_filter)
-        schemes += {scheme.parts: scheme for scheme in (whole, *split)}.values()
+    for axes, tile in itertools.product(_transforms(conv), _TILES):
+        unsplit = _Scheme(conv, axes, tile)
+        to_fill = (
+            rounds * tile.resident * device.compute_units * unsplit.splits // unsplit.blocks for rounds in (1, 2)
+        )
+        split = (_Scheme(conv, axes, tile, splits) for splits in to_fill if unsplit.of_filter)
+        schemes += {scheme.splits: scheme for scheme in (unsplit, *split)}.values()
     return [scheme for scheme in schemes if scheme.rms_figure <= _LARGEST_RMS_FIGURE * (1 + scheme.of_filter)]
 
 
 @functools.lru_cache(maxsize=4)
-def _schemes(plain: Canonical, device: DeviceInfo) -> list[_Scheme]:
+def _schemes(conv: Canonical, device: DeviceInfo) -> list[_Scheme]:
     """The likeliest first."""
-    room = _MOST_ELEMENTS - sum(tensor.count for tensor in (plain.x, plain.w, plain.y))
-    fitting = (scheme for scheme in _accurate_schemes(plain, device) if scheme.workspace_elements < room)
+    room = _MOST_ELEMENTS - sum(tensor.count for tensor in (conv.x, conv.w, conv.y))
+    fitting = (scheme for scheme in _accurate_schemes(conv, device) if scheme.workspace_elements < room)
     # Of two that are about as fast, the more accurate.
     return sorted(fitting, key=lambda scheme: scheme.instructions(device) * scheme.magnification.typical**0.02)
 
 
 def _plan(problem: Conv, device: DeviceInfo, scheme: _Scheme) -> Plan:
-    plain, tile, axes, workspace = problem.plain, scheme.tile, scheme.axes, Workspace()
+    conv, tile, axes, workspace = problem.plain, scheme.tile, scheme.axes, Workspace()
     (source, target), (rows, columns, terms) = scheme.images, scheme.lengths
-    backward = plain.direction == "bwd"
+    backward = conv.direction == "bwd"
     steps = [axis.outputs for axis in axes]
-    pads = [axis.filter - 1 - axis.pad if backward else axis.pad for axis in plain.axes]
+    pads = [axis.filter - 1 - axis.pad if backward else axis.pad for axis in conv.axes]
     overlapping = Patches.of(source, scheme.patches, steps, pads)
     tiling = Patches.of(target, scheme.patches, steps)
-    filters = Patches.of(plain.w, swapped=plain.direction != "fwd")
+    filters = Patches.of(conv.w, swapped=conv.direction != "fwd")
 
     def strips(patches: int, channels: int) -> Strips:
         return Strips(workspace.take(FP32.size * scheme.points * patches * channels), patches, channels)
@@ -225,19 +228,19 @@ def _plan(problem: Conv, device: DeviceInfo, scheme: _Scheme) -> Plan:
         (second, of_second), (last, of_last) = (filters, of_w), (tiling, of_y)
     sums = strips(rows, columns)
     products = Tensor("products", Role.OUTPUT, FP32, (scheme.points, rows, columns))
-    split = Destination(problem.unblended, sums.address, products, scheme.parts, workspace)
+    split_k = Destination(problem.unblended, sums.address, products, scheme.splits, workspace)
     result = Destination(problem, address_of(problem.result.name), problem.result, 1, workspace)
 
     constants = {**transforms.COMMON, **tile.constants, "OVER_PATCHES": scheme.of_filter}
     product = kernel("conv/winograd_product.hip", "conv_winograd_product", **constants)
-    arguments = [a.argument, b.argument, sums.argument, split, c_uint32(scheme.points), c_uint32(scheme.part_terms)]
+    arguments = [a.argument, b.argument, sums.argument, split_k, c_uint32(scheme.points), c_uint32(scheme.split_terms)]
     launches = [
-        *result.folding(device),
+        *result.fold_launches(device),
         transforms.into_strips(source.name, overlapping, [axis.of_x for axis in axes], a),
-        transforms.into_strips(plain.operands[1].name, second, of_second, b),
+        transforms.into_strips(conv.operands[1].name, second, of_second, b),
         Launch(product, scheme.blocks, tile.threads, arguments),
-        *split.adding_parts(device),
+        *split_k.split_k_launches(device),
         transforms.into_result(result, last, list(map(transposed, of_last)), sums),
     ]
-    variant = {"patch": "x".join(map(str, steps)), "tile": tile.name, "parts": scheme.parts}
-    return Plan(launches, workspace.size, scheme.chain, variant, scheme.magnification)
+    variant = {"patch": "x".join(map(str, steps)), "tile": tile.name, "splits": scheme.splits}
+    return Plan(launches, workspace.size, scheme.chain, as_variant(variant), scheme.magnification)

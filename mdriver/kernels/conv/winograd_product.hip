@@ -26,22 +26,22 @@ struct Operand {
 };
 
 KERNEL_RESIDENT(TILE_THREADS, RESIDENT)
-conv_winograd_product(Strips a, Strips b, Strips result, Result split, u32 points, u32 part_terms) {
+conv_winograd_product(Strips a, Strips b, Strips result, Result split_k, u32 points, u32 split_terms) {
     u32 block = block_index();
     const u32 first_column = take_digit(block, result.channels / TILE_COLUMNS) * TILE_COLUMNS;
     const u32 first_row = take_digit(block, result.patches / TILE_ROWS) * TILE_ROWS;
-    const u32 point = block % points, first_term = block / points * part_terms;
-    const u32 terms = smaller((OVER_PATCHES ? a.patches : a.channels) - first_term, part_terms);
+    const u32 point = block % points, first_term = block / points * split_terms;
+    const u32 terms = smaller((OVER_PATCHES ? a.patches : a.channels) - first_term, split_terms);
     const Operand rows(a, point, first_row, first_term), columns(b, point, first_column, first_term);
 
-    InFlight<float, float, TILE_ROWS, OVER_PATCHES> next_a;
-    InFlight<float, float, TILE_COLUMNS, OVER_PATCHES> next_b;
+    PanelLoader<float, float, TILE_ROWS, OVER_PATCHES> next_a;
+    PanelLoader<float, float, TILE_COLUMNS, OVER_PATCHES> next_b;
     RegisterTile<true> tile;
     tile.add_terms(terms, next_a, next_b, [&](u32 done) { rows.fetch(next_a, done), columns.fetch(next_b, done); });
 
-    if (split.parts) result.values = split.parts;
+    if (split_k.partials) result.values = split_k.partials;
     float* const corner = result.matrix(block) + result.of(first_row, first_column);
-    tile.hand_out([&](u32 row_quad, u32 column_quad, u32 j, Quad<float> sums) {
+    tile.for_each_quad([&](u32 row_quad, u32 column_quad, u32 j, Quad<float> sums) {
         sums.store_global(corner + result.of(row_quad * QUAD, column_quad * QUAD) + j * STRIP);
     });
 }

@@ -94,8 +94,8 @@ KERNEL(THREADS) conv_winograd_result(Result result, Patches patches, Strips stri
     barrier();
 
     const u32 lane = channels_last ? thread_index() / CHANNELS : own.patch;
-    UNROLL for (u32 turn = 0; turn < TO_COLUMNS; ++turn) {
-        const u32 column = turn * STRIP + lane, j = column % TO_COLUMNS;
+    UNROLL for (u32 iter = 0; iter < TO_COLUMNS; ++iter) {
+        const u32 column = iter * STRIP + lane, j = column % TO_COLUMNS;
         const Corner corner = corners[column / TO_COLUMNS];
         UNROLL for (u32 i = 0; i < TO_ROWS; ++i)
             if (const u32 offset = patches.of(corner, channel, i, j); patches.holds(corner, channel, i, j))

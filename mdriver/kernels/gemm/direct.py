@@ -16,7 +16,7 @@ from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import Launch
 
 _THREADS = 256
-_SHORTEST_PART = 256
+_SHORTEST_SPLIT = 256
 _TERM_NS, _ELEMENT_NS, _TERM_LATENCY_NS = 0.1, 0.5, 100  # of a compute unit, and of one thread
 _CPU_TERM_NS = 2
 
@@ -26,13 +26,13 @@ class Direct(Solver[Gemm]):
 
     def plan(self, problem: Gemm, device: DeviceInfo) -> Plan:
         product = Product.of(problem)
-        part_terms = max(_SHORTEST_PART, math.isqrt(product.depth))
+        split_terms = max(_SHORTEST_SPLIT, math.isqrt(product.depth))
         blocks = min(ceil_div(product.count, _THREADS), 64 * device.compute_units)
         operands = (side.argument(address_of(side.name)) for side in (product.a, product.b))
-        schedule = Schedule(product.rows, product.columns, product.depth, part_terms)
+        schedule = Schedule(product.rows, product.columns, product.depth, split_terms)
         code = kernel("gemm/direct.hip", "gemm_direct", THREADS=_THREADS, **product.constants(problem))
         launch = Launch(code, blocks, _THREADS, [*operands, product.result(problem), schedule, c_uint32(blocks)])
-        return Plan([launch], chain=min(product.depth, part_terms + ceil_div(product.depth, part_terms)))
+        return Plan([launch], chain=min(product.depth, split_terms + ceil_div(product.depth, split_terms)))
 
     def estimate_ms(self, problem: Gemm, device: DeviceInfo) -> float:
         share = problem.c.count / device.compute_units

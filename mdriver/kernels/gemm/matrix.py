@@ -15,7 +15,7 @@ from mdriver.kernels.gemm.solver import TiledSolver
 from mdriver.kernels.gemm.tiling import Tiling
 from mdriver.kernels.lib.divisor import DIVIDEND_LIMIT
 from mdriver.kernels.lib.tiles import hopper, portable
-from mdriver.kernels.lib.tiles.tile import ROW_BYTES, Rates, Tile, overlapped
+from mdriver.kernels.lib.tiles.tile import ROW_BYTES, CostModel, Tile, overlapped
 from mdriver.kernels.lib.workspace import Address
 from mdriver.ops.gemm import Gemm
 from mdriver.runtime.device import DeviceInfo
@@ -27,12 +27,12 @@ _CLUSTER_NS = 1500  # its blocks start together, and wait for each other
 
 
 class _OnMatrixUnits(TiledSolver[Tile]):
-    longest_part = 2**16  # matrix units truncate, so a sum drifts with its length
+    longest_split = 2**16  # matrix units truncate, so a sum drifts with its length
 
     def tiles(self, product: Product, device: DeviceInfo) -> Iterable[Tile]:
         raise NotImplementedError
 
-    def rates(self, device: DeviceInfo) -> Rates:
+    def cost_model(self, device: DeviceInfo) -> CostModel:
         raise NotImplementedError
 
     def refusal(self, problem: Gemm, device: DeviceInfo) -> str | None:
@@ -45,18 +45,18 @@ class _OnMatrixUnits(TiledSolver[Tile]):
                 yield from (Tiling(form, tile, _STEP) for tile in self.tiles(form, device))
 
     def busy_ns(self, tiling: Tiling[Tile], device: DeviceInfo) -> float:
-        product, tile, rates = tiling.product, tiling.tile, self.rates(device)
-        jobs = ceil_div(tiling.blocks, device.compute_units)
-        at_once, sums = min(jobs, tile.resident), tile.rows * tile.columns
+        product, tile, costs = tiling.product, tiling.tile, self.cost_model(device)
+        work_tiles = ceil_div(tiling.blocks, device.compute_units)
+        at_once, sums = min(work_tiles, tile.resident), tile.rows * tile.columns
 
         def copying_ns(operand: Operand, lines: int, sharers: int) -> float:
-            return lines * (rates.line + rates.own_line / sharers + rates.ragged_line * _is_ragged(operand))
+            return lines * (costs.line + costs.own_line / sharers + costs.ragged_line * _is_ragged(operand))
 
         copying = copying_ns(product.a, min(tile.rows, product.rows), tiling.column_tiles)
-        copying += copying_ns(product.b, min(tile.columns, product.columns), tiling.row_tiles) / tiling.stacked
-        step = overlapped(rates.sum_step * sums, copying, rates.step_latency / at_once)
-        ending = rates.sum_written * sums + rates.job_latency
-        return jobs * tiling.part_terms / _STEP * step + ceil_div(jobs, at_once) * ending
+        copying += copying_ns(product.b, min(tile.columns, product.columns), tiling.row_tiles) / tiling.cluster
+        step = overlapped(costs.sum_step * sums, copying, costs.step_latency / at_once)
+        ending = costs.sum_written * sums + costs.tile_latency
+        return work_tiles * tiling.split_terms / _STEP * step + ceil_div(work_tiles, at_once) * ending
 
 
 class Portable(_OnMatrixUnits):
@@ -68,11 +68,11 @@ class Portable(_OnMatrixUnits):
         return super().refusal(problem, device)
 
     def tiles(self, product: Product, device: DeviceInfo) -> Iterable[Tile]:
-        tiles = portable.tiles(device, product.dtype.size, product.a.along_terms)
+        tiles = portable.tiles(device, product.dtype.size, product.a.k_major)
         return (tile for tile in tiles if 2 * _stage_bytes(product, tile) <= device.shared_bytes)
 
-    def rates(self, device: DeviceInfo) -> Rates:
-        return portable.rates(device)
+    def cost_model(self, device: DeviceInfo) -> CostModel:
+        return portable.cost_model(device)
 
     def launch(
         self,
@@ -87,7 +87,7 @@ class Portable(_OnMatrixUnits):
         constants |= {**_constants(tiling), **block.constants, "RAGGED": any(map(_is_ragged, sides))}
         arguments = [*(side.argument(operands[side.name]) for side in sides), result, tiling.schedule(device)]
         code = kernel("gemm/matrix.hip", "gemm_matrix", **constants)
-        return EarlyLaunch(code, tiling.jobs, block.threads, arguments, block.shared_bytes)
+        return EarlyLaunch(code, tiling.work_tiles, block.threads, arguments, block.shared_bytes)
 
 
 class Hopper(_OnMatrixUnits):
@@ -99,20 +99,20 @@ class Hopper(_OnMatrixUnits):
     def tiles(self, product: Product, device: DeviceInfo) -> Iterable[Tile]:
         """Along its lines b comes in whole boxes. A tile may use part of one only if it needs no more."""
         for tile in _HOPPER_TILES:
-            if product.b.along_terms or tile.columns % hopper.BOX == 0 or product.columns <= tile.columns < hopper.BOX:
+            if product.b.k_major or tile.columns % hopper.BOX == 0 or product.columns <= tile.columns < hopper.BOX:
                 yield tile
 
-    def rates(self, device: DeviceInfo) -> Rates:
-        return hopper.RATES
+    def cost_model(self, device: DeviceInfo) -> CostModel:
+        return hopper.COST_MODEL
 
     def busy_ns(self, tiling: Tiling[Tile], device: DeviceInfo) -> float:
-        return super().busy_ns(tiling, device) + _CLUSTER_NS * (tiling.stacked > 1)
+        return super().busy_ns(tiling, device) + _CLUSTER_NS * (tiling.cluster > 1)
 
     def tilings(self, product: Product, device: DeviceInfo) -> Iterator[Tiling[Tile]]:
         for alone in super().tilings(product, device):
             yield alone
             if alone.row_tiles > 1 and alone.tile.columns >= 2 * hopper.BOX and alone.tile.resident == 1:
-                yield dataclasses.replace(alone, stacked=2)
+                yield dataclasses.replace(alone, cluster=2)
 
     def launch(
         self,
@@ -124,19 +124,19 @@ class Hopper(_OnMatrixUnits):
     ) -> Launch:
         product, tile = tiling.product, tiling.tile
         block = hopper.block(tile, _stage_bytes(product, tile), product.depth, device)
-        clusters = min(tiling.jobs, tile.resident * device.compute_units // tiling.stacked)
-        sides = (product.a, tile.rows), (product.b, tile.columns // tiling.stacked)
+        clusters = min(tiling.work_tiles, tile.resident * device.compute_units // tiling.cluster)
+        sides = (product.a, tile.rows), (product.b, tile.columns // tiling.cluster)
         maps = [partial(_tensor_map, side, lines, product.batches, operands[side.name]) for side, lines in sides]
         code = kernel(
             "gemm/hopper.hip",
             "gemm_hopper",
-            CLUSTER=tiling.stacked,
+            CLUSTER=tiling.cluster,
             **constants,
             **_constants(tiling),
             **block.constants,
         )
         arguments = [*maps, result, tiling.schedule(device), c_uint32(clusters)]
-        return EarlyLaunch(code, clusters * tiling.stacked, block.threads, arguments, block.shared_bytes)
+        return EarlyLaunch(code, clusters * tiling.cluster, block.threads, arguments, block.shared_bytes)
 
 
 def _is_ragged(operand: Operand) -> bool:
@@ -146,7 +146,7 @@ def _is_ragged(operand: Operand) -> bool:
 
 def _stage_bytes(product: Product, tile: Tile) -> int:
     sides = (product.a, tile.rows), (product.b, tile.columns)
-    return ROW_BYTES * sum(lines if operand.along_terms else round_up(lines, _STEP) for operand, lines in sides)
+    return ROW_BYTES * sum(lines if operand.k_major else round_up(lines, _STEP) for operand, lines in sides)
 
 
 def _constants(tiling: Tiling[Tile]) -> dict[str, Any]:
@@ -157,6 +157,6 @@ def _constants(tiling: Tiling[Tile]) -> dict[str, Any]:
 def _tensor_map(operand: Operand, tile_lines: int, batches: int, address: Address, buffers: Buffers) -> Any:
     from mdriver.runtime import tensor_map
 
-    box = hopper.BOX, tile_lines if operand.along_terms else hopper.BOX, 1
+    box = hopper.BOX, tile_lines if operand.k_major else hopper.BOX, 1
     lengths, strides = (operand.pitch, operand.height, batches), (operand.pitch, operand.batch_stride)
     return tensor_map.of_boxes(address(buffers), lengths, strides, box)

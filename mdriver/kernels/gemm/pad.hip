@@ -34,14 +34,14 @@ DEVICE Chunk read(const Chunk* source, u64 first, int count) {
 KERNEL(THREADS) gemm_pad(Padding first, Padding second) {
     const bool is_first = block_index() < first.blocks;
     const Padding p = is_first ? first : second;
-    const u32 own = (block_index() - (is_first ? 0 : first.blocks)) * TURNS * THREADS + thread_index();
+    const u32 own = (block_index() - (is_first ? 0 : first.blocks)) * ITERS * THREADS + thread_index();
     allow_next_launch();
-    Chunk chunks[TURNS];
-    UNROLL for (u32 turn = 0; turn < TURNS; ++turn) {
-        u32 row = at_most(p.chunks - 1, own + turn * THREADS);
+    Chunk chunks[ITERS];
+    UNROLL for (u32 iter = 0; iter < ITERS; ++iter) {
+        u32 row = at_most(p.chunks - 1, own + iter * THREADS);
         const u32 start = at_most(p.length, p.row_chunks.take_from(row) * CHUNK), count = p.length - start;
-        chunks[turn] = read(p.source, count ? u64(row) * p.length + start : 0, count);
+        chunks[iter] = read(p.source, count ? u64(row) * p.length + start : 0, count);
     }
-    UNROLL for (u32 turn = 0; turn < TURNS; ++turn)
-        if (own + turn * THREADS < p.chunks) chunks[turn].store_global(p.target + own + turn * THREADS);
+    UNROLL for (u32 iter = 0; iter < ITERS; ++iter)
+        if (own + iter * THREADS < p.chunks) chunks[iter].store_global(p.target + own + iter * THREADS);
 }

@@ -46,14 +46,14 @@ def chunks_of(product: Product, operand: Operand) -> int:
 def launches(product: Product, targets: Mapping[str, Address]) -> list[Launch]:
     if not (operands := padded(product)):
         return []
-    turns = 4 if sum(chunks_of(product, operand) for operand in operands) >= _MANY_CHUNKS else 1
+    iters = 4 if sum(chunks_of(product, operand) for operand in operands) >= _MANY_CHUNKS else 1
 
     def blocks(operand: Operand) -> int:
-        return ceil_div(chunks_of(product, operand), turns * _THREADS)
+        return ceil_div(chunks_of(product, operand), iters * _THREADS)
 
     def argument(operand: Operand) -> Argument:
         sizes = operand.length, chunks_of(product, operand), blocks(operand), divisor(operand.pitch // CHUNK)
         return lambda buffers: _Padding(buffers[operand.name], targets[operand.name](buffers), *sizes)
 
-    code = kernel("gemm/pad.hip", "gemm_pad", THREADS=_THREADS, TURNS=turns)
+    code = kernel("gemm/pad.hip", "gemm_pad", THREADS=_THREADS, ITERS=iters)
     return [Launch(code, sum(map(blocks, operands)), _THREADS, [argument(operands[0]), argument(operands[-1])])]

@@ -1,4 +1,4 @@
-"""A problem as the product of job.h, whose result has adjacent columns. A column-major c is the product transposed."""
+"""A problem as the product of work_tile.h, whose result is row-major. A column-major c is the product transposed."""
 
 from ctypes import Structure, c_float, c_uint64, c_void_p
 from dataclasses import dataclass
@@ -17,7 +17,13 @@ class _Operand(Structure):
 
 
 class _Result(Structure):
-    _fields_ = (("tensor", c_void_p), ("parts", c_void_p), ("count", c_uint64), ("alpha", c_float), ("beta", c_float))
+    _fields_ = (
+        ("tensor", c_void_p),
+        ("partials", c_void_p),
+        ("count", c_uint64),
+        ("alpha", c_float),
+        ("beta", c_float),
+    )
 
 
 @dataclass(frozen=True)
@@ -25,7 +31,7 @@ class Operand:
     """Each matrix is stored as `height` rows of `length` elements, `pitch` apart."""
 
     name: str
-    along_terms: bool
+    k_major: bool
     height: int
     length: int
     pitch: int
@@ -76,15 +82,15 @@ class Product:
     def bytes_moved(self) -> int:
         return self.dtype.size * (self.count + self.batches * (self.a.batch_stride + self.b.batch_stride))
 
-    def result_constants(self, problem: Gemm, parts: int = 1) -> dict[str, Any]:
+    def result_constants(self, problem: Gemm, splits: int = 1) -> dict[str, Any]:
         """Those of result.h."""
         counts = self.count, self.batches * self.a.batch_stride, self.batches * self.b.batch_stride
-        ending = "IN_PARTS" if parts > 1 else "BLENDED" if problem.beta else "SCALED"
-        return {"RESULT_T": self.dtype.name, "WIDE": max(counts) >= _NARROW_COUNT, "ENDING": ending}
+        ending = "SPLIT_K" if splits > 1 else "BLENDED" if problem.beta else "SCALED"
+        return {"RESULT_T": self.dtype.name, "WIDE": max(counts) >= _NARROW_COUNT, "OUTPUT_MODE": ending}
 
-    def constants(self, problem: Gemm, parts: int = 1) -> dict[str, Any]:
-        orders = {"A_ALONG_TERMS": self.a.along_terms, "B_ALONG_TERMS": self.b.along_terms}
-        return {**self.result_constants(problem, parts), "TYPE": self.dtype.name, **orders}
+    def constants(self, problem: Gemm, splits: int = 1) -> dict[str, Any]:
+        orders = {"A_K_MAJOR": self.a.k_major, "B_K_MAJOR": self.b.k_major}
+        return {**self.result_constants(problem, splits), "TYPE": self.dtype.name, **orders}
 
-    def result(self, problem: Gemm, parts: Address = lambda buffers: 0) -> Argument:
-        return lambda buffers: _Result(buffers["c"], parts(buffers), self.count, problem.alpha, problem.beta)
+    def result(self, problem: Gemm, partials: Address = lambda buffers: 0) -> Argument:
+        return lambda buffers: _Result(buffers["c"], partials(buffers), self.count, problem.alpha, problem.beta)

@@ -9,8 +9,9 @@ from mdriver.core.solver import Solver
 from mdriver.kernels.gemm import padding
 from mdriver.kernels.gemm.product import Product
 from mdriver.kernels.gemm.tiling import T, Tiling
-from mdriver.kernels.lib.tiles.parts import Parts
+from mdriver.kernels.lib.tiles.split_k import SplitK
 from mdriver.kernels.lib.tiles.tile import overlapped
+from mdriver.kernels.lib.variant import as_variant
 from mdriver.kernels.lib.workspace import Address, Workspace, address_of
 from mdriver.ops.gemm import Gemm
 from mdriver.runtime.device import DeviceInfo
@@ -18,13 +19,13 @@ from mdriver.runtime.launch import Argument, Launch, most_blocks
 
 FIRST_LAUNCH_NS, _FURTHER_LAUNCH_NS = 3000, 1500
 MEMORY_BYTES_PER_NS = 21  # for each compute unit
-_PART_BYTE_NS = 0.06  # of one compute unit: written, and read again
+_PARTIAL_BYTE_NS = 0.06  # of one compute unit: written, and read again
 _MOST_THREADS = 512
 _SEARCHED, _SHORTLISTED, _CLOSE = 40, 5, 1.25
 
 
 class TiledSolver(Solver[Gemm], Generic[T]):
-    longest_part: int  # terms
+    longest_split: int  # terms
 
     def tilings(self, product: Product, device: DeviceInfo) -> Iterable[Tiling[T]]:
         """With their sums whole."""
@@ -61,37 +62,37 @@ class TiledSolver(Solver[Gemm], Generic[T]):
     def estimate_ns(self, tiling: Tiling[T], device: DeviceInfo) -> float:
         product, rate = tiling.product, MEMORY_BYTES_PER_NS * device.compute_units
         total = FIRST_LAUNCH_NS + overlapped(self.busy_ns(tiling, device), product.bytes_moved / rate)
-        if tiling.parts > 1:
-            total += _FURTHER_LAUNCH_NS + _PART_BYTE_NS * 4 * tiling.parts * product.count / device.compute_units
+        if tiling.splits > 1:
+            total += _FURTHER_LAUNCH_NS + _PARTIAL_BYTE_NS * 4 * tiling.splits * product.count / device.compute_units
         if copied := sum(operand.batch_stride for operand in padding.padded(product)):
             total += _FURTHER_LAUNCH_NS + 2 * product.batches * copied * product.dtype.size / rate
         return total
 
     def _plan(self, problem: Gemm, device: DeviceInfo, tiling: Tiling[T]) -> Plan:
-        product, workspace, parts = tiling.product, Workspace(), Parts(tiling.product.count, tiling.parts)
+        product, workspace, split_k = tiling.product, Workspace(), SplitK(tiling.product.count, tiling.splits)
         operands = {name: address_of(name) for name in "ab"}
         for operand in padding.padded(product):
             operands[operand.name] = workspace.take(product.batches * operand.batch_stride * product.dtype.size)
         result = product.result(problem)
-        if tiling.parts > 1:
-            result = product.result(problem, workspace.take(4 * tiling.parts * product.count))
+        if tiling.splits > 1:
+            result = product.result(problem, workspace.take(4 * tiling.splits * product.count))
         ending = product.result_constants(problem)
         launches = [
             *padding.launches(product, operands),
-            self.launch(tiling, device, operands, result, **product.constants(problem, tiling.parts)),
-            *parts.launches("gemm/add_parts.hip", "gemm_add_parts", result, device, **ending),
+            self.launch(tiling, device, operands, result, **product.constants(problem, tiling.splits)),
+            *split_k.launches("gemm/add_parts.hip", "gemm_add_parts", result, device, **ending),
         ]
-        chain = min(product.depth, tiling.part_terms + parts.chain(device))
+        chain = min(product.depth, tiling.split_terms + split_k.chain(device))
         padded = "".join(sorted(operand.name for operand in padding.padded(product)))
-        variant = {"tile": tiling.tile.name, "cluster": tiling.stacked, "parts": tiling.parts, "padded": padded}
+        variant = {"tile": tiling.tile.name, "cluster": tiling.cluster, "splits": tiling.splits, "padded": padded}
         # What comes before the plan is not ours, so the first launch may not start early.
-        return Plan([Launch(**vars(launches[0])), *launches[1:]], workspace.size, chain, variant)
+        return Plan([Launch(**vars(launches[0])), *launches[1:]], workspace.size, chain, as_variant(variant))
 
 
 @functools.lru_cache(8)
 def _ranked(solver: TiledSolver[T], product: Product, device: DeviceInfo) -> list[tuple[float, Tiling[T]]]:
     """The likeliest first, each after its estimate."""
-    wholes = solver.tilings(product, device)
-    tilings = (split for whole in wholes for split in whole.splits(solver.longest_part, device))
-    possible = (tiling for tiling in tilings if tiling.jobs <= most_blocks(_MOST_THREADS))
+    unsplit_tilings = solver.tilings(product, device)
+    tilings = (split for unsplit in unsplit_tilings for split in unsplit.split_choices(solver.longest_split, device))
+    possible = (tiling for tiling in tilings if tiling.work_tiles <= most_blocks(_MOST_THREADS))
     return sorted(((solver.estimate_ns(tiling, device), tiling) for tiling in possible), key=lambda pair: pair[0])

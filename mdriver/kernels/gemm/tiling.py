@@ -1,4 +1,4 @@
-"""A product cut into jobs, and the schedule that tells job.h of it."""
+"""A product cut into jobs, and the schedule that tells work_tile.h of it."""
 
 import dataclasses
 import math
@@ -20,7 +20,7 @@ _CACHE_SHARE = 8  # an operand of so small a part of the cache stays there
 class Schedule(Structure):
     _fields_ = (
         *((name, c_uint64) for name in ("rows", "columns", "depth")),
-        *((name, c_uint32) for name in ("part_terms", "jobs", "whole_bands")),
+        *((name, c_uint32) for name in ("split_terms", "work_tiles", "whole_bands")),
         *((name, Divisor) for name in ("tiles", "batches", "band_tiles", "band_height", "last_height")),
     )
 
@@ -47,46 +47,46 @@ class Tiling(Generic[T]):
     product: Product
     tile: T
     step: int  # terms
-    stacked: int = 1  # tiles below each other in a job, each for a block of its own
-    wanted_parts: int = 1
+    cluster: int = 1  # tiles below each other in a job, each for a block of its own
+    wanted_splits: int = 1
 
     @cached_property
-    def part_terms(self) -> int:
-        return round_up(ceil_div(self.product.depth, self.wanted_parts), self.step)
+    def split_terms(self) -> int:
+        return round_up(ceil_div(self.product.depth, self.wanted_splits), self.step)
 
     @cached_property
-    def parts(self) -> int:
-        return ceil_div(self.product.depth, self.part_terms)
+    def splits(self) -> int:
+        return ceil_div(self.product.depth, self.split_terms)
 
     @cached_property
     def row_tiles(self) -> int:
-        return ceil_div(self.product.rows, self.stacked * self.tile.rows)
+        return ceil_div(self.product.rows, self.cluster * self.tile.rows)
 
     @cached_property
     def column_tiles(self) -> int:
         return ceil_div(self.product.columns, self.tile.columns)
 
     @cached_property
-    def jobs(self) -> int:
-        return self.row_tiles * self.column_tiles * self.product.batches * self.parts
+    def work_tiles(self) -> int:
+        return self.row_tiles * self.column_tiles * self.product.batches * self.splits
 
     @property
     def blocks(self) -> int:
-        return self.jobs * self.stacked
+        return self.work_tiles * self.cluster
 
-    def splits(self, longest_part: int, device: DeviceInfo) -> Iterator["Tiling[T]"]:
+    def split_choices(self, longest_split: int, device: DeviceInfo) -> Iterator["Tiling[T]"]:
         """Splitting the sums gives a device more jobs when the result is small, or evens out its last round."""
         depth, at_once = self.product.depth, self.tile.resident * device.compute_units
-        fewest, most = ceil_div(depth, longest_part), depth // (_FEWEST_STEPS * self.step)
+        fewest, most = ceil_div(depth, longest_split), depth // (_FEWEST_STEPS * self.step)
         to_fill = (units // self.blocks for units in (0, device.compute_units, *(n * at_once for n in (1, 2, 3))))
-        tilings = (dataclasses.replace(self, wanted_parts=max(fewest, min(most, parts))) for parts in to_fill)
-        return iter({tiling.parts: tiling for tiling in tilings}.values())
+        tilings = (dataclasses.replace(self, wanted_splits=max(fewest, min(most, splits))) for splits in to_fill)
+        return iter({tiling.splits: tiling for tiling in tilings}.values())
 
     def _band_height(self, device: DeviceInfo) -> int:
         product, tile = self.product, self.tile
-        if product.columns * self.part_terms * product.dtype.size <= device.cache_bytes // _CACHE_SHARE:
+        if product.columns * self.split_terms * product.dtype.size <= device.cache_bytes // _CACHE_SHARE:
             return 1
-        square = math.sqrt(tile.resident * device.compute_units * tile.columns / tile.rows) / self.stacked
+        square = math.sqrt(tile.resident * device.compute_units * tile.columns / tile.rows) / self.cluster
         return ceil_div(self.row_tiles, max(1, round(self.row_tiles / square)))
 
     def schedule(self, device: DeviceInfo) -> Schedule:
@@ -94,4 +94,4 @@ class Tiling(Generic[T]):
         whole_bands, last_height = divmod(self.row_tiles, height)
         counts = self.row_tiles * self.column_tiles, product.batches, height * self.column_tiles, height, last_height
         lengths = product.rows, product.columns, product.depth
-        return Schedule(*lengths, self.part_terms, self.jobs, whole_bands, *map(divisor, counts))
+        return Schedule(*lengths, self.split_terms, self.work_tiles, whole_bands, *map(divisor, counts))

@@ -31,14 +31,14 @@ _TILES = (
 
 class Vector(TiledSolver[Tile]):
     name = "vector"
-    longest_part = 8192  # one sum of more would lose too much to rounding
+    longest_split = 8192  # one sum of more would lose too much to rounding
 
     def tilings(self, product: Product, device: DeviceInfo) -> Iterator[Tiling[Tile]]:
         return (Tiling(product, tile, tile.step) for tile in _TILES)
 
     def busy_ns(self, tiling: Tiling[Tile], device: DeviceInfo) -> float:
         tile, rate = tiling.tile, _CPU_RATE if device.backend == "cpu" else _GPU_RATE
-        instructions = tile.instructions(tiling.jobs, tiling.part_terms, device, 22 * tile.rows * tile.columns)
+        instructions = tile.instructions(tiling.work_tiles, tiling.split_terms, device, 22 * tile.rows * tile.columns)
         return instructions / device.compute_units / rate
 
     def launch(
@@ -54,7 +54,7 @@ class Vector(TiledSolver[Tile]):
         constants |= {name: math.gcd(length, _QUAD) for name, length in lengths.items()}
         code = kernel("gemm/vector.hip", "gemm_vector", **constants, **_transposed(tile).constants)
         arguments = [*(side.argument(operands[side.name]) for side in sides), result, tiling.schedule(device)]
-        return Launch(code, tiling.jobs, tile.threads, arguments)
+        return Launch(code, tiling.work_tiles, tile.threads, arguments)
 
 
 def _transposed(tile: Tile) -> Tile:

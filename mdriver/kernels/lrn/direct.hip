@@ -40,22 +40,22 @@ private:
 
 KERNEL(THREADS) lrn_forward(const TYPE* x, TYPE* y, Formula formula, Shape shape) {
     shape.for_each_cell([&](u64 cell) {
-        y[cell] = rounded<TYPE>(formula.shrunk(x[cell], formula.s(shape.squares(x, cell))));
+        y[cell] = rounded<TYPE>(formula.normalised(x[cell], formula.s(shape.squares(x, cell))));
     });
 }
 
 KERNEL(THREADS) lrn_terms(const TYPE* x, const TYPE* dy, float* terms, Formula formula, Shape shape) {
     shape.for_each_cell([&](u64 cell) {
         const float s = formula.s(shape.squares(x, cell));
-        terms[cell] = formula.shrunk(dy[cell], s) * (x[cell] * math::reciprocal(s));
+        terms[cell] = formula.normalised(dy[cell], s) * (x[cell] * math::reciprocal(s));
     });
 }
 
 KERNEL(THREADS) lrn_backward(
     const TYPE* x, const TYPE* dy, const float* terms, TYPE* dx, Formula formula, Shape shape) {
     shape.for_each_cell([&](u64 cell) {
-        const float shrunk_dy = formula.shrunk(dy[cell], formula.s(shape.squares(x, cell)));
+        const float normalised_dy = formula.normalised(dy[cell], formula.s(shape.squares(x, cell)));
         const float sum = shape.sum(cell, true, [&](u64 other) { return terms[other]; });
-        dx[cell] = rounded<TYPE>(formula.dx(x[cell], shrunk_dy, sum));
+        dx[cell] = rounded<TYPE>(formula.dx(x[cell], normalised_dy, sum));
     });
 }

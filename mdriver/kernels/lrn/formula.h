@@ -12,8 +12,8 @@ struct Formula {
     float gain, beta, k;
 
     DEVICE float s(float squares) const { return math::fma(gain, squares, k); }
-    DEVICE float shrunk(float value, float s) const { return value * math::exp2(-beta * math::log2(s)); }
-    DEVICE float dx(float x, float shrunk_dy, float terms) const {
-        return math::fma(-2 * gain * beta * x, terms, shrunk_dy);
+    DEVICE float normalised(float value, float s) const { return value * math::exp2(-beta * math::log2(s)); }
+    DEVICE float dx(float x, float normalised_dy, float terms) const {
+        return math::fma(-2 * gain * beta * x, terms, normalised_dy);
     }
 };

@@ -17,23 +17,23 @@ struct Step : Loaded {
 
 template <class Visit>
 DEVICE void slide(const Strip& strip, u64 segments, const TYPE* const (&inputs)[INPUTS], TYPE* output, Visit visit) {
-    constexpr int GATHERING = ABOVE + BELOW, FIRST_MIDDLE = SLAB_SEGMENTS == 1 ? DOWN : UP + DOWN;
-    using Part = Pack<TYPE, ACCESS>;
+    constexpr int PROLOGUE = ABOVE + BELOW, FIRST_MIDDLE = SLAB_SEGMENTS == 1 ? DOWN : UP + DOWN;
+    using Packed = Pack<TYPE, ACCESS>;
     const Stage stage(segments);
     stage.load(inputs);
 
     // Lines count from the segment's first.
-    const int first = strip.segment.first, room = strip.exists ? LINES - first : -GATHERING;
+    const int first = strip.segment.first, room = strip.exists ? LINES - first : -PROLOGUE;
     const Offset origin = strip.origin() + Offset(first) * LENGTH;
     const int writable = strip.owned ? room : 0;
     const auto load = [&](u32 input, int line, bool wanted) {
         const TYPE* const source = stage.input(input, inputs[input], origin) + Offset(line) * LENGTH;
         Stored stored = {};
         UNROLL for (u32 column = 0; column < COLUMNS; column += ACCESS)
-            if (wanted && strip.has(column)) stored.packs[column / ACCESS] = Part::load(source + column);
+            if (wanted && strip.has(column)) stored.packs[column / ACCESS] = Packed::load(source + column);
         return stored;
     };
-    // `early` is the step's number while that is known at compile time, and else not less than GATHERING.
+    // `early` is the step's number while that is known at compile time, and else not less than PROLOGUE.
     const auto exists = [&](int number, int early, int lag) {
         const int line = number - ABOVE - lag;
         return (early >= ABOVE + lag || line >= -first) && line < (room < RUN + BELOW - lag ? room : RUN + BELOW - lag);
@@ -47,22 +47,22 @@ DEVICE void slide(const Strip& strip, u64 segments, const TYPE* const (&inputs)[
     Loaded ring[AHEAD];
     const auto advance = [&](int number, int early) {
         Loaded& pending = ring[early % AHEAD];
-        const Step step = {pending, exists(number, early, DOWN), early >= FIRST_MIDDLE, early >= GATHERING};
+        const Step step = {pending, exists(number, early, DOWN), early >= FIRST_MIDDLE, early >= PROLOGUE};
         pending = load_step(number + AHEAD, early + AHEAD);
         return visit(step);
     };
     UNROLL for (int number = 0; number < AHEAD; ++number) ring[number] = load_step(number, number);
-    UNROLL for (int number = 0; number != GATHERING; ++number) advance(number, number);
+    UNROLL for (int number = 0; number != PROLOGUE; ++number) advance(number, number);
     NO_UNROLL for (int group = 0; group < RUN; group += AHEAD) {
         UNROLL for (int slot = 0; slot < AHEAD; ++slot) {
             const int line = group + slot;
             if (slot && slot == RUN % AHEAD && line == RUN) break;
-            const Line results = advance(GATHERING + line, GATHERING + slot);
+            const Line results = advance(PROLOGUE + line, PROLOGUE + slot);
             TYPE* const target = stage.output(output, origin) + Offset(line) * LENGTH;
             UNROLL for (u32 column = 0; column < COLUMNS; column += ACCESS) {
-                const Part part = Part::of([&](u32 element) { return results.of[column + element]; });
+                const Packed packed = Packed::of([&](u32 element) { return results.of[column + element]; });
                 if (line < writable && strip.has(column))
-                    SEGMENTS ? part.store(target + column) : part.store_global(target + column);
+                    SEGMENTS ? packed.store(target + column) : packed.store_global(target + column);
             }
         }
     }

@@ -16,7 +16,7 @@ KERNEL_RESIDENT(THREADS, RESIDENT) lrn_sliding(const TYPE* x, TYPE* y, Formula f
         const Stored middle = to_middle(step.x);
         if (!step.needs_result) return Line{};
         const Line squares = strip.across<LEFT, RIGHT>(in_columns);
-        return line_of([&](u32 c) { return formula.shrunk(middle[c], formula.s(squares.of[c])); });
+        return line_of([&](u32 c) { return formula.normalised(middle[c], formula.s(squares.of[c])); });
     });
 }
 #else
@@ -37,11 +37,11 @@ KERNEL_RESIDENT(THREADS, RESIDENT) lrn_sliding(const TYPE* x, const TYPE* dy, TY
         const auto s = [&](u32 c) {
             return SMALL_K && !(step.middle_exists && strip.has(c)) ? 1 : formula.s(squares.of[c]);
         };
-        const Line shrunk_dy = line_of([&](u32 c) { return formula.shrunk(step.middle_dy[c], s(c)); });
-        const Line terms_in_columns = down_terms([&](u32 c) { return shrunk_dy.of[c]; },
+        const Line normalised_dy = line_of([&](u32 c) { return formula.normalised(step.middle_dy[c], s(c)); });
+        const Line terms_in_columns = down_terms([&](u32 c) { return normalised_dy.of[c]; },
                                                  [&](u32 c) { return middle[c] * math::reciprocal(s(c)); });
         const Stored own_x = x_to_result(middle);
-        const Line own_dy = dy_to_result(shrunk_dy);
+        const Line own_dy = dy_to_result(normalised_dy);
         if (!step.needs_result) return Line{};
 
         const Line terms = strip.across<RIGHT, LEFT>(terms_in_columns);

@@ -18,7 +18,7 @@ class Style:
     columns: int
     run: int
     ahead: int
-    crowd: int  # such threads that must fit a compute unit, which limits their registers
+    occupancy: int  # such threads that must fit a compute unit, which limits their registers
     threads: int = 128
     stage_bytes: int = 0  # of a block's shared memory; 0 stages nothing
 
@@ -65,7 +65,7 @@ def tile(problem: Lrn, style: Style, device: DeviceInfo) -> Tiling | None:
         if not segments:
             return None
         threads, vectors = ceil_div(segments * line_strips, owners) * device.wave, _vectors(problem, run, segments)
-    resident = max(1, style.crowd // threads)
+    resident = max(1, style.occupancy // threads)
     return Tiling(columns, access, run, min(style.ahead, run), owners, halo, threads, resident, segments, vectors)
 
 

@@ -50,16 +50,16 @@ def _forward(problem: Norm, tiling: Tiling, device: DeviceInfo) -> Plan:
 def _backward(problem: Norm, tiling: Tiling, device: DeviceInfo) -> Plan:
     plan = RowPlan(device)
     gradients = ["dw", "db"] if problem.centred else ["dw"]
-    parts = [plan.reserve_column_parts(tiling) for _ in gradients]
+    partials = [plan.reserve_column_partials(tiling) for _ in gradients]
     chain = plan.launch(
         "norm/backward.hip",
         "norm_backward",
         tiling,
-        [*buffers_or_null(problem, ["x", "dy", "w", "mean", "rstd", "dx"]), *[*parts, None][:2]],
+        [*buffers_or_null(problem, ["x", "dy", "w", "mean", "rstd", "dx"]), *[*partials, None][:2]],
         team_sums=len(gradients),
         inputs=problem.inputs,
         column_sums=True,
         CENTRED=problem.centred,
         AFFINE=problem.affine,
     )
-    return plan.finish(tiling, max(chain, plan.finish_column_sums(tiling, parts, gradients)))
+    return plan.finish(tiling, max(chain, plan.finish_column_sums(tiling, partials, gradients)))

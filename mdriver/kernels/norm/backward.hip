@@ -7,7 +7,7 @@
 
 KERNEL_RESIDENT(THREADS, RESIDENT) norm_backward(
     const TYPE* x, const TYPE* dy, const TYPE* w, const TYPE* means, const TYPE* rstds,
-    TYPE* dx, float* dw_parts, float* db_parts, void* workspace, Extent extent) {
+    TYPE* dx, float* dw_partials, float* db_partials, void* workspace, Extent extent) {
     constexpr u32 SUMS = 1 + CENTRED;
     const Place place(extent);
     const PerColumn weight(place, w, AFFINE);
@@ -28,6 +28,6 @@ KERNEL_RESIDENT(THREADS, RESIDENT) norm_backward(
         const float mean_g_xhat = along_row.of[0], mean_g = CENTRED ? along_row.of[CENTRED] : 0;
         row.write(dx, [&](Cell at) { return rstd * (g(at) - mean_g - xhat(at) * mean_g_xhat); });
     });
-    dw.store(place, dw_parts);
-    if (CENTRED) db.store(place, db_parts);
+    dw.store(place, dw_partials);
+    if (CENTRED) db.store(place, db_partials);
 }

@@ -74,14 +74,14 @@ public:
     // In two steps, so that all of a thread's loads are under way at once.
     DEVICE Held fetch(const T* tensor) const {
         Held held;
-        for_own<RUN_CHUNKS>([&](u32 turn, Run run, Count chunk) {
-            if (chunk * PER_CHUNK < run.end) held.of[turn] = Chunk::load(tensor + run.offset + chunk * PER_CHUNK);
+        for_own<RUN_CHUNKS>([&](u32 iter, Run run, Count chunk) {
+            if (chunk * PER_CHUNK < run.end) held.of[iter] = Chunk::load(tensor + run.offset + chunk * PER_CHUNK);
         });
         return held;
     }
     DEVICE void put(const Held& held) const {
-        for_own<RUN_CHUNKS>([&](u32 turn, Run run, Count chunk) {
-            if (chunk * PER_CHUNK < run.end) held.of[turn].store(slots + run.slot + chunk * PER_CHUNK);
+        for_own<RUN_CHUNKS>([&](u32 iter, Run run, Count chunk) {
+            if (chunk * PER_CHUNK < run.end) held.of[iter].store(slots + run.slot + chunk * PER_CHUNK);
         });
     }
 
@@ -125,10 +125,10 @@ private:
 
     // Deals out so many pieces of each run to the block's threads.
     template <Count PIECES, class Visit> DEVICE void for_own(Visit visit) const {
-        UNROLL for (u32 turn = 0; turn < ceil_div(RUNS * PIECES, THREADS); ++turn) {
-            const Count number = turn * THREADS + thread_index();
+        UNROLL for (u32 iter = 0; iter < ceil_div(RUNS * PIECES, THREADS); ++iter) {
+            const Count number = iter * THREADS + thread_index();
             if (number < RUNS * PIECES)
-                visit(turn, run(RUNS > 1 ? number / PIECES : 0), RUNS > 1 ? number % PIECES : number);
+                visit(iter, run(RUNS > 1 ? number / PIECES : 0), RUNS > 1 ? number % PIECES : number);
         }
     }
 };

@@ -21,8 +21,8 @@ KERNEL(THREADS) pool_staged(
     sources.put(held);
     barrier();
 
-    NO_UNROLL for (u32 turn = thread_index(); turn < tile().volume() * CHANNELS; turn += THREADS) {
-        u32 number = turn;
+    NO_UNROLL for (u32 iter = thread_index(); iter < tile().volume() * CHANNELS; iter += THREADS) {
+        u32 number = iter;
         opaque(number);  // or NVRTC divides it in 16 bits, which takes more instructions
         Item<1> item(number, tile());
         bool exists = true;

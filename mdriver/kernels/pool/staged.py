@@ -72,8 +72,8 @@ def _tiles(patch: Patch, threads: int, most_bytes: int) -> Iterator[Tile]:
                 range(1, min(counts[cut], most_bytes) + 1), most_bytes, key=lambda n: tile(n).shared_bytes
             )
             per_length = math.prod(ahead) * math.prod(counts[cut + 1 :]) * patch.geometry.channels
-            full_turns = (turns * threads // per_length for turns in range(1, longest * per_length // threads + 1))
-            for length in {longest, *list(full_turns)[-4:]} - {0}:
+            full_iters = (iters * threads // per_length for iters in range(1, longest * per_length // threads + 1))
+            for length in {longest, *list(full_iters)[-4:]} - {0}:
                 found = True
                 yield tile(ceil_div(counts[cut], ceil_div(counts[cut], length)))
         if found and cut != 1:

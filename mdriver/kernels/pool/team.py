@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from mdriver.base.integers import ceil_div, power_of_two_from
 from mdriver.core.plan import Plan, distinct
 from mdriver.core.solver import Solver, buffers_or_null
+from mdriver.kernels.lib.variant import as_variant
 from mdriver.kernels.lib.workspace import Workspace
 from mdriver.kernels.pool.geometry import CHUNK_BYTES, Geometry
 from mdriver.ops.pool import Pool
@@ -14,7 +15,7 @@ from mdriver.runtime.launch import EarlyLaunch
 
 _THREADS = 256
 _LARGE = 36  # cells
-_MOST_PARTS = 1024
+_MOST_SPLITS = 1024
 _PARTIAL_BYTES = 16  # a value and a position
 
 
@@ -50,20 +51,20 @@ def _plan(problem: Pool, device: DeviceInfo, own_loads: int, most_lanes: int) ->
     members = power_of_two_from(ceil_div(loads, own_loads))
     enough = 4 * _THREADS * device.compute_units  # threads
     team = min(members, _THREADS // lanes)
-    parts = max(1, min(members // team, enough // (items * team), _MOST_PARTS))
-    if parts < 3:
-        parts = 1
+    splits = max(1, min(members // team, enough // (items * team), _MOST_SPLITS))
+    if splits < 3:
+        splits = 1
 
-    under_way = min(own_loads, 8)
-    constants = {"THREADS": _THREADS, "TEAM": team, "PARTS": parts, "LANES": lanes, "UNDER_WAY": under_way}
+    in_flight = min(own_loads, 8)
+    constants = {"THREADS": _THREADS, "TEAM": team, "SPLITS": splits, "LANES": lanes, "IN_FLIGHT": in_flight}
     constants |= {"VECTOR": vector, "RUN": run, "ALIGNED": aligned}
-    code, blocks = geometry.kernel("team.hip", "pool_team", **constants), ceil_div(items, _THREADS // team) * parts
+    code, blocks = geometry.kernel("team.hip", "pool_team", **constants), ceil_div(items, _THREADS // team) * splits
     workspace = Workspace()
-    partials = workspace.pointer(items * parts * vector * _PARTIAL_BYTES if parts > 1 else 0)
+    partials = workspace.pointer(items * splits * vector * _PARTIAL_BYTES if splits > 1 else 0)
     launches = geometry.launches(code, blocks, _THREADS, partials)
-    if parts > 1:
+    if splits > 1:
         finish = geometry.kernel("team.hip", "pool_finish", **constants)
         launches += [EarlyLaunch(finish, items, device.wave, [partials, *buffers_or_null(problem, ["y", "mask"])])]
-    chain = ceil_div(loads, team * parts) * run + 16 + ceil_div(parts, device.wave)
-    variant = {"team": team, "parts": parts, "lanes": lanes, "under_way": under_way}
-    return Plan(launches, workspace.size, min(chain, problem.terms), variant)
+    chain = ceil_div(loads, team * splits) * run + 16 + ceil_div(splits, device.wave)
+    variant = {"team": team, "splits": splits, "lanes": lanes, "in_flight": in_flight}
+    return Plan(launches, workspace.size, min(chain, problem.terms), as_variant(variant))

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from mdriver.core.plan import Plan
 from mdriver.core.solver import Solver, buffers_or_null
 from mdriver.core.tensor import INT32, DType
+from mdriver.kernels.lib.variant import as_variant
 from mdriver.kernels.lib.workspace import Workspace
 from mdriver.kernels.reduce.step import Step
 from mdriver.kernels.reduce.tiling import VECTOR_BYTES, Style, Tiling, tile
@@ -15,7 +16,7 @@ from mdriver.runtime.device import DeviceInfo
 
 _MOST_SHARED = 48 << 10
 # Little data, so latency decides.
-_MERGING_PARTS = Style(threads=256, loads=4, narrowest=2, crowd=512, splits=False)
+_SECOND_PASS = Style(threads=256, loads=4, narrowest=2, occupancy=512, may_split=False)
 
 
 class Fold(Solver[Reduce]):
@@ -60,8 +61,8 @@ def _steps(problem: Reduce, style: Style, device: DeviceInfo) -> list[Step]:
     first = step(problem.merged_axes, problem.dtype, style, first=True)
     if first.last:
         return [first]
-    axes = Axis(first.tiling.parts, True), Axis(problem.results, False)
-    return [first, step(axes if problem.results > 1 else axes[:1], first.real, _MERGING_PARTS, first=False)]
+    axes = Axis(first.tiling.splits, True), Axis(problem.results, False)
+    return [first, step(axes if problem.results > 1 else axes[:1], first.real, _SECOND_PASS, first=False)]
 
 
 def _plan(steps: Sequence[Step], style: Style) -> Plan:
@@ -70,8 +71,8 @@ def _plan(steps: Sequence[Step], style: Style) -> Plan:
     if first.last:
         launches = [first.launch(["x", None, *outputs])]
     else:
-        partials = first.tiling.parts * first.problem.results
+        partials = first.tiling.splits * first.problem.results
         values = workspace.pointer(partials * first.real.size)
         positions = workspace.pointer(partials * INT32.size) if first.problem.positions else None
         launches = [first.launch(["x", None, values, positions]), steps[1].launch([values, positions, *outputs])]
-    return Plan(launches, workspace.size, sum(step.chain for step in steps), dataclasses.asdict(style))
+    return Plan(launches, workspace.size, sum(step.chain for step in steps), as_variant(dataclasses.asdict(style)))

@@ -51,17 +51,17 @@ DEVICE void take(Partial (&slots)[SLOTS_OF_VECTOR], Vector<IN_T, V> elements, u3
     }
 }
 
-DEVICE void gather(Shared& shared, const IN_T* x, Index tile, Index part, u32 layer) {
+DEVICE void accumulate(Shared& shared, const IN_T* x, Index tile, Index split, u32 layer) {
     Partial slots[PACKS][SLOTS_OF_VECTOR];
-    NO_UNROLL for (Index round = 0; round < PART_TRIPS; round += DEPTH * LAYERS) {
-        const auto trip = [&](u32 turn) { return part * PART_TRIPS + round + turn * LAYERS + layer; };
+    NO_UNROLL for (Index round = 0; round < SPLIT_TRIPS; round += DEPTH * LAYERS) {
+        const auto trip = [&](u32 iter) { return split * SPLIT_TRIPS + round + iter * LAYERS + layer; };
         Fetch packs[DEPTH][PACKS];
-        UNROLL for (u32 turn = 0; turn < DEPTH; ++turn)
-            start_trip(packs[turn], x, tile, trip(turn), TRIPS == PARTS * PART_TRIPS || trip(turn) < TRIPS);
-        UNROLL for (u32 turn = 0; turn < DEPTH; ++turn) {
-            const u32 position = Axes<TRIPS_IN_TERMS>::offset(trip(turn));
+        UNROLL for (u32 iter = 0; iter < DEPTH; ++iter)
+            start_trip(packs[iter], x, tile, trip(iter), TRIPS == SPLITS * SPLIT_TRIPS || trip(iter) < TRIPS);
+        UNROLL for (u32 iter = 0; iter < DEPTH; ++iter) {
+            const u32 position = Axes<TRIPS_IN_TERMS>::offset(trip(iter));
             UNROLL for (u32 pack = 0; pack < PACKS; ++pack) {
-                const Fetch& fetch = packs[turn][pack];
+                const Fetch& fetch = packs[iter][pack];
                 if (fetch.wanted >= int(RAGGED ? V : 1)) take(slots[pack], fetch.elements(), V, position);
                 else if (RAGGED && fetch.wanted > 0) take(slots[pack], fetch.elements(), fetch.wanted, position);
             }
@@ -89,37 +89,38 @@ DEVICE Partial fold(const Shared& shared, u32 result, bool exists) {
             else total.merge({shared.values[slot], POSITIONS ? shared.positions[slot] + position : 0});
         }
     }
-    return merge_across_lanes<LANES>(total, [](Partial own, Partial other) { return own.merge(other), own; });
+    return reduce_across_lanes<LANES>(total, [](Partial own, Partial other) { return own.merge(other), own; });
 }
 
-// A launch that is not LAST leaves a y and indices for each part. The next gets those as x and `of_parts`.
-KERNEL(THREADS) reduce(const IN_T* x, const u32* of_parts, OUT_T* y, u32* indices, float alpha, float beta) {
+// A launch that is not LAST leaves a y and indices for each part. The next gets those as x and `partial_indices`.
+KERNEL(THREADS) reduce(const IN_T* x, const u32* partial_indices, OUT_T* y, u32* indices, float alpha, float beta) {
     __shared__ Shared shared;
-    const Index tile = block_index() % TILES, part = block_index() / TILES;
+    const Index tile = block_index() % TILES, split = block_index() / TILES;
     if constexpr (!LAST) allow_next_launch();
     if constexpr (!FIRST) await_previous_launch();
 
     const u32 layer = thread_index() / ACROSS;
     if (THREADS == LAYERS * ACROSS || layer < LAYERS) {
         if constexpr (STAGED) stage(shared, x, tile);
-        else gather(shared, x, tile, part, LAYERS > 1 ? layer : 0);
+        else accumulate(shared, x, tile, split, LAYERS > 1 ? layer : 0);
     }
 
-    constexpr u32 AT_ONCE = THREADS / LANES, TURNS = (TILE_RESULTS + AT_ONCE - 1) / AT_ONCE;
-    const Index first = part * RESULTS + Axes<TILES_IN_Y>::offset(tile);
+    constexpr u32 AT_ONCE = THREADS / LANES, ITERS = (TILE_RESULTS + AT_ONCE - 1) / AT_ONCE;
+    const Index first = split * RESULTS + Axes<TILES_IN_Y>::offset(tile);
     const u32 count = !CUT_REDUCED && is_last_chunk(tile) ? LAST_TILE_RESULTS : TILE_RESULTS;
-    const auto result = [](u32 turn) { return turn * AT_ONCE + thread_index() / LANES; };
-    Real old[TURNS] = {};
-    UNROLL for (u32 turn = 0; turn < TURNS; ++turn)
-        if (READS_Y && result(turn) < count) old[turn] = y[first + result(turn)];
+    const auto result = [](u32 iter) { return iter * AT_ONCE + thread_index() / LANES; };
+    Real old[ITERS] = {};
+    UNROLL for (u32 iter = 0; iter < ITERS; ++iter)
+        if (READS_Y && result(iter) < count) old[iter] = y[first + result(iter)];
     barrier();
 
-    UNROLL for (u32 turn = 0; turn < TURNS; ++turn) {
-        const Partial total = fold(shared, result(turn), result(turn) < count);
-        if (result(turn) >= count || thread_index() % LANES) continue;
-        const Index at = first + result(turn);
+    UNROLL for (u32 iter = 0; iter < ITERS; ++iter) {
+        const Partial total = fold(shared, result(iter), result(iter) < count);
+        if (result(iter) >= count || thread_index() % LANES) continue;
+        const Index at = first + result(iter);
         const Real value = LAST ? alpha * result_of(total.value) : total.value;
-        y[at] = stored_as<OUT_T>(READS_Y ? value + beta * old[turn] : value);
-        if constexpr (POSITIONS) indices[at] = FIRST ? total.position : of_parts[total.position * Index(RESULTS) + at];
+        y[at] = stored_as<OUT_T>(READS_Y ? value + beta * old[iter] : value);
+        if constexpr (POSITIONS)
+            indices[at] = FIRST ? total.position : partial_indices[total.position * Index(RESULTS) + at];
     }
 }

@@ -61,11 +61,11 @@ class Slots:
 
 
 def best_slots(tiling: Tiling, size: int, threads: int, wave: int) -> Slots:
-    plain = Slots(tiling, size, lanes=1, padding=0)
-    lanes = [1 << shift for shift in range(wave.bit_length()) if 1 << shift <= count(plain.members)]
+    unpadded = Slots(tiling, size, lanes=1, padding=0)
+    lanes = [1 << shift for shift in range(wave.bit_length()) if 1 << shift <= count(unpadded.members)]
     # Padding must fall between vectors, and keep them aligned.
     unit, of_vector = (1, 1) if tiling.cut.along_vectors else (VECTOR_BYTES // size, tiling.cut.vector)
     paddings = [
-        unit * n for n in (0, 1, 2, 4) if not n or (plain.slice % of_vector == 0 and 4 * unit * n <= plain.slice)
+        unit * n for n in (0, 1, 2, 4) if not n or (unpadded.slice % of_vector == 0 and 4 * unit * n <= unpadded.slice)
     ]
     return min((Slots(tiling, size, n, padding) for n in lanes for padding in paddings), key=lambda s: s.cost(threads))

@@ -22,7 +22,7 @@ class Step:
 
     @property
     def last(self) -> bool:
-        return self.tiling.parts == 1
+        return self.tiling.splits == 1
 
     @property
     def real(self) -> DType:
@@ -50,7 +50,7 @@ class Step:
     @property
     def chain(self) -> int:
         tiling, slots = self.tiling, self.slots
-        in_registers = tiling.part_trips // tiling.layers * (tiling.cut.vector if tiling.cut.along_vectors else 1)
+        in_registers = tiling.split_trips // tiling.layers * (tiling.cut.vector if tiling.cut.along_vectors else 1)
         return in_registers + slots.steps + slots.lanes.bit_length() - 1
 
     def launch(self, buffers: Sequence[Argument]) -> Launch:
@@ -87,8 +87,8 @@ class Step:
             TRIPS=cut.trips,
             TRIPS_IN_X=_pairs(cut.outside(reduced=True)),
             TRIPS_IN_TERMS=_pairs(cut.outside(reduced=True, among_their_kind=True)),
-            PARTS=tiling.parts,
-            PART_TRIPS=tiling.part_trips,
+            SPLITS=tiling.splits,
+            SPLIT_TRIPS=tiling.split_trips,
             THREADS=self.threads,
             ACROSS=tiling.width,
             LAYERS=tiling.layers,
@@ -103,7 +103,7 @@ class Step:
             RESULTS_IN_SHARED=_pairs(slots.axes(reduced=False)),
         )
         arguments = [*buffers, c_float(problem.alpha), c_float(problem.beta)]
-        return (Launch if self.first else EarlyLaunch)(kernel, cut.tiles * tiling.parts, self.threads, arguments)
+        return (Launch if self.first else EarlyLaunch)(kernel, cut.tiles * tiling.splits, self.threads, arguments)
 
 
 def _pairs(axes: Sequence[Strided]) -> str:

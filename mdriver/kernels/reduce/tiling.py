@@ -127,8 +127,8 @@ class Style:
     threads: int = 256
     loads: int = 4  # vectors that a thread has in flight
     narrowest: int = 16  # vectors to which a span may shrink for the sake of more tiles
-    crowd: int = 1024  # threads wanted for each compute unit
-    splits: bool = True
+    occupancy: int = 1024  # threads wanted for each compute unit
+    may_split: bool = True
 
 
 @dataclass(frozen=True)
@@ -137,7 +137,7 @@ class Tiling:
     width: int  # threads along the span
     layers: int = 1
     depth: int = 1  # trips that a thread has in flight
-    parts: int = 1
+    splits: int = 1
 
     @property
     def packs(self) -> int:
@@ -145,17 +145,17 @@ class Tiling:
         return ceil_div(self.cut.vectors, self.width)
 
     @property
-    def part_trips(self) -> int:
-        return round_up(ceil_div(self.cut.trips, self.parts), self.layers * self.depth)
+    def split_trips(self) -> int:
+        return round_up(ceil_div(self.cut.trips, self.splits), self.layers * self.depth)
 
 
 _FEWEST_ROUNDS_TO_SPLIT = 8  # below that a second launch takes longer
 
 
 def tile(axes: tuple[Axis, ...], vector: int, style: Style, units: int, wave: int) -> Tiling:
-    capacity, wanted = style.threads * style.loads, style.crowd * units // style.threads
+    capacity, wanted = style.threads * style.loads, style.occupancy * units // style.threads
     cut = Cut.near(axes, vector, capacity, capacity)
-    if cut.trips == 1 and (style.splits or cut.tiles >= units):
+    if cut.trips == 1 and (style.may_split or cut.tiles >= units):
         return Tiling(cut, round_up(ceil_div(cut.vectors, style.loads), wave))
     cut = _cut_for_trips(axes, vector, style, wanted)
     packs = ceil_div(cut.vectors, style.threads)
@@ -164,10 +164,10 @@ def tile(axes: tuple[Axis, ...], vector: int, style: Style, units: int, wave: in
     layers = min(style.threads // width, ceil_div(cut.trips, depth))
     rounds = ceil_div(cut.trips, layers * depth)
     tiling = Tiling(cut, width, layers, depth=ceil_div(cut.trips, layers * rounds))
-    if not style.splits or rounds < _FEWEST_ROUNDS_TO_SPLIT or 2 * cut.tiles > wanted:
+    if not style.may_split or rounds < _FEWEST_ROUNDS_TO_SPLIT or 2 * cut.tiles > wanted:
         return tiling
-    tiling = replace(tiling, parts=min(wanted // cut.tiles, rounds // 2))
-    return replace(tiling, parts=ceil_div(cut.trips, tiling.part_trips))
+    tiling = replace(tiling, splits=min(wanted // cut.tiles, rounds // 2))
+    return replace(tiling, splits=ceil_div(cut.trips, tiling.split_trips))
 
 
 def _cut_for_trips(axes: tuple[Axis, ...], vector: int, style: Style, wanted: int) -> Cut:

@@ -14,7 +14,7 @@ struct Blend {
     // `scaled` has the factor alpha already, which often costs nothing there.
     template <class AnyRow, class Scaled> DEVICE void write(AnyRow& row, TYPE* output, Scaled scaled) const {
         constexpr u32 OLD = sizeof(row.inputs) / sizeof(Held) - 1;
-        row.start_afresh();
+        row.rematerialise();
         row.write(output, [&](Cell at) {
             return BLENDS ? math::fma(beta, row.inputs[OLD][at], scaled(at)) : scaled(at);
         });

@@ -15,14 +15,14 @@ KERNEL_RESIDENT(THREADS, RESIDENT) softmax_forward(
                 return quick_exp(logit(at)) * (blend.alpha * math::reciprocal(totals[at].of[0]));
             });
         } else {
-            const auto largest = row.part(Largest{}, [&](Cell at) { return Sums<1>{logit(at)}; });
-            row.start_afresh();
+            const auto largest = row.partial(MaxOp{}, [&](Cell at) { return Sums<1>{logit(at)}; });
+            row.rematerialise();
             const auto pivot = [&](Cell at) {
-                return TEAM > 1 ? AddingExponentials::exponent_near(largest[at].of[0]) : largest[at].of[0];
+                return TEAM > 1 ? LogSumExpOp::exponent_near(largest[at].of[0]) : largest[at].of[0];
             };
-            const auto sums = row.part(Adding{}, [&](Cell at) { return Sums<1>{quick_exp(logit(at) - pivot(at))}; });
+            const auto sums = row.partial(SumOp{}, [&](Cell at) { return Sums<1>{quick_exp(logit(at) - pivot(at))}; });
             const auto totals = row.total(
-                AddingExponentials{}, PerRow<2>::of([&](Cell at) { return Sums<2>{pivot(at), sums[at].of[0]}; }));
+                LogSumExpOp{}, PerRow<2>::of([&](Cell at) { return Sums<2>{pivot(at), sums[at].of[0]}; }));
             blend.write(row, y, [&](Cell at) {
                 const auto [peak, sum] = totals[at].of;
                 if (ALGORITHM == LOG)

@@ -100,8 +100,8 @@ def fill_now(device: Device, address: int, tensor: Tensor, distribution: Distrib
     device.synchronize()
 
 
-def hold(patience_ns: float) -> Launch:
-    return Launch(kernel("support/hold.hip", "hold"), 1, 1, ["latch", c_uint64(int(patience_ns))])
+def hold(timeout_ns: float) -> Launch:
+    return Launch(kernel("support/hold.hip", "hold"), 1, 1, ["latch", c_uint64(int(timeout_ns))])
 
 
 def flush(size: int) -> Launch:

@@ -33,14 +33,15 @@ KERNEL(THREADS) fill(TYPE* tensor, u64 start, u64 end, Distribution d) {
     for (u64 index = first; index < first + RUN && index < end; ++index) {
         const u32 bits = random_bits(d.key, index);
         const float centre = 2 * unit(random_bits(d.drift_key, channel)) - 1;
-        const u32 lot = d.rare_below | d.nan_below ? random_bits(~d.key, index) : 0;
-        const float low = lot < d.rare_below ? d.rare_low : d.low, width = lot < d.rare_below ? d.rare_width : d.width;
+        const u32 draw = d.rare_below | d.nan_below ? random_bits(~d.key, index) : 0;
+        const float low = draw < d.rare_below ? d.rare_low : d.low;
+        const float width = draw < d.rare_below ? d.rare_width : d.width;
         const float uniform = d.whole ? low + float(u32(width * unit(bits))) : math::fma(width, unit(bits), low);
         float value = math::fma(d.drift, centre, uniform) * d.ladder[u32(channel) % d.levels];
         if (-SMALLEST < value && value < SMALLEST && (value != 0 || !d.rare_below)) value = SMALLEST;
         if (d.subnormal_share > 0 && unit(mix(~bits)) < d.subnormal_share)
             value = (value < 0 ? -d.smallest_normal : d.smallest_normal) * (0.25f + 0.5f * unit(bits));
-        if (~lot < d.nan_below) value = bit_cast<float>(0x7FC00000u);
+        if (~draw < d.nan_below) value = bit_cast<float>(0x7FC00000u);
         TYPE element = rounded<TYPE>(d.either_sign & bits ? -value : value);
         if (!d.whole && width != 0) use_every_digit(element, bits);
         tensor[index] = element;

@@ -5,8 +5,8 @@ struct Latch {
     u32 open, timed_out;
 };
 
-KERNEL(1) hold(Latch* latch, u64 patience_ns) {
-    const u64 deadline = clock_ns() + patience_ns;
+KERNEL(1) hold(Latch* latch, u64 timeout_ns) {
+    const u64 deadline = clock_ns() + timeout_ns;
     while (!load_from_host(&latch->open)) {
         if (clock_ns() > deadline) {  // work that synchronises would wait for this kernel for ever
             latch->timed_out = 1;

@@ -12,18 +12,18 @@ KERNEL(THREADS) matrix_peak(Sum* sink, const Chunk* data, u32 rounds) {
     const Operand panel = {static_cast<char*>(dynamic_shared())};
     for (u32 i = thread_index(); i < OWN_TILES * TILE * ROW_CHUNKS; i += THREADS)
         data[i].store(panel.start + i * CHUNK_BYTES);
-    SumTile<Sum> sums[1][OWN_TILES] = {};
+    Accumulator<Sum> sums[1][OWN_TILES] = {};
 #if WGMMA_PEAK
-    show_to_async_units();
+    fence_async_proxy();
     barrier();
-    pin(sums);
-    open_products();
+    fence_accumulators(sums);
+    wgmma_fence();
     for (u32 round = 0; round < rounds; ++round)
         UNROLL for (u32 slice = 0; slice < ROW_BYTES / SLICE_BYTES; ++slice)
-            start_product(sums[0], panel, 0, panel, slice);
-    commit_products();
-    await_products<0>();
-    pin(sums);
+            wgmma_async(sums[0], panel, 0, panel, slice);
+    wgmma_commit();
+    wgmma_wait<0>();
+    fence_accumulators(sums);
 #else
     barrier();
     Fragment lines[OWN_TILES];
@@ -32,7 +32,7 @@ KERNEL(THREADS) matrix_peak(Sum* sink, const Chunk* data, u32 rounds) {
         UNROLL for (u32 i = 0; i < OWN_TILES; ++i) multiply_add<TYPE>(sums[0][i], lines[0], lines[i]);
 #endif
     Sum total = 0;
-    UNROLL for (const SumTile<Sum>& tile : sums[0])
+    UNROLL for (const Accumulator<Sum>& tile : sums[0])
         UNROLL for (Sum sum : tile.of) total += sum;
     if (total == 1234567) *sink = total;  // hardly ever, but it keeps the arithmetic
 }

@@ -69,12 +69,12 @@ KERNEL(THREADS) check_atomics(u32* count, float* total) {
 }
 
 // Each block's first thread posts its sums, and waits for those of all blocks.
-KERNEL(THREADS) check_mailbox(float* out, Mailbox<3>::Hole* holes, float factor) {
+KERNEL(THREADS) check_mailbox(float* out, CrossBlockReduction<3>::Slot* slots, float factor) {
     if (thread_index()) return;
-    const Mailbox<3> mailbox(holes, block_index(), true);
-    mailbox.post(block_index(), {1, factor, factor * block_index()});
+    const CrossBlockReduction<3> reduction(slots, block_index(), true);
+    reduction.publish(block_index(), {1, factor, factor * block_index()});
     Sums<3> total = {};
-    for (u32 block = 0; block < gridDim.x; ++block) total += mailbox.collect<1>(block);
+    for (u32 block = 0; block < gridDim.x; ++block) total += reduction.reduce<1>(block);
     put(out, block_index(), total.of[0], total.of[1], total.of[2]);
 }
 

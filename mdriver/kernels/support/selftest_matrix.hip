@@ -15,8 +15,8 @@ template <bool THROUGH_L1> DEVICE void copy_rows(SwizzledRows rows, const TYPE* 
     commit_copies();
 }
 
-template <class Panel> DEVICE SumTile<Sum> product(Panel a, Panel b) {
-    SumTile<Sum> sums = {};
+template <class Panel> DEVICE Accumulator<Sum> product(Panel a, Panel b) {
+    Accumulator<Sum> sums = {};
     NO_UNROLL for (u32 slice = 0; slice < ROW_BYTES / SLICE_BYTES; ++slice)
         multiply_add<TYPE>(sums, load_fragment<ROWS>(a, TILE, slice), load_fragment<COLUMNS>(b, TILE, slice));
     return sums;

@@ -20,8 +20,8 @@ _START_US, _STEP_US, _ROUND_US = 0.56, 0.14, 0.15
 
 def registers(tiling: Tiling) -> int:
     """Of a thread, roughly."""
-    style, sums = tiling.style, tiling.plain.direction == "wrw"
-    per_word = min(tiling.pack(tiling.sides[0]), 4 // tiling.plain.x.dtype.size)
+    style, sums = tiling.style, tiling.conv.direction == "wrw"
+    per_word = min(tiling.pack(tiling.sides[0]), 4 // tiling.conv.x.dtype.size)
     in_flight = style.ahead * (tiling.window + sums * tiling.patch) // per_word
     count = (15 if tiling.skips else 8) + tiling.weights + tiling.stages * tiling.patch + tiling.window + in_flight
     if style.staged:
@@ -40,12 +40,12 @@ def time_us(tiling: Tiling, device: DeviceInfo) -> float:
     waiting = ceil_div(in_unit, resident) * (_stalled_us(tiling) + instructions / _INSTRUCTIONS_PER_US)
     moving = _bytes(tiling, device) / (_BYTES_PER_US * device.compute_units)
     busy = math.pow(sum(time**_OVERLAP for time in (issuing, waiting, moving)), 1 / _OVERLAP)
-    return _LAUNCH_US + busy + (_SECOND_LAUNCH_US if tiling.plain.direction == "wrw" and tiling.parts > 1 else 0)
+    return _LAUNCH_US + busy + (_SECOND_LAUNCH_US if tiling.conv.direction == "wrw" and tiling.splits > 1 else 0)
 
 
 def _instructions(tiling: Tiling) -> float:
     """Of a thread."""
-    style, sums = tiling.style, tiling.plain.direction == "wrw"
+    style, sums = tiling.style, tiling.conv.direction == "wrw"
     accesses = tiling.window / tiling.pack(tiling.sides[0]) + tiling.patch / tiling.pack(tiling.sides[1])
     step = 6 + 3.4 * accesses + tiling.window + tiling.patch * (tiling.stages if sums else 1)
     products = (style.steps if tiling.skips else tiling.walked) * tiling.weights * style.columns
@@ -57,25 +57,25 @@ def _stalled_us(tiling: Tiling) -> float:
     """Of a block."""
     style = tiling.style
     loading = 0 if style.staged else _STEP_US * tiling.walked / (style.ahead + 0.43 * style.prefetched)
-    adding = _ROUND_US * math.log2(tiling.team_size) if tiling.plain.direction == "wrw" else 0
+    adding = _ROUND_US * math.log2(tiling.team_size) if tiling.conv.direction == "wrw" else 0
     return _START_US + loading + adding
 
 
 def _bytes(tiling: Tiling, device: DeviceInfo) -> float:
     """With a surcharge for short runs and long strips, which scatter the accesses."""
-    plain, style, size = tiling.plain, tiling.style, tiling.plain.x.dtype.size
-    moved: float = plain.x.size + plain.y.size
-    if plain.direction == "wrw":
-        moved += 10 * tiling.parts * plain.w.count
+    conv, style, size = tiling.conv, tiling.style, tiling.conv.x.dtype.size
+    moved: float = conv.x.size + conv.y.size
+    if conv.direction == "wrw":
+        moved += 10 * tiling.splits * conv.w.count
     else:  # the last writes stay in the cache
-        moved -= min(0.15 * device.cache_bytes, (plain.x if plain.direction == "bwd" else plain.y).size)
+        moved -= min(0.15 * device.cache_bytes, (conv.x if conv.direction == "bwd" else conv.y).size)
     if style.staged:
         return 1.15 * moved
-    if is_channels_last(plain):
+    if is_channels_last(conv):
         run = tiling.teams * style.channels * size
         if tiling.chunks == 1:
             run *= style.columns
-        elif run % 64 and plain.direction != "wrw":  # blocks write to the same pair of sectors
+        elif run % 64 and conv.direction != "wrw":  # blocks write to the same pair of sectors
             run //= 2
     else:
         run = tiling.sides[1].width * size

@@ -70,7 +70,7 @@ DEVICE void data_gradient(const TYPE* dy, const TYPE* w, const Result& dx, const
 #if DIRECTION != WEIGHT_GRADIENT
 // `strips` is the result's layout with a strip in place of each STRIP rows.
 KERNEL(THREADS) conv_depthwise(const TYPE* a, const TYPE* w, Result result, Geometry g, Layout strips, u32 blocks) {
-    g.make_room(), strips.make_room();
+    g.free_scalar_registers(), strips.free_scalar_registers();
     for_each_index(strips.count, blocks, [&](Offset strip) {
         Cell top = strips.cell_at(strip);
         top.point[HEIGHT] *= STRIP;
@@ -82,7 +82,7 @@ KERNEL(THREADS) conv_depthwise(const TYPE* a, const TYPE* w, Result result, Geom
 // A block sums one column of taps, over a part of the strips of dy. `strips` counts those in an image.
 KERNEL(THREADS) conv_depthwise_weights(
     const TYPE* x, const TYPE* dy, Result dw, Geometry g, Point strips, ChannelShare share) {
-    g.make_room();
+    g.free_scalar_registers();
     const ChannelSums block(share);
     const Point tap = {int(block.task) / g.w.size[2], 0, int(block.task) % g.w.size[2]};
     float sums[TAP_ROWS] = {};

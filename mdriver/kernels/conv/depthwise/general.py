@@ -23,15 +23,15 @@ _MOST_REACH = 64
 def refusal(problem: Conv) -> str | None:
     if problem.is_bias:
         return "it has no bias kernels"
-    plain, height = problem.plain, problem.plain.axes[-2]
-    if plain.inputs > 1:
+    conv, height = problem.plain, problem.plain.axes[-2]
+    if conv.inputs > 1:
         return f"it needs as many groups as {'y' if problem.transposed else 'x'} has channels"
     if height.filter > _MOST_TAP_ROWS or height.reach > _MOST_REACH or height.stride > _MOST_STRIDE:
         limits = f"{_MOST_TAP_ROWS} taps that span {_MOST_REACH} rows, and a stride of {_MOST_STRIDE}"
         return f"along the height it takes at most {limits}"
-    if plain.direction != "wrw" and problem.terms > _MOST_TERMS:
+    if conv.direction != "wrw" and problem.terms > _MOST_TERMS:
         return f"it takes sums of at most {_MOST_TERMS} terms"
-    if plain.w.count > most_blocks(launches.THREADS) // 4:
+    if conv.w.count > most_blocks(launches.THREADS) // 4:
         return "the filter is too large"
     return None
 
@@ -44,44 +44,44 @@ def plans(problem: Conv, device: DeviceInfo) -> Sequence[Plan]:
     return distinct(_plan(problem, device, strip) for strip in (_usual_strip(problem.plain), 2, 4, 8))
 
 
-def instructions(plain: Canonical, device: DeviceInfo) -> float:
-    height = plain.axes[-2]
-    strip = _strip(plain, _usual_strip(plain))
-    columns = plain.taps // height.filter * (plain.outputs if plain.direction == "bwd" else 1)
+def instructions(conv: Canonical, device: DeviceInfo) -> float:
+    height = conv.axes[-2]
+    strip = _strip(conv, _usual_strip(conv))
+    columns = conv.taps // height.filter * (conv.outputs if conv.direction == "bwd" else 1)
     per_column = 40 + 8 * (strip + 2 * height.filter) + strip * height.filter
-    return max(_strips(plain, strip).count, threads_to_fill(device)) * (200 + columns * per_column)
+    return max(_strips(conv, strip).count, threads_to_fill(device)) * (200 + columns * per_column)
 
 
-def _usual_strip(plain: Canonical) -> int:
-    return 8 if plain.axes[-2].stride == 1 or plain.direction == "bwd" else 4
+def _usual_strip(conv: Canonical) -> int:
+    return 8 if conv.axes[-2].stride == 1 or conv.direction == "bwd" else 4
 
 
-def _strip(plain: Canonical, wanted: int) -> int:
+def _strip(conv: Canonical, wanted: int) -> int:
     """Those of dx hold whole strides."""
-    stride = plain.axes[-2].stride if plain.direction == "bwd" else 1
+    stride = conv.axes[-2].stride if conv.direction == "bwd" else 1
     return round_up(wanted, stride)
 
 
-def _strips(plain: Canonical, strip: int) -> Tensor:
+def _strips(conv: Canonical, strip: int) -> Tensor:
     """dx or else y, with a strip in place of so many rows."""
-    height = plain.axes[-2]
-    tensor, above = (plain.x, height.pad % height.stride) if plain.direction == "bwd" else (plain.y, 0)
+    height = conv.axes[-2]
+    tensor, above = (conv.x, height.pad % height.stride) if conv.direction == "bwd" else (conv.y, 0)
     *outer, rows, width = tensor.shape
     return dataclasses.replace(tensor, shape=(*outer, ceil_div(above + rows, strip), width))
 
 
 def _plan(problem: Conv, device: DeviceInfo, strip: int) -> Plan:
-    plain, height = problem.plain, problem.plain.axes[-2]
-    strip = _strip(plain, strip)
-    strips = _strips(plain, strip)
-    if plain.direction == "wrw":
-        items, tasks = strips.count // strips.shape[1], plain.taps // height.filter
-        share, blocks = channel_share(plain.y, items, 1024 // strip, tasks, device)
-        name, arguments = "conv_depthwise_weights", [geometry(plain), point(strips.shape[2:]), share]
-        chain, parts = channel_chain(share, strip), share.parts
+    conv, height = problem.plain, problem.plain.axes[-2]
+    strip = _strip(conv, strip)
+    strips = _strips(conv, strip)
+    if conv.direction == "wrw":
+        items, tasks = strips.count // strips.shape[1], conv.taps // height.filter
+        share, blocks = channel_share(conv.y, items, 1024 // strip, tasks, device)
+        name, arguments = "conv_depthwise_weights", [geometry(conv), point(strips.shape[2:]), share]
+        chain, splits = channel_chain(share, strip), share.splits
     else:
-        blocks, chain, parts = launches.blocks_for(strips.count, device), problem.terms, 1
-        name, arguments = "conv_depthwise", [geometry(plain), layout(strips), c_uint32(blocks)]
+        blocks, chain, splits = launches.blocks_for(strips.count, device), problem.terms, 1
+        name, arguments = "conv_depthwise", [geometry(conv), layout(strips), c_uint32(blocks)]
     return launches.plan(
         problem,
         device,
@@ -90,7 +90,7 @@ def _plan(problem: Conv, device: DeviceInfo, strip: int) -> Plan:
         blocks,
         arguments,
         chain=chain,
-        parts=parts,
+        splits=splits,
         variant={"strip": strip},
         STRIP=strip,
         TAP_ROWS=height.filter,

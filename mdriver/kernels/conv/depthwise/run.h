@@ -30,15 +30,15 @@ struct Run {
 };
 
 // A run on its way in, with up to COUNT pieces in each thread's registers.
-template <u32 COUNT> class Delivery {
+template <u32 COUNT> class RunLoader {
 public:
     DEVICE void fetch(const TYPE* tensor, Run run) {
         end = run.end;
         const TYPE* own = tensor + run.aligned + thread_index() * PIECE;
-        for_each_piece([&](u32 turn) { pieces[turn] = Piece::load(own + turn * THREADS * PIECE); });
+        for_each_piece([&](u32 iter) { pieces[iter] = Piece::load(own + iter * THREADS * PIECE); });
     }
     DEVICE void put(TYPE* shared) const {
-        for_each_piece([&](u32 turn) { pieces[turn].store(shared + (turn * THREADS + thread_index()) * PIECE); });
+        for_each_piece([&](u32 iter) { pieces[iter].store(shared + (iter * THREADS + thread_index()) * PIECE); });
     }
 
 private:
@@ -47,7 +47,7 @@ private:
 
     template <class Visit> DEVICE void for_each_piece(Visit visit) const {
         const int left = end - thread_index() * PIECE;
-        UNROLL for (u32 turn = 0; turn < COUNT; ++turn)
-            if (int(turn * THREADS * PIECE) < left) visit(turn);
+        UNROLL for (u32 iter = 0; iter < COUNT; ++iter)
+            if (int(iter * THREADS * PIECE) < left) visit(iter);
     }
 };

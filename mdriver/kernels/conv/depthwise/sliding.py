@@ -41,20 +41,20 @@ class _Tiling(Structure):
 
 def applies(problem: Conv) -> bool:
     """Given that a group has one input channel."""
-    plain = problem.plain
-    if problem.dtype not in (FP32, FP16, BF16) or any(problem.casts) or problem.vector > 1 or plain.outputs > 1:
+    conv = problem.plain
+    if problem.dtype not in (FP32, FP16, BF16) or any(problem.casts) or problem.vector > 1 or conv.outputs > 1:
         return False
-    if plain.x.memory_order != plain.y.memory_order or not {plain.x.memory_order, plain.w.memory_order} <= {*_ORDERS}:
+    if conv.x.memory_order != conv.y.memory_order or not {conv.x.memory_order, conv.w.memory_order} <= {*_ORDERS}:
         return False
-    usual = (a.pad < a.filter == a.reach <= _MOST_TAPS and a.stride <= _MOST_STRIDE for a in plain.axes)
-    height, width = (axis.size + 4 * _MOST_TAPS for axis in plain.axes)  # with what strips may overhang
-    return all(usual) and plain.groups * height * width < 2**30  # offsets within an image have 32 bits
+    usual = (a.pad < a.filter == a.reach <= _MOST_TAPS and a.stride <= _MOST_STRIDE for a in conv.axes)
+    height, width = (axis.size + 4 * _MOST_TAPS for axis in conv.axes)  # with what strips may overhang
+    return all(usual) and conv.groups * height * width < 2**30  # offsets within an image have 32 bits
 
 
 def plan(problem: Conv, device: DeviceInfo, tiling: Tiling) -> Plan:
     style, result, workspace = tiling.style, problem.result, Workspace()
-    parts = tiling.parts if problem.plain.direction == "wrw" else 1
-    target = Destination(problem, address_of(result.name), result, parts, workspace)
+    splits = tiling.splits if problem.plain.direction == "wrw" else 1
+    target = Destination(problem, address_of(result.name), result, splits, workspace)
     name = "staged" if style.staged else "streamed"
     code = kernel(
         f"conv/depthwise/{name}.hip", f"conv_depthwise_{name}", **_constants(problem, tiling), **target.constants
@@ -63,33 +63,33 @@ def plan(problem: Conv, device: DeviceInfo, tiling: Tiling) -> Plan:
     launches, chain = [Launch(code, tiling.blocks, style.threads, arguments, tiling.shared_bytes)], problem.terms
     if problem.plain.direction == "wrw":
         chain = style.tiles * style.steps * style.columns + tiling.team_size.bit_length()
-    launches = [*target.folding(device), *launches, *target.adding_parts(device)]
+    launches = [*target.fold_launches(device), *launches, *target.split_k_launches(device)]
     return Plan(launches, workspace.size, min(chain + target.chain(device), problem.terms), style._asdict())
 
 
 def _arguments(tiling: Tiling) -> list[Argument]:
-    style, (images, channels, *_) = tiling.style, tiling.plain.x.shape
+    style, (images, channels, *_) = tiling.style, tiling.conv.x.shape
     planes = (_Plane(side.height, side.width, side.top) for side in tiling.sides)
     shape = _Shape(*planes, images, channels, style.steps, divisor(tiling.strips), divisor(tiling.bands))
     teams = _Teams(*map(divisor, (tiling.teams, tiling.team_size, tiling.chunks)))
     if not style.staged:
         return [shape, teams]
-    out_start = tiling.tile_pieces(tiling.sides[0]) * PIECE_BYTES // tiling.plain.x.dtype.size
+    out_start = tiling.tile_pieces(tiling.sides[0]) * PIECE_BYTES // tiling.conv.x.dtype.size
     return [shape, teams, _Tiling(tiling.bands_in_tile, divisor(tiling.tiles_in_plane), style.tiles, out_start)]
 
 
 def _constants(problem: Conv, tiling: Tiling) -> dict[str, int | str]:
-    plain, style, (down, across) = problem.plain, tiling.style, problem.plain.axes
-    blends = plain.direction != "wrw"  # dw is blended by the Result
+    conv, style, (down, across) = problem.plain, tiling.style, problem.plain.axes
+    blends = conv.direction != "wrw"  # dw is blended by the Result
     constants: dict[str, int | str] = {
         "THREADS": style.threads,
         "WIDE": False,
         "RANK": 2,
         "TYPE": problem.dtype.name,
         "RESULT_T": problem.dtype.name,
-        "DIRECTION": DIRECTIONS[plain.direction],
-        "CHANNELS_LAST": is_channels_last(plain),
-        "COLUMN_PITCH": _column_pitch(plain),
+        "DIRECTION": DIRECTIONS[conv.direction],
+        "CHANNELS_LAST": is_channels_last(conv),
+        "COLUMN_PITCH": _column_pitch(conv),
         "TAP_ROWS": down.filter,
         "TAP_COLUMNS": across.filter,
         "ROW_STRIDE": down.stride,
@@ -104,14 +104,14 @@ def _constants(problem: Conv, tiling: Tiling) -> dict[str, int | str]:
         "FILTER_PIECES": power_of_two_from(max(4, tiling.per_thread(tiling.filter_pieces))),
     }
     for name, side in zip(("IN", "OUT"), tiling.sides, strict=True):
-        is_read = name == "IN" or plain.direction == "wrw"
+        is_read = name == "IN" or conv.direction == "wrw"
         constants[f"{name}_PACK"] = tiling.pack(side)
         constants[f"{name}_PIECES"] = tiling.per_thread(tiling.tile_pieces(side) if is_read else 0)
     return constants
 
 
-def _column_pitch(plain: Canonical) -> int:
+def _column_pitch(conv: Canonical) -> int:
     """0 leaves it to an argument. dw alone gains by a constant: the registers that it frees admit one more block."""
-    if not is_channels_last(plain):
+    if not is_channels_last(conv):
         return 1
-    return plain.groups if plain.direction == "wrw" else 0
+    return conv.groups if conv.direction == "wrw" else 0

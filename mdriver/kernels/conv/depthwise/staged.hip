@@ -26,7 +26,7 @@ public:
     u32 first, end;  // the block's
 
     DEVICE Tiles(const Team& team, const Shape& shape, Tiling tiling) : team(team), shape(shape), tiling(tiling) {
-        first = team.part * tiling.per_block;
+        first = team.split * tiling.per_block;
         end = least(first + tiling.per_block, shape.images * tiling.per_plane.value);
     }
 
@@ -56,7 +56,7 @@ KERNEL(THREADS) conv_depthwise_staged(
     TYPE *const shared_in = static_cast<TYPE*>(dynamic_shared()), *const shared_out = shared_in + tiling.out_start;
     const Team team(teams, shape);
     const Tiles tiles(team, shape, tiling);
-    Delivery<IN_PIECES> next;
+    RunLoader<IN_PIECES> next;
     next.fetch(in, tiles.in(tiles.first).run);
     const StripEpilogue epilogue(out.epilogue, shape, team.channel());
     const Filter filter = epilogue.scaled(team.read_filter(w, shared_out));
@@ -84,8 +84,8 @@ KERNEL(THREADS) conv_depthwise_staged(
     TYPE *const shared_x = static_cast<TYPE*>(dynamic_shared()), *const shared_dy = shared_x + tiling.out_start;
     const Team team(teams, shape);
     const Tiles tiles(team, shape, tiling);
-    Delivery<IN_PIECES> next_x;
-    Delivery<OUT_PIECES> next_dy;
+    RunLoader<IN_PIECES> next_x;
+    RunLoader<OUT_PIECES> next_dy;
     const auto fetch = [&](u32 tile) { next_x.fetch(x, tiles.in(tile).run), next_dy.fetch(dy, tiles.out(tile).run); };
     Filter sums = {};
     fetch(tiles.first);

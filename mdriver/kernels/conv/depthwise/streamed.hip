@@ -6,7 +6,7 @@ struct Place {
     u64 in, out;  // where its planes begin
 
     DEVICE Place(const Team& team, Teams teams, const Shape& shape) {
-        u32 image = team.part * teams.size.value + team.member;
+        u32 image = team.split * teams.size.value + team.member;
         strip.column = shape.strips.take_from(image);
         strip.band = shape.bands.take_from(image);
         strip.exists = team.exists && image < shape.images;

@@ -29,34 +29,34 @@ _MOST_REGISTERS = {64: 232, 128: 232, 256: 200, 512: 105}  # by cost.registers, 
 
 
 @functools.lru_cache(maxsize=16)
-def ranked(plain: Canonical, device: DeviceInfo) -> list[Tiling]:
+def ranked(conv: Canonical, device: DeviceInfo) -> list[Tiling]:
     """The likeliest first."""
-    styles = _across_channels(plain) if is_channels_last(plain) else _within_planes(plain)
-    tilings = (tiling for style in styles for tiling in _sized(plain, _clear_of_unused_columns(plain, style)))
+    styles = _across_channels(conv) if is_channels_last(conv) else _within_planes(conv)
+    tilings = (tiling for style in styles for tiling in _sized(conv, _clear_of_unused_columns(conv, style)))
     return sorted(filter(_fits, dict.fromkeys(tilings)), key=lambda tiling: cost.time_us(tiling, device))
 
 
-def _across_channels(plain: Canonical) -> Iterator[Style]:
+def _across_channels(conv: Canonical) -> Iterator[Style]:
     """A strip has as many channels as leave room for their filters."""
-    many, two = math.gcd(plain.groups, 8 // plain.x.dtype.size), math.gcd(plain.groups, 2)
-    strided = any(axis.stride > 1 for axis in plain.axes)
-    if plain.taps > 25:
+    many, two = math.gcd(conv.groups, 8 // conv.x.dtype.size), math.gcd(conv.groups, 2)
+    strided = any(axis.stride > 1 for axis in conv.axes)
+    if conv.taps > 25:
         styles = [Style(1, 2, ahead=2), Style(1, 4)] if strided else [Style(1, 7), Style(1, 4)]
-    elif plain.taps > SMALL_FILTER:
+    elif conv.taps > SMALL_FILTER:
         styles = [Style(two, 2, ahead=2), Style(two, 4)] if strided else [Style(two, 7), Style(two, 4)]
     elif strided:
         styles = [Style(many, 2, ahead=2)]
     else:
         styles = [Style(many, 4, ahead=2), Style(two, 7, ahead=2)]
-        styles += [Style(many, 4, prefetched=2)] * (many == 4 and plain.direction != "wrw")
+        styles += [Style(many, 4, prefetched=2)] * (many == 4 and conv.direction != "wrw")
     # For dw, fewer and larger teams leave fewer parts to add.
-    for run_bytes in (32, 64, 128, 320) if plain.direction == "wrw" else (128, 320):
-        yield from (style._replace(teams=_teams(plain, style, run_bytes)) for style in styles)
+    for run_bytes in (32, 64, 128, 320) if conv.direction == "wrw" else (128, 320):
+        yield from (style._replace(teams=_teams(conv, style, run_bytes)) for style in styles)
 
 
-def _teams(plain: Canonical, style: Style, run_bytes: int) -> int:
+def _teams(conv: Canonical, style: Style, run_bytes: int) -> int:
     """They cover whole sectors, up to so many bytes, and leave the fewest threads idle."""
-    packs, pack_bytes = plain.groups // style.channels, style.channels * plain.x.dtype.size
+    packs, pack_bytes = conv.groups // style.channels, style.channels * conv.x.dtype.size
     most = min(run_bytes // pack_bytes, _MOST_TEAMS)
 
     def busy_share(teams: int) -> float:
@@ -65,12 +65,12 @@ def _teams(plain: Canonical, style: Style, run_bytes: int) -> int:
     return packs if packs <= most else max(range(most, most // 2, -_SECTOR_BYTES // pack_bytes), key=busy_share)
 
 
-def _within_planes(plain: Canonical) -> Iterator[Style]:
+def _within_planes(conv: Canonical) -> Iterator[Style]:
     """Streaming suits wide rows that divide into wide packs, and staging the rest."""
-    sums, small = plain.direction == "wrw", plain.taps <= SMALL_FILTER
-    width, widest = columns_in_plane(plain), PIECE_BYTES // plain.x.dtype.size // plain.axes[1].stride
+    sums, small = conv.direction == "wrw", conv.taps <= SMALL_FILTER
+    width, widest = columns_in_plane(conv), PIECE_BYTES // conv.x.dtype.size // conv.axes[1].stride
     dividing = [columns for columns in (8, 4, 2) if columns <= widest and width % columns == 0]
-    scatters = width * plain.x.dtype.size < 2 * _SECTOR_BYTES and not (sums and dividing)
+    scatters = width * conv.x.dtype.size < 2 * _SECTOR_BYTES and not (sums and dividing)
     if not (small and scatters):
         for columns in dividing[: 1 if small else 2] or [2]:
             yield Style(1, columns, ahead=3 if sums and small else 2)
@@ -79,30 +79,30 @@ def _within_planes(plain: Canonical) -> Iterator[Style]:
             yield Style(1, _STAGED_COLUMNS, staged=True, threads=threads, tiles=tiles)
 
 
-def _clear_of_unused_columns(plain: Canonical, style: Style) -> Style:
+def _clear_of_unused_columns(conv: Canonical, style: Style) -> Style:
     """Columns of x that no output uses may hold infinities, so they must not meet zeros beside dy."""
-    across = plain.axes[1]
-    if plain.direction != "wrw" or (across.output - 1) * across.stride + across.filter - across.pad >= across.size:
+    across = conv.axes[1]
+    if conv.direction != "wrw" or (across.output - 1) * across.stride + across.filter - across.pad >= across.size:
         return style
     return style._replace(columns=max(n for n in range(1, style.columns + 1) if across.output % n == 0))
 
 
-def _sized(plain: Canonical, style: Style) -> Iterator[Tiling]:
+def _sized(conv: Canonical, style: Style) -> Iterator[Tiling]:
     """With strips of each length; and in larger blocks, where that saves dw its second launch."""
     for steps in _STEPS:
-        if steps > _longest(plain, style):
+        if steps > _longest(conv, style):
             return
-        tiling = Tiling(plain, style._replace(steps=evenly(steps_in_plane(plain), steps)))
+        tiling = Tiling(conv, style._replace(steps=evenly(steps_in_plane(conv), steps)))
         yield tiling
-        if plain.direction == "wrw" and not style.staged and 1 < tiling.parts <= 4:
-            yield Tiling(plain, tiling.style._replace(threads=256 if tiling.parts == 2 else 512))
+        if conv.direction == "wrw" and not style.staged and 1 < tiling.splits <= 4:
+            yield Tiling(conv, tiling.style._replace(threads=256 if tiling.splits == 2 else 512))
 
 
-def _longest(plain: Canonical, style: Style) -> int:
+def _longest(conv: Canonical, style: Style) -> int:
     """Memory is fastest when the blocks at work are close together, which long strips prevent."""
-    memory_bound = plain.direction != "wrw" and plain.taps <= SMALL_FILTER
+    memory_bound = conv.direction != "wrw" and conv.taps <= SMALL_FILTER
     if memory_bound:
-        return 15 if is_channels_last(plain) and not style.prefetched else 8
+        return 15 if is_channels_last(conv) and not style.prefetched else 8
     return 15 if style.staged else max(_STEPS)
 
 

@@ -12,14 +12,14 @@ struct Teams {
 
 class Team {
 public:
-    u32 first_channel, channels, part;  // of the block; parts divide the images and pixels
+    u32 first_channel, channels, split;  // of the block; parts divide the images and pixels
     u32 number, member;
     bool exists;
 
     // Adjacent lanes get what is adjacent in memory.
-    DEVICE Team(Teams teams, const Shape& shape) : part(block_index()), teams(teams) {
+    DEVICE Team(Teams teams, const Shape& shape) : split(block_index()), teams(teams) {
         const u32 chunk = teams.count.value * CHANNELS;
-        first_channel = teams.chunks.take_from(part) * chunk;
+        first_channel = teams.chunks.take_from(split) * chunk;
         channels = least(chunk, shape.channels - first_channel);
         if constexpr (CHANNELS_LAST) member = thread_index(), number = teams.count.take_from(member);
         else number = thread_index(), member = teams.size.take_from(number);
@@ -32,9 +32,9 @@ public:
     // Through shared memory, since the lanes' filters lie too far apart to be read directly. All threads must call it.
     DEVICE Filter read_filter(const TYPE* w, TYPE* shared) const {
         const Run run(u64(first_channel) * TAPS, channels * TAPS);
-        Delivery<FILTER_PIECES> delivery;
-        delivery.fetch(w, run);
-        delivery.put(shared);
+        RunLoader<FILTER_PIECES> loader;
+        loader.fetch(w, run);
+        loader.put(shared);
         barrier();
         const TYPE* own = shared + run.begin + (exists ? number : 0) * WEIGHTS;
         Filter filter;
@@ -52,7 +52,7 @@ public:
         if (exists && member == 0) EACH(i, WEIGHTS) shared[number * WEIGHTS + i] = {sums[i]};
         barrier();
         _Pragma("unroll 4") for (u32 i = thread_index(); i < channels * TAPS; i += THREADS)
-            dw.write_part(part, first_channel * TAPS + i, shared[i]);
+            dw.write_partial(split, first_channel * TAPS + i, shared[i]);
     }
 
 private:

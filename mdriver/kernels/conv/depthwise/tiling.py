@@ -39,18 +39,18 @@ class Side(NamedTuple):
         return min(self.height, (steps - 1) * self.rows + self.reach)
 
 
-def is_channels_last(plain: Canonical) -> bool:
-    return plain.groups > 1 and plain.x.memory_order[-1] == 1
+def is_channels_last(conv: Canonical) -> bool:
+    return conv.groups > 1 and conv.x.memory_order[-1] == 1
 
 
-def steps_in_plane(plain: Canonical) -> int:
-    down = plain.axes[0]
-    return ceil_div(down.size + down.pad % down.stride, down.stride) if plain.direction == "bwd" else down.output
+def steps_in_plane(conv: Canonical) -> int:
+    down = conv.axes[0]
+    return ceil_div(down.size + down.pad % down.stride, down.stride) if conv.direction == "bwd" else down.output
 
 
-def columns_in_plane(plain: Canonical) -> int:
-    across = plain.axes[1]
-    return ceil_div(across.size, across.stride) if plain.direction == "bwd" else across.output
+def columns_in_plane(conv: Canonical) -> int:
+    across = conv.axes[1]
+    return ceil_div(across.size, across.stride) if conv.direction == "bwd" else across.output
 
 
 def evenly(count: int, most: int) -> int:
@@ -60,27 +60,27 @@ def evenly(count: int, most: int) -> int:
 
 @dataclass(frozen=True)
 class Tiling:
-    plain: Canonical
+    conv: Canonical
     style: Style
 
     @property
     def stages(self) -> int:
-        return ceil_div(self.plain.axes[0].filter, self.plain.axes[0].stride)
+        return ceil_div(self.conv.axes[0].filter, self.conv.axes[0].stride)
 
     @property
     def skips(self) -> bool:
-        return self.plain.taps > SMALL_FILTER
+        return self.conv.taps > SMALL_FILTER
 
     @property
     def weights(self) -> int:
-        return self.style.channels * self.plain.taps
+        return self.style.channels * self.conv.taps
 
     @cached_property
     def sides(self) -> tuple[Side, Side]:
-        (down, across), columns = self.plain.axes, self.style.columns
+        (down, across), columns = self.conv.axes, self.style.columns
         x = Side(down.size, across.size, -down.pad, down.stride, columns * across.stride, down.filter)
         y = Side(down.output, across.output, 0, 1, columns, 1)
-        if self.plain.direction != "bwd":
+        if self.conv.direction != "bwd":
             return x, y
         dy = y._replace(top=down.pad // down.stride - (self.stages - 1), reach=self.stages)
         return dy, x._replace(top=-(down.pad % down.stride), reach=down.stride)
@@ -88,8 +88,8 @@ class Tiling:
     @cached_property
     def window(self) -> int:
         """Elements of `in` that a step reads."""
-        side, across = self.sides[0], self.plain.axes[1]
-        more = (across.filter - 1) // across.stride if self.plain.direction == "bwd" else across.filter - across.stride
+        side, across = self.sides[0], self.conv.axes[1]
+        more = (across.filter - 1) // across.stride if self.conv.direction == "bwd" else across.filter - across.stride
         return side.rows * (side.columns + more) * self.style.channels
 
     @cached_property
@@ -103,18 +103,18 @@ class Tiling:
         return round_up(self.style.steps + self.stages - 1, self.style.ahead)
 
     def pack(self, side: Side) -> int:
-        if is_channels_last(self.plain):
+        if is_channels_last(self.conv):
             return self.style.channels
-        sizes = side.width | side.columns | PIECE_BYTES // self.plain.x.dtype.size
+        sizes = side.width | side.columns | PIECE_BYTES // self.conv.x.dtype.size
         return sizes & -sizes  # the largest power of two that divides them all
 
     @cached_property
     def strips(self) -> int:
-        return ceil_div(columns_in_plane(self.plain), self.style.columns)
+        return ceil_div(columns_in_plane(self.conv), self.style.columns)
 
     @cached_property
     def bands(self) -> int:
-        return ceil_div(steps_in_plane(self.plain), self.style.steps)
+        return ceil_div(steps_in_plane(self.conv), self.style.steps)
 
     @cached_property
     def bands_in_tile(self) -> int:
@@ -132,22 +132,22 @@ class Tiling:
     def teams(self) -> int:
         if not self.style.staged:
             return self.style.teams
-        return 1 if self.tiles_in_plane > 1 else evenly(self.plain.groups, self.style.threads // self.team_size)
+        return 1 if self.tiles_in_plane > 1 else evenly(self.conv.groups, self.style.threads // self.team_size)
 
     @property
     def chunks(self) -> int:
-        return ceil_div(self.plain.groups, self.teams * self.style.channels)
+        return ceil_div(self.conv.groups, self.teams * self.style.channels)
 
     @cached_property
-    def parts(self) -> int:
-        images = self.plain.x.shape[0]
+    def splits(self) -> int:
+        images = self.conv.x.shape[0]
         if self.style.staged:
             return ceil_div(images * self.tiles_in_plane, self.style.tiles)
         return ceil_div(images * self.bands * self.strips, self.team_size)
 
     @property
     def blocks(self) -> int:
-        return self.chunks * self.parts
+        return self.chunks * self.splits
 
     def tile_pieces(self, side: Side) -> int:
         rows = (self.teams - 1) * side.height + side.rows_for(self.bands_in_tile * self.style.steps)
@@ -155,7 +155,7 @@ class Tiling:
 
     @property
     def filter_pieces(self) -> int:
-        return 0 if self.plain.direction == "wrw" else self._pieces(self.teams * self.weights)
+        return 0 if self.conv.direction == "wrw" else self._pieces(self.teams * self.weights)
 
     def per_thread(self, pieces: int) -> int:
         """Rounded up to an even number, so that more shapes share their code."""
@@ -164,10 +164,10 @@ class Tiling:
     @property
     def shared_bytes(self) -> int:
         tile_in, tile_out = map(self.tile_pieces, self.sides)
-        sums = ceil_div(self.weights, 4) * self.style.threads if self.plain.direction == "wrw" else 0
+        sums = ceil_div(self.weights, 4) * self.style.threads if self.conv.direction == "wrw" else 0
         return PIECE_BYTES * max(sums, tile_in + max(tile_out, self.filter_pieces))
 
     def _pieces(self, elements: int) -> int:
         """That a run may touch."""
-        piece = PIECE_BYTES // self.plain.x.dtype.size
+        piece = PIECE_BYTES // self.conv.x.dtype.size
         return ceil_div(elements + piece - 1, piece)

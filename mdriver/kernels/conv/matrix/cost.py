@@ -3,24 +3,26 @@
 from mdriver.base.integers import ceil_div
 from mdriver.kernels.conv.matrix.product import Matrix, Product, Window
 from mdriver.kernels.conv.matrix.tiling import Tiling
-from mdriver.kernels.lib.tiles.tile import Rates, overlapped
+from mdriver.kernels.lib.tiles.tile import CostModel, overlapped
 from mdriver.runtime.device import DeviceInfo
 
 _FIRST_LAUNCH_NS, _FURTHER_LAUNCH_NS = 3000, 1500
 _MEMORY_BYTES_PER_NS = 23  # for each compute unit
 
 
-def estimate_ms(tiling: Tiling, rates: Rates, device: DeviceInfo) -> float:
+def estimate_ms(tiling: Tiling, costs: CostModel, device: DeviceInfo) -> float:
     product, memory_rate = tiling.product, _MEMORY_BYTES_PER_NS * device.compute_units
-    total = _FIRST_LAUNCH_NS + overlapped(_busy_ns(tiling, rates, device), _bytes_moved(product) / memory_rate)
-    if tiling.parts > 1:
-        total += _FURTHER_LAUNCH_NS + rates.part_byte * 4 * tiling.parts * product.result.count / device.compute_units
+    total = _FIRST_LAUNCH_NS + overlapped(_busy_ns(tiling, costs, device), _bytes_moved(product) / memory_rate)
+    if tiling.splits > 1:
+        total += (
+            _FURTHER_LAUNCH_NS + costs.partial_byte * 4 * tiling.splits * product.result.count / device.compute_units
+        )
     for packed in product.packed:
         total += _FURTHER_LAUNCH_NS + (packed.tensor.size + packed.count * packed.tensor.dtype.size) / memory_rate
     return total / 1e6
 
 
-def _busy_ns(tiling: Tiling, rates: Rates, device: DeviceInfo) -> float:
+def _busy_ns(tiling: Tiling, costs: CostModel, device: DeviceInfo) -> float:
     """Of the compute unit with the most tiles. Its resident blocks cover for each other's waits."""
     product, tile = tiling.product, tiling.tile
     tiles = ceil_div(tiling.tiles, device.compute_units)
@@ -28,13 +30,13 @@ def _busy_ns(tiling: Tiling, rates: Rates, device: DeviceInfo) -> float:
 
     def line_ns(operand: Matrix | Window, sharers: int) -> float:
         ragged = isinstance(operand, Window) and tiling.is_ragged(operand)
-        return rates.line + rates.own_line / sharers + rates.ragged_line * ragged
+        return costs.line + costs.own_line / sharers + costs.ragged_line * ragged
 
     b_sharers = tiling.row_tiles * (tiling.column_tiles if product.taps_in_columns else 1)
     copying = tile.rows * line_ns(product.a, tiling.column_tiles) + tile.columns * line_ns(product.b, b_sharers)
-    step = overlapped(rates.sum_step * sums, copying, rates.step_latency / at_once)
-    steps = tiling.part_steps * product.term_slabs / max(1, product.longest_phase)
-    ending = product.phases * (rates.sum_written * sums + rates.job_latency)
+    step = overlapped(costs.sum_step * sums, copying, costs.step_latency / at_once)
+    steps = tiling.split_steps * product.term_slabs / max(1, product.longest_phase)
+    ending = product.phases * (costs.sum_written * sums + costs.tile_latency)
     return tiles * steps * step + ceil_div(tiles, at_once) * ending
 
 

@@ -1,32 +1,32 @@
 // From a wave's sums to the result.
 #pragma once
 
-#include "../../lib/tiles/passage.h"
+#include "../../lib/tiles/epilogue.h"
 #include "product.h"
 
 // What passes through shared memory, and how many of them a lane writes at once.
-using Passing = Choose<ENDING == FINISHED, RESULT_T, Sum>;
+using Staged = Choose<OUTPUT_MODE == FINISHED, RESULT_T, Sum>;
 constexpr u32 RUN =
-    INTO_PLANES && PLANE_RUN * sizeof(Passing) < CHUNK_BYTES ? PLANE_RUN : CHUNK_BYTES / sizeof(Passing);
-using Run = Vector<Passing, RUN>;
+    INTO_PLANES && PLANE_RUN * sizeof(Staged) < CHUNK_BYTES ? PLANE_RUN : CHUNK_BYTES / sizeof(Staged);
+using Run = Vector<Staged, RUN>;
 
-DEVICE void write_run(const Result& result, u32 part, Offset offset, Run run) {
-#if ENDING == FINISHED
+DEVICE void write_run(const Result& result, u32 split, Offset offset, Run run) {
+#if OUTPUT_MODE == FINISHED
     run.store_global(result.tensor + offset);
-#elif ENDING == BLENDED
+#elif OUTPUT_MODE == BLENDED
     result.write(offset, run);
 #else
-    run.store_global(result.parts + part * result.count + offset);
+    run.store_global(result.partials + split * result.count + offset);
 #endif
 }
 
 // The wave's sums begin at that row and column of the job's tile, and lie ROW_PITCH rows below each other.
 template <u32 ROW_PITCH, u32 DOWN, u32 ACROSS>
-DEVICE void write_sums(const SumTile<Sum> (&sums)[DOWN][ACROSS], Spot corner, const Job& job, const Result& result,
-                       WaveRows& own) {
-    hand_out<Passing, RUN, ROW_PITCH>(
+DEVICE void write_sums(const Accumulator<Sum> (&sums)[DOWN][ACROSS], Coord corner, const WorkTile& work,
+                       const Result& result, EpilogueBuffer& own) {
+    write_tile<Staged, RUN, ROW_PITCH>(
         sums, own,
-        [&](u32 row) { return job.target_of_row(corner.line + row); },
-        [&](u32 column) { return job.target_of_column(corner.along + column); },
-        [&](Target row, Target column, Run run) { write_run(result, job.part, row.offset + column.offset, run); });
+        [&](u32 row) { return work.target_of_row(corner.line + row); },
+        [&](u32 column) { return work.target_of_column(corner.along + column); },
+        [&](Target row, Target column, Run run) { write_run(result, work.split, row.offset + column.offset, run); });
 }

@@ -12,7 +12,7 @@ from mdriver.kernels.conv.matrix.solver import MatrixSolver
 from mdriver.kernels.conv.matrix.tiling import Tiling
 from mdriver.kernels.lib.tiles import hopper
 from mdriver.kernels.lib.tiles.hopper import BOX
-from mdriver.kernels.lib.tiles.tile import Rates, Tile
+from mdriver.kernels.lib.tiles.tile import CostModel, Tile
 from mdriver.kernels.lib.workspace import Address
 from mdriver.ops.conv.problem import Conv
 from mdriver.runtime.device import DeviceInfo
@@ -40,10 +40,10 @@ class Hopper(MatrixSolver):
             return isinstance(product.b, Matrix) and product.columns <= tile.columns < BOX
 
         # Along its lines b comes in whole boxes. A tile may use part of one only if it needs no more.
-        return [t for t in hopper.TILES if product.b.along_terms or t.columns % BOX == 0 or is_narrow(t)]
+        return [t for t in hopper.TILES if product.b.k_major or t.columns % BOX == 0 or is_narrow(t)]
 
-    def rates(self, device: DeviceInfo) -> Rates:
-        return hopper.RATES
+    def cost_model(self, device: DeviceInfo) -> CostModel:
+        return hopper.COST_MODEL
 
     def launch(
         self, tiling: Tiling, device: DeviceInfo, addresses: Mapping[str, Address], result: Argument, **constants: Any
@@ -75,12 +75,12 @@ def _tensor_map(
 ) -> Any:
     from mdriver.runtime import tensor_map
 
-    box_rows = tile_lines if operand.along_terms else BOX
+    box_rows = tile_lines if operand.k_major else BOX
     if isinstance(operand, Window):
         lengths = [product.groups * operand.group_stride, *operand.size[::-1], operand.images]
         walk = (operand.corner[::-1], _upper_corner(operand, product)[::-1]), operand.stride[::-1]
         return tensor_map.of_pixels(address(buffers), lengths, operand.strides[::-1], (BOX, box_rows), *walk)
-    inner, outer = (product.depth, lines) if operand.along_terms else (lines, product.depth)
+    inner, outer = (product.depth, lines) if operand.k_major else (lines, product.depth)
     lengths = [
         round_up(inner, BOX) if operand.filled else inner,
         product.term_slabs,

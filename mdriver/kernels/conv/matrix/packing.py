@@ -124,7 +124,7 @@ class Packed:
         tensor, run = self.tensor, self._run
         runs, chunks = self.count // self.channels.total // run, self.channels.total * tensor.dtype.size // CHUNK_BYTES
         across = min(power_of_two_from(chunks), self._across(packing))
-        turns = ceil_div(_PIXELS_OF_A_THREAD, run) if self.is_large else 1
+        iters = ceil_div(_PIXELS_OF_A_THREAD, run) if self.is_large else 1
         bands = ceil_div(chunks, across)
         sizes, widths, steps, pads = zip(*((f.size, f.width, f.step, f.pad) for f in self.folds), strict=True)
         argument = _Packing(
@@ -144,9 +144,9 @@ class Packed:
             FOLDED=self.is_folded,
             DIAGONAL=self.block_images < self.images.real,
             RUN=run,
-            TURNS=turns,
+            ITERS=iters,
         )
-        blocks = bands * ceil_div(runs, turns * THREADS // across)
+        blocks = bands * ceil_div(runs, iters * THREADS // across)
         return EarlyLaunch(code, blocks, THREADS, [tensor.name, lambda buffers: c_void_p(address(buffers)), argument])
 
 
@@ -161,34 +161,34 @@ def is_stored_as(tensor: Tensor, channels_last: bool) -> bool:
 class Form:
     """The packed problem."""
 
-    plain: Canonical
+    conv: Canonical
     folded: bool
     filled_filter: bool  # whether zeros fill each tap's channels up to whole steps
 
     @cached_property
     def _chunk(self) -> int:
-        return CHUNK_BYTES // self.plain.w.dtype.size
+        return CHUNK_BYTES // self.conv.w.dtype.size
 
     @cached_property
     def _step(self) -> int:
-        return ROW_BYTES // self.plain.w.dtype.size
+        return ROW_BYTES // self.conv.w.dtype.size
 
     @cached_property
     def merged(self) -> int:
         """Groups in one: as many as fit a step, and by choice a number whose channels need no padding."""
-        plain = self.plain
-        most = max(1, self._step // max(plain.inputs, plain.outputs))
-        counts = [count for count in range(1, most + 1) if plain.groups % count == 0]
-        return max(counts, key=lambda count: (count * math.gcd(plain.inputs, plain.outputs) % self._chunk == 0, count))
+        conv = self.conv
+        most = max(1, self._step // max(conv.inputs, conv.outputs))
+        counts = [count for count in range(1, most + 1) if conv.groups % count == 0]
+        return max(counts, key=lambda count: (count * math.gcd(conv.inputs, conv.outputs) % self._chunk == 0, count))
 
     @cached_property
     def groups(self) -> int:
-        return self.plain.groups // self.merged
+        return self.conv.groups // self.merged
 
     @cached_property
     def joins_taps(self) -> bool:
         """With no padding left, a row of taps is one run in memory: a single tap, on pixels that overlap."""
-        return self.groups == 1 and self.plain.direction != "bwd" and self.folds(self.plain.axes[-1])
+        return self.groups == 1 and self.conv.direction != "bwd" and self.folds(self.conv.axes[-1])
 
     def folds(self, axis: Axis) -> bool:
         return self.folded and (axis.dilation == 1 or axis.filter == 1)
@@ -196,7 +196,7 @@ class Form:
     def _fold_of_x(self, axis: Axis) -> Fold:
         if not self.folds(axis):
             return Fold(axis.size)
-        if self.plain.direction == "bwd":  # every element of dx is written, whether or not a tap reaches it
+        if self.conv.direction == "bwd":  # every element of dx is written, whether or not a tap reaches it
             span = axis.pad + axis.size
             return Fold(ceil_div(span, axis.stride), min(axis.stride, span), axis.stride, axis.pad)
         size = axis.output + ceil_div(axis.filter, axis.stride) - 1
@@ -209,29 +209,29 @@ class Form:
     @cached_property
     def axes(self) -> tuple[Axis, ...]:
         """Their outputs are those of y, whatever `Axis.output` would say."""
-        sizes = zip(self.plain.axes, self.x.size, strict=True)
+        sizes = zip(self.conv.axes, self.x.size, strict=True)
         return tuple(Axis(size, self._fold_of_w(axis).size) if self.folds(axis) else axis for axis, size in sizes)
 
     @cached_property
     def x(self) -> Packed:
-        folds, real = tuple(map(self._fold_of_x, self.plain.axes)), self.merged * self.plain.inputs
+        folds, real = tuple(map(self._fold_of_x, self.conv.axes)), self.merged * self.conv.inputs
         padded = round_up(real * math.prod(fold.width for fold in folds), self._chunk)
-        return self._image(self.plain.x, folds, Grouped(self.groups, real, padded))
+        return self._image(self.conv.x, folds, Grouped(self.groups, real, padded))
 
     @cached_property
     def y(self) -> Packed:
-        real, folds = self.merged * self.plain.outputs, tuple(map(Fold, self.plain.y.shape[2:]))
-        return self._image(self.plain.y, folds, Grouped(self.groups, real, round_up(real, self._chunk)))
+        real, folds = self.merged * self.conv.outputs, tuple(map(Fold, self.conv.y.shape[2:]))
+        return self._image(self.conv.y, folds, Grouped(self.groups, real, round_up(real, self._chunk)))
 
     @cached_property
     def w(self) -> Packed:
-        plain, padded = self.plain, self.x.channels.padded
-        *folds, row = map(self._fold_of_w, plain.axes)
+        conv, padded = self.conv, self.x.channels.padded
+        *folds, row = map(self._fold_of_w, conv.axes)
         if self.filled_filter and self.joins_taps:
             row = dataclasses.replace(row, size=round_up(row.size, self._step // math.gcd(self._step, padded)))
         elif self.filled_filter:
             padded = round_up(padded, self._step)
-        return Packed(plain.w, self.y.channels, (*folds, row), Grouped(1, self.x.channels.real, padded), plain.outputs)
+        return Packed(conv.w, self.y.channels, (*folds, row), Grouped(1, self.x.channels.real, padded), conv.outputs)
 
     @staticmethod
     def _image(tensor: Tensor, folds: tuple[Fold, ...], channels: Grouped) -> Packed:

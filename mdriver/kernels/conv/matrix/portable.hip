@@ -6,11 +6,11 @@
 
 KERNEL_RESIDENT(THREADS, RESIDENT) conv_matrix(OperandA a, OperandB b, Result result, GRID_CONSTANT Product product) {
     const u32 phases = PHASED ? product.phases.volume() : 1;
-    const Job job(product, block_index() / phases, block_index() % phases);
-    const Source<OperandA, A_ALONG_TERMS> rows = {a, job, job.first_row};
-    const Source<OperandB, B_ALONG_TERMS> columns = {b, job, job.first_column};
-    WaveSums sums = {};
-    multiply(rows, columns, job.steps, sums);
-    WaveEpilogue<TILE, DOWN, ACROSS>(result.epilogue, job, wave_corner(), wave_passage()).finish(sums);
-    write_sums<TILE>(sums, wave_corner(), job, result, wave_passage());
+    const WorkTile work(product, block_index() / phases, block_index() % phases);
+    const Source<OperandA, A_K_MAJOR> rows = {a, work, work.first_row};
+    const Source<OperandB, B_K_MAJOR> columns = {b, work, work.first_column};
+    WaveAccumulators sums = {};
+    multiply(rows, columns, work.steps, sums);
+    WaveEpilogue<TILE, DOWN, ACROSS>(result.epilogue, work, wave_corner(), wave_epilogue_buffer()).finish(sums);
+    write_sums<TILE>(sums, wave_corner(), work, result, wave_epilogue_buffer());
 }

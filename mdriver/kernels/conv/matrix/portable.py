@@ -8,7 +8,7 @@ from mdriver.kernels.conv.matrix.product import Product
 from mdriver.kernels.conv.matrix.solver import MatrixSolver
 from mdriver.kernels.conv.matrix.tiling import Tiling
 from mdriver.kernels.lib.tiles import portable
-from mdriver.kernels.lib.tiles.tile import Rates, Tile
+from mdriver.kernels.lib.tiles.tile import CostModel, Tile
 from mdriver.kernels.lib.workspace import Address
 from mdriver.ops.conv.problem import Conv
 from mdriver.runtime.device import DeviceInfo
@@ -25,11 +25,11 @@ class Portable(MatrixSolver):
         return super().refusal(problem, device)
 
     def tiles(self, product: Product, device: DeviceInfo) -> Sequence[Tile]:
-        tiles = portable.tiles(device, product.a.tensor.dtype.size, product.a.along_terms)
+        tiles = portable.tiles(device, product.a.tensor.dtype.size, product.a.k_major)
         return [tile for tile in tiles if 2 * Tiling(product, tile, False).stage_bytes <= device.shared_bytes]
 
-    def rates(self, device: DeviceInfo) -> Rates:
-        return portable.rates(device)
+    def cost_model(self, device: DeviceInfo) -> CostModel:
+        return portable.cost_model(device)
 
     def launch(
         self, tiling: Tiling, device: DeviceInfo, addresses: Mapping[str, Address], result: Argument, **constants: Any

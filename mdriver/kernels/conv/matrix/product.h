@@ -9,14 +9,14 @@
 
 constexpr u32 MOST_PHASES = 8;  // along an axis
 
-// The values of ENDING: what becomes of the sums.
+// The values of OUTPUT_MODE: what becomes of the sums.
 #define FINISHED 1  // rounded to the result's type
 #define BLENDED 2   // with alpha and beta
-#define IN_PARTS 3  // left for add_parts.hip
-constexpr bool SPLIT = ENDING == IN_PARTS;
+#define SPLIT_K 3  // left for add_parts.hip
+constexpr bool SPLIT = OUTPUT_MODE == SPLIT_K;
 
 // PLANE_RUN is 0 unless the columns are the pixels of planes; then so many of them are surely in one plane.
-constexpr bool TAPS_IN_COLUMNS = B_IS_WINDOW && !B_ALONG_TERMS, INTO_PLANES = PLANE_RUN > 0;
+constexpr bool TAPS_IN_COLUMNS = B_IS_WINDOW && !B_K_MAJOR, INTO_PLANES = PLANE_RUN > 0;
 
 // An operand that is stored as it stands. Either its terms or its lines are adjacent, and the others `pitch` apart.
 struct Matrix {
@@ -53,7 +53,7 @@ struct Product {
     u64 row_stride, group_stride, image_stride, strides[3];  // in the result; the last two for phases or planes
     u32 rows, columns, column_slabs, depth;                  // columns and depth are those of a slab
     u32 tiles;
-    Divisor parts, column_tiles, row_tiles, groups, plane;
+    Divisor splits, column_tiles, row_tiles, groups, plane;
     Divisor slab_terms, slab_columns;  // with their filling
     Grid pixels, phases;
     Point result_size, filter, tap_step, shift_step;
@@ -74,17 +74,17 @@ struct Target {
 };
 
 // What a block does at one time: a tile of one group and phase, over one part of the terms.
-class Job {
+class WorkTile {
 public:
     const Product& product;
-    u32 first_column, first_row, group, part, first_step, steps;
+    u32 first_column, first_row, group, split, first_step, steps;
 
     // Neighbouring tiles share their pixels, which so come from memory only once.
-    DEVICE Job(const Product& product, u32 tile, u32 phase_index) : product(product) {
+    DEVICE WorkTile(const Product& product, u32 tile, u32 phase_index) : product(product) {
         if constexpr (INTO_PLANES) first_row = product.row_tiles.take_from(tile) * TILE_ROWS;
         first_column = product.column_tiles.take_from(tile) * TILE_COLUMNS;
         if constexpr (!INTO_PLANES) first_row = product.row_tiles.take_from(tile) * TILE_ROWS;
-        group = product.groups.take_from(tile), part = SPLIT ? tile : 0;
+        group = product.groups.take_from(tile), split = SPLIT ? tile : 0;
         if constexpr (PHASED) phase = product.phases.take_from(phase_index);
         EACH_REAL_AXIS(axis) {
             const TapRun& run = product.taps[axis][phase[axis]];
@@ -92,9 +92,9 @@ public:
         }
         terms = (TAPS_IN_COLUMNS ? 1 : tap_count.volume()) * product.slab_terms.value;
         const u32 all_steps = (terms + STEP - 1) / STEP;
-        const u32 part_steps = SPLIT ? product.parts.quotient(all_steps + product.parts.value - 1) : all_steps;
-        first_step = at_most(all_steps, part * part_steps);
-        steps = at_most(all_steps - first_step, part_steps);
+        const u32 split_steps = SPLIT ? product.splits.quotient(all_steps + product.splits.value - 1) : all_steps;
+        first_step = at_most(all_steps, split * split_steps);
+        steps = at_most(all_steps - first_step, split_steps);
     }
 
     // That term of that one of the job's steps. Those of a step beyond the last do not exist.
@@ -148,10 +148,10 @@ private:
 
     DEVICE InSlab in_slab(Divisor slab_length, u32 number) const {
         InSlab place = {0, {}, slab_length.take_from(number)};
-        const Point turn = tap_count.take_from(number);
+        const Point nth = tap_count.take_from(number);
         EACH_REAL_AXIS(axis) {
-            place.tap = place.tap * product.filter[axis] + first_tap[axis] + turn[axis] * product.tap_step[axis];
-            place.shift[axis] = first_shift[axis] + turn[axis] * product.shift_step[axis];
+            place.tap = place.tap * product.filter[axis] + first_tap[axis] + nth[axis] * product.tap_step[axis];
+            place.shift[axis] = first_shift[axis] + nth[axis] * product.shift_step[axis];
         }
         return place;
     }

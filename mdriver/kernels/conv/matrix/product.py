@@ -34,7 +34,7 @@ _THIN = 32  # channels up to which folding may pay
 @dataclass(frozen=True)
 class Matrix:
     tensor: Tensor
-    along_terms: bool
+    k_major: bool
     pitch: int
     slab_stride: int = 0
     group_stride: int = 0
@@ -44,7 +44,7 @@ class Matrix:
 @dataclass(frozen=True)
 class Window:
     tensor: Tensor
-    along_terms: bool
+    k_major: bool
     images: int
     size: tuple[int, ...]
     strides: tuple[int, ...]  # of an image, and then of each spatial axis
@@ -93,7 +93,7 @@ class Product:
 
     @property
     def taps_in_columns(self) -> bool:
-        return isinstance(self.b, Window) and not self.b.along_terms
+        return isinstance(self.b, Window) and not self.b.k_major
 
     @property
     def slabs(self) -> int:
@@ -118,26 +118,26 @@ class Product:
         return math.prod(len(axis.runs) for axis in self.taps)
 
 
-def products(plain: Canonical, whole_steps: bool) -> Iterator[Product]:
+def products(conv: Canonical, whole_steps: bool) -> Iterator[Product]:
     """The ways that may be the fastest, for a kernel that copies whole steps or else chunks."""
-    direction = {"fwd": _forward, "bwd": _data_gradient, "wrw": _weight_gradient}[plain.direction]
+    direction = {"fwd": _forward, "bwd": _data_gradient, "wrw": _weight_gradient}[conv.direction]
     # Every tile reads the filter. Rows of it that are not whole cache lines make them queue at the L2 cache.
-    filled = whole_steps and plain.direction != "wrw" and plain.pixels >= _MANY_PIXELS
-    unfolded, folded = (Form(plain, folded, filled) for folded in (False, True))
+    filled = whole_steps and conv.direction != "wrw" and conv.pixels >= _MANY_PIXELS
+    unfolded, folded = (Form(conv, folded, filled) for folded in (False, True))
     if _is_planar(unfolded):
         yield _planar(unfolded)
     forms = [unfolded]
-    thin = plain.groups == 1 and plain.inputs <= _THIN and plain.taps > 1
+    thin = conv.groups == 1 and conv.inputs <= _THIN and conv.taps > 1
     skips_pixels = (
-        plain.direction != "bwd" and not unfolded.x.is_as_stored and any(a.filter < a.stride for a in plain.axes)
+        conv.direction != "bwd" and not unfolded.x.is_as_stored and any(a.filter < a.stride for a in conv.axes)
     )
     changes_anything = folded.x.is_folded or folded.joins_taps
     if changes_anything and (thin or skips_pixels or not _has_short_strides(unfolded)):
         forms.append(folded)
     for form in filter(_has_short_strides, forms):
         yield (product := direction(form))
-        if plain.direction != "wrw" and not _is_planar(unfolded):
-            yield from _into_planes(product, form.y if plain.direction == "fwd" else form.x)
+        if conv.direction != "wrw" and not _is_planar(unfolded):
+            yield from _into_planes(product, form.y if conv.direction == "fwd" else form.x)
 
 
 def _has_short_strides(form: Form) -> bool:
@@ -156,42 +156,42 @@ def _is_pointwise(form: Form) -> bool:
     return form.x.size == form.y.size and all((a.filter, a.stride, a.pad) == (1, 1, 0) for a in form.axes)
 
 
-def _as_matrix(image: Packed, along_terms: bool) -> Matrix:
-    return Matrix(image.tensor, along_terms, image.channels.total, group_stride=image.channels.padded)
+def _as_matrix(image: Packed, k_major: bool) -> Matrix:
+    return Matrix(image.tensor, k_major, image.channels.total, group_stride=image.channels.padded)
 
 
-def _filter(form: Form, along_terms: bool) -> Matrix:
+def _filter(form: Form, k_major: bool) -> Matrix:
     w, tap_stride = form.w, form.w.strides[-2 if form.joins_taps else -1]
     group_stride = w.images.padded * w.strides[0] if form.groups > 1 else 0
-    return Matrix(w.tensor, along_terms, w.strides[0], tap_stride, group_stride, form.filled_filter)
+    return Matrix(w.tensor, k_major, w.strides[0], tap_stride, group_stride, form.filled_filter)
 
 
-def _seen_by_filter(form: Form, along_terms: bool) -> tuple[Matrix | Window, tuple[Taps, ...], int]:
+def _seen_by_filter(form: Form, k_major: bool) -> tuple[Matrix | Window, tuple[Taps, ...], int]:
     """x, with the filter's taps and the channels of each."""
     x, axes = form.x, form.axes
     size, taps, channels = list(x.size), [axis.filter for axis in axes], x.channels.padded
     if form.joins_taps:
         size[-1], taps[-1], channels = form.y.size[-1], 1, channels * taps[-1]
     corner, stride = tuple(-axis.pad for axis in axes), tuple(axis.stride for axis in axes)
-    window = Window(x.tensor, along_terms, x.images.total, tuple(size), x.strides, channels, corner, stride)
-    operand = _as_matrix(x, along_terms) if _is_pointwise(form) else window
+    window = Window(x.tensor, k_major, x.images.total, tuple(size), x.strides, channels, corner, stride)
+    operand = _as_matrix(x, k_major) if _is_pointwise(form) else window
     return operand, _all_taps(taps, [axis.dilation for axis in axes]), channels
 
 
 def _forward(form: Form) -> Product:
     x, w, y = form.x, form.w, form.y
-    (a, taps, inputs), outputs = _seen_by_filter(form, along_terms=True), y.channels.padded
-    b = _filter(form, along_terms=True)
-    shape = form.plain.pixels, outputs, inputs, form.groups, taps, y.size
+    (a, taps, inputs), outputs = _seen_by_filter(form, k_major=True), y.channels.padded
+    b = _filter(form, k_major=True)
+    shape = form.conv.pixels, outputs, inputs, form.groups, taps, y.size
     return Product(_name(form), a, b, *shape, y.tensor, y.channels.total, outputs, _to_move(w, x, y))
 
 
 def _weight_gradient(form: Form) -> Product:
     x, w, y = form.x, form.w, form.y
-    (b, taps, inputs), outputs = _seen_by_filter(form, along_terms=False), y.channels.padded
-    shape = outputs, inputs, form.plain.pixels, form.groups, taps, y.size
+    (b, taps, inputs), outputs = _seen_by_filter(form, k_major=False), y.channels.padded
+    shape = outputs, inputs, form.conv.pixels, form.groups, taps, y.size
     result = w.tensor, w.strides[0], outputs * w.strides[0]
-    return Product(_name(form), _as_matrix(y, along_terms=False), b, *shape, *result, _to_move(w, x, y))
+    return Product(_name(form), _as_matrix(y, k_major=False), b, *shape, *result, _to_move(w, x, y))
 
 
 def _phases(axis: Axis) -> tuple[Taps, int]:
@@ -213,8 +213,8 @@ def _data_gradient(form: Form) -> Product:
     taps, corner = zip(*map(_phases, form.axes), strict=True)
     pixels = tuple(ceil_div(axis.size, axis.stride) for axis in form.axes)
     window = Window(y.tensor, True, images, y.size, y.strides, outputs, corner, (1,) * len(pixels))
-    a = _as_matrix(y, along_terms=True) if _is_pointwise(form) else window
-    b = _filter(form, along_terms=False)
+    a = _as_matrix(y, k_major=True) if _is_pointwise(form) else window
+    b = _filter(form, k_major=False)
     shape = images * math.prod(pixels), inputs, outputs, form.groups, taps, pixels
     return Product(_name(form), a, b, *shape, x.tensor, x.channels.total, inputs, _to_move(w, x, y), x)
 
@@ -223,7 +223,7 @@ def _into_planes(product: Product, result: Packed) -> Iterator[Product]:
     """If it can be done."""
     channels, plane = result.channels, math.prod(result.size)
     as_stored = is_stored_as(result.tensor, channels_last=False) and not (result.is_folded or result.is_as_stored)
-    padding_is_unused = channels.real == channels.padded or (channels.groups == 1 and product.b.along_terms)
+    padding_is_unused = channels.real == channels.padded or (channels.groups == 1 and product.b.k_major)
     if as_stored and padding_is_unused and product.phases == 1 and product.pixels == result.size and plane % 4 == 0:
         yield dataclasses.replace(
             product,
@@ -244,22 +244,22 @@ def _name(form: Form) -> str:
 
 
 def _is_planar(form: Form) -> bool:
-    plain, chunk = form.plain, CHUNK_BYTES // form.plain.w.dtype.size
-    stored = all(is_stored_as(tensor, channels_last=False) for tensor in (plain.x, plain.y))
-    whole_chunks = math.gcd(math.prod(form.x.size), plain.inputs) % chunk == 0
-    return stored and whole_chunks and plain.groups == 1 and _is_pointwise(form)
+    conv, chunk = form.conv, CHUNK_BYTES // form.conv.w.dtype.size
+    stored = all(is_stored_as(tensor, channels_last=False) for tensor in (conv.x, conv.y))
+    whole_chunks = math.gcd(math.prod(form.x.size), conv.inputs) % chunk == 0
+    return stored and whole_chunks and conv.groups == 1 and _is_pointwise(form)
 
 
 def _planar(form: Form) -> Product:
-    plain, w, size = form.plain, form.w, form.x.size
-    images, plane, ones = plain.x.shape[0], math.prod(size), (1,) * len(size)
-    if plain.direction == "wrw":
-        a, b = (Matrix(image, True, plane, slab_stride=image.shape[1] * plane) for image in (plain.y, plain.x))
+    conv, w, size = form.conv, form.w, form.x.size
+    images, plane, ones = conv.x.shape[0], math.prod(size), (1,) * len(size)
+    if conv.direction == "wrw":
+        a, b = (Matrix(image, True, plane, slab_stride=image.shape[1] * plane) for image in (conv.y, conv.x))
         taps = _all_taps((*ones[1:], images), ones)
-        shape = plain.outputs, plain.inputs, plane, 1, taps, size
+        shape = conv.outputs, conv.inputs, plane, 1, taps, size
         return Product("planar", a, b, *shape, w.tensor, w.strides[0], 0, _to_move(w))
-    source, result = (plain.x, plain.y) if plain.direction == "fwd" else (plain.y, plain.x)
-    a = _filter(form, along_terms=plain.direction == "fwd")
+    source, result = (conv.x, conv.y) if conv.direction == "fwd" else (conv.y, conv.x)
+    a = _filter(form, k_major=conv.direction == "fwd")
     b = Matrix(source, False, plane, group_stride=source.shape[1] * plane)
     shape = result.shape[1], plane, source.shape[1], images, _all_taps(ones, ones), size
     return Product("planar", a, b, *shape, result, plane, result.shape[1] * plane, _to_move(w))

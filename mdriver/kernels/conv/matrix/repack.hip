@@ -1,5 +1,5 @@
 // Moves a tensor into the packed form that packing.py describes, or back. A thread has one chunk of packed channels
-// in TURNS runs of RUN pixels. Where a channel's run is adjacent in the tensor, both sides move whole vectors, and the
+// in ITERS runs of RUN pixels. Where a channel's run is adjacent in the tensor, both sides move whole vectors, and the
 // transposition happens in registers.
 #include "../grid.h"
 
@@ -72,48 +72,48 @@ KERNEL(THREADS) conv_repack(ELEMENT* tensor, ELEMENT* packed, Packing p) {
     u32 block = block_index();
     const u32 chunk = p.bands.take_from(block) << p.across_bits | (thread_index() & ((1 << p.across_bits) - 1));
     const u32 runs_at_once = THREADS >> p.across_bits;
-    const u32 first_run = block * TURNS * runs_at_once + (thread_index() >> p.across_bits);
+    const u32 first_run = block * ITERS * runs_at_once + (thread_index() >> p.across_bits);
     Source channels[CHUNK];
     UNROLL for (u32 i = 0; i < CHUNK; ++i) channels[i] = source_of_channel(p, chunk * CHUNK + i);
 
-    const auto is_own = [&](u32 turn) { return chunk < p.chunks && first_run + turn * runs_at_once < p.runs; };
+    const auto is_own = [&](u32 iter) { return chunk < p.chunks && first_run + iter * runs_at_once < p.runs; };
     // Calls visit(turn, channel, the run's address in the tensor) for the runs that the tensor has.
     const auto for_each_run = [&](auto visit) {
-        UNROLL for (u32 turn = 0; turn < TURNS; ++turn) {
-            Source pixel = source_of_pixel(p, (first_run + turn * runs_at_once) * RUN);
-            pixel.offset = per_lane(pixel.offset), pixel.exists &= is_own(turn);
+        UNROLL for (u32 iter = 0; iter < ITERS; ++iter) {
+            Source pixel = source_of_pixel(p, (first_run + iter * runs_at_once) * RUN);
+            pixel.offset = per_lane(pixel.offset), pixel.exists &= is_own(iter);
             UNROLL for (u32 i = 0; i < CHUNK; ++i)
                 if (const Source element = element_at(p.tensor, pixel, channels[i]); element.exists)
-                    visit(turn, i, tensor + element.offset);
+                    visit(iter, i, tensor + element.offset);
         }
     };
     // Calls visit(turn, pixel, the chunk's address in the packed form).
     const auto for_each_chunk = [&](auto visit) {
-        UNROLL for (u32 turn = 0; turn < TURNS; ++turn)
-            if (is_own(turn))
+        UNROLL for (u32 iter = 0; iter < ITERS; ++iter)
+            if (is_own(iter))
                 UNROLL for (u32 j = 0; j < RUN; ++j)
-                    visit(turn, j,
-                          packed + (Offset((first_run + turn * runs_at_once) * RUN + j) * p.chunks + chunk) * CHUNK);
+                    visit(iter, j,
+                          packed + (Offset((first_run + iter * runs_at_once) * RUN + j) * p.chunks + chunk) * CHUNK);
     };
 
     allow_next_launch();
 #if PACKING
-    Run runs[TURNS][CHUNK] = {};
-    for_each_run([&](u32 turn, u32 i, const ELEMENT* address) { runs[turn][i] = Run::load(address); });
-    for_each_chunk([&](u32 turn, u32 j, ELEMENT* address) {
+    Run runs[ITERS][CHUNK] = {};
+    for_each_run([&](u32 iter, u32 i, const ELEMENT* address) { runs[iter][i] = Run::load(address); });
+    for_each_chunk([&](u32 iter, u32 j, ELEMENT* address) {
         PackedChunk chunk;
-        UNROLL for (u32 i = 0; i < CHUNK; ++i) chunk.of[i] = runs[turn][i].of[j];
+        UNROLL for (u32 i = 0; i < CHUNK; ++i) chunk.of[i] = runs[iter][i].of[j];
         chunk.store_global(address);
     });
     // Packing needs nothing of the launch before, but the next one takes this one's end for the end of both.
     if (block_index() == 0) await_previous_launch();
 #else
     await_previous_launch();
-    PackedChunk chunks[TURNS][RUN] = {};
-    for_each_chunk([&](u32 turn, u32 j, const ELEMENT* address) { chunks[turn][j] = PackedChunk::load(address); });
-    for_each_run([&](u32 turn, u32 i, ELEMENT* address) {
+    PackedChunk chunks[ITERS][RUN] = {};
+    for_each_chunk([&](u32 iter, u32 j, const ELEMENT* address) { chunks[iter][j] = PackedChunk::load(address); });
+    for_each_run([&](u32 iter, u32 i, ELEMENT* address) {
         Run run;
-        UNROLL for (u32 j = 0; j < RUN; ++j) run.of[j] = chunks[turn][j].of[i];
+        UNROLL for (u32 j = 0; j < RUN; ++j) run.of[j] = chunks[iter][j].of[i];
         run.store_global(address);
     });
 #endif

@@ -14,13 +14,14 @@ from mdriver.kernels.conv.matrix.product import MOST_STRIDE, Product, products
 from mdriver.kernels.conv.matrix.tiling import Tiling
 from mdriver.kernels.conv.solver import Algorithm, ConvSolver
 from mdriver.kernels.lib.divisor import DIVIDEND_LIMIT
-from mdriver.kernels.lib.tiles.tile import Rates, Tile
+from mdriver.kernels.lib.tiles.tile import CostModel, Tile
+from mdriver.kernels.lib.variant import as_variant
 from mdriver.kernels.lib.workspace import Address, Workspace, address_of
 from mdriver.ops.conv.problem import Conv
 from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import Argument, Launch, most_blocks
 
-_LONGEST_PART = 2**16  # terms; matrix units truncate, so a sum drifts with its length
+_LONGEST_SPLIT = 2**16  # terms; matrix units truncate, so a sum drifts with its length
 _FEWEST_STEPS = 4  # in a part
 _SEARCHED, _SHORTLISTED, _CLOSE = 20, 4, 1.5
 
@@ -33,7 +34,7 @@ class MatrixSolver(ConvSolver):
         """Empty if it cannot run this product."""
         raise NotImplementedError
 
-    def rates(self, device: DeviceInfo) -> Rates:
+    def cost_model(self, device: DeviceInfo) -> CostModel:
         raise NotImplementedError
 
     def launch(
@@ -46,8 +47,8 @@ class MatrixSolver(ConvSolver):
             return "it has no bias kernels"
         if not problem.matrix_type:
             return "it takes fp16, bf16, int8, and fp32 where -M 0 permits TF32, with no cast types"
-        plain = problem.plain
-        if plain.inputs == 1 < plain.groups:
+        conv = problem.plain
+        if conv.inputs == 1 < conv.groups:
             return "groups of one channel would leave the matrix units nearly idle"
         if not _ranked(self, problem.unblended, device):
             return f"it exceeds a limit: on sizes, on padding, or of {MOST_STRIDE} on a dilated filter's stride"
@@ -58,17 +59,17 @@ class MatrixSolver(ConvSolver):
 
     def shortlist(self, problem: Conv, device: DeviceInfo) -> Sequence[Plan]:
         """The estimate tells forms apart less surely than tiles, so each that comes close has a place."""
-        ranked, rates = _ranked(self, problem.unblended, device)[:_SEARCHED], self.rates(device)
-        longest = _CLOSE * estimate_ms(ranked[0], rates, device)
+        ranked, costs = _ranked(self, problem.unblended, device)[:_SEARCHED], self.cost_model(device)
+        longest = _CLOSE * estimate_ms(ranked[0], costs, device)
         best_of_form = {tiling.product.name: tiling for tiling in reversed(ranked)}.values()
-        others = (t for t in ranked[_SHORTLISTED:] if t in best_of_form and estimate_ms(t, rates, device) < longest)
+        others = (t for t in ranked[_SHORTLISTED:] if t in best_of_form and estimate_ms(t, costs, device) < longest)
         return [self._plan(problem, device, tiling) for tiling in (*ranked[:_SHORTLISTED], *others)]
 
     def plans(self, problem: Conv, device: DeviceInfo) -> Sequence[Plan]:
         return self._first(_SEARCHED, problem, device)
 
     def estimate_ms(self, problem: Conv, device: DeviceInfo) -> float:
-        return estimate_ms(_ranked(self, problem.unblended, device)[0], self.rates(device), device)
+        return estimate_ms(_ranked(self, problem.unblended, device)[0], self.cost_model(device), device)
 
     def _first(self, count: int, problem: Conv, device: DeviceInfo) -> list[Plan]:
         return [self._plan(problem, device, tiling) for tiling in _ranked(self, problem.unblended, device)[:count]]
@@ -88,28 +89,28 @@ class MatrixSolver(ConvSolver):
                 unpack = packed.launch(addresses[name], packing=False)
                 after.append(_not_early(unpack) if packed.is_large else unpack)
 
-        target = launches.Destination(problem, addresses[result.name], stored, tiling.parts, workspace, groups)
+        target = launches.Destination(problem, addresses[result.name], stored, tiling.splits, workspace, groups)
         constants = {
             "TYPE": problem.matrix_type,
             "RESULT_T": result.dtype.name,
             "WIDE": is_wide(counts.values()),
-            "ENDING": "IN_PARTS" if tiling.parts > 1 else "BLENDED" if problem.blends else "FINISHED",
+            "OUTPUT_MODE": "SPLIT_K" if tiling.splits > 1 else "BLENDED" if problem.blends else "FINISHED",
             **target.constants,
         }
         main = self.launch(tiling, device, addresses, target, **constants, **tiling.constants())
         # Moving a large tensor is slower where it overlaps the product.
         if any(packed.is_large and packed.tensor != result for packed in product.packed):
             main = _not_early(main)
-        every = [*target.folding(device), *before, main, *target.adding_parts(device), *after]
-        chain = min(problem.terms, tiling.part_steps * tiling.step + tiling.parts)
+        every = [*target.fold_launches(device), *before, main, *target.split_k_launches(device), *after]
+        chain = min(problem.terms, tiling.split_steps * tiling.step + tiling.splits)
         variant = {
             "form": product.name,
             "tile": tiling.tile.name,
-            "parts": tiling.parts,
+            "splits": tiling.splits,
             "tf32": problem.tf32,
         }
         # What comes before the plan is not ours, and may write what the first launch reads.
-        return Plan([_not_early(every[0]), *every[1:]], workspace.size, chain, variant)
+        return Plan([_not_early(every[0]), *every[1:]], workspace.size, chain, as_variant(variant))
 
 
 def _not_early(launch: Launch) -> Launch:
@@ -123,11 +124,11 @@ def _ranked(solver: MatrixSolver, problem: Conv, device: DeviceInfo) -> list[Til
         tiling
         for product in filter(_can_be_counted, products(problem.plain, solver.whole_steps))
         for tile in solver.tiles(product, device)
-        for tiling in _splits(Tiling(product, tile, solver.whole_steps), device)
+        for tiling in _split_choices(Tiling(product, tile, solver.whole_steps), device)
         if tiling.tiles * product.phases <= most_blocks(launches.THREADS)
     )
-    rates = solver.rates(device)
-    return sorted(tilings, key=lambda tiling: estimate_ms(tiling, rates, device))
+    costs = solver.cost_model(device)
+    return sorted(tilings, key=lambda tiling: estimate_ms(tiling, costs, device))
 
 
 def _can_be_counted(product: Product) -> bool:
@@ -138,11 +139,11 @@ def _can_be_counted(product: Product) -> bool:
     return max(counts) < DIVIDEND_LIMIT // 2
 
 
-def _splits(whole: Tiling, device: DeviceInfo) -> list[Tiling]:
+def _split_choices(unsplit: Tiling, device: DeviceInfo) -> list[Tiling]:
     """Splitting the sums gives a device more blocks when the result is small."""
-    fewest = ceil_div(whole.steps * whole.step, _LONGEST_PART)
-    most = max(fewest, whole.steps // _FEWEST_STEPS)
-    at_once = whole.tile.resident * device.compute_units
-    to_fill = (units // whole.tiles for units in (0, device.compute_units, at_once, 2 * at_once))
-    tilings = (dataclasses.replace(whole, wanted_parts=max(fewest, min(most, parts))) for parts in to_fill)
-    return list({tiling.parts: tiling for tiling in tilings}.values())
+    fewest = ceil_div(unsplit.steps * unsplit.step, _LONGEST_SPLIT)
+    most = max(fewest, unsplit.steps // _FEWEST_STEPS)
+    at_once = unsplit.tile.resident * device.compute_units
+    to_fill = (units // unsplit.tiles for units in (0, device.compute_units, at_once, 2 * at_once))
+    tilings = (dataclasses.replace(unsplit, wanted_splits=max(fewest, min(most, splits))) for splits in to_fill)
+    return list({tiling.splits: tiling for tiling in tilings}.values())

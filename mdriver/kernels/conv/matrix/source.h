@@ -12,46 +12,46 @@ DEVICE Site site_of(const Window& window, Point point, Offset offset) {
     EACH_REAL_AXIS(axis) offset += point[axis] * Offset(window.strides[axis]);
     return {offset, point};
 }
-DEVICE Site site_of_pixel(const Window& window, const Job& job, u32 pixel) {
-    const Point point = window.point_of(job.product.pixels.take_from(pixel));
+DEVICE Site site_of_pixel(const Window& window, const WorkTile& work, u32 pixel) {
+    const Point point = window.point_of(work.product.pixels.take_from(pixel));
     return site_of(window, point, pixel * Offset(window.image_stride));
 }
-DEVICE Site site_of_channel(const Window& window, const Job& job, InSlab channel) {
-    return site_of(window, channel.shift, job.group * window.group_stride + channel.index);
+DEVICE Site site_of_channel(const Window& window, const WorkTile& work, InSlab channel) {
+    return site_of(window, channel.shift, work.group * window.group_stride + channel.index);
 }
 
 // Lines count from the tile's first. Those beyond the operand repeat its last, and their sums are never written.
-template <bool ALONG_TERMS> DEVICE Site site_of_line(const Matrix& matrix, const Job& job, u32 first, u32 line) {
-    line = at_most(matrix.lines - (ALONG_TERMS ? 1 : CHUNK), first + line);
-    return {job.group * Offset(matrix.group_stride) + line * (ALONG_TERMS ? Offset(matrix.pitch) : 1)};
+template <bool K_MAJOR> DEVICE Site site_of_line(const Matrix& matrix, const WorkTile& work, u32 first, u32 line) {
+    line = at_most(matrix.lines - (K_MAJOR ? 1 : CHUNK), first + line);
+    return {work.group * Offset(matrix.group_stride) + line * (K_MAJOR ? Offset(matrix.pitch) : 1)};
 }
-template <bool ALONG_TERMS> DEVICE Site site_of_line(const Window& window, const Job& job, u32 first, u32 line) {
-    if constexpr (ALONG_TERMS) return site_of_pixel(window, job, at_most(window.lines - 1, first + line));
-    else return site_of_channel(window, job, job.column_at(line));
+template <bool K_MAJOR> DEVICE Site site_of_line(const Window& window, const WorkTile& work, u32 first, u32 line) {
+    if constexpr (K_MAJOR) return site_of_pixel(window, work, at_most(window.lines - 1, first + line));
+    else return site_of_channel(window, work, work.column_at(line));
 }
 
-template <bool ALONG_TERMS> DEVICE Site site_of_term(const Matrix& matrix, const Job&, InSlab term) {
-    return {term.tap * Offset(matrix.slab_stride) + term.index * (ALONG_TERMS ? 1 : Offset(matrix.pitch))};
+template <bool K_MAJOR> DEVICE Site site_of_term(const Matrix& matrix, const WorkTile&, InSlab term) {
+    return {term.tap * Offset(matrix.slab_stride) + term.index * (K_MAJOR ? 1 : Offset(matrix.pitch))};
 }
-template <bool ALONG_TERMS> DEVICE Site site_of_term(const Window& window, const Job& job, InSlab term) {
-    return ALONG_TERMS ? site_of_channel(window, job, term) : site_of_pixel(window, job, term.index);
+template <bool K_MAJOR> DEVICE Site site_of_term(const Window& window, const WorkTile& work, InSlab term) {
+    return K_MAJOR ? site_of_channel(window, work, term) : site_of_pixel(window, work, term.index);
 }
 
 DEVICE bool holds(const Matrix&, Point) { return true; }
 DEVICE bool holds(const Window& window, Point point) { return within(window.size, point); }
 
 // A job's part of an operand, as tiles/gather.h asks for it.
-template <class Operand, bool ALONG_TERMS> struct Source {
+template <class Operand, bool K_MAJOR> struct Source {
     const Operand& operand;
-    const Job& job;
+    const WorkTile& work;
     u32 first_line;
 
     DEVICE const TYPE* elements() const { return operand.elements; }
-    DEVICE Site line_at(u32 line) const { return site_of_line<ALONG_TERMS>(operand, job, first_line, line); }
+    DEVICE Site line_at(u32 line) const { return site_of_line<K_MAJOR>(operand, work, first_line, line); }
 
     DEVICE Target chunk_at(Site line, u32 step, u32 index) const {
-        const InSlab term = job.term_at(step, index);
-        const Site site = site_of_term<ALONG_TERMS>(operand, job, term);
+        const InSlab term = work.term_at(step, index);
+        const Site site = site_of_term<K_MAJOR>(operand, work, term);
         return {line.offset + site.offset, bool(term.exists & holds(operand, line.point + site.point))};
     }
 };

@@ -46,7 +46,7 @@ class _Product(Structure):
         *((name, c_uint32) for name in ("rows", "columns", "column_slabs", "depth", "tiles")),
         *(
             (name, Divisor)
-            for name in ("parts", "column_tiles", "row_tiles", "groups", "plane", "slab_terms", "slab_columns")
+            for name in ("splits", "column_tiles", "row_tiles", "groups", "plane", "slab_terms", "slab_columns")
         ),
         *((name, Grid) for name in ("pixels", "phases")),
         *((name, Point) for name in ("result_size", "filter", "tap_step", "shift_step")),
@@ -59,7 +59,7 @@ class Tiling:
     product: Product
     tile: Tile
     whole_steps: bool  # whether the kernel needs each slab filled up to them
-    wanted_parts: int = 1
+    wanted_splits: int = 1
 
     @cached_property
     def step(self) -> int:
@@ -82,12 +82,12 @@ class Tiling:
         return ceil_div(max(1, self.product.longest_phase) * self.slab_terms, self.step)
 
     @cached_property
-    def part_steps(self) -> int:
-        return ceil_div(self.steps, self.wanted_parts)
+    def split_steps(self) -> int:
+        return ceil_div(self.steps, self.wanted_splits)
 
     @cached_property
-    def parts(self) -> int:
-        return ceil_div(self.steps, self.part_steps)
+    def splits(self) -> int:
+        return ceil_div(self.steps, self.split_steps)
 
     @cached_property
     def row_tiles(self) -> int:
@@ -100,12 +100,12 @@ class Tiling:
     @cached_property
     def tiles(self) -> int:
         """Of all groups and parts."""
-        return self.row_tiles * self.column_tiles * self.product.groups * self.parts
+        return self.row_tiles * self.column_tiles * self.product.groups * self.splits
 
     @cached_property
     def stage_bytes(self) -> int:
         sides = (self.product.a, self.tile.rows), (self.product.b, self.tile.columns)
-        return ROW_BYTES * sum(lines if operand.along_terms else round_up(lines, self.step) for operand, lines in sides)
+        return ROW_BYTES * sum(lines if operand.k_major else round_up(lines, self.step) for operand, lines in sides)
 
     def is_ragged(self, operand: Matrix | Window) -> bool:
         """Whether its rows in a panel are not whole lines of the cache."""
@@ -122,8 +122,8 @@ class Tiling:
             "PLANE_RUN": math.gcd(product.plane, 8) if product.plane else 0,
             "A_IS_WINDOW": isinstance(product.a, Window),
             "B_IS_WINDOW": isinstance(product.b, Window),
-            "A_ALONG_TERMS": product.a.along_terms,
-            "B_ALONG_TERMS": product.b.along_terms,
+            "A_K_MAJOR": product.a.k_major,
+            "B_K_MAJOR": product.b.k_major,
             "TILE_ROWS": self.tile.rows,
             "TILE_COLUMNS": self.tile.columns,
             "RESIDENT": self.tile.resident,
@@ -142,7 +142,7 @@ class Tiling:
             tiles=self.tiles,
             **{
                 name: divisor(getattr(self, name))
-                for name in ("parts", "column_tiles", "row_tiles", "slab_terms", "slab_columns")
+                for name in ("splits", "column_tiles", "row_tiles", "slab_terms", "slab_columns")
             },
             groups=divisor(product.groups),
             plane=divisor(product.plane),

@@ -1,52 +1,52 @@
 // A fusion's epilogue on a wave's sums, in their registers.
 #pragma once
 
-#include "../../lib/tiles/passage.h"
+#include "../../lib/tiles/epilogue.h"
 #include "product.h"
 
 // The sums begin at that row and column of the job's tile, and lie ROW_PITCH rows below each other.
 template <u32 ROW_PITCH, u32 DOWN, u32 ACROSS> class WaveEpilogue {
 public:
     // Folds each of the wave's channels once, into its passage, which is idle until the sums are written.
-    DEVICE WaveEpilogue(const Epilogue& epilogue, const Job& job, Spot corner, WaveRows& passage)
-        : epilogue(epilogue), job(job), corner(corner), affines(reinterpret_cast<Affine*>(&passage)) {
+    DEVICE WaveEpilogue(const Epilogue& epilogue, const WorkTile& work, Coord corner, EpilogueBuffer& buffer)
+        : epilogue(epilogue), work(work), corner(corner), affines(reinterpret_cast<Affine*>(&buffer)) {
         if constexpr (HAS_CHANNEL_AFFINES) {
-            Affine own[TURNS];
-            UNROLL for (u32 turn = 0; turn < TURNS; ++turn) {
-                const u32 i = (turn * WAVE + lane_index()) % CHANNELS;
-                own[turn] = epilogue.of_channel_at(IN_COLUMNS ? offset_of({0, i}) : offset_of({row_of(i), 0}));
+            Affine own[ITERS];
+            UNROLL for (u32 iter = 0; iter < ITERS; ++iter) {
+                const u32 i = (iter * WAVE + lane_index()) % CHANNELS;
+                own[iter] = epilogue.of_channel_at(IN_COLUMNS ? offset_of({0, i}) : offset_of({row_of(i), 0}));
             }
-            UNROLL for (u32 turn = 0; turn < TURNS; ++turn) affines[turn * WAVE + lane_index()] = own[turn];
+            UNROLL for (u32 iter = 0; iter < ITERS; ++iter) affines[iter * WAVE + lane_index()] = own[iter];
             wave_barrier();
         }
     }
 
-    DEVICE void finish(SumTile<Sum> (&sums)[DOWN][ACROSS]) const {
+    DEVICE void finish(Accumulator<Sum> (&sums)[DOWN][ACROSS]) const {
         if constexpr (FUSED)
             UNROLL for (u32 across = 0; across < ACROSS; ++across)
                 UNROLL for (u32 down = 0; down < DOWN; ++down)
                     UNROLL for (u32 i = 0; i < TILE * TILE / WAVE; i += SUM_RUN)
-                        finish_run(sums[down][across].of + i, down * TILE + sum_spot(i).line,
-                                   across * TILE + sum_spot(i).along);
+                        finish_run(sums[down][across].of + i, down * TILE + sum_coord(i).line,
+                                   across * TILE + sum_coord(i).along);
         if constexpr (HAS_CHANNEL_AFFINES) wave_barrier();
     }
 
 private:
-    static constexpr bool IN_COLUMNS = B_ALONG_TERMS && !INTO_PLANES;  // the channels; or else they are the rows
-    static constexpr u32 CHANNELS = (IN_COLUMNS ? ACROSS : DOWN) * TILE, TURNS = (CHANNELS + WAVE - 1) / WAVE;
-    static_assert(TURNS * WAVE * sizeof(Affine) <= sizeof(WaveRows));
+    static constexpr bool IN_COLUMNS = B_K_MAJOR && !INTO_PLANES;  // the channels; or else they are the rows
+    static constexpr u32 CHANNELS = (IN_COLUMNS ? ACROSS : DOWN) * TILE, ITERS = (CHANNELS + WAVE - 1) / WAVE;
+    static_assert(ITERS * WAVE * sizeof(Affine) <= sizeof(EpilogueBuffer));
 
     const Epilogue& epilogue;
-    const Job& job;
-    const Spot corner;
+    const WorkTile& work;
+    const Coord corner;
     Affine* const affines;
 
     static DEVICE u32 row_of(u32 own_row) { return own_row / TILE * ROW_PITCH + own_row % TILE; }
 
     // Sums beyond the result take the parameters of one within it.
-    DEVICE Offset offset_of(Spot spot) const {
-        const Target row = job.target_of_row(corner.line + spot.line),
-                     column = job.target_of_column(corner.along + spot.along);
+    DEVICE Offset offset_of(Coord coord) const {
+        const Target row = work.target_of_row(corner.line + coord.line),
+                     column = work.target_of_column(corner.along + coord.along);
         return (row.exists ? row.offset : 0) + (column.exists ? column.offset : 0);
     }
 

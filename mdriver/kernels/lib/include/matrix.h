@@ -2,8 +2,8 @@
 // slice of terms, in fp16, bf16, tf32 or int8. Rows and columns are both "lines". Each arch/*_matrix.h supplies:
 //
 //   SLICE_BYTES                       of one line's terms in one product
-//   Fragment, fragment_spot<SIDE>(i)  a lane's words of a or b, and the line and byte at which word i begins
-//   sum_spot(i), SUM_RUN              the row and column of a lane's sum i; so many in a row are neighbours
+//   Fragment, fragment_coord<SIDE>(i)  a lane's words of a or b, and the line and byte at which word i begins
+//   sum_coord(i), SUM_RUN              the row and column of a lane's sum i; so many in a row are neighbours
 //   multiply_add<T>(sums, a, b)       all lanes of the wave
 //   load_fragment, store_sums         the same as by_lanes::, in fewer instructions where the machine has them
 //   ChunkCopy<THROUGH_L1>             16 bytes from global to shared memory, or zeros: start(), later finish()
@@ -18,11 +18,11 @@ constexpr u32 TILE = 16;
 enum Side { ROWS, COLUMNS };
 
 // A line, and how far along it: in bytes for a fragment, in columns for sums.
-struct Spot {
+struct Coord {
     u32 line, along;
 };
 
-template <class Sum> struct SumTile {
+template <class Sum> struct Accumulator {
     Sum of[TILE * TILE / WAVE];
 };
 
@@ -40,15 +40,15 @@ struct SwizzledRows {
 };
 
 // STEP terms of some lines. A row holds a line's terms; or else a term of STEP lines, and STEP such rows make a box.
-template <class T, bool TERMS_ADJACENT> struct Panel : SwizzledRows {
+template <class T, bool IS_K_MAJOR> struct Panel : SwizzledRows {
     using Element = T;
-    static constexpr bool ALONG_TERMS = TERMS_ADJACENT;
+    static constexpr bool K_MAJOR = IS_K_MAJOR;
     static constexpr u32 STEP = ROW_BYTES / sizeof(T);
 
-    static constexpr u32 rows_for(u32 lines) { return ALONG_TERMS ? lines : (lines + STEP - 1) / STEP * STEP; }
+    static constexpr u32 rows_for(u32 lines) { return K_MAJOR ? lines : (lines + STEP - 1) / STEP * STEP; }
 
     DEVICE const char* element(u32 line, u32 term) const {
-        return ALONG_TERMS ? at(line, term * sizeof(T)) : at(line / STEP * STEP + term, line % STEP * sizeof(T));
+        return K_MAJOR ? at(line, term * sizeof(T)) : at(line / STEP * STEP + term, line % STEP * sizeof(T));
     }
 };
 

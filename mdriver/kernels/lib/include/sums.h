@@ -13,8 +13,8 @@ template <u32 N> struct Sums {
 };
 
 // A way to merge Sums: a commutative operator, and the value that changes nothing.
-struct Adding {
-    template <u32 N> static DEVICE Sums<N> none() { return {}; }
+struct SumOp {
+    template <u32 N> static DEVICE Sums<N> identity() { return {}; }
     template <u32 N> DEVICE Sums<N> operator()(Sums<N> a, const Sums<N>& b) const { return a += b, a; }
 };
 
@@ -26,25 +26,25 @@ template <class T> DEVICE T shuffled(const T& value, u32 mask) {
 }
 
 // Over WIDTH / STRIDE lanes, STRIDE apart, in each aligned run of WIDTH lanes. All of them get the result.
-template <u32 WIDTH, u32 STRIDE = 1, class T, class Merge> DEVICE T merge_across_lanes(T value, Merge merge) {
+template <u32 WIDTH, u32 STRIDE = 1, class T, class Merge> DEVICE T reduce_across_lanes(T value, Merge merge) {
     UNROLL for (u32 mask = STRIDE; mask < WIDTH; mask *= 2) value = merge(value, shuffled(value, mask));
     return value;
 }
 
 template <u32 WIDTH, u32 STRIDE = 1, u32 N> DEVICE Sums<N> add_across_lanes(Sums<N> sums) {
-    return merge_across_lanes<WIDTH, STRIDE>(sums, Adding{});
+    return reduce_across_lanes<WIDTH, STRIDE>(sums, SumOp{});
 }
 
 // Over a block whose number of waves is a power of two. Every thread calls it, and gets the result.
-template <u32 BLOCK_THREADS, class T, class Merge> DEVICE T merge_across_block(T value, Merge merge) {
+template <u32 BLOCK_THREADS, class T, class Merge> DEVICE T reduce_across_block(T value, Merge merge) {
     constexpr u32 WAVES = BLOCK_THREADS / WAVE;
     static_assert(WAVES * WAVE == BLOCK_THREADS && (WAVES & (WAVES - 1)) == 0);
-    value = merge_across_lanes<WAVE>(value, merge);
+    value = reduce_across_lanes<WAVE>(value, merge);
     if constexpr (WAVES > 1) {
         __shared__ T of_wave[WAVES];
         if (lane_index() == 0) of_wave[thread_index() / WAVE] = value;
         barrier();
-        value = merge_across_lanes<WAVES>(of_wave[lane_index() % WAVES], merge);
+        value = reduce_across_lanes<WAVES>(of_wave[lane_index() % WAVES], merge);
         barrier();
     }
     return value;
@@ -56,45 +56,46 @@ template <u32 BLOCK_THREADS, class T, class Merge> DEVICE T merge_across_block(T
 // The lowest bit of each word is a stamp that flips with every launch. So a word is its own ready flag, which takes one
 // trip through memory where a counter and fences take three, and nothing has to be cleared between launches.
 // Collecting waits for other blocks, so all that share a mailbox must fit on the device at once.
-template <u32 N> class Mailbox {
+template <u32 N> class CrossBlockReduction {
 public:
-    using Letter = Pack<fp32, N <= 2 ? 2 : 4>;
-    using Hole = typename Letter::Bits;
+    using Partial = Pack<fp32, N <= 2 ? 2 : 4>;
+    using Slot = typename Partial::Bits;
 
     // `own` is a hole that only this block posts to. Its last stamp is read here, so construct a mailbox early.
-    DEVICE Mailbox(Hole* holes, u32 own, bool used) : holes(holes), old_stamp(used ? read(own).words[0] : 0) {}
+    DEVICE CrossBlockReduction(Slot* slots, u32 own, bool used)
+        : slots(slots), old_flag(used ? read(own).words[0] : 0) {}
 
-    DEVICE void post(u32 hole, const Sums<N>& sums) const {
-        Letter letter = {};
-        UNROLL for (u32 i = 0; i < N; ++i) letter.words[i] = (bit_cast<u32>(sums.of[i]) & ~1u) | (~old_stamp & 1);
-        store_relaxed(holes + hole, bit_cast<Hole>(letter));
+    DEVICE void publish(u32 slot, const Sums<N>& sums) const {
+        Partial partial = {};
+        UNROLL for (u32 i = 0; i < N; ++i) partial.words[i] = (bit_cast<u32>(sums.of[i]) & ~1u) | (~old_flag & 1);
+        store_relaxed(slots + slot, bit_cast<Slot>(partial));
     }
 
     // Of the COUNT holes from `base` on, waits for and merges every STRIDE-th, beginning with number `first`.
-    template <u32 COUNT, u32 STRIDE = 1, class Merge = Adding> DEVICE Sums<N> collect(u32 base, u32 first = 0) const {
+    template <u32 COUNT, u32 STRIDE = 1, class Merge = SumOp> DEVICE Sums<N> reduce(u32 base, u32 first = 0) const {
         for (u64 deadline = 0;; pause()) {
-            Sums<N> total = Merge::template none<N>();
+            Sums<N> total = Merge::template identity<N>();
             u32 all_new = 1;
-            UNROLL for (u32 turn = 0; turn < COUNT; turn += STRIDE) {
-                if (first + turn >= COUNT) continue;
-                const Letter letter = read(base + first + turn);
-                Sums<N> part;
+            UNROLL for (u32 iter = 0; iter < COUNT; iter += STRIDE) {
+                if (first + iter >= COUNT) continue;
+                const Partial partial = read(base + first + iter);
+                Sums<N> sums;
                 UNROLL for (u32 i = 0; i < N; ++i) {
-                    all_new &= letter.words[i] ^ old_stamp;
-                    part.of[i] = bit_cast<float>(letter.words[i] & ~1u);
+                    all_new &= partial.words[i] ^ old_flag;
+                    sums.of[i] = bit_cast<float>(partial.words[i] & ~1u);
                 }
-                total = Merge{}(total, part);
+                total = Merge{}(total, sums);
             }
             if (all_new) return total;
-            if (!deadline) deadline = clock_ns() + PATIENCE_NS;
+            if (!deadline) deadline = clock_ns() + TIMEOUT_NS;
             else if (clock_ns() > deadline) trap();
         }
     }
 
 private:
-    static constexpr u64 PATIENCE_NS = 20'000'000'000;
-    Hole* const holes;
-    const u32 old_stamp;
+    static constexpr u64 TIMEOUT_NS = 20'000'000'000;
+    Slot* const slots;
+    const u32 old_flag;
 
-    DEVICE Letter read(u32 hole) const { return bit_cast<Letter>(load_relaxed(holes + hole)); }
+    DEVICE Partial read(u32 slot) const { return bit_cast<Partial>(load_relaxed(slots + slot)); }
 };

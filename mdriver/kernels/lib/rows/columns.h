@@ -3,9 +3,9 @@
 
 #include "totals.h"
 
-static_assert(ACROSS == 1 && !LOOSE, "a thread's columns must be the same in every row");
+static_assert(ACROSS == 1 && !PEELED, "a thread's columns must be the same in every row");
 
-// A tensor of LENGTH elements. With KEEPS it waits in registers; else it is read at each use, from the cache.
+// A tensor of LENGTH elements. With HOLD_WEIGHTS it stays in registers; else each use reads the cache.
 class PerColumn {
     const Place place;
     const TYPE* const tensor;
@@ -14,10 +14,10 @@ class PerColumn {
 public:
     DEVICE PerColumn(const Place& place, const TYPE* tensor, bool used)
         : place(place), tensor(tensor),
-          kept(place.load(KEEPS && used, [&](u32 pack) { return tensor + place.column(pack); })) {}
+          kept(place.load(HOLD_WEIGHTS && used, [&](u32 pack) { return tensor + place.column(pack); })) {}
 
     DEVICE float operator[](Cell at) const {
-        return KEEPS ? kept[at] : Vector::load(tensor + place.column_within(at.pack))[at.element];
+        return HOLD_WEIGHTS ? kept[at] : Vector::load(tensor + place.column_within(at.pack))[at.element];
     }
 };
 
@@ -32,16 +32,16 @@ public:
     }
 
     // Into parts[team][column]. All threads of the block call it.
-    DEVICE void store(const Place& place, float* parts) const {
-        if constexpr (PHASE == GATHER) return;
+    DEVICE void store(const Place& place, float* partials) const {
+        if constexpr (PHASE == PARTIAL) return;
         constexpr u32 WAVES = TILE_ROWS / WAVE_ROWS;  // that share a column
-        float* const part = parts + u64(place.team) * LENGTH + place.first_column();
+        float* const partial = partials + u64(place.team) * LENGTH + place.first_column();
         float* const of_wave = static_cast<float*>(dynamic_shared());
         if (WAVES > 1) barrier();  // whoever used this memory last has finished
         UNROLL for (u32 pack = 0; pack < HELD; ++pack) {
             const Sums<VEC> total =
                 STRIDED ? add_across_lanes<WAVE_ROWS>(sums[pack]) : add_across_lanes<WAVE, WAVE_LANES>(sums[pack]);
-            float* const target = WAVES > 1 ? of_wave + place.tile_row / WAVE_ROWS * SLICE : part;
+            float* const target = WAVES > 1 ? of_wave + place.tile_row / WAVE_ROWS * SLICE : partial;
             if (place.tile_row % WAVE_ROWS == 0 && place.has(pack)) store_floats(total, target + place.in_slice(pack));
         }
         if constexpr (WAVES > 1) {
@@ -49,7 +49,7 @@ public:
             for (u32 column = place.thread; column < place.columns(); column += THREADS) {
                 float total = 0;
                 UNROLL for (u32 wave = 0; wave < WAVES; ++wave) total += of_wave[wave * SLICE + column];
-                part[column] = total;
+                partial[column] = total;
             }
         }
     }

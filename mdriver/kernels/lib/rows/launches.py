@@ -8,13 +8,14 @@ from mdriver.base.integers import ceil_div, power_of_two_from
 from mdriver.core.plan import Plan
 from mdriver.core.tensor import FP32, DType, Rows
 from mdriver.kernels.lib.rows.tiling import Style, Tiling, tile
+from mdriver.kernels.lib.variant import as_variant
 from mdriver.kernels.lib.workspace import Workspace
 from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import MOST_THREADS, Argument, Launch
 
 _STATIC_SHARED = 8 << 10  # the most that totals.h declares
 # Little data, so latency decides: many lanes with few loads each.
-_ADDING_PARTS = Style(elements=12, crowd=512, threads=256, line=16, stages=False)
+_ADD_PARTS_STYLE = Style(elements=12, occupancy=512, threads=256, coalesced_bytes=16, may_stage=False)
 
 
 def fits(plan: Plan, device: DeviceInfo) -> bool:
@@ -39,32 +40,30 @@ class RowPlan:
         team_sums: int,
         inputs: int,
         column_sums: bool = False,
-        merge: str = "Adding",
+        merge: str = "SumOp",
         **constants: int | str,
     ) -> int:
         """The kernel takes `arguments`, then the workspace and the Extent for `for_each_row`. Returns a row's chain.
 
         `merge` names the way in which it merges a team's sums.
         """
-        rows, hole = tiling.tiles * tiling.tile_rows * tiling.across, 8 if team_sums <= 2 else 16
+        rows, slot_bytes = tiling.tiles * tiling.tile_rows * tiling.across, 8 if team_sums <= 2 else 16
         shared = max(tiling.staging_bytes(inputs), column_sums * tiling.column_sum_bytes(self.device.wave))
         extent = (ctypes.c_uint64 * 2)(tiling.rows.count // tiling.across, tiling.teams)
 
         def queue(phase: str, workspace: Argument) -> None:
-            kernel = kernels.kernel(source, name, PHASE=phase, HOLE_BYTES=hole, **tiling.constants(), **constants)
+            kernel = kernels.kernel(source, name, PHASE=phase, SLOT_BYTES=slot_bytes, **tiling.constants(), **constants)
             blocks = tiling.teams * tiling.team
             self._launches.append(Launch(kernel, blocks, tiling.threads, [*arguments, workspace, extent], shared))
 
-        holes, chain = (
-            self._workspace.pointer(hole * rows * tiling.team * (tiling.team > 1)),
-            tiling.row_chain(self.device.wave),
-        )
-        if tiling.waits:
-            queue("WHOLE", holes)
+        slots = self._workspace.pointer(slot_bytes * rows * tiling.team * (tiling.team > 1))
+        chain = tiling.row_chain(self.device.wave)
+        if tiling.cooperative:
+            queue("ONE_PASS", slots)
             return chain
-        totals = self._workspace.pointer(hole * rows)
-        queue("GATHER", holes)
-        chain += self._merge_parts(rows, tiling.team, [holes, totals], SUMS=team_sums, MERGE=merge)
+        totals = self._workspace.pointer(slot_bytes * rows)
+        queue("PARTIAL", slots)
+        chain += self._merge_parts(rows, tiling.team, [slots, totals], SUMS=team_sums, MERGE=merge)
         queue("APPLY", totals)
         return chain
 
@@ -79,18 +78,18 @@ class RowPlan:
         )
         return ceil_div(team, lanes) + lanes.bit_length()
 
-    def reserve_column_parts(self, tiling: Tiling) -> Argument:
+    def reserve_column_partials(self, tiling: Tiling) -> Argument:
         """Where a ColumnSums leaves each team's part."""
         return self._workspace.pointer(FP32.size * tiling.teams * tiling.rows.length)
 
-    def finish_column_sums(self, tiling: Tiling, parts: Sequence[Argument], totals: Sequence[str]) -> int:
+    def finish_column_sums(self, tiling: Tiling, partials: Sequence[Argument], totals: Sequence[str]) -> int:
         """One or two, into the buffers `totals`. Returns a column's chain."""
         columns = Rows(outer=1, length=tiling.teams, stride=tiling.rows.length)
-        return tiling.column_chain(self.device.wave) + self._add_parts(columns, parts, totals, tiling.dtype)
+        return tiling.column_chain(self.device.wave) + self._add_parts(columns, partials, totals, tiling.dtype)
 
-    def _add_parts(self, rows: Rows, parts: Sequence[Argument], totals: Sequence[Argument], dtype: DType) -> int:
-        tiling, sums = tile(rows, FP32, _ADDING_PARTS, self.device, largest_team=1), len(totals)
-        arguments = [*[*parts, None][:2], *[*totals, None][:2]]
+    def _add_parts(self, rows: Rows, partials: Sequence[Argument], totals: Sequence[Argument], dtype: DType) -> int:
+        tiling, sums = tile(rows, FP32, _ADD_PARTS_STYLE, self.device, largest_team=1), len(totals)
+        arguments = [*[*partials, None][:2], *[*totals, None][:2]]
         return self.launch(
             "lib/rows/add_parts.hip",
             "add_parts",
@@ -103,4 +102,4 @@ class RowPlan:
         )
 
     def finish(self, tiling: Tiling, chain: int) -> Plan:
-        return Plan(self._launches, self._workspace.size, chain, tiling.variant())
+        return Plan(self._launches, self._workspace.size, chain, as_variant(tiling.parameters()))

@@ -1,17 +1,17 @@
-// Between GATHER and APPLY: merges what the TEAM blocks of each row have left. LANES threads share a row: a part of a
+// Between PARTIAL and APPLY: merges what the TEAM blocks of each row have left. LANES threads share a row: a part of a
 // wave, or the whole block.
 #include "merges.h"
 
-using Hole = Mailbox<SUMS>::Hole;
+using Slot = CrossBlockReduction<SUMS>::Slot;
 
-KERNEL(THREADS) merge_parts(const Hole* parts, Hole* totals, u64 rows) {
+KERNEL(THREADS) merge_parts(const Slot* partials, Slot* totals, u64 rows) {
     const u64 row = (u64(block_index()) * THREADS + thread_index()) / LANES;
     const u32 lane = thread_index() % LANES;
-    Sums<SUMS> total = MERGE::none<SUMS>();
+    Sums<SUMS> total = MERGE::identity<SUMS>();
     if (row < rows) {
         _Pragma("unroll 8") for (u32 rank = lane; rank < TEAM; rank += LANES)
-            total = MERGE{}(total, *reinterpret_cast<const Sums<SUMS>*>(parts + row * TEAM + rank));
+            total = MERGE{}(total, *reinterpret_cast<const Sums<SUMS>*>(partials + row * TEAM + rank));
     }
-    total = LANES <= WAVE ? merge_across_lanes<LANES>(total, MERGE{}) : merge_across_block<THREADS>(total, MERGE{});
+    total = LANES <= WAVE ? reduce_across_lanes<LANES>(total, MERGE{}) : reduce_across_block<THREADS>(total, MERGE{});
     if (row < rows && lane == 0) *reinterpret_cast<Sums<SUMS>*>(totals + row) = total;
 }

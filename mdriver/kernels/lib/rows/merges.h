@@ -8,14 +8,14 @@ constexpr float LOG2_E = 1.44269504f;
 
 DEVICE float quick_exp(float value) { return math::exp2(value * LOG2_E); }
 
-struct Largest {
-    template <u32> static DEVICE Sums<1> none() { return {LOWEST}; }
+struct MaxOp {
+    template <u32> static DEVICE Sums<1> identity() { return {LOWEST}; }
     DEVICE Sums<1> operator()(Sums<1> a, Sums<1> b) const { return {math::max(a.of[0], b.of[0])}; }
 };
 
 // Adds numbers that could overflow, written as {p, s} for exp(p) s. So a row's maximum and its sum take one trip.
-struct AddingExponentials {
-    template <u32> static DEVICE Sums<2> none() { return {LOWEST, 0}; }
+struct LogSumExpOp {
+    template <u32> static DEVICE Sums<2> identity() { return {LOWEST, 0}; }
 
     // The nearest p that a mailbox, which takes the lowest bit for itself, delivers unchanged.
     static DEVICE float exponent_near(float value) { return bit_cast<float>(bit_cast<u32>(value) & ~1u); }

@@ -6,24 +6,24 @@
 //   LANES             threads of a block that share a row: a power of two, or a multiple of the wave
 //   THREADS           so a block takes a tile of THREADS / LANES rows at a time
 //   TEAM, SLICE       blocks that share a tile, and the columns that each takes; the last may get fewer
-//   LOOSE             elements of a row that are in no pack
+//   PEELED             elements of a row that are in no pack
 //   PHASE             see totals.h
 //
 // A thread keeps its columns from tile to tile, so weights and their gradients can stay in its registers. A kernel that
 // has none of those can have wide packs in two more cases:
 //
 // - Where rows are strided, a pack lies across VEC of them. They then count as one row, which has totals for each.
-// - Where rows are not aligned, a row's packs begin at its first aligned address. The LOOSE elements before and behind
+// - Where rows are not aligned, a row's packs begin at its first aligned address. The PEELED elements before and behind
 //   them go to the first lanes, one by one.
 #pragma once
 
 #include "pack.h"
 
-enum Phase { WHOLE, GATHER, APPLY };
+enum Phase { ONE_PASS, PARTIAL, APPLY };
 
 constexpr u32 TILE_ROWS = THREADS / LANES;
-constexpr u32 LAST_SLICE = LENGTH - LOOSE - u64(TEAM - 1) * SLICE;
-constexpr u32 PIECES = HELD + (LOOSE + LANES - 1) / LANES;  // a thread's packs, and then its loose elements
+constexpr u32 LAST_SLICE = LENGTH - PEELED - u64(TEAM - 1) * SLICE;
+constexpr u32 PIECES = HELD + (PEELED + LANES - 1) / LANES;  // a thread's packs, and then its loose elements
 
 // Adjacent threads take adjacent memory: that is along a row, unless rows are strided.
 constexpr bool STRIDED = PITCH > 1;
@@ -76,7 +76,7 @@ struct Place : Extent {
     DEVICE Column column(u32 pack) const { return first_column() + in_slice(pack); }
     DEVICE u32 columns() const { return rank == TEAM - 1 ? LAST_SLICE : SLICE; }
     DEVICE bool has(u32 pack) const {
-        if (pack >= HELD) return rank == 0 && loose_number(pack) < LOOSE;
+        if (pack >= HELD) return rank == 0 && peeled_number(pack) < PEELED;
         return (pack + 1) * LANES * ALONG <= LAST_SLICE || in_slice(pack) < columns();
     }
     DEVICE Column column_within(u32 pack) const { return has(pack) ? column(pack) : 0; }
@@ -87,8 +87,8 @@ struct Place : Extent {
     }
     DEVICE u64 offset(u64 row, u32 pack) const {
         const u64 start = start_of(row);
-        const u32 ahead = LOOSE ? (0 - start) % VEC : 0;  // loose elements before the first pack
-        if (pack >= HELD) return start + loose_number(pack) + (loose_number(pack) < ahead ? 0 : LENGTH - LOOSE);
+        const u32 ahead = PEELED ? (0 - start) % VEC : 0;  // loose elements before the first pack
+        if (pack >= HELD) return start + peeled_number(pack) + (peeled_number(pack) < ahead ? 0 : LENGTH - PEELED);
         return start + ahead + u64(column(0)) * PITCH + u64(pack) * LANES * ALONG * PITCH;  // the last is a constant
     }
 
@@ -103,5 +103,5 @@ struct Place : Extent {
     }
 
 private:
-    DEVICE u32 loose_number(u32 pack) const { return (pack - HELD) * LANES + lane; }
+    DEVICE u32 peeled_number(u32 pack) const { return (pack - HELD) * LANES + lane; }
 };

@@ -3,7 +3,7 @@
 //
 //   LOOPS       whether a team may have more than one tile
 //   AHEAD       tiles whose loads a thread has under way
-//   ANNOUNCES   whether it asks the cache for the tile after those
+//   PREFETCH   whether it asks the cache for the tile after those
 //   STAGED      which way of transfer.h they take
 #pragma once
 
@@ -36,23 +36,23 @@ template <u32 INPUTS, u32 SCALARS, u32 TEAM_SUMS> struct Row {
     DEVICE u64 start() const { return Place::start_of(index()); }
 
     // Merges term(cell), a Sums, over this thread's cells alone.
-    template <class Merge, class Term> DEVICE auto part(Merge merge, Term term) {
+    template <class Merge, class Term> DEVICE auto partial(Merge merge, Term term) {
         constexpr u32 N = sizeof(term(Cell{})) / sizeof(float);
-        auto parts = PerRow<N>::of([](Cell) { return Merge::template none<N>(); });
+        auto partials = PerRow<N>::of([](Cell) { return Merge::template identity<N>(); });
         UNROLL for (u32 pack = 0; pack < PIECES; ++pack)
             UNROLL for (u32 row = 0; row < ACROSS; ++row) {
                 auto of_pack = term(Cell{pack, row});
                 UNROLL for (u32 element = 1; element < ALONG; ++element)
                     if (pack < HELD) of_pack = merge(of_pack, term(Cell{pack, element}));
-                if (place.has(pack)) parts.rows[row] = merge(parts.rows[row], of_pack);
+                if (place.has(pack)) partials.rows[row] = merge(partials.rows[row], of_pack);
             }
         UNROLL for (Held& input : inputs) input.keep_packed();
-        return parts;
+        return partials;
     }
 
     // Between two passes over many 16-bit cells. NVIDIA's assembler sees through `keep_packed`, and would rather spill
     // what the first has computed than compute it again. It cannot see through a zero that it does not know.
-    DEVICE void start_afresh() {
+    DEVICE void rematerialise() {
         const u32 zero = place.teams >> 63;
         if constexpr (sizeof(TYPE) < 4 && VEC > 1 && INPUTS * HELD * VEC > 24)
             UNROLL for (Held& input : inputs)
@@ -61,11 +61,11 @@ template <u32 INPUTS, u32 SCALARS, u32 TEAM_SUMS> struct Row {
     }
 
     // Merges the threads' parts. Where TEAM > 1 it may be called once, for TEAM_SUMS sums.
-    template <class Merge, u32 N> DEVICE PerRow<N> total(Merge merge, const PerRow<N>& parts) const {
-        return totals.of(tile, parts, merge);
+    template <class Merge, u32 N> DEVICE PerRow<N> total(Merge merge, const PerRow<N>& partials) const {
+        return totals.of(tile, partials, merge);
     }
 
-    template <class Term> DEVICE auto sums(Term term) { return total(Adding{}, part(Adding{}, term)); }
+    template <class Term> DEVICE auto sums(Term term) { return total(SumOp{}, partial(SumOp{}, term)); }
 
     // These two and the scalars are for packs that lie along a row.
     template <class Term> DEVICE auto sum(Term term) { return sums(term).rows[0]; }
@@ -78,7 +78,7 @@ template <u32 INPUTS, u32 SCALARS, u32 TEAM_SUMS> struct Row {
 
     // Rounds value(cell) into a tensor of the inputs' shape. With STAGED a kernel must call it exactly once.
     template <class Value> DEVICE void write(TYPE* tensor, Value value) const {
-        if constexpr (PHASE == GATHER) {
+        if constexpr (PHASE == PARTIAL) {
             if (STAGED) barrier();  // in place of the one in `store`
         } else {
             Held held;
@@ -89,7 +89,7 @@ template <u32 INPUTS, u32 SCALARS, u32 TEAM_SUMS> struct Row {
     }
 
     template <class T> DEVICE void write_scalar(T* tensor, float value) const {
-        if (PHASE != GATHER && place.lane == 0 && place.rank == 0 && exists()) tensor[index()] = rounded<T>(value);
+        if (PHASE != PARTIAL && place.lane == 0 && place.rank == 0 && exists()) tensor[index()] = rounded<T>(value);
     }
 };
 
@@ -123,8 +123,8 @@ DEVICE void for_each_row(const Place& place, void* workspace, Tensors<INPUTS> in
             // The next load starts as soon as these registers are free.
             const u64 next = tile + AHEAD * place.teams;
             if (LOOPS && STAGED) pending = load(next);
-            if (LOOPS && ANNOUNCES)
-                UNROLL for (u32 i = 0; i < INPUTS; ++i) Direct::announce(place, inputs.at[i], next);
+            if (LOOPS && PREFETCH)
+                UNROLL for (u32 i = 0; i < INPUTS; ++i) Direct::prefetch_tile(place, inputs.at[i], next);
             visit(row);
             if (LOOPS && !STAGED) pending = load(next);
             tile += place.teams;

@@ -19,18 +19,18 @@ class Style:
     """What to aim for, whatever the shape."""
 
     elements: int  # of a row, in one thread
-    crowd: int  # such threads that must fit a compute unit, which limits their registers
+    occupancy: int  # such threads that must fit a compute unit, which limits their registers
     ahead: int = 0  # elements of each input that a thread is loading, if that is more than one tile's
     threads: int = 128  # in a block, unless one row needs more
     most_threads: int = 512  # beyond that a row goes to a team
-    line: int = 128  # bytes that adjacent threads should cover together
-    keeps: bool = True  # weights, in registers
-    announces: bool = False  # asks the cache for the next tile
-    stages: bool = True  # rows that allow only narrow packs
+    coalesced_bytes: int = 128  # bytes that adjacent threads should cover together
+    hold_weights: bool = True  # weights, in registers
+    prefetch: bool = False  # asks the cache for the next tile
+    may_stage: bool = True  # rows that allow only narrow packs
     persistent: bool = False  # launches no more blocks than run at a time
     # Only for a kernel that has nothing for each column or row but its totals:
     across: int = 1  # strided rows that a pack may span
-    loosens: bool = False  # gives an unaligned row wide packs and loose elements, in place of staging it
+    peel: bool = False  # gives an unaligned row wide packs and loose elements, in place of staging it
 
 
 @dataclass(frozen=True)
@@ -46,10 +46,10 @@ class Tiling:
     resident: int
     teams: int
     staged: bool
-    keeps: bool
-    announces: bool
-    loose: int
-    waits: bool  # else a team takes two launches
+    hold_weights: bool
+    prefetch: bool
+    peeled: int
+    cooperative: bool  # else a team takes two launches
 
     @property
     def tile_rows(self) -> int:
@@ -70,7 +70,7 @@ class Tiling:
     @property
     def slice(self) -> int:
         """Even shares, so that few packs need a mask; in whole cache lines, where packs are wide."""
-        along, packed = self.vec // self.across, self.rows.length - self.loose
+        along, packed = self.vec // self.across, self.rows.length - self.peeled
         unit = along * (8 if along * self.dtype.size == WIDEST else 1)
         return min(packed, ceil_div(packed, self.team * unit) * unit)
 
@@ -88,8 +88,8 @@ class Tiling:
         in_wave = self._wave_lanes(wave)
         in_block = int(math.log2(in_wave)) + self.lanes // in_wave
         helpers = max(1, min(wave, self.lanes // self.across) // 2)  # at least
-        in_team = ceil_div(self.team, helpers) + helpers.bit_length() if self.team > 1 and self.waits else 0
-        return self.vec // self.across + self.held + ceil_div(self.loose, self.lanes) + in_block + in_team
+        in_team = ceil_div(self.team, helpers) + helpers.bit_length() if self.team > 1 and self.cooperative else 0
+        return self.vec // self.across + self.held + ceil_div(self.peeled, self.lanes) + in_block + in_team
 
     def column_chain(self, wave: int) -> int:
         """Down a column, as far as a team's part."""
@@ -99,38 +99,44 @@ class Tiling:
     def _wave_lanes(self, wave: int) -> int:
         return max(1, wave // self.tile_rows) if self.rows.stride > 1 else min(self.lanes, wave)
 
-    def variant(self) -> dict[str, int]:
-        names = "vec held lanes threads team ahead resident teams staged keeps announces loose waits"
+    def parameters(self) -> dict[str, int]:
+        """Those that tell it from another tiling of the same problem."""
+        names = "vec held lanes threads team ahead resident teams staged hold_weights prefetch peeled cooperative"
         return {name: int(getattr(self, name)) for name in names.split()}
 
     def constants(self) -> dict[str, Any]:
         """Neither the number of rows nor that of teams is among them, so problems share code."""
-        chosen = {name.upper(): value for name, value in self.variant().items() if name not in ("teams", "waits")}
+        host_only = "teams", "cooperative"
+        chosen = {name.upper(): value for name, value in self.parameters().items() if name not in host_only}
         shape = {"LENGTH": self.rows.length, "PITCH": self.rows.stride, "SLICE": self.slice, "LOOPS": self.steps > 1}
         return {"TYPE": self.dtype.name, **shape, **chosen}
 
 
 def tile(rows: Rows, dtype: DType, style: Style, device: DeviceInfo, largest_team: int) -> Tiling:
-    vec, loose = _packing(rows, WIDEST // dtype.size, style)
-    staged = style.stages and rows.stride == 1 and vec * dtype.size < WIDEST
+    vec, peeled = _packing(rows, WIDEST // dtype.size, style)
+    staged = style.may_stage and rows.stride == 1 and vec * dtype.size < WIDEST
     across = vec if rows.stride > 1 else 1
-    packs, held = (rows.length - loose) * across // vec, max(1, style.elements // vec)
+    packs, held = (rows.length - peeled) * across // vec, max(1, style.elements // vec)
     if rows.stride > 1:
         lanes, threads = _strided_block(
             Rows(rows.outer, rows.length, rows.stride // vec), vec * dtype.size, style, held
         )
     else:
-        lanes, threads = _block(packs, held, 1 if staged else style.line // (vec * dtype.size), style, device.wave)
+        lanes, threads = _block(
+            packs, held, 1 if staged else style.coalesced_bytes // (vec * dtype.size), style, device.wave
+        )
     team = ceil_div(packs, lanes * held) if lanes * _most_held(held) < packs else 1
     held = ceil_div(packs, team * lanes)
 
     tiles = ceil_div(rows.count // across, threads // lanes)
     resident = _resident(style, threads, held * vec)
-    slots = max(1, device.compute_units * resident // team)  # teams that run at a time
-    ahead = max(1, min(round(style.ahead / (held * vec)), 8, ceil_div(tiles, slots)))
-    teams = slots * ceil_div(tiles, slots * _MOST_STEPS) if style.persistent else ceil_div(tiles, ahead)
+    resident_teams = max(1, device.compute_units * resident // team)  # teams that run at a time
+    ahead = max(1, min(round(style.ahead / (held * vec)), 8, ceil_div(tiles, resident_teams)))
+    teams = (
+        resident_teams * ceil_div(tiles, resident_teams * _MOST_STEPS) if style.persistent else ceil_div(tiles, ahead)
+    )
     teams = min(teams, tiles, max(1, most_blocks(threads) // team))
-    switches = staged, style.keeps, style.announces and not staged, loose, team <= largest_team
+    switches = staged, style.hold_weights, style.prefetch and not staged, peeled, team <= largest_team
     return Tiling(rows, dtype, vec, held, lanes, threads, team, ahead, resident, teams, *switches)
 
 
@@ -138,7 +144,7 @@ def _packing(rows: Rows, widest: int, style: Style) -> tuple[int, int]:
     """The elements in a pack, and those of a row that are in none."""
     if rows.stride > 1:
         return math.gcd(rows.stride, widest, style.across), 0
-    if style.loosens and rows.length % widest and rows.length >= 2 * widest:
+    if style.peel and rows.length % widest and rows.length >= 2 * widest:
         most_ahead = widest - math.gcd(rows.length, widest)  # of the first aligned address
         return widest, most_ahead + (rows.length - most_ahead) % widest
     return math.gcd(rows.length, widest), 0
@@ -146,8 +152,8 @@ def _packing(rows: Rows, widest: int, style: Style) -> tuple[int, int]:
 
 def _resident(style: Style, threads: int, elements: int) -> int:
     """Fewer blocks where a thread holds more than the style asks. One too many spills, which can halve the speed."""
-    crowd = style.crowd * (_OVERHEAD + style.elements) / (_OVERHEAD + elements)
-    return max(1, min(round(crowd / threads), style.crowd // threads))
+    occupancy = style.occupancy * (_OVERHEAD + style.elements) / (_OVERHEAD + elements)
+    return max(1, min(round(occupancy / threads), style.occupancy // threads))
 
 
 def _most_held(held: int) -> int:
@@ -167,6 +173,6 @@ def _block(packs: int, held: int, least_lanes: int, style: Style, wave: int) -> 
 
 def _strided_block(rows: Rows, pack_bytes: int, style: Style, held: int) -> tuple[int, int]:
     """Here adjacent threads take adjacent rows."""
-    adjacent = min(power_of_two_from(rows.stride), max(1, style.line // pack_bytes))
+    adjacent = min(power_of_two_from(rows.stride), max(1, style.coalesced_bytes // pack_bytes))
     lanes = min(power_of_two_from(ceil_div(rows.length, _most_held(held))), style.most_threads // adjacent)
     return lanes, max(style.threads, lanes * adjacent)

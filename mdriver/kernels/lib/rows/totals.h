@@ -1,7 +1,7 @@
 // Merges along a row: over the wave, the block and the team. The order is fixed, so results repeat.
 //
-//   PHASE   how a team shares its sums. WHOLE: its blocks wait for each other. Else the kernel is launched twice. In
-//           GATHER it only leaves each block's sums in the workspace; merge_parts.hip merges those; and APPLY, whose
+//   PHASE   how a team shares its sums. ONE_PASS: its blocks wait for each other. Else the kernel is launched twice. In
+//           PARTIAL it only leaves each block's sums in the workspace; merge_parts.hip merges those; and APPLY, whose
 //           workspace is the rows' totals, does all the rest.
 #pragma once
 
@@ -26,40 +26,40 @@ template <u32 N> struct PerRow {
 template <u32 N> class RowTotals {
     static constexpr u32 WAVES = LANES / WAVE_LANES;  // that share a row
     static constexpr u32 ROWS = TILE_ROWS * ACROSS;
-    using Hole = typename Mailbox<N>::Hole;
+    using Slot = typename CrossBlockReduction<N>::Slot;
 
 public:
-    static_assert(TEAM == 1 || sizeof(Hole) == HOLE_BYTES);
+    static_assert(TEAM == 1 || sizeof(Slot) == SLOT_BYTES);
 
     DEVICE RowTotals(const Place& place, void* workspace)
-        : place(place), holes(static_cast<Hole*>(workspace)),
-          mailbox(holes, place.team * ROWS * TEAM + place.rank, TEAM > 1 && PHASE == WHOLE) {}
+        : place(place), slots(static_cast<Slot*>(workspace)),
+          reduction(slots, place.team * ROWS * TEAM + place.rank, TEAM > 1 && PHASE == ONE_PASS) {}
 
-    // Every thread of the row gets the totals, except in GATHER.
-    template <u32 M, class Merge> DEVICE PerRow<M> of(u64 tile, PerRow<M> parts, Merge merge) const {
+    // Every thread of the row gets the totals, except in PARTIAL.
+    template <u32 M, class Merge> DEVICE PerRow<M> of(u64 tile, PerRow<M> partials, Merge merge) const {
         if constexpr (PHASE == APPLY) {
-            return PerRow<M>::of([&](Cell at) { return hole(place.row(tile) * ACROSS + at.element); });
+            return PerRow<M>::of([&](Cell at) { return slot(place.row(tile) * ACROSS + at.element); });
         } else {
-            UNROLL for (Sums<M>& part : parts.rows)
-                part = STRIDED ? merge_across_lanes<WAVE, WAVE_ROWS>(part, merge)
-                               : merge_across_lanes<WAVE_LANES>(part, merge);
-            if constexpr (TEAM == 1 && WAVES == 1) return parts;
-            else if constexpr (TEAM == 1 && ACROSS == 1 && (WAVES <= 4 || SAME<Merge, Adding>))
-                return {{by_every_thread(parts.rows[0], merge)}};
-            else return by_helpers(tile, parts, merge);
+            UNROLL for (Sums<M>& partial : partials.rows)
+                partial = STRIDED ? reduce_across_lanes<WAVE, WAVE_ROWS>(partial, merge)
+                               : reduce_across_lanes<WAVE_LANES>(partial, merge);
+            if constexpr (TEAM == 1 && WAVES == 1) return partials;
+            else if constexpr (TEAM == 1 && ACROSS == 1 && (WAVES <= 4 || SAME<Merge, SumOp>))
+                return {{by_every_thread(partials.rows[0], merge)}};
+            else return by_helpers(tile, partials, merge);
         }
     }
 
 private:
     const Place place;
-    Hole* const holes;
-    const Mailbox<N> mailbox;
+    Slot* const slots;
+    const CrossBlockReduction<N> reduction;
 
-    DEVICE Sums<N>& hole(u64 index) const { return *reinterpret_cast<Sums<N>*>(holes + index); }
+    DEVICE Sums<N>& slot(u64 index) const { return *reinterpret_cast<Sums<N>*>(slots + index); }
 
-    template <u32 M, class Merge> DEVICE Sums<M> by_every_thread(Sums<M> part, Merge merge) const {
+    template <u32 M, class Merge> DEVICE Sums<M> by_every_thread(Sums<M> partial, Merge merge) const {
         __shared__ Sums<M> of_wave[WAVES][TILE_ROWS];
-        if (place.lane % WAVE_LANES == 0) of_wave[place.lane / WAVE_LANES][place.tile_row] = part;
+        if (place.lane % WAVE_LANES == 0) of_wave[place.lane / WAVE_LANES][place.tile_row] = partial;
         barrier();
         Sums<M> total = of_wave[0][place.tile_row];
         UNROLL for (u32 wave = 1; wave < WAVES; ++wave) total = merge(total, of_wave[wave][place.tile_row]);
@@ -73,48 +73,49 @@ private:
         return lanes > 1 && too_many ? helpers(lanes / 2) : lanes;
     }
 
-    template <u32 M, class Merge> DEVICE PerRow<M> by_helpers(u64 tile, const PerRow<M>& parts, Merge merge) const {
+    template <u32 M, class Merge> DEVICE PerRow<M> by_helpers(u64 tile, const PerRow<M>& partials, Merge merge) const {
         constexpr u32 HELPERS = helpers();
         // A wave's rows lie by element, so that adjacent threads use adjacent banks.
         __shared__ Sums<M> of_wave[WAVES][ROWS + 1], totals[ROWS];
-        const auto slot_of = [&](u32 element) { return element * TILE_ROWS + place.tile_row; };
-        const auto holes_of = [&](u32 slot) {
-            return (tile * ROWS + slot % TILE_ROWS * ACROSS + slot / TILE_ROWS) * TEAM;
+        const auto entry_of = [&](u32 element) { return element * TILE_ROWS + place.tile_row; };
+        const auto slots_of = [&](u32 entry) {
+            return (tile * ROWS + entry % TILE_ROWS * ACROSS + entry / TILE_ROWS) * TEAM;
         };
         const u32 helper = place.thread % HELPERS;
         // Merges some(slot) over each row's helpers, and gives the result to the first. Whole waves take part.
-        const auto for_each_slot = [&](auto some, auto keep) {
+        const auto for_each_entry = [&](auto some, auto keep) {
             UNROLL for (u32 first = 0; first < ROWS; first += THREADS / HELPERS) {
                 if (first + place.thread / WAVE * (WAVE / HELPERS) >= ROWS) break;
-                const u32 slot = first + place.thread / HELPERS;
-                const Sums<M> total = merge_across_lanes<HELPERS>(slot < ROWS ? some(slot) : Sums<M>{}, merge);
-                if (slot < ROWS && helper == 0) keep(slot, total);
+                const u32 entry = first + place.thread / HELPERS;
+                const Sums<M> total = reduce_across_lanes<HELPERS>(entry < ROWS ? some(entry) : Sums<M>{}, merge);
+                if (entry < ROWS && helper == 0) keep(entry, total);
             }
         };
-        const auto some_waves = [&](u32 slot) {
-            Sums<M> some = helper < WAVES ? of_wave[helper][slot] : Merge::template none<M>();
+        const auto some_waves = [&](u32 entry) {
+            Sums<M> some = helper < WAVES ? of_wave[helper][entry] : Merge::template identity<M>();
             UNROLL for (u32 wave = HELPERS; wave < WAVES; wave += HELPERS)
-                if (wave + helper < WAVES) some = merge(some, of_wave[wave + helper][slot]);
+                if (wave + helper < WAVES) some = merge(some, of_wave[wave + helper][entry]);
             return some;
         };
-        const auto publish = [&](u32 slot, const Sums<M>& total) { totals[slot] = total; };
+        const auto to_shared = [&](u32 entry, const Sums<M>& total) { totals[entry] = total; };
 
         UNROLL for (u32 row = 0; row < ACROSS; ++row)
-            if (place.lane % WAVE_LANES == 0) of_wave[place.lane / WAVE_LANES][slot_of(row)] = parts.rows[row];
+            if (place.lane % WAVE_LANES == 0) of_wave[place.lane / WAVE_LANES][entry_of(row)] = partials.rows[row];
         barrier();
         if constexpr (TEAM == 1) {
-            for_each_slot(some_waves, publish);
-        } else if constexpr (PHASE == GATHER) {
-            for_each_slot(some_waves, [&](u32 slot, Sums<N> sums) { hole(holes_of(slot) + place.rank) = sums; });
+            for_each_entry(some_waves, to_shared);
+        } else if constexpr (PHASE == PARTIAL) {
+            for_each_entry(some_waves, [&](u32 entry, Sums<N> sums) { slot(slots_of(entry) + place.rank) = sums; });
         } else {
-            for_each_slot(some_waves, [&](u32 slot, Sums<N> sums) { mailbox.post(holes_of(slot) + place.rank, sums); });
+            for_each_entry(some_waves,
+                           [&](u32 entry, Sums<N> sums) { reduction.publish(slots_of(entry) + place.rank, sums); });
             barrier();  // no wave may wait for the team while another has yet to post
-            for_each_slot(
-                [&](u32 slot) { return mailbox.template collect<TEAM, HELPERS, Merge>(holes_of(slot), helper); },
-                publish);
+            for_each_entry(
+                [&](u32 entry) { return reduction.template reduce<TEAM, HELPERS, Merge>(slots_of(entry), helper); },
+                to_shared);
         }
         barrier();
-        if constexpr (PHASE == GATHER) return parts;
-        else return PerRow<M>::of([&](Cell at) { return totals[slot_of(at.element)]; });
+        if constexpr (PHASE == PARTIAL) return partials;
+        else return PerRow<M>::of([&](Cell at) { return totals[entry_of(at.element)]; });
     }
 };

@@ -20,7 +20,7 @@ struct Direct {
     }
 
     // For a load that will follow.
-    static DEVICE void announce(const Place& place, const TYPE* tensor, u64 tile) {
+    static DEVICE void prefetch_tile(const Place& place, const TYPE* tensor, u64 tile) {
         UNROLL for (u32 pack = 0; pack < HELD; ++pack)
             if (place.row(tile) < place.rows && place.has(pack)) prefetch(tensor + place.offset(place.row(tile), pack));
     }

@@ -11,35 +11,35 @@
 template <class Source, class Panel, u32 LINES> class Gather {
 public:
     DEVICE explicit Gather(const Source& source) : source(source) {
-        UNROLL for (u32 turn = 0; turn < TURNS; ++turn)
-            lines[turn] = source.line_at(ALONG_TERMS ? turn * ROWS_AT_ONCE + own_row
-                                                     : turn * ROWS_AT_ONCE / STEP * STEP + own_element);
+        UNROLL for (u32 iter = 0; iter < ITERS; ++iter)
+            lines[iter] = source.line_at(K_MAJOR ? iter * ROWS_AT_ONCE + own_row
+                                                     : iter * ROWS_AT_ONCE / STEP * STEP + own_element);
     }
 
     DEVICE void start(Panel panel, u32 step) {
-        UNROLL for (u32 turn = 0; turn < TURNS; ++turn) {
+        UNROLL for (u32 iter = 0; iter < ITERS; ++iter) {
             const auto chunk =
-                source.chunk_at(lines[turn], step, ALONG_TERMS ? own_element : turn * ROWS_AT_ONCE % STEP + own_row);
-            copies[turn].start(target(panel, turn), source.elements(), chunk.offset, chunk.exists & is_used);
+                source.chunk_at(lines[iter], step, K_MAJOR ? own_element : iter * ROWS_AT_ONCE % STEP + own_row);
+            copies[iter].start(target(panel, iter), source.elements(), chunk.offset, chunk.exists & is_used);
         }
     }
 
     DEVICE void finish(Panel panel) const {
-        UNROLL for (u32 turn = 0; turn < TURNS; ++turn) copies[turn].finish(target(panel, turn));
+        UNROLL for (u32 iter = 0; iter < ITERS; ++iter) copies[iter].finish(target(panel, iter));
     }
 
 private:
-    static constexpr bool ALONG_TERMS = Panel::ALONG_TERMS;
-    static constexpr u32 ROWS_AT_ONCE = THREADS / ROW_CHUNKS, TURNS = Panel::rows_for(LINES) / ROWS_AT_ONCE;
+    static constexpr bool K_MAJOR = Panel::K_MAJOR;
+    static constexpr u32 ROWS_AT_ONCE = THREADS / ROW_CHUNKS, ITERS = Panel::rows_for(LINES) / ROWS_AT_ONCE;
     static_assert(STEP % ROWS_AT_ONCE == 0 && LINES % ROWS_AT_ONCE == 0);
 
     const Source& source;
     const u32 own_row = thread_index() / ROW_CHUNKS, own_element = thread_index() % ROW_CHUNKS * CHUNK;
-    const bool is_used = ALONG_TERMS || LINES >= STEP || own_element < LINES;
-    decltype(source.line_at(0)) lines[TURNS];
-    ChunkCopy<RAGGED> copies[TURNS];  // many blocks asking for parts of the same cache lines would queue at L2
+    const bool is_used = K_MAJOR || LINES >= STEP || own_element < LINES;
+    decltype(source.line_at(0)) lines[ITERS];
+    ChunkCopy<RAGGED> copies[ITERS];  // many blocks asking for parts of the same cache lines would queue at L2
 
-    DEVICE char* target(Panel panel, u32 turn) const {
-        return panel.at(own_row, own_element * sizeof(TYPE)) + turn * ROWS_AT_ONCE * ROW_BYTES;
+    DEVICE char* target(Panel panel, u32 iter) const {
+        return panel.at(own_row, own_element * sizeof(TYPE)) + iter * ROWS_AT_ONCE * ROW_BYTES;
     }
 };

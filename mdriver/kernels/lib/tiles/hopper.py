@@ -1,16 +1,16 @@
 """The tiles and blocks of hopper.h."""
 
 from mdriver.base.integers import ceil_div
-from mdriver.kernels.lib.tiles.tile import Block, Rates, Tile
+from mdriver.kernels.lib.tiles.tile import Block, CostModel, Tile
 from mdriver.runtime.device import DeviceInfo
 
 BOX = 64  # elements in a row that the copy engine writes
-_GROUP_WAVES, _SLICE = 4, 16
+_WARPGROUP_WAVES, _SLICE = 4, 16
 _MOST_STAGES = 8
-_PASSAGE_BYTES, _BARRIER_BYTES, _RESERVED_BYTES = 2048, 16, 1024  # of a wave, a stage, and a block
+_EPILOGUE_BYTES, _BARRIER_BYTES, _RESERVED_BYTES = 2048, 16, 1024  # of a wave, a stage, and a block
 
-RATES = Rates(
-    sum_step=0.0191, line=1.21, step_latency=112, sum_written=0.038, part_byte=0.082, own_line=0.78, ragged_line=1.4
+COST_MODEL = CostModel(
+    sum_step=0.0191, line=1.21, step_latency=112, sum_written=0.038, partial_byte=0.082, own_line=0.78, ragged_line=1.4
 )
 
 # Four waves make a group, which has 64 or 128 of the rows. No thread has room for more than 128 sums.
@@ -27,13 +27,13 @@ TILES = (
 def block(tile: Tile, stage_bytes: int, depth: int, device: DeviceInfo) -> Block:
     """No step has more than `depth` terms."""
     room = (device.shared_bytes + _RESERVED_BYTES) // tile.resident - _RESERVED_BYTES
-    passages, stage = tile.waves_down * _PASSAGE_BYTES, stage_bytes + _BARRIER_BYTES
-    stages = min(_MOST_STAGES, (room - passages) // stage)
+    epilogue_buffers, stage = tile.waves_down * _EPILOGUE_BYTES, stage_bytes + _BARRIER_BYTES
+    stages = min(_MOST_STAGES, (room - epilogue_buffers) // stage)
     threads = (tile.waves_down + 1) * device.wave
     constants = {
         "THREADS": threads,
-        "GROUPS": tile.waves_down // _GROUP_WAVES,
+        "WARPGROUPS": tile.waves_down // _WARPGROUP_WAVES,
         "STAGES": stages,
         "USED_SLICES": ceil_div(min(depth, BOX), _SLICE),
     }
-    return Block(threads, passages + stages * stage, constants)
+    return Block(threads, epilogue_buffers + stages * stage, constants)

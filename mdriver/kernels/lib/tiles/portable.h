@@ -3,42 +3,44 @@
 #pragma once
 
 #include "gather.h"
-#include "passage.h"
+#include "epilogue.h"
 
 constexpr u32 WAVES_DOWN = THREADS / WAVE / WAVES_ACROSS, SLICES = ROW_BYTES / SLICE_BYTES;
 constexpr u32 DOWN = TILE_ROWS / WAVES_DOWN / TILE, ACROSS = TILE_COLUMNS / WAVES_ACROSS / TILE;
-static_assert(THREADS / WAVE * sizeof(WaveRows) <= STAGES * sizeof(Stage));
+static_assert(THREADS / WAVE * sizeof(EpilogueBuffer) <= STAGES * sizeof(Stage));
 
-using WaveSums = SumTile<Sum>[DOWN][ACROSS];
+using WaveAccumulators = Accumulator<Sum>[DOWN][ACROSS];
 
 // Of this wave's sums in the tile.
-DEVICE Spot wave_corner() {
+DEVICE Coord wave_corner() {
     const u32 wave = thread_index() / WAVE;
     return {wave / WAVES_ACROSS * DOWN * TILE, wave % WAVES_ACROSS * ACROSS * TILE};
 }
 
 // It takes the place of the stages.
-DEVICE WaveRows& wave_passage() { return static_cast<WaveRows*>(dynamic_shared())[thread_index() / WAVE]; }
+DEVICE EpilogueBuffer& wave_epilogue_buffer() {
+    return static_cast<EpilogueBuffer*>(dynamic_shared())[thread_index() / WAVE];
+}
 
 struct Slice {
     Fragment rows[DOWN], columns[ACROSS];
 
-    DEVICE void load(Stage& stage, Spot corner, u32 slice) {
+    DEVICE void load(Stage& stage, Coord corner, u32 slice) {
         UNROLL for (u32 i = 0; i < DOWN; ++i) rows[i] = load_fragment<ROWS>(stage.a(), corner.line + i * TILE, slice);
         UNROLL for (u32 j = 0; j < ACROSS; ++j)
             columns[j] = load_fragment<COLUMNS>(stage.b(), corner.along + j * TILE, slice);
     }
 
-    DEVICE void multiply_into(WaveSums& sums) const {
+    DEVICE void multiply_into(WaveAccumulators& sums) const {
         UNROLL for (u32 i = 0; i < DOWN; ++i)
             UNROLL for (u32 j = 0; j < ACROSS; ++j) multiply_add<TYPE>(sums[i][j], rows[i], columns[j]);
     }
 };
 
 // Adds the products of so many steps. Gather says what the two sources are.
-template <class A, class B> DEVICE void multiply(const A& a, const B& b, u32 steps, WaveSums& sums) {
+template <class A, class B> DEVICE void multiply(const A& a, const B& b, u32 steps, WaveAccumulators& sums) {
     Stage* const stages = static_cast<Stage*>(dynamic_shared());
-    const Spot corner = wave_corner();
+    const Coord corner = wave_corner();
     Gather<A, PanelA, TILE_ROWS> gather_a(a);
     Gather<B, PanelB, TILE_COLUMNS> gather_b(b);
 

@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 
-from mdriver.kernels.lib.tiles.tile import Block, Rates, Tile
+from mdriver.kernels.lib.tiles.tile import Block, CostModel, Tile
 from mdriver.runtime.device import DeviceInfo
 
 _MOST_STAGES = 4
 
-_GPU_RATES = Rates(sum_step=0.033, line=1.75, step_latency=409, sum_written=0.064, part_byte=0.058, job_latency=1680)
-_CPU_RATES = Rates(sum_step=30, line=100, step_latency=0, sum_written=10, part_byte=1, job_latency=50_000)
+_GPU_COSTS = CostModel(
+    sum_step=0.033, line=1.75, step_latency=409, sum_written=0.064, partial_byte=0.058, tile_latency=1680
+)
+_CPU_COSTS = CostModel(sum_step=30, line=100, step_latency=0, sum_written=10, partial_byte=1, tile_latency=50_000)
 
 _NVIDIA_TILES = (
     *(Tile(rows, 128, 2, 2, resident=2) for rows in (96, 128)),
@@ -29,14 +31,14 @@ _AMD_TILES = {
 }
 
 
-def tiles(device: DeviceInfo, element_bytes: int, a_along_terms: bool) -> Sequence[Tile]:
+def tiles(device: DeviceInfo, element_bytes: int, a_k_major: bool) -> Sequence[Tile]:
     every = _NVIDIA_TILES if device.backend == "cuda" else _AMD_TILES[device.wave]
-    largest_would_spill = device.backend == "hip" and device.wave == 32 and (element_bytes == 4 or not a_along_terms)
+    largest_would_spill = device.backend == "hip" and device.wave == 32 and (element_bytes == 4 or not a_k_major)
     return every[largest_would_spill:]
 
 
-def rates(device: DeviceInfo) -> Rates:
-    return _CPU_RATES if device.backend == "cpu" else _GPU_RATES
+def cost_model(device: DeviceInfo) -> CostModel:
+    return _CPU_COSTS if device.backend == "cpu" else _GPU_COSTS
 
 
 def block(tile: Tile, stage_bytes: int, device: DeviceInfo) -> Block:

@@ -21,38 +21,38 @@ struct Panels {
 
 // A thread's share of the next panel, on its way from global memory while the last one is being multiplied.
 // A wave's lanes go along the terms or else along the lines, whichever are adjacent there.
-template <class T, class As, u32 LINES, bool ALONG_TERMS> class InFlight {
+template <class T, class As, u32 LINES, bool K_MAJOR> class PanelLoader {
 public:
     template <class Read> DEVICE void fetch(Read read) {
-        deal([&](u32 turn, u32 term, u32 quad) { held[turn] = read(term, quad); });
+        for_each_own([&](u32 iter, u32 term, u32 quad) { held[iter] = read(term, quad); });
     }
-    DEVICE void deliver(Panel<LINES>& panel) const {
-        deal([&](u32 turn, u32 term, u32 quad) {
+    DEVICE void store_to(Panel<LINES>& panel) const {
+        for_each_own([&](u32 iter, u32 term, u32 quad) {
             Quad<Sum> operands;
-            UNROLL for (u32 i = 0; i < QUAD; ++i) operands.of[i] = operand<As>(held[turn].of[i]);
+            UNROLL for (u32 i = 0; i < QUAD; ++i) operands.of[i] = operand<As>(held[iter].of[i]);
             panel[term][quad] = operands;
         });
     }
 
 private:
-    static constexpr u32 QUADS = LINES / QUAD, FAST = ALONG_TERMS ? STEP : QUADS, SLOW = ALONG_TERMS ? QUADS : STEP;
-    static constexpr u32 AT_ONCE = TILE_THREADS / FAST, TURNS = (SLOW + AT_ONCE - 1) / AT_ONCE;
-    Quad<T> held[TURNS];
+    static constexpr u32 QUADS = LINES / QUAD, FAST = K_MAJOR ? STEP : QUADS, SLOW = K_MAJOR ? QUADS : STEP;
+    static constexpr u32 AT_ONCE = TILE_THREADS / FAST, ITERS = (SLOW + AT_ONCE - 1) / AT_ONCE;
+    Quad<T> held[ITERS];
 
-    template <class Visit> static DEVICE void deal(Visit visit) {
+    template <class Visit> static DEVICE void for_each_own(Visit visit) {
         const u32 fast = thread_index() % FAST, first = thread_index() / FAST;
         if (TILE_THREADS % FAST && first == AT_ONCE) return;
-        UNROLL for (u32 turn = 0; turn < TURNS; ++turn) {
-            const u32 slow = first + turn * AT_ONCE;
-            if ((turn + 1) * AT_ONCE > SLOW && slow >= SLOW) return;
-            visit(turn, ALONG_TERMS ? fast : slow, ALONG_TERMS ? slow : fast);
+        UNROLL for (u32 iter = 0; iter < ITERS; ++iter) {
+            const u32 slow = first + iter * AT_ONCE;
+            if ((iter + 1) * AT_ONCE > SLOW && slow >= SLOW) return;
+            visit(iter, K_MAJOR ? fast : slow, K_MAJOR ? slow : fast);
         }
     }
 };
 
 // A wave's lanes go along the rows or else along the columns, as the result's elements do. They go in pairs, because
 // NVIDIA's shared memory serves 16-byte reads twice as fast where neighbouring lanes share them.
-template <bool ALONG_ROWS> class RegisterTile {
+template <bool M_MAJOR> class RegisterTile {
 public:
     // The main loop. `fetch(done)` starts a and b on the step that follows so many terms. With two sets of panels,
     // one barrier in each step is enough.
@@ -61,11 +61,11 @@ public:
         NO_UNROLL for (u32 done = 0, next = 0; done < terms + STEP; done += STEP, next ^= 1) {
             if (done < terms) fetch(done);
             if (done > 0) multiply(panels[next ^ 1]);
-            if (done < terms) a.deliver(panels[next].a), b.deliver(panels[next].b), barrier();
+            if (done < terms) a.store_to(panels[next].a), b.store_to(panels[next].b), barrier();
         }
     }
 
-    // As `hand_out`, for a function that changes the sums.
+    // As `for_each_quad`, for a function that changes the sums.
     template <class Change> DEVICE void change(Change change) {
         UNROLL for (u32 j = 0; j < OWN_COLUMNS; ++j)
             UNROLL for (u32 i = 0; i < OWN_ROWS / QUAD; ++i)
@@ -73,7 +73,7 @@ public:
     }
 
     // Calls write(quad of rows, quad of columns, column within that, the four sums).
-    template <class Write> DEVICE void hand_out(Write write) const {
+    template <class Write> DEVICE void for_each_quad(Write write) const {
         UNROLL for (u32 j = 0; j < OWN_COLUMNS; ++j)
             UNROLL for (u32 i = 0; i < OWN_ROWS / QUAD; ++i) {
                 // Adding zero moves them. Summed in the registers of a 16-byte store, they would share their banks
@@ -85,12 +85,12 @@ public:
     }
 
 private:
-    static constexpr u32 PAIRS = ALONG_ROWS ? THREADS_DOWN : THREADS_ACROSS;
-    const u32 along = thread_index() / 2 % PAIRS, athwart = thread_index() / (2 * PAIRS) * 2 + thread_index() % 2;
+    static constexpr u32 PAIRS = M_MAJOR ? THREADS_DOWN : THREADS_ACROSS;
+    const u32 along = thread_index() / 2 % PAIRS, across = thread_index() / (2 * PAIRS) * 2 + thread_index() % 2;
     Quad<Sum> sums[OWN_COLUMNS][OWN_ROWS / QUAD] = {};
 
-    DEVICE u32 row_quad(u32 own) const { return own * THREADS_DOWN + (ALONG_ROWS ? along : athwart); }
-    DEVICE u32 column_quad(u32 own) const { return own * THREADS_ACROSS + (ALONG_ROWS ? athwart : along); }
+    DEVICE u32 row_quad(u32 own) const { return own * THREADS_DOWN + (M_MAJOR ? along : across); }
+    DEVICE u32 column_quad(u32 own) const { return own * THREADS_ACROSS + (M_MAJOR ? across : along); }
 
     DEVICE void multiply(const Panels& panels) {
         UNROLL for (u32 term = 0; term < STEP; ++term) {
@@ -99,8 +99,8 @@ private:
             UNROLL for (u32 q = 0; q < OWN_COLUMNS / QUAD; ++q) columns[q] = panels.b[term][column_quad(q)];
             // To and fro, so that each multiplication has a factor in common with the one before.
             UNROLL for (u32 j = 0; j < OWN_COLUMNS; ++j)
-                UNROLL for (u32 turn = 0; turn < OWN_ROWS; ++turn) {
-                    const u32 i = j % 2 ? OWN_ROWS - 1 - turn : turn;
+                UNROLL for (u32 iter = 0; iter < OWN_ROWS; ++iter) {
+                    const u32 i = j % 2 ? OWN_ROWS - 1 - iter : iter;
                     Sum& sum = sums[j][i / QUAD].of[i % QUAD];
                     sum = multiply_add(rows[i / QUAD].of[i % QUAD], columns[j / QUAD].of[j % QUAD], sum);
                 }

@@ -31,9 +31,9 @@ class Tile(NamedTuple):
         sizes = {"TILE_ROWS": self.rows, "TILE_COLUMNS": self.columns, "STEP": self.step}
         return {**sizes, "OWN_ROWS": self.own_rows, "OWN_COLUMNS": self.own_columns, "RESIDENT": self.resident}
 
-    def instructions(self, blocks: int, terms: float, device: DeviceInfo, setting_up: float = 0) -> float:
-        """Of the whole device, until its busiest compute unit is done. `setting_up` is for each block."""
+    def instructions(self, blocks: int, terms: float, device: DeviceInfo, setup: float = 0) -> float:
+        """Of the whole device, until its busiest compute unit is done. `setup` is for each block."""
         each, products = ceil_div(blocks, device.compute_units), self.rows * self.columns * terms
-        busy = each * (products * self.cost + setting_up) + products * _LAST_BLOCK / self.threads
+        busy = each * (products * self.cost + setup) + products * _LAST_BLOCK / self.threads
         waiting = 0 if device.backend == "cpu" else ceil_div(each, self.resident) * terms / self.step * _WAIT
         return device.compute_units * max(busy, waiting)

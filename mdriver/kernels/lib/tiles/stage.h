@@ -7,8 +7,8 @@
 
 constexpr u32 STEP = ROW_BYTES / sizeof(TYPE), CHUNK = CHUNK_BYTES / sizeof(TYPE);
 
-using PanelA = Panel<TYPE, A_ALONG_TERMS>;
-using PanelB = Panel<TYPE, B_ALONG_TERMS>;
+using PanelA = Panel<TYPE, A_K_MAJOR>;
+using PanelB = Panel<TYPE, B_K_MAJOR>;
 
 // One step of both operands, in shared memory.
 struct Stage {

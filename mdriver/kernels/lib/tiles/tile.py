@@ -24,17 +24,17 @@ class Block(NamedTuple):
     constants: Mapping[str, int]
 
 
-class Rates(NamedTuple):
+class CostModel(NamedTuple):
     """In nanoseconds of one compute unit. Those for GPUs were fitted to timings on an H100."""
 
     sum_step: float  # a step of one sum
     line: float  # a step of one line arrives
     step_latency: float
     sum_written: float
-    part_byte: float  # written, and read again
+    partial_byte: float  # written, and read again
     own_line: float = 0  # what a line costs more unless other blocks ask for it at the same time
     ragged_line: float = 0  # and if it is a window's, and no whole line of the cache
-    job_latency: float = 0
+    tile_latency: float = 0
 
 
 def overlapped(*times: float) -> float:

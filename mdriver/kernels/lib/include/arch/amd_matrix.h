@@ -9,13 +9,13 @@ template <class T, u32 N> using Registers = T __attribute__((ext_vector_type(N))
 // Runs an instruction on each piece of the fragments that has the size of its operands. The order of the terms is
 // the same in a and b, so it need not be the instruction's.
 template <class Operand, class Sum, class Instruction>
-DEVICE void by_pieces(SumTile<Sum>& sums, const Fragment& a, const Fragment& b, Instruction instruction) {
+DEVICE void by_pieces(Accumulator<Sum>& sums, const Fragment& a, const Fragment& b, Instruction instruction) {
     constexpr u32 PIECES = sizeof(Fragment) / sizeof(Operand);
     struct Pieces { Operand of[PIECES]; };
     auto total = __builtin_bit_cast(Registers<Sum, TILE * TILE / WAVE>, sums);
     UNROLL for (u32 i = 0; i < PIECES; ++i)
         total = instruction(__builtin_bit_cast(Pieces, b).of[i], __builtin_bit_cast(Pieces, a).of[i], total);
-    sums = __builtin_bit_cast(SumTile<Sum>, total);
+    sums = __builtin_bit_cast(Accumulator<Sum>, total);
 }
 
 #define INSTRUCTION(name, ...) [](auto x, auto y, auto sums) { return __builtin_amdgcn_##name(__VA_ARGS__); }
@@ -23,7 +23,7 @@ DEVICE void by_pieces(SumTile<Sum>& sums, const Fragment& a, const Fragment& b, 
 #if defined(__GFX9__)
 #define MFMA(name) INSTRUCTION(mfma_##name, x, y, sums, 0, 0, 0)
 
-template <class T, class Sum> DEVICE void multiply_add(SumTile<Sum>& sums, const Fragment& a, const Fragment& b) {
+template <class T, class Sum> DEVICE void multiply_add(Accumulator<Sum>& sums, const Fragment& a, const Fragment& b) {
 #if defined(__gfx950__)
     if constexpr (SAME<T, fp16>) by_pieces<Registers<_Float16, 8>>(sums, a, b, MFMA(f32_16x16x32_f16));
     if constexpr (SAME<T, bf16>) by_pieces<Registers<__bf16, 8>>(sums, a, b, MFMA(f32_16x16x32_bf16));
@@ -64,7 +64,7 @@ DEVICE Fragment swap_halves(Fragment fragment) {
     return fragment;
 }
 
-template <class T, class Sum> DEVICE void multiply_add(SumTile<Sum>& sums, const Fragment& a, const Fragment& b) {
+template <class T, class Sum> DEVICE void multiply_add(Accumulator<Sum>& sums, const Fragment& a, const Fragment& b) {
     constexpr u32 HALVES = 2 * FRAGMENT_WORDS;
     constexpr bool SIGNED = true, CLAMP = false;
     if constexpr (SAME<T, fp16>) by_pieces<Registers<_Float16, HALVES>>(sums, a, b, WMMA(f32_16x16x16_f16, x, y, sums));

@@ -6,13 +6,13 @@ namespace by_lanes {
 // Of the 16 lines from `first_line` on. RUN words of a fragment are neighbours.
 template <Side SIDE, u32 RUN, class Panel> DEVICE Fragment load_fragment(Panel panel, u32 first_line, u32 slice) {
     using T = typename Panel::Element;
-    constexpr u32 WORDS = Panel::ALONG_TERMS ? RUN : 1, ELEMENTS = 4 * WORDS / sizeof(T);
+    constexpr u32 WORDS = Panel::K_MAJOR ? RUN : 1, ELEMENTS = 4 * WORDS / sizeof(T);
     Fragment fragment;
     UNROLL for (u32 word = 0; word < sizeof(Fragment) / 4; word += WORDS) {
-        const Spot spot = fragment_spot<SIDE>(word);
-        const u32 line = first_line + spot.line, term = (slice * SLICE_BYTES + spot.along) / sizeof(T);
+        const Coord coord = fragment_coord<SIDE>(word);
+        const u32 line = first_line + coord.line, term = (slice * SLICE_BYTES + coord.along) / sizeof(T);
         Vector<T, ELEMENTS> run;
-        if constexpr (Panel::ALONG_TERMS) run = run.load(panel.element(line, term));
+        if constexpr (Panel::K_MAJOR) run = run.load(panel.element(line, term));
         else
             UNROLL for (u32 i = 0; i < ELEMENTS; ++i)
                 run.of[i] = *reinterpret_cast<const T*>(panel.element(line, term + i));
@@ -22,15 +22,16 @@ template <Side SIDE, u32 RUN, class Panel> DEVICE Fragment load_fragment(Panel p
 }
 
 // Into 16 rows, from `first_column` on, rounded to T.
-template <class T, class Sum> DEVICE void store_sums(const SumTile<Sum>& sums, SwizzledRows rows, u32 first_column) {
+template <class T, class Sum>
+DEVICE void store_sums(const Accumulator<Sum>& sums, SwizzledRows rows, u32 first_column) {
     UNROLL for (u32 first = 0; first < TILE * TILE / WAVE; first += SUM_RUN) {
         Vector<T, SUM_RUN> run;
         UNROLL for (u32 i = 0; i < SUM_RUN; ++i) {
             if constexpr (SAME<T, Sum>) run.of[i] = sums.of[first + i];
             else run.of[i] = rounded<T>(sums.of[first + i]);
         }
-        const Spot spot = sum_spot(first);
-        run.store(rows.at(spot.line, (first_column + spot.along) * sizeof(T)));
+        const Coord coord = sum_coord(first);
+        run.store(rows.at(coord.line, (first_column + coord.along) * sizeof(T)));
     }
 }
 

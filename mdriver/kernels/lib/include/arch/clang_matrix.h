@@ -5,14 +5,14 @@
 // On RDNA 3 both halves of the wave hold whole lines, and their sums alternate.
 #if defined(__GFX11__)
 constexpr u32 SLICE_BYTES = 32, FRAGMENT_WORDS = 8, SUM_RUN = 1;
-template <Side> DEVICE Spot fragment_spot(u32 word) { return {lane_index() % TILE, 4 * word}; }
-DEVICE Spot sum_spot(u32 i) { return {lane_index() % TILE, 2 * i + lane_index() / TILE}; }
+template <Side> DEVICE Coord fragment_coord(u32 word) { return {lane_index() % TILE, 4 * word}; }
+DEVICE Coord sum_coord(u32 i) { return {lane_index() % TILE, 2 * i + lane_index() / TILE}; }
 #else
 constexpr u32 SLICE_BYTES = WAVE / TILE * CHUNK_BYTES, FRAGMENT_WORDS = 4, SUM_RUN = 4;
-template <Side> DEVICE Spot fragment_spot(u32 word) {
+template <Side> DEVICE Coord fragment_coord(u32 word) {
     return {lane_index() % TILE, lane_index() / TILE * CHUNK_BYTES + 4 * word};
 }
-DEVICE Spot sum_spot(u32 i) { return {lane_index() % TILE, lane_index() / TILE * (TILE * TILE / WAVE) + i}; }
+DEVICE Coord sum_coord(u32 i) { return {lane_index() % TILE, lane_index() / TILE * (TILE * TILE / WAVE) + i}; }
 #endif
 
 struct Fragment {

@@ -4,7 +4,7 @@
 
 #include "matrix.h"
 
-constexpr u32 GROUP_WAVES = 4, GROUP_ROWS = GROUP_WAVES * TILE;
+constexpr u32 WARPGROUP_WAVES = 4, WARPGROUP_ROWS = WARPGROUP_WAVES * TILE;
 
 // The hardware swizzles by address, so panels must begin at multiples of eight rows.
 DEVICE char* shared_for_panels() {
@@ -13,7 +13,7 @@ DEVICE char* shared_for_panels() {
 }
 
 // Between this thread's writes to shared memory and a barrier, if the copy engine or wgmma is to see them.
-DEVICE void show_to_async_units() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
+DEVICE void fence_async_proxy() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 
 // True in one lane. Unlike a test of the lane's index, it lets the compiler use the wave's uniform registers.
 DEVICE bool elect_lane() {
@@ -31,7 +31,7 @@ DEVICE u32 rank_in_cluster() {
 DEVICE void cluster_barrier() { asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory"); }
 
 // A round ends once all arrivals, and all bytes that were announced, have come. Rounds are told apart by their parity.
-class AsyncBarrier {
+class MBarrier {
 public:
     DEVICE void initialise(u32 arrivals) {
         asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" :: "r"(address()), "r"(arrivals) : "memory");
@@ -43,24 +43,24 @@ public:
                      "  mbarrier.arrive.shared::cluster.b64 _, [there]; }"
                      :: "r"(address()), "r"(rank) : "memory");
     }
-    DEVICE void arrive_and_announce(u32 bytes) {
+    DEVICE void arrive_expect_tx(u32 bytes) {
         asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" :: "r"(address()), "r"(bytes) : "memory");
     }
 
     // Traps in the end, so that a wrong count cannot hang the device.
     DEVICE void await(u32 parity) const {
-        if (has_ended(parity)) return;
-        for (const u64 start = clock64(); !has_ended(parity);)
-            if (clock64() - start > PATIENCE_CYCLES) trap();
+        if (try_wait(parity)) return;
+        for (const u64 start = clock64(); !try_wait(parity);)
+            if (clock64() - start > TIMEOUT_CYCLES) trap();
     }
 
     DEVICE u32 address() const { return shared_address(&state); }
 
 private:
-    static constexpr u64 PATIENCE_CYCLES = 8'000'000'000;
+    static constexpr u64 TIMEOUT_CYCLES = 8'000'000'000;
     u64 state;
 
-    DEVICE bool has_ended(u32 parity) const {
+    DEVICE bool try_wait(u32 parity) const {
         u32 ended;
         asm volatile("{ .reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2; selp.b32 %0, 1, 0, p; }"
                      : "=r"(ended) : "r"(address()), "r"(parity) : "memory");
@@ -79,7 +79,7 @@ struct alignas(64) TensorMap {
 
     // To the same place in each of the cluster's first BLOCKS blocks; with 1, to this one.
     template <u32 BLOCKS>
-    DEVICE void copy_box(char* target, AsyncBarrier& done, u32 first, u32 second, u32 third) const {
+    DEVICE void copy_box(char* target, MBarrier& done, u32 first, u32 second, u32 third) const {
         if constexpr (BLOCKS == 1)
             asm volatile(TENSOR_COPY("3d.tile") " [%0], [%1, {%3, %4, %5}], [%2];"
                          :: "r"(shared_address(target)), "l"(this), "r"(done.address()),
@@ -90,7 +90,7 @@ struct alignas(64) TensorMap {
                             "r"(first), "r"(second), "r"(third), "h"(u16((1 << BLOCKS) - 1)) : "memory");
     }
 
-    DEVICE void copy_box(char* target, AsyncBarrier& done, u32 first, u32 second, u32 third, u32 fourth) const {
+    DEVICE void copy_box(char* target, MBarrier& done, u32 first, u32 second, u32 third, u32 fourth) const {
         asm volatile(TENSOR_COPY("4d.tile") " [%0], [%1, {%3, %4, %5, %6}], [%2];"
                      :: "r"(shared_address(target)), "l"(this), "r"(done.address()),
                         "r"(first), "r"(second), "r"(third), "r"(fourth) : "memory");
@@ -99,7 +99,7 @@ struct alignas(64) TensorMap {
     // Successive pixels of a convolution from that one on, across rows and images, each moved by `shift`.
     // Both points are depth, height and width.
     template <u32 AXES, class Point>
-    DEVICE void copy_pixels(char* target, AsyncBarrier& done, u32 channel, Point pixel, u32 image, Point shift) const {
+    DEVICE void copy_im2col(char* target, MBarrier& done, u32 channel, Point pixel, u32 image, Point shift) const {
         if constexpr (AXES == 2)
             asm volatile(TENSOR_COPY("4d.im2col") " [%0], [%1, {%3, %4, %5, %6}], [%2], {%7, %8};"
                          :: "r"(shared_address(target)), "l"(this), "r"(done.address()), "r"(channel),
@@ -117,7 +117,7 @@ struct alignas(64) TensorMap {
 // runs of eight rows, all in chunks, and the kind of swizzle.
 template <class Panel> DEVICE u64 descriptor(Panel panel, u32 first_line, u32 slice) {
     constexpr u64 BOX = Panel::STEP * ROW_CHUNKS, EIGHT_ROWS = 8 * ROW_CHUNKS, SWIZZLE_128_BYTES = 1;
-    constexpr u32 SLICE = Panel::ALONG_TERMS ? SLICE_BYTES / CHUNK_BYTES : TILE * ROW_CHUNKS;
+    constexpr u32 SLICE = Panel::K_MAJOR ? SLICE_BYTES / CHUNK_BYTES : TILE * ROW_CHUNKS;
     const u32 start = shared_address(panel.start) % (1 << 18) / CHUNK_BYTES + first_line * ROW_CHUNKS + slice * SLICE;
     return u32(start + (BOX << 16)) | EIGHT_ROWS << 32 | SWIZZLE_128_BYTES << 62;
 }
@@ -141,24 +141,26 @@ template <class Panel> DEVICE u64 descriptor(Panel panel, u32 first_line, u32 sl
 #define NAMES_128 NAMES_96 ", %48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
 #define NAMES_160 NAMES_128 ", %64, %65, %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77, %78, %79"
 #define NAMES_192 NAMES_160 ", %80, %81, %82, %83, %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, %95"
-#define NAMES_224 NAMES_192 ", %96, %97, %98, %99, %100, %101, %102, %103, %104, %105, %106, %107, %108, %109, %110, %111"
-#define NAMES_256 NAMES_224 ", %112, %113, %114, %115, %116, %117, %118, %119, %120, %121, %122, %123, %124, %125, %126, %127"
+#define NAMES_224 \
+    NAMES_192 ", %96, %97, %98, %99, %100, %101, %102, %103, %104, %105, %106, %107, %108, %109, %110, %111"
+#define NAMES_256 \
+    NAMES_224 ", %112, %113, %114, %115, %116, %117, %118, %119, %120, %121, %122, %123, %124, %125, %126, %127"
 #define WGMMA(columns, types, a_at, b_at, a_transposed, b_transposed)                                              \
     if constexpr (TILES * TILE == columns)                                                                         \
         asm volatile("wgmma.mma_async.sync.aligned.m64n" #columns "k16.f32" #types " {" NAMES_##columns "}, "      \
                      #a_at ", " #b_at ", 1, 1, 1, " #a_transposed ", " #b_transposed ";"                           \
                      : SUMS_##columns                                                                              \
                      : "C"(OperandTypes<typename A::Element>::TEXT), "l"(descriptor(a, first_row, slice)),         \
-                       "l"(descriptor(b, 0, slice)), "n"(int(!A::ALONG_TERMS)), "n"(int(!B::ALONG_TERMS)))
+                       "l"(descriptor(b, 0, slice)), "n"(int(!A::K_MAJOR)), "n"(int(!B::K_MAJOR)))
 
 template <class T> struct OperandTypes;
 template <> struct OperandTypes<fp16> { static constexpr char TEXT[] = ".f16.f16"; };
 template <> struct OperandTypes<bf16> { static constexpr char TEXT[] = ".bf16.bf16"; };
 
 // Starts to add one slice of 64 rows of a times all of b. A wave gets 16 of the rows. All four waves call it, between
-// open_products() and commit_products(); the sums and the panels are in use until await_products() says otherwise.
+// wgmma_fence() and wgmma_commit(); the sums and the panels are in use until wgmma_wait() says otherwise.
 template <u32 TILES, class A, class B>
-DEVICE void start_product(SumTile<float> (&sums)[TILES], A a, u32 first_row, B b, u32 slice) {
+DEVICE void wgmma_async(Accumulator<float> (&sums)[TILES], A a, u32 first_row, B b, u32 slice) {
     static_assert(TILES == 1 || TILES == 2 || TILES == 10 || (TILES % 4 == 0 && TILES <= 16));
     WGMMA(16, %8, %9, %10, %11, %12);
     WGMMA(32, %16, %17, %18, %19, %20);
@@ -169,13 +171,15 @@ DEVICE void start_product(SumTile<float> (&sums)[TILES], A a, u32 first_row, B b
     WGMMA(256, %128, %129, %130, %131, %132);
 }
 
-DEVICE void open_products() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
-DEVICE void commit_products() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
-template <u32 LEFT> DEVICE void await_products() { asm volatile("wgmma.wait_group.sync.aligned %0;" :: "n"(LEFT) : "memory"); }
+DEVICE void wgmma_fence() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
+DEVICE void wgmma_commit() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
+template <u32 LEFT> DEVICE void wgmma_wait() {
+    asm volatile("wgmma.wait_group.sync.aligned %0;" :: "n"(LEFT) : "memory");
+}
 
 // The compiler does not know that the sums change until the wait. This keeps its own accesses on their side of it.
-template <u32 DOWN, u32 ACROSS> DEVICE void pin(SumTile<float> (&sums)[DOWN][ACROSS]) {
+template <u32 DOWN, u32 ACROSS> DEVICE void fence_accumulators(Accumulator<float> (&sums)[DOWN][ACROSS]) {
     UNROLL for (auto& row : sums)
-        UNROLL for (SumTile<float>& tile : row)
+        UNROLL for (Accumulator<float>& tile : row)
             UNROLL for (float& sum : tile.of) asm volatile("" : "+f"(sum) :: "memory");
 }

@@ -12,7 +12,7 @@ template <class T> DEVICE auto as_multiplied(T element) {
 
 // The lanes lay their fragments out, and then each works out its own sums. Waves take turns, so they share the space.
 template <class T, class Sum>
-__attribute__((noinline)) void multiply_add(SumTile<Sum>& sums, const Fragment& a, const Fragment& b,
+__attribute__((noinline)) void multiply_add(Accumulator<Sum>& sums, const Fragment& a, const Fragment& b,
                                             int line = __builtin_LINE()) {
     using Value = decltype(as_multiplied(T{}));
     constexpr u32 TERMS = SLICE_BYTES / sizeof(T), OWN_TERMS = CHUNK_BYTES / sizeof(T);
@@ -20,7 +20,7 @@ __attribute__((noinline)) void multiply_add(SumTile<Sum>& sums, const Fragment& 
     static thread_local struct { Value a[TERMS][TILE], b[TERMS][TILE]; } alternating[2];
     auto& laid_out = alternating[executor::current->shuffles++ % 2];
 
-    const Spot from = fragment_spot<ROWS>(0), own = sum_spot(0);
+    const Coord from = fragment_coord<ROWS>(0), own = sum_coord(0);
     const auto own_a = bit_cast<Vector<T, OWN_TERMS>>(a), own_b = bit_cast<Vector<T, OWN_TERMS>>(b);
     for (u32 i = 0; i < OWN_TERMS; ++i) {
         laid_out.a[from.along / sizeof(T) + i][from.line] = as_multiplied(own_a.of[i]);

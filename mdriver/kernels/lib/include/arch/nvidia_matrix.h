@@ -8,13 +8,13 @@ struct Fragment {
 };
 
 // The line and byte at which a block begins. The instruction wants them in another order for each side.
-template <Side SIDE> DEVICE Spot block_spot(u32 block) {
-    return SIDE == ROWS ? Spot{block % 2 * 8, block / 2 * CHUNK_BYTES} : Spot{block / 2 * 8, block % 2 * CHUNK_BYTES};
+template <Side SIDE> DEVICE Coord block_coord(u32 block) {
+    return SIDE == ROWS ? Coord{block % 2 * 8, block / 2 * CHUNK_BYTES} : Coord{block / 2 * 8, block % 2 * CHUNK_BYTES};
 }
-template <Side SIDE> DEVICE Spot fragment_spot(u32 word) {
-    return {block_spot<SIDE>(word).line + lane_index() / 4, block_spot<SIDE>(word).along + lane_index() % 4 * 4};
+template <Side SIDE> DEVICE Coord fragment_coord(u32 word) {
+    return {block_coord<SIDE>(word).line + lane_index() / 4, block_coord<SIDE>(word).along + lane_index() % 4 * 4};
 }
-DEVICE Spot sum_spot(u32 i) { return {i / 2 % 2 * 8 + lane_index() / 4, i / 4 * 8 + lane_index() % 4 * 2 + i % 2}; }
+DEVICE Coord sum_coord(u32 i) { return {i / 2 % 2 * 8 + lane_index() / 4, i / 4 * 8 + lane_index() % 4 * 2 + i % 2}; }
 
 #include "by_lanes.h"
 
@@ -23,9 +23,10 @@ DEVICE u32 shared_address(const void* pointer) { return __cvta_generic_to_shared
 #define MMA(shape_and_types, sum)                                                                                  \
     asm("mma.sync.aligned." shape_and_types " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"     \
         : sum(own[0]), sum(own[1]), sum(own[2]), sum(own[3])                                                       \
-        : "r"(a.words[0]), "r"(a.words[1]), "r"(a.words[2]), "r"(a.words[3]), "r"(b.words[2 * half]), "r"(b.words[2 * half + 1]))
+        : "r"(a.words[0]), "r"(a.words[1]), "r"(a.words[2]), "r"(a.words[3]),                                      \
+          "r"(b.words[2 * half]), "r"(b.words[2 * half + 1]))
 
-template <class T, class Sum> DEVICE void multiply_add(SumTile<Sum>& sums, const Fragment& a, const Fragment& b) {
+template <class T, class Sum> DEVICE void multiply_add(Accumulator<Sum>& sums, const Fragment& a, const Fragment& b) {
     UNROLL for (u32 half = 0; half < 2; ++half) {
         Sum* own = sums.of + 4 * half;
         if constexpr (SAME<T, fp16>) MMA("m16n8k16.row.col.f32.f16.f16.f32", "+f");
@@ -43,19 +44,20 @@ template <class T, class Sum> DEVICE void multiply_add(SumTile<Sum>& sums, const
 // Each lane names one row of one block.
 template <Side SIDE, class Panel> DEVICE Fragment load_fragment(Panel panel, u32 first_line, u32 slice) {
     constexpr u32 SIZE = sizeof(typename Panel::Element);
-    const Spot block = block_spot<SIDE>(lane_index() / 8);
+    const Coord block = block_coord<SIDE>(lane_index() / 8);
     const u32 line = first_line + block.line, term = (slice * SLICE_BYTES + block.along) / SIZE, row = lane_index() % 8;
     Fragment fragment;
-    if constexpr (Panel::ALONG_TERMS) LDMATRIX("", panel.element(line + row, term));
+    if constexpr (Panel::K_MAJOR) LDMATRIX("", panel.element(line + row, term));
     else if constexpr (SIZE == 2) LDMATRIX(".trans", panel.element(line, term + row));
     else fragment = by_lanes::load_fragment<SIDE, 1>(panel, first_line, slice);
     return fragment;
 }
 
-template <class T, class Sum> DEVICE void store_sums(const SumTile<Sum>& sums, SwizzledRows rows, u32 first_column) {
+template <class T, class Sum>
+DEVICE void store_sums(const Accumulator<Sum>& sums, SwizzledRows rows, u32 first_column) {
 #if __CUDA_ARCH__ >= 900
     if constexpr (sizeof(T) == 2) {
-        const Spot block = block_spot<ROWS>(lane_index() / 8);
+        const Coord block = block_coord<ROWS>(lane_index() / 8);
         const auto pair = [&](u32 i) { return T::pair(sums.of[2 * i], sums.of[2 * i + 1]); };
         const u32 address = shared_address(rows.at(block.line + lane_index() % 8, 2 * first_column + block.along));
         asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};"
@@ -66,7 +68,8 @@ template <class T, class Sum> DEVICE void store_sums(const SumTile<Sum>& sums, S
 }
 
 #define CP_ASYNC(kind) \
-    asm volatile("cp.async." kind " [%0], [%1], 16, %2;" :: "r"(shared_address(target)), "l"(tensor + offset), "r"(exists ? 16 : 0))
+    asm volatile("cp.async." kind " [%0], [%1], 16, %2;" \
+                 :: "r"(shared_address(target)), "l"(tensor + offset), "r"(exists ? 16 : 0))
 
 template <bool THROUGH_L1> struct ChunkCopy {
     template <class T, class Offset> DEVICE void start(char* target, const T* tensor, Offset offset, bool exists) {

@@ -1,4 +1,4 @@
-"""The launch of parts.h."""
+"""The launch of split_k.h."""
 
 from ctypes import c_uint32
 from dataclasses import dataclass
@@ -13,11 +13,11 @@ _THREADS = 256
 
 
 @dataclass(frozen=True)
-class Parts:
+class SplitK:
     """So many sums, each in so many parts."""
 
     count: int
-    parts: int
+    splits: int
 
     @property
     def _run(self) -> int:
@@ -25,17 +25,17 @@ class Parts:
 
     def _sharers(self, device: DeviceInfo) -> int:
         to_fill_the_device = ceil_div(2 * _THREADS * device.compute_units, self.count // self._run)
-        return min(64, power_of_two_from(min(to_fill_the_device, ceil_div(self.parts, 8))))
+        return min(64, power_of_two_from(min(to_fill_the_device, ceil_div(self.splits, 8))))
 
     def chain(self, device: DeviceInfo) -> int:
         """What adding them adds to it."""
         sharers = self._sharers(device)
-        return ceil_div(self.parts, sharers) + sharers.bit_length() if self.parts > 1 else 0
+        return ceil_div(self.splits, sharers) + sharers.bit_length() if self.splits > 1 else 0
 
     def launches(self, source: str, name: str, result: Argument, device: DeviceInfo, **constants: Any) -> list[Launch]:
-        if self.parts == 1:
+        if self.splits == 1:
             return []
         sharers = self._sharers(device)
         blocks = min(ceil_div(self.count // self._run * sharers, _THREADS), 64 * device.compute_units)
         code = kernel(source, name, THREADS=_THREADS, RUN=self._run, **constants)
-        return [EarlyLaunch(code, blocks, _THREADS, [result, *map(c_uint32, (self.parts, sharers, blocks))])]
+        return [EarlyLaunch(code, blocks, _THREADS, [result, *map(c_uint32, (self.splits, sharers, blocks))])]

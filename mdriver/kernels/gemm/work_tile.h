@@ -10,11 +10,11 @@ struct Operand {
     const TYPE* elements;
     u64 pitch, batch_stride;
 
-    template <bool ALONG_TERMS> DEVICE Offset offset_of(Offset line, Offset term) const {
-        return ALONG_TERMS ? line * Offset(pitch) + term : term * Offset(pitch) + line;
+    template <bool K_MAJOR> DEVICE Offset offset_of(Offset line, Offset term) const {
+        return K_MAJOR ? line * Offset(pitch) + term : term * Offset(pitch) + line;
     }
-    template <bool ALONG_TERMS> DEVICE const TYPE* at(Offset batch, Offset line, Offset term) const {
-        return elements + Offset(batch * Offset(batch_stride) + offset_of<ALONG_TERMS>(line, term));
+    template <bool K_MAJOR> DEVICE const TYPE* at(Offset batch, Offset line, Offset term) const {
+        return elements + Offset(batch * Offset(batch_stride) + offset_of<K_MAJOR>(line, term));
     }
 };
 
@@ -22,26 +22,26 @@ struct Operand {
 // about a square, and find each other's operands in the cache.
 struct Schedule {
     u64 rows, columns, depth;
-    u32 part_terms, jobs, whole_bands;
+    u32 split_terms, work_tiles, whole_bands;
     Divisor tiles, batches, band_tiles, band_height, last_height;
 };
 
 // What a block does at one time: a tile of one matrix, over one part of the terms.
-template <u32 ROWS, u32 COLUMNS> struct TileJob {
+template <u32 ROWS, u32 COLUMNS> struct WorkTileInfo {
     Offset first_row, first_column, first_term, corner, pitch;  // the last two in the result
-    u32 batch, part, rows, columns, terms;
+    u32 batch, split, rows, columns, terms;
 
     // A job may be so many tiles below each other, of which this is one. The last may then have no rows.
-    DEVICE TileJob(const Schedule& s, u32 number, u32 stacked = 1, u32 own = 0) : pitch(s.columns) {
+    DEVICE WorkTileInfo(const Schedule& s, u32 number, u32 cluster = 1, u32 own = 0) : pitch(s.columns) {
         u32 band = s.tiles.take_from(number);
-        batch = s.batches.take_from(number), part = number;
+        batch = s.batches.take_from(number), split = number;
         u32 column = s.band_tiles.take_from(band);
         const Divisor height = band < s.whole_bands ? s.band_height : s.last_height;
-        first_row = Offset((band * s.band_height.value + height.take_from(column)) * stacked + own) * ROWS;
-        first_column = Offset(column) * COLUMNS, first_term = Offset(part) * s.part_terms;
+        first_row = Offset((band * s.band_height.value + height.take_from(column)) * cluster + own) * ROWS;
+        first_column = Offset(column) * COLUMNS, first_term = Offset(split) * s.split_terms;
         rows = own && first_row >= s.rows ? 0 : left(ROWS, s.rows, first_row);
         columns = left(COLUMNS, s.columns, first_column);
-        terms = left(s.part_terms, s.depth, first_term);
+        terms = left(s.split_terms, s.depth, first_term);
         corner = (batch * Offset(s.rows) + first_row) * pitch + first_column;
     }
 

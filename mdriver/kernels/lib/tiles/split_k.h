@@ -13,8 +13,9 @@ DEVICE void add(Run& total, Run more) {
     UNROLL for (u32 i = 0; i < RUN; ++i) total.of[i] += more.of[i];
 }
 
-// The result has `parts` as [part][count], its `count`, and write(offset, run).
-template <class Offset, class Result> DEVICE void add_parts(const Result& result, u32 parts, u32 sharers, u32 blocks) {
+// The result has `splits` as [part][count], its `count`, and write(offset, run).
+template <class Offset, class Result>
+DEVICE void reduce_splits(const Result& result, u32 splits, u32 sharers, u32 blocks) {
     __shared__ Run totals[THREADS];
     const u32 thread = thread_index(), lanes = THREADS / sharers;
     allow_next_launch();
@@ -22,11 +23,11 @@ template <class Offset, class Result> DEVICE void add_parts(const Result& result
     for (Offset first = Offset(block_index()) * lanes * RUN; first < result.count; first += blocks * lanes * RUN) {
         const Offset offset = first + thread % lanes * RUN;
         Run total = {};
-        const u32 own_parts = offset < result.count ? parts : 0;
-        for (u32 batch = thread / lanes; batch < own_parts; batch += AT_ONCE * sharers) {
+        const u32 own_splits = offset < result.count ? splits : 0;
+        for (u32 batch = thread / lanes; batch < own_splits; batch += AT_ONCE * sharers) {
             Run terms[AT_ONCE] = {};
-            UNROLL for (u32 i = 0, part = batch; i < AT_ONCE; ++i, part += sharers)
-                if (part < own_parts) terms[i] = Run::load(result.parts + part * result.count + offset);
+            UNROLL for (u32 i = 0, split = batch; i < AT_ONCE; ++i, split += sharers)
+                if (split < own_splits) terms[i] = Run::load(result.partials + split * result.count + offset);
             UNROLL for (const Run& term : terms) add(total, term);
         }
         for (u32 half = THREADS / 2; half >= lanes; half /= 2) {
