@@ -14,7 +14,7 @@ _FEWEST_STEPS = 4  # a thread with less to do is not worth a larger team
 _MOST_PARTIALS = 1024  # that every block of a team reads; beyond that a second hop is quicker
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Style:
     """What to aim for, whatever the shape."""
 
@@ -65,7 +65,7 @@ class Grouping:
         return 4 * sums * self.entries(threads, wave) * 33 // 32 + 24 * self.group + 128
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Tiling:
     grouping: Grouping
     threads: int
@@ -128,7 +128,9 @@ def tile(problem: BatchNorm, device: DeviceInfo, style: Style, largest_team: int
     held = max(1, min(style.held_bytes // item, most_held))
     if not problem.reduces:
         team = ceil_div(iters, held)
-        return Tiling(grouping, style.threads, style.resident, team, held=ceil_div(iters, team))
+        return Tiling(
+            grouping=grouping, threads=style.threads, resident=style.resident, team=team, held=ceil_div(iters, team)
+        )
 
     resident_blocks = device.compute_units * style.resident
     scratch = grouping.scratch_bytes(style.threads, device.wave, sum(sum_counts(problem)))
@@ -146,7 +148,15 @@ def tile(problem: BatchNorm, device: DeviceInfo, style: Style, largest_team: int
     rounds = ceil_div(steps, held)
     held = ceil_div(steps, rounds)
     two_level = team > 8 and team * grouping.group > _MOST_PARTIALS
-    return Tiling(grouping, style.threads, style.resident, team, held, min(in_shared, (rounds - 1) * held), two_level)
+    return Tiling(
+        grouping=grouping,
+        threads=style.threads,
+        resident=style.resident,
+        team=team,
+        held=held,
+        in_shared=min(in_shared, (rounds - 1) * held),
+        two_level=two_level,
+    )
 
 
 def _group_channels(problem: BatchNorm, device: DeviceInfo, style: Style) -> Grouping:
@@ -173,15 +183,15 @@ def _try_grouping(view: View, vec: int, segment: int, size: int) -> Grouping | N
     if inner >= segment or channels == 1:
         # Masking the ends of odd planes pays once they are long. The last vector must not pass the tensor's end.
         if inner % vec == 0 or (inner >= 64 * vec and rows * channels * inner % vec == 0):
-            return Grouping(view, vec, group=1)
+            return Grouping(view, vec=vec, group=1)
         if channels == 1:
             return None
     fold = vec // math.gcd(channels * inner, vec)
     if fold > 1:
-        return Grouping(view, vec, channels, fold) if rows % fold == 0 else None
+        return Grouping(view, vec=vec, group=channels, fold=fold) if rows % fold == 0 else None
     step = vec // math.gcd(inner, vec)
     group = min(channels, ceil_div(segment, inner * step) * step)
     if inner == 1 and channels < 8 * group:  # a last group that is mostly empty would idle its whole team
         whole_sectors = range(group, group // 2, -max(step, _SECTOR // size))
         group = min(whole_sectors, key=lambda group: -channels % group)
-    return Grouping(view, vec, group)
+    return Grouping(view, vec=vec, group=group)

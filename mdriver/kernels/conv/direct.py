@@ -52,8 +52,8 @@ def _bias(problem: Conv, device: DeviceInfo) -> Plan:
 
 def _bias_gradient(problem: Conv, device: DeviceInfo) -> Plan:
     (dy,) = problem.operands
-    share, blocks = channel_share(dy, problem.terms, 1024, 1, device)
-    arguments, chain = [layout(dy), share], channel_chain(share, 1)
+    share, blocks = channel_share(dy, items=problem.terms, longest=1024, tasks=1, device=device)
+    arguments, chain = [layout(dy), share], channel_chain(share, terms_per_item=1)
     return launches.plan(
         problem, device, "bias.hip", "conv_bias_gradient", blocks, arguments, chain=chain, splits=share.splits
     )

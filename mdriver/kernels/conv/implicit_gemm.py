@@ -21,13 +21,13 @@ _BORDER_BITS = 32
 _CLOSE = 1.1  # Find also times the second tiling, if its estimate is within this factor
 
 _TILES = (
-    Tile(128, 128, 8, 8, step=16, resident=2, cost=1.2),
-    Tile(128, 96, 8, 12, step=8, resident=3, cost=1.3),
-    Tile(128, 64, 8, 8, step=16, resident=3, cost=1.28),
-    Tile(128, 32, 8, 4, step=16, resident=4, cost=1.58),
-    Tile(128, 16, 4, 4, step=16, resident=5, cost=2.07),
-    Tile(64, 64, 8, 8, step=8, resident=6, cost=1.49),
-    Tile(32, 32, 4, 4, step=16, resident=12, cost=2.1),
+    Tile(rows=128, columns=128, own_rows=8, own_columns=8, step=16, resident=2, cost=1.2),
+    Tile(rows=128, columns=96, own_rows=8, own_columns=12, step=8, resident=3, cost=1.3),
+    Tile(rows=128, columns=64, own_rows=8, own_columns=8, step=16, resident=3, cost=1.28),
+    Tile(rows=128, columns=32, own_rows=8, own_columns=4, step=16, resident=4, cost=1.58),
+    Tile(rows=128, columns=16, own_rows=4, own_columns=4, step=16, resident=5, cost=2.07),
+    Tile(rows=64, columns=64, own_rows=8, own_columns=8, step=8, resident=6, cost=1.49),
+    Tile(rows=32, columns=32, own_rows=4, own_columns=4, step=16, resident=12, cost=2.1),
 )
 
 
@@ -115,12 +115,13 @@ def _tilings(problem: Conv, device: DeviceInfo) -> list[_Tiling]:
     for tile in _TILES:
         if problem.dtype.whole and tile.own_columns > 8:
             continue  # it would spill on RDNA
-        unsplit = _Tiling(conv, tile, 1)
+        unsplit = _Tiling(conv, tile, wanted_splits=1)
         most_splits = ceil_div(conv.terms, _SHORTEST_SPLIT)
         to_fill = (
             rounds * tile.resident * device.compute_units * unsplit.splits // unsplit.blocks for rounds in (0, 1, 2, 4)
         )
-        tilings += [_Tiling(conv, tile, splits) for splits in {max(1, min(most_splits, splits)) for splits in to_fill}]
+        choices = {max(1, min(most_splits, splits)) for splits in to_fill}
+        tilings += [_Tiling(conv, tile, wanted_splits=splits) for splits in choices]
     possible = (tiling for tiling in tilings if tiling.blocks <= most_blocks(tiling.tile.threads))
     return sorted(possible, key=lambda tiling: (tiling.instructions(device), tiling.splits))
 

@@ -26,11 +26,11 @@ from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import Launch
 
 _TILES = (
-    Tile(128, 96, 8, 12, step=16, resident=3, cost=1.07),
-    Tile(128, 64, 8, 8, step=16, resident=3, cost=1.09),
-    Tile(128, 32, 8, 4, step=16, resident=5, cost=1.29),
-    Tile(64, 64, 8, 8, step=8, resident=8, cost=1.22),
-    Tile(32, 32, 4, 4, step=16, resident=12, cost=1.65),
+    Tile(rows=128, columns=96, own_rows=8, own_columns=12, step=16, resident=3, cost=1.07),
+    Tile(rows=128, columns=64, own_rows=8, own_columns=8, step=16, resident=3, cost=1.09),
+    Tile(rows=128, columns=32, own_rows=8, own_columns=4, step=16, resident=5, cost=1.29),
+    Tile(rows=64, columns=64, own_rows=8, own_columns=8, step=8, resident=8, cost=1.22),
+    Tile(rows=32, columns=32, own_rows=4, own_columns=4, step=16, resident=12, cost=1.65),
 )
 _FEWEST_CHANNELS = 16  # with fewer, the transforms cost more than they save
 _MOST_POINTS = 49  # a thread holds them all
@@ -191,7 +191,7 @@ def _accurate_schemes(conv: Canonical, device: DeviceInfo) -> list[_Scheme]:
         to_fill = (
             rounds * tile.resident * device.compute_units * unsplit.splits // unsplit.blocks for rounds in (1, 2)
         )
-        split = (_Scheme(conv, axes, tile, splits) for splits in to_fill if unsplit.of_filter)
+        split = (_Scheme(conv, axes, tile, wanted_splits=splits) for splits in to_fill if unsplit.of_filter)
         schemes += {scheme.splits: scheme for scheme in (unsplit, *split)}.values()
     return [scheme for scheme in schemes if scheme.rms_figure <= _LARGEST_RMS_FIGURE * (1 + scheme.of_filter)]
 
@@ -228,8 +228,8 @@ def _plan(problem: Conv, device: DeviceInfo, scheme: _Scheme) -> Plan:
         (second, of_second), (last, of_last) = (filters, of_w), (tiling, of_y)
     sums = strips(rows, columns)
     products = Tensor("products", Role.OUTPUT, FP32, (scheme.points, rows, columns))
-    split_k = Destination(problem.unblended, sums.address, products, scheme.splits, workspace)
-    result = Destination(problem, address_of(problem.result.name), problem.result, 1, workspace)
+    split_k = Destination(problem.unblended, sums.address, products, splits=scheme.splits, workspace=workspace)
+    result = Destination(problem, address_of(problem.result.name), problem.result, splits=1, workspace=workspace)
 
     constants = {**transforms.COMMON, **tile.constants, "OVER_PATCHES": scheme.of_filter}
     product = kernel("conv/winograd_product.hip", "conv_winograd_product", **constants)

@@ -22,7 +22,12 @@ from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import Argument, Buffers, EarlyLaunch, Launch
 
 _STEP = ROW_BYTES // 2
-_HOPPER_TILES = (*hopper.TILES, Tile(128, 64, 8), Tile(64, 128, 4), Tile(128, 128, 4, resident=2))
+_HOPPER_TILES = (
+    *hopper.TILES,
+    Tile(rows=128, columns=64, waves_down=8),
+    Tile(rows=64, columns=128, waves_down=4),
+    Tile(rows=128, columns=128, waves_down=4, resident=2),
+)
 _CLUSTER_NS = 1500  # its blocks start together, and wait for each other
 
 
@@ -42,7 +47,7 @@ class _OnMatrixUnits(TiledSolver[Tile]):
         for form in padding.paddings(product):
             counts = form.rows, form.columns, form.depth, *(padding.chunks_of(form, x) for x in padding.padded(form))
             if max(counts) < DIVIDEND_LIMIT // 2:  # with room to step past the end
-                yield from (Tiling(form, tile, _STEP) for tile in self.tiles(form, device))
+                yield from (Tiling(form, tile, step=_STEP) for tile in self.tiles(form, device))
 
     def busy_ns(self, tiling: Tiling[Tile], device: DeviceInfo) -> float:
         product, tile, costs = tiling.product, tiling.tile, self.cost_model(device)

@@ -41,8 +41,8 @@ class Operand:
         """A vector is one row, whichever way it is said to lie."""
         terms, lines = tensor.shape[term_axis], tensor.shape[3 - term_axis]
         if lines == 1 or (terms > 1 and tensor.memory_order[-1] == term_axis):
-            return cls(tensor.name, True, lines, terms, terms)
-        return cls(tensor.name, False, terms, lines, lines)
+            return cls(tensor.name, k_major=True, height=lines, length=terms, pitch=terms)
+        return cls(tensor.name, k_major=False, height=terms, length=lines, pitch=lines)
 
     @property
     def is_padded(self) -> bool:
@@ -71,7 +71,7 @@ class Product:
         sides = [(problem.m, Operand.of(problem.a, term_axis=2)), (problem.n, Operand.of(problem.b, term_axis=1))]
         transposed = problem.n == 1 or (problem.column_major and problem.m > 1)  # so a vector is one row here too
         (rows, a), (columns, b) = reversed(sides) if transposed else sides
-        return cls(problem.dtype, problem.batches, rows, columns, problem.k, a, b)
+        return cls(problem.dtype, problem.batches, rows, columns, depth=problem.k, a=a, b=b)
 
     @property
     def count(self) -> int:

@@ -92,6 +92,16 @@ class Tiling(Generic[T]):
     def schedule(self, device: DeviceInfo) -> Schedule:
         product, height = self.product, self._band_height(device)
         whole_bands, last_height = divmod(self.row_tiles, height)
-        counts = self.row_tiles * self.column_tiles, product.batches, height * self.column_tiles, height, last_height
-        lengths = product.rows, product.columns, product.depth
-        return Schedule(*lengths, self.split_terms, self.work_tiles, whole_bands, *map(divisor, counts))
+        return Schedule(
+            rows=product.rows,
+            columns=product.columns,
+            depth=product.depth,
+            split_terms=self.split_terms,
+            work_tiles=self.work_tiles,
+            whole_bands=whole_bands,
+            tiles=divisor(self.row_tiles * self.column_tiles),
+            batches=divisor(product.batches),
+            band_tiles=divisor(height * self.column_tiles),
+            band_height=divisor(height),
+            last_height=divisor(last_height),
+        )

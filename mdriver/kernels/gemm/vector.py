@@ -17,15 +17,15 @@ _QUAD = 4
 _GPU_RATE, _CPU_RATE = 128 * 1.7, 4 * 1.7  # instructions of a compute unit in a nanosecond
 
 _TILES = (
-    Tile(128, 128, 8, 8, step=16, resident=2, cost=1.2),
-    Tile(128, 64, 8, 8, step=16, resident=3, cost=1.28),
-    Tile(64, 128, 8, 8, step=16, resident=3, cost=1.28),
-    Tile(64, 64, 8, 4, step=16, resident=4, cost=1.6),
-    Tile(128, 32, 8, 4, step=16, resident=4, cost=1.58),
-    Tile(32, 128, 4, 8, step=16, resident=4, cost=1.58),
-    Tile(128, 16, 4, 4, step=32, resident=4, cost=2.07),
-    Tile(16, 128, 4, 4, step=32, resident=4, cost=2.07),
-    Tile(32, 32, 4, 4, step=16, resident=12, cost=2.1),
+    Tile(rows=128, columns=128, own_rows=8, own_columns=8, step=16, resident=2, cost=1.2),
+    Tile(rows=128, columns=64, own_rows=8, own_columns=8, step=16, resident=3, cost=1.28),
+    Tile(rows=64, columns=128, own_rows=8, own_columns=8, step=16, resident=3, cost=1.28),
+    Tile(rows=64, columns=64, own_rows=8, own_columns=4, step=16, resident=4, cost=1.6),
+    Tile(rows=128, columns=32, own_rows=8, own_columns=4, step=16, resident=4, cost=1.58),
+    Tile(rows=32, columns=128, own_rows=4, own_columns=8, step=16, resident=4, cost=1.58),
+    Tile(rows=128, columns=16, own_rows=4, own_columns=4, step=32, resident=4, cost=2.07),
+    Tile(rows=16, columns=128, own_rows=4, own_columns=4, step=32, resident=4, cost=2.07),
+    Tile(rows=32, columns=32, own_rows=4, own_columns=4, step=16, resident=12, cost=2.1),
 )
 
 
@@ -34,7 +34,7 @@ class Vector(TiledSolver[Tile]):
     longest_split = 8192  # one sum of more would lose too much to rounding
 
     def tilings(self, product: Product, device: DeviceInfo) -> Iterator[Tiling[Tile]]:
-        return (Tiling(product, tile, tile.step) for tile in _TILES)
+        return (Tiling(product, tile, step=tile.step) for tile in _TILES)
 
     def busy_ns(self, tiling: Tiling[Tile], device: DeviceInfo) -> float:
         tile, rate = tiling.tile, _CPU_RATE if device.backend == "cpu" else _GPU_RATE

@@ -1,5 +1,6 @@
 """Which style suits which class of shape. The figures come from sweeps on an H100."""
 
+import itertools
 import math
 from collections.abc import Iterator
 
@@ -16,16 +17,20 @@ def styles(problem: Lrn) -> Iterator[Style]:
     # Straight from memory, lines that are not whole sectors would be written in pieces.
     stages = line_bytes % _SECTOR > 0 if problem.cross else problem.columns.length % 4 > 0 or not problem.backward
     yield from (staged, in_place) if stages else (in_place, staged)
-    yield from (Style(columns, run, 16 // columns, 512) for columns in (1, 2, 4) for run in (32, 64))
-    yield from (Style(columns, run, 2, 512, stage_bytes=48 * _KIB) for columns in (2, 4) for run in (8, 16))
+    for columns, run in itertools.product((1, 2, 4), (32, 64)):
+        yield Style(columns=columns, run=run, ahead=16 // columns, occupancy=512)
+    for columns, run in itertools.product((2, 4), (8, 16)):
+        yield Style(columns=columns, run=run, ahead=2, occupancy=512, stage_bytes=48 * _KIB)
 
 
 def _across(problem: Lrn) -> tuple[Style, Style]:
-    staged = Style(2, 8, 2, 1024, threads=256, stage_bytes=48 * _KIB)
-    return staged, Style(1 if problem.backward else 2, 32, 32 // problem.dtype.size, 1024)
+    staged = Style(columns=2, run=8, ahead=2, occupancy=1024, threads=256, stage_bytes=48 * _KIB)
+    columns = 1 if problem.backward else 2
+    return staged, Style(columns=columns, run=32, ahead=32 // problem.dtype.size, occupancy=1024)
 
 
 def _within(problem: Lrn) -> tuple[Style, Style]:
     """In 16 bits arithmetic is the limit, so strips are wider and longer: their margins are computed twice."""
     columns, run = (2, 8) if problem.dtype.size == 4 else (4, 16)
-    return Style(columns, run, 2, 512, stage_bytes=24 * _KIB), Style(math.gcd(problem.columns.length, 4), 32, 4, 512)
+    staged = Style(columns=columns, run=run, ahead=2, occupancy=512, stage_bytes=24 * _KIB)
+    return staged, Style(columns=math.gcd(problem.columns.length, 4), run=32, ahead=4, occupancy=512)

@@ -11,7 +11,7 @@ WIDEST = 16  # bytes in one access
 _MOST_THREADS = 512
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Style:
     """What to aim for, whatever the shape."""
 
@@ -23,7 +23,7 @@ class Style:
     stage_bytes: int = 0  # of a block's shared memory; 0 stages nothing
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Tiling:
     columns: int
     access: int
@@ -66,7 +66,18 @@ def tile(problem: Lrn, style: Style, device: DeviceInfo) -> Tiling | None:
             return None
         threads, vectors = ceil_div(segments * line_strips, owners) * device.wave, _vectors(problem, run, segments)
     resident = max(1, style.occupancy // threads)
-    return Tiling(columns, access, run, min(style.ahead, run), owners, halo, threads, resident, segments, vectors)
+    return Tiling(
+        columns=columns,
+        access=access,
+        run=run,
+        ahead=min(style.ahead, run),
+        owners=owners,
+        halo=halo,
+        threads=threads,
+        resident=resident,
+        segments=segments,
+        stage_vectors=vectors,
+    )
 
 
 def _reach(problem: Lrn, before: int, after: int) -> tuple[int, int]:

@@ -24,8 +24,10 @@ class Direct(Solver[Pool]):
     def plan(self, problem: Pool, device: DeviceInfo) -> Plan:
         geometry = Geometry.of(problem)
         if geometry.vector == 1:  # in narrow patches, adjacent threads read adjacent cells
-            return _plan(geometry, 1, cells=8, widest=1)
-        return _plan(geometry, geometry.vector, *((4, _ANY_WIDTH) if problem.backward else (2, 1)))
+            return _plan(geometry, vector=1, cells=8, widest=1)
+        if problem.backward:
+            return _plan(geometry, geometry.vector, cells=4, widest=_ANY_WIDTH)
+        return _plan(geometry, geometry.vector, cells=2, widest=1)
 
     def plans(self, problem: Pool, device: DeviceInfo) -> Sequence[Plan]:
         geometry, shapes = Geometry.of(problem), ((2, 1), (8, 1), (4, _ANY_WIDTH), (8, _ANY_WIDTH))

@@ -16,7 +16,7 @@ from mdriver.runtime.source import Kernel
 CHUNK_BYTES = 16
 _MODES = {"max": "MAXIMUM", "avg": "AVERAGE", "avg_in": "AVERAGE_WITH_PADDING"}
 _NARROW = 2**30  # offsets below this leave room for the steps that overshoot a tensor
-_POINT = Axis(1, 1, 1, 1, 0)
+_POINT = Axis(cells=1, windows=1, size=1, stride=1, pad=0)
 
 
 class Strides(NamedTuple):
@@ -49,7 +49,7 @@ class Geometry:
             n, c, *space = (stride * (length > 1) for stride, length in zip(tensor.strides, tensor.shape, strict=True))
             return Strides((math.prod(tensor.shape[2:]) if planar else n, *[0, *space][-3:]), c)
 
-        axes = (Axis(batch, batch, 1, 1, 0), *(_POINT, *problem.axes)[-3:])
+        axes = (Axis(cells=batch, windows=batch, size=1, stride=1, pad=0), *(_POINT, *problem.axes)[-3:])
         last = dense or problem.tensor("dx" if problem.backward else "x").memory_order[-1] == 1
         return Geometry(problem, axes, channels, last, dense, *map(strides, tensors))
 
@@ -83,7 +83,7 @@ class Geometry:
                 1 not in (width, outer) and strides[at] != width * strides[3]
             ):
                 break
-            axes[3], axes[at] = Axis(width * outer, 1, width * outer, 1, 0), _POINT
+            axes[3], axes[at] = Axis(cells=width * outer, windows=1, size=width * outer, stride=1, pad=0), _POINT
             strides[3], strides[at] = strides[3] or strides[at], 0
         return replace(self, axes=tuple(axes), source=self.source._replace(axes=tuple(strides)))
 

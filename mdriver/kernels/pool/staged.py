@@ -87,8 +87,17 @@ class Style(NamedTuple):
     kib: int
 
 
-_NARROW, _SQUARE, _LARGE = Style(16, 1, 128, 16), Style(16, 2, 256, 24), Style(56, 16, 64, 16)
-_SEARCHED = _NARROW, _SQUARE, _LARGE, Style(16, 2, 128, 12), Style(16, 2, 128, 24), Style(32, 4, 128, 24)
+_NARROW = Style(results=16, widest=1, threads=128, kib=16)
+_SQUARE = Style(results=16, widest=2, threads=256, kib=24)
+_LARGE = Style(results=56, widest=16, threads=64, kib=16)
+_SEARCHED = (
+    _NARROW,
+    _SQUARE,
+    _LARGE,
+    Style(results=16, widest=2, threads=128, kib=12),
+    Style(results=16, widest=2, threads=128, kib=24),
+    Style(results=32, widest=4, threads=128, kib=24),
+)
 
 
 def _usual_style(problem: Pool) -> Style:

@@ -1,7 +1,6 @@
 """The solver for reduce: one kernel, which runs again on its own results where several blocks share one."""
 
 import dataclasses
-import itertools
 from collections.abc import Iterator, Sequence
 
 from mdriver.core.plan import Plan
@@ -44,9 +43,15 @@ def _default_style(problem: Reduce, device: DeviceInfo) -> Style:
 
 def _plans(problem: Reduce, device: DeviceInfo) -> Iterator[Plan]:
     """The default first."""
-    choices = itertools.product((256, 128, 512), (4, 8), (16, 64), (1024, 2048, 8192))
+    searched = (
+        Style(threads=threads, loads=loads, narrowest=narrowest, occupancy=occupancy)
+        for threads in (256, 128, 512)
+        for loads in (4, 8)
+        for narrowest in (16, 64)
+        for occupancy in (1024, 2048, 8192)
+    )
     seen: set[Tiling] = set()
-    for style in (_default_style(problem, device), *itertools.starmap(Style, choices)):
+    for style in (_default_style(problem, device), *searched):
         first, *_ = steps = _steps(problem, style, device)
         if first.tiling not in seen and first.shared_bytes <= _MOST_SHARED:
             seen.add(first.tiling)
@@ -61,7 +66,7 @@ def _steps(problem: Reduce, style: Style, device: DeviceInfo) -> list[Step]:
     first = step(problem.merged_axes, problem.dtype, style, first=True)
     if first.last:
         return [first]
-    axes = Axis(first.tiling.splits, True), Axis(problem.results, False)
+    axes = Axis(first.tiling.splits, reduced=True), Axis(problem.results, reduced=False)
     return [first, step(axes if problem.results > 1 else axes[:1], first.real, _SECOND_PASS, first=False)]
 
 

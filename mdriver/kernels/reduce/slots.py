@@ -68,4 +68,5 @@ def best_slots(tiling: Tiling, size: int, threads: int, wave: int) -> Slots:
     paddings = [
         unit * n for n in (0, 1, 2, 4) if not n or (unpadded.slice % of_vector == 0 and 4 * unit * n <= unpadded.slice)
     ]
-    return min((Slots(tiling, size, n, padding) for n in lanes for padding in paddings), key=lambda s: s.cost(threads))
+    choices = (Slots(tiling, size, lanes=n, padding=padding) for n in lanes for padding in paddings)
+    return min(choices, key=lambda slots: slots.cost(threads))

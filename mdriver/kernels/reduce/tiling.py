@@ -62,7 +62,7 @@ class Cut:
 
     @cached_property
     def inside(self) -> tuple[Axis, ...]:
-        return Axis(self.chunk, self.reduced), *self.axes[self.axis + 1 :]
+        return Axis(self.chunk, reduced=self.reduced), *self.axes[self.axis + 1 :]
 
     @property
     def chunks(self) -> int:
@@ -122,7 +122,7 @@ class Cut:
         return self.reduced and bool(self.in_last_chunk(self.span) % self.vector)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Style:
     threads: int = 256
     loads: int = 4  # vectors that a thread has in flight
@@ -156,14 +156,14 @@ def tile(axes: tuple[Axis, ...], vector: int, style: Style, units: int, wave: in
     capacity, wanted = style.threads * style.loads, style.occupancy * units // style.threads
     cut = Cut.near(axes, vector, capacity, capacity)
     if cut.trips == 1 and (style.may_split or cut.tiles >= units):
-        return Tiling(cut, round_up(ceil_div(cut.vectors, style.loads), wave))
+        return Tiling(cut, width=round_up(ceil_div(cut.vectors, style.loads), wave))
     cut = _cut_for_trips(axes, vector, style, wanted)
     packs = ceil_div(cut.vectors, style.threads)
     width = ceil_div(cut.vectors, packs)
     depth = min(max(1, style.loads // packs), cut.trips)
     layers = min(style.threads // width, ceil_div(cut.trips, depth))
     rounds = ceil_div(cut.trips, layers * depth)
-    tiling = Tiling(cut, width, layers, depth=ceil_div(cut.trips, layers * rounds))
+    tiling = Tiling(cut, width=width, layers=layers, depth=ceil_div(cut.trips, layers * rounds))
     if not style.may_split or rounds < _FEWEST_ROUNDS_TO_SPLIT or 2 * cut.tiles > wanted:
         return tiling
     tiling = replace(tiling, splits=min(wanted // cut.tiles, rounds // 2))

@@ -19,11 +19,10 @@ def styles(problem: Softmax, device: DeviceInfo) -> Iterator[Style]:
     """The default, and then the same with other shares for a thread and a block."""
     default = _strided(problem) if problem.rows.stride > 1 else _adjacent(problem, device)
     yield default
-    for share, occupancy in _OCCUPANCIES.items():
+    for thread_bytes, occupancy in _OCCUPANCIES.items():
+        elements = thread_bytes // _cell_bytes(problem)
         for most_threads in (256, 512):
-            yield replace(
-                default, elements=share // _cell_bytes(problem), occupancy=occupancy, most_threads=most_threads
-            )
+            yield replace(default, elements=elements, occupancy=occupancy, most_threads=most_threads)
 
 
 def _cell_bytes(problem: Softmax) -> int:
@@ -34,37 +33,47 @@ def _adjacent(problem: Softmax, device: DeviceInfo) -> Style:
     """Small shares while a block can hold the row. Then large ones, as each block of a team costs an exchange."""
     length, cell = problem.rows.length, _cell_bytes(problem)
 
-    def holding(share: int, occupancy: int, most_threads: int = 512) -> Style:
-        return Style(share // cell, occupancy, share // cell, most_threads=most_threads, peel=length > 256)
+    def holding(thread_bytes: int, occupancy: int, most_threads: int = 512) -> Style:
+        count = thread_bytes // cell
+        return Style(elements=count, occupancy=occupancy, ahead=count, most_threads=most_threads, peel=length > 256)
 
     row_bytes = length * cell
     if row_bytes <= 16:
-        return holding(16, occupancy=2048)
+        return holding(thread_bytes=16, occupancy=2048)
     if row_bytes <= (64 if problem.backward else 16 * _KIB):
-        return holding(32, occupancy=2048)
+        return holding(thread_bytes=32, occupancy=2048)
     if row_bytes <= 32 * _KIB:
-        return holding(64, occupancy=1536)
+        return holding(thread_bytes=64, occupancy=1536)
     if row_bytes <= 64 * _KIB:
-        return holding(128, occupancy=1024)
+        return holding(thread_bytes=128, occupancy=1024)
     if row_bytes > 64 * _KIB * device.largest_team:
-        return holding(256, occupancy=512)
+        return holding(thread_bytes=256, occupancy=512)
     if cell == 2 and row_bytes <= 32 * _KIB * device.largest_team:  # 256 bytes would be 128 floats, which spill
-        return holding(128, occupancy=1024, most_threads=256)
+        return holding(thread_bytes=128, occupancy=1024, most_threads=256)
     if cell == 4 and not problem.backward and row_bytes > 2048 * _KIB:
-        return holding(384, occupancy=512, most_threads=256)
-    return holding(256, occupancy=768 if cell >= 4 else 512, most_threads=256)
+        return holding(thread_bytes=384, occupancy=512, most_threads=256)
+    return holding(thread_bytes=256, occupancy=768 if cell >= 4 else 512, most_threads=256)
 
 
 def _strided(problem: Softmax) -> Style:
     cell, widest = _cell_bytes(problem), WIDEST // problem.dtype.size
 
-    def holding(share: int, occupancy: int, across: int = 1, coalesced_bytes: int = 128) -> Style:
-        return Style(share // cell, occupancy, 64 // cell, threads=256, coalesced_bytes=coalesced_bytes, across=across)
+    def holding(thread_bytes: int, occupancy: int, across: int = 1, coalesced_bytes: int = 128) -> Style:
+        return Style(
+            elements=thread_bytes // cell,
+            occupancy=occupancy,
+            ahead=64 // cell,
+            threads=256,
+            coalesced_bytes=coalesced_bytes,
+            across=across,
+        )
 
+    if problem.rows.stride % 2 and problem.backward:
+        return holding(thread_bytes=128, occupancy=768, coalesced_bytes=32)
     if problem.rows.stride % 2:
-        return holding(128, occupancy=768, coalesced_bytes=32) if problem.backward else holding(64, occupancy=1024)
+        return holding(thread_bytes=64, occupancy=1024)
     if problem.backward:
-        return holding(256, occupancy=512, across=widest)
+        return holding(thread_bytes=256, occupancy=512, across=widest)
     if problem.rows.length <= 512:
-        return holding(128, occupancy=768, across=widest // 2)
-    return holding(256, occupancy=512, across=widest, coalesced_bytes=64 if cell == 2 else 128)
+        return holding(thread_bytes=128, occupancy=768, across=widest // 2)
+    return holding(thread_bytes=256, occupancy=512, across=widest, coalesced_bytes=64 if cell == 2 else 128)

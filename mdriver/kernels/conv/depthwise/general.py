@@ -76,9 +76,9 @@ def _plan(problem: Conv, device: DeviceInfo, strip: int) -> Plan:
     strips = _strips(conv, strip)
     if conv.direction == "wrw":
         items, tasks = strips.count // strips.shape[1], conv.taps // height.filter
-        share, blocks = channel_share(conv.y, items, 1024 // strip, tasks, device)
+        share, blocks = channel_share(conv.y, items=items, longest=1024 // strip, tasks=tasks, device=device)
         name, arguments = "conv_depthwise_weights", [geometry(conv), point(strips.shape[2:]), share]
-        chain, splits = channel_chain(share, strip), share.splits
+        chain, splits = channel_chain(share, terms_per_item=strip), share.splits
     else:
         blocks, chain, splits = launches.blocks_for(strips.count, device), problem.terms, 1
         name, arguments = "conv_depthwise", [geometry(conv), layout(strips), c_uint32(blocks)]

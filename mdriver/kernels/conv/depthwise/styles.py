@@ -40,15 +40,15 @@ def _across_channels(conv: Canonical) -> Iterator[Style]:
     """A strip has as many channels as leave room for their filters."""
     many, two = math.gcd(conv.groups, 8 // conv.x.dtype.size), math.gcd(conv.groups, 2)
     strided = any(axis.stride > 1 for axis in conv.axes)
-    if conv.taps > 25:
-        styles = [Style(1, 2, ahead=2), Style(1, 4)] if strided else [Style(1, 7), Style(1, 4)]
-    elif conv.taps > SMALL_FILTER:
-        styles = [Style(two, 2, ahead=2), Style(two, 4)] if strided else [Style(two, 7), Style(two, 4)]
+    if conv.taps > SMALL_FILTER:
+        channels = 1 if conv.taps > 25 else two
+        first = Style(channels=channels, columns=2, ahead=2) if strided else Style(channels=channels, columns=7)
+        styles = [first, Style(channels=channels, columns=4)]
     elif strided:
-        styles = [Style(many, 2, ahead=2)]
+        styles = [Style(channels=many, columns=2, ahead=2)]
     else:
-        styles = [Style(many, 4, ahead=2), Style(two, 7, ahead=2)]
-        styles += [Style(many, 4, prefetched=2)] * (many == 4 and conv.direction != "wrw")
+        styles = [Style(channels=many, columns=4, ahead=2), Style(channels=two, columns=7, ahead=2)]
+        styles += [Style(channels=many, columns=4, prefetched=2)] * (many == 4 and conv.direction != "wrw")
     # For dw, fewer and larger teams leave fewer parts to add.
     for run_bytes in (32, 64, 128, 320) if conv.direction == "wrw" else (128, 320):
         yield from (style._replace(teams=_teams(conv, style, run_bytes)) for style in styles)
@@ -73,10 +73,10 @@ def _within_planes(conv: Canonical) -> Iterator[Style]:
     scatters = width * conv.x.dtype.size < 2 * _SECTOR_BYTES and not (sums and dividing)
     if not (small and scatters):
         for columns in dividing[: 1 if small else 2] or [2]:
-            yield Style(1, columns, ahead=3 if sums and small else 2)
+            yield Style(channels=1, columns=columns, ahead=3 if sums and small else 2)
     for threads in (64, 128) if sums or width > 64 * _STAGED_COLUMNS else (64,):
         for tiles in (1, 2, 4, 8) if sums else (1, 2, 4):
-            yield Style(1, _STAGED_COLUMNS, staged=True, threads=threads, tiles=tiles)
+            yield Style(channels=1, columns=_STAGED_COLUMNS, staged=True, threads=threads, tiles=tiles)
 
 
 def _clear_of_unused_columns(conv: Canonical, style: Style) -> Style:

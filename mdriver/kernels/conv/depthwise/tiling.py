@@ -78,8 +78,15 @@ class Tiling:
     @cached_property
     def sides(self) -> tuple[Side, Side]:
         (down, across), columns = self.conv.axes, self.style.columns
-        x = Side(down.size, across.size, -down.pad, down.stride, columns * across.stride, down.filter)
-        y = Side(down.output, across.output, 0, 1, columns, 1)
+        x = Side(
+            height=down.size,
+            width=across.size,
+            top=-down.pad,
+            rows=down.stride,
+            columns=columns * across.stride,
+            reach=down.filter,
+        )
+        y = Side(height=down.output, width=across.output, top=0, rows=1, columns=columns, reach=1)
         if self.conv.direction != "bwd":
             return x, y
         dy = y._replace(top=down.pad // down.stride - (self.stages - 1), reach=self.stages)

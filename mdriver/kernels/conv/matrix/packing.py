@@ -127,11 +127,20 @@ class Packed:
         iters = ceil_div(_PIXELS_OF_A_THREAD, run) if self.is_large else 1
         bands = ceil_div(chunks, across)
         sizes, widths, steps, pads = zip(*((f.size, f.width, f.step, f.pad) for f in self.folds), strict=True)
+        images, channels = (_Padded(divisor(n.padded), divisor(n.real)) for n in (self.images, self.channels))
         argument = _Packing(
-            layout(tensor),
-            *(grid(sizes), grid(widths), point(steps), point(pads, depth=0)),
-            *(_Padded(divisor(count.padded), divisor(count.real)) for count in (self.images, self.channels)),
-            *(divisor(self.block_images), runs, chunks, across.bit_length() - 1, divisor(bands)),
+            tensor=layout(tensor),
+            size=grid(sizes),
+            fold=grid(widths),
+            step=point(steps),
+            pad=point(pads, depth=0),
+            images=images,
+            channels=channels,
+            block_images=divisor(self.block_images),
+            runs=runs,
+            chunks=chunks,
+            across_bits=across.bit_length() - 1,
+            bands=divisor(bands),
         )
         code = kernel(
             "conv/matrix/repack.hip",
@@ -198,13 +207,13 @@ class Form:
             return Fold(axis.size)
         if self.conv.direction == "bwd":  # every element of dx is written, whether or not a tap reaches it
             span = axis.pad + axis.size
-            return Fold(ceil_div(span, axis.stride), min(axis.stride, span), axis.stride, axis.pad)
+            return Fold(ceil_div(span, axis.stride), width=min(axis.stride, span), step=axis.stride, pad=axis.pad)
         size = axis.output + ceil_div(axis.filter, axis.stride) - 1
-        return Fold(size, min(axis.stride, axis.filter), axis.stride, axis.pad)
+        return Fold(size, width=min(axis.stride, axis.filter), step=axis.stride, pad=axis.pad)
 
     def _fold_of_w(self, axis: Axis) -> Fold:
         of_x = self._fold_of_x(axis)
-        return Fold(ceil_div(axis.filter, of_x.step), of_x.width, of_x.step)
+        return Fold(ceil_div(axis.filter, of_x.step), width=of_x.width, step=of_x.step)
 
     @cached_property
     def axes(self) -> tuple[Axis, ...]:
@@ -216,12 +225,13 @@ class Form:
     def x(self) -> Packed:
         folds, real = tuple(map(self._fold_of_x, self.conv.axes)), self.merged * self.conv.inputs
         padded = round_up(real * math.prod(fold.width for fold in folds), self._chunk)
-        return self._image(self.conv.x, folds, Grouped(self.groups, real, padded))
+        return self._image(self.conv.x, folds, Grouped(groups=self.groups, real=real, padded=padded))
 
     @cached_property
     def y(self) -> Packed:
         real, folds = self.merged * self.conv.outputs, tuple(map(Fold, self.conv.y.shape[2:]))
-        return self._image(self.conv.y, folds, Grouped(self.groups, real, round_up(real, self._chunk)))
+        channels = Grouped(groups=self.groups, real=real, padded=round_up(real, self._chunk))
+        return self._image(self.conv.y, folds, channels)
 
     @cached_property
     def w(self) -> Packed:
@@ -231,9 +241,21 @@ class Form:
             row = dataclasses.replace(row, size=round_up(row.size, self._step // math.gcd(self._step, padded)))
         elif self.filled_filter:
             padded = round_up(padded, self._step)
-        return Packed(conv.w, self.y.channels, (*folds, row), Grouped(1, self.x.channels.real, padded), conv.outputs)
+        return Packed(
+            conv.w,
+            images=self.y.channels,
+            folds=(*folds, row),
+            channels=Grouped(groups=1, real=self.x.channels.real, padded=padded),
+            block_images=conv.outputs,
+        )
 
     @staticmethod
     def _image(tensor: Tensor, folds: tuple[Fold, ...], channels: Grouped) -> Packed:
         images = tensor.shape[0]
-        return Packed(tensor, Grouped(1, images, images), folds, channels, images)
+        return Packed(
+            tensor,
+            images=Grouped(groups=1, real=images, padded=images),
+            folds=folds,
+            channels=channels,
+            block_images=images,
+        )

@@ -26,7 +26,9 @@ class Portable(MatrixSolver):
 
     def tiles(self, product: Product, device: DeviceInfo) -> Sequence[Tile]:
         tiles = portable.tiles(device, product.a.tensor.dtype.size, product.a.k_major)
-        return [tile for tile in tiles if 2 * Tiling(product, tile, False).stage_bytes <= device.shared_bytes]
+        return [
+            tile for tile in tiles if 2 * Tiling(product, tile, whole_steps=False).stage_bytes <= device.shared_bytes
+        ]
 
     def cost_model(self, device: DeviceInfo) -> CostModel:
         return portable.cost_model(device)

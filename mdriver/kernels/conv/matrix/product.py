@@ -41,7 +41,7 @@ class Matrix:
     filled: bool = False  # whether zeros follow its adjacent elements, up to whole steps
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Window:
     tensor: Tensor
     k_major: bool
@@ -73,7 +73,7 @@ class Taps:
         return max(run.first_shift + max(0, (run.taps - 1) * self.shift_step) for run in self.runs)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Product:
     name: str
     a: Matrix | Window
@@ -157,13 +157,20 @@ def _is_pointwise(form: Form) -> bool:
 
 
 def _as_matrix(image: Packed, k_major: bool) -> Matrix:
-    return Matrix(image.tensor, k_major, image.channels.total, group_stride=image.channels.padded)
+    return Matrix(image.tensor, k_major=k_major, pitch=image.channels.total, group_stride=image.channels.padded)
 
 
 def _filter(form: Form, k_major: bool) -> Matrix:
     w, tap_stride = form.w, form.w.strides[-2 if form.joins_taps else -1]
     group_stride = w.images.padded * w.strides[0] if form.groups > 1 else 0
-    return Matrix(w.tensor, k_major, w.strides[0], tap_stride, group_stride, form.filled_filter)
+    return Matrix(
+        w.tensor,
+        k_major=k_major,
+        pitch=w.strides[0],
+        slab_stride=tap_stride,
+        group_stride=group_stride,
+        filled=form.filled_filter,
+    )
 
 
 def _seen_by_filter(form: Form, k_major: bool) -> tuple[Matrix | Window, tuple[Taps, ...], int]:
@@ -173,7 +180,16 @@ def _seen_by_filter(form: Form, k_major: bool) -> tuple[Matrix | Window, tuple[T
     if form.joins_taps:
         size[-1], taps[-1], channels = form.y.size[-1], 1, channels * taps[-1]
     corner, stride = tuple(-axis.pad for axis in axes), tuple(axis.stride for axis in axes)
-    window = Window(x.tensor, k_major, x.images.total, tuple(size), x.strides, channels, corner, stride)
+    window = Window(
+        tensor=x.tensor,
+        k_major=k_major,
+        images=x.images.total,
+        size=tuple(size),
+        strides=x.strides,
+        group_stride=channels,
+        corner=corner,
+        stride=stride,
+    )
     operand = _as_matrix(x, k_major) if _is_pointwise(form) else window
     return operand, _all_taps(taps, [axis.dilation for axis in axes]), channels
 
@@ -182,16 +198,41 @@ def _forward(form: Form) -> Product:
     x, w, y = form.x, form.w, form.y
     (a, taps, inputs), outputs = _seen_by_filter(form, k_major=True), y.channels.padded
     b = _filter(form, k_major=True)
-    shape = form.conv.pixels, outputs, inputs, form.groups, taps, y.size
-    return Product(_name(form), a, b, *shape, y.tensor, y.channels.total, outputs, _to_move(w, x, y))
+    return Product(
+        name=_name(form),
+        a=a,
+        b=b,
+        rows=form.conv.pixels,
+        columns=outputs,
+        depth=inputs,
+        groups=form.groups,
+        taps=taps,
+        pixels=y.size,
+        result=y.tensor,
+        row_stride=y.channels.total,
+        group_stride=outputs,
+        packed=_to_move(w, x, y),
+    )
 
 
 def _weight_gradient(form: Form) -> Product:
     x, w, y = form.x, form.w, form.y
     (b, taps, inputs), outputs = _seen_by_filter(form, k_major=False), y.channels.padded
-    shape = outputs, inputs, form.conv.pixels, form.groups, taps, y.size
-    result = w.tensor, w.strides[0], outputs * w.strides[0]
-    return Product(_name(form), _as_matrix(y, k_major=False), b, *shape, *result, _to_move(w, x, y))
+    return Product(
+        name=_name(form),
+        a=_as_matrix(y, k_major=False),
+        b=b,
+        rows=outputs,
+        columns=inputs,
+        depth=form.conv.pixels,
+        groups=form.groups,
+        taps=taps,
+        pixels=y.size,
+        result=w.tensor,
+        row_stride=w.strides[0],
+        group_stride=outputs * w.strides[0],
+        packed=_to_move(w, x, y),
+    )
 
 
 def _phases(axis: Axis) -> tuple[Taps, int]:
@@ -212,11 +253,34 @@ def _data_gradient(form: Form) -> Product:
     inputs, outputs, images = x.channels.padded, y.channels.padded, y.images.total
     taps, corner = zip(*map(_phases, form.axes), strict=True)
     pixels = tuple(ceil_div(axis.size, axis.stride) for axis in form.axes)
-    window = Window(y.tensor, True, images, y.size, y.strides, outputs, corner, (1,) * len(pixels))
+    window = Window(
+        tensor=y.tensor,
+        k_major=True,
+        images=images,
+        size=y.size,
+        strides=y.strides,
+        group_stride=outputs,
+        corner=corner,
+        stride=(1,) * len(pixels),
+    )
     a = _as_matrix(y, k_major=True) if _is_pointwise(form) else window
     b = _filter(form, k_major=False)
-    shape = images * math.prod(pixels), inputs, outputs, form.groups, taps, pixels
-    return Product(_name(form), a, b, *shape, x.tensor, x.channels.total, inputs, _to_move(w, x, y), x)
+    return Product(
+        name=_name(form),
+        a=a,
+        b=b,
+        rows=images * math.prod(pixels),
+        columns=inputs,
+        depth=outputs,
+        groups=form.groups,
+        taps=taps,
+        pixels=pixels,
+        result=x.tensor,
+        row_stride=x.channels.total,
+        group_stride=inputs,
+        packed=_to_move(w, x, y),
+        phased_result=x,
+    )
 
 
 def _into_planes(product: Product, result: Packed) -> Iterator[Product]:
@@ -254,12 +318,40 @@ def _planar(form: Form) -> Product:
     conv, w, size = form.conv, form.w, form.x.size
     images, plane, ones = conv.x.shape[0], math.prod(size), (1,) * len(size)
     if conv.direction == "wrw":
-        a, b = (Matrix(image, True, plane, slab_stride=image.shape[1] * plane) for image in (conv.y, conv.x))
+        a, b = (
+            Matrix(image, k_major=True, pitch=plane, slab_stride=image.shape[1] * plane) for image in (conv.y, conv.x)
+        )
         taps = _all_taps((*ones[1:], images), ones)
-        shape = conv.outputs, conv.inputs, plane, 1, taps, size
-        return Product("planar", a, b, *shape, w.tensor, w.strides[0], 0, _to_move(w))
+        return Product(
+            name="planar",
+            a=a,
+            b=b,
+            rows=conv.outputs,
+            columns=conv.inputs,
+            depth=plane,
+            groups=1,
+            taps=taps,
+            pixels=size,
+            result=w.tensor,
+            row_stride=w.strides[0],
+            group_stride=0,
+            packed=_to_move(w),
+        )
     source, result = (conv.x, conv.y) if conv.direction == "fwd" else (conv.y, conv.x)
     a = _filter(form, k_major=conv.direction == "fwd")
-    b = Matrix(source, False, plane, group_stride=source.shape[1] * plane)
-    shape = result.shape[1], plane, source.shape[1], images, _all_taps(ones, ones), size
-    return Product("planar", a, b, *shape, result, plane, result.shape[1] * plane, _to_move(w))
+    b = Matrix(source, k_major=False, pitch=plane, group_stride=source.shape[1] * plane)
+    return Product(
+        name="planar",
+        a=a,
+        b=b,
+        rows=result.shape[1],
+        columns=plane,
+        depth=source.shape[1],
+        groups=images,
+        taps=_all_taps(ones, ones),
+        pixels=size,
+        result=result,
+        row_stride=plane,
+        group_stride=result.shape[1] * plane,
+        packed=_to_move(w),
+    )

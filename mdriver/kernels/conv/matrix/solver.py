@@ -124,7 +124,7 @@ def _ranked(solver: MatrixSolver, problem: Conv, device: DeviceInfo) -> list[Til
         tiling
         for product in filter(_can_be_counted, products(problem.plain, solver.whole_steps))
         for tile in solver.tiles(product, device)
-        for tiling in _split_choices(Tiling(product, tile, solver.whole_steps), device)
+        for tiling in _split_choices(Tiling(product, tile, whole_steps=solver.whole_steps), device)
         if tiling.tiles * product.phases <= most_blocks(launches.THREADS)
     )
     costs = solver.cost_model(device)

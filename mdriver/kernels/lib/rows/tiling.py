@@ -14,7 +14,7 @@ _OVERHEAD = 8  # a thread's other registers, counted in elements
 _MOST_STEPS = 256  # tiles that one block adds into its column sums: bounds their rounding
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Style:
     """What to aim for, whatever the shape."""
 
@@ -33,7 +33,7 @@ class Style:
     peel: bool = False  # gives an unaligned row wide packs and loose elements, in place of staging it
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Tiling:
     rows: Rows
     dtype: DType
@@ -118,26 +118,37 @@ def tile(rows: Rows, dtype: DType, style: Style, device: DeviceInfo, largest_tea
     across = vec if rows.stride > 1 else 1
     packs, held = (rows.length - peeled) * across // vec, max(1, style.elements // vec)
     if rows.stride > 1:
-        lanes, threads = _strided_block(
-            Rows(rows.outer, rows.length, rows.stride // vec), vec * dtype.size, style, held
-        )
+        in_packs = Rows(outer=rows.outer, length=rows.length, stride=rows.stride // vec)
+        lanes, threads = _strided_block(in_packs, vec * dtype.size, style, held)
     else:
-        lanes, threads = _block(
-            packs, held, 1 if staged else style.coalesced_bytes // (vec * dtype.size), style, device.wave
-        )
+        least_lanes = 1 if staged else style.coalesced_bytes // (vec * dtype.size)
+        lanes, threads = _block(packs, held, least_lanes, style, device.wave)
     team = ceil_div(packs, lanes * held) if lanes * _most_held(held) < packs else 1
     held = ceil_div(packs, team * lanes)
 
     tiles = ceil_div(rows.count // across, threads // lanes)
     resident = _resident(style, threads, held * vec)
-    resident_teams = max(1, device.compute_units * resident // team)  # teams that run at a time
-    ahead = max(1, min(round(style.ahead / (held * vec)), 8, ceil_div(tiles, resident_teams)))
-    teams = (
-        resident_teams * ceil_div(tiles, resident_teams * _MOST_STEPS) if style.persistent else ceil_div(tiles, ahead)
-    )
+    at_once = max(1, device.compute_units * resident // team)  # teams that are resident together
+    ahead = max(1, min(round(style.ahead / (held * vec)), 8, ceil_div(tiles, at_once)))
+    teams = at_once * ceil_div(tiles, at_once * _MOST_STEPS) if style.persistent else ceil_div(tiles, ahead)
     teams = min(teams, tiles, max(1, most_blocks(threads) // team))
-    switches = staged, style.hold_weights, style.prefetch and not staged, peeled, team <= largest_team
-    return Tiling(rows, dtype, vec, held, lanes, threads, team, ahead, resident, teams, *switches)
+    return Tiling(
+        rows=rows,
+        dtype=dtype,
+        vec=vec,
+        held=held,
+        lanes=lanes,
+        threads=threads,
+        team=team,
+        ahead=ahead,
+        resident=resident,
+        teams=teams,
+        staged=staged,
+        hold_weights=style.hold_weights,
+        prefetch=style.prefetch and not staged,
+        peeled=peeled,
+        cooperative=team <= largest_team,
+    )
 
 
 def _packing(rows: Rows, widest: int, style: Style) -> tuple[int, int]:

@@ -15,12 +15,12 @@ COST_MODEL = CostModel(
 
 # Four waves make a group, which has 64 or 128 of the rows. No thread has room for more than 128 sums.
 TILES = (
-    *(Tile(192, columns, 12) for columns in (128, 192)),
-    *(Tile(128, columns, 8) for columns in (128, 160, 192, 256)),
-    *(Tile(256, columns, 8) for columns in (16, 32, 64, 128)),
-    Tile(64, 192, 4),
-    *(Tile(64, columns, 4, resident=2) for columns in (64, 128, 256)),
-    Tile(128, 64, 4, resident=2),
+    *(Tile(rows=192, columns=columns, waves_down=12) for columns in (128, 192)),
+    *(Tile(rows=128, columns=columns, waves_down=8) for columns in (128, 160, 192, 256)),
+    *(Tile(rows=256, columns=columns, waves_down=8) for columns in (16, 32, 64, 128)),
+    Tile(rows=64, columns=192, waves_down=4),
+    *(Tile(rows=64, columns=columns, waves_down=4, resident=2) for columns in (64, 128, 256)),
+    Tile(rows=128, columns=64, waves_down=4, resident=2),
 )
 
 

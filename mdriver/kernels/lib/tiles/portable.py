@@ -13,21 +13,33 @@ _GPU_COSTS = CostModel(
 _CPU_COSTS = CostModel(sum_step=30, line=100, step_latency=0, sum_written=10, partial_byte=1, tile_latency=50_000)
 
 _NVIDIA_TILES = (
-    *(Tile(rows, 128, 2, 2, resident=2) for rows in (96, 128)),
-    *(Tile(rows, 128, 4, 2) for rows in (192, 256)),
-    Tile(192, 64, 4, 1, resident=2),
-    Tile(64, 192, 1, 4, resident=2),
-    Tile(128, 64, 2, 2, resident=3),
-    Tile(64, 128, 2, 2, resident=3),
-    Tile(64, 64, 2, 2, resident=4),
-    Tile(128, 32, 4, 1, resident=3),
-    Tile(128, 16, 4, 1, resident=4),
-    Tile(32, 128, 1, 4, resident=3),
+    *(Tile(rows=rows, columns=128, waves_down=2, waves_across=2, resident=2) for rows in (96, 128)),
+    *(Tile(rows=rows, columns=128, waves_down=4, waves_across=2) for rows in (192, 256)),
+    Tile(rows=192, columns=64, waves_down=4, waves_across=1, resident=2),
+    Tile(rows=64, columns=192, waves_down=1, waves_across=4, resident=2),
+    Tile(rows=128, columns=64, waves_down=2, waves_across=2, resident=3),
+    Tile(rows=64, columns=128, waves_down=2, waves_across=2, resident=3),
+    Tile(rows=64, columns=64, waves_down=2, waves_across=2, resident=4),
+    Tile(rows=128, columns=32, waves_down=4, waves_across=1, resident=3),
+    Tile(rows=128, columns=16, waves_down=4, waves_across=1, resident=4),
+    Tile(rows=32, columns=128, waves_down=1, waves_across=4, resident=3),
 )
 # By the width of a wave. Copies pass through registers there, which leaves fewer for sums.
 _AMD_TILES = {
-    64: (Tile(128, 128, 2, 2), Tile(128, 64, 2, 2), Tile(64, 128, 2, 2), Tile(64, 64, 2, 2, 2), Tile(128, 32, 4, 1)),
-    32: (Tile(128, 128, 2, 4), Tile(128, 64, 4, 2), Tile(64, 128, 2, 4), Tile(64, 64, 2, 4, 2), Tile(128, 32, 8, 1)),
+    64: (
+        Tile(rows=128, columns=128, waves_down=2, waves_across=2),
+        Tile(rows=128, columns=64, waves_down=2, waves_across=2),
+        Tile(rows=64, columns=128, waves_down=2, waves_across=2),
+        Tile(rows=64, columns=64, waves_down=2, waves_across=2, resident=2),
+        Tile(rows=128, columns=32, waves_down=4, waves_across=1),
+    ),
+    32: (
+        Tile(rows=128, columns=128, waves_down=2, waves_across=4),
+        Tile(rows=128, columns=64, waves_down=4, waves_across=2),
+        Tile(rows=64, columns=128, waves_down=2, waves_across=4),
+        Tile(rows=64, columns=64, waves_down=2, waves_across=4, resident=2),
+        Tile(rows=128, columns=32, waves_down=8, waves_across=1),
+    ),
 }
 
 
