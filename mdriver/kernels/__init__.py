@@ -15,7 +15,7 @@ def kernel(source: str, name: str, **constants: int | str) -> Kernel:
 
 
 def has_matrix_units(device: DeviceInfo) -> bool:
-    """Whether matrix.h can be compiled for it. The cpu back end emulates them."""
+    """Whether it has the matrix cores (tensor cores) that matrix.h needs. The cpu back end emulates them."""
     return device.backend != "hip" or bool(re.fullmatch(r"gfx(90a|942|950|11\d\d|120\d)", device.arch))
 
 

@@ -14,7 +14,7 @@ struct XAndDy {
     DEVICE Item load(Access access) const { return {access.load(x), access.load(dy)}; }
 };
 
-// What the two sums take from dx, as a line in x - mean.
+// What the two sums subtract from dx, as a linear function of x - mean.
 struct Correction {
     float slope, offset;
 };

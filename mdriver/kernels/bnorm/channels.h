@@ -1,5 +1,5 @@
-// Between threads, which hold vectors, and helpers, which hold channels: sums go one way and coefficients come back.
-// A team's sums go through the workspace, of WORKSPACE_SIZE bytes, in one hop or with TWO_LEVEL in two.
+// The reduction for each channel. Sums go from the threads, which hold vectors, to the helpers, which hold channels,
+// and coefficients come back. A team's partial sums go through the workspace, of WORKSPACE_SIZE bytes.
 #pragma once
 
 #include "place.h"
@@ -12,7 +12,7 @@ template <class T> struct PerElement {
     DEVICE const T& operator[](u32 i) const { return values[i % DISTINCT]; }
 };
 
-// Hands each channel's value from the thread that leads it to the threads that hold its elements.
+// Broadcasts each channel's value from the thread that leads it to the threads that hold its elements.
 template <class T> DEVICE PerElement<T> to_elements(const Place& place, T value) {
     __shared__ T by_channel[GROUP];
     if (place.thread < GROUP * HELPERS && place.thread % HELPERS == 0) by_channel[place.thread / HELPERS] = value;
@@ -57,11 +57,12 @@ template <u32 N> class ChannelSums {
         return add_across_lanes<HELPERS>(total);
     }
 
-    // Every block reads all the parts; in a large team, one block does so for each channel and relays the total.
+    // Every block reads all the partial sums. With TWO_LEVEL, one block does so for each channel and publishes the
+    // total.
     DEVICE Sums<N> over_team(const Sums<N>& of_block) const {
         const bool adds = place.helps() && (!TWO_LEVEL || place.thread / HELPERS % TEAM == place.rank);
         if (place.leads()) reduction.publish(place.rank, of_block);
-        barrier();  // no wave may wait for the team while another has yet to post
+        barrier();  // no wave may wait for the team while another has yet to publish
         const Sums<N> some = adds ? reduction.template reduce<TEAM, HELPERS>(0, place.thread % HELPERS) : Sums<N>{};
         const Sums<N> total = add_across_lanes<HELPERS>(some);
         if constexpr (!TWO_LEVEL) return total;

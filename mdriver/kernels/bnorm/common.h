@@ -41,8 +41,8 @@ struct Statistics {
     float mean, variance;
 };
 
-// One pass. The squares are taken about the channel's first value, so the variance does not cancel however large the
-// mean is; the mean has a plain sum of its own, which stays accurate however small it is.
+// The statistics in one pass, on shifted data. The squares are taken about the channel's first value, so the variance
+// does not cancel however large the mean is. The mean has a sum of its own, which stays accurate however small it is.
 class BatchStatistics {
     const Place place;
     const ChannelSums<3> sums;

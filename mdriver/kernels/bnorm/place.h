@@ -6,7 +6,7 @@
 //   FOLD                    rows that count as one, where a row is not a whole number of vectors
 //   TEAM, THREADS, STEPS    TEAM blocks share a group. Their threads take its vectors in turn, STEPS times, with such
 //                           a stride that a thread meets the same channels at every step
-//   COOPERATIVE              whether those blocks exchange sums
+//   COOPERATIVE             whether those blocks exchange sums, and so wait for each other
 //   FIRST_BLOCK             0, unless the grid is too large for one launch
 //   HELPERS                 adjacent lanes that finish one channel's sums, besides holding their vectors
 //   RESIDENT                blocks that should fit a compute unit

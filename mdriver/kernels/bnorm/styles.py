@@ -63,7 +63,7 @@ def _on_gpu(problem: BatchNorm, device: DeviceInfo) -> Style:
 
 
 def _on_fibers(problem: BatchNorm, device: DeviceInfo) -> Style:
-    """A shuffle costs each lane two context switches, so few threads do much, and wide groups need no shuffles."""
+    """For the cpu back end. A shuffle costs each lane two context switches, so it has few threads and wide groups."""
     if problem.view.inner == 1 and problem.view.channels >= 256:
         return Style(threads=256, resident=1, held_bytes=128, segment_bytes=1024)
     return Style(threads=2 * device.wave, resident=1, held_bytes=128, segment_bytes=256)

@@ -37,7 +37,7 @@ public:
     // Begins the first loads, which then overlap whatever comes before the first pass.
     DEVICE void start() { fetch(0); }
 
-    // Between two passes: makes the compiler work out offsets and widen values anew, not hold them in registers.
+    // Goes between two passes. The compiler then recomputes offsets and widened values, which frees their registers.
     DEVICE void rematerialise() {
         opaque(place.thread);
         place.thread %= THREADS;

@@ -11,7 +11,7 @@ _SCRATCH_LIMIT = 44 << 10  # static shared memory for a block's sums; NVIDIA all
 _SECTOR = 32  # bytes: the least that a GPU's cache moves
 _MOST_HELD = 32  # vectors; more only makes the code longer
 _FEWEST_STEPS = 4  # a thread with less to do is not worth a larger team
-_MOST_PARTIALS = 1024  # that every block of a team reads; beyond that a second hop is quicker
+_MOST_PARTIALS = 1024  # that every block of a team reads; beyond that two levels are quicker
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,8 +72,8 @@ class Tiling:
     resident: int
     team: int
     held: int
-    in_shared: int = 0
-    two_level: bool = False
+    in_shared: int = 0  # vectors of a thread that wait in shared memory for the second pass
+    two_level: bool = False  # see channels.h
 
     @property
     def blocks(self) -> int:
@@ -84,7 +84,7 @@ class Tiling:
         return ceil_div(self.grouping.iters(self.threads), self.team)
 
     def helpers(self, wave: int) -> int:
-        """As many as there are threads for, in a power of two that shuffles can add up."""
+        """Lanes that finish a channel's sums: as many as there are threads for, in a power of two."""
         return min(wave, 2 ** int(math.log2(self.threads // self.grouping.group)))
 
     def chain(self, wave: int) -> int:
@@ -138,7 +138,7 @@ def tile(problem: BatchNorm, device: DeviceInfo, style: Style, largest_team: int
     in_shared = max(0, device.shared_bytes * 7 // 8 // style.resident - scratch) // (style.threads * item)
     cached = int(style.cached * device.cache_bytes) // (resident_blocks * style.threads * item)
 
-    # Enough blocks to keep a group on the chip; then more, if that fills the device in each shift of teams.
+    # Enough blocks to keep a group on the chip; then more, if that fills the device in each round of teams.
     team = ceil_div(iters, held + in_shared + cached)
     team_rounds = ceil_div(grouping.groups, max(1, resident_blocks // team))
     filling = min(resident_blocks // ceil_div(grouping.groups, team_rounds), ceil_div(iters, _FEWEST_STEPS))

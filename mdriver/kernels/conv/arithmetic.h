@@ -23,11 +23,10 @@ DEVICE int nearest_int(double value) {
                                     : int(value + (value < 0 ? -0.5 : 0.5));
 }
 
-// Where sums go: through the epilogue and blended into the result, or, if each is only one of several parts, into the
-// workspace.
+// Where sums go: through the epilogue and blended into the result, or with split-K into the workspace, as partial sums.
 struct Result {
     RESULT_T* tensor;
-    Sum* partials;  // [part][count], or null
+    Sum* partials;  // [split][count], or null
     u64 count;
     float alpha, beta;
     Epilogue epilogue;

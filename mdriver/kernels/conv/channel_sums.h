@@ -1,11 +1,11 @@
-// Sums over the images and pixels of each channel. A block takes `across` adjacent channels and one part of the items;
+// Sums over the images and pixels of each channel. A block takes `across` adjacent channels and one split of the items;
 // `across` is 1 unless channels are adjacent in memory.
 #pragma once
 
 #include "arithmetic.h"
 
 struct ChannelShare {
-    u64 items, split_items;  // of a channel: in all, and in a part
+    u64 items, split_items;  // of a channel: in all, and in a split
     u32 channels, across, splits;
 };
 

@@ -18,7 +18,7 @@ class _ChannelShare(Structure):
 
 
 def channel_share(tensor: Tensor, items: int, longest: int, tasks: int, device: DeviceInfo) -> tuple[Any, int]:
-    """With the number of blocks. A thread gets `longest` items at most."""
+    """The kernel's argument, and the number of blocks. A thread gets `longest` items at most."""
     channels = tensor.shape[1]
     across = 1
     if channel_gap(tensor) < point_gap(tensor):

@@ -9,7 +9,8 @@ constexpr u32 REACH_DOWN = (TAP_ROWS - 1) / ROW_STRIDE, REACH_ACROSS = (TAP_COLU
 constexpr u32 WEIGHTS = TAP_COLUMNS * TAP_ROWS * CHANNELS;  // for each channel of dy
 constexpr u32 PITCH = (WEIGHTS + 3) / 4 * 4, CHUNK = 4096 / PITCH;  // channels of dy whose weights are at hand
 
-// Has a sum computed here. AMD's compiler would put that off, and keep all the weights in registers meanwhile.
+// Forces the sum to be computed here. AMD's compiler would put that off, and keep all the weights in registers
+// meanwhile.
 DEVICE void settle(Sum& sum) { sum = bit_cast<Sum>(per_lane(bit_cast<u32>(sum))); }
 
 KERNEL_RESIDENT(THREADS, 2)

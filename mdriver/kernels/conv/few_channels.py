@@ -50,7 +50,7 @@ class FewChannels(ConvSolver):
 
 
 def _strip_lengths(conv: Canonical) -> list[int]:
-    """In cells, the longest first."""
+    """The strip lengths to try, in cells, the longest first."""
     sums = conv.inputs * math.prod(axis.stride for axis in conv.axes)
     most = min(_MOST_SUMS // sums, _MOST_PRODUCTS // (conv.inputs * conv.taps))
     return [cells for cells in (8, 4, 2) if cells <= most] or [1]
@@ -61,7 +61,7 @@ def _cells(axis: Axis) -> int:
 
 
 def _strips(conv: Canonical, cells: int) -> tuple[int, int]:
-    """Along each axis of a plane."""
+    """The strips along each axis of a plane."""
     return ceil_div(_cells(conv.axes[0]), cells), _cells(conv.axes[1])
 
 

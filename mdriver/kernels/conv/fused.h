@@ -36,7 +36,7 @@ struct Shift {
 };
 using Affine = Choose<NORM == NONE, Shift, Scaling>;
 
-// Divides offsets.
+// A length by which offsets are divided. `narrow` serves while they have 32 bits.
 struct Extent {
     u64 value;
     Divisor narrow;
@@ -80,7 +80,7 @@ struct Epilogue {
 
     DEVICE float operator()(float sum, Affine affine) const { return activate(affine(sum)); }
 
-    // The sum that goes to that offset, for a kernel that holds the affine of its channel.
+    // Finishes the sum for that offset, in a kernel that holds the affine of its channel.
     template <class Value> DEVICE Value finish(Value sum, Offset offset, Affine of_channel) const {
         if constexpr (!FUSED) return sum;
         else return (*this)(sum, NORM == BY_FEATURE ? *of_feature_at(offset) : of_channel);

@@ -70,7 +70,7 @@ class Fused:
         )
 
     def fold_launches(self, device: DeviceInfo) -> list[Launch]:
-        """What has to run first."""
+        """The launch of fold.hip, if there is one. It has to run first."""
         if not self._features:
             return []
         stored, strides = self._stored, self._problem.tensors[-2].strides

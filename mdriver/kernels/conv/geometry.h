@@ -92,10 +92,10 @@ struct Layout {
 struct Geometry {
     Layout x, w, y;
     Point pad, stride, dilation;
-    Point tap_step;       // of the taps, every so many reach one and the same element of x
+    Point tap_step;       // taps this far apart reach one and the same element of x
     u32 inputs, outputs;  // channels of x and of y in a group
 
-    // With 64-bit offsets, in the scalar registers.
+    // Moves 64-bit strides into vector registers, as AMD has too few scalar ones for them.
     DEVICE void free_scalar_registers() {
         x.free_scalar_registers(), w.free_scalar_registers(), y.free_scalar_registers();
     }

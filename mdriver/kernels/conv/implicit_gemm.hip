@@ -1,5 +1,5 @@
-// All three directions as one tiled matrix product; matrices.h says of what. A block computes a tile over one part of
-// the terms. Indices are turned into offsets once, into tables in shared memory, so the main loop has no division.
+// All three directions as an implicit GEMM, whose matrices are those of matrices.h. A block computes a tile over one
+// split of K. Indices are turned into offsets once, into tables in shared memory, so the main loop has no division.
 #include "matrices.h"
 #include "../lib/tiles/register_tile.h"
 

@@ -1,4 +1,4 @@
-"""The tiled implicit GEMM: which tile, and into how many parts the sums are split."""
+"""The implicit GEMM on the vector units: its choice of tile and of split-K."""
 
 import math
 from collections.abc import Sequence
@@ -42,7 +42,7 @@ class _Schedule(Structure):
 
 @dataclass(frozen=True)
 class _Tiling:
-    """Of the matrices of matrices.h. Rows and terms are those of the largest phase."""
+    """A tiling of the matrices of matrices.h. Rows and terms are those of the largest phase."""
 
     conv: Canonical
     tile: Tile
@@ -110,7 +110,7 @@ class ImplicitGemm(ConvSolver):
 
 
 def _tilings(problem: Conv, device: DeviceInfo) -> list[_Tiling]:
-    """The likeliest first. Splitting the sums gives a device more blocks when the result is small."""
+    """The fastest first, by the estimate. Split-K gives a device more blocks when the result is small."""
     conv, tilings = problem.plain, []
     for tile in _TILES:
         if problem.dtype.whole and tile.own_columns > 8:
@@ -165,20 +165,20 @@ def _border(conv: Canonical) -> int:
 
 
 def _rows_are_packed(conv: Canonical) -> bool:
-    """Whether each four lie side by side, in `a` and in the result."""
+    """Whether each four rows lie side by side, in `a` and in the result."""
     pointwise = all((axis.filter, axis.stride, axis.pad) == (1, 1, 0) for axis in conv.axes)
     planes = point_gap(conv.x) == point_gap(conv.y) == 1 and math.prod(conv.x.shape[2:]) % 4 == 0
     return conv.direction != "wrw" and pointwise and planes
 
 
 def _columns_are_packed(conv: Canonical) -> bool:
-    """The same in `b`."""
+    """The same for the columns, in `b`."""
     return conv.direction == "bwd" and conv.w.vector == 1 and channel_gap(conv.w) == 1 and conv.inputs % 4 == 0
 
 
 def _lane_directions(conv: Canonical) -> tuple[bool, bool, bool, bool]:
-    """In each tensor, lanes go along the index whose elements are closest. Says whether successive taps differ in
-    their channel, whether lanes go along the terms in `a` and in `b`, and whether along the rows in the result."""
+    """For coalescing, lanes go along the index whose elements are closest in each tensor. Returns whether successive
+    taps differ in their channel, whether `a` and `b` are K-major, and whether the result is M-major."""
     a, image = (conv.y, conv.x) if conv.direction == "bwd" else (conv.x, conv.y)
     channels_first = channel_gap(a) < point_gap(a)
     along_pixels = point_gap(image) < channel_gap(image)

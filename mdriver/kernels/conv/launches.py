@@ -30,17 +30,17 @@ class _Result(Structure):
 
 
 def blocks_for(threads: int, device: DeviceInfo) -> int:
-    """For a kernel that loops over its work: enough to fill the device several times, and no more."""
+    """For a kernel with a grid-stride loop: enough to fill the device several times, and no more."""
     return min(ceil_div(threads, THREADS), 64 * device.compute_units)
 
 
 class Destination:
-    """A kernel's Result argument. It takes room for the parts, if there are several."""
+    """A kernel's Result argument. With split-K it takes workspace for the partial sums."""
 
     def __init__(
         self, problem: Conv, address: Address, stored: Tensor, splits: int, workspace: Workspace, groups: int = 1
     ) -> None:
-        """`stored` is the result as the kernel writes it, which may pad the channels of so many `groups`."""
+        """`stored` is the result as the kernel writes it, which may pad the channels of each of its `groups`."""
         self._problem, self._address, self._count, self._parts = problem, address, stored.count, splits
         self._partials = workspace.take(4 * splits * stored.count) if splits > 1 else lambda buffers: 0
         self._fused = Fused(problem, stored, groups, workspace)
@@ -52,11 +52,11 @@ class Destination:
 
     @property
     def constants(self) -> dict[str, int | str]:
-        """For the kernel that sums. The epilogue is its own only if it finishes the sums."""
+        """The constants for the main kernel. With split-K it has no epilogue, which is left to the reduction."""
         return self._fused.constants if self._parts == 1 else {}
 
     def chain(self, device: DeviceInfo) -> int:
-        """What adding the parts adds to it."""
+        """What the reduction after split-K adds to a plan's chain."""
         return SplitK(self._count, self._parts).chain(device)
 
     def split_k_launches(self, device: DeviceInfo) -> list[Launch]:
@@ -82,7 +82,7 @@ def plan(
     variant: Mapping[str, Any] = {},
     **constants: int,
 ) -> Plan:
-    """For a kernel that takes its operands, the Result, and these arguments. `chain` is that within one part."""
+    """The plan for a kernel that takes its operands, the Result, and `arguments`. `chain` is that within one split."""
     result = problem.result
     operands: Sequence[Tensor]
     if problem.is_bias:

@@ -23,7 +23,7 @@ class Algorithm(enum.IntEnum):
 
 class ConvSolver(Solver[Conv]):
     def instructions(self, problem: Conv, device: DeviceInfo) -> float:
-        """Roughly, of all threads, with idle lanes and waits for memory counted as such. Fitted to an H200."""
+        """An estimate for all threads, which counts idle lanes and waits for memory too. Fitted to an H200."""
         raise NotImplementedError
 
     def tuning_command(self, problem: Conv) -> str:
@@ -35,5 +35,5 @@ class ConvSolver(Solver[Conv]):
 
 
 def threads_to_fill(device: DeviceInfo) -> int:
-    """With fewer, a kernel takes about as long as with these."""
+    """The threads that fill the device. With fewer, a kernel takes about as long."""
     return device.compute_units * (256 if device.backend == "cpu" else 1024)

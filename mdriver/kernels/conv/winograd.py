@@ -93,12 +93,12 @@ class _Scheme:
 
     @property
     def images(self) -> tuple[Tensor, Tensor]:
-        """The one whose patches overlap, and the one that they tile."""
+        """The tensor whose patches overlap, and the one that they tile."""
         return (self.conv.y, self.conv.x) if self.conv.direction == "bwd" else (self.conv.x, self.conv.y)
 
     @functools.cached_property
     def patches(self) -> list[int]:
-        """Along each axis of a plane."""
+        """The patches (Winograd's tiles) along each axis of a plane."""
         return [ceil_div(size, axis.outputs) for size, axis in zip(self.images[1].shape[2:], self.axes, strict=True)]
 
     @property
@@ -139,7 +139,7 @@ class _Scheme:
         return self.split_terms + self.splits + 3 * sum(axis.points for axis in self.axes)
 
     def variances(self, at: int) -> list[float]:
-        """Those of the result's elements along an axis. The sums of dw take in the patches' overhang too."""
+        """The variances of the result's elements along an axis. The sums of dw take in the patches' overhang too."""
         axis, size = self.axes[at], self.images[1].shape[2 + at]
         if self.of_filter:
             return [variance * self.patches[at] * axis.outputs / size for variance in axis.variances_of_w]
@@ -153,7 +153,7 @@ class _Scheme:
 
     @property
     def rms_figure(self) -> float:
-        """What to expect on random data if the largest element is unusually small: docs/verification.md."""
+        """The RMS error to expect on random data if the largest element is unusually small: docs/verification.md."""
         result = self.conv.w if self.of_filter else self.images[1]
         # Only terms outside the padding add to the result, but all add to its error.
         inside = math.prod(_share_inside(self.conv, at) for at in range(2))
@@ -170,7 +170,7 @@ class _Scheme:
 
 
 def _share_inside(conv: Canonical, at: int) -> float:
-    """Of the formula's terms along an axis."""
+    """The share of the formula's terms along an axis that lie outside the padding."""
     axis = conv.axes[at]
     inside = sum(max(0, min(axis.output, axis.size + axis.pad - f) - max(0, axis.pad - f)) for f in range(axis.filter))
     return inside / (axis.filter * (axis.size if conv.direction == "bwd" else axis.output))
@@ -198,7 +198,7 @@ def _accurate_schemes(conv: Canonical, device: DeviceInfo) -> list[_Scheme]:
 
 @functools.lru_cache(maxsize=4)
 def _schemes(conv: Canonical, device: DeviceInfo) -> list[_Scheme]:
-    """The likeliest first."""
+    """The fastest first, by the estimate."""
     room = _MOST_ELEMENTS - sum(tensor.count for tensor in (conv.x, conv.w, conv.y))
     fitting = (scheme for scheme in _accurate_schemes(conv, device) if scheme.workspace_elements < room)
     # Of two that are about as fast, the more accurate.

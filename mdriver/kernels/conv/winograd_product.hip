@@ -1,5 +1,5 @@
 // For each point of the transform, result[row][column] = sum of a[row][term] * b[column][term]. The terms are the
-// operands' channels, or if OVER_PATCHES their patches. Each part of the terms has result matrices of its own.
+// operands' channels, or if OVER_PATCHES their patches. Each split of K has result matrices of its own.
 #include "../lib/tiles/register_tile.h"
 #include "arithmetic.h"
 #include "winograd_strips.h"

@@ -76,7 +76,7 @@ KERNEL(THREADS) conv_winograd_operand(const float* tensor, Patches patches, Stri
 
 #else
 
-// The patches change hands in shared memory, so that adjacent lanes write adjacent elements.
+// The patches are transposed in shared memory, so that the stores are coalesced.
 KERNEL(THREADS) conv_winograd_result(Result result, Patches patches, Strips strips, u32 bands) {
     __shared__ float finished[TO_ROWS][CHANNELS][STRIP * TO_COLUMNS + 4];
     __shared__ Corner corners[STRIP];

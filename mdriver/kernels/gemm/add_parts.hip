@@ -1,4 +1,4 @@
-// Finishes split sums.
+// Adds up the partial sums of split-K, and writes the result.
 #include "../lib/tiles/split_k.h"
 #include "result.h"
 

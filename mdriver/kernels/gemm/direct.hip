@@ -8,7 +8,7 @@ KERNEL(THREADS) gemm_direct(Operand a, Operand b, Result result, Schedule s, u32
         const Offset batch = offset / Offset(s.columns) / Offset(s.rows);
         const TYPE *of_a = a.at<A_K_MAJOR>(batch, row, 0), *of_b = b.at<B_K_MAJOR>(batch, column, 0);
         float total = 0;
-        for (Offset term = 0; term < Offset(s.depth);) {  // in parts, so that rounding does not pile up
+        for (Offset term = 0; term < Offset(s.depth);) {  // in splits, so that rounding does not pile up
             float sum = 0;
             const Offset end = Offset(s.depth) - term < s.split_terms ? s.depth : term + s.split_terms;
             for (; term < end; ++term) {

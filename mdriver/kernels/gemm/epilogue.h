@@ -1,4 +1,4 @@
-// From the sums of the matrix units to the result, whose rows are multiples of RESULT_RUN elements.
+// From the accumulators of the matrix units to the result, whose rows are multiples of RESULT_RUN elements.
 #pragma once
 
 #include "../lib/tiles/epilogue.h"
@@ -13,7 +13,7 @@ struct Target {
     bool exists;
 };
 
-// Before the main loop, so that the old elements are near when write_sums wants them.
+// Goes before the main loop, so that the old elements of c are in the cache when write_sums needs them.
 DEVICE void prefetch_old(const WorkTile& work, const Result& result, u32 threads) {
     constexpr u32 ROW_LINES = (TILE_COLUMNS + STEP - 1) / STEP;
     if constexpr (OUTPUT_MODE == BLENDED)
@@ -22,7 +22,7 @@ DEVICE void prefetch_old(const WorkTile& work, const Result& result, u32 threads
                 prefetch(result.tensor + Offset(work.corner + line / ROW_LINES * work.pitch + column));
 }
 
-// The wave's sums begin at that row and column of the job's tile, and lie ROW_PITCH rows below each other.
+// The wave's accumulators begin at `corner` in the work tile, and lie ROW_PITCH rows below each other.
 template <u32 ROW_PITCH, u32 DOWN, u32 ACROSS>
 DEVICE void write_sums(Accumulator<float> (&sums)[DOWN][ACROSS], Coord corner, const WorkTile& work,
                        const Result& result, EpilogueBuffer& own) {
@@ -32,7 +32,7 @@ DEVICE void write_sums(Accumulator<float> (&sums)[DOWN][ACROSS], Coord corner, c
     const auto column_at = [&](u32 column) {
         return Target{corner.along + column, corner.along + column < work.columns};
     };
-    if constexpr (OUTPUT_MODE == SCALED && RESULT_RUN > 1) {  // rounded first, they pass in half the turns
+    if constexpr (OUTPUT_MODE == SCALED && RESULT_RUN > 1) {  // rounded first, they are staged in half the steps
         if (result.alpha != 1)
             UNROLL for (auto& tiles : sums)
                 UNROLL for (Accumulator<float>& tile : tiles)

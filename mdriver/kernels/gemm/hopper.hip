@@ -1,9 +1,9 @@
-// fp16 and bf16 on Hopper's copy engine and wgmma. What lies beyond an operand arrives as zeros.
-// The CLUSTER blocks of a cluster take tiles below each other, and each copies a share of b for all of them.
+// fp16 and bf16 on Hopper's TMA and wgmma. What lies beyond an operand arrives as zeros. The CLUSTER blocks of a
+// cluster take tiles below each other, and each multicasts a share of b to all of them.
 #include "../lib/tiles/hopper.h"
 #include "epilogue.h"
 
-// One step of an operand: a box for each of the sharers along the terms, or else one for every STEP lines.
+// Copies one step of an operand: a box for each of the SHARERS if it is K-major, or else one for every STEP lines.
 template <u32 LINES, u32 SHARERS, class Panel>
 DEVICE void copy(const TensorMap& map, u32 batch, u32 first_line, u32 term, Panel panel, MBarrier& done) {
     constexpr u32 BOX = Panel::K_MAJOR ? LINES / SHARERS : STEP;

@@ -2,7 +2,7 @@
 #include "../lib/tiles/portable.h"
 #include "epilogue.h"
 
-// A job's part of an operand, as tiles/gather.h asks for it.
+// A work tile's part of an operand, as lib/tiles/gather.h asks for it.
 template <bool K_MAJOR> class Source {
 public:
     DEVICE Source(const Operand& operand, const WorkTile& work, Offset first_line, u32 lines)

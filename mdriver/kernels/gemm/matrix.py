@@ -102,7 +102,7 @@ class Hopper(_OnMatrixUnits):
         return super().refusal(problem, device) if is_hopper(device) else "it needs an NVIDIA Hopper GPU"
 
     def tiles(self, product: Product, device: DeviceInfo) -> Iterable[Tile]:
-        """Along its lines b comes in whole boxes. A tile may use part of one only if it needs no more."""
+        """An N-major b comes in whole TMA boxes. A tile may use part of one only if it needs no more."""
         for tile in _HOPPER_TILES:
             if product.b.k_major or tile.columns % hopper.BOX == 0 or product.columns <= tile.columns < hopper.BOX:
                 yield tile
@@ -145,7 +145,7 @@ class Hopper(_OnMatrixUnits):
 
 
 def _is_ragged(operand: Operand) -> bool:
-    """Whether its rows in a panel are not whole lines of the cache."""
+    """Whether its rows in a panel are not whole cache lines."""
     return operand.pitch % padding.CACHE_LINE > 0
 
 

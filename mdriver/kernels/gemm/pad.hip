@@ -13,14 +13,14 @@ struct Padding {
     Divisor row_chunks;
 };
 
-// So many elements from `first` on, and then zeros.
+// `count` elements from `first` on, and then zeros.
 DEVICE Chunk read(const Chunk* source, u64 first, int count) {
     const u32 skipped = first % CHUNK;
     const Chunk low = Chunk::load(source + first / CHUNK);
     const Chunk high = skipped + at_most(CHUNK, count) > CHUNK ? Chunk::load(source + first / CHUNK + 1) : Chunk{};
     u32 words[2 * WORDS];
     UNROLL for (u32 i = 0; i < WORDS; ++i) words[i] = low.of[i], words[WORDS + i] = high.of[i];
-    // By each bit of the distance in turn, as registers cannot be indexed.
+    // Shifts by each bit of the distance in turn, as registers cannot be indexed.
     UNROLL for (u32 by = 2; by > 0; by /= 2)
         UNROLL for (u32 i = 0; i < WORDS + by; ++i) words[i] = skipped & 2 * by ? words[i + by] : words[i];
     Chunk chunk;

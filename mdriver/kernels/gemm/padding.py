@@ -12,7 +12,7 @@ from mdriver.kernels.lib.workspace import Address
 from mdriver.runtime.launch import Argument, Launch
 
 CHUNK, CACHE_LINE = 8, 64  # elements
-_LONG_ROW = 4 * CACHE_LINE  # from which filling up to whole lines costs little
+_LONG_ROW = 4 * CACHE_LINE  # from this length on, padding to whole cache lines costs little
 _THREADS, _MANY_CHUNKS = 256, 2**19
 
 

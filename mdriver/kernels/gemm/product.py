@@ -38,7 +38,7 @@ class Operand:
 
     @classmethod
     def of(cls, tensor: Tensor, term_axis: int) -> "Operand":
-        """A vector is one row, whichever way it is said to lie."""
+        """A vector is one row, whether or not it is said to be transposed."""
         terms, lines = tensor.shape[term_axis], tensor.shape[3 - term_axis]
         if lines == 1 or (terms > 1 and tensor.memory_order[-1] == term_axis):
             return cls(tensor.name, k_major=True, height=lines, length=terms, pitch=terms)
@@ -75,7 +75,7 @@ class Product:
 
     @property
     def count(self) -> int:
-        """Of the result."""
+        """The result's elements."""
         return self.batches * self.rows * self.columns
 
     @property
@@ -83,7 +83,7 @@ class Product:
         return self.dtype.size * (self.count + self.batches * (self.a.batch_stride + self.b.batch_stride))
 
     def result_constants(self, problem: Gemm, splits: int = 1) -> dict[str, Any]:
-        """Those of result.h."""
+        """The constants of result.h."""
         counts = self.count, self.batches * self.a.batch_stride, self.batches * self.b.batch_stride
         ending = "SPLIT_K" if splits > 1 else "BLENDED" if problem.beta else "SCALED"
         return {"RESULT_T": self.dtype.name, "WIDE": max(counts) >= _NARROW_COUNT, "OUTPUT_MODE": ending}

@@ -1,4 +1,4 @@
-// Where sums go: blended into c, or, if each is only one of several parts, into the workspace.
+// Where sums go: blended into c, or with split-K into the workspace, as partial sums.
 #pragma once
 
 #include "pack.h"
@@ -7,13 +7,13 @@
 using Offset = Choose<WIDE, u64, u32>;
 
 // The values of OUTPUT_MODE.
-#define SCALED 1    // by alpha
-#define BLENDED 2   // with beta too
+#define SCALED 1   // by alpha
+#define BLENDED 2  // with beta too
 #define SPLIT_K 3  // left for add_parts.hip
 
 struct Result {
     RESULT_T* tensor;
-    float* partials;  // [part][count]
+    float* partials;  // [split][count]
     u64 count;
     float alpha, beta;
 

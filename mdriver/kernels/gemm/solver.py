@@ -28,11 +28,11 @@ class TiledSolver(Solver[Gemm], Generic[T]):
     longest_split: int  # terms
 
     def tilings(self, product: Product, device: DeviceInfo) -> Iterable[Tiling[T]]:
-        """With their sums whole."""
+        """Those without split-K."""
         raise NotImplementedError
 
     def busy_ns(self, tiling: Tiling[T], device: DeviceInfo) -> float:
-        """Of the compute unit with the most jobs."""
+        """The time of the compute unit with the most work tiles."""
         raise NotImplementedError
 
     def launch(
@@ -85,13 +85,13 @@ class TiledSolver(Solver[Gemm], Generic[T]):
         chain = min(product.depth, tiling.split_terms + split_k.chain(device))
         padded = "".join(sorted(operand.name for operand in padding.padded(product)))
         variant = {"tile": tiling.tile.name, "cluster": tiling.cluster, "splits": tiling.splits, "padded": padded}
-        # What comes before the plan is not ours, so the first launch may not start early.
+        # The launch before the plan is not ours, so the first must not be an EarlyLaunch.
         return Plan([Launch(**vars(launches[0])), *launches[1:]], workspace.size, chain, as_variant(variant))
 
 
 @functools.lru_cache(8)
 def _ranked(solver: TiledSolver[T], product: Product, device: DeviceInfo) -> list[tuple[float, Tiling[T]]]:
-    """The likeliest first, each after its estimate."""
+    """Pairs of an estimate and a tiling, the fastest first."""
     unsplit_tilings = solver.tilings(product, device)
     tilings = (split for unsplit in unsplit_tilings for split in unsplit.split_choices(solver.longest_split, device))
     possible = (tiling for tiling in tilings if tiling.work_tiles <= most_blocks(_MOST_THREADS))

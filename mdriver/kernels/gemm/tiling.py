@@ -1,4 +1,4 @@
-"""A product cut into jobs, and the schedule that tells work_tile.h of it."""
+"""A product cut into work tiles, and the schedule that describes them to work_tile.h."""
 
 import dataclasses
 import math
@@ -13,7 +13,7 @@ from mdriver.kernels.gemm.product import Product
 from mdriver.kernels.lib.divisor import Divisor, divisor
 from mdriver.runtime.device import DeviceInfo
 
-_FEWEST_STEPS = 4  # in a part
+_FEWEST_STEPS = 4  # in a split
 _CACHE_SHARE = 8  # an operand of so small a part of the cache stays there
 
 
@@ -47,7 +47,7 @@ class Tiling(Generic[T]):
     product: Product
     tile: T
     step: int  # terms
-    cluster: int = 1  # tiles below each other in a job, each for a block of its own
+    cluster: int = 1  # blocks in a cluster, which take tiles below each other
     wanted_splits: int = 1
 
     @cached_property
@@ -75,7 +75,7 @@ class Tiling(Generic[T]):
         return self.work_tiles * self.cluster
 
     def split_choices(self, longest_split: int, device: DeviceInfo) -> Iterator["Tiling[T]"]:
-        """Splitting the sums gives a device more jobs when the result is small, or evens out its last round."""
+        """Split-K gives a device more work tiles when the result is small, or evens out its last round of them."""
         depth, at_once = self.product.depth, self.tile.resident * device.compute_units
         fewest, most = ceil_div(depth, longest_split), depth // (_FEWEST_STEPS * self.step)
         to_fill = (units // self.blocks for units in (0, device.compute_units, *(n * at_once for n in (1, 2, 3))))

@@ -1,11 +1,11 @@
-// Every type on the vector units, in fp32. The register tile hands out its sums in quads of rows, so here its rows
-// are the result's columns.
+// Every type on the vector units, in fp32. The register tile gives its sums in quads of rows, so here its rows are the
+// result's columns.
 #include "../lib/tiles/register_tile.h"
 #include "work_tile.h"
 
 using WorkTile = WorkTileInfo<TILE_COLUMNS, TILE_ROWS>;
 
-// A thread's share of the next panel, in runs of adjacent elements. What lies beyond the job arrives as zeros.
+// A thread's share of the next panel, in runs of adjacent elements. What lies beyond the work tile arrives as zeros.
 template <u32 LINES, bool K_MAJOR, u32 RUN> class Reader {
 public:
     DEVICE Reader(const Operand& operand, const WorkTile& work, Offset first_line, u32 lines)

@@ -1,11 +1,12 @@
-// The problem as result[row][column] = sum of a[row][term] * b[column][term], for each matrix of a batch, with the
-// result's columns adjacent. product.py says which tensor is what.
+// The problem as result[row][column] = sum of a[row][term] * b[column][term], for each matrix of a batch, with a
+// row-major result. Rows, columns and depth are M, N and K. product.py says which tensor is what.
 #pragma once
 
 #include "divisor.h"
 #include "result.h"
 
-// Either its terms or its lines are adjacent, and the others `pitch` apart.
+// If it is K-major its terms are adjacent, and its lines `pitch` apart. If it is M- or N-major it is the other way
+// round.
 struct Operand {
     const TYPE* elements;
     u64 pitch, batch_stride;
@@ -18,20 +19,20 @@ struct Operand {
     }
 };
 
-// Tiles are counted down the columns of a band of rows, and then band by band. So the blocks that run together cover
-// about a square, and find each other's operands in the cache.
+// The tile order is swizzled: down the columns of a band of rows, and then band by band. So the blocks that run
+// together cover about a square, and find each other's operands in the L2 cache.
 struct Schedule {
     u64 rows, columns, depth;
     u32 split_terms, work_tiles, whole_bands;
     Divisor tiles, batches, band_tiles, band_height, last_height;
 };
 
-// What a block does at one time: a tile of one matrix, over one part of the terms.
+// What a block does at one time: a tile of one matrix, over one split of K.
 template <u32 ROWS, u32 COLUMNS> struct WorkTileInfo {
     Offset first_row, first_column, first_term, corner, pitch;  // the last two in the result
     u32 batch, split, rows, columns, terms;
 
-    // A job may be so many tiles below each other, of which this is one. The last may then have no rows.
+    // A cluster takes `cluster` tiles below each other, of which this is number `own`. The last may then have no rows.
     DEVICE WorkTileInfo(const Schedule& s, u32 number, u32 cluster = 1, u32 own = 0) : pitch(s.columns) {
         u32 band = s.tiles.take_from(number);
         batch = s.batches.take_from(number), split = number;

@@ -10,7 +10,7 @@ class Divisor(Structure):
 
 
 def divisor(value: int) -> Divisor:
-    """By Granlund and Montgomery's method. A count of nothing is never divided by."""
+    """The magic number and shift, by Granlund and Montgomery's method. Kernels never divide by the one for 0."""
     if not value:
         return Divisor()
     shift = (value - 1).bit_length()

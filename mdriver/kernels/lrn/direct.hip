@@ -14,7 +14,7 @@ struct Shape {
         for (u64 cell = u64(block_index()) * THREADS + thread_index(); cell < cells; cell += threads) visit(cell);
     }
 
-    // Of value(other) over the cell's window; if `mirrored`, over the cells whose windows hold it.
+    // Sums value(other) over the cell's window; if `mirrored`, over the cells whose windows hold it.
     template <class Value> DEVICE float sum(u64 cell, bool mirrored, Value value) const {
         const u64 width = columns.length;
         return along(lines, cell / width % lines.length, mirrored, [&](u64 down) {
@@ -28,7 +28,7 @@ struct Shape {
     }
 
 private:
-    // Distances backwards wrap round.
+    // Negative distances wrap round, as they are unsigned.
     template <class Value> static DEVICE float along(const Axis& axis, u64 at, bool mirrored, Value value) {
         const u64 before = mirrored ? axis.after : axis.before, after = mirrored ? axis.before : axis.after;
         float total = 0;

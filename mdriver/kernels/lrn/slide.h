@@ -1,12 +1,12 @@
 // The loop down a strip. It leaves to the kernel the formula for one step.
 //
-//   AHEAD   lines whose loads a thread has under way
+//   AHEAD   lines whose loads a thread has in flight
 #pragma once
 
 #include "stage.h"
 
 // Each step brings one more line of x. That completes the windows of the line DOWN above it, which is the middle, and
-// the results of the line BELOW above it. The first steps only gather.
+// the results of the line BELOW above it. The first steps are the prologue, and give no results.
 struct Loaded {
     Stored x, middle_dy;  // zeros outside the slab
 };

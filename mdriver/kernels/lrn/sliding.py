@@ -21,7 +21,7 @@ _LONGEST_AXIS = 2**30  # for 32-bit numbers of lines and strips
 
 
 class Sliding(Solver[Lrn]):
-    """Reads each tensor once, but for the margins of its strips."""
+    """Reads each tensor once, but for the halos of its strips."""
 
     name = "sliding"
 

@@ -2,9 +2,9 @@
 //
 //   LINES, LENGTH           a tensor is [slabs][LINES][LENGTH]: planes, or across channels samples
 //   UP, DOWN, LEFT, RIGHT   how far a cell's window reaches
-//   RUN                     a slab is cut into segments of so many lines
+//   RUN                     a slab is cut into segments of RUN lines
 //   COLUMNS, ACCESS         a thread slides down a strip of a segment; of a line it moves ACCESS elements at a time
-//   OWNERS, HALO            adjacent lanes have adjacent strips. A wave has so many of its own, and repeats HALO of
+//   OWNERS, HALO            adjacent lanes have adjacent strips. A wave has OWNERS of its own, and repeats HALO of
 //                           another wave's on either side.
 //   SEGMENTS                of a block, if they pass through shared memory; else 0
 #pragma once
@@ -27,7 +27,7 @@ struct Segment {
         : slab_start(number / SLAB_SEGMENTS * LINES * LENGTH), first(number % SLAB_SEGMENTS * RUN),
           end(first + RUN < LINES ? first + RUN : LINES) {}
 
-    // Of the line, or of the slab's nearer end.
+    // The offset of the line, or of the slab's nearer end.
     DEVICE Offset start_of(int line) const {
         return slab_start + Offset(line < 0 ? 0 : line < LINES ? line : LINES) * LENGTH;
     }
@@ -61,7 +61,7 @@ public:
                  (!SEGMENTS || in_block < BLOCK_STRIPS)),
           owned(exists && lane_index() - HALO < OWNERS) {}
 
-    // Of its first column in the slab's first line.
+    // The offset of its first column in the slab's first line.
     DEVICE Offset origin() const { return segment.slab_start + Offset(in_line) * COLUMNS; }
     DEVICE bool has(u32 column) const { return column < LAST_COLUMNS || in_line < LINE_STRIPS - 1; }
 
@@ -96,7 +96,7 @@ public:
     }
 };
 
-// The sum of the last N lines of products. It keeps the sums that are under way, so no value is moved or subtracted.
+// The sum of the last N lines of products. It keeps N partial sums, so no value is moved or subtracted.
 template <u32 N> class SlidingSum {
     Line sums[N] = {};
 

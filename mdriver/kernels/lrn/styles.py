@@ -30,7 +30,7 @@ def _across(problem: Lrn) -> tuple[Style, Style]:
 
 
 def _within(problem: Lrn) -> tuple[Style, Style]:
-    """In 16 bits arithmetic is the limit, so strips are wider and longer: their margins are computed twice."""
+    """In 16 bits arithmetic is the limit, so strips are wider and longer: their halos are computed twice."""
     columns, run = (2, 8) if problem.dtype.size == 4 else (4, 16)
     staged = Style(columns=columns, run=run, ahead=2, occupancy=512, stage_bytes=24 * _KIB)
     return staged, Style(columns=math.gcd(problem.columns.length, 4), run=32, ahead=4, occupancy=512)

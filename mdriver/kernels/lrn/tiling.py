@@ -1,4 +1,4 @@
-"""How slabs are dealt out to threads and blocks. strip.h says what the numbers mean."""
+"""How slabs are mapped to threads and blocks. strip.h says what the numbers mean."""
 
 import math
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ class Style:
     columns: int
     run: int
     ahead: int
-    occupancy: int  # such threads that must fit a compute unit, which limits their registers
+    occupancy: int  # threads that must fit a compute unit, which limits their registers
     threads: int = 128
     stage_bytes: int = 0  # of a block's shared memory; 0 stages nothing
 
@@ -92,7 +92,7 @@ def _lanes(problem: Lrn, columns: int, wave: int) -> tuple[int, int]:
 
 
 def _vectors(problem: Lrn, run: int, segments: int) -> int:
-    """Of a stage, with room for a ragged one at either end."""
+    """The vectors of a stage, with room for a ragged one at either end."""
     height = problem.lines.length
     slabs, rest = divmod(segments, ceil_div(height, run))
     lines = segments * run + sum(_reach(problem, *problem.lines[1:])) if rest else slabs * height
@@ -100,7 +100,7 @@ def _vectors(problem: Lrn, run: int, segments: int) -> int:
 
 
 def _segments(problem: Lrn, style: Style, run: int, line_strips: int, owners: int, wave: int) -> int:
-    """For a block: the number that leaves the fewest lanes idle and reads the fewest lines twice."""
+    """Segments for a block: the number that leaves the fewest lanes idle and reads the fewest lines twice."""
 
     def merit(segments: int) -> float:
         waves = ceil_div(segments * line_strips, owners)

@@ -1,7 +1,7 @@
 // With xhat = (x - mean) * rstd from the stored statistics, and g = dy * w:
 //
 //   dx = rstd * (g - mean(g) - xhat * mean(g * xhat))    along each row; without CENTRED, mean and mean(g) drop out
-//   dw = sum(dy * xhat), db = sum(dy)                    down each column; here, each team's part of them
+//   dw = sum(dy * xhat), db = sum(dy)                    down each column; here, each team's partial sums
 #include "../lib/rows/columns.h"
 #include "../lib/rows/rows.h"
 

@@ -35,7 +35,8 @@ def search_styles(problem: Norm, device: DeviceInfo) -> Iterator[Style]:
 
 
 def _forward(problem: Norm, device: DeviceInfo) -> Style:
-    """A row stays in one block for as long as that can hold it: first its weights give way, then the second block."""
+    """A row stays in one block for as long as that can hold it. As rows grow, first the weights leave the registers,
+    and then the occupancy drops to one block."""
     size, plenty = problem.dtype.size, problem.rows.count >= device.compute_units
     row_bytes = problem.rows.length * size * problem.inputs
 
@@ -60,7 +61,7 @@ def _forward(problem: Norm, device: DeviceInfo) -> Style:
 
 def _backward(problem: Norm) -> Style:
     """Each column costs a register or two for its sums, so a thread has few columns. In 16 bits they are too few bytes
-    to keep memory busy, and the next tile must be on its way: into registers if they have room, else into the cache."""
+    to keep memory busy, so the next tile is prefetched: into registers if they have room, else into the cache."""
     length, narrow = problem.rows.length, problem.dtype.size < 4
     if length > (12 if problem.centred else 16) * _KIB:
         return Style(

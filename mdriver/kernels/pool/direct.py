@@ -38,7 +38,7 @@ class Direct(Solver[Pool]):
 
 
 def _plan(geometry: Geometry, vector: int, cells: int, widest: int) -> Plan:
-    """With the cheapest patch of up to so many cells, and so many windows across."""
+    """The plan with the cheapest patch that has at most `cells` cells, and `widest` windows across."""
     widest *= max(1, geometry.axes[3].stride * geometry.problem.backward)
     fitting = (patch for patch in patches(geometry, vector, cells * vector) if patch.lengths[3] <= widest)
     patch = min(fitting, key=lambda patch: patch.count * patch.instructions)

@@ -1,5 +1,5 @@
-// Where windows and elements lie. The axes are the batch, whose windows have one cell, and depth, height and width.
-// Forward makes windows of cells, and backward cells of windows: either way, targets of sources.
+// Where windows and elements lie. The axes are the batch, whose windows have one cell, and depth, height and width. A
+// pass reads sources and writes targets: forward cells and windows, and backward windows and cells.
 #pragma once
 
 #include "narrow.h"

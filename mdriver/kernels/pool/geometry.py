@@ -118,7 +118,7 @@ class Geometry:
         )
 
     def launches(self, code: Kernel, blocks: int, threads: int, *further: Argument, shared: int = 0) -> list[Launch]:
-        """One, unless the blocks are too many for that."""
+        """One launch, unless the blocks are too many for that."""
         problem, most = self.problem, most_blocks(threads)
         tensors = buffers_or_null(problem, [problem.source.name, problem.target.name, "mask"])
         return [

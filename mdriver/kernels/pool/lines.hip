@@ -5,7 +5,7 @@
 
 constexpr u32 HEIGHT = 2, WIDTH = 3;
 constexpr Index ROWS = along(HEIGHT).cells, COLUMNS = along(WIDTH).cells, WINDOWS = along(WIDTH).windows;
-constexpr Index PITCH = greater(COLUMNS, WINDOWS) | 1;  // odd, so that a column meets all banks
+constexpr Index PITCH = greater(COLUMNS, WINDOWS) | 1;  // odd, so that a column has no bank conflicts
 constexpr bool PLANES_LAST = CHANNELS_LAST && CHANNELS > 1;
 
 // A thread's row or column, of one of the block's planes.
@@ -29,7 +29,7 @@ public:
         return reinterpret_cast<uint8*>(values() + PLANES * ROWS * PITCH)[first + i * step(ALONG)];
     }
 
-    // Of a column, in global memory.
+    // These two are for a column, in global memory.
     DEVICE Point point(Index row) const { return {start[0], 0, row, index}; }
     template <class T> DEVICE T* in(T* tensor, Strides strides, Index row) const {
         return View<T>{tensor, strides}.from(start, c).at({0, 0, row, 0});

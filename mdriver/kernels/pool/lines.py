@@ -35,7 +35,7 @@ class Lines(Solver[Pool]):
 
 
 def _lines(geometry: Geometry) -> int:
-    """That a plane has in either direction."""
+    """The most lines that a plane has in either direction."""
     *_, height, width = geometry.axes
     return max(height.cells, width.cells, width.windows)
 
@@ -46,7 +46,7 @@ def _plane_bytes(geometry: Geometry) -> int:
 
 
 def _plane_counts(geometry: Geometry) -> list[int]:
-    """That a block can take."""
+    """The numbers of planes that a block can take."""
     most = min(_MOST_THREADS // _lines(geometry), _MOST_BYTES // _plane_bytes(geometry))
     if not geometry.channels_last or geometry.channels == 1:
         return list(range(1, most + 1))

@@ -58,7 +58,7 @@ class Reach(NamedTuple):
         return self.longest if self.shared else min(self.extent(1), self.patch * self.longest)
 
     def extent(self, patches: int) -> int:
-        """The most sources between the first and the last that so many patches in a row need."""
+        """The most sources between the first and the last that `patches` patches in a row need."""
         axis, targets = self.axis, patches * self.patch
         if not self.backward:
             return (targets - 1) * axis.stride + self.longest
@@ -80,7 +80,7 @@ class Patch:
 
     @property
     def count(self) -> int:
-        """In the whole problem."""
+        """The patches in the whole problem."""
         return math.prod(reach.patches for reach in self.reaches) * self.geometry.channels // self.vector
 
     @property
@@ -93,7 +93,7 @@ class Patch:
 
     @cached_property
     def instructions(self) -> float:
-        """Roughly, for one patch."""
+        """An estimate for one patch."""
         problem, reaches = self.geometry.problem, self.reaches
         masked, narrow = bool(problem.positions), problem.dtype.size == 2
         if problem.backward and masked:

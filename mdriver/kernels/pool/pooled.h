@@ -9,7 +9,7 @@ constexpr bool SELECTS = MODE == MAXIMUM && !BACKWARD;
 
 using Mask = Choose<BACKWARD, const MASK, MASK>;
 
-// The sum of some values; or the first of the largest, with its position.
+// The sum of some values; or their maximum, with the position of its first occurrence (the argmax).
 struct Pooled {
     float value;
     Index position;  // 0 unless a mask is stored
@@ -25,7 +25,7 @@ struct Pooled {
         return first;
     }
 
-    // For two whose cells interleave.
+    // The same as `then`, for two results whose cells interleave.
     DEVICE Pooled with(Pooled other) const {
         return SELECTS && HAS_MASK && other.position < position ? other.then(*this) : then(other);
     }
@@ -38,7 +38,7 @@ DEVICE Index position_of(Point step) {
     return position;
 }
 
-// As the mask holds it.
+// A cell's position, as the mask holds it.
 DEVICE Index position_in(Point window, Point cell) {
     return position_of(
         point_of([&](u32 axis) { return cell[axis] - (IN_PLANE ? 0 : along(axis).start(window[axis])); }));
@@ -50,7 +50,7 @@ DEVICE bool is_empty(Point window) {
     return empty;
 }
 
-// Of each cell in an average. It is a product so that the windows of a row or a column share its factors.
+// The weight of each cell in an average. It is a product, so that the windows of a row or a column share its factors.
 DEVICE float share_in(Point window) {
     float share = 1;
     EACH_AXIS(axis) {
@@ -93,7 +93,7 @@ public:
     }
 };
 
-// For N adjacent channels. `shift` makes the mask's positions of the results'.
+// Stores N adjacent channels. Adding `shift` turns a result's position into the mask's.
 template <u32 N> DEVICE void store_window(Point window, const Pooled* results, Index shift, TYPE* y, MASK* mask) {
     const bool empty = SELECTS && is_empty(window);
     const float share = SELECTS ? 1 : share_in(window);

@@ -1,4 +1,4 @@
-// A thread makes a patch of neighbouring targets. This says which sources they need, along one axis.
+// A thread makes a patch of neighbouring targets. This gives its receptive field along one axis: the sources it needs.
 #pragma once
 
 #include "geometry.h"
@@ -33,12 +33,12 @@ struct Reach {
     CONSTEXPR Index span() const { return high(patch - 1) + 1; }
     CONSTEXPR bool alike() const { return patch == 1 || shared(); }
 
-    // The most sources between the first and the last that so many patches in a row need.
+    // The most sources between the first and the last that `count` patches in a row need.
     CONSTEXPR Index extent(Index count) const {
         return shared() ? (count * patch + axis.size - 2) / axis.stride + 1 : first(count - 1) - first(0) + span();
     }
 
-    // What holds for every patch costs no test.
+    // A bounds check that holds for every patch is dropped when compiling.
     DEVICE bool has_source(Index number, Index source) const {
         const Index at = first(number) + source;
         if (shared())

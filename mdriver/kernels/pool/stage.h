@@ -66,12 +66,12 @@ public:
         start = in_memory.offset(corner);
     }
 
-    // It takes the tensor's own coordinates.
+    // The view takes the tensor's own coordinates.
     template <class As = T> DEVICE View<As> view() const {
         return {slots + start % PER_CHUNK - in_stage.offset(corner), in_stage};
     }
 
-    // In two steps, so that all of a thread's loads are under way at once.
+    // `fetch` and `put` are separate, so that all of a thread's loads are in flight at once.
     DEVICE Held fetch(const T* tensor) const {
         Held held;
         for_own<RUN_CHUNKS>([&](u32 iter, Run run, Count chunk) {
@@ -109,7 +109,7 @@ private:
     Point corner, lengths;
     Count start;
 
-    // One that lies outside the tensor is empty.
+    // A run that lies outside the tensor is empty.
     DEVICE Run run(Count number) const {
         Point place = {};
         bool exists = RUNS == 1 || number < RUNS;
@@ -123,7 +123,7 @@ private:
                 exists && length ? begin + length : 0};
     }
 
-    // Deals out so many pieces of each run to the block's threads.
+    // Shares PIECES pieces of each run among the block's threads.
     template <Count PIECES, class Visit> DEVICE void for_own(Visit visit) const {
         UNROLL for (u32 iter = 0; iter < ceil_div(RUNS * PIECES, THREADS); ++iter) {
             const Count number = iter * THREADS + thread_index();

@@ -32,7 +32,7 @@ class Tile:
 
     @cached_property
     def shared_bytes(self) -> int:
-        """No less than stage.h takes."""
+        """An upper bound on what stage.h takes."""
         geometry, problem = self.patch.geometry, self.patch.geometry.problem
         cut = max((axis for axis, count in enumerate(self.counts) if count > 1), default=0)
         pairs = list(zip(self.patch.reaches, self.lengths, strict=True))

@@ -63,7 +63,7 @@ DEVICE Results own_share(const TYPE* x, const Item<VECTOR>& item, Count member) 
     return results;
 }
 
-// The team's first member gets them.
+// Reduces over the team. Its first member gets the results.
 DEVICE Results of_team(Results results) {
     results = reduce_across_lanes<lesser(LANES * TEAM, WAVE), LANES>(results, PoolOp{});
     constexpr u32 APART = greater(LANES, WAVE), WAVES = LANES * TEAM / APART;
@@ -97,7 +97,7 @@ KERNEL(THREADS) pool_team(const TYPE* __restrict__ x, TYPE* y, MASK* mask, Resul
     else store(item, results, y, mask);
 }
 
-// With SPLITS above 1. A wave finishes each result.
+// Where SPLITS is above 1, a wave merges the partial results of each window.
 KERNEL(WAVE) pool_finish(const Results* partials, TYPE* y, MASK* mask) {
     await_previous_launch();
     Results results = nothing();

@@ -1,4 +1,4 @@
-"""The solver for reduce: one kernel, which runs again on its own results where several blocks share one."""
+"""The solver for reduce: one kernel, which runs a second time on the partial results where a reduction is split."""
 
 import dataclasses
 from collections.abc import Iterator, Sequence
@@ -14,7 +14,7 @@ from mdriver.ops.reduce import Axis, Reduce
 from mdriver.runtime.device import DeviceInfo
 
 _MOST_SHARED = 48 << 10
-# Little data, so latency decides.
+# There is little data, so latency decides.
 _SECOND_PASS = Style(threads=256, loads=4, narrowest=2, occupancy=512, may_split=False)
 
 
@@ -32,7 +32,7 @@ SOLVERS = (Fold(),)
 
 
 def _default_style(problem: Reduce, device: DeviceInfo) -> Style:
-    """Large blocks suit long loops, and small ones work in which the last merges weigh more."""
+    """Large blocks suit long loops. Small ones are better where the final merges take more of the time."""
     cut = _steps(problem, Style(), device)[0].tiling.cut
     if cut.trips == 1:
         return Style(threads=128)

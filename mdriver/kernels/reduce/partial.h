@@ -1,4 +1,4 @@
-// The eight operations, on a part of one result's terms.
+// The eight operations, on a partial result.
 #pragma once
 
 #include "narrow.h"

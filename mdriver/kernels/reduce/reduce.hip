@@ -1,7 +1,7 @@
 // Any reduction, in two steps; tiling.py explains the words and makes the constants.
 //
-//   gather   Each thread keeps to its places in the span, and reduces over the trips in registers.
-//   fold     Through shared memory, the slots that belong to one result are merged by a few lanes.
+//   accumulate   Each thread keeps to its places in the span, and reduces over the trips in registers.
+//   fold         Through shared memory, the slots that belong to one result are merged by a few lanes.
 #include "access.h"
 #include "partial.h"
 #include "sums.h"
@@ -92,7 +92,7 @@ DEVICE Partial fold(const Shared& shared, u32 result, bool exists) {
     return reduce_across_lanes<LANES>(total, [](Partial own, Partial other) { return own.merge(other), own; });
 }
 
-// A launch that is not LAST leaves a y and indices for each part. The next gets those as x and `partial_indices`.
+// A launch that is not LAST leaves a y and indices for each split. The next gets those as x and `partial_indices`.
 KERNEL(THREADS) reduce(const IN_T* x, const u32* partial_indices, OUT_T* y, u32* indices, float alpha, float beta) {
     __shared__ Shared shared;
     const Index tile = block_index() % TILES, split = block_index() / TILES;

@@ -33,7 +33,7 @@ class Slots:
         return round_up(self._lengths[0] * (self.slice + self.padding), whole)
 
     def axes(self, reduced: bool) -> list[Strided]:
-        """Of a result's members in one layer, or of the results."""
+        """The axes of a result's members in one layer, or else those of the results."""
         found, stride = [], 1
         for axis, length in reversed(list(enumerate(self._lengths))):
             if self.tiling.cut.inside[axis].reduced == reduced:

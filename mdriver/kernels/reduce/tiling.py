@@ -2,7 +2,7 @@
 
 One axis is *cut* into chunks. A chunk, with all the axes inside it, is a *span* of adjacent elements, which threads
 read as vectors whatever those axes are. Of the axes outside, the kept ones count *tiles* and the reduced ones *trips*;
-the chunks count as either, like their axis. A block has one tile and a *part* of its trips, which its *layers* of
+the chunks count as either, like their axis. A block has one tile and a *split* of its trips, which its *layers* of
 threads take in turn. In shared memory each place in the span has a *slot*, and a result's slots are its *members*.
 """
 
@@ -69,7 +69,7 @@ class Cut:
         return ceil_div(self.axes[self.axis].length, self.chunk)
 
     def in_last_chunk(self, number: int) -> int:
-        """Of things of which a whole chunk has `number`."""
+        """How many the last chunk has of things of which a whole chunk has `number`."""
         return number // self.chunk * (self.axes[self.axis].length - (self.chunks - 1) * self.chunk)
 
     @property

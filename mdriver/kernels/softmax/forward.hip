@@ -1,7 +1,7 @@
 // y = exp(x) / sum(exp(x)) along each row, or its logarithm.
 //
-// Each thread first takes its powers about its own maximum, so the row is merged only once. They are not kept: in 16
-// bits they would need twice the registers of the row.
+// It is an online softmax: each thread sums its exponentials relative to its own maximum, so the row needs only one
+// reduction. The exponentials are not kept, because in 16 bits they would need twice the registers of the row.
 #include "blend.h"
 
 KERNEL_RESIDENT(THREADS, RESIDENT) softmax_forward(

@@ -16,7 +16,7 @@ def inputs_of(problem: Softmax) -> int:
 
 
 def styles(problem: Softmax, device: DeviceInfo) -> Iterator[Style]:
-    """The default, and then the same with other shares for a thread and a block."""
+    """The default, and then the same with other sizes for a thread and a block."""
     default = _strided(problem) if problem.rows.stride > 1 else _adjacent(problem, device)
     yield default
     for thread_bytes, occupancy in _OCCUPANCIES.items():
@@ -30,7 +30,8 @@ def _cell_bytes(problem: Softmax) -> int:
 
 
 def _adjacent(problem: Softmax, device: DeviceInfo) -> Style:
-    """Small shares while a block can hold the row. Then large ones, as each block of a team costs an exchange."""
+    """A thread holds little while a block can hold the row. Then it holds much, as each block of a team costs an
+    exchange."""
     length, cell = problem.rows.length, _cell_bytes(problem)
 
     def holding(thread_bytes: int, occupancy: int, most_threads: int = 512) -> Style:

@@ -46,7 +46,7 @@ def _key(seed: int, stream: str) -> int:
 
 
 def _threshold(share: float) -> int:
-    """So many of all 32-bit words lie below it."""
+    """The word below which that share of all 32-bit words lies."""
     return min(math.ceil(share * 2**32), 2**32 - 1)
 
 
@@ -82,7 +82,7 @@ def fill(device: DeviceInfo, tensor: Tensor, distribution: Distribution, seed: i
     )
     source, run = fill_kernel(device, tensor.dtype), _run_length(device)
     count, step = tensor.extent, most_blocks(_THREADS) * _THREADS * run
-    parts = ((start, min(start + step, count)) for start in range(0, count, step))
+    ranges = ((start, min(start + step, count)) for start in range(0, count, step))
     return [
         Launch(
             source,
@@ -90,7 +90,7 @@ def fill(device: DeviceInfo, tensor: Tensor, distribution: Distribution, seed: i
             _THREADS,
             [tensor.name, c_uint64(start), c_uint64(end), argument],
         )
-        for start, end in parts
+        for start, end in ranges
     ]
 
 
@@ -111,7 +111,7 @@ def flush(size: int) -> Launch:
 
 
 def peak(device: DeviceInfo) -> tuple[Launch, int]:
-    """With its flops."""
+    """A launch that runs at the peak fp32 rate, and its flops."""
     chains, rounds, blocks = 64, 1024, 8 * device.compute_units
     source = kernel("support/peak.hip", "peak", THREADS=_THREADS, CHAINS=chains)
     launch = Launch(source, blocks, _THREADS, ["sink", c_float(0.5), c_uint32(rounds)])
@@ -119,7 +119,8 @@ def peak(device: DeviceInfo) -> tuple[Launch, int]:
 
 
 def matrix_peak(device: DeviceInfo, type_name: str | None) -> tuple[Launch, int] | None:
-    """With its flops, where a GPU's matrix units take that type. It reads as many bytes of `data` as it has shared."""
+    """The same on the matrix units, if they take that type. It reads as many bytes of `data` as it has shared
+    memory."""
     if not type_name or device.backend == "cpu" or not has_matrix_units(device):
         return None
     size = MATRIX_TYPES[type_name].size
@@ -132,6 +133,6 @@ def matrix_peak(device: DeviceInfo, type_name: str | None) -> tuple[Launch, int]
 
 
 def kernels_of_every_run(device: DeviceInfo) -> list[Kernel]:
-    """All that an option can call for, whatever the problem."""
+    """The kernels that a run may need, whatever its problem."""
     launches = hold(0), flush(1 << 20), peak(device)[0]
     return [fill_kernel(device, FP32), *(launch.kernel for launch in launches if isinstance(launch.kernel, Kernel))]

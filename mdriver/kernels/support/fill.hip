@@ -1,5 +1,5 @@
 // Input data. Every element is a hash of its index, so any back end and any grid gives the same bits.
-// host_ref/data.py describes the distribution.
+// host_ref/lib/data.py describes the distribution.
 #include "narrow.h"
 
 struct Distribution {
@@ -20,7 +20,7 @@ DEVICE u32 random_bits(u32 key, u64 index) {
 
 DEVICE float unit(u32 bits) { return float(bits >> 8) * 0x1p-24f; }
 
-// Or fp64 data would lose nothing on its way through fp32.
+// Fills the low bits of an fp64, or a kernel that computed in fp32 would lose nothing on these data.
 DEVICE void use_every_digit(fp64& element, u32 bits) {
     element = bit_cast<fp64>(bit_cast<u64>(element) | mix(bits) >> 3);
 }

@@ -1,4 +1,4 @@
-// Nothing but independent matrix products: the device's rate in TYPE. A wave has OWN_TILES tiles; a round is a step.
+// Only independent matrix products, to find the device's peak rate in TYPE. A wave has OWN_TILES accumulators.
 #if WGMMA_PEAK
 #include "arch/hopper.h"
 #else

@@ -68,7 +68,7 @@ KERNEL(THREADS) check_atomics(u32* count, float* total) {
     atomicAdd(total, float(thread_index() % 4));
 }
 
-// Each block's first thread posts its sums, and waits for those of all blocks.
+// Each block's first thread publishes its sums, and waits for those of all blocks.
 KERNEL(THREADS) check_mailbox(float* out, CrossBlockReduction<3>::Slot* slots, float factor) {
     if (thread_index()) return;
     const CrossBlockReduction<3> reduction(slots, block_index(), true);

@@ -19,7 +19,7 @@ _START_US, _STEP_US, _ROUND_US = 0.56, 0.14, 0.15
 
 
 def registers(tiling: Tiling) -> int:
-    """Of a thread, roughly."""
+    """An estimate for one thread."""
     style, sums = tiling.style, tiling.conv.direction == "wrw"
     per_word = min(tiling.pack(tiling.sides[0]), 4 // tiling.conv.x.dtype.size)
     in_flight = style.ahead * (tiling.window + sums * tiling.patch) // per_word
@@ -31,7 +31,7 @@ def registers(tiling: Tiling) -> int:
 
 
 def time_us(tiling: Tiling, device: DeviceInfo) -> float:
-    """From a cold cache."""
+    """An estimate from a cold cache."""
     waves, instructions = tiling.style.threads // _LANES, _instructions(tiling)
     in_unit = ceil_div(tiling.blocks, device.compute_units)
     room_for_waves = _SCHEDULERS * min(_WAVES, _LANE_REGISTERS // registers(tiling))
@@ -44,7 +44,7 @@ def time_us(tiling: Tiling, device: DeviceInfo) -> float:
 
 
 def _instructions(tiling: Tiling) -> float:
-    """Of a thread."""
+    """The instructions of one thread."""
     style, sums = tiling.style, tiling.conv.direction == "wrw"
     accesses = tiling.window / tiling.pack(tiling.sides[0]) + tiling.patch / tiling.pack(tiling.sides[1])
     step = 6 + 3.4 * accesses + tiling.window + tiling.patch * (tiling.stages if sums else 1)
@@ -54,7 +54,7 @@ def _instructions(tiling: Tiling) -> float:
 
 
 def _stalled_us(tiling: Tiling) -> float:
-    """Of a block."""
+    """How long a block waits for loads and barriers."""
     style = tiling.style
     loading = 0 if style.staged else _STEP_US * tiling.walked / (style.ahead + 0.43 * style.prefetched)
     adding = _ROUND_US * math.log2(tiling.team_size) if tiling.conv.direction == "wrw" else 0
@@ -62,7 +62,7 @@ def _stalled_us(tiling: Tiling) -> float:
 
 
 def _bytes(tiling: Tiling, device: DeviceInfo) -> float:
-    """With a surcharge for short runs and long strips, which scatter the accesses."""
+    """The memory traffic, with a surcharge for short runs and long strips, which scatter the accesses."""
     conv, style, size = tiling.conv, tiling.style, tiling.conv.x.dtype.size
     moved: float = conv.x.size + conv.y.size
     if conv.direction == "wrw":

@@ -49,7 +49,8 @@ public:
         });
     }
 
-    // Of what will be read so many steps from now. Neighbouring lanes share cache lines, so each asks for one column.
+    // Prefetches what will be read `later` steps from now. Neighbouring lanes share cache lines, so each asks for one
+    // column.
     DEVICE void prefetch_step(int later) const {
         const u32 column = thread_index() % IN_COLUMNS - START;
         const u32 end = columns >> column / PACK_COLUMNS & 1 ? height : 0;
@@ -97,7 +98,7 @@ struct Strip {
     }
 };
 
-// Keeps AHEAD steps on their way into registers, and PREFETCHED more on theirs into the cache.
+// Keeps the loads of AHEAD steps in flight, and prefetches PREFETCHED more into the cache.
 template <class Source> class Reader {
 public:
     using Rows = typename Source::Rows;

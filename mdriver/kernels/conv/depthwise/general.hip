@@ -79,7 +79,7 @@ KERNEL(THREADS) conv_depthwise(const TYPE* a, const TYPE* w, Result result, Geom
     });
 }
 #else
-// A block sums one column of taps, over a part of the strips of dy. `strips` counts those in an image.
+// A block sums one column of taps, over one split of the strips of dy. `strips` counts those in an image.
 KERNEL(THREADS) conv_depthwise_weights(
     const TYPE* x, const TYPE* dy, Result dw, Geometry g, Point strips, ChannelShare share) {
     g.free_scalar_registers();

@@ -57,13 +57,13 @@ def _usual_strip(conv: Canonical) -> int:
 
 
 def _strip(conv: Canonical, wanted: int) -> int:
-    """Those of dx hold whole strides."""
+    """A strip's rows. Those of dx hold whole strides."""
     stride = conv.axes[-2].stride if conv.direction == "bwd" else 1
     return round_up(wanted, stride)
 
 
 def _strips(conv: Canonical, strip: int) -> Tensor:
-    """dx or else y, with a strip in place of so many rows."""
+    """dx or else y, with one element in place of every `strip` rows."""
     height = conv.axes[-2]
     tensor, above = (conv.x, height.pad % height.stride) if conv.direction == "bwd" else (conv.y, 0)
     *outer, rows, width = tensor.shape

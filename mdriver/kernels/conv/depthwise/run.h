@@ -29,7 +29,7 @@ struct Run {
     }
 };
 
-// A run on its way in, with up to COUNT pieces in each thread's registers.
+// A run in flight from global to shared memory, with up to COUNT pieces in each thread's registers.
 template <u32 COUNT> class RunLoader {
 public:
     DEVICE void fetch(const TYPE* tensor, Run run) {

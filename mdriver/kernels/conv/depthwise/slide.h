@@ -48,7 +48,7 @@ template <class Visit> DEVICE void for_each_term(const Window& window, int stage
 DEVICE bool is_needed(int stage, u32 step, u32 steps) { return !SKIPS || step - stage < steps; }
 
 #if DIRECTION != WEIGHT_GRADIENT
-// A patch passes through the stages, gathering terms in each, and is written after the last.
+// A patch passes through the stages, accumulating terms in each, and is written after the last.
 // finish(a row of sums, its step) is for a fusion.
 template <bool GLOBAL, class Finish>
 DEVICE void convolve(

@@ -40,7 +40,7 @@ class _Tiling(Structure):
 
 
 def applies(problem: Conv) -> bool:
-    """Given that a group has one input channel."""
+    """Whether they take the problem, given that a group has one input channel."""
     conv = problem.plain
     if problem.dtype not in (FP32, FP16, BF16) or any(problem.casts) or problem.vector > 1 or conv.outputs > 1:
         return False

@@ -25,12 +25,12 @@ _STAGED_COLUMNS = 7  # odd, which spreads the lanes over the banks; it also divi
 _SECTOR_BYTES = 32
 _MOST_TEAMS = 64
 _MOST_SHARED = 64 << 10
-_MOST_REGISTERS = {64: 232, 128: 232, 256: 200, 512: 105}  # by cost.registers, for so many threads
+_MOST_REGISTERS = {64: 232, 128: 232, 256: 200, 512: 105}  # by cost.registers, for each size of block
 
 
 @functools.lru_cache(maxsize=16)
 def ranked(conv: Canonical, device: DeviceInfo) -> list[Tiling]:
-    """The likeliest first."""
+    """The fastest first, by the estimate."""
     styles = _across_channels(conv) if is_channels_last(conv) else _within_planes(conv)
     tilings = (tiling for style in styles for tiling in _sized(conv, _clear_of_unused_columns(conv, style)))
     return sorted(filter(_fits, dict.fromkeys(tilings)), key=lambda tiling: cost.time_us(tiling, device))
@@ -49,13 +49,13 @@ def _across_channels(conv: Canonical) -> Iterator[Style]:
     else:
         styles = [Style(channels=many, columns=4, ahead=2), Style(channels=two, columns=7, ahead=2)]
         styles += [Style(channels=many, columns=4, prefetched=2)] * (many == 4 and conv.direction != "wrw")
-    # For dw, fewer and larger teams leave fewer parts to add.
+    # For dw, fewer and larger teams leave fewer partial sums to add.
     for run_bytes in (32, 64, 128, 320) if conv.direction == "wrw" else (128, 320):
         yield from (style._replace(teams=_teams(conv, style, run_bytes)) for style in styles)
 
 
 def _teams(conv: Canonical, style: Style, run_bytes: int) -> int:
-    """They cover whole sectors, up to so many bytes, and leave the fewest threads idle."""
+    """The teams in a block. They cover whole sectors, up to `run_bytes`, and leave the fewest threads idle."""
     packs, pack_bytes = conv.groups // style.channels, style.channels * conv.x.dtype.size
     most = min(run_bytes // pack_bytes, _MOST_TEAMS)
 
@@ -88,7 +88,7 @@ def _clear_of_unused_columns(conv: Canonical, style: Style) -> Style:
 
 
 def _sized(conv: Canonical, style: Style) -> Iterator[Tiling]:
-    """With strips of each length; and in larger blocks, where that saves dw its second launch."""
+    """Tilings with strips of each length; and in larger blocks, where that saves dw its second launch."""
     for steps in _STEPS:
         if steps > _longest(conv, style):
             return

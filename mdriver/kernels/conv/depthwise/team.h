@@ -12,7 +12,7 @@ struct Teams {
 
 class Team {
 public:
-    u32 first_channel, channels, split;  // of the block; parts divide the images and pixels
+    u32 first_channel, channels, split;  // of the block; splits divide the images and pixels
     u32 number, member;
     bool exists;
 
@@ -26,7 +26,7 @@ public:
         exists = number * CHANNELS < channels && member < teams.size.value;
     }
 
-    // The first of this thread's; without work, one that is safe to read.
+    // This thread's first channel. A thread without work gets one that is safe to read.
     DEVICE u32 channel() const { return first_channel + (exists ? number : 0) * CHANNELS; }
 
     // Through shared memory, since the lanes' filters lie too far apart to be read directly. All threads must call it.
@@ -45,7 +45,7 @@ public:
         return filter;
     }
 
-    // The block's part of dw. All threads must call it.
+    // Writes the block's partial sums of dw. All threads must call it.
     DEVICE void write_sums(const Result& dw, Filter sums, fp32* shared) const {
         add_up(sums, shared);
         barrier();

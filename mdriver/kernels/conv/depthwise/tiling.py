@@ -16,8 +16,8 @@ class Style(NamedTuple):
 
     channels: int  # of a strip
     columns: int
-    ahead: int = 1  # steps on their way into registers
-    prefetched: int = 0  # further ones on their way into the cache
+    ahead: int = 1  # steps whose loads are in flight
+    prefetched: int = 0  # further steps that are prefetched into the cache
     staged: bool = False
     threads: int = 128
     steps: int = 1  # of a strip
@@ -175,6 +175,6 @@ class Tiling:
         return PIECE_BYTES * max(sums, tile_in + max(tile_out, self.filter_pieces))
 
     def _pieces(self, elements: int) -> int:
-        """That a run may touch."""
+        """The pieces that a run may touch."""
         piece = PIECE_BYTES // self.conv.x.dtype.size
         return ceil_div(elements + piece - 1, piece)

@@ -1,1 +1,1 @@
-"""Convolution on the matrix units. docs/matrix.md has the design."""
+"""Convolution on the matrix units. docs/kernels.md has the design."""

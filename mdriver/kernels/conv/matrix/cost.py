@@ -23,7 +23,7 @@ def estimate_ms(tiling: Tiling, costs: CostModel, device: DeviceInfo) -> float:
 
 
 def _busy_ns(tiling: Tiling, costs: CostModel, device: DeviceInfo) -> float:
-    """Of the compute unit with the most tiles. Its resident blocks cover for each other's waits."""
+    """The time of the compute unit with the most tiles. Its resident blocks hide each other's latency."""
     product, tile = tiling.product, tiling.tile
     tiles = ceil_div(tiling.tiles, device.compute_units)
     at_once, sums = min(tiles, tile.resident), tile.rows * tile.columns

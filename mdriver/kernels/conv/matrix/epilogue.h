@@ -1,10 +1,10 @@
-// From a wave's sums to the result.
+// From a wave's accumulators to the result.
 #pragma once
 
 #include "../../lib/tiles/epilogue.h"
 #include "product.h"
 
-// What passes through shared memory, and how many of them a lane writes at once.
+// The type that is staged in shared memory, and how many of them a lane writes at once.
 using Staged = Choose<OUTPUT_MODE == FINISHED, RESULT_T, Sum>;
 constexpr u32 RUN =
     INTO_PLANES && PLANE_RUN * sizeof(Staged) < CHUNK_BYTES ? PLANE_RUN : CHUNK_BYTES / sizeof(Staged);
@@ -20,7 +20,7 @@ DEVICE void write_run(const Result& result, u32 split, Offset offset, Run run) {
 #endif
 }
 
-// The wave's sums begin at that row and column of the job's tile, and lie ROW_PITCH rows below each other.
+// The wave's accumulators begin at `corner` in the work tile, and lie ROW_PITCH rows below each other.
 template <u32 ROW_PITCH, u32 DOWN, u32 ACROSS>
 DEVICE void write_sums(const Accumulator<Sum> (&sums)[DOWN][ACROSS], Coord corner, const WorkTile& work,
                        const Result& result, EpilogueBuffer& own) {

@@ -1,9 +1,9 @@
-// Every direction on Hopper's copy engine and wgmma.
+// Every direction on Hopper's TMA and wgmma.
 #include "../../lib/tiles/hopper.h"
 #include "epilogue.h"
 #include "wave_epilogue.h"
 
-// The copies of one step of an operand: a single box along the terms, or else one for every STEP lines.
+// Copies one step of an operand: a single box if it is K-major, or else one for every STEP lines.
 template <u32 LINES, class Panel>
 DEVICE void copy(const TensorMap& map, const Matrix& matrix, const WorkTile& work, u32 first_line, InSlab terms,
                  Panel panel, MBarrier& done) {

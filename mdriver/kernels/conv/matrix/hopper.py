@@ -1,4 +1,4 @@
-"""The solver on Hopper's copy engine and wgmma."""
+"""The solver on Hopper's TMA and wgmma."""
 
 from collections.abc import Mapping, Sequence
 from ctypes import c_uint32
@@ -18,7 +18,7 @@ from mdriver.ops.conv.problem import Conv
 from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import Argument, Buffers, EarlyLaunch, Launch
 
-_CORNER_BITS = {2: 8, 3: 5}  # that the copy engine has for a window's corners and shifts, by the spatial axes
+_CORNER_BITS = {2: 8, 3: 5}  # that TMA's im2col mode has for corners and shifts, by the spatial axes
 
 
 class Hopper(MatrixSolver):
@@ -39,7 +39,7 @@ class Hopper(MatrixSolver):
         def is_narrow(tile: Tile) -> bool:
             return isinstance(product.b, Matrix) and product.columns <= tile.columns < BOX
 
-        # Along its lines b comes in whole boxes. A tile may use part of one only if it needs no more.
+        # An N-major b comes in whole TMA boxes. A tile may use part of one only if it needs no more.
         return [t for t in hopper.TILES if product.b.k_major or t.columns % BOX == 0 or is_narrow(t)]
 
     def cost_model(self, device: DeviceInfo) -> CostModel:

@@ -3,7 +3,8 @@
 Packed tensors have their channels last, and whole chunks of them in each group. Two rewrites widen thin problems:
 
 - Merging makes one group of several, with the filters along its diagonal and zeros beside them.
-- Folding moves the pixels within a stride into the channels, of x and w alike. What is left has no stride or padding.
+- Folding is space-to-depth: it moves the pixels within a stride into the channels, of x and w alike. What is left has
+  no stride or padding.
 """
 
 import dataclasses
@@ -25,7 +26,7 @@ from mdriver.ops.conv.problem import Axis, Canonical
 from mdriver.runtime.launch import EarlyLaunch, Launch
 
 _ELEMENTS = {1: "char", 2: "u16", 4: "u32"}
-_PIXELS_OF_A_THREAD, _LARGE = 4, 2**21  # in a tensor of so many elements; a smaller one needs every thread it can get
+_PIXELS_OF_A_THREAD, _LARGE = 4, 2**21  # a tensor of fewer elements needs every thread it can get
 
 
 class _Padded(Structure):
@@ -56,7 +57,7 @@ class Fold:
 
 @dataclass(frozen=True)
 class Grouped:
-    """So many groups, each of `real` images or channels and then zeros up to `padded`."""
+    """`groups` groups, each of `real` images or channels and then zeros up to `padded`."""
 
     groups: int
     real: int
@@ -87,7 +88,7 @@ class Packed:
 
     @cached_property
     def strides(self) -> tuple[int, ...]:
-        """Of an image, and then of each spatial axis."""
+        """The stride of an image, and then of each spatial axis."""
         return tuple(self.channels.total * math.prod(self.size[axis:]) for axis in range(len(self.size) + 1))
 
     @property
@@ -160,7 +161,7 @@ class Packed:
 
 
 def is_stored_as(tensor: Tensor, channels_last: bool) -> bool:
-    """Or else with its channels second, whatever its layout is called."""
+    """Whether it lies in memory as NHWC, or else as NCHW, whatever its layout is called."""
     dense = Tensor(tensor.name, tensor.role, tensor.dtype, tensor.shape, channels_last)
     alike = zip(tensor.shape, tensor.strides, dense.strides, strict=True)
     return tensor.vector == 1 and all(length == 1 or ours == wanted for length, ours, wanted in alike)

@@ -12,21 +12,22 @@ constexpr u32 MOST_PHASES = 8;  // along an axis
 // The values of OUTPUT_MODE: what becomes of the sums.
 #define FINISHED 1  // rounded to the result's type
 #define BLENDED 2   // with alpha and beta
-#define SPLIT_K 3  // left for add_parts.hip
+#define SPLIT_K 3   // left for add_parts.hip
 constexpr bool SPLIT = OUTPUT_MODE == SPLIT_K;
 
-// PLANE_RUN is 0 unless the columns are the pixels of planes; then so many of them are surely in one plane.
+// PLANE_RUN is 0 unless the columns are the pixels of planes; then that many of them are surely in one plane.
 constexpr bool TAPS_IN_COLUMNS = B_IS_WINDOW && !B_K_MAJOR, INTO_PLANES = PLANE_RUN > 0;
 
-// An operand that is stored as it stands. Either its terms or its lines are adjacent, and the others `pitch` apart.
+// An operand that is stored as a matrix. If it is K-major its terms are adjacent, and its lines `pitch` apart. If it is
+// M- or N-major it is the other way round.
 struct Matrix {
     const TYPE* elements;
     u64 pitch, slab_stride, group_stride;
     u32 lines;
 };
 
-// An image as the filter sees it: element (pixel, tap, channel) lies at `corner + pixel * stride + the tap's shift`.
-// Along its terms, its lines are the pixels. Otherwise its terms are, and its lines come in slabs.
+// The im2col view of an image: element (pixel, tap, channel) lies at `corner + pixel * stride + the tap's shift`. If it
+// is K-major, its lines are the pixels. Otherwise its terms are, and its lines come in slabs.
 struct Window {
     const TYPE* elements;
     u64 image_stride, strides[3];
@@ -42,8 +43,8 @@ struct Window {
 using OperandA = Choose<A_IS_WINDOW, Window, Matrix>;
 using OperandB = Choose<B_IS_WINDOW, Window, Matrix>;
 
-// A strided data gradient has a phase for each pixel of dx within a stride, with only the taps that reach that pixel.
-// These are they, along one axis.
+// A strided data gradient has a phase for each pixel of dx within a stride, with only the taps that reach that pixel. A
+// TapRun is those taps along one axis.
 struct TapRun {
     Divisor count;
     int first, first_shift;
@@ -54,7 +55,7 @@ struct Product {
     u32 rows, columns, column_slabs, depth;                  // columns and depth are those of a slab
     u32 tiles;
     Divisor splits, column_tiles, row_tiles, groups, plane;
-    Divisor slab_terms, slab_columns;  // with their filling
+    Divisor slab_terms, slab_columns;  // with their padding
     Grid pixels, phases;
     Point result_size, filter, tap_step, shift_step;
     TapRun taps[3][MOST_PHASES];
@@ -73,7 +74,7 @@ struct Target {
     bool exists;
 };
 
-// What a block does at one time: a tile of one group and phase, over one part of the terms.
+// What a block does at one time: a tile of one group and phase, over one split of K.
 class WorkTile {
 public:
     const Product& product;
@@ -97,7 +98,7 @@ public:
         steps = at_most(all_steps - first_step, split_steps);
     }
 
-    // That term of that one of the job's steps. Those of a step beyond the last do not exist.
+    // Where a term of one of the work tile's steps lies. The terms of a step beyond the last do not exist.
     DEVICE InSlab term_at(u32 step, u32 term = 0) const {
         const u32 number = (first_step + step) * STEP + (STRADDLING ? term : 0);
         InSlab place = {0, {}, number};
@@ -108,7 +109,7 @@ public:
         return place;
     }
 
-    // That column of the tile, with TAPS_IN_COLUMNS. Those beyond the last slab repeat its last chunk.
+    // Where a column of the tile lies, with TAPS_IN_COLUMNS. Those beyond the last slab repeat its last chunk.
     DEVICE InSlab column_at(u32 column) const {
         const u32 last_chunk = product.column_slabs * product.slab_columns.value - CHUNK;
         return in_slab(product.slab_columns, at_most(last_chunk, first_column + column));

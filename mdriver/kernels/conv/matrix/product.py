@@ -2,14 +2,14 @@
 
                          a                    b                    result        terms
     forward              window on x          w                    y             taps, channels of x
-    data gradient        window on dy         w, along its lines   dx            taps of a phase, channels of y
-    weight gradient      dy, along its lines  window on x          dw            pixels
+    data gradient        window on dy         w, N-major           dx            taps of a phase, channels of y
+    weight gradient      dy, M-major          window on x          dw            pixels
 
 With a and b exchanged, the first two write planes: a result with its channels second needs no unpacking.
 A window with one tap and no stride is a plain matrix. Such a problem needs no packing even with its channels second:
 
-    planar forward       w                    x, along its lines   y             channels of x; a group is an image
-    planar data gradient w, along its lines   dy, along its lines  dx            channels of y; likewise
+    planar forward       w                    x, N-major           y             channels of x; a group is an image
+    planar data gradient w, M-major           dy, N-major          dx            channels of y; likewise
     planar weight grad.  dy                   x                    dw            images, pixels
 """
 
@@ -105,7 +105,7 @@ class Product:
 
     @cached_property
     def term_slabs(self) -> int:
-        """Of all phases."""
+        """The slabs along K, over all phases."""
         return self.slabs // self.column_slabs
 
     @cached_property
@@ -236,7 +236,8 @@ def _weight_gradient(form: Form) -> Product:
 
 
 def _phases(axis: Axis) -> tuple[Taps, int]:
-    """With the corner of the window on dy. Element `p * stride + phase` of dx meets dy at `p + corner + shift`."""
+    """The taps of each phase, and the corner of the window on dy. Element `p * stride + phase` of dx meets dy at `p +
+    corner + shift`."""
     stride, shift_step, runs = axis.stride, -(axis.dilation * axis.tap_step // axis.stride), []
     for start in range(axis.pad, axis.pad + min(stride, axis.size)):
         first = next((tap for tap in range(stride) if (start - tap * axis.dilation) % stride == 0), axis.filter)
@@ -284,7 +285,7 @@ def _data_gradient(form: Form) -> Product:
 
 
 def _into_planes(product: Product, result: Packed) -> Iterator[Product]:
-    """If it can be done."""
+    """The same product with a and b exchanged, so that it writes NCHW, if that can be done."""
     channels, plane = result.channels, math.prod(result.size)
     as_stored = is_stored_as(result.tensor, channels_last=False) and not (result.is_folded or result.is_as_stored)
     padding_is_unused = channels.real == channels.padded or (channels.groups == 1 and product.b.k_major)

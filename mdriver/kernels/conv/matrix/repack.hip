@@ -15,10 +15,10 @@ struct Packing {
     Grid size, fold;
     Point step, pad;
     Padded images, channels;
-    Divisor block_images;  // a filter's merged groups lie along a diagonal, in blocks of so many images
+    Divisor block_images;  // a filter's merged groups lie along a diagonal, in blocks of this many images
     u32 runs, chunks;      // in all, and in a packed pixel
     u32 across_bits;       // 2^across_bits neighbouring threads have neighbouring chunks
-    Divisor bands;         // of so many chunks
+    Divisor bands;         // of 2^across_bits chunks
 };
 
 // What a packed pixel or channel adds to an element's place in the tensor.

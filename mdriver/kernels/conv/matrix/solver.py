@@ -22,7 +22,7 @@ from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import Argument, Launch, most_blocks
 
 _LONGEST_SPLIT = 2**16  # terms; matrix units truncate, so a sum drifts with its length
-_FEWEST_STEPS = 4  # in a part
+_FEWEST_STEPS = 4  # in a split
 _SEARCHED, _SHORTLISTED, _CLOSE = 20, 4, 1.5
 
 
@@ -109,7 +109,7 @@ class MatrixSolver(ConvSolver):
             "splits": tiling.splits,
             "tf32": problem.tf32,
         }
-        # What comes before the plan is not ours, and may write what the first launch reads.
+        # The launch before the plan is not ours, and may write what the first launch reads.
         return Plan([_not_early(every[0]), *every[1:]], workspace.size, chain, as_variant(variant))
 
 
@@ -119,7 +119,7 @@ def _not_early(launch: Launch) -> Launch:
 
 @functools.lru_cache(8)
 def _ranked(solver: MatrixSolver, problem: Conv, device: DeviceInfo) -> list[Tiling]:
-    """The likeliest first."""
+    """The fastest first, by the estimate."""
     tilings = (
         tiling
         for product in filter(_can_be_counted, products(problem.plain, solver.whole_steps))
@@ -132,7 +132,7 @@ def _ranked(solver: MatrixSolver, problem: Conv, device: DeviceInfo) -> list[Til
 
 
 def _can_be_counted(product: Product) -> bool:
-    """With room to step past the end. Elements may be more."""
+    """Whether its counts fit a Divisor, with room to step past the end. Tensors may have more elements than that."""
     counts = [product.rows, product.column_slabs * (product.columns + 128), product.term_slabs * (product.depth + 128)]
     for packed in product.packed:
         counts += [packed.count // packed.channels.total, packed.channels.total, packed.count // 32]
@@ -140,7 +140,7 @@ def _can_be_counted(product: Product) -> bool:
 
 
 def _split_choices(unsplit: Tiling, device: DeviceInfo) -> list[Tiling]:
-    """Splitting the sums gives a device more blocks when the result is small."""
+    """Split-K gives a device more blocks when the result is small."""
     fewest = ceil_div(unsplit.steps * unsplit.step, _LONGEST_SPLIT)
     most = max(fewest, unsplit.steps // _FEWEST_STEPS)
     at_once = unsplit.tile.resident * device.compute_units

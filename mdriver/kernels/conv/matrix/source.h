@@ -40,7 +40,7 @@ template <bool K_MAJOR> DEVICE Site site_of_term(const Window& window, const Wor
 DEVICE bool holds(const Matrix&, Point) { return true; }
 DEVICE bool holds(const Window& window, Point point) { return within(window.size, point); }
 
-// A job's part of an operand, as tiles/gather.h asks for it.
+// A work tile's part of an operand, as lib/tiles/gather.h asks for it.
 template <class Operand, bool K_MAJOR> struct Source {
     const Operand& operand;
     const WorkTile& work;

@@ -1,4 +1,4 @@
-"""A product cut into jobs, and the arguments and constants that tell product.h of it."""
+"""A product cut into work tiles, and the arguments and constants that describe them to product.h."""
 
 import math
 from collections.abc import Mapping
@@ -78,7 +78,7 @@ class Tiling:
 
     @cached_property
     def steps(self) -> int:
-        """Of the longest phase."""
+        """The steps of the longest phase."""
         return ceil_div(max(1, self.product.longest_phase) * self.slab_terms, self.step)
 
     @cached_property
@@ -99,7 +99,7 @@ class Tiling:
 
     @cached_property
     def tiles(self) -> int:
-        """Of all groups and parts."""
+        """The work tiles of all groups and splits."""
         return self.row_tiles * self.column_tiles * self.product.groups * self.splits
 
     @cached_property
@@ -108,7 +108,7 @@ class Tiling:
         return ROW_BYTES * sum(lines if operand.k_major else round_up(lines, self.step) for operand, lines in sides)
 
     def is_ragged(self, operand: Matrix | Window) -> bool:
-        """Whether its rows in a panel are not whole lines of the cache."""
+        """Whether its rows in a panel are not whole cache lines."""
         if isinstance(operand, Window):
             return bool(operand.strides[-1] % self.step)
         return bool(operand.pitch % self.step or operand.slab_stride % self.step)

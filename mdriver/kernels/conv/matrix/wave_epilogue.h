@@ -1,13 +1,13 @@
-// A fusion's epilogue on a wave's sums, in their registers.
+// A fusion's epilogue on a wave's accumulators, in their registers.
 #pragma once
 
 #include "../../lib/tiles/epilogue.h"
 #include "product.h"
 
-// The sums begin at that row and column of the job's tile, and lie ROW_PITCH rows below each other.
+// The accumulators begin at `corner` in the work tile, and lie ROW_PITCH rows below each other.
 template <u32 ROW_PITCH, u32 DOWN, u32 ACROSS> class WaveEpilogue {
 public:
-    // Folds each of the wave's channels once, into its passage, which is idle until the sums are written.
+    // Folds each of the wave's channels once, into its epilogue buffer, which is idle until the sums are written.
     DEVICE WaveEpilogue(const Epilogue& epilogue, const WorkTile& work, Coord corner, EpilogueBuffer& buffer)
         : epilogue(epilogue), work(work), corner(corner), affines(reinterpret_cast<Affine*>(&buffer)) {
         if constexpr (HAS_CHANNEL_AFFINES) {

@@ -23,7 +23,7 @@ template <u32 RUNS, u32 RUN> struct Share {
         DEVICE uint8& operator[](u32 i) { return runs[i / RUN].of[i % RUN]; }
     };
 
-    // In the tensor, of this thread's element i.
+    // Where this thread's element i lies in the tensor.
     DEVICE u64 index(u32 i) const { return first + i / RUN * (THREADS * RUN) + i % RUN; }
 
     DEVICE Values read(const T* tensor) const {

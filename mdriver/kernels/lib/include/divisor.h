@@ -1,4 +1,4 @@
-// Division by a length that the host knows, at the cost of a multiplication. lib/divisor.py makes one.
+// Fast division, by a multiplication and a shift, for a divisor that the host knows. lib/divisor.py makes one.
 #pragma once
 
 #include "portable.h"

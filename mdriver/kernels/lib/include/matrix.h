@@ -1,13 +1,14 @@
-// The wave-level matrix product: sums[row][column] += a[row][term] * b[column][term], for 16 rows, 16 columns and one
-// slice of terms, in fp16, bf16, tf32 or int8. Rows and columns are both "lines". Each arch/*_matrix.h supplies:
+// The wave-level matrix product (MMA): sums[row][column] += a[row][term] * b[column][term], for 16 rows, 16 columns and
+// one slice of terms, in fp16, bf16, tf32 or int8. Rows run along M, columns along N and terms along K. A "line" is a
+// row of a or a column of b. Each arch/*_matrix.h supplies:
 //
-//   SLICE_BYTES                       of one line's terms in one product
-//   Fragment, fragment_coord<SIDE>(i)  a lane's words of a or b, and the line and byte at which word i begins
-//   sum_coord(i), SUM_RUN              the row and column of a lane's sum i; so many in a row are neighbours
-//   multiply_add<T>(sums, a, b)       all lanes of the wave
-//   load_fragment, store_sums         the same as by_lanes::, in fewer instructions where the machine has them
-//   ChunkCopy<THROUGH_L1>             16 bytes from global to shared memory, or zeros: start(), later finish()
-//   commit_copies(), await_copies<N>()     closes a batch of copies; waits until at most N batches are under way
+//   SLICE_BYTES                          the bytes along K that one product takes
+//   Fragment, fragment_coord<SIDE>(i)    a lane's words of a or b, and the line and byte at which word i begins
+//   sum_coord(i), SUM_RUN                the row and column of a lane's sum i; SUM_RUN of them are adjacent in a row
+//   multiply_add<T>(sums, a, b)          all lanes of the wave call it
+//   load_fragment, store_sums            the same as by_lanes::, in fewer instructions where the machine has them
+//   ChunkCopy<THROUGH_L1>                16 bytes from global to shared memory, or zeros: start(), later finish()
+//   commit_copies(), await_copies<N>()   closes a group of copies; waits until at most N groups are in flight
 #pragma once
 
 #include "narrow.h"
@@ -17,7 +18,7 @@ constexpr u32 TILE = 16;
 
 enum Side { ROWS, COLUMNS };
 
-// A line, and how far along it: in bytes for a fragment, in columns for sums.
+// A line, and a distance along it: in bytes for a fragment, in columns for an accumulator.
 struct Coord {
     u32 line, along;
 };
@@ -29,8 +30,8 @@ template <class Sum> struct Accumulator {
 constexpr u32 CHUNK_BYTES = 16, ROW_CHUNKS = 8, ROW_BYTES = ROW_CHUNKS * CHUNK_BYTES;
 using Chunk = Vector<u32, 4>;
 
-// Rows in shared memory whose chunks are permuted, so that going down a column meets all banks. This is also the
-// layout that Hopper's copy engine writes and its matrix units read.
+// Rows in shared memory whose chunks are XOR-swizzled, so that going down a column has no bank conflicts. This is also
+// the 128-byte swizzle that Hopper's TMA writes and wgmma reads.
 struct SwizzledRows {
     char* start;
 
@@ -39,7 +40,8 @@ struct SwizzledRows {
     }
 };
 
-// STEP terms of some lines. A row holds a line's terms; or else a term of STEP lines, and STEP such rows make a box.
+// An operand's tile in shared memory: STEP terms of some lines. If it is K-major, a row holds a line's terms. If it is
+// M- or N-major, a row holds one term of STEP lines, and STEP such rows make a box.
 template <class T, bool IS_K_MAJOR> struct Panel : SwizzledRows {
     using Element = T;
     static constexpr bool K_MAJOR = IS_K_MAJOR;

@@ -1,6 +1,6 @@
 // The one header that knows what machine a kernel is compiled for. Each file in arch/ supplies:
 //
-//   WAVE                              lanes in a wave: 32 or 64
+//   WAVE                              lanes in a wave (a warp): 32 or 64
 //   thread_index(), block_index()     along x; the primitives are for one-dimensional launches
 //   barrier()                         all threads of the block; orders shared memory only
 //   wave_barrier()                    the same for the lanes of a wave
@@ -11,12 +11,13 @@
 //   store_whole(address, words)       Words2 or Words4 to global memory, in one access
 //   prefetch(address)                 a hint to bring global memory into the L2 cache
 //   load_from_host(address)           a word that the host may change at any time
-//   pause(), clock_ns(), trap()       for loops that wait
-//   allow_next_launch()               an EarlyLaunch that follows may start once every block has called this or ended
+//   pause(), clock_ns(), trap()       for spin loops
+//   allow_next_launch()               programmatic dependent launch: an EarlyLaunch that follows may start once every
+//                                     block has called this or ended
 //   await_previous_launch()           in an EarlyLaunch: until the one before has ended, and its results are visible
 //   GRID_CONSTANT                     marks a kernel's parameter that is read in place, never copied
 //   opaque(word)                      hides a value's origin from the optimiser
-//   together(a, b)                    on AMD, keeps the compiler from putting off one of two results
+//   together(a, b)                    on AMD, makes the compiler compute two results at the same point
 //   half_to_float, floats_to_halves, floats_to_bfloats     rounding to nearest even
 //   math::fma, rsqrt, exp, log
 //   math::sqrt, abs                   of a float or a double

@@ -1,5 +1,5 @@
-// Several sums carried side by side, and how lanes and blocks add them up, or reduce them in another way. The order is
-// fixed, so results repeat.
+// Reductions across the lanes of a wave, across a block and across blocks, of several sums side by side. The order is
+// fixed, so results are deterministic.
 #pragma once
 
 #include "pack.h"
@@ -12,7 +12,7 @@ template <u32 N> struct Sums {
     }
 };
 
-// A way to merge Sums: a commutative operator, and the value that changes nothing.
+// A reduction operator on Sums. It must be commutative, and have an identity.
 struct SumOp {
     template <u32 N> static DEVICE Sums<N> identity() { return {}; }
     template <u32 N> DEVICE Sums<N> operator()(Sums<N> a, const Sums<N>& b) const { return a += b, a; }
@@ -25,7 +25,8 @@ template <class T> DEVICE T shuffled(const T& value, u32 mask) {
     return bit_cast<T>(words);
 }
 
-// Over WIDTH / STRIDE lanes, STRIDE apart, in each aligned run of WIDTH lanes. All of them get the result.
+// A butterfly reduction over WIDTH / STRIDE lanes, STRIDE apart, in each aligned run of WIDTH lanes. All of them get
+// the result.
 template <u32 WIDTH, u32 STRIDE = 1, class T, class Merge> DEVICE T reduce_across_lanes(T value, Merge merge) {
     UNROLL for (u32 mask = STRIDE; mask < WIDTH; mask *= 2) value = merge(value, shuffled(value, mask));
     return value;
@@ -35,7 +36,7 @@ template <u32 WIDTH, u32 STRIDE = 1, u32 N> DEVICE Sums<N> add_across_lanes(Sums
     return reduce_across_lanes<WIDTH, STRIDE>(sums, SumOp{});
 }
 
-// Over a block whose number of waves is a power of two. Every thread calls it, and gets the result.
+// The block's number of waves must be a power of two. Every thread calls it, and gets the result.
 template <u32 BLOCK_THREADS, class T, class Merge> DEVICE T reduce_across_block(T value, Merge merge) {
     constexpr u32 WAVES = BLOCK_THREADS / WAVE;
     static_assert(WAVES * WAVE == BLOCK_THREADS && (WAVES & (WAVES - 1)) == 0);
@@ -50,18 +51,18 @@ template <u32 BLOCK_THREADS, class T, class Merge> DEVICE T reduce_across_block(
     return value;
 }
 
-// Pigeonholes in global memory through which running blocks hand each other sums. They start as zeros, and every hole
-// is posted to exactly once in each launch.
+// Running blocks exchange partial sums through slots in global memory. The slots start as zeros, and each is written
+// exactly once in each launch.
 //
-// The lowest bit of each word is a stamp that flips with every launch. So a word is its own ready flag, which takes one
-// trip through memory where a counter and fences take three, and nothing has to be cleared between launches.
-// Collecting waits for other blocks, so all that share a mailbox must fit on the device at once.
+// The lowest bit of each word is a ready flag that flips with every launch, as in a sense-reversing barrier. That takes
+// one trip through memory where a counter and fences take three, and nothing has to be cleared between launches.
+// `reduce` spins on other blocks' slots, so all blocks that take part must be resident at once.
 template <u32 N> class CrossBlockReduction {
 public:
     using Partial = Pack<fp32, N <= 2 ? 2 : 4>;
     using Slot = typename Partial::Bits;
 
-    // `own` is a hole that only this block posts to. Its last stamp is read here, so construct a mailbox early.
+    // `own` is a slot that only this block writes. The old flag is read from it here, so construct this early.
     DEVICE CrossBlockReduction(Slot* slots, u32 own, bool used)
         : slots(slots), old_flag(used ? read(own).words[0] : 0) {}
 
@@ -71,7 +72,7 @@ public:
         store_relaxed(slots + slot, bit_cast<Slot>(partial));
     }
 
-    // Of the COUNT holes from `base` on, waits for and merges every STRIDE-th, beginning with number `first`.
+    // Of the COUNT slots from `base` on, waits for and merges every STRIDE-th, beginning with number `first`.
     template <u32 COUNT, u32 STRIDE = 1, class Merge = SumOp> DEVICE Sums<N> reduce(u32 base, u32 first = 0) const {
         for (u64 deadline = 0;; pause()) {
             Sums<N> total = Merge::template identity<N>();

@@ -1,5 +1,5 @@
-// Adds up the parts that blocks have left of one or two kinds of sum. The parts of a sum form a strided row, so the
-// skeleton serves here too.
+// Adds up the partial sums that blocks have left, for one or two outputs. The partial sums of one total form a strided
+// row, so the skeleton serves here too.
 #include "rows.h"
 
 KERNEL_RESIDENT(THREADS, RESIDENT) add_parts(

@@ -21,7 +21,7 @@ public:
     }
 };
 
-// Sums down the columns, over all rows that a team meets. add_parts.hip then adds up the teams' parts.
+// Sums down the columns, over all rows that a team meets. add_parts.hip then adds up the teams' partial sums.
 class ColumnSums {
     Sums<VEC> sums[HELD] = {};
 
@@ -31,7 +31,7 @@ public:
             UNROLL for (u32 element = 0; element < VEC; ++element) sums[pack].of[element] += term(Cell{pack, element});
     }
 
-    // Into parts[team][column]. All threads of the block call it.
+    // Stores into partials[team][column]. All threads of the block call it.
     DEVICE void store(const Place& place, float* partials) const {
         if constexpr (PHASE == PARTIAL) return;
         constexpr u32 WAVES = TILE_ROWS / WAVE_ROWS;  // that share a column

@@ -14,7 +14,7 @@ from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import MOST_THREADS, Argument, Launch
 
 _STATIC_SHARED = 8 << 10  # the most that totals.h declares
-# Little data, so latency decides: many lanes with few loads each.
+# There is little data, so latency decides: many lanes with few loads each.
 _ADD_PARTS_STYLE = Style(elements=12, occupancy=512, threads=256, coalesced_bytes=16, may_stage=False)
 
 
@@ -45,7 +45,7 @@ class RowPlan:
     ) -> int:
         """The kernel takes `arguments`, then the workspace and the Extent for `for_each_row`. Returns a row's chain.
 
-        `merge` names the way in which it merges a team's sums.
+        `merge` names the reduction operator for a team's partial sums.
         """
         rows, slot_bytes = tiling.tiles * tiling.tile_rows * tiling.across, 8 if team_sums <= 2 else 16
         shared = max(tiling.staging_bytes(inputs), column_sums * tiling.column_sum_bytes(self.device.wave))
@@ -79,11 +79,11 @@ class RowPlan:
         return ceil_div(team, lanes) + lanes.bit_length()
 
     def reserve_column_partials(self, tiling: Tiling) -> Argument:
-        """Where a ColumnSums leaves each team's part."""
+        """Room for the partial sums that a ColumnSums leaves for each team."""
         return self._workspace.pointer(FP32.size * tiling.teams * tiling.rows.length)
 
     def finish_column_sums(self, tiling: Tiling, partials: Sequence[Argument], totals: Sequence[str]) -> int:
-        """One or two, into the buffers `totals`. Returns a column's chain."""
+        """Adds up one or two sets of partial sums into the buffers `totals`. Returns a column's chain."""
         columns = Rows(outer=1, length=tiling.teams, stride=tiling.rows.length)
         return tiling.column_chain(self.device.wave) + self._add_parts(columns, partials, totals, tiling.dtype)
 

@@ -1,5 +1,5 @@
-// Between PARTIAL and APPLY: merges what the TEAM blocks of each row have left. LANES threads share a row: a part of a
-// wave, or the whole block.
+// Runs between the phases PARTIAL and APPLY, and merges the partial sums of each row's TEAM blocks. LANES threads share
+// a row: a part of a wave, or the whole block.
 #include "merges.h"
 
 using Slot = CrossBlockReduction<SUMS>::Slot;

@@ -1,4 +1,4 @@
-// Ways to merge the parts of a row, beside Adding.
+// Reduction operators for a row, beside SumOp.
 #pragma once
 
 #include "sums.h"
@@ -13,11 +13,12 @@ struct MaxOp {
     DEVICE Sums<1> operator()(Sums<1> a, Sums<1> b) const { return {math::max(a.of[0], b.of[0])}; }
 };
 
-// Adds numbers that could overflow, written as {p, s} for exp(p) s. So a row's maximum and its sum take one trip.
+// A streaming log-sum-exp. A pair {p, s} stands for exp(p) s, which could overflow, so one reduction gives both a row's
+// maximum and its sum of exponentials.
 struct LogSumExpOp {
     template <u32> static DEVICE Sums<2> identity() { return {LOWEST, 0}; }
 
-    // The nearest p that a mailbox, which takes the lowest bit for itself, delivers unchanged.
+    // The nearest p that survives a CrossBlockReduction, which takes the lowest bit for its flag.
     static DEVICE float exponent_near(float value) { return bit_cast<float>(bit_cast<u32>(value) & ~1u); }
 
     DEVICE Sums<2> operator()(Sums<2> a, Sums<2> b) const {

@@ -6,15 +6,15 @@
 //   LANES             threads of a block that share a row: a power of two, or a multiple of the wave
 //   THREADS           so a block takes a tile of THREADS / LANES rows at a time
 //   TEAM, SLICE       blocks that share a tile, and the columns that each takes; the last may get fewer
-//   PEELED             elements of a row that are in no pack
+//   PEELED            elements of a row that are in no pack, and are moved one by one
 //   PHASE             see totals.h
 //
 // A thread keeps its columns from tile to tile, so weights and their gradients can stay in its registers. A kernel that
 // has none of those can have wide packs in two more cases:
 //
 // - Where rows are strided, a pack lies across VEC of them. They then count as one row, which has totals for each.
-// - Where rows are not aligned, a row's packs begin at its first aligned address. The PEELED elements before and behind
-//   them go to the first lanes, one by one.
+// - Where rows are not aligned, a row's packs begin at its first aligned address. The elements before and after them
+//   are peeled off, and go to the first lanes.
 #pragma once
 
 #include "pack.h"
@@ -23,7 +23,7 @@ enum Phase { ONE_PASS, PARTIAL, APPLY };
 
 constexpr u32 TILE_ROWS = THREADS / LANES;
 constexpr u32 LAST_SLICE = LENGTH - PEELED - u64(TEAM - 1) * SLICE;
-constexpr u32 PIECES = HELD + (PEELED + LANES - 1) / LANES;  // a thread's packs, and then its loose elements
+constexpr u32 PIECES = HELD + (PEELED + LANES - 1) / LANES;  // a thread's packs, and then its peeled elements
 
 // Adjacent threads take adjacent memory: that is along a row, unless rows are strided.
 constexpr bool STRIDED = PITCH > 1;
@@ -62,7 +62,7 @@ struct Place : Extent {
     const u32 thread = thread_index();
     const u32 tile_row = TILE_ROWS == 1 ? 0 : STRIDED ? thread % TILE_ROWS : thread / LANES;
     const u32 lane = STRIDED ? thread / TILE_ROWS : thread % LANES;
-    // A second reading begins with what the first has left in the cache.
+    // The second pass runs backwards, so that it begins with what the first has left in the cache.
     const u32 block = PHASE == APPLY ? u32(teams) * TEAM - 1 - block_index() : block_index();
     const u32 team = block / TEAM, rank = block % TEAM;
 
@@ -87,12 +87,12 @@ struct Place : Extent {
     }
     DEVICE u64 offset(u64 row, u32 pack) const {
         const u64 start = start_of(row);
-        const u32 ahead = PEELED ? (0 - start) % VEC : 0;  // loose elements before the first pack
+        const u32 ahead = PEELED ? (0 - start) % VEC : 0;  // peeled elements before the first pack
         if (pack >= HELD) return start + peeled_number(pack) + (peeled_number(pack) < ahead ? 0 : LENGTH - PEELED);
         return start + ahead + u64(column(0)) * PITCH + u64(pack) * LANES * ALONG * PITCH;  // the last is a constant
     }
 
-    // From address(pack). What lies beyond the row's end, or is not `wanted`, reads as zero.
+    // Loads each pack from address(pack). What lies beyond the row's end, or is not `wanted`, reads as zero.
     template <class Address> DEVICE Held load(bool wanted, Address address) const {
         Held held = {};
         UNROLL for (u32 pack = 0; pack < HELD; ++pack)

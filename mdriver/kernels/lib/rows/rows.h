@@ -2,9 +2,9 @@
 // stride, reads them once if a team can hold them, and leaves to the kernel only the formula for one row.
 //
 //   LOOPS       whether a team may have more than one tile
-//   AHEAD       tiles whose loads a thread has under way
-//   PREFETCH   whether it asks the cache for the tile after those
-//   STAGED      which way of transfer.h they take
+//   AHEAD       tiles whose loads a thread has in flight: the depth of the software pipeline
+//   PREFETCH    whether it prefetches the tile after those into the L2 cache
+//   STAGED      whether tiles pass through shared memory; see transfer.h
 #pragma once
 
 #include "totals.h"
@@ -31,7 +31,7 @@ template <u32 INPUTS, u32 SCALARS, u32 TEAM_SUMS> struct Row {
     float scalars[SCALARS ? SCALARS : 1];  // from the tensors that have one value for each row
 
     DEVICE bool exists() const { return place.row(tile) < place.rows; }
-    // Past the last row these name the last, so that they are safe to read by.
+    // Past the last row these give the last, so that loads by them stay in bounds.
     DEVICE u64 index() const { return exists() ? place.row(tile) : place.rows - 1; }
     DEVICE u64 start() const { return Place::start_of(index()); }
 
@@ -50,8 +50,9 @@ template <u32 INPUTS, u32 SCALARS, u32 TEAM_SUMS> struct Row {
         return partials;
     }
 
-    // Between two passes over many 16-bit cells. NVIDIA's assembler sees through `keep_packed`, and would rather spill
-    // what the first has computed than compute it again. It cannot see through a zero that it does not know.
+    // Goes between two passes over many 16-bit cells, so that the second recomputes its values. NVIDIA's assembler sees
+    // through `keep_packed`, and would rather spill the first pass's values. Adding a zero that it cannot know stops
+    // that.
     DEVICE void rematerialise() {
         const u32 zero = place.teams >> 63;
         if constexpr (sizeof(TYPE) < 4 && VEC > 1 && INPUTS * HELD * VEC > 24)
@@ -60,7 +61,7 @@ template <u32 INPUTS, u32 SCALARS, u32 TEAM_SUMS> struct Row {
                     UNROLL for (u32& word : input.packs[pack].words) opaque(word += zero);
     }
 
-    // Merges the threads' parts. Where TEAM > 1 it may be called once, for TEAM_SUMS sums.
+    // Merges the threads' partial results. Where TEAM > 1 it may be called only once, for TEAM_SUMS sums.
     template <class Merge, u32 N> DEVICE PerRow<N> total(Merge merge, const PerRow<N>& partials) const {
         return totals.of(tile, partials, merge);
     }

@@ -24,7 +24,7 @@ R = TypeVar("R", bound=RowProblem)
 
 
 class RowSolver(Solver[R]):
-    """They differ for a row that exceeds one block.
+    """`team` and `solo` differ only for a row that exceeds one block.
 
     In `team`, blocks share it, and keep it in their registers while they exchange sums. In `solo` no block waits for
     another: the row is read twice, in separate launches.

@@ -1,4 +1,4 @@
-"""How rows are dealt out to threads, blocks and teams. place.h says what the numbers mean."""
+"""How rows are mapped to threads, blocks and teams. place.h says what the numbers mean."""
 
 import math
 from dataclasses import dataclass
@@ -19,18 +19,18 @@ class Style:
     """What to aim for, whatever the shape."""
 
     elements: int  # of a row, in one thread
-    occupancy: int  # such threads that must fit a compute unit, which limits their registers
-    ahead: int = 0  # elements of each input that a thread is loading, if that is more than one tile's
+    occupancy: int  # threads that must fit a compute unit, which limits their registers
+    ahead: int = 0  # elements of each input that a thread has in flight, if that is more than one tile's
     threads: int = 128  # in a block, unless one row needs more
     most_threads: int = 512  # beyond that a row goes to a team
-    coalesced_bytes: int = 128  # bytes that adjacent threads should cover together
-    hold_weights: bool = True  # weights, in registers
-    prefetch: bool = False  # asks the cache for the next tile
-    may_stage: bool = True  # rows that allow only narrow packs
-    persistent: bool = False  # launches no more blocks than run at a time
+    coalesced_bytes: int = 128  # that adjacent threads should cover together
+    hold_weights: bool = True  # keeps the weights in registers from tile to tile
+    prefetch: bool = False  # the next tile, into the L2 cache
+    may_stage: bool = True  # moves rows that allow only narrow packs through shared memory
+    persistent: bool = False  # a persistent kernel: it launches no more blocks than run at a time
     # Only for a kernel that has nothing for each column or row but its totals:
     across: int = 1  # strided rows that a pack may span
-    peel: bool = False  # gives an unaligned row wide packs and loose elements, in place of staging it
+    peel: bool = False  # peels the ends off an unaligned row so that it has wide packs, in place of staging it
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,7 +49,7 @@ class Tiling:
     hold_weights: bool
     prefetch: bool
     peeled: int
-    cooperative: bool  # else a team takes two launches
+    cooperative: bool  # a team's blocks wait for each other; else it takes two launches
 
     @property
     def tile_rows(self) -> int:
@@ -69,22 +69,23 @@ class Tiling:
 
     @property
     def slice(self) -> int:
-        """Even shares, so that few packs need a mask; in whole cache lines, where packs are wide."""
+        """A block's columns. They are shared evenly, so that few packs need a mask, and in whole cache lines if packs
+        are wide."""
         along, packed = self.vec // self.across, self.rows.length - self.peeled
         unit = along * (8 if along * self.dtype.size == WIDEST else 1)
         return min(packed, ceil_div(packed, self.team * unit) * unit)
 
     def staging_bytes(self, inputs: int) -> int:
-        """As in transfer.h, with room for a ragged vector at either end."""
+        """The shared memory of transfer.h, with room for a ragged vector at either end."""
         return self.staged * inputs * (self.tile_rows * self.slice * self.dtype.size // WIDEST + 2) * WIDEST
 
     def column_sum_bytes(self, wave: int) -> int:
-        """As in columns.h."""
+        """The shared memory of columns.h."""
         waves = self.tile_rows * self._wave_lanes(wave) // wave
         return 4 * waves * self.slice if waves > 1 else 0
 
     def row_chain(self, wave: int) -> int:
-        """Additions on the longest path along a row: in a pack, a thread, the block, and a team that waits."""
+        """Additions on the longest path along a row: in a pack, a thread, the block, and a cooperative team."""
         in_wave = self._wave_lanes(wave)
         in_block = int(math.log2(in_wave)) + self.lanes // in_wave
         helpers = max(1, min(wave, self.lanes // self.across) // 2)  # at least
@@ -92,7 +93,7 @@ class Tiling:
         return self.vec // self.across + self.held + ceil_div(self.peeled, self.lanes) + in_block + in_team
 
     def column_chain(self, wave: int) -> int:
-        """Down a column, as far as a team's part."""
+        """Additions down a column, as far as a team's partial sum."""
         wave_rows = wave // self._wave_lanes(wave)
         return self.steps + int(math.log2(wave_rows)) + self.tile_rows // wave_rows
 
@@ -152,17 +153,18 @@ def tile(rows: Rows, dtype: DType, style: Style, device: DeviceInfo, largest_tea
 
 
 def _packing(rows: Rows, widest: int, style: Style) -> tuple[int, int]:
-    """The elements in a pack, and those of a row that are in none."""
+    """The elements in a pack, and those that are peeled off a row."""
     if rows.stride > 1:
         return math.gcd(rows.stride, widest, style.across), 0
     if style.peel and rows.length % widest and rows.length >= 2 * widest:
-        most_ahead = widest - math.gcd(rows.length, widest)  # of the first aligned address
+        most_ahead = widest - math.gcd(rows.length, widest)  # elements before the first aligned address
         return widest, most_ahead + (rows.length - most_ahead) % widest
     return math.gcd(rows.length, widest), 0
 
 
 def _resident(style: Style, threads: int, elements: int) -> int:
-    """Fewer blocks where a thread holds more than the style asks. One too many spills, which can halve the speed."""
+    """Blocks in a compute unit: fewer where a thread holds more than the style asks. One too many makes registers
+    spill, which can halve the speed."""
     occupancy = style.occupancy * (_OVERHEAD + style.elements) / (_OVERHEAD + elements)
     return max(1, min(round(occupancy / threads), style.occupancy // threads))
 
@@ -173,7 +175,7 @@ def _most_held(held: int) -> int:
 
 
 def _block(packs: int, held: int, least_lanes: int, style: Style, wave: int) -> tuple[int, int]:
-    """Lanes and threads, for adjacent elements."""
+    """Lanes and threads, for rows whose elements are adjacent."""
     lanes = power_of_two_from(max(ceil_div(packs, _most_held(held)), min(least_lanes, packs)))
     if lanes > 2 * wave:  # whole waves, and no more than the row or a team's slice of it needs
         team = 1 if lanes <= style.most_threads else ceil_div(packs, style.most_threads * held)
@@ -183,7 +185,7 @@ def _block(packs: int, held: int, least_lanes: int, style: Style, wave: int) -> 
 
 
 def _strided_block(rows: Rows, pack_bytes: int, style: Style, held: int) -> tuple[int, int]:
-    """Here adjacent threads take adjacent rows."""
+    """The same for strided rows, where adjacent threads take adjacent rows."""
     adjacent = min(power_of_two_from(rows.stride), max(1, style.coalesced_bytes // pack_bytes))
     lanes = min(power_of_two_from(ceil_div(rows.length, _most_held(held))), style.most_threads // adjacent)
     return lanes, max(style.threads, lanes * adjacent)

@@ -1,20 +1,20 @@
-// Merges along a row: over the wave, the block and the team. The order is fixed, so results repeat.
+// Reductions along a row: over the wave, the block and the team. The order is fixed, so results are deterministic.
 //
-//   PHASE   how a team shares its sums. ONE_PASS: its blocks wait for each other. Else the kernel is launched twice. In
-//           PARTIAL it only leaves each block's sums in the workspace; merge_parts.hip merges those; and APPLY, whose
-//           workspace is the rows' totals, does all the rest.
+//   PHASE   how a team shares its partial sums. In ONE_PASS its blocks wait for each other. Otherwise the kernel is
+//           launched twice. In PARTIAL it only leaves each block's sums in the workspace; merge_parts.hip merges those;
+//           and APPLY, whose workspace is the rows' totals, does all the rest.
 #pragma once
 
 #include "merges.h"
 #include "place.h"
 
-// For each row in a thread's packs.
+// N sums for each row in a thread's packs.
 template <u32 N> struct PerRow {
     Sums<N> rows[ACROSS];
 
     DEVICE const Sums<N>& operator[](Cell at) const { return rows[at.element % ACROSS]; }
 
-    // Of value(cell), which may depend only on the cell's row.
+    // Made of value(cell), which may depend only on the cell's row.
     template <class Value> static DEVICE PerRow of(Value value) {
         PerRow each;
         UNROLL for (u32 row = 0; row < ACROSS; ++row) each.rows[row] = value(Cell{0, row});
@@ -22,7 +22,7 @@ template <u32 N> struct PerRow {
     }
 };
 
-// The workspace has a hole for every row and rank, so a team can merge once for each row.
+// The workspace has a slot for every row and rank, so a team can reduce once for each row.
 template <u32 N> class RowTotals {
     static constexpr u32 WAVES = LANES / WAVE_LANES;  // that share a row
     static constexpr u32 ROWS = TILE_ROWS * ACROSS;
@@ -67,7 +67,8 @@ private:
         return total;
     }
 
-    // Adjacent lanes that merge a row's parts for all others: as many as there are to spare and to occupy.
+    // The helpers are adjacent lanes that finish a row's reduction. There are as many as the block can spare and keep
+    // busy.
     static constexpr u32 helpers(u32 lanes = WAVE) {
         const bool too_many = lanes * ROWS > THREADS || (lanes >= 2 * WAVES && lanes >= 2 * TEAM);
         return lanes > 1 && too_many ? helpers(lanes / 2) : lanes;
@@ -82,7 +83,7 @@ private:
             return (tile * ROWS + entry % TILE_ROWS * ACROSS + entry / TILE_ROWS) * TEAM;
         };
         const u32 helper = place.thread % HELPERS;
-        // Merges some(slot) over each row's helpers, and gives the result to the first. Whole waves take part.
+        // Merges some(entry) over each row's helpers, and gives the result to the first. Whole waves take part.
         const auto for_each_entry = [&](auto some, auto keep) {
             UNROLL for (u32 first = 0; first < ROWS; first += THREADS / HELPERS) {
                 if (first + place.thread / WAVE * (WAVE / HELPERS) >= ROWS) break;
@@ -109,7 +110,7 @@ private:
         } else {
             for_each_entry(some_waves,
                            [&](u32 entry, Sums<N> sums) { reduction.publish(slots_of(entry) + place.rank, sums); });
-            barrier();  // no wave may wait for the team while another has yet to post
+            barrier();  // no wave may wait for the team while another has yet to publish
             for_each_entry(
                 [&](u32 entry) { return reduction.template reduce<TEAM, HELPERS, Merge>(slots_of(entry), helper); },
                 to_shared);

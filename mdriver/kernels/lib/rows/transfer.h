@@ -1,6 +1,6 @@
 // The two ways in which a tile moves between a tensor and the threads that hold its rows. Both have
 //
-//   Loading                            loads that are under way
+//   Loading                            loads that are in flight
 //   load(place, tensor, tile)          starts them
 //   receive(place, loading, tile)      waits, and gives the thread its share of each input
 //   store(place, held, tensor, tile)
@@ -19,7 +19,7 @@ struct Direct {
         return place.load(row < place.rows, [&](u32 pack) { return tensor + place.offset(row, pack); });
     }
 
-    // For a load that will follow.
+    // Brings a tile into the L2 cache, for a load that will follow.
     static DEVICE void prefetch_tile(const Place& place, const TYPE* tensor, u64 tile) {
         UNROLL for (u32 pack = 0; pack < HELD; ++pack)
             if (place.row(tile) < place.rows && place.has(pack)) prefetch(tensor + place.offset(place.row(tile), pack));

@@ -1,5 +1,5 @@
-// From a wave's sums towards the result. They pass through 16 rows of shared memory that are the wave's own, so that
-// global memory gets whole rows, and no wave waits for another.
+// The epilogue, from a wave's accumulators to the result. They are staged in 16 rows of shared memory that are the
+// wave's own, so that stores to global memory are coalesced, and no wave waits for another.
 #pragma once
 
 #include "stage.h"
@@ -8,9 +8,9 @@ struct EpilogueBuffer {
     char rows[TILE][ROW_BYTES];
 };
 
-// The sums lie ROW_PITCH rows below each other, and pass as elements of the type Passing, RUN of them for each lane.
-// `row_at` and `column_at` take a distance from the first sum, and give a place of the caller's with a member `exists`.
-// Where both do, it calls write(row, column, run, fetch(row, column)). Several fetches are under way together.
+// The accumulators lie ROW_PITCH rows below each other. They are staged as the type Staged, and a lane writes RUN at
+// once. `row_at` and `column_at` take a distance from the first sum, and return a position with a member `exists`.
+// Where both exist, it calls write(row, column, run, fetch(row, column)). Several fetches are in flight together.
 template <class Staged, u32 RUN, u32 ROW_PITCH, u32 DOWN, u32 ACROSS, class RowAt, class ColumnAt, class Fetch,
           class Write>
 DEVICE void write_tile(const Accumulator<Sum> (&sums)[DOWN][ACROSS], EpilogueBuffer& own, RowAt row_at,
@@ -50,5 +50,5 @@ DEVICE void write_tile(const Accumulator<Sum> (&sums)[DOWN][ACROSS], EpilogueBuf
 template <class Staged, u32 RUN, u32 ROW_PITCH, class Sums, class RowAt, class ColumnAt, class Write>
 DEVICE void write_tile(const Sums& sums, EpilogueBuffer& own, RowAt row_at, ColumnAt column_at, Write write) {
     write_tile<Staged, RUN, ROW_PITCH>(sums, own, row_at, column_at, [](auto, auto) { return 0; },
-                                        [&](auto row, auto column, auto run, int) { write(row, column, run); });
+                                       [&](auto row, auto column, auto run, int) { write(row, column, run); });
 }

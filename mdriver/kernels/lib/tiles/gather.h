@@ -7,13 +7,13 @@
 
 #include "stage.h"
 
-// A thread has the same chunk in every so many rows of the panel, and works out its lines once.
+// A thread copies the same chunk of several rows of the panel, and works out their lines only once.
 template <class Source, class Panel, u32 LINES> class Gather {
 public:
     DEVICE explicit Gather(const Source& source) : source(source) {
         UNROLL for (u32 iter = 0; iter < ITERS; ++iter)
             lines[iter] = source.line_at(K_MAJOR ? iter * ROWS_AT_ONCE + own_row
-                                                     : iter * ROWS_AT_ONCE / STEP * STEP + own_element);
+                                                 : iter * ROWS_AT_ONCE / STEP * STEP + own_element);
     }
 
     DEVICE void start(Panel panel, u32 step) {

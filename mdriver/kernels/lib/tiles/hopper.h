@@ -1,5 +1,5 @@
-// The main loop on Hopper's copy engine and wgmma. Blocks stay, and take job after job. One thread keeps a ring of
-// stages filled, running ahead into the next work tile while the WARPGROUPS multiply, or write their sums.
+// The main loop on Hopper's TMA and wgmma, for a persistent, warp-specialised kernel. One producer thread keeps a ring
+// of stages full. It runs ahead into the next work tile while the consumer WARPGROUPS multiply, or run their epilogue.
 #pragma once
 
 #include "arch/hopper.h"
@@ -14,7 +14,7 @@ using WaveAccumulators = Accumulator<float>[DOWN][ACROSS];
 // The BLOCKS of a cluster may fill each other's stages. A stage is then free once all of them have finished with it.
 template <u32 BLOCKS = 1> class Pipeline {
 public:
-    // All threads.
+    // All threads of the block construct it.
     DEVICE Pipeline(const TensorMap& a_map, const TensorMap& b_map) {
         if (wave == CONSUMER_WAVES && elect_lane()) {
             a_map.prefetch(), b_map.prefetch();
@@ -27,21 +27,21 @@ public:
         await_previous_launch();
     }
 
-    // No block may end while another can still reach for its barriers.
+    // No block may exit while another can still arrive at its mbarriers.
     DEVICE ~Pipeline() {
         if constexpr (BLOCKS > 1) cluster_barrier();
     }
 
-    // Otherwise one lane of this wave fills.
+    // Otherwise one lane of this wave is the producer.
     DEVICE bool is_consumer() const { return wave < CONSUMER_WAVES; }
 
-    // Of this wave's sums in the tile. They lie WARPGROUP_ROWS below each other.
+    // Where this wave's accumulators begin in the tile. They lie WARPGROUP_ROWS below each other.
     DEVICE Coord corner() const { return {warpgroup_row() + wave % WARPGROUP_WAVES * TILE, 0}; }
     DEVICE EpilogueBuffer& epilogue_buffer() const { return shared.epilogue_buffers[wave]; }
 
     // Once the next stage is free, calls start_copies(stage, barrier). They must bring all of its bytes.
     template <class StartCopies> DEVICE void produce(StartCopies start_copies) {
-        shared.empty[index].await(phase ^ 1);  // the round before; in the first there is no wait
+        shared.empty[index].await(phase ^ 1);  // the phase before; in the first there is no wait
         shared.full[index].arrive_expect_tx(sizeof(Stage));
         start_copies(shared.stages[index], shared.full[index]);
         advance();
@@ -59,7 +59,7 @@ public:
                 UNROLL for (u32 down = 0; down < DOWN; ++down)
                     wgmma_async(sums[down], stage.a(), warpgroup_row() + down * WARPGROUP_ROWS, stage.b(), slice);
             wgmma_commit();
-            wgmma_wait<1>();  // this step's stay under way, so that the matrix units never run dry
+            wgmma_wait<1>();  // this step's stay in flight, so that the tensor cores never run dry
             if (step > 0) release(previous);
             previous = index;
             advance();

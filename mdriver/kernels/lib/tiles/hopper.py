@@ -4,7 +4,7 @@ from mdriver.base.integers import ceil_div
 from mdriver.kernels.lib.tiles.tile import Block, CostModel, Tile
 from mdriver.runtime.device import DeviceInfo
 
-BOX = 64  # elements in a row that the copy engine writes
+BOX = 64  # elements in a row of a TMA box
 _WARPGROUP_WAVES, _SLICE = 4, 16
 _MOST_STAGES = 8
 _EPILOGUE_BYTES, _BARRIER_BYTES, _RESERVED_BYTES = 2048, 16, 1024  # of a wave, a stage, and a block
@@ -13,7 +13,7 @@ COST_MODEL = CostModel(
     sum_step=0.0191, line=1.21, step_latency=112, sum_written=0.038, partial_byte=0.082, own_line=0.78, ragged_line=1.4
 )
 
-# Four waves make a group, which has 64 or 128 of the rows. No thread has room for more than 128 sums.
+# A warpgroup of four waves has 64 or 128 of the rows. No thread has registers for more than 128 sums.
 TILES = (
     *(Tile(rows=192, columns=columns, waves_down=12) for columns in (128, 192)),
     *(Tile(rows=128, columns=columns, waves_down=8) for columns in (128, 160, 192, 256)),
@@ -25,7 +25,7 @@ TILES = (
 
 
 def block(tile: Tile, stage_bytes: int, depth: int, device: DeviceInfo) -> Block:
-    """No step has more than `depth` terms."""
+    """The block for a tile, with as many stages as fit. No step has more than `depth` terms."""
     room = (device.shared_bytes + _RESERVED_BYTES) // tile.resident - _RESERVED_BYTES
     epilogue_buffers, stage = tile.waves_down * _EPILOGUE_BYTES, stage_bytes + _BARRIER_BYTES
     stages = min(_MOST_STAGES, (room - epilogue_buffers) // stage)

@@ -1,5 +1,5 @@
-// The main loop on the wave-level matrix product. A block has one job, and its waves a rectangle of the tile each.
-// Operands arrive STAGES - 1 steps ahead of the products, and fragments one slice ahead.
+// The multistage main loop on the wave-level matrix product. A block has one work tile, and each of its waves a
+// rectangle of that. Operands arrive STAGES - 1 steps ahead of the products, and fragments one slice ahead.
 #pragma once
 
 #include "gather.h"
@@ -11,13 +11,13 @@ static_assert(THREADS / WAVE * sizeof(EpilogueBuffer) <= STAGES * sizeof(Stage))
 
 using WaveAccumulators = Accumulator<Sum>[DOWN][ACROSS];
 
-// Of this wave's sums in the tile.
+// Where this wave's accumulators begin in the tile.
 DEVICE Coord wave_corner() {
     const u32 wave = thread_index() / WAVE;
     return {wave / WAVES_ACROSS * DOWN * TILE, wave % WAVES_ACROSS * ACROSS * TILE};
 }
 
-// It takes the place of the stages.
+// It reuses the stages' memory.
 DEVICE EpilogueBuffer& wave_epilogue_buffer() {
     return static_cast<EpilogueBuffer*>(dynamic_shared())[thread_index() / WAVE];
 }
@@ -37,7 +37,7 @@ struct Slice {
     }
 };
 
-// Adds the products of so many steps. Gather says what the two sources are.
+// Adds the products of `steps` steps. gather.h says what the two sources must supply.
 template <class A, class B> DEVICE void multiply(const A& a, const B& b, u32 steps, WaveAccumulators& sums) {
     Stage* const stages = static_cast<Stage*>(dynamic_shared());
     const Coord corner = wave_corner();

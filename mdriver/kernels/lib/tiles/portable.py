@@ -24,7 +24,7 @@ _NVIDIA_TILES = (
     Tile(rows=128, columns=16, waves_down=4, waves_across=1, resident=4),
     Tile(rows=32, columns=128, waves_down=1, waves_across=4, resident=3),
 )
-# By the width of a wave. Copies pass through registers there, which leaves fewer for sums.
+# By the width of a wave. Copies pass through registers there, which leaves fewer for accumulators.
 _AMD_TILES = {
     64: (
         Tile(rows=128, columns=128, waves_down=2, waves_across=2),
@@ -55,7 +55,7 @@ def cost_model(device: DeviceInfo) -> CostModel:
 
 def block(tile: Tile, stage_bytes: int, device: DeviceInfo) -> Block:
     stages = 2
-    if device.backend == "cuda":  # only there do copies need no registers while they are under way
+    if device.backend == "cuda":  # only cp.async copies need no registers while they are in flight
         stages = max(2, min(_MOST_STAGES, (device.shared_bytes // tile.resident - 1024) // stage_bytes))
     threads = tile.waves_down * tile.waves_across * device.wave
     constants = {"THREADS": threads, "WAVES_ACROSS": tile.waves_across, "STAGES": stages}

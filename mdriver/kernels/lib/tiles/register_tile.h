@@ -11,7 +11,7 @@ constexpr u32 TILE_THREADS = THREADS_DOWN * THREADS_ACROSS;
 
 template <class T> using Quad = Vector<T, QUAD>;
 
-// The extra quad spreads a line's terms over the banks.
+// The extra quad is padding against bank conflicts.
 template <u32 LINES> using Panel = Quad<Sum>[STEP][LINES / QUAD + 1];
 
 struct Panels {
@@ -19,8 +19,8 @@ struct Panels {
     Panel<TILE_COLUMNS> b;
 };
 
-// A thread's share of the next panel, on its way from global memory while the last one is being multiplied.
-// A wave's lanes go along the terms or else along the lines, whichever are adjacent there.
+// A thread's share of the next panel, in flight from global memory while the last one is being multiplied. So that
+// loads are coalesced, a wave's lanes go along K if the operand is K_MAJOR, and else along its lines.
 template <class T, class As, u32 LINES, bool K_MAJOR> class PanelLoader {
 public:
     template <class Read> DEVICE void fetch(Read read) {
@@ -50,12 +50,12 @@ private:
     }
 };
 
-// A wave's lanes go along the rows or else along the columns, as the result's elements do. They go in pairs, because
+// A wave's lanes go along the rows if the result is M_MAJOR, and else along the columns. They go in pairs, because
 // NVIDIA's shared memory serves 16-byte reads twice as fast where neighbouring lanes share them.
 template <bool M_MAJOR> class RegisterTile {
 public:
-    // The main loop. `fetch(done)` starts a and b on the step that follows so many terms. With two sets of panels,
-    // one barrier in each step is enough.
+    // The main loop. `fetch(done)` starts the loads of a and b for the step after `done` terms. The panels are
+    // double-buffered, so one barrier in each step is enough.
     template <class A, class B, class Fetch> DEVICE void add_terms(u32 terms, const A& a, const B& b, Fetch fetch) {
         __shared__ Panels panels[2];
         NO_UNROLL for (u32 done = 0, next = 0; done < terms + STEP; done += STEP, next ^= 1) {
@@ -76,8 +76,8 @@ public:
     template <class Write> DEVICE void for_each_quad(Write write) const {
         UNROLL for (u32 j = 0; j < OWN_COLUMNS; ++j)
             UNROLL for (u32 i = 0; i < OWN_ROWS / QUAD; ++i) {
-                // Adding zero moves them. Summed in the registers of a 16-byte store, they would share their banks
-                // with the rows' elements, which on NVIDIA stalls most multiplications.
+                // Adding zero moves them to other registers. Summed in those of a 16-byte store, they would have
+                // register bank conflicts with the rows' elements, which on NVIDIA stall most multiplications.
                 Quad<Sum> moved = sums[j][i];
                 UNROLL for (Sum& sum : moved.of) sum += 0;
                 write(row_quad(i), column_quad(j / QUAD), j % QUAD, moved);
@@ -97,7 +97,7 @@ private:
             Quad<Sum> rows[OWN_ROWS / QUAD], columns[OWN_COLUMNS / QUAD];
             UNROLL for (u32 q = 0; q < OWN_ROWS / QUAD; ++q) rows[q] = panels.a[term][row_quad(q)];
             UNROLL for (u32 q = 0; q < OWN_COLUMNS / QUAD; ++q) columns[q] = panels.b[term][column_quad(q)];
-            // To and fro, so that each multiplication has a factor in common with the one before.
+            // In serpentine order, so that each multiplication reuses an operand of the one before.
             UNROLL for (u32 j = 0; j < OWN_COLUMNS; ++j)
                 UNROLL for (u32 iter = 0; iter < OWN_ROWS; ++iter) {
                     const u32 i = j % 2 ? OWN_ROWS - 1 - iter : iter;

@@ -32,7 +32,8 @@ class Tile(NamedTuple):
         return {**sizes, "OWN_ROWS": self.own_rows, "OWN_COLUMNS": self.own_columns, "RESIDENT": self.resident}
 
     def instructions(self, blocks: int, terms: float, device: DeviceInfo, setup: float = 0) -> float:
-        """Of the whole device, until its busiest compute unit is done. `setup` is for each block."""
+        """The instructions that the device could run until its busiest compute unit is done. `setup` is for each
+        block."""
         each, products = ceil_div(blocks, device.compute_units), self.rows * self.columns * terms
         busy = each * (products * self.cost + setup) + products * _LAST_BLOCK / self.threads
         waiting = 0 if device.backend == "cpu" else ceil_div(each, self.resident) * terms / self.step * _WAIT

@@ -1,11 +1,11 @@
-// Finishes sums that blocks have left in parts. The order is fixed, so results repeat.
-// A thread has RUN adjacent sums; where there are many parts of few sums, `sharers` threads divide the parts.
+// The reduction after split-K: it adds up the partial sums. The order is fixed, so results are deterministic. A thread
+// has RUN adjacent sums. Where there are many splits of few sums, `sharers` threads divide the splits.
 #pragma once
 
 #include "sum.h"
 #include "vector.h"
 
-constexpr u32 AT_ONCE = 8;  // loads under way
+constexpr u32 AT_ONCE = 8;  // loads in flight
 
 using Run = Vector<Sum, RUN>;
 
@@ -13,7 +13,7 @@ DEVICE void add(Run& total, Run more) {
     UNROLL for (u32 i = 0; i < RUN; ++i) total.of[i] += more.of[i];
 }
 
-// The result has `splits` as [part][count], its `count`, and write(offset, run).
+// The result has `partials` as [split][count], its `count`, and write(offset, run).
 template <class Offset, class Result>
 DEVICE void reduce_splits(const Result& result, u32 splits, u32 sharers, u32 blocks) {
     __shared__ Run totals[THREADS];

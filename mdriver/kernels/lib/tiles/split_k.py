@@ -14,7 +14,7 @@ _THREADS = 256
 
 @dataclass(frozen=True)
 class SplitK:
-    """So many sums, each in so many parts."""
+    """`count` sums, each of which is split into `splits` partial sums."""
 
     count: int
     splits: int
@@ -28,7 +28,7 @@ class SplitK:
         return min(64, power_of_two_from(min(to_fill_the_device, ceil_div(self.splits, 8))))
 
     def chain(self, device: DeviceInfo) -> int:
-        """What adding them adds to it."""
+        """What the reduction adds to a plan's chain."""
         sharers = self._sharers(device)
         return ceil_div(self.splits, sharers) + sharers.bit_length() if self.splits > 1 else 0
 

@@ -1,5 +1,5 @@
 // A block's tile on the matrix units has TILE_ROWS by TILE_COLUMNS sums. Its operands, a and b, pass through shared
-// memory in steps of 128 bytes of terms.
+// memory in steps of 128 bytes along K.
 #pragma once
 
 #include "matrix.h"

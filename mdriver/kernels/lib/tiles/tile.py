@@ -1,4 +1,4 @@
-"""A tile on the matrix units, the block that computes it, and the rates from which its time is estimated."""
+"""A tile on the matrix units, the block that computes it, and the cost model that estimates its time."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -25,18 +25,18 @@ class Block(NamedTuple):
 
 
 class CostModel(NamedTuple):
-    """In nanoseconds of one compute unit. Those for GPUs were fitted to timings on an H100."""
+    """Times in nanoseconds of one compute unit. Those for GPUs were fitted to timings on an H100."""
 
-    sum_step: float  # a step of one sum
-    line: float  # a step of one line arrives
+    sum_step: float  # to multiply one step for one sum
+    line: float  # to load one step of one line
     step_latency: float
     sum_written: float
-    partial_byte: float  # written, and read again
-    own_line: float = 0  # what a line costs more unless other blocks ask for it at the same time
-    ragged_line: float = 0  # and if it is a window's, and no whole line of the cache
+    partial_byte: float  # for a byte of partial sums, which is written and read again
+    own_line: float = 0  # more for a line, unless other blocks load it at the same time
+    ragged_line: float = 0  # more for a line that is not a whole cache line
     tile_latency: float = 0
 
 
 def overlapped(*times: float) -> float:
-    """Of things that mostly hide behind each other."""
+    """The time of things that mostly overlap: a little more than the longest."""
     return float(sum(time**4 for time in times) ** (1 / 4))

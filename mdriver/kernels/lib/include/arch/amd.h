@@ -43,7 +43,7 @@ DEVICE void* dynamic_shared() {
 }
 
 DEVICE void pause() { __builtin_amdgcn_s_sleep(2); }
-// The counter is taken as 100 MHz; it only bounds waits.
+// The counter is assumed to run at 100 MHz. It is used only for timeouts.
 #if __has_builtin(__builtin_readsteadycounter)
 DEVICE u64 clock_ns() { return __builtin_readsteadycounter() * 10; }
 #elif defined(__GFX11__) || defined(__GFX12__)

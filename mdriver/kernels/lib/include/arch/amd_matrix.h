@@ -6,8 +6,8 @@
 
 template <class T, u32 N> using Registers = T __attribute__((ext_vector_type(N)));
 
-// Runs an instruction on each piece of the fragments that has the size of its operands. The order of the terms is
-// the same in a and b, so it need not be the instruction's.
+// Runs an instruction on each piece of the fragments that has the size of its operands. The order along K is the same
+// in a and b, so it need not be the instruction's.
 template <class Operand, class Sum, class Instruction>
 DEVICE void by_pieces(Accumulator<Sum>& sums, const Fragment& a, const Fragment& b, Instruction instruction) {
     constexpr u32 PIECES = sizeof(Fragment) / sizeof(Operand);

@@ -1,9 +1,9 @@
-// Fragments and sums moved by each lane for itself. Part of matrix.h; it follows the machine's layouts.
+// The portable way to load fragments and store accumulators: each lane moves its own elements. Part of matrix.h.
 #pragma once
 
 namespace by_lanes {
 
-// Of the 16 lines from `first_line` on. RUN words of a fragment are neighbours.
+// Loads the 16 lines from `first_line` on. RUN words of a fragment are adjacent in memory.
 template <Side SIDE, u32 RUN, class Panel> DEVICE Fragment load_fragment(Panel panel, u32 first_line, u32 slice) {
     using T = typename Panel::Element;
     constexpr u32 WORDS = Panel::K_MAJOR ? RUN : 1, ELEMENTS = 4 * WORDS / sizeof(T);
@@ -21,7 +21,7 @@ template <Side SIDE, u32 RUN, class Panel> DEVICE Fragment load_fragment(Panel p
     return fragment;
 }
 
-// Into 16 rows, from `first_column` on, rounded to T.
+// Stores into 16 rows, from `first_column` on, and rounds to T.
 template <class T, class Sum>
 DEVICE void store_sums(const Accumulator<Sum>& sums, SwizzledRows rows, u32 first_column) {
     UNROLL for (u32 first = 0; first < TILE * TILE / WAVE; first += SUM_RUN) {

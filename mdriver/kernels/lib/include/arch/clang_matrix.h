@@ -27,7 +27,8 @@ template <Side SIDE, class Panel> DEVICE Fragment load_fragment(Panel panel, u32
     return by_lanes::load_fragment<SIDE, 4>(panel, first_line, slice);
 }
 
-// Without a branch, so that all of a step's loads are under way together. All pass through L1.
+// Stands in for an asynchronous copy, and always passes through L1. It has no branch, so that all of a step's loads are
+// in flight together.
 template <bool> class ChunkCopy {
 public:
     template <class T, class Offset> DEVICE void start(char*, const T* tensor, Offset offset, bool exists) {

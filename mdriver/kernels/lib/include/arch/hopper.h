@@ -1,5 +1,5 @@
-// What only Hopper has (sm_90a): barriers in shared memory, the tensor copy engine (TMA), and the product of four
-// waves straight from shared memory (wgmma). Panels and sums are laid out as in matrix.h.
+// What only Hopper has (sm_90a): mbarriers, the Tensor Memory Accelerator (TMA), and wgmma, by which a warpgroup of
+// four waves multiplies straight from shared memory. Panels and accumulators are laid out as in matrix.h.
 #pragma once
 
 #include "matrix.h"
@@ -12,7 +12,7 @@ DEVICE char* shared_for_panels() {
     return panel_memory;
 }
 
-// Between this thread's writes to shared memory and a barrier, if the copy engine or wgmma is to see them.
+// Goes between this thread's writes to shared memory and a barrier, if TMA or wgmma is to see them.
 DEVICE void fence_async_proxy() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 
 // True in one lane. Unlike a test of the lane's index, it lets the compiler use the wave's uniform registers.
@@ -30,7 +30,7 @@ DEVICE u32 rank_in_cluster() {
 }
 DEVICE void cluster_barrier() { asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory"); }
 
-// A round ends once all arrivals, and all bytes that were announced, have come. Rounds are told apart by their parity.
+// A phase ends once all arrivals and all expected bytes have come. Phases are told apart by their parity.
 class MBarrier {
 public:
     DEVICE void initialise(u32 arrivals) {
@@ -47,7 +47,7 @@ public:
         asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" :: "r"(address()), "r"(bytes) : "memory");
     }
 
-    // Traps in the end, so that a wrong count cannot hang the device.
+    // Traps after a timeout, so that a wrong count cannot hang the device.
     DEVICE void await(u32 parity) const {
         if (try_wait(parity)) return;
         for (const u64 start = clock64(); !try_wait(parity);)
@@ -70,14 +70,14 @@ private:
 
 #define TENSOR_COPY(mode) "cp.async.bulk.tensor." mode ".shared::cluster.global.mbarrier::complete_tx::bytes"
 
-// A tensor and a shape of box, from runtime/tensor_map.py. Coordinates go from the fastest axis to the slowest, and
-// what lies outside the tensor arrives as zeros. One thread starts a copy; its bytes count towards the barrier.
+// A TMA descriptor, from runtime/tensor_map.py. Coordinates go from the fastest axis to the slowest, and what lies
+// outside the tensor arrives as zeros. One thread starts a copy, and its bytes count towards the mbarrier.
 struct alignas(64) TensorMap {
     u64 opaque[16];
 
     DEVICE void prefetch() const { asm volatile("prefetch.tensormap [%0];" :: "l"(this)); }
 
-    // To the same place in each of the cluster's first BLOCKS blocks; with 1, to this one.
+    // Multicasts to the same place in each of the cluster's first BLOCKS blocks. With 1 it copies to this block.
     template <u32 BLOCKS>
     DEVICE void copy_box(char* target, MBarrier& done, u32 first, u32 second, u32 third) const {
         if constexpr (BLOCKS == 1)
@@ -96,8 +96,8 @@ struct alignas(64) TensorMap {
                         "r"(first), "r"(second), "r"(third), "r"(fourth) : "memory");
     }
 
-    // Successive pixels of a convolution from that one on, across rows and images, each moved by `shift`.
-    // Both points are depth, height and width.
+    // Copies successive pixels from `pixel` on, across rows and images, each moved by `shift`. Both points are depth,
+    // height and width.
     template <u32 AXES, class Point>
     DEVICE void copy_im2col(char* target, MBarrier& done, u32 channel, Point pixel, u32 image, Point shift) const {
         if constexpr (AXES == 2)
@@ -113,8 +113,8 @@ struct alignas(64) TensorMap {
     }
 };
 
-// How wgmma finds one slice of a panel, from `first_line` on: the address, the distances between boxes and between
-// runs of eight rows, all in chunks, and the kind of swizzle.
+// wgmma's matrix descriptor for one slice of a panel, from `first_line` on. It holds the address, the distances between
+// boxes and between runs of eight rows, all in chunks, and the kind of swizzle.
 template <class Panel> DEVICE u64 descriptor(Panel panel, u32 first_line, u32 slice) {
     constexpr u64 BOX = Panel::STEP * ROW_CHUNKS, EIGHT_ROWS = 8 * ROW_CHUNKS, SWIZZLE_128_BYTES = 1;
     constexpr u32 SLICE = Panel::K_MAJOR ? SLICE_BYTES / CHUNK_BYTES : TILE * ROW_CHUNKS;
@@ -122,7 +122,7 @@ template <class Panel> DEVICE u64 descriptor(Panel panel, u32 first_line, u32 sl
     return u32(start + (BOX << 16)) | EIGHT_ROWS << 32 | SWIZZLE_128_BYTES << 62;
 }
 
-// The instruction names each of its sums.
+// The instruction names each register of its accumulators.
 #define TILE_SUMS(i) "+f"(sums[i].of[0]), "+f"(sums[i].of[1]), "+f"(sums[i].of[2]), "+f"(sums[i].of[3]), \
                      "+f"(sums[i].of[4]), "+f"(sums[i].of[5]), "+f"(sums[i].of[6]), "+f"(sums[i].of[7])
 #define SUMS_16 TILE_SUMS(0)
@@ -157,8 +157,8 @@ template <class T> struct OperandTypes;
 template <> struct OperandTypes<fp16> { static constexpr char TEXT[] = ".f16.f16"; };
 template <> struct OperandTypes<bf16> { static constexpr char TEXT[] = ".bf16.bf16"; };
 
-// Starts to add one slice of 64 rows of a times all of b. A wave gets 16 of the rows. All four waves call it, between
-// wgmma_fence() and wgmma_commit(); the sums and the panels are in use until wgmma_wait() says otherwise.
+// Starts to add one slice of 64 rows of a times all of b. A wave gets 16 of the rows. The whole warpgroup calls it,
+// between wgmma_fence() and wgmma_commit(). The accumulators and the panels are in use until wgmma_wait() returns.
 template <u32 TILES, class A, class B>
 DEVICE void wgmma_async(Accumulator<float> (&sums)[TILES], A a, u32 first_row, B b, u32 slice) {
     static_assert(TILES == 1 || TILES == 2 || TILES == 10 || (TILES % 4 == 0 && TILES <= 16));
@@ -177,7 +177,8 @@ template <u32 LEFT> DEVICE void wgmma_wait() {
     asm volatile("wgmma.wait_group.sync.aligned %0;" :: "n"(LEFT) : "memory");
 }
 
-// The compiler does not know that the sums change until the wait. This keeps its own accesses on their side of it.
+// The compiler does not know that wgmma writes the accumulators until the wait. This keeps it from moving its own
+// accesses to them across the wait.
 template <u32 DOWN, u32 ACROSS> DEVICE void fence_accumulators(Accumulator<float> (&sums)[DOWN][ACROSS]) {
     UNROLL for (auto& row : sums)
         UNROLL for (Accumulator<float>& tile : row)

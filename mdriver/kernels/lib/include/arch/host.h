@@ -1,4 +1,4 @@
-// The host's processor, on the fibers of the cpu back end.
+// The CPU, on the fibers of the cpu back end.
 #pragma once
 
 #include "fiber.h"
@@ -29,7 +29,7 @@ DEVICE float shuffle_xor(float value, u32 mask, int line = __builtin_LINE()) {
 
 DEVICE void* dynamic_shared() { return executor::current->block->dynamic_shared; }
 
-// Gives way to other blocks, not to other threads of this one: fibers switch only at barriers and shuffles.
+// Yields to other blocks, not to other threads of this one: fibers switch only at barriers and shuffles.
 DEVICE void pause() {
     if (__atomic_load_n(executor::current->block->failure, __ATOMIC_RELAXED)) executor::stop(executor::ABANDONED, 0);
     sched_yield();

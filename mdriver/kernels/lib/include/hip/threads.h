@@ -1,5 +1,5 @@
-// For hip_runtime.h under clang: a thread's place, and how threads work together.
-// `line` lets the cpu back end say where threads part ways.
+// For hip_runtime.h under clang: thread indices, barriers, shuffles and atomics. `line` lets the cpu back end say where
+// threads diverge.
 #pragma once
 
 constexpr int warpSize = MDRIVER_WAVE;
