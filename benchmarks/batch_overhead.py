@@ -12,21 +12,20 @@ import time
 import timeit
 from pathlib import Path
 
-from mdriver.base.progress import no_progress
-from mdriver.commands.lib.op import load_op
 from mdriver.commands.lib.request import read_request
-from mdriver.harness.record import Record
+from mdriver.harness.context import Context
 from mdriver.harness.run import run_or_raise
 from mdriver.runtime.backends import open_device
-from mdriver.session.session import device_request
 
 COMMAND = "bnorm -n 2 -c 2 -H 2 -W 2 -m 1 -i 1 -V 0"
 
 
 def work_ms() -> float:
-    request, op = read_request(COMMAND.split()), load_op("bnorm").implementation
-    with contextlib.closing(open_device(device_request(request.options))) as device:
-        runs = timeit.repeat(lambda: run_or_raise(op, *request.jobs, device, no_progress, Record("")), number=100)
+    request = read_request(COMMAND.split())
+    with contextlib.closing(open_device(request.options.device_request)) as device:
+        runs = timeit.repeat(
+            lambda: run_or_raise(*request.jobs, Context(device, request.options.thread_count)), number=100
+        )
     return 10 * min(runs)
 
 

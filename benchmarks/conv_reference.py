@@ -8,6 +8,7 @@ import timeit
 import numpy as np
 
 from mdriver.commands.lib.request import read_request
+from mdriver.core.conditions import Conditions, Coverage
 from mdriver.host_ref.conv import ConvReference
 from mdriver.host_ref.lib.data import Array, numpy_type
 from mdriver.host_ref.lib.reference import Window
@@ -40,7 +41,8 @@ def gflops(problem: Conv) -> float:
     with contextlib.closing(Workers(1)) as workers:
 
         def compute() -> None:
-            ConvReference(problem, 1, coverage="full").compute(memory, workers, problem.terms, lambda *results: None)
+            reference = ConvReference(problem, Conditions(coverage=Coverage.FULL))
+            reference.compute(memory, workers, {problem.result.name: problem.terms}, lambda *results: None)
 
         return problem.flops / 1e9 / min(timeit.repeat(compute, timer=time.process_time, number=1, repeat=20))
 

@@ -6,49 +6,41 @@ Each FILE holds commands, one on a line. `*` marks the plan that runs by default
 """
 
 import argparse
-import contextlib
 from dataclasses import replace
 from pathlib import Path
 
-from mdriver.base.progress import no_progress
-from mdriver.commands.lib.op import load_op
 from mdriver.commands.lib.request import read_request
-from mdriver.harness.bench import Bench
-from mdriver.harness.buffers import DeviceTensors
-from mdriver.harness.choice import applicable_solvers
-from mdriver.harness.floor import measure_floor
-from mdriver.harness.record import Record
-from mdriver.harness.settings import Job
-from mdriver.harness.timing import Timer
-from mdriver.host_ref.lib.workers import Workers
+from mdriver.harness.bench import open_bench
+from mdriver.harness.context import Context
+from mdriver.harness.job import Job
+from mdriver.harness.selection.solvers import applicable, refusals
+from mdriver.harness.timing.floor import measure_floor
+from mdriver.harness.timing.timer import Timer
+from mdriver.host_ref import reference_for
+from mdriver.providers import PEER
 from mdriver.runtime.backends import open_device
-from mdriver.runtime.device import Device, DeviceRequest
 
 SAMPLES = 7
 
 
-def race(device: Device, job: Job, best: int) -> None:
-    problem, settings = job.problem, replace(job.settings, cold=True, iterations=SAMPLES)
-    op, info, record = load_op(problem.op).implementation, device.info, Record.of(problem)
-    solvers = applicable_solvers(op, problem, info, settings.solver)
+def race(context: Context, job: Job, best: int) -> None:
+    problem, spec, device, info = job.problem, job.selection.solver, context.device, context.device.info
+    solvers = applicable(problem, info, spec)
     plans = [(solver.name, plan) for solver in solvers for plan in solver.plans(problem, info)]
     default = solvers[0].name, solvers[0].plan(problem, info).variant
-    device.compile_ahead((launch for _, plan in plans for launch in plan.launches), settings.threads)
-    with device.scope(), contextlib.closing(Workers(1)) as workers:
-        timer = Timer(device, settings, no_progress)
-        memory = DeviceTensors(device, problem.tensors, max(plan.workspace for _, plan in plans), 0)
-        reference = op.reference(problem, settings)
-        bench = Bench(problem, reference, settings, device, memory, timer, workers, no_progress, record, None)
-        bench.fill_inputs()
-        timed = [(bench.time(plan, "timing")[0].median_ms, name, plan.variant) for name, plan in plans]
-        refused = op.peer.refusal(problem, info)
-        peer_ms = float("nan") if refused else bench.time(op.peer.plan(problem, info), "timing")[0].median_ms
-        with timer.turn("finding the floor"):
-            measure_floor(device, timer, problem, record)
-    print(f"{problem.command}: floor {record.floor_ms:.4f} ms, peer {peer_ms:.4f} ms")
+    peers = [solver.plan(problem, info) for solver, refusal in refusals(problem, info, PEER).items() if not refusal]
+    device.compile_ahead((launch for _, plan in plans for launch in plan.launches), context.threads)
+    with device.scope():
+        timer = Timer(device, replace(job.timing, cold=True, iterations=SAMPLES), context.progress)
+        with open_bench(job, context, timer, max(plan.workspace for _, plan in plans), threads=1) as bench:
+            bench.generate(reference_for(problem, job.conditions))
+            timed = [(bench.time(plan, spec, "timing")[0].median_ms, name, plan.variant) for name, plan in plans]
+            peer_ms = bench.time(peers[0], PEER, "timing")[0].median_ms if peers else float("nan")
+        floor_ms = measure_floor(device, timer, problem).ms
+    print(f"{problem.command}: floor {floor_ms:.4f} ms, peer {peer_ms:.4f} ms")
     for place, (ms, name, variant) in enumerate(sorted(timed, key=lambda row: row[0])):
         if place < best or (name, variant) == default:
-            mark, shares = " *"[(name, variant) == default], f"floor {record.floor_ms / ms:.2f} peer {peer_ms / ms:.2f}"
+            mark, shares = " *"[(name, variant) == default], f"floor {floor_ms / ms:.2f} peer {peer_ms / ms:.2f}"
             print(f" {mark} {ms:.4f} ms  {shares}  {name}", *(f"{key}={value}" for key, value in variant.items()))
 
 
@@ -59,7 +51,8 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     lines = (line.partition("#")[0].split() for file in arguments.files for line in file.read_text().splitlines())
     requests = [read_request(words) for words in lines if words]
-    opened = open_device(DeviceRequest(requests[0].options["backend"]))
+    options = requests[0].options
+    opened = Context(open_device(options.device_request), options.thread_count)
     for request in requests:
         for one in request.jobs:
             race(opened, one, arguments.best)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 __version__ = "0.3.0"
 __all__ = [
+    "Call",
     "CodeObject",
     "Convolution",
     "Handle",
@@ -21,7 +22,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from mdriver.api import CodeObject, Kernel, Launch, Plan, Solver, run
+    from mdriver.api import Call, CodeObject, Kernel, Launch, Plan, Solver, run
     from mdriver.api.conv import Convolution, Handle, TensorSpec
     from mdriver.base.errors import MdriverError, RunError, UnsupportedError, UsageError
 else:

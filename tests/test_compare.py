@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import SAMPLES, SMALL
 
-from mdriver.harness.noise import median_interval
 from mdriver.harness.record import Method, Record
+from mdriver.harness.timing.noise import median_interval
 from mdriver.results.change import change_between
 
 HELD = {"clock": "events", "hold": "held", "cache": "warm", "graph": False}

@@ -10,12 +10,12 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from mdriver.harness.settings import Settings
+from mdriver.runtime.turns import Turns
 from support import SMALL, eventually, read_records
 
 from mdriver.base import machine
-from mdriver.harness.settings import Settings
-from mdriver.harness.timing import Timer
-from mdriver.runtime.turns import Turns
+from mdriver.harness.timing.timer import Timer
 
 
 def seeds(count, flags=""):

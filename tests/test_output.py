@@ -147,7 +147,7 @@ def test_records_keep_every_field_of_format_1(mdriver):
 def test_long_work_shows_progress_on_a_terminal(mdriver):
     slow = mdriver.patched(
         (
-            "harness/verification.py",
+            "harness/verification/verifier.py",
             "        with np.errstate",
             "        __import__('time').sleep(3)\n        with np.errstate",
         )

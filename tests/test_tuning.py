@@ -10,12 +10,12 @@ import sys
 import pytest
 from support import SAMPLES, SMALL
 
-from mdriver.harness.tuning_db import Key, TuningDatabase
+from mdriver.harness.selection.database import Key, TuningDatabase
 
 OTHER = f"{SMALL} -F 2 -r 1"
 WRITER = """
 import itertools, sys
-from mdriver.harness.tuning_db import Key, TuningDatabase
+from mdriver.harness.selection.database import Key, TuningDatabase
 for n in itertools.count():
     TuningDatabase().store(Key(f"{sys.argv[1]} {n}", "train", "gfx942", 304, "team", "source"), {"n": n}, 1.0)
     print(n, flush=True)

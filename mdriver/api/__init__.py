@@ -5,17 +5,18 @@ from collections.abc import Sequence
 from typing import Any
 
 from mdriver.base.errors import MdriverError, UsageError
+from mdriver.base.status import Status
+from mdriver.batch.single import open_single
 from mdriver.commands.lib.request import read_request
-from mdriver.core.plan import Plan
+from mdriver.core.plan import Call, Plan
 from mdriver.core.solver import Solver
 from mdriver.harness.record import Record
 from mdriver.logs.shell import words_of
 from mdriver.results.writing import STDOUT
 from mdriver.runtime.launch import Launch
 from mdriver.runtime.source import CodeObject, Kernel
-from mdriver.session.session import open_session
 
-__all__ = ["CodeObject", "Kernel", "Launch", "Plan", "Solver", "run"]
+__all__ = ["Call", "CodeObject", "Kernel", "Launch", "Plan", "Solver", "run"]
 
 
 def run(command: str | Sequence[str]) -> list[dict[str, Any]]:
@@ -34,12 +35,11 @@ def run(command: str | Sequence[str]) -> list[dict[str, Any]]:
             raise UsageError("the command holds a NUL character")
         request = read_request(words)
         name = request.problems[0].command
-        options = {**request.options, "json": None} if request.options["json"] == STDOUT else request.options
-        with open_session(request, options) as (session, results):
-            for record in (record for job in request.jobs for record in session.run(request, job)):
+        with open_single(request, None if request.options.json == STDOUT else request.options.json) as single:
+            for record in (record for job in request.jobs for record in single.run(job)):
                 records.append(record)
-                if record.status != "invalid":
-                    results.write(record)
+                if record.status is not Status.INVALID:
+                    single.results.write(record)
     except MdriverError as error:
         records.append(Record(name, status=error.status, message=str(error)))
     return [json.loads(record.to_json()) for record in records]

@@ -1,29 +1,28 @@
-"""What can go wrong, and the record status and exit code that each stands for."""
+"""What can go wrong, and the status that each stands for."""
 
 import difflib
 import traceback
 from collections.abc import Iterable
 
-# In order of rank: among several results, the first one present decides the exit code.
-EXIT_CODES = {"failed": 1, "crashed": 4, "invalid": 2, "unsupported": 3}
+from mdriver.base.status import Status
 
 
 class MdriverError(Exception):
     """Its text is shown to the user as it is."""
 
-    status: str
+    status: Status
 
 
 class UsageError(MdriverError):
-    status = "invalid"
+    status = Status.INVALID
 
 
 class UnsupportedError(MdriverError):
-    status = "unsupported"
+    status = Status.UNSUPPORTED
 
 
 class RunError(MdriverError):
-    status = "crashed"
+    status = Status.CRASHED
 
 
 class KernelError(RunError):
@@ -48,11 +47,6 @@ def explained(error: Exception) -> MdriverError:
     if isinstance(error, MemoryError):
         return RunError("the host ran out of memory")
     return RunError(f"this is a fault in mdriver; please report it\n{traceback.format_exc().rstrip()}")
-
-
-def exit_code(statuses: Iterable[str]) -> int:
-    present = set(statuses)
-    return next((code for status, code in EXIT_CODES.items() if status in present), 0)
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

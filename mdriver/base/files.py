@@ -1,4 +1,4 @@
-"""Files and folders that the user names for output."""
+"""Files and folders that mdriver writes."""
 
 import contextlib
 import os
@@ -20,14 +20,15 @@ def make_writable_folder(option: str, folder: Path) -> None:
 
 
 @contextlib.contextmanager
-def drafted(path: Path, option: str) -> Iterator[Path]:
-    """A file to write, which takes the place of `path` only once it is whole."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
+def atomic_write(path: Path, option: str = "") -> Iterator[Path]:
+    """Gives a file to write, which replaces `path` once it is whole. `option` is the one that named the path."""
+    draft = path.with_name(f".{path.name[:100]}.{os.urandom(6).hex()}")
     try:
+        path.parent.mkdir(parents=True, exist_ok=True)
         yield draft
         draft.replace(path)
     except OSError as error:
-        raise RunError(f"{option}: cannot write {path}: {error.strerror}") from error
+        raise RunError(f"{option}{': ' * bool(option)}cannot write {path}: {error.strerror}") from error
     finally:
         with contextlib.suppress(OSError):
             draft.unlink()

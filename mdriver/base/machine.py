@@ -40,7 +40,7 @@ def total_memory() -> int:
 
 
 def cpu_facts(key: str) -> list[str]:
-    """One field of /proc/cpuinfo, for each processor."""
+    """One field of /proc/cpuinfo, for each logical CPU."""
     return _fields(PROC / "cpuinfo", key)
 
 

@@ -1,10 +1,6 @@
-"""Text files as people have them: plain or gzip, UTF-8 or UTF-16, named or on stdin."""
+"""Text files as people have them: plain or compressed, UTF-8 or UTF-16, named or on stdin."""
 
-import codecs
-import contextlib
-import gzip
-import io
-import zlib
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,6 +8,7 @@ from typing import Any
 from mdriver.base.errors import UsageError
 
 STDIN = Path("-")
+NOT_TEXT = "\N{REPLACEMENT CHARACTER}"
 
 
 def name_of(path: Path) -> str:
@@ -27,30 +24,32 @@ class DamagedArchive(UsageError):
     """What was read before it is good."""
 
 
-@contextlib.contextmanager
-def open_text(path: Path) -> Iterator[io.BufferedIOBase]:
-    """Gives UTF-8, which may have stray bytes and byte order marks in it. It is streamed, and never decoded whole."""
+def read_chunks(path: Path, size: int = 1 << 16) -> Iterator[str]:
+    """Streams the text, from about `size` bytes at a time. A byte that is no text becomes NOT_TEXT."""
+    import webencodings
+
+    chunks: Iterator[str] = webencodings.iter_decode(_read_bytes(path, size), webencodings.UTF8)[0]
+    return chunks
+
+
+def read_lines(path: Path) -> Iterator[str]:
+    rest = ""
+    for chunk in read_chunks(path):
+        *lines, rest = (rest + chunk).split("\n")
+        yield from lines
+    yield rest
+
+
+def _read_bytes(path: Path, size: int) -> Iterator[bytes]:
+    from xopen import xopen
+
     try:
-        with open(0 if path == STDIN else path, "rb", closefd=path != STDIN) as raw:
-            file: Any = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
-            utf16 = file.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-            yield io.BufferedReader(_FromUtf16(file)) if utf16 else file
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        # By descriptor, so that the content decides on decompression, and not the file's name.
+        with os.fdopen(os.dup(0) if path == STDIN else os.open(path, os.O_RDONLY), "rb") as raw:
+            file: Any = xopen(raw, "rb", threads=0)
+            while chunk := file.read1(size):
+                yield chunk
+    except Exception as error:  # each decompressor has its own
+        if isinstance(error, OSError) and error.errno:
+            raise UsageError(f"cannot read {name_of(path)}: {error.strerror}") from error
         raise DamagedArchive(f"{name_of(path)} is a damaged or cut-off gzip file: {error}") from error
-    except OSError as error:
-        raise UsageError(f"cannot read {name_of(path)}: {error.strerror}") from error
-
-
-class _FromUtf16(io.RawIOBase):
-    def __init__(self, file: io.BufferedIOBase) -> None:
-        self._file, self._decoder = file, codecs.getincrementaldecoder("utf-16")(errors="replace")
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        text = b""
-        while not text and (chunk := self._file.read1(len(buffer) // 2)):  # two bytes become three at most
-            text = self._decoder.decode(chunk).encode()
-        buffer[: len(text)] = text
-        return len(text)

@@ -16,8 +16,8 @@ from mdriver import __version__
 from mdriver.base.errors import MdriverError, RunError, UsageError
 from mdriver.batch import resident
 from mdriver.batch.entries import Entry
-from mdriver.batch.lanes import Deliver, LaneSetup, no_device_left
-from mdriver.harness.record import Record
+from mdriver.batch.executors import Deliver, ExecutorSetup, no_device_left
+from mdriver.harness.record import Origin, Record
 
 try:
     import distributed
@@ -33,7 +33,7 @@ _INSTALL = "install the same mdriver, with the cluster extra, for the scheduler 
 class Cluster:
     """Dask places the entries, and runs one again if its worker dies. Only this process writes records."""
 
-    def __init__(self, address: str, setup: LaneSetup, tell: Callable[[str], None]) -> None:
+    def __init__(self, address: str, setup: ExecutorSetup, tell: Callable[[str], None]) -> None:
         self._address, self._tell = address, tell
         logging.disable()  # Dask logs tracebacks as it recovers; what does go wrong is said here
         try:
@@ -74,7 +74,7 @@ class Cluster:
             raise RunError(f"--scheduler: {self._address} has had no worker for {_WITHOUT_WORKERS_S:.0f} s")
         return workers
 
-    def _open_devices(self) -> list[Record]:
+    def _open_devices(self) -> list[Origin]:
         if not self._workers():
             self._tell(f"note: waiting for a worker to join {self._address}")
         while not self._workers():
@@ -104,7 +104,7 @@ class Cluster:
         for entry in entries:
             if isinstance(entry.request, MdriverError):
                 deliver(*entry.stopped(entry.request))
-        for record in self._records([entry for entry in entries if entry.passes]):
+        for record in self._records([entry for entry in entries if entry.items]):
             deliver(record)
 
     def _records(self, entries: Sequence[Entry]) -> Iterator[Record]:

@@ -7,16 +7,19 @@ from dataclasses import dataclass, field, replace
 from mdriver.base.errors import MdriverError, UsageError
 from mdriver.commands.lib.options import Options
 from mdriver.commands.lib.request import Request, read_request
-from mdriver.harness.record import Record
-from mdriver.harness.settings import Job, most_thorough
+from mdriver.harness.job import Job
+from mdriver.harness.record import Origin, Record
+from mdriver.harness.recording import blank_record
 from mdriver.logs import Line
-from mdriver.ops.base_args import OP_OF
+from mdriver.ops import find_op
 
 Reader = Callable[[Sequence[str], Options], Request]
 
 
 @dataclass
-class Pass:
+class Item:
+    """A pass of a line."""
+
     job: Job
     calls: int
     stored: list[Record] = field(default_factory=list)  # by an earlier run, which got only some of its records
@@ -29,20 +32,18 @@ class Entry:
     number: int
     line: Line
     request: Request | MdriverError
-    passes: list[Pass]
+    items: list[Item]
 
-    def sign(self, record: Record, one: Pass | None) -> Record:
-        record.source, record.repairs = self.line.place, list(self.line.repairs)
-        record.calls, record.manner = (one.calls, one.job.settings.manner) if one else (self.line.calls, None)
-        return record
+    def sign(self, record: Record, item: Item | None) -> Record:
+        """With what only the batch knows of it."""
+        calls, manner = (item.calls, item.job.manner) if item else (self.line.calls, None)
+        return replace(record, source=self.line.place, repairs=list(self.line.repairs), calls=calls, manner=manner)
 
     def stopped(self, error: MdriverError) -> list[Record]:
         """Its records, if nothing of it can run."""
-        records = []
-        for one in self.passes or (None,):
-            records.append(self.sign(Record.of(one.job.problem) if one else Record(self.line.text), one))
-            records[-1].stop(error)
-        return records
+        blanks = [self.sign(blank_record(item.job.problem, Origin()), item) for item in self.items]
+        blanks = blanks or [self.sign(Record(self.line.text), None)]
+        return [replace(record, status=error.status, message=str(error)) for record in blanks]
 
 
 def read_entries(
@@ -59,19 +60,19 @@ def read_entries(
     entries = [Entry(number, line, request_of(line, options, added), []) for number, line in enumerate(lines, start=1)]
     if not any(isinstance(entry.request, Request) for entry in entries):
         for entry in entries:
-            if isinstance(request_of(entry.line, {**options, "solver": None}, ()), Request):
+            if isinstance(request_of(entry.line, replace(options, solver=None), ()), Request):
                 raise UsageError(f"the batch's own arguments fit no line: {entry.request}")
     for entry in entries:
         if isinstance(entry.request, Request):
-            entry.passes = [Pass(_with_own_dump_folder(job, entry), entry.line.calls) for job in entry.request.jobs]
+            entry.items = [Item(_with_own_dump_folder(job, entry), entry.line.calls) for job in entry.request.jobs]
     return entries
 
 
 def _with_own_dump_folder(job: Job, entry: Entry) -> Job:
-    if not (job.settings.dump and isinstance(entry.request, Request)):
+    if not ((folder := job.dumps.npz_folder) and isinstance(entry.request, Request)):
         return job
     name = re.sub(r"[^\w.]+", "_", entry.request.problems[0].command)[:200]
-    return Job(job.problem, replace(job.settings, dump=job.settings.dump / f"{entry.number:04}_{name}"))
+    return replace(job, dumps=replace(job.dumps, npz_folder=folder / f"{entry.number:04}_{name}"))
 
 
 def filtered(entries: Sequence[Entry], ops: Collection[str], pattern: re.Pattern[str] | None) -> list[Entry]:
@@ -79,9 +80,10 @@ def filtered(entries: Sequence[Entry], ops: Collection[str], pattern: re.Pattern
 
     def wanted(entry: Entry) -> bool:
         base_arg = entry.line.text.partition(" ")[0]
-        texts = entry.line.text, *(one.job.problem.command for one in entry.passes)
-        of_the_op = not ops or base_arg in ops or OP_OF.get(base_arg) in ops
-        unreadable = base_arg not in OP_OF and isinstance(entry.line.fault, UsageError)  # it may have been wanted
+        texts = entry.line.text, *(item.job.problem.command for item in entry.items)
+        op = find_op(base_arg)
+        of_the_op = not ops or base_arg in ops or bool(op and op.name in ops)
+        unreadable = not op and isinstance(entry.line.fault, UsageError)  # it may have been wanted
         return unreadable or (of_the_op and (pattern is None or any(map(pattern.search, texts))))
 
     if not (kept := list(filter(wanted, entries))):
@@ -91,16 +93,16 @@ def filtered(entries: Sequence[Entry], ops: Collection[str], pattern: re.Pattern
 
 def without_repeats(entries: Sequence[Entry]) -> list[Entry]:
     """A problem stays with its first line, which runs it as thoroughly as any line asks and gets all the calls."""
-    firsts: dict[object, Pass] = {}
+    firsts: dict[object, Item] = {}
     for entry in entries:
         own = []
-        for one in entry.passes:
-            problem, settings = one.job
-            first = firsts.setdefault((problem.command, problem.pass_name, settings.manner), one)
-            if first is one:
-                own.append(one)
+        for item in entry.items:
+            problem = item.job.problem
+            first = firsts.setdefault((problem.command, problem.pass_name, item.job.manner), item)
+            if first is item:
+                own.append(item)
             else:
-                first.job = Job(problem, most_thorough(first.job.settings, settings))
-                first.calls += one.calls
-        entry.passes = own
-    return [entry for entry in entries if entry.passes or isinstance(entry.request, MdriverError)]
+                first.job = first.job.as_thorough_as(item.job)
+                first.calls += item.calls
+        entry.items = own
+    return [entry for entry in entries if entry.items or isinstance(entry.request, MdriverError)]

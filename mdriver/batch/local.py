@@ -8,59 +8,61 @@ from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 
 from mdriver.base.errors import MdriverError, RunError
 from mdriver.batch.entries import Entry
-from mdriver.batch.lanes import Deliver, Lane, LaneSetup, no_device_left, revive_patiently
-from mdriver.harness.record import Record
+from mdriver.batch.executors import Deliver, Executor, ExecutorSetup, no_device_left, revive_with_retries
+from mdriver.harness.record import Origin, Record
 from mdriver.session.runner import Cancelled
 
 
 class OneDevice:
     """On the main thread, which a debugger sees and Ctrl-C reaches."""
 
-    def __init__(self, setup: LaneSetup) -> None:
-        self._lane = setup.open()
-        self.devices, self.close = [self._lane.blank], self._lane.close
+    def __init__(self, setup: ExecutorSetup) -> None:
+        self._executor = setup.open()
+        self.devices, self.close = [self._executor.origin], self._executor.close
 
     def run(self, entries: Sequence[Entry], deliver: Deliver) -> None:
         for number, entry in enumerate(entries, start=1):
             try:
-                revive_patiently(self._lane)
+                revive_with_retries(self._executor)
             except MdriverError as error:
                 raise no_device_left(error) from error
-            _run_entry(self._lane, entry, f"{number}/{len(entries)} ", deliver)
+            _run_entry(self._executor, entry, f"{number}/{len(entries)} ", deliver)
 
 
-def _run_entry(lane: Lane, entry: Entry, title: str | None, deliver: Deliver) -> None:
-    for record in entry.stopped(entry.request) if isinstance(entry.request, MdriverError) else lane.run(entry, title):
+def _run_entry(executor: Executor, entry: Entry, title: str | None, deliver: Deliver) -> None:
+    for record in (
+        entry.stopped(entry.request) if isinstance(entry.request, MdriverError) else executor.run(entry, title)
+    ):
         deliver(record)
 
 
 class ManyDevices:
     """A thread for each device, which takes the next entry whenever it is free."""
 
-    def __init__(self, setups: Sequence[LaneSetup], tell: Callable[[str], None], each_is_needed: bool) -> None:
+    def __init__(self, setups: Sequence[ExecutorSetup], tell: Callable[[str], None], each_is_needed: bool) -> None:
         self._tell, self._stopping, self._lock = tell, threading.Event(), threading.Lock()
-        # A worker dies with the thread that started it, so each lane keeps its own.
+        # A worker dies with the thread that started it, so each executor keeps its own.
         self._threads = [ThreadPoolExecutor(1) for _ in setups]
-        self._lanes: dict[int, Lane] = {}
+        self._executors: dict[int, Executor] = {}
         self._in_service = len(setups)
 
-        def open_lane(index: int) -> None:
-            device = setups[index].options["device"]
+        def open_executor(index: int) -> None:
+            device = setups[index].options.device
             try:
-                self._lanes[index] = setups[index].open(self._heed)
+                self._executors[index] = setups[index].open(self._check_cancelled)
             except RunError as error:
                 if each_is_needed:
                     raise RunError(f"device {device}: {error}") from error
                 self._retire(device, error)
 
         try:
-            self._on_each(open_lane)
+            self._on_each(open_executor)
         except BaseException:
             self.close()
             raise
-        self.devices: list[Record] = [lane.blank for lane in self._lanes.values()]
+        self.devices: list[Origin] = [executor.origin for executor in self._executors.values()]
 
-    def _heed(self) -> None:
+    def _check_cancelled(self) -> None:
         if self._stopping.is_set():
             raise Cancelled
 
@@ -83,15 +85,15 @@ class ManyDevices:
                 deliver(record)
 
         def serve(index: int) -> None:
-            lane = self._lanes.get(index)
+            executor = self._executors.get(index)
             with contextlib.suppress(queue.Empty):
-                while lane and not (waiting.empty() or self._stopping.is_set()):
+                while executor and not (waiting.empty() or self._stopping.is_set()):
                     try:
-                        revive_patiently(lane)
+                        revive_with_retries(executor)
                     except MdriverError as error:
-                        self._retire(lane.blank.device_index, error)
+                        self._retire(executor.origin.device_index, error)
                         return
-                    _run_entry(lane, waiting.get_nowait(), None, in_turn)
+                    _run_entry(executor, waiting.get_nowait(), None, in_turn)
 
         self._on_each(serve)
 
@@ -104,11 +106,11 @@ class ManyDevices:
             self._tell(f"note: going on without device {device}: {error}")
 
     def close(self) -> None:
-        def close_lane(index: int) -> None:
-            if index in self._lanes:
-                self._lanes[index].close()
+        def close_executor(index: int) -> None:
+            if index in self._executors:
+                self._executors[index].close()
 
         for index, thread in enumerate(self._threads):
-            thread.submit(close_lane, index)
+            thread.submit(close_executor, index)
         for thread in self._threads:
             thread.shutdown()

@@ -1,20 +1,21 @@
 """Works out which code objects commands could need on AMD targets, and builds them."""
 
+import contextlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from mdriver.base import machine
 from mdriver.base.errors import MdriverError, RunError, UnsupportedError, size_text
 from mdriver.base.progress import Counter, Progress
-from mdriver.commands.lib.op import load_op
-from mdriver.commands.lib.request import Request
 from mdriver.core.problem import Problem, least_bytes, matrix_type
 from mdriver.core.tensor import Role
 from mdriver.harness import selftest
-from mdriver.harness.choice import applicable_solvers
-from mdriver.harness.settings import ALL_SOLVERS, Settings
+from mdriver.harness.job import Job, Selection
+from mdriver.harness.selection.solvers import contenders, possible_plans
 from mdriver.kernels import support
+from mdriver.providers import parse_solver
+from mdriver.providers.provider import Scope
 from mdriver.runtime.amd import code_object
 from mdriver.runtime.amd.code_object import KernelFacts
 from mdriver.runtime.amd.compiler import AmdCompiler
@@ -67,9 +68,9 @@ class Needs:
     def __iter__(self) -> Iterator[Need]:
         return iter(self._needs.values())
 
-    def add(self, place: str, request: Request) -> None:
+    def add(self, place: str, jobs: Iterable[Job]) -> None:
         """With all of the op's solvers, as a run may be told to use any. Raises if the one it names never applies."""
-        for problem, settings in [*request.jobs, *filter(None, (job.settings.warm_up for job in request.jobs))]:
+        for problem, selection in (one for job in jobs for one in _passes(job)):
             if (size := least_bytes(problem)) > _BEYOND_ANY_DEVICE:
                 raise RunError(f"not enough memory on any device: {size_text(size)} needed")
             refusals = []
@@ -80,7 +81,7 @@ class Needs:
                 if peak := support.matrix_peak(profile, matrix_type(problem)):
                     self._add_launch(profile, peak[0], "", "")
                 try:
-                    for solver, launch in _launches(problem, settings, profile):
+                    for solver, launch in _launches(problem, selection, profile):
                         self._add_launch(profile, launch, place, solver)
                 except UnsupportedError as refusal:
                     refusals.append(refusal)
@@ -98,15 +99,19 @@ class Needs:
         return self._needs.setdefault(key, Need(profile.arch, kernel, profile.shared_bytes, place, solver))
 
 
-def _launches(problem: Problem, settings: Settings, device: DeviceInfo) -> Iterator[tuple[str, Launch]]:
-    op = load_op(problem.op).implementation
-    named = applicable_solvers(op, problem, device, settings.solver)
-    named = named if settings.find or settings.solver == ALL_SOLVERS else named[:1]
-    for solver in dict.fromkeys((*named, *op.solvers)):
-        if solver is not op.peer and solver.refusal(problem, device) is None:
-            searched = solver.plans(problem, device) if solver in named and settings.tuning.may_search else ()
-            for plan in (solver.plan(problem, device), *searched):
-                yield from ((solver.name, launch) for launch in plan.launches)
+def _passes(job: Job) -> list[tuple[Problem, Selection]]:
+    jobs = job, *filter(None, [job.warm_up])
+    return [(one.problem, one.selection) for one in jobs] + [(one.problem, one.selection) for one in job.producers]
+
+
+def _launches(problem: Problem, selection: Selection, device: DeviceInfo) -> Iterator[tuple[str, Launch]]:
+    """What this machine's variables exclude has no bearing on the machine that will run them."""
+    selection = replace(selection, find=selection.find and replace(selection.find, excluded={}))
+    contenders(problem, device, selection)  # raises if there is none
+    plans = list(possible_plans(problem, device, selection)) if selection.solver.provider.precompilable else []
+    with contextlib.suppress(UnsupportedError):
+        plans += possible_plans(problem, device, Selection(parse_solver(Scope.ALL)))
+    return ((solver.name, launch) for solver, plan in plans for launch in plan.launches)
 
 
 def build(

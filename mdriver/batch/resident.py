@@ -1,4 +1,4 @@
-"""What runs inside a Dask worker: one lane, which stays open from one task to the next."""
+"""What runs inside a Dask worker: one executor, which stays open from one task to the next."""
 
 import asyncio
 import os
@@ -13,8 +13,9 @@ from typing import Any, NamedTuple
 from mdriver import __version__
 from mdriver.base.errors import MdriverError, RunError
 from mdriver.batch.entries import Entry
-from mdriver.batch.lanes import Lane, LaneSetup, revive_patiently
+from mdriver.batch.executors import Executor, ExecutorSetup, revive_with_retries
 from mdriver.harness.record import Record
+from mdriver.runtime.backends import BACKEND_VARIABLE
 from mdriver.session.runner import Cancelled
 
 _IDLE_S = 3.0  # then the device is let go, as the batch may have been killed
@@ -23,7 +24,7 @@ _IDLE_S = 3.0  # then the device is let go, as the batch may have been killed
 class Batch(NamedTuple):
     name: str
     version: str  # of mdriver
-    setup: LaneSetup
+    setup: ExecutorSetup
     sharers: dict[str, int]  # how many workers there are on the same cores
 
 
@@ -38,49 +39,49 @@ class _Resident:
         self.thread = ThreadPoolExecutor(1)
         self.ended: str | None = None
         self._batch: str | None = None
-        self._lane: Lane | MdriverError | None = None
+        self._executor: Executor | MdriverError | None = None
         self._is_wanted: Callable[[], bool] = lambda: True
         self._idle = threading.Timer(0, self.close)
 
-    def use(self, batch: Batch, work: Callable[[Lane], Any], is_wanted: Callable[[], bool] = lambda: True) -> Any:
+    def use(self, batch: Batch, work: Callable[[Executor], Any], is_wanted: Callable[[], bool] = lambda: True) -> Any:
         self._idle.cancel()
         self._is_wanted = lambda: is_wanted() and self.ended != batch.name
         try:
-            return work(self._lane_for(batch))
+            return work(self._executor_for(batch))
         finally:
             self._is_wanted = lambda: True
             self._idle = threading.Timer(_IDLE_S, self.thread.submit, [self.close])
             self._idle.daemon = True
             self._idle.start()
 
-    def _lane_for(self, batch: Batch) -> Lane:
+    def _executor_for(self, batch: Batch) -> Executor:
         if self._batch != batch.name:
             self.close()
         self._batch = batch.name
-        if isinstance(self._lane, MdriverError):
-            raise self._lane
+        if isinstance(self._executor, MdriverError):
+            raise self._executor
         try:
             if batch.version != __version__:
                 raise RunError(f"it has mdriver {__version__}, and the batch {batch.version}")
             options = batch.setup.options
-            sharers = 1 if options["threads"] else batch.sharers.get(cores(), 1)
-            backend = options["backend"] or os.environ.get("MDRIVER_BACKEND", "").lower() or None
-            self._lane = self._lane or batch.setup.sharing(sharers, backend=backend).open(self._heed)
-            revive_patiently(self._lane)
+            sharers = 1 if options.threads else batch.sharers.get(cores(), 1)
+            backend = options.backend or os.environ.get(BACKEND_VARIABLE, "").lower() or None
+            self._executor = self._executor or batch.setup.sharing(sharers, backend=backend).open(self._check_cancelled)
+            revive_with_retries(self._executor)
         except MdriverError as error:
             self.close()
-            self._lane = error
+            self._executor = error
             raise
-        return self._lane
+        return self._executor
 
-    def _heed(self) -> None:
+    def _check_cancelled(self) -> None:
         if not self._is_wanted():
             raise Cancelled
 
     def close(self) -> None:
-        lane, self._lane = self._lane, None
-        if lane and not isinstance(lane, MdriverError):
-            lane.close()
+        executor, self._executor = self._executor, None
+        if executor and not isinstance(executor, MdriverError):
+            executor.close()
 
 
 _RESIDENT = _Resident()
@@ -92,7 +93,7 @@ def cores() -> str:
 
 
 async def open_device(batch: bytes) -> bytes:
-    opening = _RESIDENT.thread.submit(_RESIDENT.use, pickle.loads(batch), lambda lane: lane.blank)
+    opening = _RESIDENT.thread.submit(_RESIDENT.use, pickle.loads(batch), lambda executor: executor.origin)
     return pickle.dumps(await asyncio.wrap_future(opening))
 
 
@@ -103,8 +104,8 @@ def run_entry(pickled: bytes, batch: bytes) -> bytes:
     worker = get_worker()
     task = worker.state.tasks[worker.get_current_task()]
 
-    def run(lane: Lane) -> list[Record]:
-        return [replace(record, node=platform.node()) for record in lane.run(entry, None)]
+    def run(executor: Executor) -> list[Record]:
+        return [replace(record, node=platform.node()) for record in executor.run(entry, None)]
 
     try:
         running = _RESIDENT.thread.submit(_RESIDENT.use, pickle.loads(batch), run, lambda: task.state != "cancelled")

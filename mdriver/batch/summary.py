@@ -10,12 +10,17 @@ from typing import NamedTuple
 import click
 from rich.text import Text
 
+from mdriver.base.status import Status
 from mdriver.commands.lib.text import device_line, status_word
 from mdriver.harness.record import Record
 from mdriver.results.ranking import Cost, by_cost, is_arithmetic
 from mdriver.results.tables import Row, Tables
 
-_STYLES = {"passed": "green", "failed": "bold red", "crashed": "bold red", "invalid": "yellow", "unsupported": "yellow"}
+_STYLES = {
+    Status.PASSED: "green",
+    **dict.fromkeys((Status.FAILED, Status.CRASHED), "bold red"),
+    **dict.fromkeys((Status.INVALID, Status.UNSUPPORTED), "yellow"),
+}
 _SPARED_IN_TURN = ("command", "floor ms", "peer ms", "total ms", "solver", "GB/s", "TFLOP/s", "calls")
 
 

@@ -12,12 +12,13 @@ from typing import NoReturn
 import click
 
 from mdriver import __version__
-from mdriver.base.errors import EXIT_CODES, MdriverError, UsageError
+from mdriver.base.errors import MdriverError, UsageError
+from mdriver.base.status import Status
 from mdriver.cli import subcommands
-from mdriver.commands.lib.request import supported_base_args
 from mdriver.core.flags import HELP_TOKENS
+from mdriver.ops import supported_base_args
 
-_COULD_NOT_RUN = EXIT_CODES["crashed"]
+_COULD_NOT_RUN = Status.CRASHED.exit_code
 
 
 class _Driver(click.Group):
@@ -88,11 +89,11 @@ def _exit_code(words: list[str]) -> int:
         return done.exit_code
     except click.NoSuchOption as error:
         place = "an op's flags go after its base argument, or after -- in a batch"
-        return _complain(f"{error.format_message().rstrip('.')} ({place})", EXIT_CODES["invalid"])
+        return _complain(f"{error.format_message().rstrip('.')} ({place})", Status.INVALID.exit_code)
     except click.ClickException as error:
-        return _complain(error.format_message(), EXIT_CODES["invalid"])
+        return _complain(error.format_message(), Status.INVALID.exit_code)
     except MdriverError as error:
-        return _complain(str(error), EXIT_CODES[error.status])
+        return _complain(str(error), error.status.exit_code)
     except KeyboardInterrupt:
         return _complain("interrupted", 128 + signal.SIGINT)
     except OSError as error:

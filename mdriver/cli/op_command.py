@@ -6,12 +6,13 @@ from itertools import pairwise
 
 import click
 
-from mdriver.base.errors import EXIT_CODES, MdriverError, exit_code
+from mdriver.base.errors import MdriverError
+from mdriver.base.status import Status, exit_code
 from mdriver.commands.lib import options
-from mdriver.commands.lib.request import Request, read_request, syntax_of
+from mdriver.commands.lib.request import Request, read_request
 from mdriver.core.flags import HELP_TOKENS
 from mdriver.harness.record import Record
-from mdriver.ops.base_args import OP_OF
+from mdriver.ops import find_op, supported_op
 
 
 class SingleCommand:
@@ -23,11 +24,11 @@ class SingleCommand:
 
     def run(self, subcommands: Iterable[str]) -> int:
         """`subcommands` may be suggested in place of an unknown base argument."""
-        known = self._words[0] in OP_OF
+        known = find_op(self._words[0])
         if known:
             self._say(" ".join(["MIOpenDriver", *" ".join(self._words).splitlines()]))
         with self._stage("ParseCmdLineArgs() FAILED, rc = {}" if known else "FAILED: Invalid Base Input Argument"):
-            flags = syntax_of(self._words[0], subcommands).FLAGS
+            flags = supported_op(self._words[0], subcommands).flags
             if any(word in HELP_TOKENS for word in self._words):
                 click.echo("\n".join([*flags.help_lines(), "", options.help_text()]), nl=False)
                 return 0
@@ -35,27 +36,27 @@ class SingleCommand:
         return self._run(request)
 
     def _run(self, request: Request) -> int:
+        from mdriver.batch.single import open_single
         from mdriver.commands.lib.transcript import Transcript
-        from mdriver.session.session import open_session
 
-        statuses: list[str] = []
+        statuses: list[Status] = []
         told = None
         with contextlib.ExitStack() as stack:
             with self._stage("AllocateBuffersAndCopy() FAILED, rc = {}", request.problems[0].command):
-                session, results = stack.enter_context(open_session(request, request.options))
+                single = stack.enter_context(open_single(request, request.options.json))
             transcript = Transcript(request)
-            self._say(*transcript.opening(session.opened.info, session.opened.device_count))
+            self._say(*transcript.opening(single.opened.info, single.opened.device_count))
             for job in request.jobs:
-                for record in session.run(request, job):
+                for record in single.run(job):
                     self._say(*transcript.after_run(job, record))
                     statuses.append(record.status)
-                    if record.stopped and record.message != told:  # several passes may stop for one reason
+                    if record.status.stopped and record.message != told:  # several passes may stop for one reason
                         told = record.message
                         click.echo(f"Error: {record.message}", err=True)
                     # A mistyped command leaves the result file alone, so that the corrected one needs no --force.
-                    if record.status != "invalid" or not self._as_text:
+                    if record.status is not Status.INVALID or not self._as_text:
                         with self._stage("Writing the record FAILED, rc = {}"):
-                            results.write(record)
+                            single.results.write(record)
                 self._say(*transcript.after_pass(job))
         return exit_code(statuses)
 
@@ -70,5 +71,5 @@ class SingleCommand:
             yield
         except MdriverError as error:
             record = Record(command or " ".join(self._words), status=error.status, message=str(error))
-            click.echo(failed_line.format(EXIT_CODES[error.status]) if self._as_text else record.to_json())
+            click.echo(failed_line.format(error.status.exit_code) if self._as_text else record.to_json())
             raise

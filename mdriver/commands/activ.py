@@ -3,14 +3,11 @@
 from collections.abc import Iterator
 
 from mdriver.commands.lib import lines
+from mdriver.commands.lib.command import Command
 from mdriver.commands.lib.elementwise import differences, stats_lines
-from mdriver.commands.lib.op import Op
 from mdriver.core.flags import TIME, Values
-from mdriver.harness.op import Implementation, reference_in
 from mdriver.harness.record import Record
-from mdriver.kernels.activ import ActivStream
 from mdriver.ops.activ import Activ
-from mdriver.providers.torch.activ import TorchActiv
 
 
 def _timing_lines(problem: Activ, record: Record, flags: Values) -> Iterator[str]:
@@ -33,6 +30,4 @@ def _verdict_lines(problem: Activ, record: Record, flags: Values) -> Iterator[st
     )
 
 
-OP = Op(
-    Implementation(reference_in("activ:ActivReference"), [ActivStream()], TorchActiv()), _timing_lines, _verdict_lines
-)
+COMMAND = Command(_timing_lines, _verdict_lines)

@@ -3,14 +3,12 @@
 import math
 from collections.abc import Iterator
 
+from mdriver.base.status import Status
 from mdriver.commands.lib import lines, text
-from mdriver.commands.lib.op import Op
+from mdriver.commands.lib.command import Command
 from mdriver.core.flags import TIME, Values
-from mdriver.harness.op import Implementation, reference_in
 from mdriver.harness.record import Record
-from mdriver.kernels.bnorm import SOLVERS
 from mdriver.ops.bnorm import BatchNorm
-from mdriver.providers.torch.bnorm import TorchBatchNorm
 
 _STATISTICS = {
     "running_mean": "running mean",
@@ -60,10 +58,8 @@ def _verdict_lines(problem: BatchNorm, record: Record, flags: Values) -> Iterato
         yield from text.failure_details(check)
     for damage in record.damage:
         yield f"{opening} FAILED on {damage.name}: {damage.what}"
-    if record.status == "passed":
+    if record.status is Status.PASSED:
         yield f"{'Backwards Prop' if backward else 'Forward'} Batch Norm Verifies on CPU and GPU."
 
 
-OP = Op(
-    Implementation(reference_in("bnorm:BatchNormReference"), SOLVERS, TorchBatchNorm()), _timing_lines, _verdict_lines
-)
+COMMAND = Command(_timing_lines, _verdict_lines)

@@ -3,34 +3,31 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from mdriver.commands.conv import selection
 from mdriver.commands.conv.lines import find_line, solver_line
+from mdriver.commands.conv.selection import find_by_environment, policy_by_environment
 from mdriver.commands.lib import lines
-from mdriver.commands.lib.op import Op
+from mdriver.commands.lib.command import Command
 from mdriver.core.flags import TIME, Values
-from mdriver.harness.op import Implementation, reference_in
+from mdriver.harness.job import Job, Race, Selection
 from mdriver.harness.record import Record
-from mdriver.harness.settings import Job, Search, Settings
-from mdriver.kernels.cbainfer import SOLVERS
 from mdriver.ops.cbainfer import Fusion
 from mdriver.ops.lib.epilogue import Norm
-from mdriver.providers.torch.cbainfer import TorchFusion
 
 
-def _jobs(problems: Sequence[Fusion], settings: Settings, flags: Values, notes: list[str]) -> Iterator[Job]:
+def _jobs(jobs: Sequence[Job], flags: Values, notes: list[str]) -> Iterator[Job]:
     """The convolution's solver is chosen as conv's is."""
-    (problem,) = problems
-    if problem.stages.Convolution:
-        find = selection.find_by_environment(Search.ON_A_GPU_IF_UNKNOWN)
-        settings = replace(settings, find=find, tuning=selection.policy_by_environment(False, settings.tuning))
-    yield Job(problem, settings)
+    (job,) = jobs
+    if job.problem.stages.Convolution:
+        find, tuning = find_by_environment(Race.ON_A_GPU_IF_UNKNOWN), policy_by_environment(False, job.selection.tuning)
+        job = replace(job, selection=replace(job.selection, find=find, tuning=tuning))
+    yield job
 
 
-def _choice_lines(problem: Fusion, record: Record, settings: Settings) -> Iterator[str]:
+def _choice_lines(problem: Fusion, record: Record, selection: Selection) -> Iterator[str]:
     yield f"Running fusion: {problem.name}"
     if record.solutions:
         yield find_line(record)
-    if settings.find and record.samples_ms:
+    if selection.find and record.samples_ms:
         yield solver_line(record)
 
 
@@ -58,5 +55,4 @@ def _verdict_lines(problem: Fusion, record: Record, flags: Values) -> Iterator[s
     yield from lines.verdict(record, passed, lambda check, figure: f"Forward Activation FAILED: {figure}")
 
 
-_REFERENCE = reference_in("cbainfer:FusionReference", lambda settings: (settings.seed,))
-OP = Op(Implementation(_REFERENCE, SOLVERS, TorchFusion()), _timing_lines, _verdict_lines, _choice_lines, _jobs)
+COMMAND = Command(_timing_lines, _verdict_lines, _choice_lines, _jobs)

@@ -4,17 +4,13 @@ import statistics
 from collections.abc import Iterator
 
 from mdriver.commands.lib import lines
-from mdriver.commands.lib.op import Op
-from mdriver.commands.lib.raw import RawFlags
+from mdriver.commands.lib.command import Command
+from mdriver.commands.lib.raw import RawFiles
 from mdriver.core.flags import TIME, Values
-from mdriver.harness.op import Implementation, reference_in
 from mdriver.harness.record import Record
-from mdriver.harness.settings import is_ours
-from mdriver.kernels.dropout import DropoutStream
-from mdriver.ops.dropout import DUMP, Dropout
-from mdriver.providers.torch.dropout import TorchDropout
+from mdriver.ops.dropout import DUMP, FLAGS, Dropout
 
-_FILES = RawFlags(DUMP, dumps={"x": "in", "dy": "dout"}, references={"y": "fwd_out_cpu", "dx": "bwd_out_cpu"})
+_FILES = RawFiles(FLAGS, DUMP, dumps={"x": "in", "dy": "dout"}, references={"y": "fwd_out_cpu", "dx": "bwd_out_cpu"})
 
 
 def _timing_lines(problem: Dropout, record: Record, flags: Values) -> Iterator[str]:
@@ -37,5 +33,4 @@ def _verdict_lines(problem: Dropout, record: Record, flags: Values) -> Iterator[
     )
 
 
-_REFERENCE = reference_in("dropout:DropoutReference", lambda settings: (is_ours(settings.solver),))
-OP = Op(Implementation(_REFERENCE, [DropoutStream()], TorchDropout()), _timing_lines, _verdict_lines, jobs=_FILES.jobs)
+COMMAND = Command(_timing_lines, _verdict_lines, jobs=_FILES.jobs)

@@ -1,3 +1,3 @@
-from mdriver.commands.lib.norm import norm_op
+from mdriver.commands.lib.norm import norm_command
 
-OP = norm_op("layernorm")
+COMMAND = norm_command("LayerNorm")

@@ -3,13 +3,10 @@
 from collections.abc import Iterator
 
 from mdriver.commands.lib import lines
-from mdriver.commands.lib.op import Op
+from mdriver.commands.lib.command import Command
 from mdriver.core.flags import TIME, Values
-from mdriver.harness.op import Implementation, reference_in
 from mdriver.harness.record import Record
-from mdriver.kernels.lrn import SOLVERS
 from mdriver.ops.lrn import THREADED, Lrn
-from mdriver.providers.torch.lrn import TorchLrn
 
 
 def _timing_lines(problem: Lrn, record: Record, flags: Values) -> list[str]:
@@ -26,4 +23,4 @@ def _verdict_lines(problem: Lrn, record: Record, flags: Values) -> Iterator[str]
     )
 
 
-OP = Op(Implementation(reference_in("lrn:LrnReference"), SOLVERS, TorchLrn()), _timing_lines, _verdict_lines)
+COMMAND = Command(_timing_lines, _verdict_lines)

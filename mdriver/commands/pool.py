@@ -4,20 +4,13 @@ import statistics
 from collections.abc import Iterator
 
 from mdriver.commands.lib import lines
-from mdriver.commands.lib.op import Op
-from mdriver.commands.lib.raw import RawFlags
+from mdriver.commands.lib.command import Command
+from mdriver.commands.lib.raw import RawFiles
 from mdriver.core.flags import TIME, Values
-from mdriver.harness.op import Implementation, reference_in
 from mdriver.harness.record import Check, Record
-from mdriver.kernels.pool import SOLVERS
 from mdriver.ops.pool import FLAGS, Pool
-from mdriver.providers.torch.pool import TorchPool
 
-_FILES = RawFlags(
-    FLAGS["dump_root"],
-    dumps={"x": "in", "dy": "dout", "y": "out", "mask": "mask", "dx": "din"},
-    inputs={"x": FLAGS["in_data"], "dy": FLAGS["out_data"]},
-)
+_FILES = RawFiles(FLAGS, FLAGS["dump_root"], dumps={"x": "in", "dy": "dout", "y": "out", "mask": "mask", "dx": "din"})
 
 
 def _timing_lines(problem: Pool, record: Record, flags: Values) -> Iterator[str]:
@@ -47,7 +40,4 @@ def _verdict_lines(problem: Pool, record: Record, flags: Values) -> Iterator[str
     return lines.verdict(record, passed, failed)
 
 
-_REFERENCE = reference_in(
-    "pool:PoolReference", lambda settings: (settings.raw.inputs, settings.solver == TorchPool.name)
-)
-OP = Op(Implementation(_REFERENCE, SOLVERS, TorchPool()), _timing_lines, _verdict_lines, jobs=_FILES.jobs)
+COMMAND = Command(_timing_lines, _verdict_lines, jobs=_FILES.jobs)

@@ -3,21 +3,17 @@
 from collections.abc import Iterator
 
 from mdriver.commands.lib import lines
-from mdriver.commands.lib.op import Op
-from mdriver.commands.lib.raw import RawFlags
+from mdriver.commands.lib.command import Command
+from mdriver.commands.lib.raw import RawFiles
 from mdriver.core.flags import TIME, Values
-from mdriver.harness.op import Implementation, reference_in
 from mdriver.harness.record import Check, Record
-from mdriver.harness.settings import Settings
-from mdriver.kernels.reduce import Fold
 from mdriver.ops.reduce import FLAGS, Reduce
-from mdriver.providers.torch.reduce import TorchReduce
 
-_RAW = RawFlags(
+_RAW = RawFiles(
+    FLAGS,
     FLAGS["dump_output"],
     dumps={"x": "in", "y": "out", "indices": "out_indices"},
     references={"y": "outhost", "indices": "outhost_indices"},
-    inputs={"x": FLAGS["in_data"]},
 )
 
 
@@ -44,13 +40,4 @@ def _verdict_lines(problem: Reduce, record: Record, flags: Values) -> Iterator[s
     return lines.verdict(record, passed, failed)
 
 
-def _loaded_and_by_torch(settings: Settings) -> tuple[bool, bool]:
-    return bool(settings.raw.inputs), settings.solver == TorchReduce.name
-
-
-OP = Op(
-    Implementation(reference_in("reduce:ReduceReference", _loaded_and_by_torch), (Fold(),), TorchReduce()),
-    _timing_lines,
-    _verdict_lines,
-    jobs=_RAW.jobs,
-)
+COMMAND = Command(_timing_lines, _verdict_lines, jobs=_RAW.jobs)

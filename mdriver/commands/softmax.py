@@ -3,13 +3,10 @@
 from collections.abc import Iterator
 
 from mdriver.commands.lib import lines
-from mdriver.commands.lib.op import Op
+from mdriver.commands.lib.command import Command
 from mdriver.core.flags import ITER, TIME, Values
-from mdriver.harness.op import Implementation, reference_in
 from mdriver.harness.record import Record
-from mdriver.kernels.softmax import SOLVERS
 from mdriver.ops.softmax import Softmax
-from mdriver.providers.torch.softmax import TorchSoftmax
 
 
 def _timing_lines(problem: Softmax, record: Record, flags: Values) -> list[str]:
@@ -29,6 +26,4 @@ def _verdict_lines(problem: Softmax, record: Record, flags: Values) -> Iterator[
     )
 
 
-OP = Op(
-    Implementation(reference_in("softmax:SoftmaxReference"), SOLVERS, TorchSoftmax()), _timing_lines, _verdict_lines
-)
+COMMAND = Command(_timing_lines, _verdict_lines)

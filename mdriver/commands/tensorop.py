@@ -3,14 +3,11 @@
 from collections.abc import Iterator
 
 from mdriver.commands.lib import lines
+from mdriver.commands.lib.command import Command
 from mdriver.commands.lib.elementwise import differences, stats_lines
-from mdriver.commands.lib.op import Op
 from mdriver.core.flags import TIME, Values
-from mdriver.harness.op import Implementation, reference_in
 from mdriver.harness.record import Record
-from mdriver.kernels.tensorop import TensorOpStream
 from mdriver.ops.tensorop import TensorOp
-from mdriver.providers.torch.tensorop import TorchTensorOp
 
 
 def _timing_lines(problem: TensorOp, record: Record, flags: Values) -> Iterator[str]:
@@ -30,8 +27,4 @@ def _verdict_lines(problem: TensorOp, record: Record, flags: Values) -> Iterator
     )
 
 
-OP = Op(
-    Implementation(reference_in("tensorop:TensorOpReference"), [TensorOpStream()], TorchTensorOp()),
-    _timing_lines,
-    _verdict_lines,
-)
+COMMAND = Command(_timing_lines, _verdict_lines)

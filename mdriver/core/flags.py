@@ -1,9 +1,12 @@
 """The original's flags: how they are declared, read and listed."""
 
+import enum
+import functools
 import re
 import struct
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from mdriver.base.errors import UsageError, suggest
@@ -19,6 +22,20 @@ class Values(dict[str, Any]):
     given: frozenset[str] = frozenset()
 
 
+class Purpose(enum.Enum):
+    """What a flag bears on, which is what logs, batches and --driver need to know of it."""
+
+    PROBLEM = enum.auto()  # what is computed
+    EFFORT = enum.auto()  # how thoroughly it is timed and checked: lines that differ only in this run once
+    METHOD = enum.auto()  # how it is run
+    INPUT_FILE = enum.auto()
+    OUTPUT_FILE = enum.auto()
+    UNDECLARED = enum.auto()
+
+
+_HARMLESS = (Purpose.PROBLEM, Purpose.EFFORT, Purpose.METHOD, Purpose.INPUT_FILE)
+
+
 @dataclass(frozen=True)
 class Flag:
     long: str
@@ -26,16 +43,33 @@ class Flag:
     default: str
     read: Reader
     help: str
+    purpose: Purpose = Purpose.UNDECLARED
     ignored: bool = False  # the original accepts it to no effect
     alias_of: str | None = None  # another spelling, found in logs
+    loads: str | None = None  # the tensor that its file holds
+
+    def is_harmless(self, text: str) -> bool:
+        """Whether somebody else's log may give it this value."""
+        return self.purpose in _HARMLESS or (self.purpose is Purpose.OUTPUT_FILE and text == self.default != "")
 
     def __str__(self) -> str:
         return f"-{self.short} (--{self.long})" if self.short else f"--{self.long}"
 
     @property
+    def spellings(self) -> tuple[str, ...]:
+        return (f"-{self.short}", f"--{self.long}") if self.short else (f"--{self.long}",)
+
+    @property
     def token(self) -> str:
         """As logs spell it: short, unless a shell could take that for its own."""
         return f"-{self.short}" if self.short.isalpha() else f"--{self.long}"
+
+
+parameter = functools.partial(Flag, purpose=Purpose.PROBLEM)
+
+
+def input_file(long: str, short: str, tensor: str, help: str) -> Flag:
+    return Flag(long, short, "", optional(Path), help, Purpose.INPUT_FILE, loads=tensor)
 
 
 def integer(low: int | None = None, high: int | None = None) -> Reader:
@@ -98,15 +132,23 @@ def optional(read: Reader) -> Reader:
 
 ANY_INTEGER, POSITIVE, SWITCH = integer(), integer(1), integer(0, 1)
 
-# Flags that mean the same in every op that has them. commands/request.py gives them their effect.
-ITER = Flag("iter", "i", "10", integer(1, 2**31 - 1), "timed calls")
-VERIFY = Flag("verify", "V", "1", ANY_INTEGER, "1 checks the result against NumPy")
-TIME = Flag("time", "t", "0", ANY_INTEGER, "1 prints kernel times")
-WALL = Flag("wall", "w", "0", ANY_INTEGER, "1 prints the time of a call on the host's clock")
-GRAPH = Flag("use_hip_graph", "J", "0", SWITCH, "1 records the call as a graph and replays that")
-BUFFER_CHECK = Flag("gpubuffer_check", "~", "0", integer(0, 2), "a 2 MiB guard 1 before, 2 behind each buffer")
-TUNING = Flag("tuning_policy", "&", "0", integer(0, 5), "3 search unless tuned, 2 or 4 search anew, 5 forget")
-CHECK = Flag("check", "", "auto", word("auto", "full", "sampled"), "full, sampled, or auto: sampled if full is slow")
+_effort, _method = (functools.partial(Flag, purpose=purpose) for purpose in (Purpose.EFFORT, Purpose.METHOD))
+
+# Flags that mean the same in every op that has them. commands/lib/request.py gives them their effect.
+ITER = _effort("iter", "i", "10", integer(1, 2**31 - 1), "timed calls")
+VERIFY = _effort("verify", "V", "1", ANY_INTEGER, "1 checks the result against NumPy")
+TIME = _effort("time", "t", "0", ANY_INTEGER, "1 prints kernel times")
+WALL = _effort("wall", "w", "0", ANY_INTEGER, "1 prints the time of a call on the host's clock")
+EFFORT = (ITER, VERIFY, TIME, WALL)
+GRAPH = _method("use_hip_graph", "J", "0", SWITCH, "1 records the call as a graph and replays that")
+BUFFER_CHECK = _method("gpubuffer_check", "~", "0", integer(0, 2), "a 2 MiB guard 1 before, 2 behind each buffer")
+TUNING = _method("tuning_policy", "&", "0", integer(0, 5), "3 search unless tuned, 2 or 4 search anew, 5 forget")
+CHECK = _method("check", "", "auto", word("auto", "full", "sampled"), "full, sampled, or auto: sampled if full is slow")
+
+
+def split_at_equals(token: str) -> tuple[str, str, str]:
+    """Only a long flag can have its value joined on."""
+    return token.partition("=") if token.startswith("--") else (token, "", "")
 
 
 def pairs_of(tokens: Sequence[str]) -> list[tuple[str, str]]:
@@ -121,10 +163,23 @@ def last_value(pairs: Sequence[tuple[str, str]], *spellings: str) -> str | None:
 class FlagTable:
     def __init__(self, *flags: Flag) -> None:
         self._flags = flags
-        self._by_token = {token: f for f in flags for token in (f"-{f.short}", f"--{f.long}") if token != "-"}
+        self._by_token = {token: flag for flag in flags for token in flag.spellings}
 
     def __getitem__(self, long: str) -> Flag:
         return self._by_token[f"--{long}"]
+
+    def __iter__(self) -> Iterator[Flag]:
+        return iter(self._flags)
+
+    def spelt(self, token: str) -> Flag | None:
+        """The flag that `-n` or `--batchsize` stands for; of an alias, the flag itself."""
+        flag = self._by_token.get(token)
+        return self[flag.alias_of] if flag and flag.alias_of else flag
+
+    @property
+    def input_files(self) -> dict[str, Flag]:
+        """By tensor."""
+        return {flag.loads: flag for flag in self._flags if flag.loads}
 
     def read(self, tokens: Sequence[str], options: Mapping[str, int]) -> tuple[Values, list[str]]:
         """Returns every flag's value, and the tokens that belong to `options`, which maps names to value counts.
@@ -136,12 +191,12 @@ class FlagTable:
         rest = list(reversed(tokens))
         while rest:
             token = rest.pop()
-            name, equals, text = token.partition("=") if token.startswith("--") else (token, "", "")
+            name, equals, text = split_at_equals(token)
             if name in options:
                 others += [token, rest.pop()] if options[name] and not equals and rest else [token]
                 continue
             if name not in self._by_token:
-                raise UsageError(self._why_unknown(name, options))
+                raise UsageError(self.why_unknown(name, options))
             flag = self._by_token[name]
             if not equals and not rest:
                 raise UsageError(f"{flag} needs a value")
@@ -165,7 +220,7 @@ class FlagTable:
         )
         return ["MIOpen Driver Input Flags: ", "", *rows]
 
-    def _why_unknown(self, token: str, options: Iterable[str]) -> str:
+    def why_unknown(self, token: str, options: Iterable[str]) -> str:
         long_names = [name for name in (*self._by_token, *options) if name.startswith("--")]
         if token.startswith("--"):
             hint = f"; did you mean {token[1:]}?" if token[1:] in self._by_token else suggest(token, long_names)

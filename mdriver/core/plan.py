@@ -1,20 +1,26 @@
-"""A plan: one way in which a solver can run a problem."""
+"""A plan: one way in which a solver can run a problem. It is either kernel launches or a call into a library."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from mdriver.core.problem import Problem, outputs_of
 from mdriver.runtime.device import Device, Work
 from mdriver.runtime.launch import Buffers, Launch, whole_number
 
 WORKSPACE = "workspace"  # its name among the buffers
 
+Chains = Mapping[str, int]  # by output, the longest run of additions into one fp32 sum
+
 
 @dataclass(frozen=True)
 class Call:
+    """A plan that is bound to its buffers."""
+
     run: Work  # everything that the pass needs; this is what is timed
     collect: Work = lambda: None  # for a library that allocates its own results: moves them into the buffers
     implementation: Callable[[], str | None] = lambda: None  # what a library turned out to use
+    release: Work = lambda: None  # after the last run
 
 
 @dataclass(frozen=True)
@@ -28,38 +34,63 @@ class Magnification:
 
 @dataclass(frozen=True)
 class Plan:
-    """One way in which a solver can run a problem."""
-
-    launches: Sequence[Launch]
+    launches: Sequence[Launch] = ()
     workspace: int = 0  # bytes; zeroed before the first call, and left by each call fit for the next
-    chain: int | None = None  # the longest run of additions into one fp32 sum; None stands for the whole sum
+    chain: int | Chains | None = None  # one for all outputs, or by output; None stands for the whole sum
     variant: Mapping[str, Any] = field(default_factory=dict)  # tells it from the solver's other plans
-    magnification: Magnification | None = None  # it counts for mdriver's own solvers only
+    magnification: Magnification | None = None
+    call: Callable[[Buffers, int], Call] | None = field(default=None, kw_only=True)  # is also given the stream
+    own_memory: int = field(default=0, kw_only=True)  # bytes that a call may allocate for itself
 
     def __post_init__(self) -> None:
         if not (isinstance(self.launches, Sequence) and all(isinstance(item, Launch) for item in self.launches)):
             raise TypeError(f"a plan needs a list of launches, not {self.launches!r}")
-        object.__setattr__(self, "workspace", whole_number("workspace", self.workspace, least=0))
-        if self.chain is not None:
+        if self.call is not None and (self.launches or not callable(self.call)):
+            raise TypeError("a plan's call must be a function of the buffers and the stream, in place of launches")
+        for name in ("workspace", "own_memory"):
+            object.__setattr__(self, name, whole_number(name, getattr(self, name), least=0))
+        if isinstance(self.chain, Mapping):
+            chains = {name: whole_number("chain", chain, least=0) for name, chain in self.chain.items()}
+            object.__setattr__(self, "chain", chains)
+        elif self.chain is not None:
             object.__setattr__(self, "chain", whole_number("chain", self.chain, least=0))
 
-    def own_memory(self) -> int:
-        """Bytes that a library may allocate for itself."""
-        return 0
+    def chains(self, problem: Problem) -> Chains:
+        names = [tensor.name for tensor in outputs_of(problem)]
+        if isinstance(self.chain, Mapping):
+            return {name: self.chain.get(name, problem.terms) for name in names}
+        return dict.fromkeys(names, problem.terms if self.chain is None else self.chain)
 
-    def prepare(self, device: Device, buffers: Buffers) -> Call:
-        launchers = [device.launcher(launch, buffers) for launch in self.launches]
-        untried = True
+    def prepare(self, device: Device, buffers: Buffers, owner: str) -> Call:
+        """A crash in a call is put down to `owner`, since the kernels in it are not known by name."""
+        if self.call is None:
+            return Call(_in_order(device, [device.launcher(launch, buffers) for launch in self.launches]))
 
-        def run() -> None:
-            nonlocal untried
-            for queue in launchers:
-                queue()
-                if untried and queue is not launchers[-1]:  # one at a time, so that a fault names its own kernel
-                    device.synchronize()
-            untried = False
+        def submitted(work: Work) -> Work:
+            def run() -> None:
+                device.watchdog.suspect(f"of {owner}")
+                work()
 
-        return Call(run)
+            return lambda: device.submit(run)
+
+        device.watchdog.suspect(f"of {owner}")
+        call = self.call(buffers, device.stream)
+        device.on_release(call.release)
+        return replace(call, run=submitted(call.run), collect=submitted(call.collect))
+
+
+def _in_order(device: Device, launchers: Sequence[Work]) -> Work:
+    untried = True
+
+    def run() -> None:
+        nonlocal untried
+        for queue in launchers:
+            queue()
+            if untried and queue is not launchers[-1]:  # one at a time, so that a fault names its own kernel
+                device.synchronize()
+        untried = False
+
+    return run
 
 
 def distinct(plans: Iterable[Plan]) -> list[Plan]:

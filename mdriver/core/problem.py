@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Protocol
 
-from mdriver.core.tensor import Tensor
+from mdriver.core.tensor import Role, Tensor
 
 
 class Problem(Protocol):
@@ -33,6 +33,22 @@ class Problem(Protocol):
     @property
     def terms(self) -> int:
         """The number of terms in its longest sum."""
+
+
+@dataclass(frozen=True)
+class Pass:
+    """A kind of pass, and how the original tells it from the op's others."""
+
+    name: str
+    selected_by: str = ""  # flags
+    function: str = ""  # a word in the name of MIOpen's function, which the oldest logs have in place of those flags
+    backward: bool = False
+    keyword: str = ""  # in the driver's lines, if the direction does not tell
+    verified_with: str = ""  # another pass, whose verdict the driver gives for both
+
+
+def outputs_of(problem: Problem) -> list[Tensor]:
+    return [tensor for tensor in problem.tensors if tensor.role is Role.OUTPUT]
 
 
 def least_bytes(problem: Problem) -> int:

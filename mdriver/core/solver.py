@@ -1,5 +1,6 @@
 """The solver contract. Our kernels, users' own and PyTorch all fulfil it; docs/solvers.md is its manual."""
 
+import enum
 from collections.abc import Iterable, Sequence
 from typing import Generic, TypeVar
 
@@ -17,10 +18,17 @@ def buffers_or_null(problem: Problem, names: Iterable[str]) -> list[Argument]:
     return [name if name in present else None for name in names]
 
 
+class Trait(enum.Enum):
+    """What a reference must know of a provider's solvers, in order to judge them fairly."""
+
+    NARROW_SUMS = enum.auto()  # gradients that overlap are added up in the output's own type
+    PROPAGATES_NAN = enum.auto()  # a maximum or a minimum cannot pass over a NaN
+    OWN_GENERATOR = enum.auto()  # their random numbers cannot be replayed
+
+
 class Solver(Generic[P]):
-    op: str
+    op: str  # a user's must name it
     name: str
-    owner = "mdriver"  # whose kernels these are
     portable = True
     # Only where solvers are ranked: the stable number by which -S asks for it, and the original's for its kind.
     id = 0

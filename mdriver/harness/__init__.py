@@ -1,1 +1,1 @@
-"""Runs one problem of any op and returns its record. Nothing here prints or imports an op."""
+"""One job of any op, as stages: plan, select, time, verify; and the record that is made of their results."""

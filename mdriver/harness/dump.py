@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from mdriver.base.errors import UsageError
-from mdriver.base.files import drafted, make_writable_folder
+from mdriver.base.files import atomic_write, make_writable_folder
 from mdriver.core.tensor import FP32, FP64
 from mdriver.harness.buffers import DeviceTensors
 from mdriver.host_ref.lib.boxes import read_box
@@ -30,7 +30,7 @@ def dump_path(folder: Path, pass_name: str, force: bool) -> Path:
 
 
 def write_dump(path: Path, memory: DeviceTensors) -> None:
-    with drafted(path, "--dump") as draft, zipfile.ZipFile(draft, "w") as archive:
+    with atomic_write(path, "--dump") as draft, zipfile.ZipFile(draft, "w") as archive:
         for tensor in memory.tensors.values():
             number_type = numpy_type(tensor.dtype if tensor.dtype.whole or tensor.dtype == FP64 else FP32)
             with archive.open(f"{tensor.name}.npy", "w", force_zip64=True) as file:

@@ -8,14 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from mdriver.base.errors import UsageError
-from mdriver.base.files import drafted
+from mdriver.base.files import atomic_write
 from mdriver.core.tensor import FP32, FP64, INT32, Tensor
 from mdriver.harness.buffers import DeviceTensors
 from mdriver.host_ref.lib.boxes import offsets_in
 from mdriver.host_ref.lib.data import Array, numpy_type, rounded
 from mdriver.host_ref.lib.reference import Box, Expect, Place, pieces
-
-_OPTION = "-o (--dump_output)"
 
 
 def load(path: Path, memory: DeviceTensors, name: str) -> None:
@@ -31,21 +29,21 @@ def load(path: Path, memory: DeviceTensors, name: str) -> None:
         raise UsageError(f"cannot read {path}: {error.strerror}") from error
 
 
-def save(path: Path, memory: DeviceTensors, name: str) -> None:
-    with drafted(path, _OPTION) as draft, draft.open("wb") as file:
+def save(path: Path, memory: DeviceTensors, name: str, flag: str) -> None:
+    with atomic_write(path, flag) as draft, draft.open("wb") as file:
         for window in pieces(memory.tensors[name].extent):
             file.write(memory.read(name, window).view(np.uint8).data)
 
 
 @contextlib.contextmanager
-def saving_references(paths: Mapping[str, Path], memory: DeviceTensors) -> Iterator[Expect]:
+def saving_references(paths: Mapping[str, Path], memory: DeviceTensors, flag: str) -> Iterator[Expect]:
     """In fp32, but fp64 stays so and integers are int32."""
     stored = {name: memory.tensors[name].dtype for name in paths}
     types = {name: INT32 if dtype.whole else FP64 if dtype == FP64 else FP32 for name, dtype in stored.items()}
     with contextlib.ExitStack() as stack:
         files = {}
         for name, path in paths.items():
-            file = stack.enter_context(stack.enter_context(drafted(path, _OPTION)).open("w+b"))
+            file = stack.enter_context(stack.enter_context(atomic_write(path, flag)).open("w+b"))
             # A mapped file that meets a full disk would end the process.
             os.posix_fallocate(file.fileno(), 0, memory.tensors[name].extent * types[name].size)
             files[name] = np.memmap(file, numpy_type(types[name]), "r+")

@@ -1,18 +1,40 @@
 """The result of one pass. Every output is made from it; docs/records.md describes the fields."""
 
-import copy
 import dataclasses
 import json
 import math
 from dataclasses import dataclass, field
 from typing import Any
 
-from mdriver.base.errors import MdriverError
-from mdriver.core.problem import Problem, least_bytes
+from mdriver.base.status import Status, StrEnum
+from mdriver.core.conditions import Coverage
 
 FORMAT = 1
-SOUND = ("passed", "unverified")  # it ran, and is not known to be wrong
-STATUSES = (*SOUND, "failed", "crashed", "invalid", "unsupported")
+NOT_VERIFIED = "verification was not asked for"
+
+
+class Clock(StrEnum):
+    EVENTS = "events"
+    HOST = "host"
+    DRIVER = "driver"  # what an installed MIOpenDriver printed
+
+
+class Hold(StrEnum):
+    HELD = "held"
+    OFF = "off"
+    TIMED_OUT = "timed out"
+    NONE = "none"  # on a device that does not queue work
+
+
+class Cache(StrEnum):
+    WARM = "warm"
+    COLD = "cold"
+
+
+class TimeSource(StrEnum):
+    TIMED = "timed"
+    DATABASE = "database"
+    ESTIMATE = "estimate"
 
 
 @dataclass(frozen=True)
@@ -36,7 +58,7 @@ class Check:
     worst: Element
     wrong: int
     elements: int
-    coverage: str = "full"  # or "sampled", "checksum" or "share"
+    coverage: Coverage = Coverage.FULL
     exact: bool = False  # of a second call, on small integers
 
 
@@ -50,9 +72,9 @@ class Damage:
 
 @dataclass(frozen=True)
 class Method:
-    clock: str  # "events", "host", or "driver" for what an installed MIOpenDriver printed
-    hold: str  # "held", "off", "timed out", or "none" on a device that does not queue work
-    cache: str  # "warm" or "cold"
+    clock: Clock
+    hold: Hold
+    cache: Cache
     graph: bool
 
     def __str__(self) -> str:
@@ -80,10 +102,10 @@ class Solution:
     algorithm: int
     workspace: int
     time_ms: float
-    time_source: str  # "timed", "database" or "estimate"
+    time_source: TimeSource
 
 
-@dataclass
+@dataclass(frozen=True)
 class HostTimes:
     """Spent outside the timed calls, in milliseconds."""
 
@@ -95,13 +117,32 @@ class HostTimes:
     first_call_ms: float = 0.0
 
 
-@dataclass
+@dataclass(frozen=True)
+class Origin:
+    """Where a record comes from: the device and the software."""
+
+    backend: str | None = None
+    device: str | None = None
+    arch: str | None = None
+    compute_units: int | None = None
+    device_index: int | None = None
+    versions: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def hardware(self) -> str | None:
+        """Equal where times can be compared. A CPU's compute units are only the threads of that run."""
+        units = self.compute_units and self.backend != "cpu" and f"{self.compute_units} compute units"
+        details = ", ".join(filter(None, (self.arch, units or None)))
+        return self.device and f"{self.backend}, {self.device}" + (f" ({details})" if details else "")
+
+
+@dataclass(frozen=True)
 class Record:
     command: str
     op: str | None = None
     pass_name: str | None = None
     family: str | None = None
-    status: str = "unverified"
+    status: Status = Status.UNVERIFIED
     message: str = ""
     notes: list[str] = field(default_factory=list)
     backend: str | None = None
@@ -149,29 +190,10 @@ class Record:
     repairs: list[str] = field(default_factory=list)
     passes: list[str] = field(default_factory=list)
 
-    @staticmethod
-    def of(problem: Problem, blank: "Record | None" = None) -> "Record":
-        """Before it has run. `blank` says where it will."""
-        record = copy.deepcopy(blank) if blank else Record("")
-        record.command, record.op, record.pass_name = problem.command, problem.op, problem.pass_name
-        record.family, record.bytes, record.flops = problem.family, least_bytes(problem) or None, problem.flops
-        return record
-
-    @property
-    def stopped(self) -> bool:
-        """It ended without a verdict, for the reason in `message`."""
-        return self.status in ("invalid", "unsupported", "crashed")
-
     @property
     def rank(self) -> float:
         """Among the records of one pass, the least is the best. The time of a wrong result counts for nothing."""
-        return self.time_ms if self.time_ms is not None and self.status in SOUND else math.inf
-
-    def stop(self, error: MdriverError) -> None:
-        if self.status == "failed":  # a later mishap must not hide a wrong result
-            self.notes.append(f"Afterwards: {error}")
-        else:
-            self.status, self.message = error.status, str(error)
+        return self.time_ms if self.time_ms is not None and self.status.ok else math.inf
 
     @property
     def speed_against_peer(self) -> float | None:
@@ -191,10 +213,11 @@ class Record:
 
     @property
     def hardware(self) -> str | None:
-        """Equal where times can be compared. A processor's compute units are only the threads of that run."""
-        units = self.compute_units and self.backend != "cpu" and f"{self.compute_units} compute units"
-        details = ", ".join(filter(None, (self.arch, units or None)))
-        return self.device and f"{self.backend}, {self.device}" + (f" ({details})" if details else "")
+        return self.origin.hardware
+
+    @property
+    def origin(self) -> Origin:
+        return Origin(**{one.name: getattr(self, one.name) for one in dataclasses.fields(Origin)})
 
     def to_json(self) -> str:
         fields = {"pass" if name == "pass_name" else name: value for name, value in dataclasses.asdict(self).items()}

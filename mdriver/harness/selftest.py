@@ -10,9 +10,10 @@ import numpy as np
 
 from mdriver.base.errors import MdriverError
 from mdriver.base.progress import no_progress
+from mdriver.base.status import Status
 from mdriver.core.tensor import BF16, FP16, MATRIX_TYPES
-from mdriver.harness.settings import Settings
-from mdriver.harness.timing import Timer
+from mdriver.harness.job import Timing
+from mdriver.harness.timing.timer import Timer
 from mdriver.host_ref.lib.data import Array, numpy_type
 from mdriver.kernels import has_matrix_units, kernel, support
 from mdriver.runtime.device import Device, DeviceInfo, Work
@@ -30,7 +31,7 @@ def kernels(device: DeviceInfo) -> list[Kernel]:
 
 
 class Mismatch(MdriverError):
-    status = "failed"
+    status = Status.FAILED
 
 
 class _Buffer:
@@ -184,10 +185,10 @@ def _atomics(device: Device) -> str:
 
 def _mailbox(device: Device) -> str:
     team = device.info.largest_team
-    holes = _Buffer(device, np.zeros(4 * team, np.uint32))
+    slots = _Buffer(device, np.zeros(4 * team, np.uint32))
     for factor in (2, 3, 5):  # the stamps flip with each launch
         expected = np.tile(np.array([team, factor * team, factor * sum(range(team))], np.float32), team)
-        _expect(_table(device, "mailbox", team, expected, holes, c_float(factor)), expected, ["sum"])
+        _expect(_table(device, "mailbox", team, expected, slots, c_float(factor)), expected, ["sum"])
     return f"{team} blocks wait for each other's sums"
 
 
@@ -204,9 +205,9 @@ def _hold(device: Device) -> str:
     if not (mapped := device.mapped_memory(64)):
         return "not needed, as this back end queues no work"
     latch, buffers = support.Latch.from_address(mapped[0]), {"latch": mapped[1]}
-    for patience_s, released in ((5.0, True), (0.05, False)):
+    for timeout_s, released in ((5.0, True), (0.05, False)):
         latch.open = latch.timed_out = 0
-        device.launcher(support.hold(patience_s * 1e9 * device.clock_speed), buffers)()
+        device.launcher(support.hold(timeout_s * 1e9 * device.clock_speed), buffers)()
         time.sleep(0.02)  # so that it is running by now
         latch.open = released
         device.synchronize()
@@ -219,20 +220,20 @@ def _hold(device: Device) -> str:
 
 def _timer(device: Device) -> str:
     """Only bounds that hold however busy the host is: a sample lies between the kernel's time and the host's."""
-    timer, spin_ms = Timer(device, Settings(iterations=5), no_progress), 20
+    timer, spin_ms = Timer(device, Timing(iterations=5), no_progress), 20
 
     def spin(ms: float) -> Work:
         return timer.ready(_work(device, "clock", 1, c_uint64(int(ms * 1e6 * device.clock_speed)), threads=1))
 
     empty, work = timer.measure(spin(0), "", 21), spin(spin_ms)
     start = time.perf_counter()
-    samples = timer.measure(work, "").samples_ms
+    samples = timer.measure(work, "").ms
     host_ms = 1e3 * (time.perf_counter() - start) / len(samples)
     timer_ms = statistics.fmean(samples)
     seen = f"{spin_ms} ms by a kernel's clock is {timer_ms:.3f} ms by the timer and {host_ms:.3f} ms to the host"
     if not (min(samples) > 0.98 * spin_ms and timer_ms < 1.02 * host_ms and empty.median_ms > 0):
         raise Mismatch(seen)
-    return f"{seen}; an empty kernel takes {min(empty.samples_ms):.4f} to {max(empty.samples_ms):.4f} ms"
+    return f"{seen}; an empty kernel takes {min(empty.ms):.4f} to {max(empty.ms):.4f} ms"
 
 
 CHECKS: dict[str, Callable[[Device], str]] = {

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from mdriver.core.conditions import Conditions
 from mdriver.core.tensor import BF16, FP16, FP32
 from mdriver.host_ref.lib import activation
 from mdriver.host_ref.lib.data import Array, Distribution, rounded
@@ -22,7 +23,7 @@ _SIZES = (1, 1, 1, 4, 1, 1 / 64, 50)  # at the last a careless exp overflows
 
 
 class ActivReference(ElementwiseReference):
-    def __init__(self, problem: Activ) -> None:
+    def __init__(self, problem: Activ, conditions: Conditions) -> None:
         super().__init__(problem)
         self._problem, self._act = problem, problem.activation
         self._kinks = [kink for kink in activation.kinks(self._act) if abs(kink) <= _FARTHEST_KINK]
@@ -88,3 +89,6 @@ class ActivReference(ElementwiseReference):
         if act.kind == Kind.ELU:
             return np.asarray(y_error * (x <= 0))
         return y_error if act.kind == Kind.LOGISTIC else 0.0
+
+
+REFERENCE = ActivReference

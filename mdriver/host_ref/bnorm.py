@@ -5,6 +5,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from mdriver.core.conditions import Conditions
+from mdriver.core.plan import Chains
 from mdriver.core.tensor import FP32
 from mdriver.host_ref.lib import activation
 from mdriver.host_ref.lib.bands import Band, for_each_band
@@ -20,7 +22,7 @@ _KINK_CHAIN = 4096  # dy is cleared near kinks as if the chain were at least thi
 
 
 class BatchNormReference(Reference):
-    def __init__(self, problem: BatchNorm) -> None:
+    def __init__(self, problem: BatchNorm, conditions: Conditions) -> None:
         self._problem = problem
         self._act = problem.activation
         self.rms_limit = 1e-4 if problem.types.data == FP32 else 2e-3
@@ -62,9 +64,9 @@ class BatchNormReference(Reference):
         if self._problem.pass_name == "bwd":
             for_each_band(memory, workers, self._problem.view, prepare_band)
 
-    def compute(self, memory: Memory, workers: Workers, chain: int, expect: Expect) -> None:
+    def compute(self, memory: Memory, workers: Workers, chains: Chains, expect: Expect) -> None:
         compute_band = self._backward if self._problem.pass_name == "bwd" else self._forward
-        unit = rounding_unit(chain, DRIFT)
+        unit = rounding_unit(max(chains.values()), DRIFT)  # all outputs come from the same sums
         for_each_band(memory, workers, self._problem.view, lambda band: compute_band(band, unit, expect))
 
     def _statistics(self, band: Band) -> Statistics:
@@ -154,3 +156,6 @@ class BatchNormReference(Reference):
                 band.memory.write("dy", window, np.where(near, 0, band.read("dy", window)))
 
         band.each(clear)
+
+
+REFERENCE = BatchNormReference

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from mdriver.core.plan import Magnification
+from mdriver.core.conditions import Conditions, Coverage
+from mdriver.core.plan import Chains, Magnification
 from mdriver.core.tensor import BF16, FP16, FP32
 from mdriver.host_ref.conv import ConvReference
 from mdriver.host_ref.lib import activation
@@ -29,13 +30,14 @@ _SHRINKING = 2.0**-4
 
 
 class FusionReference(Reference):
-    def __init__(self, problem: Fusion, seed: int) -> None:
+    def __init__(self, problem: Fusion, conditions: Conditions) -> None:
         self._problem, self._epilogue = problem, problem.epilogue
         self._tensors = {tensor.name: tensor for tensor in problem.tensors}
         self.rms_limit = _RMS_LIMITS[problem.y.dtype]
         self._conv: Reference | None = None
         if isinstance(problem.core, Conv):
-            self._conv = ConvReference(problem.core.unblended, seed, coverage="full", own_data=self.distributions())
+            in_full = Conditions(conditions.seed, coverage=Coverage.FULL)
+            self._conv = ConvReference(problem.core.unblended, in_full, own_data=self.distributions())
 
     def ill_conditioned(self, chain: int) -> str | None:
         act = self._epilogue.activation
@@ -81,7 +83,7 @@ class FusionReference(Reference):
         twin._conv = self._conv.magnified(by)
         return twin
 
-    def compute(self, memory: Memory, workers: Workers, chain: int, expect: Expect) -> None:
+    def compute(self, memory: Memory, workers: Workers, chains: Chains, expect: Expect) -> None:
         def after_conv(name: str, box: Place, sums: Array, error: Array) -> None:
             assert isinstance(box, Box)
             expect(name, box, *self._finish(*self._stored(sums, error), lambda name: self._under(box, name, memory)))
@@ -94,7 +96,7 @@ class FusionReference(Reference):
 
         problem = self._problem
         if self._conv:
-            self._conv.compute(memory, workers, chain, after_conv)
+            self._conv.compute(memory, workers, chains, after_conv)
         else:
             assert not isinstance(problem.core, Conv)
             for_each_band(memory, workers, problem.core.view, without_conv)
@@ -126,3 +128,6 @@ class FusionReference(Reference):
         if epilogue.activation:
             v, error = activation.value_and_error(epilogue.activation, *self._stored(v, error, roundings=2))
         return v, error
+
+
+REFERENCE = FusionReference

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
+from mdriver.core.conditions import Conditions
+from mdriver.core.solver import Trait
 from mdriver.core.tensor import BF16, FP16, FP32
 from mdriver.host_ref.lib import philox
 from mdriver.host_ref.lib.data import Array, Distribution
@@ -18,10 +20,10 @@ _FALSE_ALARMS = 1e-9  # the most that an honest generator fails the check on the
 
 
 class DropoutReference(ElementwiseReference):
-    def __init__(self, problem: Dropout, our_generator: bool) -> None:
+    def __init__(self, problem: Dropout, conditions: Conditions) -> None:
         """Another generator's mask cannot be replayed, so it is taken as it is."""
         super().__init__(problem)
-        self._problem, self._our_generator = problem, our_generator
+        self._problem, self._our_generator = problem, Trait.OWN_GENERATOR not in conditions.traits
         self._kept: dict[Window, int] = {}
         self.rms_limit = _RMS_LIMITS[problem.dtype]
 
@@ -55,3 +57,6 @@ class DropoutReference(ElementwiseReference):
     def _replayed(self, window: Window) -> Array:
         draws = philox.draws(window.start, window.run, self._problem.seed)
         return np.asarray(draws >= np.uint64(self._problem.threshold)).reshape(window.shape)
+
+
+REFERENCE = DropoutReference

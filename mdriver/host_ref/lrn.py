@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mdriver.core.conditions import Conditions
+from mdriver.core.plan import Chains
 from mdriver.core.tensor import FP32
 from mdriver.host_ref.lib.data import Array, Distribution
 from mdriver.host_ref.lib.normalise import DRIFT
@@ -26,7 +28,7 @@ class _Tile(NamedTuple):
 
 
 class LrnReference(Reference):
-    def __init__(self, problem: Lrn) -> None:
+    def __init__(self, problem: Lrn, conditions: Conditions) -> None:
         self._problem = problem
         self.rms_limit = 1e-5 if problem.dtype == FP32 else problem.dtype.epsilon
 
@@ -45,7 +47,8 @@ class LrnReference(Reference):
             amplitude = min(max(amplitude, _SMALLEST_AMPLITUDE), _LARGEST_AMPLITUDE)
         return {"x": Distribution(-amplitude, amplitude), "dy": Distribution(-1, 1)}
 
-    def compute(self, memory: Memory, workers: Workers, chain: int, expect: Expect) -> None:
+    def compute(self, memory: Memory, workers: Workers, chains: Chains, expect: Expect) -> None:
+        (chain,) = chains.values()
         problem, unit = self._problem, rounding_unit(chain, DRIFT)
 
         def check(tile: _Tile) -> None:
@@ -118,3 +121,6 @@ def _widened(part: range, axis: Axis) -> range:
     """By what the gradient reaches: the windows of all cells whose windows hold one of these."""
     reach = axis.window - 1
     return range(max(0, part.start - reach), min(axis.length, part.stop + reach))
+
+
+REFERENCE = LrnReference

@@ -6,6 +6,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from mdriver.base.errors import UsageError
+from mdriver.core.conditions import Conditions
+from mdriver.core.plan import Chains
 from mdriver.core.tensor import BF16, FP16, FP32
 from mdriver.host_ref.lib.bands import Band, Region, for_each_band
 from mdriver.host_ref.lib.data import SMALLEST, Array, Distribution
@@ -22,7 +24,7 @@ _RMS_LIMITS = {FP32: 1.5e-6, FP16: 8.2e-3, BF16: 6.56e-2}
 
 
 class NormReference(Reference):
-    def __init__(self, problem: Norm) -> None:
+    def __init__(self, problem: Norm, conditions: Conditions) -> None:
         self._problem, self._rows, dtype = problem, problem.rows, problem.dtype
         self.rms_limit = dtype.epsilon if problem.op == "layernorm" and dtype != FP32 else _RMS_LIMITS[dtype]
 
@@ -62,12 +64,13 @@ class NormReference(Reference):
         if self._problem.dtype != FP32 and rows.count > (4 * rows.length) ** 2:
             for_each_band(memory, workers, dataclasses.astuple(rows), self._keep_dw_small)
 
-    def compute(self, memory: Memory, workers: Workers, chain: int, expect: Expect) -> None:
-        rows, unit = self._rows, rounding_unit(chain, DRIFT)
-        along_rows = self._dx if self._problem.pass_name == "bwd" else self._forward
-        for_each_row_band(memory, workers, rows, lambda band: along_rows(band, unit, expect))
-        if self._problem.pass_name == "bwd":
-            for_each_band(memory, workers, dataclasses.astuple(rows), lambda band: self._dw_and_db(band, unit, expect))
+    def compute(self, memory: Memory, workers: Workers, chains: Chains, expect: Expect) -> None:
+        rows, units = self._rows, {name: rounding_unit(chain, DRIFT) for name, chain in chains.items()}
+        if self._problem.pass_name != "bwd":  # all outputs come from the same sums
+            for_each_row_band(memory, workers, rows, lambda band: self._forward(band, max(units.values()), expect))
+            return
+        for_each_row_band(memory, workers, rows, lambda band: self._dx(band, units["dx"], expect))
+        for_each_band(memory, workers, dataclasses.astuple(rows), lambda band: self._dw_and_db(band, units, expect))
 
     def _keep_dw_small(self, columns: Band) -> None:
         """dw grows as the root of the rows' number, until rounding it to 16 bits would hide a whole row. So dy is
@@ -161,7 +164,7 @@ class NormReference(Reference):
 
         band.each(gradient)
 
-    def _dw_and_db(self, columns: Band, unit: float, expect: Expect) -> None:
+    def _dw_and_db(self, columns: Band, units: Mapping[str, float], expect: Expect) -> None:
         def sums(window: Window) -> list[Array]:
             statistics, dy = self._stored_statistics(columns, window), columns.read("dy", window)
             summed = [dy * statistics.normalised(columns.read("x", window))[0]]
@@ -171,6 +174,9 @@ class NormReference(Reference):
         totals = columns.add_up(sums)
         dw_scale, *centred_scales = map(sum_scale, totals[::2], totals[1::2])
         if centred_scales:
-            expect("db", columns.channel_window, totals[2], unit * centred_scales[0])
+            expect("db", columns.channel_window, totals[2], units["db"] * centred_scales[0])
             dw_scale += centred_scales[1]
-        expect("dw", columns.channel_window, totals[0], unit * dw_scale)
+        expect("dw", columns.channel_window, totals[0], units["dw"] * dw_scale)
+
+
+REFERENCE = NormReference

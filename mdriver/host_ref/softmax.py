@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
+from mdriver.core.conditions import Conditions
+from mdriver.core.plan import Chains
 from mdriver.core.tensor import FP32
 from mdriver.host_ref.lib.data import Array, Distribution
 from mdriver.host_ref.lib.normalise import DRIFT, sum_scale
@@ -21,7 +23,7 @@ Formula = Callable[[Window], tuple[Array, Array]]  # of a band: a window's resul
 
 
 class SoftmaxReference(Reference):
-    def __init__(self, problem: Softmax) -> None:
+    def __init__(self, problem: Softmax, conditions: Conditions) -> None:
         self._problem, self._rows = problem, problem.rows
         self.rms_limit = 2e-5 if problem.dtype == FP32 else 4 * problem.dtype.epsilon
 
@@ -48,7 +50,8 @@ class SoftmaxReference(Reference):
 
         for_each_row_band(memory, workers, self._rows, store)
 
-    def compute(self, memory: Memory, workers: Workers, chain: int, expect: Expect) -> None:
+    def compute(self, memory: Memory, workers: Workers, chains: Chains, expect: Expect) -> None:
+        chain = chains[self._problem.output]
         problem, unit = self._problem, rounding_unit(chain, DRIFT)
 
         def check(band: RowBand) -> None:
@@ -126,3 +129,6 @@ class SoftmaxReference(Reference):
         result *= problem.alpha
         old = problem.beta * band.read(f"old_{problem.output}", window) if problem.beta else 0
         return result + old, abs(problem.alpha) * error + 2 * ULP * (np.abs(result) + np.abs(old))
+
+
+REFERENCE = SoftmaxReference

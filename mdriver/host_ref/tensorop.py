@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from mdriver.core.conditions import Conditions
 from mdriver.host_ref.lib.data import Distribution
 from mdriver.host_ref.lib.elementwise import ElementwiseReference, Result, widened
 from mdriver.host_ref.lib.reference import ULP, Memory, Window
@@ -18,7 +19,7 @@ _FUNCTIONS = {
 
 
 class TensorOpReference(ElementwiseReference):
-    def __init__(self, problem: TensorOp) -> None:
+    def __init__(self, problem: TensorOp, conditions: Conditions) -> None:
         super().__init__(problem)
         self._problem = problem
         self.rms_limit = 2 * problem.dtype.epsilon
@@ -40,3 +41,6 @@ class TensorOpReference(ElementwiseReference):
         size = np.abs(a) + np.abs(b) if problem.operation is Operation.ADD else np.abs(result)
         kept = problem.beta * widened(memory, window, "old_c")[0] if problem.beta else 0.0
         yield "c", result + kept, 4 * ULP * (size + np.abs(kept))
+
+
+REFERENCE = TensorOpReference

@@ -1,12 +1,15 @@
 """Cuts a stream into blocks of whole lines, which can be searched far faster than each line by itself."""
 
-import io
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
-LONGEST_LINE = 64 << 10  # bytes, with its continuations; also the size of a read, so only a block's first can be longer
+from mdriver.base.text_file import NOT_TEXT
+
+LONGEST_LINE = 64 << 10  # bytes, with its continuations
 _CONTINUED = re.compile(rb"[^#]*(?:(?<=[\s'\"]-)#[^#]*)*\\(?:\s+#.*|\s*)")  # -# is a flag of conv
 _ESCAPES = re.compile(rb"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\r\n]*(?:\x07|\x1b\\)|\([A-Z])")
+# Zeros between the characters are from `>>` in PowerShell. Any others are damage, such as the hole that a crash leaves.
+_SPACING_ZERO, _ZEROS = re.compile(rb"\0(?:(?<=\0[^\0]\0)|(?=[^\0]\0))"), re.compile(rb"\0+")
 _COMMENT = re.compile(rb"\s*#")
 
 
@@ -49,13 +52,16 @@ def _without_backslash(line: bytes) -> bytes:
     return re.sub(rb"\\(?:\s+#.*|\s*)$", b"", line)
 
 
-def blocks(file: io.BufferedIOBase, too_long: Callable[[int], None]) -> Iterator[Block]:
-    """Each ends with a line's end. `too_long` is given the number of each line that is skipped."""
+def blocks(chunks: Iterable[str], too_long: Callable[[int], None]) -> Iterator[Block]:
+    """Each ends with a line's end. `too_long` is given the number of each line that is skipped.
+
+    They are in UTF-8, which is searched faster than a string.
+    """
     rest, number, skipping, had_zeros = b"", 1, False, False
     line_end = b""
-    while chunk := file.read1(LONGEST_LINE):
-        had_zeros = b"\0" in chunk  # a hole that a crash has left, or UTF-16 that PowerShell has appended
-        text = rest + (chunk.replace(b"\0", b"") if had_zeros else chunk)
+    for chunk in _short_pieces(chunks):
+        had_zeros = b"\0" in chunk
+        text = rest + (_ZEROS.sub(NOT_TEXT.encode(), _SPACING_ZERO.sub(b"", chunk)) if had_zeros else chunk)
         if b"\x1b" in text:  # before any search, as grep colours parts of words
             text = _without_escapes(text)
         if b"\r" in text:
@@ -75,6 +81,12 @@ def blocks(file: io.BufferedIOBase, too_long: Callable[[int], None]) -> Iterator
             yield block
             number = block.number_at(cut)
     yield Block(rest + b"\n", number, line_end or b"\n", had_zeros)
+
+
+def _short_pieces(chunks: Iterable[str]) -> Iterator[bytes]:
+    """So that only a block's first line can be too long."""
+    for chunk in map(str.encode, chunks):
+        yield from (chunk[start : start + LONGEST_LINE] for start in range(0, len(chunk), LONGEST_LINE))
 
 
 def _without_escapes(text: bytes) -> bytes:

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from mdriver.base.errors import MdriverError, UnsupportedError, UsageError
+from mdriver.base.text_file import NOT_TEXT
 from mdriver.logs import shell
-from mdriver.logs.logger import Logged, with_base_arg
-from mdriver.logs.repairs import repair
-from mdriver.ops.base_args import OP_OF
+from mdriver.logs.logger import repaired, with_base_arg
+from mdriver.ops import ops_by_base_arg
 
 _LOGGER = re.compile(
     r"(?:(?P<tag>MIOpen|mdriver)(?:\(\w+\))?[ \d.]*(?:\([^()]*\))?: (?:\w+ \[(?P<new>\w+)\]|(?P<old>\w+):)"
@@ -52,7 +52,20 @@ class Found(NamedTuple):
 
 
 def commands_in(line: str, after_a_command: bool = False) -> list[Found]:
-    """In a line that `typography.plain` gave."""
+    """In a line that `typography.normalised` gave."""
+    as_it_is = _commands_in(line, after_a_command)
+    if NOT_TEXT not in line:
+        return as_it_is
+    # Such a byte is harmless only if it makes no difference what it stood for: nothing, a space or a dash.
+    guesses = (_commands_in(" ".join(line.replace(NOT_TEXT, meant).split())) for meant in ("", " ", " -"))
+    readings = [[f for f in found if f.form not in (Form.OTHER, Form.MISTYPED)] for found in (as_it_is, *guesses)]
+    if len({tuple((found.form, found.text) for found in reading) for reading in readings}) == 1:
+        return as_it_is
+    fault = UsageError("this command holds a byte that is no text: if it is not damaged, save the file as UTF-8")
+    return [found._replace(fault=fault) for found in max(readings, key=len)]
+
+
+def _commands_in(line: str, after_a_command: bool = False) -> list[Found]:
     prefixes = [] if _COMMENTED_OUT.match(line) else list(_LOGGER.finditer(line))
     if not prefixes or _ends_in_a_comment(line[: prefixes[0].start()]):
         if after_a_command and re.match(r"--?[A-Za-z]\w* \S", line):  # the command has lost its backslash
@@ -67,7 +80,7 @@ def commands_in(line: str, after_a_command: bool = False) -> list[Found]:
 
 
 def _ends_in_a_comment(head: str) -> bool:
-    return " #" in head and bool((start := _START.match(head)) and start["word"] in OP_OF)
+    return " #" in head and bool((start := _START.match(head)) and start["word"] in ops_by_base_arg())
 
 
 @functools.lru_cache(maxsize=1024)
@@ -77,13 +90,13 @@ def _logged(tail: str, function: str, is_ours: bool, quoted: str) -> Found:
     words = with_base_arg(found.text.split())
     if found.fault or is_ours:
         return found
-    if len(words) > 1 and words[0] not in OP_OF:
+    if len(words) > 1 and words[0] not in ops_by_base_arg():
         return found._replace(fault=UnsupportedError(f"{function} logged an op or a type that mdriver does not know"))
-    if not words or words[0] not in OP_OF:
+    if not words or words[0] not in ops_by_base_arg():
         return found._replace(text=found.text or "MIOpenDriver", fault=UsageError("this logged line was cut off"))
-    logged = Logged(words, function)
     try:
-        return found._replace(repairs=repair(logged), text=str(logged))
+        text, repairs = repaired(ops_by_base_arg()[words[0]], words, function)
+        return found._replace(text=text, repairs=repairs)
     except UsageError as fault:
         return found._replace(fault=fault)
 
@@ -113,18 +126,18 @@ def _next_typed(line: str) -> tuple[Found, str]:
         return found._replace(calls=int(start["count"] or 1), counted=bool(start["count"])), statement.rest
     for named in _NAMED.finditer(line):
         before = line[: named.start()]
-        if (named["word"] is None or named["word"] in OP_OF) and not _ONLY_MENTIONED.search(before):
+        if (named["word"] is None or named["word"] in ops_by_base_arg()) and not _ONLY_MENTIONED.search(before):
             statement = shell.first_statement(line[named.end() :], before + named["closed"])
             return _statement(Form.EMBEDDED, statement), statement.rest
     for hidden in _HIDDEN_PROGRAM.finditer(line):
-        if hidden["word"] in OP_OF and not _ONLY_MENTIONED.search(line[: hidden.start()]):
+        if hidden["word"] in ops_by_base_arg() and not _ONLY_MENTIONED.search(line[: hidden.start()]):
             return _statement(Form.EMBEDDED, shell.Statement(line[hidden.start() :], expands=True)), ""
     return Found(Form.OTHER, shell.first_statement(line).text or line), ""
 
 
 def _form_at_start(start: re.Match[str]) -> Form | None:
     word, ends = start["word"].strip("\"'"), not re.match(r" [^;|&<>#]", start.string[start.end() :])
-    if word in OP_OF:
+    if word in ops_by_base_arg():
         return Form.LISTED if start["program"] else Form.BARE if start["flag"] or ends else None
     if (
         start["flag"]
@@ -138,4 +151,4 @@ def _form_at_start(start: re.Match[str]) -> Form | None:
 
 @functools.lru_cache(maxsize=1024)
 def _is_near_a_base_arg(word: str) -> bool:
-    return bool(difflib.get_close_matches(word.lower(), map(str.lower, OP_OF), n=1, cutoff=0.75))
+    return bool(difflib.get_close_matches(word.lower(), map(str.lower, ops_by_base_arg()), n=1, cutoff=0.75))

@@ -6,18 +6,18 @@ from dataclasses import replace
 from pathlib import Path
 
 from mdriver.base.errors import MdriverError, UsageError
-from mdriver.base.text_file import DamagedArchive, open_text
+from mdriver.base.text_file import DamagedArchive, read_chunks
 from mdriver.logs import search, trust
 from mdriver.logs.blocks import LONGEST_LINE, Block, blocks
 from mdriver.logs.forms import SHELL_COMMANDS, Form, Found, commands_in
 from mdriver.logs.line import Line
-from mdriver.logs.typography import plain
-from mdriver.ops.base_args import OP_OF, unknown_base_arg
+from mdriver.logs.typography import normalised
+from mdriver.ops import ops_by_base_arg, unknown_base_arg
 
 # Beyond so many lines that are no command, a file is no list with mistakes in it, and not every line is read.
 _MOST_OTHER_LINES, _MOST_IN_A_SCRIPT = 100, 10_000
 _MOST_REMEMBERED, _LONGEST_REMEMBERED = 8192, 1024
-_SHEBANG = re.compile(rb"(?:\xef\xbb\xbf)?#!.*\b(?:ba|z|k|da)?sh\b")
+_SHEBANG = re.compile(rb"#!.*\b(?:ba|z|k|da)?sh\b")
 _PADDED_COUNT = re.compile(rb" +[0-9]+ MIOpen")
 _THEIRS, _OURS = search.naming(b"MIOpenDriver"), search.naming(b"mdriver")
 
@@ -32,10 +32,9 @@ class Scanner:
 
     def read(self, path: Path) -> list[Line]:
         try:
-            with open_text(path) as file:
-                for number, block in enumerate(blocks(file, self._skip)):
-                    self._is_script = self._is_script or (number == 0 and bool(_SHEBANG.match(block.text)))
-                    self._scan(block)
+            for number, block in enumerate(blocks(read_chunks(path), self._skip)):
+                self._is_script = self._is_script or (number == 0 and bool(_SHEBANG.match(block.text)))
+                self._scan(block)
         except DamagedArchive as fault:
             if not (lines := self._commands()):
                 raise
@@ -74,7 +73,7 @@ class Scanner:
 
     def _parse(self, raw: bytes, likeness: tuple[bytes, bytes], number: int) -> list[tuple[Line, int]]:
         """Its commands, and how many calls it adds to each."""
-        line, binary = plain(raw)
+        line, binary = normalised(raw)
         commands = commands_in(line, self._after_a_command)
         forms = {found.form for found in commands}
         if Form.LOGGED in forms and not self._is_log and _PADDED_COUNT.match(raw):
@@ -108,7 +107,9 @@ class Scanner:
         ]
         others = [line for form, _, line in found if form is Form.OTHER]
         has_bare_lines = any(form is Form.BARE for form, *_ in found)
-        is_list = self._may_be_a_list and (has_bare_lines or all(line.text.split()[0] in OP_OF for line in others))
+        is_list = self._may_be_a_list and (
+            has_bare_lines or all(line.text.split()[0] in ops_by_base_arg() for line in others)
+        )
         if others and has_bare_lines and not is_list:
             self._tell(f"{others[0].place}: note: this line is no command; it and others like it are ignored")
         trusted = is_list or not (self._is_log or self._other_lines or self.saw_binary)
@@ -130,6 +131,6 @@ def _checked(line: Line, trusted: bool) -> Line:
         return replace(line, fault=fault)
     if base_arg.startswith("-"):
         return replace(line, fault=UsageError("these flags have no base argument; does the line before lack its \\?"))
-    if base_arg not in OP_OF:
+    if base_arg not in ops_by_base_arg():
         return replace(line, fault=unknown_base_arg(base_arg))
-    return line if trusted else replace(line, fault=trust.refusal(OP_OF[base_arg], flags))
+    return line if trusted else replace(line, fault=trust.refusal(ops_by_base_arg()[base_arg], base_arg, flags))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from mdriver.ops.base_args import OP_OF
+from mdriver.ops import ops_by_base_arg
 
 Search = Callable[[bytes, int], int]  # where, from a position on, such a line is; the text's length for nowhere
 
@@ -11,7 +11,7 @@ Search = Callable[[bytes, int], int]  # where, from a position on, such a line i
 _AFTER_A_NAME = rb"""(?=(?:\.exe)?["')`]*:?(?:[ \t\\\x80-\xff](?!Info|Trace)|\n))"""
 _NO_COMMENT = re.compile(rb"\n(?=[ \t]*[^\s#])")
 _FLAG = re.compile(rb"-(?<=[ \t]-)-?[A-Za-z]")
-_STEMS = "|".join(sorted({base_arg[:3] for base_arg in OP_OF}))
+_STEMS = "|".join(sorted({base_arg[:3] for base_arg in ops_by_base_arg()}))
 _BARE = re.compile(rf"\n(?=[ \t]*(?:[\d\"$]\S*[ \t]+)?(?:{_STEMS})\w*[ \t]+--?[A-Za-z])".encode())
 
 

@@ -1,28 +1,30 @@
-"""A log is somebody else's text: it may say what to compute, but not what to load or where to write."""
+"""A log is somebody else's text: it may say what to compute, but not what to load or where to write.
+
+Flags and options declare whether they are harmless. Whatever has not done so is refused.
+"""
 
 from collections.abc import Sequence
-from itertools import pairwise
 
-from mdriver.base.errors import UsageError
-from mdriver.harness.settings import names_a_file
+from mdriver.base.errors import MdriverError, UnsupportedError, UsageError
+from mdriver.commands.lib.options import BY_NAME, VALUE_COUNTS
+from mdriver.core.flags import split_at_equals
+from mdriver.core.op import Op
 
-_OUR_OPTIONS = ("--clang", "--kernel-dir", "--driver", "--json", "--dump", "--force")
-_LONG_FLAGS = ("--dump_output", "--dump_root", "--verification_cache")
-# Also of ops that only an installed MIOpenDriver runs.
-_LETTERS = {"conv": "oC", "pool": "l", "reduce": "o", "dropout": "o", "rnn": "oC", "rnn_seq": "oC", "ctc": "oC"}
+_NEVER_TAKEN = "never taken from a log or a script"
 
 
-def refusal(op: str, flags: Sequence[str]) -> UsageError | None:
-    letters = tuple(f"-{letter}" for letter in _LETTERS.get(op, ""))
-    for word, following in pairwise([*flags, ""]):
-        name, equals, value = word.partition("=")
-        value = value if equals and name.startswith("--") else following
-        loads = name == "--solver" and names_a_file(value)
-        switched_off = value == "0" and name in ("-o", "--dump_output")
-        # The original looks at one letter only, so that it takes -output for -o.
-        if loads or name in _OUR_OPTIONS or ((name in _LONG_FLAGS or name.startswith(letters)) and not switched_off):
+def refusal(op: Op, base_arg: str, words: Sequence[str]) -> MdriverError | None:
+    rest = iter(words)
+    for word in rest:
+        name, equals, value = split_at_equals(word)
+        declared = BY_NAME.get(name) or op.flags.spelt(name)
+        if declared is None and base_arg in op.base_args:
+            return UsageError(f"{op.flags.why_unknown(name, BY_NAME)} (what is unknown is {_NEVER_TAKEN})")
+        if declared is None:
+            return UnsupportedError(f"mdriver lacks {base_arg}, and does not know its {name}, which is {_NEVER_TAKEN}")
+        if not declared.is_harmless(value if equals or not VALUE_COUNTS.get(name, 1) else next(rest, "")):
             return UsageError(
-                f"{name} loads code or writes files, so it is never taken from a log or a script; "
+                f"{name} may load code or write files, so it is {_NEVER_TAKEN}; "
                 "if you mean it, give it to `mdriver batch` or put the line in a command file"
             )
     return None

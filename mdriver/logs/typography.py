@@ -2,18 +2,19 @@
 
 import re
 
-_BINARY = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\ufffd\udc80-\udcff]")
+from mdriver.base.text_file import NOT_TEXT
+
+_BINARY = re.compile(rf"[\x00-\x08\x0e-\x1f\x7f-\x9f{NOT_TEXT}]+")
 _INVISIBLE = "\N{BYTE ORDER MARK}\N{SOFT HYPHEN}\N{WORD JOINER}\u200b\u200c\u200d\u200e\u200f"
 _SIGNS = str.maketrans("\u2018\u2019\u201c\u201d\N{MULTIPLICATION SIGN}", "''\"\"x", _INVISIBLE)
-_WINDOWS_1252 = {0xDCA0: " ", 0xDC96: "\N{EN DASH}", 0xDC97: "\N{EM DASH}"}  # those bytes, which are no UTF-8
 _DASHES = re.compile(r"""(?<![^\s'"])-?[\u2010-\u2015\N{MINUS SIGN}\uff0d][-\u2010-\u2015]?(?=([A-Za-z]\w)?)""")
 
 
-def plain(raw: bytes) -> tuple[str, bool]:
-    """With single spaces between its words, and whether it had bytes that are no text."""
-    line, binary = raw.decode(errors="surrogateescape"), 0
+def normalised(raw: bytes) -> tuple[str, bool]:
+    """With single spaces between its words, and whether it had bytes that are no text. Those stay, as NOT_TEXT."""
+    line, binary = raw.decode(), 0
     if not (line.isascii() and line.isprintable()):
-        line, binary = _BINARY.subn("", line.translate(_SIGNS | _WINDOWS_1252))
+        line, binary = _BINARY.subn(NOT_TEXT, line.translate(_SIGNS))
         # One typographic dash may stand for two, so the name that follows decides.
         line = _DASHES.sub(lambda dash: "--" if dash[1] else "-", line)
-    return " ".join(line.split()), bool(binary)
+    return " ".join(line.split()).lstrip(f"{NOT_TEXT} "), bool(binary)

@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from mdriver.core.flags import Flag, FlagTable, Values, integer, real, real_text
+from mdriver.core.flags import FlagTable, Values, integer, parameter, real, real_text
+from mdriver.core.log_form import LogForm, Logged
+from mdriver.core.op import Op
 from mdriver.core.problem import Parsed
 from mdriver.core.tensor import Tensor
 from mdriver.ops.lib import layer
@@ -16,10 +18,10 @@ BASE_ARGS = layer.base_args("activ")
 FLAGS = FlagTable(
     layer.BOTH_PASSES,
     *layer.nchw_flags(),
-    Flag("mode", "m", "3", integer(0, len(Kind) - 1), _KINDS),
-    Flag("alpha", "A", "1", real, "the parameter a of modes 2 and 6 to 10"),
-    Flag("beta", "B", "1", real, "the parameter b of modes 2, 6 and 10"),
-    Flag("gamma", "G", "1", real, "the exponent of mode 6"),
+    parameter("mode", "m", "3", integer(0, len(Kind) - 1), _KINDS),
+    parameter("alpha", "A", "1", real, "the parameter a of modes 2 and 6 to 10"),
+    parameter("beta", "B", "1", real, "the parameter b of modes 2, 6 and 10"),
+    parameter("gamma", "G", "1", real, "the exponent of mode 6"),
     *layer.running_flags(),
 )
 
@@ -32,8 +34,8 @@ class Activ(Elementwise):
     def words(self) -> Iterator[str]:
         yield from layer.nchw_words(self.shape)
         yield f"-m {self.activation.kind.value}"
-        for letter, parameter in zip("ABG", self.activation.parameters, strict=False):
-            yield f"-{letter} {real_text(parameter)}"
+        for letter, value in zip("ABG", self.activation.parameters, strict=False):
+            yield f"-{letter} {real_text(value)}"
 
     @property
     def tensors(self) -> tuple[Tensor, ...]:
@@ -48,3 +50,10 @@ def parse(base_arg: str, values: Values) -> Parsed:
     activation = Activation.of(*(values[name] for name in ("mode", "alpha", "beta", "gamma")))
     passes = layer.passes(Activ.op, values, has_backward=True)
     return Parsed(tuple(Activ(BASE_ARGS[base_arg], name, layer.nchw_shape(values), activation) for name in passes))
+
+
+def _logged_parameters(line: Logged) -> str:
+    return "-A -B -G" if line.value("-m") in ("2", "6", "7", "8", "9", "10") else ""
+
+
+OP = Op(Activ.op, BASE_ARGS, FLAGS, parse, log_form=LogForm("-n -c -H -W -m -F", _logged_parameters))

@@ -1,6 +1,8 @@
 """Layer normalisation of the sum of two tensors."""
 
 from mdriver.core.flags import FlagTable, Values
+from mdriver.core.log_form import LogForm
+from mdriver.core.op import FORWARD, Op
 from mdriver.core.problem import Parsed
 from mdriver.ops.lib import norm_flags
 from mdriver.ops.lib.layer import FORWARD_ONLY
@@ -15,3 +17,6 @@ def parse(base_arg: str, values: Values) -> Parsed:
     shape = norm_flags.input_or_logged_shape(values)
     axis, notes = norm_flags.first_axis(values, shape)
     return norm_flags.parsed(_OP, base_arg, values, shape, axis, notes, has_backward=False)
+
+
+OP = Op(_OP, BASE_ARGS, FLAGS, parse, [FORWARD], LogForm("-m -F"), shares="norm")

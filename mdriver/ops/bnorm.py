@@ -7,13 +7,32 @@ from typing import NamedTuple
 
 from mdriver.base.errors import UsageError
 from mdriver.core import flags
-from mdriver.core.flags import ANY_INTEGER, POSITIVE, SWITCH, Flag, FlagTable, Values, integer, one_of, real, real_text
-from mdriver.core.problem import Parsed
+from mdriver.core.flags import (
+    ANY_INTEGER,
+    POSITIVE,
+    SWITCH,
+    FlagTable,
+    Values,
+    integer,
+    one_of,
+    parameter,
+    real,
+    real_text,
+)
+from mdriver.core.log_form import LogForm, Logged, cut_off
+from mdriver.core.op import Op
+from mdriver.core.problem import Parsed, Pass
 from mdriver.core.tensor import BF16, FP16, FP32, DType, Role, Tensor
 from mdriver.ops.lib.activation import Activation
 
 EPSILON = 1e-3
 MOMENTUM = 0.1  # the batch's weight in the running statistics, on every call
+_LAYOUTS = ("NCHW", "NHWC", "NCDHW", "NDHWC")
+_PASSES = (
+    Pass("train", "-F 1", function="ForwardTraining"),
+    Pass("infer", "-F 2", function="ForwardInference"),
+    Pass("bwd", "-F 0 -b 1", function="Backward", backward=True),
+)
 
 
 class Types(NamedTuple):
@@ -33,33 +52,33 @@ BASE_ARGS = {
 }
 
 FLAGS = FlagTable(
-    Flag("forw", "F", "0", integer(0, 2), "1 training, 2 inference; 0 trains unless --back is 1"),
-    Flag("back", "b", "0", SWITCH, "1 runs the backward pass, with --forw 0"),
-    Flag("batchsize", "n", "32", POSITIVE, "N"),
-    Flag("in_channels", "c", "3", POSITIVE, "C"),
-    Flag("in_d", "D", "0", integer(0), "D; 0 gives a 4-D tensor"),
-    Flag("in_h", "H", "32", POSITIVE, "H"),
-    Flag("in_w", "W", "32", POSITIVE, "W"),
-    Flag("layout", "L", "", one_of("NCHW", "NHWC", "NCDHW", "NDHWC"), "NCHW (default), NHWC; with -D NCDHW, NDHWC"),
-    Flag("mode", "m", "0", SWITCH, "0 per-activation, 1 spatial"),
-    Flag("logged_mode", "M", "", SWITCH, "--mode, as some logs spell it", alias_of="mode"),
-    Flag("save", "s", "0", SWITCH, "1: training stores mean and inverse deviation, backward reads them"),
-    Flag("run", "r", "0", SWITCH, "1: training updates running statistics, inference reads them"),
-    Flag("inverse_variance", "I", "0", ANY_INTEGER, "1: inference is given 1/sqrt(variance + eps)"),
-    Flag("ping_pong_buffers", "Q", "0", SWITCH, "1: old and new running statistics in separate buffers"),
-    Flag(
+    parameter("forw", "F", "0", integer(0, 2), "1 training, 2 inference; 0 trains unless --back is 1"),
+    parameter("back", "b", "0", SWITCH, "1 runs the backward pass, with --forw 0"),
+    parameter("batchsize", "n", "32", POSITIVE, "N"),
+    parameter("in_channels", "c", "3", POSITIVE, "C"),
+    parameter("in_d", "D", "0", integer(0), "D; 0 gives a 4-D tensor"),
+    parameter("in_h", "H", "32", POSITIVE, "H"),
+    parameter("in_w", "W", "32", POSITIVE, "W"),
+    parameter("layout", "L", "", one_of(*_LAYOUTS), "NCHW (default), NHWC; with -D NCDHW, NDHWC"),
+    parameter("mode", "m", "0", SWITCH, "0 per-activation, 1 spatial"),
+    parameter("logged_mode", "M", "", SWITCH, "--mode, as some logs spell it", alias_of="mode"),
+    parameter("save", "s", "0", SWITCH, "1: training stores mean and inverse deviation, backward reads them"),
+    parameter("run", "r", "0", SWITCH, "1: training updates running statistics, inference reads them"),
+    parameter("inverse_variance", "I", "0", ANY_INTEGER, "1: inference is given 1/sqrt(variance + eps)"),
+    parameter("ping_pong_buffers", "Q", "0", SWITCH, "1: old and new running statistics in separate buffers"),
+    parameter(
         "activ_mode",
         "f",
         "0",
         integer(0, 10),
         "0 none, 1 logistic, 2 tanh, 3 relu, 4 softplus, 5 abs, 6 power, 7 clipped relu, 8 leaky relu, 9 elu, 10 clamp",
     ),
-    Flag("activ_alpha", "x", "1.0", real, "the activation's alpha"),
-    Flag("activ_beta", "y", "1.0", real, "the activation's beta"),
-    Flag("activ_gamma", "z", "0", real, "the activation's gamma"),
-    Flag("alpha", "A", "1.0", real, "no effect", ignored=True),
-    Flag("beta", "B", "0.", real, "no effect", ignored=True),
-    Flag("printconv", "P", "1", ANY_INTEGER, "no effect", ignored=True),
+    parameter("activ_alpha", "x", "1.0", real, "the activation's alpha"),
+    parameter("activ_beta", "y", "1.0", real, "the activation's beta"),
+    parameter("activ_gamma", "z", "0", real, "the activation's gamma"),
+    parameter("alpha", "A", "1.0", real, "no effect", ignored=True),
+    parameter("beta", "B", "0.", real, "no effect", ignored=True),
+    parameter("printconv", "P", "1", ANY_INTEGER, "no effect", ignored=True),
     flags.ITER,
     flags.VERIFY,
     flags.TIME,
@@ -139,7 +158,7 @@ class BatchNorm:
         sizes = zip("ncDHW" if len(self.shape) == 5 else "ncHW", self.shape, strict=True)
         words = [self.base_arg, *(f"-{letter} {length}" for letter, length in sizes)]
         words += [f"-m {self.spatial:d}", f"--layout {self.layout}"]
-        words += [{"train": "-F 1", "infer": "-F 2", "bwd": "-F 0 -b 1"}[self.pass_name]]
+        words += [one.selected_by for one in _PASSES if one.name == self.pass_name]
         switches = {"s": self.saved, "r": self.running, "I": self.inverse_variance, "Q": self.ping_pong}
         words += [f"-{letter} 1" for letter, on in switches.items() if on]
         if self.activation:
@@ -223,3 +242,13 @@ def _notes(problem: BatchNorm, values: Values) -> tuple[str, ...]:
     if values["inverse_variance"] and not problem.inverse_variance:
         notes += ["Note: -I (--inverse_variance) has no effect without -r 1."]
     return tuple(notes)
+
+
+def _further_logged_flags(line: Logged) -> str:
+    if line.value("--layout") not in (None, *_LAYOUTS):
+        raise cut_off("it lacks the end of its layout")
+    # Logs have had the layout since they have had -I.
+    return "-b " * (not line.is_of_the_oldest) + "--layout" * (line.value("-I") is not None)
+
+
+OP = Op(BatchNorm.op, BASE_ARGS, FLAGS, parse, _PASSES, LogForm("-n -c -H -W -m --forw", _further_logged_flags))

@@ -4,13 +4,17 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from mdriver.core.flags import ANY_INTEGER, SWITCH, Flag, FlagTable, Values, real, real_text
+from mdriver.core.flags import ANY_INTEGER, SWITCH, Flag, FlagTable, Purpose, Values, parameter, real, real_text
+from mdriver.core.log_form import LogForm, Logged
+from mdriver.core.op import Op
 from mdriver.core.problem import Parsed
 from mdriver.core.tensor import UINT8, Tensor
 from mdriver.ops.lib import layer
 from mdriver.ops.lib.elementwise import Elementwise
 
 _MOST_AXES = 5
+# About a million elements, for each rank.
+_ASSUMED_SHAPES = {"1": "1048576", "2": "1024,1024", "3": "64,128,128", "4": "32,32,32,32", "5": "16,16,16,16,16"}
 
 
 def _probability(text: str) -> float:
@@ -25,18 +29,25 @@ def _half_of_seed(text: str) -> int:
     return int(max(value, 0))
 
 
-THREADED = Flag("mt", "u", "0", ANY_INTEGER, "accepted; --threads sets the reference's threads")
-DUMP = Flag("dump_output", "o", "0", ANY_INTEGER, "1 writes the inputs and the reference's results as dump_*.bin")
+THREADED = Flag("mt", "u", "0", ANY_INTEGER, "accepted; --threads sets the reference's threads", Purpose.EFFORT)
+DUMP = Flag(
+    "dump_output",
+    "o",
+    "0",
+    ANY_INTEGER,
+    "1 writes the inputs and the reference's results as dump_*.bin",
+    Purpose.OUTPUT_FILE,
+)
 
 BASE_ARGS = layer.base_args("dropout")
 FLAGS = FlagTable(
     layer.BOTH_PASSES,
-    Flag("input_dim", "d", "4", layer.integer_list(least=1), "up to five lengths, joined by commas"),
-    Flag("dropout", "p", "0.5", _probability, "the probability of zeroing an element"),
-    Flag("seed_low", "l", "0", _half_of_seed, "bits 0 to 31 of the mask's seed; negative counts as 0"),
-    Flag("seed_high", "m", "0", _half_of_seed, "bits 32 to 63 of the mask's seed; negative counts as 0"),
-    Flag("use_mask", "e", "0", SWITCH, "1 supplies a ready-made mask; 0 lets the forward pass draw one"),
-    Flag("gen_file", "f", "0", ANY_INTEGER, "no effect", ignored=True),
+    parameter("input_dim", "d", "4", layer.integer_list(least=1), "up to five lengths, joined by commas"),
+    parameter("dropout", "p", "0.5", _probability, "the probability of zeroing an element"),
+    parameter("seed_low", "l", "0", _half_of_seed, "bits 0 to 31 of the mask's seed; negative counts as 0"),
+    parameter("seed_high", "m", "0", _half_of_seed, "bits 32 to 63 of the mask's seed; negative counts as 0"),
+    parameter("use_mask", "e", "0", SWITCH, "1 supplies a ready-made mask; 0 lets the forward pass draw one"),
+    parameter("gen_file", "f", "0", ANY_INTEGER, "no effect", ignored=True),
     DUMP,
     THREADED,
     *layer.running_flags(iterations=1),
@@ -90,3 +101,12 @@ def parse(base_arg: str, values: Values) -> Parsed:
         for name in layer.passes(Dropout.op, values, has_backward=True)
     )
     return Parsed(tuple(problems), ("Only support up to 5D-tensor dropout",) * (len(lengths) > _MOST_AXES))
+
+
+def _shape_for_rank(line: Logged) -> Iterator[str]:
+    if shape := _ASSUMED_SHAPES.get(rank := line.value("-d") or ""):
+        line.change("-d", shape)
+        yield f"the log gives only the rank of dropout's tensor, -d {rank}; assumed the shape -d {shape}"
+
+
+OP = Op(Dropout.op, BASE_ARGS, FLAGS, parse, log_form=LogForm("-F -d -p", repairs=[_shape_for_rank]))

@@ -4,7 +4,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from mdriver.core.flags import ANY_INTEGER, CHECK, POSITIVE, Flag, FlagTable, Values, real, real_text
+from mdriver.core.flags import (
+    ANY_INTEGER,
+    CHECK,
+    POSITIVE,
+    Flag,
+    FlagTable,
+    Purpose,
+    Values,
+    parameter,
+    real,
+    real_text,
+)
+from mdriver.core.op import FORWARD, Op
 from mdriver.core.problem import Parsed
 from mdriver.core.tensor import Role, Tensor
 from mdriver.ops.lib import layer
@@ -13,16 +25,18 @@ BASE_ARGS = layer.base_args("gemm")
 
 FLAGS = FlagTable(
     layer.FORWARD_ONLY,
-    Flag("batch_count", "b", "1", POSITIVE, "independent products"),
-    Flag("a_h", "m", "256", POSITIVE, "m: rows of op(A) and of C"),
-    Flag("b_w", "n", "256", POSITIVE, "n: columns of op(B) and of C"),
-    Flag("a_w", "k", "256", POSITIVE, "k: terms in each sum"),
-    Flag("isColMajor", "C", "0", ANY_INTEGER, "1 stores all three matrices column by column"),
-    Flag("transA", "u", "0", ANY_INTEGER, "1: A is stored as k x m"),
-    Flag("transB", "v", "0", ANY_INTEGER, "1: B is stored as n x k"),
-    Flag("alpha", "A", "1", real, "factor on the product"),
-    Flag("beta", "B", "0", real, "factor on the old C"),
-    Flag("parallel", "p", "0", ANY_INTEGER, "makes no difference; --threads sets the reference's threads"),
+    parameter("batch_count", "b", "1", POSITIVE, "independent products"),
+    parameter("a_h", "m", "256", POSITIVE, "m: rows of op(A) and of C"),
+    parameter("b_w", "n", "256", POSITIVE, "n: columns of op(B) and of C"),
+    parameter("a_w", "k", "256", POSITIVE, "k: terms in each sum"),
+    parameter("isColMajor", "C", "0", ANY_INTEGER, "1 stores all three matrices column by column"),
+    parameter("transA", "u", "0", ANY_INTEGER, "1: A is stored as k x m"),
+    parameter("transB", "v", "0", ANY_INTEGER, "1: B is stored as n x k"),
+    parameter("alpha", "A", "1", real, "factor on the product"),
+    parameter("beta", "B", "0", real, "factor on the old C"),
+    Flag(
+        "parallel", "p", "0", ANY_INTEGER, "makes no difference; --threads sets the reference's threads", Purpose.EFFORT
+    ),
     CHECK,
     *layer.running_flags(),
 )
@@ -102,3 +116,6 @@ def parse(base_arg: str, values: Values) -> Parsed:
         beta=values["beta"],
     )
     return Parsed((problem,))
+
+
+OP = Op(Gemm.op, BASE_ARGS, FLAGS, parse, [FORWARD])

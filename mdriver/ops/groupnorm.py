@@ -1,7 +1,11 @@
 """Group normalisation: a row is one sample's group of channels."""
 
+from collections.abc import Iterator
+
 from mdriver.base.errors import UsageError
-from mdriver.core.flags import POSITIVE, Flag, FlagTable, Values, integer
+from mdriver.core.flags import POSITIVE, FlagTable, Values, integer, parameter
+from mdriver.core.log_form import LogForm, Logged
+from mdriver.core.op import FORWARD, Op
 from mdriver.core.problem import Parsed
 from mdriver.ops.lib import norm_flags
 from mdriver.ops.lib.layer import FORWARD_ONLY
@@ -11,12 +15,12 @@ _OP = "groupnorm"
 BASE_ARGS = norm_flags.base_args(_OP)
 FLAGS = FlagTable(
     FORWARD_ONLY,
-    Flag("batchsize", "n", "32", POSITIVE, "N"),
-    Flag("in_channels", "c", "32", POSITIVE, "C"),
-    Flag("in_d", "D", "14", integer(0), "D; 0 leaves the axis out"),
-    Flag("in_h", "H", "14", integer(0), "H; 0 leaves out H and D"),
-    Flag("in_w", "W", "14", POSITIVE, "W"),
-    Flag("num_groups", "g", "4", POSITIVE, "groups of adjacent channels"),
+    parameter("batchsize", "n", "32", POSITIVE, "N"),
+    parameter("in_channels", "c", "32", POSITIVE, "C"),
+    parameter("in_d", "D", "14", integer(0), "D; 0 leaves the axis out"),
+    parameter("in_h", "H", "14", integer(0), "H; 0 leaves out H and D"),
+    parameter("in_w", "W", "14", POSITIVE, "W"),
+    parameter("num_groups", "g", "4", POSITIVE, "groups of adjacent channels"),
     *norm_flags.common_flags(_OP),
 )
 
@@ -45,3 +49,13 @@ def _shape(base_arg: str, values: Values) -> Shape:
         f"To do without, as a logged line means to, add {remedy}."
     )
     return Shape(lengths, (note,))
+
+
+def _absent_axes(line: Logged) -> Iterator[str]:
+    if added := " ".join(flags for flags in ("-D 0", "-H 0", "-W 1") if line.value(flags[:2]) is None):
+        line.add(added)
+        yield f"an axis that is absent from a log does not exist, but would get a default; added {added}"
+
+
+_LOG_FORM = LogForm("-g -F", repairs=[_absent_axes])
+OP = Op(_OP, BASE_ARGS, FLAGS, parse, [FORWARD], _LOG_FORM, unsupported=["groupnormfp64"], shares="norm")

@@ -3,7 +3,9 @@
 from dataclasses import replace
 
 from mdriver.base.errors import UsageError
-from mdriver.core.flags import POSITIVE, Flag, FlagTable, Values, integer, one_of
+from mdriver.core.flags import POSITIVE, FlagTable, Values, integer, one_of, parameter
+from mdriver.core.log_form import LogForm
+from mdriver.core.op import Op
 from mdriver.core.problem import Parsed
 from mdriver.ops.lib import norm_flags
 from mdriver.ops.lib.layer import BOTH_PASSES
@@ -15,12 +17,14 @@ _RANKS = {"NW": 2, "NCHW": 4, "NHWC": 4, "NCDHW": 5, "NDHWC": 5}
 BASE_ARGS = norm_flags.base_args(_OP)
 FLAGS = FlagTable(
     BOTH_PASSES,
-    Flag("in_n", "N", "100", POSITIVE, "N"),
-    Flag("in_c", "C", "3", integer(0), "C; 0 with -H 0 gives the shape N x W"),
-    Flag("in_d", "D", "0", integer(0), "D; 0 leaves the axis out"),
-    Flag("in_h", "H", "32", integer(0), "H"),
-    Flag("in_w", "W", "32", POSITIVE, "W"),
-    Flag("layout", "L", "", one_of(*_RANKS), "NCHW or NHWC, NCDHW or NDHWC, or NW; by default channels come first"),
+    parameter("in_n", "N", "100", POSITIVE, "N"),
+    parameter("in_c", "C", "3", integer(0), "C; 0 with -H 0 gives the shape N x W"),
+    parameter("in_d", "D", "0", integer(0), "D; 0 leaves the axis out"),
+    parameter("in_h", "H", "32", integer(0), "H"),
+    parameter("in_w", "W", "32", POSITIVE, "W"),
+    parameter(
+        "layout", "L", "", one_of(*_RANKS), "NCHW or NHWC, NCDHW or NDHWC, or NW; by default channels come first"
+    ),
     AXIS,
     replace(INPUT, help="the shape at any rank, in place of -N -C -D -H -W"),
     *LOGGED_SHAPE[:2],
@@ -54,3 +58,6 @@ def _lengths(n: int, c: int, d: int, h: int, w: int) -> tuple[int, ...]:
             "for the shape N x W; for three axes use --input"
         )
     return n, w
+
+
+OP = Op(_OP, BASE_ARGS, FLAGS, parse, log_form=LogForm("-m -F"), shares="norm")

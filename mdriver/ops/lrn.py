@@ -7,7 +7,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from mdriver.base.errors import UsageError
-from mdriver.core.flags import ANY_INTEGER, Flag, FlagTable, Values, integer, real, real_text
+from mdriver.core.flags import ANY_INTEGER, FlagTable, Values, integer, parameter, real, real_text
+from mdriver.core.log_form import LogForm
+from mdriver.core.op import Op
 from mdriver.core.problem import Parsed
 from mdriver.core.tensor import Role, Tensor
 from mdriver.ops.lib import layer
@@ -92,12 +94,12 @@ BASE_ARGS = layer.base_args(Lrn.op)
 FLAGS = FlagTable(
     layer.BOTH_PASSES,
     *layer.nchw_flags(),
-    Flag("mode", "m", "within", _read_mode, "within or 0: N x N cells of a plane; cross or 1: N channels"),
-    Flag("lrnN", "N", "5", integer(1, 2**31 - 1), "the window's length"),
-    Flag("alpha", "A", "0.001", real, "factor on the mean square"),
-    Flag("beta", "B", "0.75", real, "the exponent"),
-    Flag("lrnK", "K", "1.0", real, "added to the scaled mean square"),
-    Flag("printconv", "P", "1", ANY_INTEGER, "has no effect", ignored=True),
+    parameter("mode", "m", "within", _read_mode, "within or 0: N x N cells of a plane; cross or 1: N channels"),
+    parameter("lrnN", "N", "5", integer(1, 2**31 - 1), "the window's length"),
+    parameter("alpha", "A", "0.001", real, "factor on the mean square"),
+    parameter("beta", "B", "0.75", real, "the exponent"),
+    parameter("lrnK", "K", "1.0", real, "added to the scaled mean square"),
+    parameter("printconv", "P", "1", ANY_INTEGER, "has no effect", ignored=True),
     THREADED,
     *layer.running_flags(),
 )
@@ -113,3 +115,6 @@ def parse(base_arg: str, values: Values) -> Parsed:
     parameters = layer.nchw_shape(values), values["mode"], values["lrnN"], alpha, values["beta"], k
     passes = layer.passes(Lrn.op, values, has_backward=True)
     return Parsed(tuple(Lrn(BASE_ARGS[base_arg], name, *parameters) for name in passes))
+
+
+OP = Op(Lrn.op, BASE_ARGS, FLAGS, parse, log_form=LogForm("-n -c -H -W -m"))

@@ -3,12 +3,27 @@
 import enum
 import itertools
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 from mdriver.base.errors import UsageError
-from mdriver.core.flags import ANY_INTEGER, SWITCH, Flag, FlagTable, Values, integer, real, real_text
+from mdriver.core.flags import (
+    ANY_INTEGER,
+    SWITCH,
+    Flag,
+    FlagTable,
+    Purpose,
+    Values,
+    input_file,
+    integer,
+    parameter,
+    real,
+    real_text,
+)
+from mdriver.core.log_form import LogForm, Logged
+from mdriver.core.op import FORWARD, Op
 from mdriver.core.problem import Parsed
 from mdriver.core.tensor import BF16, FP16, FP32, FP64, INT32, DType, Role, Tensor
 from mdriver.ops.lib import layer
@@ -103,23 +118,23 @@ def _comp_type(text: str) -> int:
 BASE_ARGS = {**layer.base_args("reduce", (FP32, FP16, BF16, FP64)), "reducefp": FP32}
 FLAGS = FlagTable(
     layer.FORWARD_ONLY,
-    Flag("DimLengths", "D", "100,60,16,240", layer.integer_list(1), f"the lengths of x, at most {_MOST_AXES}"),
-    Flag("DimsToReduce", "R", "0,2", layer.integer_list(0), "the axes to reduce, counted from 0"),
-    Flag(
+    parameter("DimLengths", "D", "100,60,16,240", layer.integer_list(1), f"the lengths of x, at most {_MOST_AXES}"),
+    parameter("DimsToReduce", "R", "0,2", layer.integer_list(0), "the axes to reduce, counted from 0"),
+    parameter(
         "ReduceOp",
         "O",
         "0",
         integer(0, 7),
         "0 sum, 1 product, 2 min, 3 max, 4 max of abs, 5 mean, 6 sum of abs, 7 root of the sum of squares",
     ),
-    Flag("CompType", "C", "1", _comp_type, "the accumulator: 0 or 1 fp32, 6 fp64; reducefp64 always has 6"),
-    Flag("NanPropagation", "N", "0", SWITCH, "1 lets a NaN win in -O 2, 3 and 4; 0 passes over it"),
-    Flag("IndicesUsed", "I", "0", SWITCH, "1 also returns the positions of the first winners of -O 2, 3 and 4"),
-    Flag("alpha", "A", "1.0", real, "factor on the reduced value; 1 with positions"),
-    Flag("beta", "B", "0.0", real, "factor on the previous y; 0 with positions"),
-    Flag("dump_output", "o", "0", ANY_INTEGER, "1 writes raw dumps to the working directory"),
-    Flag("in_data", "d", "", layer.optional_path, "a raw file to load x from"),
-    Flag("multithreaded", "m", "0", ANY_INTEGER, "no effect; --threads sets the reference's threads"),
+    parameter("CompType", "C", "1", _comp_type, "the accumulator: 0 or 1 fp32, 6 fp64; reducefp64 always has 6"),
+    parameter("NanPropagation", "N", "0", SWITCH, "1 lets a NaN win in -O 2, 3 and 4; 0 passes over it"),
+    parameter("IndicesUsed", "I", "0", SWITCH, "1 also returns the positions of the first winners of -O 2, 3 and 4"),
+    parameter("alpha", "A", "1.0", real, "factor on the reduced value; 1 with positions"),
+    parameter("beta", "B", "0.0", real, "factor on the previous y; 0 with positions"),
+    Flag("dump_output", "o", "0", ANY_INTEGER, "1 writes raw dumps to the working directory", Purpose.OUTPUT_FILE),
+    input_file("in_data", "d", "x", "a raw file to load x from"),
+    Flag("multithreaded", "m", "0", ANY_INTEGER, "no effect; --threads sets the reference's threads", Purpose.EFFORT),
     *layer.running_flags(iterations=1),
 )
 
@@ -162,3 +177,21 @@ def _reduced_axes(shape: tuple[int, ...], values: Values) -> tuple[int, ...]:
     if twice := [axis for axis in axes if axes.count(axis) > 1]:
         raise UsageError(f"{flag} names axis {twice[0]} twice")
     return tuple(axis for axis, length in enumerate(shape) if axis in axes or length == 1)
+
+
+def _fp64_scalars(line: Logged) -> Iterator[str]:
+    if line.base_arg == "reducefp64":
+        line.change("-A", "1")
+        line.change("-B", "0")
+        yield "the log has only half of the bits of fp64's alpha and beta; assumed -A 1 -B 0"
+
+
+OP = Op(
+    Reduce.op,
+    BASE_ARGS,
+    FLAGS,
+    parse,
+    [FORWARD],
+    LogForm("-D -O -R", repairs=[_fp64_scalars]),
+    unsupported=("reduceint", "reduceint8", "reducefp8", "reducebfp8"),
+)

@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from mdriver.core.flags import Flag, FlagTable, Values, integer, one_of, real, real_text
+from mdriver.core.flags import FlagTable, Values, integer, one_of, parameter, real, real_text
+from mdriver.core.log_form import LogForm
+from mdriver.core.op import Op
 from mdriver.core.problem import Parsed
 from mdriver.core.tensor import Role, Rows, Tensor
 from mdriver.ops.lib import layer
@@ -78,11 +80,11 @@ BASE_ARGS = layer.base_args(Softmax.op)
 FLAGS = FlagTable(
     layer.BOTH_PASSES,
     *layer.nchw_flags(),
-    Flag("alpha", "A", "1.0", real, "factor on the result"),
-    Flag("beta", "B", "0.0", real, "factor on the output's old value, which is added"),
-    Flag("algorithm", "a", "1", integer(0, 2), "0 without subtracting the maximum, 1 with it, 2 log-softmax"),
-    Flag("mode", "m", "1", integer(0, 1), "0 over C, H and W together, 1 over C"),
-    Flag("layout", "L", "", one_of("NCHW", "NHWC"), "NCHW or NHWC; by default channels come first"),
+    parameter("alpha", "A", "1.0", real, "factor on the result"),
+    parameter("beta", "B", "0.0", real, "factor on the output's old value, which is added"),
+    parameter("algorithm", "a", "1", integer(0, 2), "0 without subtracting the maximum, 1 with it, 2 log-softmax"),
+    parameter("mode", "m", "1", integer(0, 1), "0 over C, H and W together, 1 over C"),
+    parameter("layout", "L", "", one_of("NCHW", "NHWC"), "NCHW or NHWC; by default channels come first"),
     *layer.running_flags(),
 )
 
@@ -92,3 +94,6 @@ def parse(base_arg: str, values: Values) -> Parsed:
     manner = bool(values["mode"]), values["alpha"], values["beta"], values["layout"] == "NHWC"
     passes = layer.passes(Softmax.op, values, has_backward=True)
     return Parsed(tuple(Softmax(BASE_ARGS[base_arg], name, shape, algorithm, *manner) for name in passes))
+
+
+OP = Op(Softmax.op, BASE_ARGS, FLAGS, parse, log_form=LogForm("-n -c -H -W -F -a -m"))

@@ -2,6 +2,8 @@
 
 from mdriver.base.errors import UsageError
 from mdriver.core.flags import FlagTable, Values
+from mdriver.core.log_form import LogForm
+from mdriver.core.op import Op
 from mdriver.core.problem import Parsed
 from mdriver.ops.lib import norm_flags
 from mdriver.ops.lib.layer import BOTH_PASSES
@@ -17,3 +19,6 @@ def parse(base_arg: str, values: Values) -> Parsed:
     if len(shape.lengths) < 2:
         raise UsageError(f"{INPUT} needs two or more axes, rows and their length; one row is 1x{shape.lengths[0]}")
     return norm_flags.parsed(_OP, base_arg, values, shape, len(shape.lengths) - 1, has_backward=True)
+
+
+OP = Op(_OP, BASE_ARGS, FLAGS, parse, log_form=LogForm("-m -F"), shares="norm")

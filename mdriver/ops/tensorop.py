@@ -4,7 +4,9 @@ import enum
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from mdriver.core.flags import Flag, FlagTable, Values, integer, real, real_text
+from mdriver.core.flags import FlagTable, Values, integer, parameter, real, real_text
+from mdriver.core.log_form import LogForm
+from mdriver.core.op import FORWARD, Op
 from mdriver.core.problem import Parsed
 from mdriver.core.tensor import Tensor
 from mdriver.ops.lib import layer
@@ -30,11 +32,11 @@ BASE_ARGS = layer.base_args("tensorop")
 FLAGS = FlagTable(
     layer.FORWARD_ONLY,
     *layer.nchw_flags((64, 3, 32, 32)),
-    Flag("tensor_op", "o", "0", integer(0, len(Operation) - 1), _OPERATIONS),
-    Flag("tensor_val", "v", "1", real, "the value of operation 0, or the factor of 1"),
-    Flag("alpha1", "A", "1", real, "the factor on a, in operations 2 to 5"),
-    Flag("alpha2", "B", "1", real, "the factor on b, in operations 2 to 5"),
-    Flag("beta", "G", "0", real, "the factor on what c held, in operations 2 to 5"),
+    parameter("tensor_op", "o", "0", integer(0, len(Operation) - 1), _OPERATIONS),
+    parameter("tensor_val", "v", "1", real, "the value of operation 0, or the factor of 1"),
+    parameter("alpha1", "A", "1", real, "the factor on a, in operations 2 to 5"),
+    parameter("alpha2", "B", "1", real, "the factor on b, in operations 2 to 5"),
+    parameter("beta", "G", "0", real, "the factor on what c held, in operations 2 to 5"),
     *layer.running_flags(),
 )
 
@@ -72,3 +74,7 @@ def parse(base_arg: str, values: Values) -> Parsed:
     binary = {factor: values[factor] for factor in ("alpha1", "alpha2", "beta")}
     factors = {"value": values["tensor_val"]} if operation.unary else binary
     return Parsed((TensorOp(BASE_ARGS[base_arg], name, layer.nchw_shape(values), operation, **factors),))
+
+
+_LOG_FORM = LogForm("-n -c -H -W -o", lambda line: "-v" if line.value("-o") in ("0", "1") else "")
+OP = Op(TensorOp.op, BASE_ARGS, FLAGS, parse, [FORWARD], _LOG_FORM)

@@ -1,1 +1,44 @@
-"""Who computes."""
+"""Who computes: mdriver's own kernels, a library, or a user's file."""
+
+from typing import Any
+
+from mdriver.base.errors import UsageError, suggest
+from mdriver.core.op import Op
+from mdriver.core.solver import Solver
+from mdriver.providers.builtin import Builtin
+from mdriver.providers.provider import Provider, Scope, SolverSpec
+from mdriver.providers.solver_file import SolverFile
+from mdriver.providers.torch import Torch
+
+_LIBRARIES: tuple[type[Provider], ...] = (Torch,)
+
+BUILTIN = Builtin()
+DEFAULT_SOLVER = SolverSpec(BUILTIN)
+
+
+def parse_solver(text: str) -> SolverSpec:
+    """The only place that reads a value of --solver."""
+    claims = (library.parse(text) for library in _LIBRARIES)
+    return next(filter(None, claims), None) or SolverFile.parse(text) or Builtin.parse(text)
+
+
+PEER = parse_solver(Torch.spelling)
+
+
+def solvers_of(spec: SolverSpec, op: Op) -> list[Solver[Any]]:
+    """Whether or not they apply to a problem."""
+    solvers = spec.provider.solvers(op)
+    if spec.name is None:
+        return [solver for solver in solvers if solver.portable or spec.scope is not Scope.PORTABLE]
+    if named := [solver for solver in solvers if solver.name == spec.name]:
+        return named
+    names = [*(solver.name for solver in solvers), *(kind.spelling for kind in _LIBRARIES), Scope.PORTABLE, Scope.ALL]
+    offered = f"{', '.join(names)} or a {SolverFile.spelling}{suggest(spec.name, names)}"
+    raise UsageError(f"--solver: this op has no {spec.name!r}, only {offered}")
+
+
+def check_solver(spec: SolverSpec, op: Op) -> None:
+    """Runs none of the user's code."""
+    spec.provider.check()
+    if spec.name is not None:
+        solvers_of(spec, op)

@@ -4,12 +4,19 @@ from collections import Counter
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from mdriver.base.status import Status
 from mdriver.harness.record import Record
-from mdriver.report.contents import INCOMPLETE, Report, explanation
+from mdriver.report.contents import Report, explanation
 from mdriver.report.text import printable
 from mdriver.results.ranking import pass_of
 
-_OUTCOMES = {"failed": "failure", "crashed": "error", INCOMPLETE: "error", "invalid": "error", "unsupported": "skipped"}
+_OUTCOMES = {
+    Status.FAILED: "failure",
+    Status.CRASHED: "error",
+    Status.INCOMPLETE: "error",
+    Status.INVALID: "error",
+    Status.UNSUPPORTED: "skipped",
+}
 
 
 def render(report: Report) -> str:
@@ -60,7 +67,7 @@ def _case(record: Record, name: str) -> Element:
     if outcome := _OUTCOMES.get(record.status):
         element = SubElement(case, outcome, message=record.message)
         if outcome != "skipped":
-            element.set("type", record.status)
+            element.set("type", record.status.value)
             element.text = explanation(record)
     SubElement(case, "system-out").text = "\n".join(_output(record))
     return case

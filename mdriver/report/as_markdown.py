@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from mdriver.base.status import Status
 from mdriver.harness.record import Record
 from mdriver.report.columns import Column, for_readers
 from mdriver.report.contents import Report, explanation
@@ -32,7 +33,7 @@ def _blocks(report: Report) -> Iterator[str]:
             yield from _explained(record)
     yield "## Results"
     yield "\n".join(_table(report))
-    if unsupported := [row.record for row in report.rows if row.record.status == "unsupported"]:
+    if unsupported := [row.record for row in report.rows if row.record.status is Status.UNSUPPORTED]:
         yield "## Not supported"
         yield "\n".join(f"- {_code(record.command)}: {_inline(record.message)}" for record in unsupported)
 

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from operator import attrgetter
 from typing import NamedTuple
 
-from mdriver.report.contents import INCOMPLETE, Report
+from mdriver.base.status import Status
+from mdriver.report.contents import Report
 from mdriver.results.ranking import Cost
 
 Value = str | float | None
@@ -27,7 +28,7 @@ class Column(NamedTuple):
             return ""
         text = format(value, self.number_format)
         if isinstance(value, float) and value and self.number_format.endswith("f") and not float(text):
-            return f"{value:.{min(9, 1 - math.floor(math.log10(value)))}f}"  # a processor's TFLOP/s are not 0.00
+            return f"{value:.{min(9, 1 - math.floor(math.log10(value)))}f}"  # a CPU's TFLOP/s are not 0.00
         return text
 
 
@@ -58,7 +59,7 @@ COLUMNS = (
 
 def for_readers(report: Report) -> list[Column]:
     """Without those that are empty, or only repeat the header or another column."""
-    repeated = any(record.calls != 1 for record in report.records if record.status != INCOMPLETE)
+    repeated = any(record.calls != 1 for record in report.records if record.status is not Status.INCOMPLETE)
     telling = {
         "kernels": len(report.kernels) > 1,
         "device": len(report.by_hardware) > 1,

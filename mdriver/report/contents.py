@@ -9,16 +9,19 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mdriver.base.errors import UsageError
+from mdriver.base.status import Status
 from mdriver.base.text_file import name_of
 from mdriver.harness.record import Record
 from mdriver.report.text import counted, duration
 from mdriver.results.ranking import Cost, by_cost
 from mdriver.results.reading import read_results
 
-INCOMPLETE = "incomplete"  # the status of a row that stands for what a dead job never wrote
-FAILURES = ("failed", "crashed", INCOMPLETE, "invalid")
-_STATUSES = (*FAILURES, "passed", "unverified", "unsupported")
-_PLACE = {**{status: place for place, status in enumerate(_STATUSES)}, "unverified": _STATUSES.index("passed")}
+FAILURES = (Status.FAILED, Status.CRASHED, Status.INCOMPLETE, Status.INVALID)
+_STATUSES = (*FAILURES, Status.PASSED, Status.UNVERIFIED, Status.UNSUPPORTED)
+_PLACE = {
+    **{status: place for place, status in enumerate(_STATUSES)},
+    Status.UNVERIFIED: _STATUSES.index(Status.PASSED),
+}
 
 
 class Headline(NamedTuple):
@@ -36,7 +39,7 @@ class Report:
         self.total_ms = sum_of_totals(self.ranked)
 
     @cached_property
-    def counts(self) -> dict[str, int]:
+    def counts(self) -> dict[Status, int]:
         counts = Counter(record.status for record in self.records)
         return {status: counts[status] for status in _STATUSES if counts[status]}
 
@@ -90,7 +93,7 @@ def read_report(paths: Sequence[Path]) -> Report:
     for path in paths:
         stored, name = read_results(path), name_of(path)
         records += stored.records
-        gaps += [Record("", status=INCOMPLETE, message=note, source=name, calls=0) for note in stored.notes]
+        gaps += [Record("", status=Status.INCOMPLETE, message=note, source=name, calls=0) for note in stored.notes]
         notes += stored.notes or [f"{name}: note: it holds no records"] * (not stored.records)  # as may a shard
     if not records:
         raise UsageError(f"there is nothing to report: no whole record in {', '.join(map(name_of, paths))}")

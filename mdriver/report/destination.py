@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from mdriver.base.errors import RunError, UsageError
-from mdriver.base.files import drafted
+from mdriver.base.files import atomic_write
 from mdriver.base.text_file import on_disk
 from mdriver.results.writing import STDOUT
 
@@ -52,7 +52,7 @@ class Destination:
 
     def _replace_file(self, content: bytes) -> None:
         target = self._path.resolve() if self._path.is_symlink() else self._path
-        with drafted(target, "-o") as draft:
+        with atomic_write(target, "-o") as draft:
             draft.write_bytes(content)
             with contextlib.suppress(OSError):
                 shutil.copymode(target, draft)

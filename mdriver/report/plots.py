@@ -68,7 +68,7 @@ def roofline(name: str, dots: Sequence[Dot], roofs: Roofs) -> str:
         if slope:
             _draw_slope(axes, slope, max(peaks.values(), default=math.inf))
         _draw_peaks(axes, slope, peaks)
-        axes.set(xlabel="flops for each byte", ylabel="TFLOP/s")
+        axes.set(xlabel="arithmetic intensity (flops per byte)", ylabel="TFLOP/s")
         drawing.draw_dots(axes, dots)
         return drawing.inline_svg(axes)
 

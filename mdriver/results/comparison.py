@@ -8,9 +8,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from mdriver.base.errors import MdriverError
-from mdriver.commands.lib.request import syntax_of
-from mdriver.harness.record import SOUND, Record
-from mdriver.results.change import Change, change_between
+from mdriver.base.status import Status
+from mdriver.harness.record import Record
+from mdriver.ops import supported_op
+from mdriver.results.change import Change, Verdict, change_between
 
 
 class Pair(NamedTuple):
@@ -25,20 +26,21 @@ class Pair(NamedTuple):
         return record
 
     @property
-    def verdict(self) -> str:
+    def verdict(self) -> Verdict:
         if self.change:
             return self.change.verdict
         if not (self.old and self.new):
-            return "new" if self.new else "missing"
-        if self.old.status in SOUND:
-            return "untimed" if self.new.status in SOUND else "broken"
-        return "mended" if self.new.status in SOUND else "no result"
+            return Verdict.NEW if self.new else Verdict.MISSING
+        if self.old.status.ok:
+            return Verdict.UNTIMED if self.new.status.ok else Verdict.BROKEN
+        return Verdict.FIXED if self.new.status.ok else Verdict.NO_RESULT
 
     @property
     def fails_anew(self) -> bool:
         """Without having passed in the baseline."""
-        status = self.new and self.new.status
-        return status in ("failed", "crashed") and not (self.old and self.old.status in (*SOUND, status))
+        if not (self.new and self.new.status.needs_reproducing):
+            return False
+        return not (self.old and (self.old.status.ok or self.old.status is self.new.status))
 
 
 class Objection(NamedTuple):
@@ -60,25 +62,25 @@ class Comparison:
     def mean_ratio(self) -> float | None:
         return statistics.geometric_mean(change.ratio for change in self.changes) if self.changes else None
 
-    def count(self, verdict: str) -> int:
+    def count(self, verdict: Verdict) -> int:
         return sum(pair.verdict == verdict for pair in self.pairs)
 
     def objections(self) -> Iterator[Objection]:
         both = [(old, new) for old, new, _ in self.pairs if old and new]
-        if count := self.count("slower"):
+        if count := self.count(Verdict.SLOWER):
             yield Objection(f"{count} slower")
-        if count := self.count("broken"):
+        if count := self.count(Verdict.BROKEN):
             yield Objection(f"{count} no longer passing")
         if count := sum(pair.fails_anew for pair in self.pairs):
             yield Objection(f"{count} newly wrong or crashed")
-        if count := sum((old.status, new.status) == ("passed", "unverified") for old, new in both):
+        if count := sum((old.status, new.status) == (Status.PASSED, Status.UNVERIFIED) for old, new in both):
             yield Objection(f"{count} no longer verified", "unverified")
-        if count := self.count("missing"):
+        if count := self.count(Verdict.MISSING):
             yield Objection(f"{count} of the baseline's rows missing", "missing")
         if self._torn:
             yield Objection("the new run died as it wrote a record", "missing")
-        unclear, untimed = self.count("unclear"), self.count("untimed")
-        if not (self.changes or self.count("broken")):
+        unclear, untimed = self.count(Verdict.UNCLEAR), self.count(Verdict.UNTIMED)
+        if not (self.changes or self.count(Verdict.BROKEN)):
             yield Objection("nothing matched, so no times were compared", "no-match")
         elif 2 * (unclear + untimed) > len(self.changes) + untimed:
             yield Objection(f"most rows unclear ({unclear + untimed}); run with --noise 1 or a larger -i", "unclear")
@@ -100,8 +102,8 @@ def _problem_of(record: Record) -> tuple[str, str | None]:
     """`--driver` stores the command of an op that mdriver lacks as it was typed. A later release may have that op."""
     if record.passes and (words := record.command.split()):
         with contextlib.suppress(MdriverError):
-            syntax = syntax_of(words[0])
-            for problem in syntax.parse(words[0], syntax.FLAGS.read(words[1:], {})[0]).problems:
+            op = supported_op(words[0])
+            for problem in op.parse(words[0], op.flags.read(words[1:], {})[0]).problems:
                 if problem.pass_name == record.pass_name:
                     return problem.command, problem.pass_name
     return record.command, record.pass_name
@@ -120,6 +122,6 @@ def _matched(old: Sequence[Record], new: Sequence[Record]) -> Iterator[tuple[Rec
                 if all(getattr(other, name) == getattr(record, name) for name in fields):
                     partners[id(record)] = candidates.pop(at)
                     break
-    # A line that never parsed has no pass, and gets another command once it is mended.
+    # A line that never parsed has no pass, and gets another command once it is fixed.
     yield from ((record, partners.get(id(record))) for record in old if id(record) in partners or record.pass_name)
     yield from ((None, record) for records in unmatched.values() for record in records)

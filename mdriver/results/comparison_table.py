@@ -6,15 +6,15 @@ from rich.text import Text
 
 from mdriver.commands.lib.text import device_line, status_word
 from mdriver.harness.record import Record
+from mdriver.results.change import Verdict
 from mdriver.results.comparison import Comparison, Pair
 from mdriver.results.tables import Row, Tables
 
-# In the order of the table.
 _STYLES = {
-    **dict.fromkeys(("broken", "missing", "slower"), "bold red"),
-    **dict.fromkeys(("unclear", "untimed", "no result"), "yellow"),
-    **dict.fromkeys(("faster", "mended"), "green"),
-    **dict.fromkeys(("new", "same"), ""),
+    **dict.fromkeys((Verdict.BROKEN, Verdict.MISSING, Verdict.SLOWER), "bold red"),
+    **dict.fromkeys((Verdict.UNCLEAR, Verdict.UNTIMED, Verdict.NO_RESULT), "yellow"),
+    **dict.fromkeys((Verdict.FASTER, Verdict.FIXED), "green"),
+    **dict.fromkeys((Verdict.NEW, Verdict.SAME), ""),
 }
 
 
@@ -24,7 +24,7 @@ def print_comparison(comparison: Comparison) -> None:
         records = (getattr(pair, side) for pair in comparison.pairs)
         for line in dict.fromkeys(device_line(record) for record in records if record and record.kernels):
             tables.console.print(Text(f"{side}: {line.removeprefix('Device: ')}"), soft_wrap=True)
-    pairs = sorted(comparison.pairs, key=lambda p: (list(_STYLES).index(p.verdict), -p.change.ratio if p.change else 0))
+    pairs = sorted(comparison.pairs, key=lambda p: (list(Verdict).index(p.verdict), -p.change.ratio if p.change else 0))
     tables.print([_row(pair) for pair in pairs])
     if mean := comparison.mean_ratio:
         count = len(comparison.changes)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from mdriver.harness.record import Record
 
-_ARITHMETIC_FROM = 4  # flops for each byte; below that a pass is about moving data on any device
+_ARITHMETIC_FROM = 4  # arithmetic intensity, in flops per byte; below that a pass is memory-bound on any device
 
 
 class Cost(NamedTuple):

@@ -7,11 +7,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from mdriver.base.errors import RunError, UsageError
-from mdriver.commands.lib.options import Options
-from mdriver.commands.lib.request import Request
+from mdriver.harness.job import Job
 from mdriver.harness.record import Record
-from mdriver.harness.settings import names_a_file
-from mdriver.harness.tuning_db import TuningDatabase
+from mdriver.harness.selection.database import TuningDatabase
 
 STDOUT = Path("-")
 
@@ -30,17 +28,14 @@ class Results:
 
 @contextlib.contextmanager
 def open_results(
-    options: Options, requests: Sequence[Request], inputs: Iterable[Path] = (), resume: bool = False
+    path: Path | None, force: bool, jobs: Iterable[Job], inputs: Iterable[Path] = (), resume: bool = False
 ) -> Iterator[Results]:
-    """They will replace none of the `inputs`, and nothing that the requests read."""
-    if not options["json"]:
+    """They will replace none of the `inputs`, and no file of the jobs."""
+    if not path:
         yield Results()
         return
-    settings = [job.settings for request in requests for job in request.jobs]
-    solver_files = (Path(one.solver) for one in settings if one.solver and names_a_file(one.solver))
-    raw_files = (path for one in settings for files in vars(one.raw).values() for path in files.values())
-    precious = filter(None, {*inputs, *solver_files, *raw_files, TuningDatabase().path})
-    with contextlib.closing(_ResultFile(options["json"], options["force"], precious, resume)) as results:
+    precious = filter(None, {*inputs, *(file for job in jobs for file in job.files), TuningDatabase().path})
+    with contextlib.closing(_ResultFile(path, force, precious, resume)) as results:
         yield results
 
 
@@ -92,7 +87,7 @@ class _ResultFile(Results):
             raise UsageError(f"--resume: {self._path} is not a regular file")
         with open(self._file, "rb", closefd=False) as file:  # closing another descriptor of it would drop the lock
             lines = file.read().rstrip().splitlines(keepends=True)
-        self.stored, torn = parse_results(lines, str(self._path))
+        self.stored, torn = parse_results((line.decode(errors="replace") for line in lines), str(self._path))
         self._size = sum(map(len, lines[:-1] if torn else lines))
         self._lacks_line_end = bool(lines) and not torn
 

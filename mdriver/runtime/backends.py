@@ -10,6 +10,7 @@ from mdriver.base.errors import RunError
 from mdriver.runtime.device import Device, DeviceInfo, DeviceRequest, UnavailableError
 
 NAMES = ("hip", "cuda", "cpu")
+BACKEND_VARIABLE, CLANG_VARIABLE, KERNEL_DIR_VARIABLE = "MDRIVER_BACKEND", "MDRIVER_CLANG", "MDRIVER_KERNEL_DIR"
 _AMD_KERNEL_DRIVER = Path("/dev/kfd")
 
 
@@ -34,7 +35,7 @@ def default_backend() -> str:
             if name == "hip" and (sign := _sign_of_amd_gpu(error)):
                 raise RunError(
                     f"this machine seems to have an AMD GPU ({sign}), but {error}. "
-                    "To run the kernels on the processor instead, add --backend cpu"
+                    "To run the kernels on the CPU instead, add --backend cpu"
                 ) from error
     return NAMES[-1]
 

@@ -3,11 +3,12 @@
 import contextlib
 import hashlib
 import os
-import tempfile
 from abc import ABC, abstractmethod
 from pathlib import Path
 
 from mdriver.base import machine
+from mdriver.base.errors import RunError
+from mdriver.base.files import atomic_write
 from mdriver.runtime.source import Kernel
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
@@ -43,9 +44,10 @@ class Compiler(CodeSource):
             # Kept only if every file is known, and none was saved while it was being compiled.
             if not kernel.has_computed_include() and self._cache_name(kernel) == name:
                 _unwritten[name] = image
-                with contextlib.suppress(OSError):  # a cache that cannot be written costs only time
-                    if folder:
-                        write_whole(folder / name, hashlib.sha256(image).digest() + image)
+                if folder:
+                    with contextlib.suppress(RunError):  # a cache that cannot be written costs only time
+                        with atomic_write(folder / name) as draft:
+                            draft.write_bytes(hashlib.sha256(image).digest() + image)
                         _unwritten.pop(name, None)
         return image
 
@@ -67,12 +69,3 @@ def _read(path: Path) -> bytes | None:
         return None
     checksum, image = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
     return image if hashlib.sha256(image).digest() == checksum else None
-
-
-def write_whole(path: Path, content: bytes) -> None:
-    """A reader finds the old content or the new, even after a kill."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-        draft = Path(scratch, path.name)
-        draft.write_bytes(content)
-        draft.replace(path)

@@ -1,8 +1,6 @@
 """The contract that every back end fulfils."""
 
 import contextlib
-import threading
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -10,12 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mdriver.base.errors import KernelError, RunError
+from mdriver.base.errors import RunError
 from mdriver.runtime.compiler import CodeSource
 from mdriver.runtime.launch import Buffers, Function, Launch, PackedArguments
+from mdriver.runtime.lock import DeviceLock
 from mdriver.runtime.source import CodeObject, Kernel
-from mdriver.runtime.turns import Turns
-from mdriver.runtime.watch import Watch
+from mdriver.runtime.watchdog import Watchdog
 
 Work = Callable[[], None]  # queues something on the device's stream
 Handle = Any  # a back end's own function or event
@@ -68,14 +66,11 @@ class Device(ABC):
 
     compiler: CodeSource
     clock_speed: float = 1.0  # how far a kernel's clock_ns() advances in a nanosecond
-    stream: int = 0  # the native handle, for a peer library to queue its work on
+    stream: int = 0  # the native handle, for a library to queue its work on
 
     def __init__(self, info: DeviceInfo) -> None:
-        self.info, self.turns = info, Turns(info.identity)
+        self.info, self.lock, self.watchdog = info, DeviceLock(info.identity), Watchdog()
         self._releases: list[Callable[[], object]] = []
-        self._queued: dict[str, None] = {}
-        self._waiting, self._lock = 0, threading.Lock()
-        self.watch = Watch()
 
     @contextlib.contextmanager
     def scope(self) -> Iterator[None]:
@@ -92,7 +87,7 @@ class Device(ABC):
         """Memory that outlives any scope, and the function that frees it."""
         address = self.allocate(size)
         release = self._releases.pop()
-        return address, lambda: self._watched(release)
+        return address, lambda: self.watchdog.watch(release)
 
     def close(self) -> None:
         self._release(0)
@@ -120,7 +115,7 @@ class Device(ABC):
         arguments = PackedArguments(launch, buffers)
         function.check(launch, arguments, self.info.shared_bytes)
         queue = self.bind(function.handle, launch, arguments)
-        return lambda: self._watched(queue, [launch.kernel.name])
+        return lambda: self.watchdog.watch(queue, [launch.kernel.name])
 
     def compile_ahead(self, launches: Iterable[Launch], threads: int) -> None:
         """Side by side, into the cache."""
@@ -140,37 +135,13 @@ class Device(ABC):
         work()
 
     def synchronize(self) -> None:
-        self._watched(self._wait)
-        self._queued.clear()
-        self.watch.note(self._queued)
+        self.watchdog.watch(self._wait)
+        self.watchdog.clear()
 
     def capture(self, work: Work) -> Work:
         """Records what `work` queues as a graph, without running it, and returns the function that replays it."""
-        replay, kernels = self._capture(work), list(self._queued)
-        return lambda: self._watched(replay, kernels)
-
-    def suspect(self, *kernels: str) -> None:
-        """Until the next wait is over, any mishap is put down to these."""
-        self._queued.update(dict.fromkeys(kernels))
-        self.watch.note(self._queued)
-
-    def _watched(self, call: Callable[[], object], kernels: Iterable[str] = ()) -> None:
-        """For a call that may wait for a kernel, or be the one to learn of its failure."""
-        self.suspect(*kernels)
-        self._count_waiting(+1)
-        try:
-            call()
-        except KernelError:
-            raise
-        except RunError as error:
-            raise KernelError(self.watch.blame(str(error))) from error
-        finally:
-            self._count_waiting(-1)
-
-    def _count_waiting(self, change: int) -> None:
-        with self._lock:
-            self._waiting += change
-            self.watch.waiting_since = time.monotonic() if self._waiting else 0
+        replay, kernels = self._capture(work), list(self.watchdog.in_flight)
+        return lambda: self.watchdog.watch(replay, kernels)
 
     @abstractmethod
     def load(self, image: bytes, name: str) -> Function: ...

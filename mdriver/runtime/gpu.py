@@ -21,11 +21,11 @@ class GpuDevice(Device):
 
     def _call(self, name: str, *arguments: object) -> Any:
         """Under the time-out, because on a wedged device any call may hang."""
-        self._count_waiting(+1)
+        self.watchdog.count_waiting(+1)
         try:
             return self._vendors_call(name, *arguments)
         finally:
-            self._count_waiting(-1)
+            self.watchdog.count_waiting(-1)
 
     def _acquire(self, create: str, destroy: str, *arguments: object) -> Handle:
         handle = self._call(create, *arguments)

@@ -3,13 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol, TypeVar
 
 from mdriver.base.progress import Progress, no_progress
+from mdriver.harness.context import Context
+from mdriver.harness.outcome import Report
+from mdriver.providers.provider import Provider
 from mdriver.runtime import backends
-from mdriver.runtime.device import Device, DeviceInfo, DeviceRequest
+from mdriver.runtime.device import DeviceInfo, DeviceRequest
 
-Result = TypeVar("Result")
+Answer = TypeVar("Answer")
 OPENING_S = 300.0  # a runtime can hang on a device that an earlier kernel has wedged
 
 
@@ -17,26 +20,25 @@ class Cancelled(BaseException):
     """Ctrl-C, for a thread that it does not reach."""
 
 
-Heed = Callable[[], None]  # is called often during a wait, and may raise Cancelled
+CancelCheck = Callable[[], None]  # is called often during a wait, and may raise Cancelled
+Task = Callable[[Context], Answer]  # picklable, like its answer
 
 
-class Reports(NamedTuple):
+class Listener(NamedTuple):
     """How a task speaks to its caller before it ends."""
 
+    report: Report = lambda result: None
     progress: Progress = no_progress
-    interim: Callable[[Any], None] = lambda value: None  # what should be known of it, if it never ends
-
-
-Task = Callable[[Device, Reports], Result]  # picklable, like its result
 
 
 @dataclass(frozen=True)
 class Setup:
     device: DeviceRequest
-    peer: bool = False  # whether PyTorch will run
-    peer_search: bool = False
-    patience_s: float = OPENING_S
+    providers: tuple[Provider, ...] = ()  # whose solvers will run
+    libraries_search: bool = False  # whether they may search, and write their own databases
+    opening_timeout_s: float = OPENING_S
     folder: Path | None = None  # a worker's working directory
+    in_process: bool = False
 
 
 class Opened(NamedTuple):
@@ -48,8 +50,8 @@ class Opened(NamedTuple):
 class Runner(Protocol):
     opened: Opened
 
-    def call(self, task: Task[Result], patience_s: float, reports: Reports) -> Result:
-        """Raises RunError if the task dies, or waits longer than `patience_s` for the device at one time."""
+    def call(self, task: Task[Answer], timeout_s: float, listener: Listener) -> Answer:
+        """Raises RunError if the task dies, or waits longer than `timeout_s` for the device at one time."""
 
     def renew(self) -> None:
         """The device may be unusable; the next task should get a fresh one."""
@@ -64,16 +66,14 @@ class InProcess:
     """No protection from a crash or a hang, but a debugger sees everything."""
 
     def __init__(self, setup: Setup) -> None:
-        if setup.peer:
-            from mdriver.providers.torch import bridge
-
-            bridge.get_ready(setup.device.backend, setup.peer_search)
-        self.device = backends.open_device(setup.device)
+        for provider in setup.providers:
+            provider.set_up(setup.device.backend, setup.libraries_search)
+        self.device, self._threads = backends.open_device(setup.device), setup.device.threads
         info = self.device.info
         self.opened = Opened(info, self.device.compiler.version, len(backends.devices(info.backend)))
 
-    def call(self, task: Task[Result], patience_s: float, reports: Reports) -> Result:
-        return task(self.device, reports)
+    def call(self, task: Task[Answer], timeout_s: float, listener: Listener) -> Answer:
+        return task(Context(self.device, self._threads, listener.report, listener.progress))
 
     def renew(self) -> None:
         """Only a new process could."""

@@ -9,11 +9,12 @@ from importlib import metadata
 
 from mdriver.base import machine
 from mdriver.base.errors import MdriverError, size_text
+from mdriver.base.status import Status
 from mdriver.harness.selftest import CHECKS
 from mdriver.runtime.amd.library import VISIBILITY_VARIABLES
 from mdriver.runtime.device import DeviceRequest
-from mdriver.session.runner import Opened, Reports, Setup
-from mdriver.session.session import PATIENCE_S
+from mdriver.session.runner import Listener, Opened, Setup
+from mdriver.session.session import TIMEOUT_S
 from mdriver.session.tasks import check_device
 from mdriver.session.worker import Worker
 
@@ -29,7 +30,7 @@ _VARIABLES = (
 class SelfTest:
     def __init__(self, request: DeviceRequest) -> None:
         self._request = request
-        self.statuses: list[str] = []
+        self.statuses: list[Status] = []
 
     def lines(self) -> Iterator[str]:
         yield from _host_lines()
@@ -38,12 +39,12 @@ class SelfTest:
             yield ""
             for name in CHECKS:
                 try:
-                    status, seen = "passed", worker.call(partial(check_device, name), PATIENCE_S, Reports())
+                    status, seen = Status.PASSED, worker.call(partial(check_device, name), TIMEOUT_S, Listener())
                 except MdriverError as error:
                     status, seen = error.status, str(error)
                 self.statuses.append(status)
-                yield f"{'ok' if status == 'passed' else 'FAILED':<8}{name:<15}{seen}"
-        yield f"\n{self.statuses.count('passed')} of {len(CHECKS)} checks passed"
+                yield f"{'ok' if status is Status.PASSED else 'FAILED':<8}{name:<15}{seen}"
+        yield f"\n{self.statuses.count(Status.PASSED)} of {len(CHECKS)} checks passed"
 
 
 def _host_lines() -> Iterator[str]:

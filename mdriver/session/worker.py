@@ -18,7 +18,7 @@ from typing import Any
 from mdriver.base import machine
 from mdriver.base.errors import MdriverError, RunError
 from mdriver.runtime import backends
-from mdriver.session.runner import Heed, Opened, Reports, Result, Setup, Task
+from mdriver.session.runner import Answer, CancelCheck, Listener, Opened, Setup, Task
 from mdriver.session.worker_process import Board
 
 _START = "import sys; sys.path[:] = sys.argv[1:]; from mdriver.session.worker_process import main; main()"
@@ -35,9 +35,9 @@ def manner_of_death(code: int | None) -> str:
 
 
 class Worker:
-    def __init__(self, setup: Setup, heed: Heed = lambda: None) -> None:
+    def __init__(self, setup: Setup, check_cancelled: CancelCheck = lambda: None) -> None:
         backends.check_platform()
-        self._setup, self._heed = setup, heed
+        self._setup, self._check_cancelled = setup, check_cancelled
         self._process: _Process | None = None
         self.revive()
 
@@ -45,24 +45,24 @@ class Worker:
         if self._process:
             return
         try:
-            self._process = _Process(self._setup.folder, self._heed)
+            self._process = _Process(self._setup.folder, self._check_cancelled)
         except OSError as error:
             raise RunError(f"cannot start a worker process ({error}); try --in-process") from error
         try:
-            self.opened: Opened = self._process.ask(self._setup, self._setup.patience_s, Reports())
+            self.opened: Opened = self._process.ask(self._setup, self._setup.opening_timeout_s, Listener())
         except BaseException:
             self._discard()
             raise
 
-    def call(self, task: Task[Result], patience_s: float, reports: Reports) -> Result:
+    def call(self, task: Task[Answer], timeout_s: float, listener: Listener) -> Answer:
         self.revive()
         assert self._process
         try:
-            result: Result = self._process.ask(task, patience_s, reports)
+            answer: Answer = self._process.ask(task, timeout_s, listener)
         except BaseException:
             self._discard()
             raise
-        return result
+        return answer
 
     def renew(self) -> None:
         self.close()
@@ -71,7 +71,7 @@ class Worker:
         try:
             if self._process:
                 with contextlib.suppress(MdriverError):  # every result is in, and a spoilt device may refuse to close
-                    self._process.ask(None, _CLOSING_S, Reports())
+                    self._process.ask(None, _CLOSING_S, Listener())
                     self._process.let_exit()
         finally:
             self._discard()
@@ -83,8 +83,8 @@ class Worker:
 
 
 class _Process:
-    def __init__(self, folder: Path | None, heed: Heed) -> None:
-        self._last_words, self._heed = "", heed
+    def __init__(self, folder: Path | None, check_cancelled: CancelCheck) -> None:
+        self._last_words, self._check_cancelled = "", check_cancelled
         ours, theirs = socket.socketpair()
         for end in (ours, theirs):
             end.setblocking(True)  # whatever time-out the program has set for its own sockets
@@ -105,7 +105,7 @@ class _Process:
         self._output = self._child.stdout
         os.set_blocking(self._output.fileno(), False)
 
-    def ask(self, request: object, patience_s: float, reports: Reports) -> Any:
+    def ask(self, request: object, timeout_s: float, listener: Listener) -> Any:
         board = self._board
         board.note_progress("starting", 0, 0)
         self._last_words = ""
@@ -115,24 +115,24 @@ class _Process:
                 self._pause(self._connection)
                 while self._connection.poll():
                     kind, value = self._connection.recv()
-                    if kind == "interim":
-                        reports.interim(value)
+                    if kind == "report":
+                        listener.report(value)
                         continue
                     self._pass_on_output()
                     if kind == "error":
                         raise value
                     return value
-                self._heed()
-                reports.progress(self._stage, board.done, board.total)
+                self._check_cancelled()
+                listener.progress(self._stage, board.done, board.total)
                 if self._child.poll() is not None and not self._connection.poll():
                     raise EOFError
-                if (since := board.watch.waiting_since) and time.monotonic() - since > patience_s:
-                    hang = f"timed out after {patience_s:.3g} s while {self._stage}; --timeout SECONDS sets the limit"
-                    error = RunError(board.watch.blame(hang))
+                if (since := board.activity.waiting_since) and time.monotonic() - since > timeout_s:
+                    hang = f"timed out after {timeout_s:.3g} s while {self._stage}; --timeout SECONDS sets the limit"
+                    error = RunError(board.activity.blame(hang))
                     self._signal(signal.SIGKILL)
                     raise error
         except (EOFError, ConnectionError):
-            raise RunError(board.watch.blame(self._cause_of_death())) from None
+            raise RunError(board.activity.blame(self._cause_of_death())) from None
 
     @property
     def _stage(self) -> str:

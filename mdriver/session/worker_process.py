@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import gc
+import math
 import mmap
 import os
 import signal
@@ -13,8 +14,8 @@ from functools import partial
 from multiprocessing.connection import Connection
 
 from mdriver.base.errors import explained
-from mdriver.runtime.watch import Watch
-from mdriver.session.runner import InProcess, Reports
+from mdriver.runtime.watchdog import Activity
+from mdriver.session.runner import InProcess, Listener
 
 _PR_SET_PDEATHSIG = 1
 
@@ -22,7 +23,12 @@ _PR_SET_PDEATHSIG = 1
 class Board(ctypes.Structure):
     """In memory that both processes map. Unlike a message, writing here cannot disturb a timing."""
 
-    _fields_ = (("watch", Watch), ("stage", ctypes.c_char * 64), ("done", ctypes.c_uint64), ("total", ctypes.c_uint64))
+    _fields_ = (
+        ("activity", Activity),
+        ("stage", ctypes.c_char * 64),
+        ("done", ctypes.c_uint64),
+        ("total", ctypes.c_uint64),
+    )
 
     def note_progress(self, stage: str, done: int, total: int) -> None:
         self.stage, self.done, self.total = stage.encode(), done, total
@@ -52,23 +58,23 @@ def _serve(parent: Connection, board: Board) -> None:
 
     def answer(work: Callable[[], object]) -> None:
         try:
-            reply = "result", work()
+            reply = "answer", work()
         except Exception as error:
             reply = "error", explained(error)
         parent.send(reply)
 
     def open_device() -> object:
         nonlocal runner
-        board.watch.waiting_since = time.monotonic()
+        board.activity.waiting_since = time.monotonic()
         runner = InProcess(setup)
-        board.watch.waiting_since = 0
-        runner.device.watch = board.watch
+        board.activity.waiting_since = 0
+        runner.device.watchdog.activity = board.activity
         return runner.opened
 
     setup = parent.recv()
     answer(open_device)
-    reports = Reports(board.note_progress, lambda value: parent.send(("interim", value)))
+    listener = Listener(lambda result: parent.send(("report", result)), board.note_progress)
     while runner and (task := parent.recv()):
-        answer(partial(task, runner.device, reports))
+        answer(partial(runner.call, task, math.inf, listener))
     if runner:
         answer(runner.close)

@@ -17,15 +17,15 @@ from mdriver.core.environment import boolean, variable
 from mdriver.core.flags import real
 from mdriver.core.plan import WORKSPACE, Plan
 from mdriver.core.solver import Solver
-from mdriver.harness.choice import PlanChoice
-from mdriver.harness.settings import Tuning
+from mdriver.harness.selection.variants import Variants
 from mdriver.host_ref.lib.data import Array
 from mdriver.ops.conv import Conv
+from mdriver.providers import BUILTIN
 from mdriver.runtime.device import Device
 
 
 def log(device: Device, function: str, problem: Conv, flags: str, variables: str = "") -> None:
-    """Not under MIOpen's prefix: the lines of its logger have known faults, which readers mend."""
+    """Not under MIOpen's prefix: the lines of its logger have known faults, which readers repair."""
     if variable("MIOPEN_ENABLE_LOGGING_CMD", boolean):
         command = f"{variables} ./bin/MIOpenDriver {problem.command} -t 1 {flags}".strip()
         sys.stderr.write(f"mdriver({device.info.backend}): Command [{function}] {command}\n")
@@ -50,11 +50,10 @@ class Planned(NamedTuple):
 def planned(memory: DeviceMemory, solver: Solver[Conv], problem: Conv, workspace_limit: int | None = None) -> Planned:
     """As `-S` would run it: the stored variant if there is one. But one that fits the limit comes first."""
     with memory.in_use() as device:
-        choice = PlanChoice(solver, problem, device, Tuning.NONE, [])
-        usual = choice.candidates[0]
-        if workspace_limit is not None:
-            choice.keep_within(workspace_limit)
-        return Planned(solver, problem, next(iter(choice.candidates), usual))
+        variants = Variants(problem, device)
+        usual = variants.candidate(solver)
+        fitting = None if workspace_limit is None else variants.within(usual, workspace_limit)
+        return Planned(solver, problem, (fitting or usual).plans[0])
 
 
 def call(memory: DeviceMemory, what: Planned, operands: Mapping[str, Any], out: Any, workspace: Any = None) -> Any:
@@ -87,7 +86,7 @@ def _call(memory: DeviceMemory, what: Planned, operands: Mapping[str, Any], out:
         with device.scope():
             if plan.workspace:
                 device.queue_set(buffers[WORKSPACE].address, 0, plan.workspace)
-            plan.prepare(device, {name: buffer.address for name, buffer in buffers.items()}).run()
+            plan.prepare(device, {name: buffer.address for name, buffer in buffers.items()}, BUILTIN.owner).run()
 
     if isinstance(target, np.ndarray):
         target[...] = buffers[result].numpy().reshape(target.shape)

@@ -1,5 +1,7 @@
 """What Python code opens to run convolutions."""
 
+import os
+from pathlib import Path
 from typing import Any
 
 from mdriver.api.conv import calls
@@ -7,20 +9,19 @@ from mdriver.api.conv.descriptor import Convolution, bias_problem, problem_of
 from mdriver.api.conv.layer import Layer
 from mdriver.api.conv.memory import Buffer, DeviceMemory
 from mdriver.api.conv.tensors import TensorSpec, whole_number
+from mdriver.base import machine
 from mdriver.base.errors import UsageError
-from mdriver.commands.lib.options import read_options
 from mdriver.kernels.conv import FALLBACK
 from mdriver.ops.conv import Conv
 from mdriver.runtime import backends
-from mdriver.session.session import device_request
+from mdriver.runtime.device import DeviceRequest
 
 
 class Handle:
     """One device, chosen as by --backend and --device. Kernels run in this process, and calls wait for them."""
 
     def __init__(self, backend: str | None = None, device: int = 0) -> None:
-        options = read_options([f"--device={device}", *([f"--backend={backend}"] if backend is not None else [])])
-        opened = backends.open_device(device_request(options))
+        opened = backends.open_device(_request(backend, device))
         self.backend, self.name = opened.info.backend, opened.info.name
         self._memory = DeviceMemory(opened)
 
@@ -73,3 +74,17 @@ class Handle:
     def wrap(self, address: int, spec: TensorSpec) -> Buffer:
         """For memory that something else has allocated on this device, and keeps alive."""
         return Buffer(self._memory, whole_number("address", address), self._memory.spec_of("spec", spec))
+
+
+def _request(backend: str | None, index: int) -> DeviceRequest:
+    """With the same defaults from the environment as the command line."""
+    named = os.environ.get(backends.BACKEND_VARIABLE) or None if backend is None else backend
+    if named is not None and str(named).lower() not in backends.NAMES:
+        what = backends.BACKEND_VARIABLE if backend is None else "backend"
+        raise UsageError(f"{what} must be one of {', '.join(backends.NAMES)}, not {named!r}")
+    if (index := whole_number("device", index)) < 0:
+        raise UsageError(f"device must be at least 0, not {index}")
+    clang, folder = (os.environ.get(name) or None for name in (backends.CLANG_VARIABLE, backends.KERNEL_DIR_VARIABLE))
+    return DeviceRequest(
+        named and named.lower(), index, machine.usable_cores(), clang, Path(folder) if folder else None
+    )

@@ -10,16 +10,19 @@ from mdriver.api.conv.memory import DeviceMemory
 from mdriver.api.conv.tensors import whole_number
 from mdriver.base import machine
 from mdriver.base.errors import UnsupportedError, UsageError
-from mdriver.base.progress import no_progress
-from mdriver.commands.conv import OP, selection
+from mdriver.commands.conv import selection
 from mdriver.core.problem import least_bytes
 from mdriver.core.solver import Solver
-from mdriver.harness.choice import applicable_solvers
-from mdriver.harness.find import SolverChoice
-from mdriver.harness.record import Record, Solution
+from mdriver.harness.context import Context
+from mdriver.harness.job import Checking, Find, Job, Race, Selection, Timing, Tuning
+from mdriver.harness.outcome import Outcome, Ranked, Result
+from mdriver.harness.record import Solution
 from mdriver.harness.run import run_or_raise
-from mdriver.harness.settings import Find, Job, Search, Settings
+from mdriver.harness.selection.candidates import candidates_for
+from mdriver.harness.selection.solvers import applicable, possible_plans
+from mdriver.harness.selection.variants import Variants
 from mdriver.ops.conv import NO_INT8_BACKWARD, Conv
+from mdriver.providers import DEFAULT_SOLVER
 
 SolutionLike = Solution | int | str
 _PLANS_KEPT = 8  # making one takes longer than most kernels
@@ -35,40 +38,38 @@ class Direction:
 
     def solutions(self, count: int | None = None) -> list[Solution]:
         """The likeliest first, without timing anything."""
-        count, record = _count(count), Record(self._problem.command)
-        find = Find(Search.NEVER, immediate=True, excluded=selection.excluded_by_environment())
+        count = _count(count)
         with self._memory.in_use() as device:
             room = device.free_memory() - least_bytes(self._problem)  # the tensors may be yet to come
-            SolverChoice(OP.implementation, self._problem, Settings(find=find), device, record, room)
-        return record.solutions[:count]
+            return list(candidates_for(Variants(self._problem, device), _immediate(), room).solutions[:count])
 
     def find(
         self, count: int | None = None, *, exhaustive: bool = False, workspace_limit: int | None = None
     ) -> list[Solution]:
         """The fastest first. It times them on data of its own, unless the tuning database knows."""
-        count, record = _count(count), Record(self._problem.command)
-        find, variables = selection.find_by_environment(Search.IF_UNKNOWN), ""
+        count = _count(count)
+        find, variables = selection.find_by_environment(Race.IF_UNKNOWN), ""
         if workspace_limit is not None:
             if (limit := whole_number("workspace_limit", workspace_limit)) < 0:
                 raise UsageError(f"workspace_limit must be at least 0, not {limit}")
             find, variables = replace(find, workspace_limit=limit), selection.variable_for_workspace(limit)
         tuning = selection.policy_by_environment(bool(exhaustive))
-        settings = Settings(iterations=1, verify=False, tuning=tuning, threads=machine.usable_cores(), find=find)
+        job = Job(self._problem, Selection(tuning=tuning, find=find), timing=Timing(1), checking=Checking(verify=False))
+        results: list[Result] = []
         with self._memory.in_use() as device:
             calls.log(device, "LogCmdFindConvolution", self._problem, f"-S -1 -s {bool(exhaustive):d}", variables)
-            run_or_raise(OP.implementation, Job(self._problem, settings), device, no_progress, record)
-        self._ranked = record.solutions
+            run_or_raise(job, Context(device, machine.usable_cores(), results.append))
+        self._ranked = list(Outcome(results).every(Ranked)[-1].solutions)
         self._planned.cache_clear()
-        return record.solutions[:count]
+        return self._ranked[:count]
 
     def workspace_size(self, solution: SolutionLike | None = None) -> int:
         """In bytes: of that solution, or the most that any may need after a search."""
         if solution is not None:
             return self._planned(self._solver(solution), self._problem).plan.workspace
         with self._memory.in_use() as device:
-            excluded = selection.excluded_by_environment()
-            solvers = applicable_solvers(OP.implementation, self._problem, device.info, None, excluded)
-            return max(plan.workspace for solver in solvers for plan in solver.plans(self._problem, device.info))
+            plans = possible_plans(self._problem, device.info, replace(_immediate(), tuning=Tuning.SEARCH))
+            return max(plan.workspace for _, plan in plans)
 
     def compile(self, solution: SolutionLike) -> None:
         """So that its first run does not wait for the compiler."""
@@ -111,7 +112,11 @@ class Direction:
             solution = solution.id if isinstance(solution, Solution) else whole_number("a solution's id", solution)
         name = selection.solver_name(solution, "solution")
         with self._memory.in_use() as device:
-            return applicable_solvers(OP.implementation, self._problem, device.info, name)[0]
+            return applicable(self._problem, device.info, DEFAULT_SOLVER.narrowed_to(name))[0]
+
+
+def _immediate() -> Selection:
+    return Selection(find=Find(Race.NEVER, immediate=True, excluded=selection.excluded_by_environment()))
 
 
 def _count(count: int | None) -> int | None:

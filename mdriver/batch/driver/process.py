@@ -11,7 +11,7 @@ from multiprocessing.connection import wait
 from pathlib import Path
 
 from mdriver.base.errors import RunError
-from mdriver.session.runner import Heed
+from mdriver.session.runner import CancelCheck
 from mdriver.session.worker import manner_of_death
 
 _POLL_S = 0.1
@@ -26,8 +26,8 @@ if group: os.killpg(group, 9)
 
 
 class Launcher:
-    def __init__(self, program: Path, folder: Path | None, heed: Heed) -> None:
-        self._program, self._folder, self._heed = program, folder, heed
+    def __init__(self, program: Path, folder: Path | None, check_cancelled: CancelCheck) -> None:
+        self._program, self._folder, self._check_cancelled = program, folder, check_cancelled
         self._keeper = subprocess.Popen(
             [sys.executable, "-I", "-S", "-c", _KEEPER],
             stdin=subprocess.PIPE,
@@ -37,7 +37,7 @@ class Launcher:
             start_new_session=True,
         )
 
-    def run(self, words: Sequence[str], environment: Mapping[str, str], patience_s: float) -> tuple[str, str]:
+    def run(self, words: Sequence[str], environment: Mapping[str, str], timeout_s: float) -> tuple[str, str]:
         """Its stdout and stderr together, and how it ended unless with status 0."""
         try:
             child = subprocess.Popen(
@@ -55,7 +55,7 @@ class Launcher:
         output = bytearray()
         try:
             self._entrust(child.pid)
-            ended = self._follow(child, output, time.monotonic() + patience_s)
+            ended = self._follow(child, output, time.monotonic() + timeout_s)
         finally:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(child.pid, signal.SIGKILL)
@@ -64,7 +64,7 @@ class Launcher:
             child.stdout.close()
         text = output.decode(errors="replace")
         if not ended:
-            return text, f"timed out after {patience_s:.3g} s (--timeout SECONDS sets the limit)"
+            return text, f"timed out after {timeout_s:.3g} s (--timeout SECONDS sets the limit)"
         return text, manner_of_death(child.returncode) if child.returncode else ""
 
     def _follow(self, child: subprocess.Popen[bytes], output: bytearray, deadline: float) -> bool:
@@ -72,7 +72,7 @@ class Launcher:
         assert child.stdout
         talking = True
         while time.monotonic() < deadline:
-            self._heed()
+            self._check_cancelled()
             if talking and wait([child.stdout.fileno()], _POLL_S):
                 output += (chunk := child.stdout.read(1 << 16))
                 del output[:-_MOST_OUTPUT]

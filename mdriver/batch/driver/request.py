@@ -5,25 +5,26 @@ import os
 import shlex
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
 from mdriver.base.errors import UnsupportedError, UsageError
 from mdriver.commands.lib.options import VALUE_COUNTS, Options, read_options
-from mdriver.commands.lib.request import Request, seed_of, syntax_of
-from mdriver.core.flags import Values, last_value, pairs_of
-from mdriver.harness.settings import Job, Settings
-from mdriver.ops.base_args import OP_OF
+from mdriver.commands.lib.request import Request, seed_of
+from mdriver.core import flags
+from mdriver.core.flags import Purpose, Values, last_value, pairs_of, split_at_equals
+from mdriver.core.op import Op
+from mdriver.harness.job import Checking, Data, Job, Timing
+from mdriver.ops import find_op, unknown_base_arg
 
 _FOR_OUR_KERNELS = ("solver", "rms_limit", "peer", "floor", "cold", "no_hold", "dump", "in_process", "peer_search")
-_VERIFY = ("-V", "--verify")
-_NOT_THE_PROBLEM = (*_VERIFY, "-t", "--time", "-i", "--iter", "-w", "--wall")
-# Lines that differ in one of these run apart.
-_OF_THE_MANNER = (
-    *("solution", "search", "tuning_policy", "gpubuffer_check", "gpualloc", "init_output_nan"),
-    *("in_data", "weights", "in_bias", "dout_data", "out_data", "dump_output", "dump_root", "verification_cache"),
-)
+_OF_THE_MANNER = (Purpose.METHOD, Purpose.INPUT_FILE, Purpose.OUTPUT_FILE, Purpose.UNDECLARED)
+
+
+@dataclass(frozen=True)
+class DriverJob(Job):
+    passed_on: tuple[str, ...] = ()  # the values of flags that only the driver gives their effect, for the manner
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ def find_program(name: str) -> Path:
 
 def refuse_our_options(options: Options) -> None:
     for name in _FOR_OUR_KERNELS:
-        if options[name] is not None and options[name] is not False:
+        if getattr(options, name) != getattr(Options(), name):
             raise UsageError(f"--{name.replace('_', '-')} is for mdriver's own runs, and does not go with --driver")
 
 
@@ -60,29 +61,38 @@ def read_driver_request(words: Sequence[str], batch_options: Options) -> DriverR
     base_arg, (theirs, ours) = words[0], _split(words[1:])
     options = read_options(ours, batch_options)
     refuse_our_options(options)
-    problems: Sequence[object] | None = None
-    values, pairs = Values(), pairs_of(theirs)
-    with contextlib.suppress(UnsupportedError):
-        syntax = syntax_of(base_arg)
-        values = syntax.FLAGS.read(theirs, {})[0]
-        problems = syntax.parse(base_arg, values).problems
-    if problems is None:
-        _check_pairs(theirs)
-        command = shlex.join([base_arg, *(word for pair in pairs if pair[0] not in _NOT_THE_PROBLEM for word in pair)])
-        problems = [ForeignProblem(command, OP_OF[base_arg], base_arg)]
-    settings = Settings(
-        iterations=int(iterations) if (iterations := last_value(pairs, "-i", "--iter") or "").isdecimal() else 0,
-        verify=last_value(pairs, *_VERIFY) in (None, "1"),
-        graph=bool(values.get("use_hip_graph")),
-        seed=seed_of(options),
-        noise=options["noise"],
-        noise_limit_s=options["noise_limit"],
-        timeout_s=options["timeout"],
-        passed_on=tuple(str(values.get(name)) for name in _OF_THE_MANNER),
+    op, pairs = find_op(base_arg), pairs_of(theirs)
+    if not op:
+        raise unknown_base_arg(base_arg)
+    values, problems = _parsed(op, base_arg, theirs)
+    iterations = last_value(pairs, *flags.ITER.spellings) or ""
+    job = DriverJob(
+        problem=None,
+        data=Data(seed_of(options)),
+        timing=Timing(
+            iterations=int(iterations) if iterations.isdecimal() else 0,
+            graph=bool(values.get(flags.GRAPH.long)),
+            noise=options.noise,
+            noise_limit_s=options.noise_limit,
+        ),
+        checking=Checking(verify=last_value(pairs, *flags.VERIFY.spellings) in (None, "1")),
+        timeout_s=options.timeout,
+        passed_on=tuple(str(values.get(flag.long)) for flag in op.flags if flag.purpose in _OF_THE_MANNER),
     )
-    return DriverRequest(
-        tuple(Job(problem, settings) for problem in problems), (), options, values, (base_arg, *theirs)
-    )
+    jobs = tuple(replace(job, problem=problem) for problem in problems)
+    return DriverRequest(jobs, (), options, values, (base_arg, *theirs))
+
+
+def _parsed(op: Op, base_arg: str, tokens: Sequence[str]) -> tuple[Values, Sequence[object]]:
+    values = Values()
+    if base_arg in op.base_args:
+        with contextlib.suppress(UnsupportedError):
+            values = op.flags.read(tokens, {})[0]
+            return values, op.parse(base_arg, values).problems
+    _check_pairs(tokens)
+    effort = {token for flag in flags.EFFORT for token in flag.spellings}
+    words = (word for pair in pairs_of(tokens) if pair[0] not in effort for word in pair)
+    return values, [ForeignProblem(shlex.join([base_arg, *words]), op.name, base_arg)]
 
 
 def _split(tokens: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -91,7 +101,7 @@ def _split(tokens: Sequence[str]) -> tuple[list[str], list[str]]:
     ours: list[str] = []
     rest = iter(tokens)
     for token in rest:
-        name, equals, value = token.partition("=") if token.startswith("--") else (token, "", "")
+        name, equals, value = split_at_equals(token)
         following = [value] if equals else islice(rest, VALUE_COUNTS.get(name, 1))
         (ours if name in VALUE_COUNTS else theirs).extend([name, *following])
     return theirs, ours

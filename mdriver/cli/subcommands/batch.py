@@ -1,5 +1,6 @@
 """mdriver batch"""
 
+import dataclasses
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,8 +10,9 @@ import click
 from click.core import ParameterSource
 
 from mdriver.base.errors import UsageError, suggest
-from mdriver.commands.lib.options import OPTIONS, Whole, WithAddedFlags
-from mdriver.ops.base_args import OP_OF
+from mdriver.batch.options import BatchOptions
+from mdriver.commands.lib.options import OPTIONS, Options, Whole, WithAddedFlags
+from mdriver.ops import ops_by_base_arg
 
 _AT_ODDS = (
     *(("devices", other) for other in ("device", "scheduler", "in_process")),
@@ -22,8 +24,8 @@ _AT_ODDS = (
 def _ops(context: click.Context, option: click.Parameter, values: Sequence[str]) -> list[str]:
     names = [name.strip() for listed in values for name in listed.split(",")]
     for name in names:
-        if name not in OP_OF:
-            raise click.BadParameter(f"{name!r} is no op or base argument{suggest(name, OP_OF)}")
+        if name not in ops_by_base_arg():
+            raise click.BadParameter(f"{name!r} is no op or base argument{suggest(name, ops_by_base_arg())}")
     return names
 
 
@@ -41,9 +43,9 @@ def _shard(context: click.Context, option: click.Parameter, value: str) -> slice
     return slice(int(found[1]) - 1, None, int(found[2]))
 
 
-def _devices(context: click.Context, option: click.Parameter, value: str | None) -> list[int] | str | None:
+def _devices(context: click.Context, option: click.Parameter, value: str | None) -> list[int] | None:
     if value is None or value == "all":
-        return value
+        return [] if value else None
     if not re.fullmatch(r"[0-9]{1,4}(, ?[0-9]{1,4})*", value):
         raise click.BadParameter(f"it must be all, or numbers joined by commas, such as 0,2, not {value!r}")
     if len(set(indices := list(map(int, value.split(","))))) < len(indices):
@@ -78,4 +80,5 @@ def command(context: click.Context, /, files: Sequence[Path], added: Sequence[st
     for name in ("driver", "scheduler"):
         if options[name] == "":  # as from a variable that is not set
             raise UsageError(f"--{name} needs a value")
-    return run_batch(files, added, options)
+    own = BatchOptions(**{field.name: options.pop(field.name) for field in dataclasses.fields(BatchOptions)})
+    return run_batch(files, added, Options(**options), own)

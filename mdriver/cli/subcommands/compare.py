@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from mdriver.base.errors import EXIT_CODES
+from mdriver.base.status import Status
 from mdriver.commands.lib.options import Percent
 
 
@@ -39,5 +39,5 @@ def command(old: Path, new: Path, threshold: float, **allowed: bool) -> int:
             click.echo(f"allowed: {text}")
         else:
             click.echo(f"FAILED: {text}" + (f" (--allow-{option} lets that pass)" if option else ""))
-            code = EXIT_CODES["failed"]
+            code = Status.FAILED.exit_code
     return code

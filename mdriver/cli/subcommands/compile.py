@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from mdriver.base.errors import MdriverError, exit_code
+from mdriver.base.errors import MdriverError
+from mdriver.base.status import Status, exit_code
 from mdriver.commands.lib import options
+from mdriver.providers.provider import SolverSpec
 
 if TYPE_CHECKING:
     from mdriver.batch.precompile import Built
@@ -36,7 +38,7 @@ def command(
     units: Sequence[int],
     strict: bool,
     clang: str | None,
-    solver: str | None,
+    solver: SolverSpec | None,
 ) -> int:
     """Build the AMD code objects that files of commands could need.
 
@@ -56,7 +58,7 @@ def command(
     for compiler in compilers.values():
         compiler.check_target()
     lines = read_commands(files, lambda note: click.echo(note, err=True))
-    entries = read_entries(lines, {**options.read_options([]), "solver": solver}, added)
+    entries = read_entries(lines, options.Options(solver=solver), added)
     folder = KernelDirWriter(output)
 
     statuses = []
@@ -65,7 +67,7 @@ def command(
         try:
             if isinstance(entry.request, MdriverError):
                 raise entry.request
-            needs.add(entry.line.place, entry.request)
+            needs.add(entry.line.place, entry.request.jobs)
         except MdriverError as error:
             click.echo(f"{entry.line.place}: {error.status}: {error}", err=True)
             statuses.append(error.status)
@@ -78,7 +80,7 @@ def command(
     _print_table(built)
     click.echo(f"{len(built)} code objects for {', '.join(compilers)} in {output}")
     if _warn(built, "FAILED" if strict else "warning") and strict:
-        statuses.append("failed")
+        statuses.append(Status.FAILED)
     return exit_code(statuses)
 
 

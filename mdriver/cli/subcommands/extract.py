@@ -6,7 +6,8 @@ from pathlib import Path
 
 import click
 
-from mdriver.base.errors import UsageError, exit_code
+from mdriver.base.errors import UsageError
+from mdriver.base.status import exit_code
 
 
 @click.command()

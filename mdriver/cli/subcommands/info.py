@@ -6,7 +6,8 @@ from typing import Any
 import click
 
 from mdriver import __version__
-from mdriver.base.errors import MdriverError, exit_code, size_text
+from mdriver.base.errors import MdriverError, size_text
+from mdriver.base.status import exit_code
 from mdriver.commands.lib.options import DEVICE_OPTIONS, Options
 
 
@@ -15,21 +16,20 @@ from mdriver.commands.lib.options import DEVICE_OPTIONS, Options
 def command(selftest: bool, **options: Any) -> int:
     """Show each back end's devices, or what it lacks."""
     click.echo(f"mdriver {__version__}")
-    return _selftest(options) if selftest else _list_devices(options)
+    return (_selftest if selftest else _list_devices)(Options(**options))
 
 
 def _selftest(options: Options) -> int:
     from mdriver.session.selftest import SelfTest
-    from mdriver.session.session import device_request
 
-    test = SelfTest(device_request(options))
+    test = SelfTest(options.device_request)
     for line in test.lines():
         click.echo(line)
     return exit_code(test.statuses)
 
 
 def _list_devices(options: Options) -> int:
-    from mdriver.harness.tuning_db import TuningDatabase
+    from mdriver.harness.selection.database import TuningDatabase
     from mdriver.runtime import backends
     from mdriver.runtime.compiler import cache_folder
     from mdriver.runtime.device import DeviceRequest
@@ -37,8 +37,8 @@ def _list_devices(options: Options) -> int:
     for name in backends.NAMES:
         try:
             devices = backends.devices(name)
-            folder = options["kernel_dir"] if name == "hip" else None
-            request = DeviceRequest(name, clang=options["clang"], kernel_dir=folder)
+            folder = options.kernel_dir if name == "hip" else None
+            request = DeviceRequest(name, clang=options.clang, kernel_dir=folder)
             with contextlib.closing(backends.open_device(request)) as first:
                 click.echo(f"{name}: {first.info.runtime}, kernels compiled by {first.compiler.version}")
         except MdriverError as error:

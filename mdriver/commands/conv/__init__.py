@@ -1,35 +1,21 @@
 """conv: its parts bound together."""
 
-from typing import TYPE_CHECKING
-
-from mdriver.commands.conv import lines
-from mdriver.commands.conv.jobs import jobs
-from mdriver.commands.lib.op import Op
-from mdriver.harness.op import Implementation
-from mdriver.harness.settings import Settings
-from mdriver.kernels.conv import SOLVERS
-from mdriver.ops.conv import Conv
-from mdriver.providers.torch.conv import TorchConv
-
-if TYPE_CHECKING:
-    from mdriver.host_ref.lib.reference import Reference
-
-
-def _reference(problem: Conv, settings: Settings) -> "Reference":
-    from mdriver.host_ref.conv import ConvReference
-
-    return ConvReference(problem, settings.seed, frozenset(settings.raw.inputs), **settings.for_reference)
+from mdriver.commands.conv import jobs, lines
+from mdriver.commands.lib.command import Command
+from mdriver.ops.conv import OP, Conv
 
 
 def _verdict_waits(problem: Conv, following: Conv) -> bool:
-    return problem.pass_name.endswith("fwd") == following.pass_name.endswith("fwd")
+    return OP.is_backward(problem.pass_name) == OP.is_backward(following.pass_name)
 
 
-OP = Op(
-    Implementation(_reference, SOLVERS, TorchConv()),
+COMMAND = Command(
     lines.timing_lines,
     lines.verdict_lines,
     lines.choice_lines,
-    jobs,
+    jobs.jobs,
+    jobs.flags_to_reproduce,
+    jobs.variables_to_reproduce,
     _verdict_waits,
+    prints_seed=lambda flags: not flags["gpualloc"],  # the original's generator is then not used
 )

@@ -13,8 +13,8 @@ def _joined(separator: str, values: Iterable[object]) -> str:
 
 def _ends(problem: Conv) -> tuple[Tensor, Tensor]:
     """MIOpen's input and output: in both gradients, y comes first."""
-    plain = problem.plain
-    return (plain.x, plain.y) if plain.direction == "fwd" else (plain.y, plain.x)
+    conv = problem.plain
+    return (conv.x, conv.y) if conv.direction == "fwd" else (conv.y, conv.x)
 
 
 def _kind(problem: Conv, separator: str) -> str:

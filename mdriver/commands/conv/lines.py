@@ -7,13 +7,14 @@ import statistics
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from mdriver.base.status import Status
 from mdriver.commands.conv.keys import find_key, tuning_key
 from mdriver.commands.lib import text
 from mdriver.commands.lib.lines import coverage
 from mdriver.core.environment import variable
 from mdriver.core.flags import Values, integer
-from mdriver.harness.record import Check, Record
-from mdriver.harness.settings import Search, Settings
+from mdriver.harness.job import Race, Selection
+from mdriver.harness.record import Check, Record, TimeSource
 from mdriver.kernels.conv import FALLBACK
 from mdriver.ops.conv import NO_INT8_BACKWARD, Conv
 
@@ -45,15 +46,19 @@ _WORDS = {
     "bias_bwd": _Words("Backward Bias Conv.", "Backward Convolution Bias", checked="backward_bias"),
 }
 _WEAK_LIMIT = 0.2  # about what zeros score
-_SOURCES = {"timed": "timed now", "database": "from the tuning database", "estimate": "estimates, not timed"}
+_SOURCES = {
+    TimeSource.TIMED: "timed now",
+    TimeSource.DATABASE: "from the tuning database",
+    TimeSource.ESTIMATE: "estimates, not timed",
+}
 
 
 def logs_as_json() -> bool:
     return bool(variable("MIOPEN_PERFORMANCE_LOGS", integer(0, 4)))
 
 
-def choice_lines(problem: Conv, record: Record, settings: Settings) -> Iterator[str]:
-    find, words, host = settings.find, _WORDS[problem.pass_name], record.host
+def choice_lines(problem: Conv, record: Record, selection: Selection) -> Iterator[str]:
+    find, words, host = selection.find, _WORDS[problem.pass_name], record.host
     if find is None:
         return
     if host.warm_up_ms is not None:
@@ -61,7 +66,7 @@ def choice_lines(problem: Conv, record: Record, settings: Settings) -> Iterator[
         immediate = f", Immediate Algorithm: {FALLBACK.name}[{FALLBACK.id}]" * find.immediate
         yield f"Warm-up: Wall-clock Total Time: {host.warm_up_ms:f} ms, {found}{immediate}"
     source = _SOURCES[record.solutions[0].time_source] if record.solutions else ""
-    if find.immediate and (record.solutions or record.solver or record.status == "unsupported"):
+    if find.immediate and (record.solutions or record.solver or record.status is Status.UNSUPPORTED):
         yield f"{words.timed[:-1]} solutions available: {len(record.solutions)}"
         for one in record.solutions:
             cost = f"time: {one.time_ms:f} ms, ws: {one.workspace}"
@@ -71,7 +76,7 @@ def choice_lines(problem: Conv, record: Record, settings: Settings) -> Iterator[
         if source:
             yield f"Note: those times are {source}."
     elif record.solutions:
-        spared = find.search is Search.ON_A_GPU_IF_UNKNOWN and record.solutions[0].time_source == "estimate"
+        spared = find.race is Race.ON_A_GPU_IF_UNKNOWN and record.solutions[0].time_source is TimeSource.ESTIMATE
         yield find_line(record, "; -S -1 times them" if spared and record.backend == "cpu" else "")
         if logs_as_json():
             variables = {name: value for name, value in sorted(os.environ.items()) if name.startswith("MIOPEN_")}
@@ -139,7 +144,7 @@ def verdict_lines(problem: Conv, record: Record, flags: Values) -> Iterator[str]
     words, checks = _WORDS[problem.pass_name], [*record.checks, *record.further_checks]
     for damage in record.damage:
         yield f"{words.verified} FAILED: {damage.name}: {damage.what}"
-    if checks and not record.stopped:
+    if checks and not record.status.stopped:
         check = next((check for check in checks if not check.passed), checks[0])
         if logs_as_json():
             yield _json({"verification": _logged_verdict(words, record, check)})
@@ -163,7 +168,7 @@ def _logged_verdict(words: _Words, record: Record, check: Check) -> dict[str, An
     figure, limit = (check.rms, check.rms_limit) if by_rms else (check.worst.ratio, 1)
     return {
         "direction": words.checked,
-        "status": "OK" if record.status == "passed" else "FAILED",
+        "status": "OK" if record.status is Status.PASSED else "FAILED",
         "reference": "CPU",
         "error": figure if math.isfinite(figure) else 1.79769e308,
         "tolerance": limit,

@@ -6,7 +6,7 @@ from dataclasses import replace
 from mdriver.base.errors import UnsupportedError, UsageError, suggest
 from mdriver.core.environment import boolean, named_number, variable
 from mdriver.core.flags import integer
-from mdriver.harness.settings import Find, Search, Tuning
+from mdriver.harness.job import Find, Race, Tuning
 from mdriver.kernels.conv import SOLVERS
 from mdriver.kernels.conv.solver import Algorithm
 
@@ -42,9 +42,9 @@ def solver_of_text(text: str, source: str) -> str:
     return solver_name(int(text) if re.fullmatch(r"[0-9]{1,18}", text) else text, source)
 
 
-def find_by_environment(usual: Search) -> Find:
-    search = {None: usual, 1: Search.ALWAYS, 2: Search.NEVER}.get(variable("MIOPEN_FIND_MODE", _FIND_MODE))
-    find = Find(search or Search.IF_UNKNOWN, excluded=excluded_by_environment())
+def find_by_environment(usual: Race) -> Find:
+    race = {None: usual, 1: Race.ALWAYS, 2: Race.NEVER}.get(variable("MIOPEN_FIND_MODE", _FIND_MODE))
+    find = Find(race or Race.IF_UNKNOWN, excluded=excluded_by_environment())
     adjust = variable(_WORKSPACE, integer(0), 0)
     if 2 <= adjust <= _LARGEST_DIVISOR:
         return replace(find, workspace_divisor=adjust)

@@ -4,7 +4,9 @@ import statistics
 from collections.abc import Callable, Iterator
 from decimal import Decimal
 
+from mdriver.base.status import Status
 from mdriver.commands.lib import text
+from mdriver.core.conditions import Coverage
 from mdriver.harness.record import Check, Record
 
 
@@ -56,7 +58,7 @@ def verdict(record: Record, passed: Callable[[], str], failed: Callable[[Check |
         if not check.passed:
             yield failed(check, text.failed_figure(check))
             yield from text.failure_details(check)
-    if record.status == "passed":
+    if record.status is Status.PASSED:
         yield passed()
 
 
@@ -65,11 +67,11 @@ def coverage(checks: list[Check], count: int) -> str:
 
     def words(check: Check) -> str:
         extent = {
-            "full": f"full, all {check.elements} elements",
-            "sampled": f"sampled, {check.elements} of {count} elements",
-            "checksum": "checksum over all",
+            Coverage.FULL: f"full, all {check.elements} elements",
+            Coverage.SAMPLED: f"sampled, {check.elements} of {count} elements",
+            Coverage.CHECKSUM: "checksum over all",
         }[check.coverage]
-        exactly = " exactly," * (check.coverage != "checksum")  # which allows for the results' rounding
+        exactly = " exactly," * (check.coverage is not Coverage.CHECKSUM)  # which allows for the results' rounding
         return extent + f"{exactly} on integers" * check.exact + " (wrong)" * (not check.passed)
 
-    return "; ".join(map(words, checks)) + "; --check full checks each" * (checks[0].coverage == "sampled")
+    return "; ".join(map(words, checks)) + "; --check full checks each" * (checks[0].coverage is Coverage.SAMPLED)

@@ -1,36 +1,23 @@
 """The layer-norm family, and the original's lines for it."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from mdriver.commands.lib import lines, text
-from mdriver.commands.lib.op import Op
+from mdriver.commands.lib.command import Command
 from mdriver.core.flags import TIME, Values
-from mdriver.harness.op import Implementation, reference_in
 from mdriver.harness.record import Check, Record
-from mdriver.kernels.norm import NormSolver
 from mdriver.ops.lib.norm import Norm
 from mdriver.ops.lib.norm_flags import THREADED
-from mdriver.providers.torch.norm import TorchNorm
-
-_TITLES = {
-    "t5layernorm": "T5LayerNorm",
-    "layernorm": "LayerNorm",
-    "addlayernorm": "AddLayerNorm",
-    "groupnorm": "GroupNorm",
-}
 
 
-def _title(problem: Norm, record: Record) -> str:
-    return f"{lines.direction(record)} {_TITLES[problem.op]}"
-
-
-def _timing_lines(problem: Norm, record: Record, flags: Values) -> list[str]:
-    title, figure = _title(problem, record), "{:f}".format if problem.groups else lines.six_digits
+def _timing_lines(name: str, problem: Norm, record: Record, flags: Values) -> list[str]:
+    title, figure = f"{lines.direction(record)} {name}", "{:f}".format if problem.groups else lines.six_digits
     return lines.times(record, title, title, figure) if flags[TIME.long] else []
 
 
-def _verdict_lines(problem: Norm, record: Record, flags: Values) -> Iterator[str]:
-    title, reference = _title(problem, record), f"{lines.threading(flags[THREADED.long])} CPU reference"
+def _verdict_lines(name: str, problem: Norm, record: Record, flags: Values) -> Iterator[str]:
+    title, reference = f"{lines.direction(record)} {name}", f"{lines.threading(flags[THREADED.long])} CPU reference"
 
     def what(check: Check) -> str:
         return title if check.name in ("y", "dx") else f"{title} {check.name}"
@@ -50,9 +37,6 @@ def _verdict_lines(problem: Norm, record: Record, flags: Values) -> Iterator[str
             yield f"{verifies} OK against {reference} ({check.rms:g} < {check.rms_limit:g})"
 
 
-def norm_op(name: str) -> Op[Norm]:
-    return Op(
-        Implementation(reference_in("norm:NormReference"), NormSolver.both(name), TorchNorm(name)),
-        _timing_lines,
-        _verdict_lines,
-    )
+def norm_command(name: str) -> Command[Norm]:
+    """`name` is how the original's lines spell the op."""
+    return Command(partial(_timing_lines, name), partial(_verdict_lines, name))

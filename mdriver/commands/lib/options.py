@@ -1,16 +1,69 @@
 """Our own options, which ops and subcommands share. They are long-only, so none can clash with the original's flags."""
 
+import functools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import click
 from click.core import ParameterSource
 
+from mdriver.base import machine
 from mdriver.base.errors import UsageError
+from mdriver.providers import parse_solver
+from mdriver.providers.provider import SolverSpec
+from mdriver.runtime.backends import BACKEND_VARIABLE, CLANG_VARIABLE, KERNEL_DIR_VARIABLE, NAMES
+from mdriver.runtime.device import DeviceRequest
 
-Options = Mapping[str, Any]
+
+@dataclass(frozen=True)
+class Options:
+    """By their names on the command line."""
+
+    backend: str | None = None
+    device: int = 0
+    threads: int | None = None
+    kernel_dir: Path | None = None
+    clang: str | None = None
+    json: Path | None = None
+    dump: Path | None = None
+    force: bool = False
+    peer_search: bool = False
+    in_process: bool = False
+    seed: int | None = None
+    solver: SolverSpec | None = None
+    rms_limit: float | None = None
+    peer: bool = False
+    floor: bool = False
+    cold: bool = False
+    no_hold: bool = False
+    noise: float | None = None
+    noise_limit: float | None = None
+    timeout: float | None = None
+
+    @property
+    def thread_count(self) -> int:
+        return self.threads or machine.usable_cores()
+
+    @property
+    def device_request(self) -> DeviceRequest:
+        return DeviceRequest(self.backend, self.device, self.thread_count, self.clang, self.kernel_dir)
+
+
+class Option(click.Option):
+    """A log or a script may give it only with values that it calls harmless: they load no code, and write no file."""
+
+    def __init__(self, name: str, harmless: bool | Callable[[str], bool] = False, **attributes: Any) -> None:
+        super().__init__([name], **attributes)
+        self._harmless = harmless
+
+    def is_harmless(self, text: str) -> bool:
+        return self._harmless(text) if callable(self._harmless) else self._harmless
+
+
+_harmless = functools.partial(Option, harmless=True)
 
 
 class Whole(click.IntRange):
@@ -55,24 +108,30 @@ class WithAddedFlags(click.Command):
         return rest
 
 
-CLANG = click.Option(
-    ["--clang"], envvar="MDRIVER_CLANG", show_envvar=True, metavar="PROGRAM", help="Compile for AMD with this clang."
+CLANG = Option(
+    "--clang", envvar=CLANG_VARIABLE, show_envvar=True, metavar="PROGRAM", help="Compile for AMD with this clang."
 )
-SOLVER = click.Option(["--solver"], metavar="NAME", help="A solver's name, `all`, FILE.py for your own, or `torch`.")
+SOLVER = Option(
+    "--solver",
+    harmless=lambda text: not parse_solver(text).provider.runs_users_code,
+    callback=lambda context, option, text: None if text is None else parse_solver(text),
+    metavar="NAME",
+    help="A solver's name, `all`, FILE.py for your own, or `torch`.",
+)
 DEVICE_OPTIONS = (
-    click.Option(
-        ["--backend"],
-        type=click.Choice(["hip", "cuda", "cpu"], case_sensitive=False),
-        envvar="MDRIVER_BACKEND",
+    _harmless(
+        "--backend",
+        type=click.Choice(NAMES, case_sensitive=False),
+        envvar=BACKEND_VARIABLE,
         show_envvar=True,
         help="Default: the first that has a device.",
     ),
-    click.Option(["--device"], type=Whole(0), default=0, metavar="N", help="Its number in `mdriver info`."),
-    click.Option(["--threads"], type=Whole(1, 1024), metavar="N", help="Host threads; default: usable cores."),
-    click.Option(
-        ["--kernel-dir"],
+    _harmless("--device", type=Whole(0), default=0, metavar="N", help="Its number in `mdriver info`."),
+    _harmless("--threads", type=Whole(1, 1024), metavar="N", help="Host threads; default: usable cores."),
+    Option(
+        "--kernel-dir",
         callback=as_path,
-        envvar="MDRIVER_KERNEL_DIR",
+        envvar=KERNEL_DIR_VARIABLE,
         show_envvar=True,
         metavar="DIR",
         help="Load what `mdriver compile` built; call no compiler.",
@@ -82,41 +141,42 @@ DEVICE_OPTIONS = (
 # These hold for a whole process; a line of a command file cannot set them.
 SESSION_OPTIONS = (
     *DEVICE_OPTIONS,
-    click.Option(["--json"], callback=as_path, metavar="FILE", help="Write records as JSON Lines; - for stdout."),
-    click.Option(["--dump"], callback=as_path, metavar="DIR", help="Write every input and output to DIR/{pass}.npz."),
-    click.Option(["--force"], is_flag=True, help="Replace an existing --json or --dump file."),
-    click.Option(["--peer-search"], is_flag=True, help="On ROCm, let PyTorch search and write MIOpen's databases."),
-    click.Option(["--in-process"], is_flag=True, help="Start no worker process; for debuggers."),
+    Option("--json", callback=as_path, metavar="FILE", help="Write records as JSON Lines; - for stdout."),
+    Option("--dump", callback=as_path, metavar="DIR", help="Write every input and output to DIR/{pass}.npz."),
+    Option("--force", is_flag=True, help="Replace an existing --json or --dump file."),
+    Option("--peer-search", is_flag=True, help="On ROCm, let PyTorch search and write MIOpen's databases."),
+    _harmless("--in-process", is_flag=True, help="Start no worker process; for debuggers."),
 )
 COMMAND_OPTIONS = (
-    click.Option(["--seed"], type=Whole(0, 2**63 - 1), metavar="N", help="Same seed, same data."),
+    _harmless("--seed", type=Whole(0, 2**63 - 1), metavar="N", help="Same seed, same data."),
     SOLVER,
-    click.Option(["--rms-limit"], type=_Finite(), metavar="X", help="Replace the RMS limit."),
-    click.Option(["--peer"], is_flag=True, help="Also time PyTorch, by the same method."),
-    click.Option(["--floor"], is_flag=True, help="Also measure the device's limit for this problem."),
-    click.Option(["--cold"], is_flag=True, help="Flush the device's cache before each sample."),
-    click.Option(["--no-hold"], is_flag=True, help="Do not hold the stream while timing; for profilers."),
-    click.Option(
-        ["--noise"],
+    _harmless("--rms-limit", type=_Finite(), metavar="X", help="Replace the RMS limit."),
+    _harmless("--peer", is_flag=True, help="Also time PyTorch, by the same method."),
+    _harmless("--floor", is_flag=True, help="Also measure the device's limit for this problem."),
+    _harmless("--cold", is_flag=True, help="Flush the device's cache before each sample."),
+    _harmless("--no-hold", is_flag=True, help="Do not hold the stream while timing; for profilers."),
+    _harmless(
+        "--noise",
         type=Percent(min_open=True),
         metavar="PERCENT",
         help="Warm the clocks, then sample until the median is this certain.",
     ),
-    click.Option(
-        ["--noise-limit"],
+    _harmless(
+        "--noise-limit",
         type=_Finite(),
         metavar="SECONDS",
         help="The longest that --noise samples for one time. Default: 2.",
     ),
-    click.Option(
-        ["--timeout"],
+    _harmless(
+        "--timeout",
         type=_Finite(),
         metavar="SECONDS",
         help="The longest wait for a kernel; 0 for no limit. Default: 30, more for large problems.",
     ),
 )
 OPTIONS = (*SESSION_OPTIONS, *COMMAND_OPTIONS)
-VALUE_COUNTS = {option.opts[0]: int(not option.is_flag) for option in OPTIONS}
+BY_NAME = {option.opts[0]: option for option in OPTIONS}
+VALUE_COUNTS = {name: int(not option.is_flag) for name, option in BY_NAME.items()}
 
 _PARSER = click.Command("mdriver", params=list(OPTIONS), add_help_option=False)
 
@@ -127,11 +187,11 @@ def read_options(tokens: Sequence[str], of_batch: Options | None = None) -> Opti
     except click.ClickException as error:
         raise UsageError(error.format_message()) from error
     if of_batch is None:
-        return context.params
+        return Options(**context.params)
     typed = {name for name in context.params if context.get_parameter_source(name) is ParameterSource.COMMANDLINE}
     if misplaced := next((option for option in SESSION_OPTIONS if option.name in typed), None):
         raise UsageError(f"{misplaced.opts[0]} holds for the whole batch: give it to `mdriver batch`, ahead of any --")
-    return {**of_batch, **{name: context.params[name] for name in typed}}
+    return replace(of_batch, **{name: context.params[name] for name in typed})
 
 
 def help_text() -> str:

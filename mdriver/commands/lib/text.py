@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 
 from mdriver import __version__
 from mdriver.base import machine
-from mdriver.base.errors import EXIT_CODES
+from mdriver.base.status import Status
+from mdriver.core.conditions import Coverage
 from mdriver.harness.record import Check, Record
 from mdriver.runtime.device import DeviceInfo
 
@@ -49,31 +50,32 @@ def comparison_lines(record: Record) -> Iterator[str]:
 def failed_figure(check: Check) -> str:
     """What follows the colon of a FAILED line: the figure and limit of the check that failed."""
     if check.rms <= check.rms_limit or math.isinf(check.rms_limit):
-        what = "share kept" if check.coverage == "share" else "worst element"
+        what = "share kept" if check.coverage is Coverage.SHARE else "worst element"
         return f"{check.worst.ratio:g} > 1 ({what}, in units of its bound)"
     return f"{check.rms:g} > {check.rms_limit:g} (RMS)"
 
 
 def failure_details(check: Check) -> Iterator[str]:
     worst = check.worst
-    if check.coverage == "share":
+    if check.coverage is Coverage.SHARE:
         yield f"  share kept: {worst.value:g} of {check.name}, should be {worst.expected:g} within {worst.bound:.3g}"
         return
     place = f"{check.name}[{', '.join(map(str, worst.index))}]"
-    kind, place = ("checksum", f"the one from {place} on") if check.coverage == "checksum" else ("element", place)
+    kind, place = (
+        ("checksum", f"the one from {place} on") if check.coverage is Coverage.CHECKSUM else ("element", place)
+    )
     yield f"  worst {kind}: {place} is {worst.value:.9g}, should be {worst.expected:.9g} within {worst.bound:.3g}"
     yield f"  wrong {kind}s: {check.wrong} of {check.elements}"
 
 
-def stopped_line(record: Record) -> str:
+def stopped_line(record: Record, backward: bool) -> str:
     """The original's line for a pass that could not run."""
-    code = EXIT_CODES[record.status]
-    if record.status != "crashed":
+    code = record.status.exit_code
+    if record.status is not Status.CRASHED:
         return f"ParseCmdLineArgs() FAILED, rc = {code}"
     if record.chain is None:  # no plan was settled on, so nothing was launched
         return f"AllocateBuffersAndCopy() FAILED, rc = {code}"
-    direction = "Backward" if record.pass_name in ("bwd", "wrw", "bias_bwd") else "Forward"
-    return f"Run{direction}GPU() FAILED, rc = {code:#x}"
+    return f"Run{'Backward' if backward else 'Forward'}GPU() FAILED, rc = {code:#x}"
 
 
 def ranking_lines(records: Sequence[Record]) -> Iterator[str]:
@@ -87,4 +89,4 @@ def ranking_lines(records: Sequence[Record]) -> Iterator[str]:
 
 def status_word(record: Record) -> str:
     """Scripts written for the original search for FAILED."""
-    return {"failed": "FAILED", "crashed": "FAILED (crashed)"}.get(record.status, record.status)
+    return {Status.FAILED: "FAILED", Status.CRASHED: "FAILED (crashed)"}.get(record.status, record.status.value)

@@ -4,12 +4,12 @@ import copy
 import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 
 import numpy as np
 
 from mdriver.base.errors import UsageError
-from mdriver.core.plan import Magnification
+from mdriver.core.conditions import Conditions, Coverage
+from mdriver.core.plan import Chains, Magnification
 from mdriver.core.tensor import BF8, BF16, FP8, FP16, FP32, Tensor
 from mdriver.host_ref.conv import cache, data
 from mdriver.host_ref.conv.forms import Members, Reader, Tile, form_of
@@ -20,6 +20,7 @@ from mdriver.host_ref.lib.boxes import read_box
 from mdriver.host_ref.lib.data import Array, Distribution, rounded
 from mdriver.host_ref.lib.reference import ULP, Box, Expect, ExpectSum, Memory, Reference, rounding_unit
 from mdriver.host_ref.lib.workers import Workers
+from mdriver.ops.conv.options import ConvOptions
 from mdriver.ops.conv.problem import Conv
 
 _RMS_LIMITS = {FP16: 8.2e-3, BF16: 6.56e-2, FP8: 37 * 1.5e-6, BF8: 37 * 1.5e-6}
@@ -33,39 +34,32 @@ Transform = Callable[[Tensor, Array], Array]
 
 class ConvReference(Reference):
     def __init__(
-        self,
-        problem: Conv,
-        seed: int,
-        loaded: frozenset[str] = frozenset(),
-        subnormal_share: float = 0.0,
-        positive: bool = False,
-        coverage: str = "auto",
-        cache_folder: Path | None = None,
-        own_data: Mapping[str, Distribution] | None = None,
+        self, problem: Conv, conditions: Conditions, own_data: Mapping[str, Distribution] | None = None
     ) -> None:
         """In `own_data`, the operands must be uniform about zero."""
-        self._problem, self._seed, self._loaded = problem, seed, loaded
-        self._distributions = own_data or data.distributions(problem, subnormal_share, positive)
+        options = conditions.options if isinstance(conditions.options, ConvOptions) else ConvOptions()
+        self._problem, self._seed, self._loaded = problem, conditions.seed, conditions.loaded
+        self._distributions = own_data or data.distributions(problem, options.subnormal_share, options.positive)
         self._form = form_of(problem)
-        self._cache = cache.Cache(cache_folder, problem) if cache_folder else None
+        self._cache = cache.Cache(options.cache_folder, problem) if options.cache_folder else None
         self._magnification: Magnification | None = None
         self._quantum = 0.0  # on integers, the smallest term
         self._slack = 0.0  # and how far a magnified sum of them may stray
         # Then nothing is known of the terms' sizes until they have been added up.
         self._irregular = problem.pass_name == "bias_fwd" or any(
-            t.name in loaded or self._distributions[t.name].subnormal_share for t in problem.operands
+            t.name in self._loaded or self._distributions[t.name].subnormal_share for t in problem.operands
         )
         # A checksum needs results that are linear in the data.
         may_saturate = max(abs(problem.alpha), abs(problem.beta)) > 1 and problem.result.dtype not in (FP32, BF16)
-        self._coverage = "full" if self._irregular or may_saturate else coverage
+        self._coverage = Coverage.FULL if self._irregular or may_saturate else conditions.coverage
         limit = _RMS_LIMITS[FP16] if problem.tf32 else _RMS_LIMITS.get(problem.dtype, _STRICT_RMS_LIMIT)
         self.rms_limit = 2 * limit if problem.pass_name == "wrw" else limit
 
     @functools.cached_property
     def sampled(self) -> bool:  # type: ignore[override]
         foldable = math.prod(self._form.lengths[at] for at in self._form.folded) >= products.FEWEST_TO_FOLD
-        slow = self._coverage == "auto" and Tiling(self._form).seconds > _SLOW_SECONDS
-        return foldable and (slow or self._coverage == "sampled")
+        slow = self._coverage is None and Tiling(self._form).seconds > _SLOW_SECONDS
+        return foldable and (slow or self._coverage is Coverage.SAMPLED)
 
     @functools.cached_property
     def _tiling(self) -> Tiling:
@@ -114,7 +108,8 @@ class ConvReference(Reference):
             twin.exact = twin._slack < twin._quantum / 2
         return twin
 
-    def compute(self, memory: Memory, workers: Workers, chain: int, expect: Expect) -> None:
+    def compute(self, memory: Memory, workers: Workers, chains: Chains, expect: Expect) -> None:
+        chain = chains[self._problem.result.name]
         problem, tiling = self._problem, self._tiling
         blocks = tiling.samples(problem.result, self._seed) if self.sampled else tiling.blocks()
         boxes, planes = list(map(self._form.result_box, blocks)), self._planes(memory)
@@ -136,7 +131,8 @@ class ConvReference(Reference):
         with products.one_blas_thread():
             workers.share(check, range(len(blocks)), len(blocks))
 
-    def compute_checksum(self, memory: Memory, workers: Workers, chain: int, expect: ExpectSum) -> None:
+    def compute_checksum(self, memory: Memory, workers: Workers, chains: Chains, expect: ExpectSum) -> None:
+        chain = chains[self._problem.result.name]
         problem, result, folds = self._problem, self._problem.result, self._tiling.folds(self._seed)
 
         def check(members: Members) -> None:
@@ -179,14 +175,14 @@ class ConvReference(Reference):
             limit = problem.arithmetic_type(operand).smallest_normal
             return lambda tensor, values: values * (tensor.name != operand.name or np.abs(values) < limit)
 
-        plain = self._reader(memory, _as_it_is)
+        values = self._reader(memory, _as_it_is)
         if not self._irregular or problem.dtype.whole:
-            return [plain]
+            return [values]
         if self._reach:
-            return [plain, sizes_nearby(plain, problem.plain.operands[0], self._reach)]
+            return [values, sizes_nearby(values, problem.plain.operands[0], self._reach)]
         flushable = (t for t in problem.operands if problem.arithmetic_type(t).size > 1 and not problem.is_bias)
         transforms = [lambda tensor, values: np.abs(values), *map(subnormals_of, flushable)]
-        return [plain, *(self._reader(memory, transform) for transform in transforms)]
+        return [values, *(self._reader(memory, transform) for transform in transforms)]
 
     @property
     def _reach(self) -> tuple[int, ...]:
@@ -266,3 +262,6 @@ class ConvReference(Reference):
 
 def _as_it_is(tensor: Tensor, values: Array) -> Array:
     return values
+
+
+REFERENCE = ConvReference

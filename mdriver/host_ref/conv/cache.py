@@ -26,7 +26,9 @@ def digest(problem: Conv, method: object, memory: Memory, workers: Workers) -> s
 
     places = ((tensor.name, window) for tensor in problem.operands for window in pieces(tensor.count))
     package = Path(__file__).parents[2]
-    code = (path.read_bytes() for layer in ("host_ref", "ops") for path in sorted((package / layer).rglob("*.py")))
+    code = (
+        path.read_bytes() for layer in ("host_ref", "ops", "core") for path in sorted((package / layer).rglob("*.py"))
+    )
     parts = (f"{problem.command} {problem.pass_name} {method}".encode(), *code, *workers.map(of_piece, places))
     return hashlib.sha256(b"".join(parts)).hexdigest()[:32]
 

@@ -95,32 +95,32 @@ class Form(ABC):
 
 class _Convolution(Form):
     def __init__(self, problem: Conv) -> None:
-        self._plain = plain = problem.plain
-        pixels = (plain.x if plain.direction == "bwd" else plain.y).shape[2:]
-        self.lengths = (problem.batch, plain.groups, plain.outputs, plain.inputs, *pixels, *plain.w.shape[2:])
+        self._conv = conv = problem.plain
+        pixels = (conv.x if conv.direction == "bwd" else conv.y).shape[2:]
+        self.lengths = (problem.batch, conv.groups, conv.outputs, conv.inputs, *pixels, *conv.w.shape[2:])
         self._pixels, self._taps = (tuple(range(PIXELS + at, PIXELS + at + len(pixels))) for at in (0, len(pixels)))
 
     def _x_box(self, tile: Tile, pixels: Sequence[range]) -> Box:
-        return Box((tile.images, tile.channels(tile.inputs, self._plain.inputs), *pixels))
+        return Box((tile.images, tile.channels(tile.inputs, self._conv.inputs), *pixels))
 
     def _y_box(self, tile: Tile, pixels: Sequence[range]) -> Box:
-        return Box((tile.images, tile.channels(tile.outputs, self._plain.outputs), *pixels))
+        return Box((tile.images, tile.channels(tile.outputs, self._conv.outputs), *pixels))
 
     def _w_box(self, tile: Tile) -> Box:
-        return Box((tile.channels(tile.outputs, self._plain.outputs), tile.inputs, *tile.taps))
+        return Box((tile.channels(tile.outputs, self._conv.outputs), tile.inputs, *tile.taps))
 
     def _patch(self, tile: Tile) -> Box:
         """What the tile's pixels of y read of x."""
         reads = (
             range(_input(axis, pixels[0], taps[0]), _input(axis, pixels[-1], taps[-1]) + 1)
-            for axis, pixels, taps in zip(self._plain.axes, tile.pixels, tile.taps, strict=True)
+            for axis, pixels, taps in zip(self._conv.axes, tile.pixels, tile.taps, strict=True)
         )
         return self._x_box(tile, tuple(reads))
 
     def _columns(self, members: Members, read: Reader) -> Array:
         """im2col: [group][channel and tap][image and pixel]."""
-        tile, axes = members[0][1], self._plain.axes
-        patch = read(self._plain.x, [(sign, self._patch(member)) for sign, member in members])
+        tile, axes = members[0][1], self._conv.axes
+        patch = read(self._conv.x, [(sign, self._patch(member)) for sign, member in members])
         image, channel, *along = patch.strides
         tap_steps = (step * axis.dilation for step, axis in zip(along, axes, strict=True))
         pixel_steps = (step * axis.stride for step, axis in zip(along, axes, strict=True))
@@ -129,11 +129,11 @@ class _Convolution(Form):
 
     def _filters(self, tile: Tile, read: Reader) -> Array:
         """[group][channel of y][channel of x and tap]."""
-        return read(self._plain.w, [(1, self._w_box(tile))]).reshape(len(tile.groups), len(tile.outputs), -1)
+        return read(self._conv.w, [(1, self._w_box(tile))]).reshape(len(tile.groups), len(tile.outputs), -1)
 
     def _gradients(self, tile: Tile, boxes: Sequence[tuple[int, Box]], read: Reader) -> Array:
         """[group][channel of y][image and pixel]."""
-        return read(self._plain.y, boxes).swapaxes(0, 1).reshape(len(tile.groups), len(tile.outputs), -1)
+        return read(self._conv.y, boxes).swapaxes(0, 1).reshape(len(tile.groups), len(tile.outputs), -1)
 
     def _output_pixels(self, tile: Tile) -> Sequence[range]:
         return tile.pixels
@@ -156,7 +156,7 @@ class Forward(_Convolution):
         return self._y_box(tile, tile.pixels)
 
     def operand_boxes(self, tile: Tile) -> list[tuple[Tensor, Box]]:
-        return [(self._plain.x, self._patch(tile)), (self._plain.w, self._w_box(tile))]
+        return [(self._conv.x, self._patch(tile)), (self._conv.w, self._w_box(tile))]
 
     def product(self, members: Members, read: Reader) -> Array:
         tile = members[0][1]
@@ -173,7 +173,7 @@ class WeightGradient(_Convolution):
         return self._w_box(tile)
 
     def operand_boxes(self, tile: Tile) -> list[tuple[Tensor, Box]]:
-        return [(self._plain.x, self._patch(tile)), (self._plain.y, self._y_box(tile, tile.pixels))]
+        return [(self._conv.x, self._patch(tile)), (self._conv.y, self._y_box(tile, tile.pixels))]
 
     def product(self, members: Members, read: Reader) -> Array:
         tile = members[0][1]
@@ -193,29 +193,29 @@ class DataGradient(_Convolution):
         return self._x_box(tile, tile.pixels)
 
     def operand_boxes(self, tile: Tile) -> list[tuple[Tensor, Box]]:
-        return [(self._plain.y, self._y_box(tile, self._output_pixels(tile))), (self._plain.w, self._w_box(tile))]
+        return [(self._conv.y, self._y_box(tile, self._output_pixels(tile))), (self._conv.w, self._w_box(tile))]
 
     def through_padding(self) -> Form:
         twin = copy.copy(self)
-        twin._margins = [axis.reach - 1 for axis in self._plain.axes]
+        twin._margins = [axis.reach - 1 for axis in self._conv.axes]
         return twin
 
     def _output_pixels(self, tile: Tile) -> Sequence[range]:
         """As many as can reach a tile of this size, wherever it lies."""
         return [
             range(min(axis.output + 2 * margin, ceil_div(len(pixels) + (len(taps) - 1) * axis.dilation, axis.stride)))
-            for axis, margin, pixels, taps in zip(self._plain.axes, self._margins, tile.pixels, tile.taps, strict=True)
+            for axis, margin, pixels, taps in zip(self._conv.axes, self._margins, tile.pixels, tile.taps, strict=True)
         ]
 
     def time_ns(self, tile: Tile) -> float:
         return super().time_ns(tile) + 3000 * _count(tile.taps)
 
     def kin(self, tile: Tile) -> Hashable:
-        phases = (pixels.start % axis.stride for axis, pixels in zip(self._plain.axes, tile.pixels, strict=True))
+        phases = (pixels.start % axis.stride for axis, pixels in zip(self._conv.axes, tile.pixels, strict=True))
         return super().kin(tile), *phases
 
     def product(self, members: Members, read: Reader) -> Array:
-        tile, axes = members[0][1], self._plain.axes
+        tile, axes = members[0][1], self._conv.axes
         channels, images = len(tile.groups) * len(tile.inputs), len(tile.images)
         # For each member, how many pixels of dy it lies beyond the first.
         shifts = [

@@ -7,6 +7,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from mdriver.core.conditions import Conditions, Coverage
+from mdriver.core.plan import Chains
 from mdriver.core.tensor import FP32, Tensor
 from mdriver.host_ref.gemm import data
 from mdriver.host_ref.gemm.tiling import Fold, Tiling
@@ -30,28 +32,28 @@ _HEADROOM = 8  # standard deviations
 
 
 class GemmReference(Reference):
-    def __init__(self, problem: Gemm, seed: int, coverage: str = "auto") -> None:
-        self._problem, self._seed = problem, seed
+    def __init__(self, problem: Gemm, conditions: Conditions) -> None:
+        self._problem, self._seed = problem, conditions.seed
         self._distributions = data.distributions(problem)
         self._quantum = 0.0  # on integers, the smallest term
         a, b, old = (self._distributions[name].high for name in ("a", "b", "old_c"))
         self._deviation = math.sqrt(problem.k) * a * b * UNIFORM_RMS**2  # of a sum
         # A checksum needs results that are linear in the data.
         largest = _HEADROOM * abs(problem.alpha) * self._deviation + abs(problem.beta) * old
-        self._coverage = "full" if largest > problem.dtype.largest else coverage
+        self._coverage = Coverage.FULL if largest > problem.dtype.largest else conditions.coverage
         in_fp32 = _FP32_RMS_LIMIT * math.sqrt(max(1, problem.k / _SHORT_SUM))
         self.rms_limit = in_fp32 if problem.dtype == FP32 else problem.dtype.epsilon
 
     @functools.cached_property
     def sampled(self) -> bool:  # type: ignore[override]
-        if self._coverage == "auto":
+        if self._coverage is None:
             tiling = Tiling(self._problem)
             return tiling.seconds > _SLOW_SECONDS and tiling.blocks_in_a_matrix >= FEWEST_TO_FOLD
-        return self._coverage == "sampled" and self._problem.m * self._problem.n >= FEWEST_TO_FOLD
+        return self._coverage is Coverage.SAMPLED and self._problem.m * self._problem.n >= FEWEST_TO_FOLD
 
     @functools.cached_property
     def _tiling(self) -> Tiling:
-        return Tiling(self._problem, to_fold=self._coverage == "sampled")
+        return Tiling(self._problem, to_fold=self._coverage is Coverage.SAMPLED)
 
     def ill_conditioned(self, chain: int) -> str | None:
         if self._problem.dtype != FP32 and TRUNCATING_DRIFT * ULP * chain > self.rms_limit:
@@ -69,7 +71,8 @@ class GemmReference(Reference):
         twin.exact, twin._distributions = True, {**self._distributions, **operands}
         return twin
 
-    def compute(self, memory: Memory, workers: Workers, chain: int, expect: Expect) -> None:
+    def compute(self, memory: Memory, workers: Workers, chains: Chains, expect: Expect) -> None:
+        chain = chains["c"]
         blocks = self._tiling.samples(self._seed) if self.sampled else self._tiling.blocks()
 
         def check(block: Box) -> None:
@@ -79,7 +82,8 @@ class GemmReference(Reference):
         with one_blas_thread():
             workers.share(check, blocks, len(blocks))
 
-    def compute_checksum(self, memory: Memory, workers: Workers, chain: int, expect: ExpectSum) -> None:
+    def compute_checksum(self, memory: Memory, workers: Workers, chains: Chains, expect: ExpectSum) -> None:
+        chain = chains["c"]
         folds = list(self._tiling.folds(self._seed))
 
         def check(fold: Fold) -> None:
@@ -159,3 +163,6 @@ def _folded(memory: Memory, tensor: Tensor, boxes: Sequence[tuple[int, Box]], nu
     for sign, box in boxes[1:]:
         total[_corner(box)] += read(sign, box)
     return total
+
+
+REFERENCE = GemmReference

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from mdriver.core.plan import Chains
 from mdriver.host_ref.lib.data import Array
 from mdriver.host_ref.lib.reference import WINDOW_ELEMENTS, Expect, Memory, Reference, Window
 from mdriver.host_ref.lib.workers import Workers
@@ -24,7 +25,7 @@ class ElementwiseReference(Reference):
     @abstractmethod
     def results(self, memory: Memory, window: Window) -> Iterator[Result]: ...
 
-    def compute(self, memory: Memory, workers: Workers, chain: int, expect: Expect) -> None:
+    def compute(self, memory: Memory, workers: Workers, chains: Chains, expect: Expect) -> None:
         def visit(window: Window) -> None:
             for name, exact, error in self.results(memory, window):
                 expect(name, window, exact, error)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-from mdriver.core.plan import Magnification
+from mdriver.core.plan import Chains, Magnification
 from mdriver.host_ref.lib.data import Array, Distribution
 from mdriver.host_ref.lib.workers import Workers
 
@@ -76,6 +76,8 @@ class Share(NamedTuple):
 
 
 class Reference(ABC):
+    """Where a method takes one `chain`, that is the longest of any output, unless it says otherwise."""
+
     rms_limit: float
     sampled = False
     exact = False  # its data leaves nothing to round but the result
@@ -84,8 +86,11 @@ class Reference(ABC):
     notes: Sequence[str] = ()  # for the user, once all is computed
     operands: Sequence[str] = ()  # inputs of the outputs' shape, whose values at a wrong element are reported
 
+    def rms_limit_of(self, output: str) -> float:
+        return self.rms_limit
+
     def ill_conditioned(self, chain: int) -> str | None:
-        """Why honest results of this problem can exceed the RMS limit, if they can."""
+        """Why honest results of an output with this chain can exceed its RMS limit, if they can."""
         return None
 
     @abstractmethod
@@ -96,10 +101,10 @@ class Reference(ABC):
         """Adjusts inputs that depend on others. Skipped when nothing is verified or dumped."""
 
     @abstractmethod
-    def compute(self, memory: Memory, workers: Workers, chain: int, expect: Expect) -> None:
+    def compute(self, memory: Memory, workers: Workers, chains: Chains, expect: Expect) -> None:
         """Calls `expect`, from any thread, once for every element of every output; if `sampled`, for some."""
 
-    def compute_checksum(self, memory: Memory, workers: Workers, chain: int, expect: ExpectSum) -> None:
+    def compute_checksum(self, memory: Memory, workers: Workers, chains: Chains, expect: ExpectSum) -> None:
         """Only if `sampled`: every element is part of one sum."""
         raise NotImplementedError
 

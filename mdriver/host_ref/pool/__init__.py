@@ -1,11 +1,14 @@
 """Pooling in float64, with its data and its error bound. docs/ops/pool.md gives the reasons for both."""
 
 import math
-from collections.abc import Callable, Container, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 
 import numpy as np
 
+from mdriver.core.conditions import Conditions
+from mdriver.core.plan import Chains
+from mdriver.core.solver import Trait
 from mdriver.core.tensor import BF16, FP16, FP32, Tensor
 from mdriver.host_ref.lib.boxes import cut, read_box, write_run
 from mdriver.host_ref.lib.data import Array, Distribution
@@ -22,11 +25,11 @@ Linear = Callable[[Array], Array]
 
 
 class PoolReference(Reference):
-    def __init__(self, problem: Pool, loaded: Container[str] = (), by_pytorch: bool = False) -> None:
+    def __init__(self, problem: Pool, conditions: Conditions) -> None:
         self._problem, self._axes = problem, problem.axes
-        self._loaded = problem.source.name in loaded
-        # PyTorch adds the gradients of overlapping windows in dx itself, and so rounds each partial sum.
-        self._adds_in_16_bits = by_pytorch and problem.backward and problem.terms > 1 and problem.dtype != FP32
+        self._loaded = problem.source.name in conditions.loaded
+        overlapping = problem.backward and problem.terms > 1
+        self._adds_in_16_bits = Trait.NARROW_SUMS in conditions.traits and overlapping and problem.dtype != FP32
         self.rms_limit = _RMS_LIMITS[problem.dtype]
 
     def ill_conditioned(self, chain: int) -> str | None:
@@ -51,7 +54,8 @@ class PoolReference(Reference):
             mask, x = self._problem.tensor("mask"), self._problem.tensor("x")
             workers.run(lambda box: write_run(memory, mask, box, self._maxima(memory, box)[1]), _boxes(mask, x))
 
-    def compute(self, memory: Memory, workers: Workers, chain: int, expect: Expect) -> None:
+    def compute(self, memory: Memory, workers: Workers, chains: Chains, expect: Expect) -> None:
+        chain = chains[self._problem.target.name]
         problem = self._problem
 
         def maxima(windows: Box) -> None:
@@ -133,3 +137,6 @@ def _parts(memory: Memory, tensor: Tensor, box: Box, kind: type) -> Iterator[tup
         values = in_memory_order.transpose(np.argsort(tensor.memory_order))
         read_box(memory, tensor, part, values.real)
         yield part, planes, values
+
+
+REFERENCE = PoolReference

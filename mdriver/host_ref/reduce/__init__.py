@@ -7,6 +7,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from mdriver.base.errors import UsageError
+from mdriver.core.conditions import Conditions
+from mdriver.core.plan import Chains
+from mdriver.core.solver import Trait
 from mdriver.core.tensor import BF16, FP16, FP32, FP64
 from mdriver.host_ref.lib.data import Array, Distribution
 from mdriver.host_ref.lib.normalise import DRIFT, sum_scale
@@ -25,10 +28,10 @@ Pair = tuple[Array, Array]
 class ReduceReference(Reference):
     non_finite = True
 
-    def __init__(self, problem: Reduce, loaded: bool, by_torch: bool) -> None:
-        self._problem, self._loaded, self._operation = problem, loaded, problem.operation
+    def __init__(self, problem: Reduce, conditions: Conditions) -> None:
+        self._problem, self._loaded, self._operation = problem, bool(conditions.loaded), problem.operation
         self._data = first_data(problem)
-        self._nans = problem.propagates_nan or not by_torch  # PyTorch cannot pass over them
+        self._nans = problem.propagates_nan or Trait.PROPAGATES_NAN not in conditions.traits
         self._real: type[np.floating] = (
             np.longdouble if problem.accumulator == FP64 and not problem.operation.selects else np.float64
         )
@@ -66,7 +69,8 @@ class ReduceReference(Reference):
             x = self._read(memory, piece) - np.copysign(nudge, nudges) * (positions < np.abs(nudges))
             memory.write("x", piece.window, x)
 
-    def compute(self, memory: Memory, workers: Workers, chain: int, expect: Expect) -> None:
+    def compute(self, memory: Memory, workers: Workers, chains: Chains, expect: Expect) -> None:
+        chain = chains["y"]
         problem = self._problem
 
         def check(band: Band) -> None:
@@ -152,3 +156,6 @@ class ReduceReference(Reference):
             return value, np.where(equal(value, earlier[0]), earlier[1], later[1])
 
         return functools.reduce(of_both, workers.map(of_piece, band.pieces()))
+
+
+REFERENCE = ReduceReference

@@ -4,9 +4,11 @@ from dataclasses import replace
 
 from mdriver.base.errors import UnsupportedError, UsageError
 from mdriver.core.flags import Values
+from mdriver.core.op import FORWARD, Op
 from mdriver.core.problem import Parsed
 from mdriver.ops import conv
 from mdriver.ops.cbainfer.flags import BASE_ARGS, CONV_FLAGS, FILTER_FLAGS, FLAGS, LOGGED_LAYOUT
+from mdriver.ops.cbainfer.logged import LOG_FORM
 from mdriver.ops.cbainfer.problem import MODES, Fusion, Inference, Stages
 from mdriver.ops.conv.problem import default_layout
 from mdriver.ops.conv.validation import check_range, misfit
@@ -14,7 +16,7 @@ from mdriver.ops.lib import layer
 from mdriver.ops.lib.activation import Activation, Kind
 from mdriver.ops.lib.epilogue import Epilogue, Norm
 
-__all__ = ["BASE_ARGS", "FLAGS", "Fusion", "parse"]
+__all__ = ["OP", "Fusion"]
 
 
 def parse(base_arg: str, values: Values) -> Parsed:
@@ -129,3 +131,6 @@ def _hidden_stages(act: Activation) -> list[str]:
     }
     note = "Note: with this -A and -B the activation is constant, so y cannot show the stages before it."
     return [note] * constant.get(act.kind, False)
+
+
+OP = Op(Fusion.op, BASE_ARGS, FLAGS, parse, [FORWARD], LOG_FORM, unsupported=("CBAInferint8", "CAInferint8"))

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from mdriver.core.flags import ANY_INTEGER, Flag, FlagTable, integer, optional, real
+from mdriver.core.flags import ANY_INTEGER, Flag, FlagTable, integer, optional, parameter, real
 from mdriver.ops.conv import flags as conv
 from mdriver.ops.lib import layer
 
@@ -39,17 +39,17 @@ def _as_in_conv(name: str) -> Flag:
 
 
 FLAGS = FlagTable(
-    Flag("fusion_mode", "J", "0", ANY_INTEGER, _MODES),
-    Flag("fusion_mode_2024", "F", "", optional(ANY_INTEGER), "-J, as 2024 spells it"),
+    parameter("fusion_mode", "J", "0", ANY_INTEGER, _MODES),
+    parameter("fusion_mode_2024", "F", "", optional(ANY_INTEGER), "-J, as 2024 spells it"),
     *map(_as_in_conv, CONV_FLAGS),
-    Flag("spatial_dim", "_", "2", ANY_INTEGER, "2 or 3; with 2 the depth flags are ignored"),
-    Flag("pad_mode", "z", "conv", str, "conv takes the pad flags, same derives them, valid pads nothing"),
-    Flag("in_layout", "I", "", _in_layout, "of x: NCHW (default), NHWC, CHWN; in 3-D NCDHW (default), NDHWC"),
-    Flag("bnMode", "M", "0", ANY_INTEGER, "0 per-activation, 1 spatial"),
-    Flag("activMode", "m", "3", integer(0, 10), _ACTIVATIONS),
-    Flag("alpha", "A", "1.0", real, "the activation's alpha"),
-    Flag("beta", "B", "0.", real, "the activation's beta"),
-    Flag("gamma", "G", "1", real, "the activation's gamma"),
-    Flag("dot_graph", "D", "", str, "no effect; in logged lines of mode 2 the depth"),
+    parameter("spatial_dim", "_", "2", ANY_INTEGER, "2 or 3; with 2 the depth flags are ignored"),
+    parameter("pad_mode", "z", "conv", str, "conv takes the pad flags, same derives them, valid pads nothing"),
+    parameter("in_layout", "I", "", _in_layout, "of x: NCHW (default), NHWC, CHWN; in 3-D NCDHW (default), NDHWC"),
+    parameter("bnMode", "M", "0", ANY_INTEGER, "0 per-activation, 1 spatial"),
+    parameter("activMode", "m", "3", integer(0, 10), _ACTIVATIONS),
+    parameter("alpha", "A", "1.0", real, "the activation's alpha"),
+    parameter("beta", "B", "0.", real, "the activation's beta"),
+    parameter("gamma", "G", "1", real, "the activation's gamma"),
+    parameter("dot_graph", "D", "", str, "no effect; in logged lines of mode 2 the depth"),
     *layer.running_flags(iterations=1, taken="J"),
 )

@@ -5,13 +5,15 @@ from collections.abc import Iterator
 from mdriver.base.errors import UnsupportedError, UsageError, suggest
 from mdriver.core.environment import boolean, variable
 from mdriver.core.flags import Values
-from mdriver.core.problem import Parsed
+from mdriver.core.op import BACKWARD_DATA, BACKWARD_WEIGHTS, FORWARD, Op
+from mdriver.core.problem import Parsed, Pass
 from mdriver.core.tensor import FP32, INT8, DType
 from mdriver.ops.conv.flags import AXIS_FLAGS, BASE_ARGS, CAST_FLAGS, FLAGS, LAYOUT_FLAGS
+from mdriver.ops.conv.logged import LOG_FORM
 from mdriver.ops.conv.problem import DIRECTION_BITS, Axis, Conv, default_layout
 from mdriver.ops.conv.validation import validate
 
-__all__ = ["BASE_ARGS", "FLAGS", "NO_INT8_BACKWARD", "Conv", "described", "parse", "tf32_by_environment"]
+__all__ = ["BASE_ARGS", "FLAGS", "NO_INT8_BACKWARD", "OP", "Conv", "described", "tf32_by_environment"]
 
 NO_INT8_BACKWARD = "Int8 Backward Convolution is not supported"
 _PAD_MODES = ("default", "same", "valid")
@@ -118,3 +120,13 @@ def _as_given(conv: Conv, values: Values, field: str, index: int) -> str:
         return f"--{CAST_FLAGS[index]} {values[CAST_FLAGS[index]].name}"
     token = FLAGS[_FLAG_OF.get(field, field)].token
     return f"{token} {len(conv.axes) if field == 'axes' else getattr(conv, field)}"
+
+
+_PASSES = (
+    FORWARD,
+    BACKWARD_DATA,
+    BACKWARD_WEIGHTS,
+    Pass("bias_fwd", keyword=" Bias", verified_with="fwd"),
+    Pass("bias_bwd", keyword=" Bias", backward=True),
+)
+OP = Op(Conv.op, BASE_ARGS, FLAGS, parse, _PASSES, LOG_FORM)

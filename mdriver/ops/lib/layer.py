@@ -3,18 +3,17 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import ClassVar
 
 from mdriver.base.errors import UsageError
 from mdriver.core import flags
-from mdriver.core.flags import ANY_INTEGER, POSITIVE, Flag, Reader, Values, integer
+from mdriver.core.flags import ANY_INTEGER, POSITIVE, Flag, Reader, Values, integer, parameter
 from mdriver.core.tensor import BF16, FP16, FP32, FP64, DType, Role, Tensor
 
 SUFFIXES = {FP32: "", FP16: "fp16", BF16: "bfp16", FP64: "fp64"}
 
-BOTH_PASSES = Flag("forw", "F", "0", integer(0, 3), "1 forward, 2 backward, 0 or 3 both")
-FORWARD_ONLY = Flag("forw", "F", "1", integer(0, 3), "0 or 1 forward; there is no backward pass")
+BOTH_PASSES = parameter("forw", "F", "0", integer(0, 3), "1 forward, 2 backward, 0 or 3 both")
+FORWARD_ONLY = parameter("forw", "F", "1", integer(0, 3), "0 or 1 forward; there is no backward pass")
 _NCHW = {"batchsize": "n", "in_channels": "c", "in_h": "H", "in_w": "W"}
 
 
@@ -37,12 +36,13 @@ def running_flags(iterations: int = 10, taken: str = "") -> tuple[Flag, ...]:
 
 
 def threaded_flag(letter: str, long: str = "mt") -> Flag:
-    return Flag(long, letter, "0", ANY_INTEGER, "1 words the verdicts as multi-threaded; --threads sets the threads")
+    meaning = "1 words the verdicts as multi-threaded; --threads sets the threads"
+    return Flag(long, letter, "0", ANY_INTEGER, meaning, flags.Purpose.EFFORT)
 
 
 def nchw_flags(defaults: Sequence[int] = (100, 3, 32, 32)) -> tuple[Flag, ...]:
     named = zip(_NCHW.items(), defaults, strict=True)
-    return tuple(Flag(long, letter, str(default), POSITIVE, letter.upper()) for (long, letter), default in named)
+    return tuple(parameter(long, letter, str(default), POSITIVE, letter.upper()) for (long, letter), default in named)
 
 
 def nchw_shape(values: Values) -> tuple[int, ...]:
@@ -63,10 +63,6 @@ def integer_list(least: int) -> Reader:
         return numbers
 
     return read
-
-
-def optional_path(text: str) -> Path | None:
-    return Path(text) if text else None
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from mdriver.base.errors import UsageError
-from mdriver.core.flags import ANY_INTEGER, POSITIVE, Flag, Values, integer, optional, real
+from mdriver.core.flags import ANY_INTEGER, POSITIVE, Flag, Values, integer, optional, parameter, real
 from mdriver.core.problem import Parsed
 from mdriver.core.tensor import FP32, DType
 from mdriver.ops.lib import layer
@@ -34,11 +34,11 @@ def _read_epsilon(text: str) -> float:
     return value
 
 
-INPUT = Flag("input", "X", "100x3x32x32", _read_shape, "the shape of x")
-AXIS = Flag("normalized_dim", "o", "3", ANY_INTEGER, "the first axis of a row, counted from 0")
+INPUT = parameter("input", "X", "100x3x32x32", _read_shape, "the shape of x")
+AXIS = parameter("normalized_dim", "o", "3", ANY_INTEGER, "the first axis of a row, counted from 0")
 THREADED = layer.threaded_flag("u")
 LOGGED_SHAPE = tuple(
-    Flag(name, letter, "", optional(POSITIVE), f"in logs, {what}")
+    parameter(name, letter, "", optional(POSITIVE), f"in logs, {what}")
     for (name, letter), what in zip(
         _LOGGED_LETTERS.items(),
         ("the first axis", "the second axis", "the third of five axes", "the last axis but one", "the last axis"),
@@ -57,8 +57,8 @@ def common_flags(op: str, affine_by_default: bool = False) -> tuple[Flag, ...]:
     parameters = "a weight" if op == "t5layernorm" else "a weight and a bias"
     mode_help = f"{plain} plain, {plain + 1} with {parameters}"
     return (
-        Flag("mode", "m", str(plain + affine_by_default), integer(plain, plain + 1), mode_help),
-        Flag("eps", "e", DEFAULT_EPSILON, _read_epsilon, "added under the root"),
+        parameter("mode", "m", str(plain + affine_by_default), integer(plain, plain + 1), mode_help),
+        parameter("eps", "e", DEFAULT_EPSILON, _read_epsilon, "added under the root"),
         THREADED,
         *layer.running_flags(),
     )

@@ -1,10 +1,12 @@
 """Pooling. Its shape comes as descriptors, or as the separate lengths of older logs."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 from mdriver.base.errors import UsageError, suggest
 from mdriver.core.flags import Values
+from mdriver.core.log_form import LogForm, Logged
+from mdriver.core.op import Op
 from mdriver.core.problem import Parsed
 from mdriver.ops.lib import layer
 from mdriver.ops.lib.descriptor import Descriptor, joined
@@ -12,7 +14,7 @@ from mdriver.ops.pool.flags import FLAGS, MODES, PAD_MODES
 from mdriver.ops.pool.placement import Placement, channels_first, placement_of
 from mdriver.ops.pool.problem import INDEX_NAMES, INDEX_TYPES, Axis, Pool, Positions
 
-__all__ = ["BASE_ARGS", "FLAGS", "Axis", "Pool", "parse"]
+__all__ = ["FLAGS", "OP", "Axis", "Pool"]
 
 BASE_ARGS = layer.base_args(Pool.op)
 _CLASHING = ("dinput", "doutput", "input")  # in the older form: depth, height and width
@@ -96,3 +98,12 @@ def _positions(values: Values, axes: tuple[Axis, ...], notes: list[str]) -> Posi
     if dtype != asked:
         notes += [f"Note: {INDEX_NAMES[asked]} cannot hold offsets up to {last}; using {INDEX_NAMES[dtype]}."]
     return Positions(dtype, in_plane)
+
+
+def _pooling_direction(line: Logged) -> Iterator[str]:
+    if line.value("-F") == "0":
+        line.change("-F", "2")
+        yield "a backward pooling call is logged as -F 0, which would run both passes; changed it to -F 2"
+
+
+OP = Op(Pool.op, BASE_ARGS, FLAGS, parse, log_form=LogForm("-y -x -p -q -v -u -m -F", repairs=[_pooling_direction]))

@@ -1,1 +1,39 @@
-"""Per op: the same problem through PyTorch."""
+"""PyTorch as a provider. There is a module for each op, which defines `SOLVER`."""
+
+import importlib
+import importlib.util
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from mdriver.core.op import Op
+from mdriver.core.solver import Solver, Trait
+from mdriver.providers.provider import Provider, Scope, SolverSpec
+
+
+@dataclass(frozen=True)
+class Torch(Provider):
+    traits = frozenset((Trait.NARROW_SUMS, Trait.PROPAGATES_NAN, Trait.OWN_GENERATOR))
+    spelling = "torch"
+
+    @classmethod
+    def parse(cls, text: str) -> SolverSpec | None:
+        return SolverSpec(cls(), Scope.ONE, text=text) if text == cls.spelling else None
+
+    @property
+    def owner(self) -> str:
+        return "PyTorch"
+
+    def set_up(self, backend: str | None, may_search: bool) -> None:
+        from mdriver.providers.torch.lib import rocm
+
+        os.environ.setdefault("OMP_WAIT_POLICY", "passive")  # spinning makes cpu times a hundredfold on shared cores
+        if backend in (None, "hip"):
+            rocm.load_first(may_search)
+
+    def solvers(self, op: Op) -> Sequence[Solver[Any]]:
+        from mdriver.providers.torch.lib.bridge import Absent
+
+        name = f"{__name__}.{op.module}"
+        return [importlib.import_module(name).SOLVER if importlib.util.find_spec(name) else Absent()]

@@ -6,13 +6,11 @@ from typing import Any
 from mdriver.core.plan import Call
 from mdriver.ops.activ import Activ
 from mdriver.ops.lib.activation import Kind
-from mdriver.providers.torch.activation import activate
-from mdriver.providers.torch.bridge import TorchSolver, gradient_of, returning
+from mdriver.providers.torch.lib.activation import activate
+from mdriver.providers.torch.lib.bridge import TorchSolver, gradient_of, returning
 
 
 class TorchActiv(TorchSolver[Activ]):
-    op = "activ"
-
     def call(self, torch: Any, problem: Activ, tensors: dict[str, Any]) -> Call:
         act, x = problem.activation, tensors["x"]
 
@@ -34,3 +32,6 @@ class TorchActiv(TorchSolver[Activ]):
             Kind.CLAMP: lambda: dy * ((x > act.alpha) & (x <= act.beta)),
         }
         return returning(spelt_out.get(act.kind) or gradient_of(torch, forward, x, dy), [tensors["dx"]])
+
+
+SOLVER = TorchActiv()

@@ -4,16 +4,14 @@ from typing import Any
 
 from mdriver.core.plan import Call
 from mdriver.ops.bnorm import EPSILON, MOMENTUM, BatchNorm
-from mdriver.providers.torch.activation import EXACT_IN_16_BITS, activate
-from mdriver.providers.torch.bridge import TorchSolver
+from mdriver.providers.torch.lib.activation import EXACT_IN_16_BITS, activate
+from mdriver.providers.torch.lib.bridge import TorchSolver
 
 _RUNNING = ("running_mean", "running_var")
 _IMPLEMENTATIONS = ("native", "cuDNN", "MIOpen")  # by the index that PyTorch returns
 
 
 class TorchBatchNorm(TorchSolver[BatchNorm]):
-    op = "bnorm"
-
     def call(self, torch: Any, problem: BatchNorm, tensors: dict[str, Any]) -> Call:
         t = {name: _as_torch_wants(problem, name, tensor) for name, tensor in tensors.items()}
         results: dict[str, Any] = {}
@@ -70,3 +68,6 @@ def _statistics(problem: BatchNorm, t: dict[str, Any]) -> tuple[Any, Any]:
     if problem.reduces:
         return t.get("running_mean"), t.get("running_var")
     return t["est_mean"], (t["est_inv"].double() ** -2 - EPSILON).float() if problem.inverse_variance else t["est_var"]
+
+
+SOLVER = TorchBatchNorm()

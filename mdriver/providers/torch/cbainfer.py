@@ -8,14 +8,12 @@ from mdriver.ops.cbainfer import Fusion
 from mdriver.ops.conv import Conv
 from mdriver.ops.lib.activation import Activation, Kind
 from mdriver.ops.lib.epilogue import EPSILON, Norm
-from mdriver.providers.torch.activation import activate
-from mdriver.providers.torch.bridge import TorchSolver, returning
 from mdriver.providers.torch.conv import geometry
+from mdriver.providers.torch.lib.activation import activate
+from mdriver.providers.torch.lib.bridge import TorchSolver, returning
 
 
 class TorchFusion(TorchSolver[Fusion]):
-    op = "CBAInfer"
-
     def call(self, torch: Any, problem: Fusion, tensors: dict[str, Any]) -> Call:
         core, epilogue = problem.core, problem.epilogue
         b = tensors["b"].flatten() if epilogue.biased else None
@@ -53,3 +51,6 @@ def _activate(torch: Any, act: Activation, v: Any) -> Any:
         return v.relu_()
     # The base of a power may cancel, so rounding it to 16 bits would be another problem.
     return activate(torch, act, v.float() if act.kind == Kind.POWER else v).to(v.dtype)
+
+
+SOLVER = TorchFusion()

@@ -4,7 +4,7 @@ from typing import Any
 
 from mdriver.core.plan import Call
 from mdriver.ops.conv import Conv
-from mdriver.providers.torch.bridge import TorchSolver
+from mdriver.providers.torch.lib.bridge import TorchSolver
 from mdriver.runtime.device import DeviceInfo
 
 
@@ -17,8 +17,6 @@ def geometry(problem: Conv) -> tuple[Any, ...]:
 
 
 class TorchConv(TorchSolver[Conv]):
-    op = "conv"
-
     def refusal(self, problem: Conv, device: DeviceInfo) -> str | None:
         if problem.dtype.size == 1:
             return f"PyTorch has no convolution in {problem.dtype.name}"
@@ -56,3 +54,6 @@ class TorchConv(TorchSolver[Conv]):
 
         operator = {"fwd": "convolution", "bias_bwd": "sum"}.get(problem.pass_name, "convolution_backward")
         return Call(run, collect, lambda: operator)
+
+
+SOLVER = TorchConv()

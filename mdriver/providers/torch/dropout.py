@@ -4,12 +4,10 @@ from typing import Any
 
 from mdriver.core.plan import Call
 from mdriver.ops.dropout import Dropout
-from mdriver.providers.torch.bridge import TorchSolver, returning
+from mdriver.providers.torch.lib.bridge import TorchSolver, returning
 
 
 class TorchDropout(TorchSolver[Dropout]):
-    op = "dropout"
-
     def call(self, torch: Any, problem: Dropout, tensors: dict[str, Any]) -> Call:
         source, result, mask = tensors[problem.source], tensors[problem.result], tensors["mask"].view(torch.bool)
         if problem.draws:
@@ -19,3 +17,6 @@ class TorchDropout(TorchSolver[Dropout]):
             )
         masking = torch.ops.aten.native_dropout_backward
         return returning(lambda: masking(source, mask, problem.scale), [result], "native_dropout_backward")
+
+
+SOLVER = TorchDropout()

@@ -4,12 +4,10 @@ from typing import Any
 
 from mdriver.core.plan import Call
 from mdriver.ops.gemm import Gemm
-from mdriver.providers.torch.bridge import TorchSolver
+from mdriver.providers.torch.lib.bridge import TorchSolver
 
 
 class TorchGemm(TorchSolver[Gemm]):
-    op = "gemm"
-
     def call(self, torch: Any, problem: Gemm, tensors: dict[str, Any]) -> Call:
         # Else cuBLAS may round the parts of a split sum to 16 bits, which is another problem than ours.
         torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False
@@ -25,3 +23,6 @@ class TorchGemm(TorchSolver[Gemm]):
 
         names = ("baddbmm", "addmm") if problem.blends else ("bmm", "mm")
         return Call(run, implementation=lambda: names[not batched])
+
+
+SOLVER = TorchGemm()

@@ -4,7 +4,7 @@ from typing import Any
 
 from mdriver.core.plan import Call
 from mdriver.ops.lrn import Lrn
-from mdriver.providers.torch.bridge import TorchSolver, gradient_of, returning
+from mdriver.providers.torch.lib.bridge import TorchSolver, gradient_of, returning
 
 
 class TorchLrn(TorchSolver[Lrn]):
@@ -29,3 +29,6 @@ class TorchLrn(TorchSolver[Lrn]):
         if problem.backward:
             return returning(gradient_of(torch, normalise, tensors["x"], tensors["dy"]), [tensors["dx"]], name)
         return returning(lambda: normalise(tensors["x"]), [tensors["y"]], name)
+
+
+SOLVER = TorchLrn()

@@ -6,15 +6,12 @@ from typing import Any
 from mdriver.core.plan import Call
 from mdriver.core.tensor import Role
 from mdriver.ops.lib.norm import Norm
-from mdriver.providers.torch.bridge import TorchSolver, returning
+from mdriver.providers.torch.lib.bridge import TorchSolver, returning
 
 Operator = tuple[str, Callable[[], Any]]  # a name, and the call that returns the outputs in the problem's order
 
 
 class TorchNorm(TorchSolver[Norm]):
-    def __init__(self, op: str) -> None:
-        self.op = op
-
     def call(self, torch: Any, problem: Norm, tensors: dict[str, Any]) -> Call:
         t = {name: _as_torch_wants(problem, name, tensor) for name, tensor in tensors.items()}
         if problem.pass_name == "bwd":
@@ -99,3 +96,6 @@ def _rms_norm_backward(torch: Any, problem: Norm, t: dict[str, Any]) -> Operator
         return dx.to(t["dx"].dtype), (dy * xhat).sum((0, 1))
 
     return "separate calls", separately
+
+
+SOLVER = TorchNorm()

@@ -7,7 +7,7 @@ from typing import Any
 
 from mdriver.core.plan import Call
 from mdriver.ops.pool import Axis, Pool
-from mdriver.providers.torch.bridge import TorchSolver, gradient_of, returning
+from mdriver.providers.torch.lib.bridge import TorchSolver, gradient_of, returning
 from mdriver.runtime.device import DeviceInfo
 
 Operator = tuple[str, Callable[[Any], Any]]  # a name, and the call that makes y, or y and the maxima's offsets
@@ -112,3 +112,6 @@ def _mask(torch: Any, problem: Pool, offsets: Any) -> Any:
         real &= (cell >= 0) & (cell < axis.cells)
         weight *= axis.cells if in_plane else axis.size
     return mask * real
+
+
+SOLVER = TorchPool()

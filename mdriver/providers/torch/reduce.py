@@ -7,14 +7,12 @@ from typing import Any
 from mdriver.core.plan import Call
 from mdriver.core.tensor import FP64
 from mdriver.ops.reduce import Operation, Reduce
-from mdriver.providers.torch.bridge import TorchSolver, returning
+from mdriver.providers.torch.lib.bridge import TorchSolver, returning
 
 _NORMS = {Operation.NORM1: 1, Operation.NORM2: 2, Operation.MAX_ABS: math.inf}
 
 
 class TorchReduce(TorchSolver[Reduce]):
-    op = "reduce"
-
     def call(self, torch: Any, problem: Reduce, tensors: dict[str, Any]) -> Call:
         x, y = tensors["x"].view([axis.length for axis in problem.merged_axes]), tensors["y"]
         axes = [number for number, axis in enumerate(problem.merged_axes) if axis.reduced]
@@ -63,3 +61,6 @@ def _as_one(x: Any, axes: list[int]) -> tuple[Any, int]:
         return x, axes[0]
     last = list(range(-len(axes), 0))
     return x.movedim(axes, last).flatten(last[0]), -1
+
+
+SOLVER = TorchReduce()

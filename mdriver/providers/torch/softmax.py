@@ -4,7 +4,7 @@ from typing import Any
 
 from mdriver.core.plan import Call
 from mdriver.ops.softmax import Softmax
-from mdriver.providers.torch.bridge import TorchSolver, returning
+from mdriver.providers.torch.lib.bridge import TorchSolver, returning
 
 
 class TorchSoftmax(TorchSolver[Softmax]):
@@ -32,3 +32,6 @@ class TorchSoftmax(TorchSolver[Softmax]):
             output.copy_(scaled.add_(output, alpha=problem.beta) if problem.beta else scaled)
 
         return Call(blend, implementation=lambda: f"{name}, mul, add")
+
+
+SOLVER = TorchSoftmax()

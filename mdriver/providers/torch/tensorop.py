@@ -4,7 +4,7 @@ from typing import Any
 
 from mdriver.core.plan import Call
 from mdriver.ops.tensorop import Operation, TensorOp
-from mdriver.providers.torch.bridge import TorchSolver
+from mdriver.providers.torch.lib.bridge import TorchSolver
 
 _FUNCTIONS = {
     Operation.ADD: "add",
@@ -15,8 +15,6 @@ _FUNCTIONS = {
 
 
 class TorchTensorOp(TorchSolver[TensorOp]):
-    op = "tensorop"
-
     def call(self, torch: Any, problem: TensorOp, tensors: dict[str, Any]) -> Call:
         a = tensors["a"]
         if problem.operation is Operation.FILL:
@@ -40,3 +38,6 @@ class TorchTensorOp(TorchSolver[TensorOp]):
                 c.copy_(result)
 
         return Call(run)
+
+
+SOLVER = TorchTensorOp()

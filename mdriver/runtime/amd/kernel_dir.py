@@ -11,9 +11,9 @@ from pathlib import Path
 
 from mdriver import __version__
 from mdriver.base.errors import MdriverError, RunError, UsageError
-from mdriver.base.files import make_writable_folder
+from mdriver.base.files import atomic_write, make_writable_folder
 from mdriver.runtime.amd import code_object
-from mdriver.runtime.compiler import CodeSource, write_whole
+from mdriver.runtime.compiler import CodeSource
 from mdriver.runtime.source import Kernel
 
 FORMAT = 1
@@ -139,7 +139,5 @@ class KernelDirWriter:
             os.close(lock)
 
     def _write(self, file: str, content: bytes) -> None:
-        try:
-            write_whole(self._folder / file, content)
-        except OSError as error:
-            raise RunError(f"cannot write {self._folder / file}: {error.strerror}") from error
+        with atomic_write(self._folder / file) as draft:
+            draft.write_bytes(content)

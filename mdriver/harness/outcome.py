@@ -1,0 +1,150 @@
+"""What the stages return. Each result is frozen, and is reported as soon as it is known, so that a crash loses none."""
+
+import statistics
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from mdriver.base.status import Status
+from mdriver.core.conditions import Coverage
+from mdriver.harness.record import Check, Damage, Method, Noise, Solution
+
+
+@dataclass(frozen=True)
+class Result:
+    notes: Sequence[str] = field(default=(), kw_only=True)  # for the user
+
+
+Report = Callable[[Result], None]
+
+
+@dataclass(frozen=True)
+class Started(Result):
+    """Nothing is left to refuse. From here on, a mishap may leave the device unusable."""
+
+
+@dataclass(frozen=True)
+class WarmedUp(Result):
+    ms: float
+
+
+@dataclass(frozen=True)
+class Ranked(Result):
+    solutions: Sequence[Solution]
+
+
+@dataclass(frozen=True)
+class Trying(Result):
+    """The solver to which all that follows is put down."""
+
+    owner: str
+    name: str
+    id: int | None
+    algorithm: int | None
+
+
+@dataclass(frozen=True)
+class Planned(Result):
+    ms: float
+
+
+@dataclass(frozen=True)
+class Compiling(Result):
+    """The inputs are ready, so a mishap is now the solver's."""
+
+    chain: int  # of the likeliest plan
+
+
+@dataclass(frozen=True)
+class Selected(Result):
+    variant: Mapping[str, Any]
+    tuned: bool = False
+    workspace: int | None = None
+    chain: int | None = None
+    magnification: float | None = None
+    compiling_ms: float = 0.0
+    searching_ms: float = 0.0
+
+
+@dataclass(frozen=True)
+class Samples:
+    ms: Sequence[float]
+    method: Method
+    noise: Noise | None = None
+
+    @property
+    def median_ms(self) -> float:
+        return statistics.median(self.ms)
+
+
+@dataclass(frozen=True)
+class Timed(Result):
+    samples: Samples
+    implementation: str | None
+    first_call_ms: float
+    wall_ms: float | None
+
+
+@dataclass(frozen=True)
+class Verified(Result):
+    """Of one call. With neither checks nor damage, verification was not asked for."""
+
+    checks: Sequence[Check] = ()
+    damage: Sequence[Damage] = ()
+    ms: float = 0.0
+
+    @property
+    def faults(self) -> list[str]:
+        damage = (f"{one.name}: {one.what}" for one in self.damage)
+        return [*damage, *(_fault(check) for check in self.checks if not check.passed)]
+
+    @property
+    def status(self) -> Status:
+        return Status.FAILED if self.faults else Status.PASSED if self.checks else Status.UNVERIFIED
+
+
+@dataclass(frozen=True)
+class Baseline(Result):
+    owner: str
+    implementation: str | None
+    samples: Samples
+
+
+@dataclass(frozen=True)
+class Floor(Result):
+    ms: float
+    source: str
+    copy_gb_per_s: float | None
+    peak_tflop_per_s: float
+
+
+@dataclass(frozen=True)
+class Stopped(Result):
+    status: Status
+    message: str
+
+
+R = TypeVar("R", bound=Result)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A job's results, in the order in which they came."""
+
+    results: Sequence[Result]
+
+    def every(self, kind: type[R]) -> list[R]:
+        return [result for result in self.results if isinstance(result, kind)]
+
+    def last(self, kind: type[R]) -> R | None:
+        return next(reversed(self.every(kind)), None)
+
+
+def _fault(check: Check) -> str:
+    if check.coverage is Coverage.SHARE:
+        return f"{check.name}: a share of {check.worst.value:g} is kept, in place of {check.worst.expected:g}"
+    if not check.wrong:
+        return f"{check.name}: RMS figure {check.rms:g} exceeds {check.rms_limit:g}"
+    what = {Coverage.FULL: "elements", Coverage.SAMPLED: "sampled elements", Coverage.CHECKSUM: "checksums"}
+    on_integers = " on integers" * check.exact
+    return f"{check.name}: {check.wrong} of {check.elements} {what[check.coverage]} exceed their bound{on_integers}"

@@ -1,0 +1,94 @@
+"""Makes the record of a job's outcome. Nothing in the harness reads it."""
+
+import math
+from dataclasses import replace
+
+from mdriver.base.status import Status
+from mdriver.core.conditions import Coverage
+from mdriver.core.problem import Problem, least_bytes
+from mdriver.harness import outcome as stage
+from mdriver.harness.job import Job
+from mdriver.harness.outcome import Outcome
+from mdriver.harness.record import NOT_VERIFIED, HostTimes, Origin, Record
+
+
+def blank_record(problem: Problem, origin: Origin) -> Record:
+    """What is known before anything has run."""
+    return Record(
+        problem.command,
+        op=problem.op,
+        pass_name=problem.pass_name,
+        family=problem.family,
+        bytes=least_bytes(problem) or None,
+        flops=problem.flops,
+        **vars(origin),
+    )
+
+
+def record_of(job: Job, origin: Origin, outcome: Outcome) -> Record:
+    """A stage that was never reached leaves its fields empty."""
+    ranked, solver, selected = outcome.last(stage.Ranked), outcome.last(stage.Trying), outcome.last(stage.Selected)
+    timed, baseline, floor = outcome.last(stage.Timed), outcome.last(stage.Baseline), outcome.last(stage.Floor)
+    compiling, calls = outcome.last(stage.Compiling), outcome.every(stage.Verified)
+    first_checks = calls[0].checks if calls else ()
+    checks = [check for check in first_checks if check.coverage in (Coverage.FULL, Coverage.SAMPLED)]
+    status, message, afterwards = _verdict(outcome)
+    notes = (note for result in outcome.results for note in result.notes)
+    return replace(
+        blank_record(job.problem, origin),
+        status=status,
+        message=message,
+        notes=list(dict.fromkeys([*notes, *afterwards])),
+        solver=solver.name if solver else None,
+        solver_id=solver.id if solver else None,
+        algorithm=solver.algorithm if solver else None,
+        solutions=list(ranked.solutions) if ranked else [],
+        kernels=solver.owner if solver else None,
+        implementation=timed.implementation if timed else None,
+        variant=dict(selected.variant) if selected else {},
+        tuned=selected.tuned if selected else False,
+        workspace=selected.workspace if selected else None,
+        chain=selected.chain if selected and selected.chain is not None else compiling.chain if compiling else None,
+        magnification=selected.magnification if selected else None,
+        seed=job.data.seed,
+        checks=checks,
+        further_checks=[check for call in calls for check in call.checks][len(checks) :],
+        damage=[damage for call in calls for damage in call.damage],
+        timing=timed.samples.method if timed else None,
+        time_ms=timed.samples.median_ms if timed else None,
+        samples_ms=list(timed.samples.ms) if timed else [],
+        noise=timed.samples.noise if timed else None,
+        wall_ms=timed.wall_ms if timed else None,
+        host=_host_times(outcome),
+        peer=baseline.owner if baseline else None,
+        peer_implementation=baseline.implementation if baseline else None,
+        peer_ms=baseline.samples.median_ms if baseline else None,
+        peer_timing=baseline.samples.method if baseline else None,
+        floor_ms=floor.ms if floor else None,
+        floor_source=floor.source if floor else None,
+        copy_gb_per_s=floor.copy_gb_per_s if floor else None,
+        peak_tflop_per_s=floor.peak_tflop_per_s if floor else None,
+    )
+
+
+def _verdict(outcome: Outcome) -> tuple[Status, str, list[str]]:
+    """With a note on a later mishap, which must not hide a wrong result."""
+    calls, stops = outcome.every(stage.Verified), outcome.every(stage.Stopped)
+    if faults := [fault for call in calls for fault in call.faults]:
+        return Status.FAILED, "; ".join(faults), [f"Afterwards: {stop.message}" for stop in stops]
+    if stops:
+        return stops[-1].status, stops[-1].message, []
+    return (Status.PASSED, "", []) if any(call.checks for call in calls) else (Status.UNVERIFIED, NOT_VERIFIED, [])
+
+
+def _host_times(outcome: Outcome) -> HostTimes:
+    planned, selected, timed = outcome.last(stage.Planned), outcome.last(stage.Selected), outcome.last(stage.Timed)
+    warmed_up = outcome.last(stage.WarmedUp)
+    return HostTimes(
+        planning_ms=planned.ms if planned else 0.0,
+        compiling_ms=selected.compiling_ms if selected else 0.0,
+        searching_ms=selected.searching_ms if selected else 0.0,
+        warm_up_ms=warmed_up.ms if warmed_up else None,
+        verifying_ms=math.fsum(call.ms for call in outcome.every(stage.Verified)),
+        first_call_ms=timed.first_call_ms if timed else 0.0,
+    )

@@ -1,0 +1,109 @@
+"""What may run: the solver that is named, the first that applies, or those that Find ranks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from mdriver.base.errors import UnsupportedError
+from mdriver.core.plan import Plan
+from mdriver.harness.job import Find, Race, Selection, Tuning
+from mdriver.harness.record import Solution, TimeSource
+from mdriver.harness.selection.solvers import contenders
+from mdriver.harness.selection.variants import Candidate, Variants
+from mdriver.providers import DEFAULT_SOLVER
+from mdriver.providers.provider import Scope
+
+_PROMISING = 1.2  # a solver whose estimate is within this factor of the best one's has its whole shortlist timed
+
+
+@dataclass(frozen=True)
+class Candidates:
+    ranked: Sequence[Candidate]  # only one, unless they race
+    race: bool = False  # whether the solvers are timed against each other
+    solutions: Sequence[Solution] = ()  # as Find ranked them beforehand
+    notes: Sequence[str] = ()
+
+    @property
+    def plans(self) -> list[Plan]:
+        """Every one that may be launched, the likeliest first."""
+        return [plan for candidate in self.ranked for plan in candidate.plans]
+
+    @property
+    def searches(self) -> bool:
+        return any(candidate.searches for candidate in self.ranked)
+
+
+def candidates_for(variants: Variants, selection: Selection, room: int) -> Candidates:
+    """`room` is the memory that is left for a workspace."""
+    find, policy = selection.find, selection.tuning
+    if find is None or selection.solver.scope is Scope.ONE:
+        only = variants.candidate(contenders(variants.problem, variants.device.info, selection)[0], policy)
+        return Candidates([only], notes=only.notes)
+    tunes_all = policy.may_search and not find.immediate
+    found, limit = _ranked(variants, selection, find, policy if tunes_all else Tuning.NONE, room)
+    if _wants_a_race(found, find, policy, on_cpu=variants.device.info.backend == "cpu"):
+        return replace(found, ranked=_with_shortlists(variants, found.ranked, limit), race=True)
+    if policy <= Tuning.NONE or tunes_all:
+        return replace(found, ranked=found.ranked[:1])
+    first = variants.candidate(found.ranked[0].solver, policy)  # the policy is for it alone
+    return replace(found, ranked=[first], notes=[*found.notes, *first.notes])
+
+
+def listed_for_show(variants: Variants, selection: Selection, room: int) -> Sequence[Solution]:
+    """Immediate mode lists mdriver's solutions even if the one to run is named."""
+    find = selection.find
+    if not (find and find.immediate and selection.solver.scope is Scope.ONE):
+        return ()
+    try:
+        return _ranked(variants, replace(selection, solver=DEFAULT_SOLVER), find, Tuning.NONE, room)[0].solutions
+    except UnsupportedError:
+        return ()
+
+
+def solution_of(candidate: Candidate, plan: Plan, time_ms: float, source: TimeSource) -> Solution:
+    solver = candidate.solver
+    return Solution(solver.id, solver.name, int(solver.algorithm), plan.workspace, time_ms, source)
+
+
+def _ranked(variants: Variants, selection: Selection, find: Find, policy: Tuning, room: int) -> tuple[Candidates, int]:
+    """With the limit on the workspace. By stored times if all have one, else by estimates: the two do not compare."""
+    problem, info = variants.problem, variants.device.info
+    every = [variants.candidate(solver, policy) for solver in contenders(problem, info, selection)]
+    limit = _workspace_limit(every, find, room)
+    if not (fitting := list(filter(None, (variants.within(candidate, limit) for candidate in every)))):
+        raise UnsupportedError(f"no solver that applies makes do with a workspace of {limit} bytes")
+    stored = [] if selection.tuning is Tuning.DB_CLEAN else list(filter(None, map(variants.stored_ms, fitting)))
+    if len(stored) == len(fitting):
+        times, source = stored, TimeSource.DATABASE
+    else:
+        times, source = [candidate.solver.estimate_ms(problem, info) for candidate in fitting], TimeSource.ESTIMATE
+    ranked = sorted(zip(times, fitting, strict=True), key=lambda pair: pair[0])
+    solutions = [solution_of(candidate, candidate.plans[0], time_ms, source) for time_ms, candidate in ranked]
+    notes = [note for candidate in every for note in candidate.notes]
+    return Candidates([candidate for _, candidate in ranked], solutions=solutions, notes=notes), limit
+
+
+def _workspace_limit(candidates: Sequence[Candidate], find: Find, room: int) -> int:
+    needs = [plan.workspace for candidate in candidates for plan in candidate.plans]
+    limit = max(room, min(needs))  # if nothing fits, the shortage is reported later
+    if find.workspace_limit is not None:
+        return min(limit, find.workspace_limit)
+    return min(limit, max(needs) // find.workspace_divisor) if find.workspace_divisor > 1 else limit
+
+
+def _wants_a_race(found: Candidates, find: Find, policy: Tuning, on_cpu: bool) -> bool:
+    if find.immediate or policy is Tuning.DB_CLEAN:
+        return False
+    if find.race is Race.ALWAYS or found.searches:
+        return True
+    if find.race is Race.NEVER or (find.race is Race.ON_A_GPU_IF_UNKNOWN and on_cpu):
+        return False
+    return found.solutions[0].time_source is TimeSource.ESTIMATE
+
+
+def _with_shortlists(variants: Variants, candidates: Sequence[Candidate], workspace_limit: int) -> list[Candidate]:
+    """Only of solvers that may win: each further variant has to be compiled."""
+    estimates = [candidate.solver.estimate_ms(variants.problem, variants.device.info) for candidate in candidates]
+    return [
+        variants.with_shortlist(candidate, workspace_limit) if estimate <= _PROMISING * min(estimates) else candidate
+        for candidate, estimate in zip(candidates, estimates, strict=True)
+    ]

@@ -1,0 +1,107 @@
+"""The first stage: all that can be refused is refused, before any memory is taken."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from mdriver.base import machine
+from mdriver.base.errors import RunError, size_text
+from mdriver.base.files import make_writable_folder
+from mdriver.core.plan import Plan
+from mdriver.core.problem import outputs_of
+from mdriver.core.solver import Solver
+from mdriver.harness import buffers, dump
+from mdriver.harness.context import Context
+from mdriver.harness.job import Job
+from mdriver.harness.outcome import Planned, Ranked, Result, Trying
+from mdriver.harness.selection.candidates import Candidates, candidates_for, listed_for_show
+from mdriver.harness.selection.database import TuningDatabase
+from mdriver.harness.selection.persistence import before_race
+from mdriver.harness.selection.solvers import applicable, refusals
+from mdriver.harness.selection.variants import Variants
+from mdriver.harness.timing.timer import Stopwatch, flush_bytes
+from mdriver.host_ref.lib.reference import SCRATCH_BYTES
+
+
+@dataclass(frozen=True)
+class Plans:
+    candidates: Candidates
+    producers: Sequence[Plan]  # one for each of the job's
+    baseline: Plan | None
+    database: TuningDatabase
+    threads: int  # that have room to verify
+    dump_path: Path | None
+
+    @property
+    def workspace(self) -> int:
+        return _largest_workspace([*self.candidates.plans, *self.producers, *filter(None, [self.baseline])])
+
+
+def plan_job(job: Job, context: Context) -> Plans:
+    problem, selection, device = job.problem, job.selection, context.device
+    for flag, folder in job.dumps.folders.items():
+        make_writable_folder(flag, folder)
+    try:
+        room, _ = _fit_memory(job, [], context)  # before planning, which is slow for vast problems
+    except RunError:
+        context.report(trying(job, applicable(problem, device.info, selection.solver)[0]))
+        raise
+
+    variants = Variants(problem, device)
+    with Stopwatch() as planning:
+        context.report(Ranked(shown := listed_for_show(variants, selection, room)))
+        candidates = candidates_for(variants, selection, room)
+        context.report(Ranked(candidates.solutions or shown, notes=candidates.notes))
+        notes = before_race(variants.database, candidates, selection.tuning)
+    context.report(Planned(planning.ms, notes=notes))
+    context.report(trying(job, candidates.ranked[0].solver))
+
+    baseline = _baseline(job, variants, context)
+    producers = [candidates_for(Variants(one.problem, device), one.selection, room).plans[0] for one in job.producers]
+    _, threads = _fit_memory(job, [*candidates.plans, *producers, *filter(None, [baseline])], context)
+    dump_path = job.dumps.npz_folder and dump.dump_path(job.dumps.npz_folder, problem.pass_name, job.dumps.force)
+    return Plans(candidates, producers, baseline, variants.database, threads, dump_path)
+
+
+def trying(job: Job, solver: Solver[Any]) -> Trying:
+    numbers = (solver.id, int(solver.algorithm)) if solver.id else (None, None)
+    return Trying(job.selection.solver.provider.owner, solver.name, *numbers)
+
+
+def _baseline(job: Job, variants: Variants, context: Context) -> Plan | None:
+    if not job.timing.against:
+        return None
+    reasons = refusals(job.problem, context.device.info, job.timing.against)
+    if solver := next((solver for solver, reason in reasons.items() if not reason), None):
+        return variants.candidate(solver).plans[0]
+    context.report(Result(notes=[f"Note: no peer is timed, as {next(iter(reasons.values()))}."]))
+    return None
+
+
+def _fit_memory(job: Job, plans: Sequence[Plan], context: Context) -> tuple[int, int]:
+    """Refuses a problem that cannot fit. Returns the device's spare bytes, and how many threads have room to verify."""
+    device, dumps = context.device, job.dumps
+    discarded = (t for one in job.producers for t in outputs_of(one.problem) if t.name not in one.feeds)
+    sizes = [_largest_workspace(plans), *(tensor.size for tensor in (*job.problem.tensors, *discarded))]
+    on_device = buffers.bytes_needed(sizes, job.checking.buffer_check)
+    on_device += max((plan.own_memory for plan in plans), default=0)
+    on_device += flush_bytes(device.info) if job.timing.cold else 0
+    has_files = bool(dumps.npz_folder or dumps.tensors or dumps.references or job.data.files)
+    on_host = SCRATCH_BYTES * job.checking.verify + dump.SCRATCH_BYTES * has_files
+    if device.info.backend == "cpu":
+        room = spare = _require("host", on_host + on_device, machine.free_memory())
+    else:
+        room = _require("device", on_device, device.free_memory())
+        spare = _require("host", on_host, machine.free_memory())
+    return room, min(context.threads, 1 + spare // (2 * SCRATCH_BYTES))
+
+
+def _largest_workspace(plans: Sequence[Plan]) -> int:
+    return max((plan.workspace for plan in plans), default=0)
+
+
+def _require(where: str, needed: int, free: int) -> int:
+    if needed > free:
+        raise RunError(f"not enough {where} memory: {size_text(needed)} needed, {size_text(free)} free")
+    return free - needed

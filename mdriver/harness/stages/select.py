@@ -1,0 +1,63 @@
+"""Fills the inputs, compiles the candidates, and lets them race."""
+
+from collections.abc import Sequence
+
+from mdriver.core.plan import Plan
+from mdriver.harness.bench import Bench
+from mdriver.harness.outcome import Compiling, Ranked, Selected
+from mdriver.harness.record import Damage
+from mdriver.harness.selection.race import Finisher, race, timed_solutions
+from mdriver.harness.selection.variants import Candidate
+from mdriver.harness.stages.plan import Plans, trying
+from mdriver.harness.timing.timer import Stopwatch
+from mdriver.host_ref.lib.reference import Reference
+
+
+class Spoilt(Exception):
+    """A plan that was being tried has written outside its buffers. Its solver and variant have been reported."""
+
+    def __init__(self, damage: Sequence[Damage]) -> None:
+        self.damage = damage
+
+
+def select(bench: Bench, plans: Plans, reference: Reference) -> list[Finisher]:
+    """The winner first."""
+    job, context, candidates = bench.job, bench.context, plans.candidates
+
+    def longest_chain(plan: Plan) -> int:
+        return max(plan.chains(job.problem).values())
+
+    def time_plan(candidate: Candidate, plan: Plan, count: int) -> float:
+        context.report(trying(job, candidate.solver))
+        samples, _ = bench.time(plan, job.selection.solver, "searching", count)
+        if job.checking.verify and (damage := list(bench.memory.damaged_guards())):
+            context.report(Selected(dict(plan.variant)))
+            raise Spoilt(damage)
+        return samples.median_ms
+
+    bench.fill(reference, plans.producers)
+    bench.begin("compiling")
+    context.report(Compiling(longest_chain(candidates.plans[0])))
+    with Stopwatch() as compiling:
+        context.device.compile_ahead((launch for plan in candidates.plans for launch in plan.launches), context.threads)
+    with Stopwatch() as searching:
+        finishers = race(candidates, time_plan)
+
+    winner, plan = finishers[0].candidate, finishers[0].plan
+    context.report(trying(job, winner.solver))
+    if candidates.race:
+        context.report(Ranked(timed_solutions(finishers)))
+    context.report(
+        Selected(
+            variant=dict(plan.variant),
+            tuned=winner.tuned,
+            workspace=plan.workspace,
+            chain=longest_chain(plan),
+            magnification=plan.magnification.typical if plan.magnification else None,
+            compiling_ms=compiling.ms,
+            searching_ms=searching.ms if candidates.race or candidates.searches else 0.0,
+        )
+    )
+    if len(candidates.plans) > 1:
+        bench.fill(reference, plans.producers)  # a faulty variant may have changed them, which no checksum could show
+    return finishers

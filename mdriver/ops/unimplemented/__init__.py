@@ -1,0 +1,27 @@
+"""Ops of the original that mdriver lacks. They are declared so that they exit 3, and can go from a log to --driver."""
+
+from collections.abc import Sequence
+
+from mdriver.base.errors import UnsupportedError
+from mdriver.core import flags
+from mdriver.core.flags import Flag, FlagTable, Purpose, Values
+from mdriver.core.op import BACKWARD, FORWARD, Op
+from mdriver.core.problem import Parsed, Pass
+
+
+def unimplemented(
+    name: str, base_args: str, parameters: str, dumps: bool = False, passes: Sequence[Pass] = (FORWARD, BACKWARD)
+) -> Op:
+    """`parameters` are as in `-n/--batchsize`; logs put some long names behind a single dash."""
+
+    def parse(base_arg: str, values: Values) -> Parsed:
+        raise UnsupportedError(f"mdriver lacks {name}")
+
+    def parameter(spellings: str) -> Flag:
+        short, _, long = spellings.removeprefix("-").partition("/--")
+        return flags.parameter(long or short, short, "", str, "")
+
+    own = map(parameter, f"-F/--forw {parameters}".split())
+    dump = [Flag("dump_output", "o", "0", str, "", Purpose.OUTPUT_FILE)] * dumps
+    table = FlagTable(*own, *dump, *flags.EFFORT, flags.GRAPH, flags.BUFFER_CHECK, flags.TUNING)
+    return Op(name, (), table, parse, passes, unsupported=base_args.split())

@@ -1,0 +1,7 @@
+from mdriver.ops.unimplemented import unimplemented
+
+OP = unimplemented(
+    "reduceextreme",
+    "reduceextreme reduceextremefp16 reduceextremebfp16 reduceextremefp32",
+    "-X/--input -R/--DimToReduce -O/--ReduceExtremeOp -input",
+)

@@ -1,0 +1,64 @@
+"""The provider contract, and what `--solver` comes to once it is parsed."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+from mdriver.base.status import StrEnum
+from mdriver.core.op import Op
+from mdriver.core.solver import Solver, Trait
+
+
+class Provider(ABC):
+    """Who computes. Each is a frozen dataclass of plain values, which loads nothing until it is asked for solvers."""
+
+    traits: ClassVar[frozenset[Trait]] = frozenset()
+    precompilable: ClassVar[bool] = False  # whether its plans can be made with neither a device nor a library
+    runs_users_code: ClassVar[bool] = False
+    spelling: ClassVar[str] = ""  # for messages: how --solver asks for it
+
+    @classmethod
+    @abstractmethod
+    def parse(cls, text: str) -> "SolverSpec | None":
+        """None if this value of --solver is not for it."""
+
+    @property
+    @abstractmethod
+    def owner(self) -> str:
+        """Whose kernels they are, as every output says."""
+
+    @property
+    def files(self) -> Sequence[Path]:
+        """That it reads."""
+        return ()
+
+    def check(self) -> None:  # noqa: B027 (most need none)
+        """Raises for a mistake that shows without running any of its code."""
+
+    def set_up(self, backend: str | None, may_search: bool) -> None:  # noqa: B027
+        """In the process that will run its solvers, before that opens its device."""
+
+    @abstractmethod
+    def solvers(self, op: Op) -> Sequence[Solver[Any]]:
+        """One or more. Where there is no Find, the first that applies is the default."""
+
+
+class Scope(StrEnum):
+    BEST = "best"
+    PORTABLE = "portable"  # the best of those that are not for one vendor only
+    ALL = "all"  # each in a run of its own
+    ONE = "one"
+
+
+@dataclass(frozen=True)
+class SolverSpec:
+    provider: Provider
+    scope: Scope = Scope.BEST
+    name: str | None = None  # with ONE, unless the provider has only one
+    text: str = ""  # the value of --solver that gives this
+
+    def narrowed_to(self, name: str) -> "SolverSpec":
+        """For mdriver's own solvers, whose names need no prefix."""
+        return SolverSpec(self.provider, Scope.ONE, name, name)

@@ -1,0 +1,162 @@
+"""`--solver FILE.py`: loads a user's solver, and holds what it returns to the contract."""
+
+import dataclasses
+import functools
+import json
+import types
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from mdriver import kernels
+from mdriver.base.errors import UnsupportedError, UsageError, suggest
+from mdriver.core.op import Op
+from mdriver.core.plan import Call, Chains, Plan
+from mdriver.core.problem import Problem
+from mdriver.core.solver import P, Solver, Trait
+from mdriver.ops import all_ops
+from mdriver.providers.provider import Provider, Scope, SolverSpec
+from mdriver.providers.users_code import UsersCode
+from mdriver.runtime.device import DeviceInfo
+from mdriver.runtime.launch import Argument, Buffers, Launch, c_argument
+from mdriver.runtime.source import CodeObject, Kernel
+
+
+@dataclass(frozen=True)
+class SolverFile(Provider):
+    path: Path
+
+    traits = frozenset([Trait.OWN_GENERATOR])
+    precompilable = runs_users_code = True
+    spelling = "FILE.py"
+
+    @classmethod
+    def parse(cls, text: str) -> SolverSpec | None:
+        return SolverSpec(cls(Path(text)), Scope.ONE, text=text) if text.endswith(".py") else None
+
+    @property
+    def owner(self) -> str:
+        return self.path.name
+
+    @property
+    def files(self) -> Sequence[Path]:
+        return [self.path]
+
+    def check(self) -> None:
+        _read(self.path)
+
+    def solvers(self, op: Op) -> Sequence[Solver[Any]]:
+        return [_solver_in(self.path)]
+
+
+def _read(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise UsageError(f"--solver: cannot read {path}: {error.strerror}") from error
+
+
+@functools.cache
+def _solver_in(path: Path) -> Solver[Any]:
+    return _UsersSolver(path)
+
+
+class _UsersSolver(Solver[P]):
+    portable = False
+
+    def __init__(self, path: Path) -> None:
+        self._code, source = UsersCode(path), _read(path)
+        with self._code.entered():
+            self._solver = self._only_solver(self._code.execute(source))
+            self.op = self._op()
+            self.name = str(getattr(self._solver, "name", path.stem))
+
+    def _only_solver(self, module: types.ModuleType) -> Solver[P]:
+        classes = {value for value in vars(module).values() if isinstance(value, type) and issubclass(value, Solver)}
+        own = {kind for kind in classes if kind.__module__ == module.__name__}
+        leaves = sorted((kind for kind in own if not own.intersection(kind.__subclasses__())), key=repr)
+        if len(leaves) != 1:
+            found = " and ".join(kind.__name__ for kind in leaves) or "none"
+            raise ValueError(f"it must define one subclass of mdriver.Solver, and has {found}")
+        return leaves[0]()
+
+    def _op(self) -> str:
+        op, names = getattr(self._solver, "op", None), [known.name for known in all_ops()]
+        if op not in names:
+            hint = suggest(op, names) if isinstance(op, str) else ""
+            raise ValueError(f'a solver must name its op, as in op = "bnorm", and this one has {op!r}{hint}')
+        return str(op)
+
+    def refusal(self, problem: P, device: DeviceInfo) -> str | None:
+        if problem.op != self.op:
+            return f"it is for {self.op}, not {problem.op}"
+        with self._code.entered():
+            refusal = self._solver.refusal(problem, device)
+            if not (refusal is None or (refusal and isinstance(refusal, str))):
+                raise TypeError(f"refusal must return a reason or None, not {refusal!r}")
+        return refusal
+
+    def plan(self, problem: P, device: DeviceInfo) -> Plan:
+        with self._code.entered():
+            return self._adopted(self._solver.plan(problem, device), problem, device)
+
+    def plans(self, problem: P, device: DeviceInfo) -> Sequence[Plan]:
+        with self._code.entered():
+            plans = [self._adopted(plan, problem, device) for plan in self._solver.plans(problem, device)]
+            if not plans or len({json.dumps(plan.variant, sort_keys=True) for plan in plans}) < len(plans):
+                raise ValueError("plans must return one plan or more, each with a variant of its own")
+        return plans
+
+    def _adopted(self, plan: Any, problem: P, device: DeviceInfo) -> Plan:
+        if not (isinstance(plan, Plan) and (plan.launches or plan.call)):
+            raise TypeError(f"a plan must be an mdriver.Plan with one launch or more, or a call, not {plan!r}")
+        if device.backend != "hip" and any(isinstance(launch.kernel, CodeObject) for launch in plan.launches):
+            raise UnsupportedError(f"solver {self.name} does not apply: a precompiled code object needs an AMD GPU")
+        return dataclasses.replace(
+            plan,
+            launches=[self._adopted_launch(launch) for launch in plan.launches],
+            call=plan.call and self._adopted_call(plan.call),
+            # No solver can declare its way to a looser bound.
+            chain=_within_terms(plan, problem),
+            magnification=None,
+            variant=json.loads(json.dumps(dict(plan.variant), allow_nan=False)),
+        )
+
+    def _adopted_call(self, bind: Callable[[Buffers, int], Call]) -> Callable[[Buffers, int], Call]:
+        @self._code.entered()
+        def adopted(buffers: Buffers, stream: int) -> Call:
+            call, guarded = bind(dict(buffers), stream), self._code.guarded()
+            if not (isinstance(call, Call) and all(map(callable, vars(call).values()))):
+                raise TypeError(f"a plan's call must return an mdriver.Call of functions, not {call!r}")
+
+            def implementation() -> str | None:
+                return None if (name := call.implementation()) is None else str(name)
+
+            return Call(guarded(call.run), guarded(call.collect), guarded(implementation), guarded(call.release))
+
+        return adopted
+
+    def _adopted_launch(self, launch: Launch) -> Launch:
+        arguments = [self._guarded(argument) if callable(argument) else argument for argument in launch.arguments]
+        return dataclasses.replace(launch, kernel=self._beside_the_file(launch.kernel), arguments=arguments)
+
+    def _guarded(self, make: Argument) -> Argument:
+        return self._code.entered()(lambda buffers: c_argument(make(buffers)))
+
+    def _beside_the_file(self, kernel: Kernel | CodeObject) -> Kernel | CodeObject:
+        path = self._code.folder / (kernel.source if isinstance(kernel, Kernel) else kernel.path)
+        if not path.is_file():
+            raise ValueError(f"the file {path} of kernel {kernel.name} is missing")
+        if isinstance(kernel, CodeObject):
+            return dataclasses.replace(kernel, path=path)
+        folders = [*(self._code.folder / folder for folder in kernel.include_dirs), kernels.INCLUDE]
+        return dataclasses.replace(kernel, source=path, include_dirs=folders)
+
+
+def _within_terms(plan: Plan, problem: Problem) -> Chains:
+    """No sum has a longer chain than it has terms."""
+    chains = plan.chains(problem)
+    if isinstance(plan.chain, Mapping) and (unknown := [name for name in plan.chain if name not in chains]):
+        raise ValueError(f"the chain names {unknown[0]!r}, and this pass's outputs are {', '.join(chains)}")
+    return {name: min(chain, problem.terms) for name, chain in chains.items()}

@@ -1,0 +1,111 @@
+"""Lets PyTorch work on a device's buffers and stream."""
+
+import contextlib
+import ctypes
+import importlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from types import SimpleNamespace
+from typing import Any
+
+from mdriver.base.errors import RunError
+from mdriver.core.plan import Call, Plan
+from mdriver.core.problem import Problem, least_bytes
+from mdriver.core.solver import P, Solver
+from mdriver.core.tensor import Tensor
+from mdriver.providers.torch.lib import rocm
+from mdriver.runtime.device import DeviceInfo
+from mdriver.runtime.launch import Buffers
+
+
+def import_torch(device: DeviceInfo) -> Any:
+    try:
+        torch = importlib.import_module("torch")
+    except (ImportError, OSError) as error:
+        raise RunError(f"PyTorch does not load ({error}): install mdriver with the torch extra") from error
+    if device.backend != "cpu" and not getattr(torch.version, device.backend, None):
+        raise RunError(f"PyTorch {torch.__version__} is not built for the {device.backend} back end")
+    if device.backend == "hip":
+        rocm.check_one_runtime()
+    # On ROCm it means a search that can take hours.
+    torch.backends.cudnn.benchmark = rocm.searches if device.backend == "hip" else device.backend == "cuda"
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
+    return torch
+
+
+class TorchSolver(Solver[P]):
+    name = "torch"
+
+    def call(self, torch: Any, problem: P, tensors: dict[str, Any]) -> Call:
+        """`tensors` are views of the problem's buffers, with axes in logical order."""
+        raise NotImplementedError
+
+    def plan(self, problem: P, device: DeviceInfo) -> Plan:
+        """Its order of additions is unknown, so it declares no chain."""
+        torch, on_cpu = import_torch(device), device.backend == "cpu"
+
+        def bind(buffers: Buffers, native_stream: int) -> Call:
+            if on_cpu:
+                torch.set_num_threads(device.compute_units)
+            else:
+                torch.cuda.set_device(device.index)
+            stream = None if on_cpu else torch.cuda.ExternalStream(native_stream, device.index)
+            on_stream = _on_stream(torch, stream)  # as a decorator, it is entered anew for each call
+            with _on_stream(torch, stream):
+                views = {t.name: _view(torch, t, buffers[t.name], on_cpu) for t in problem.tensors}
+                call = self.call(torch, problem, views)
+            release = call.release if on_cpu else torch.cuda.empty_cache
+            return replace(call, run=on_stream(call.run), collect=on_stream(call.collect), release=release)
+
+        return Plan(call=bind, own_memory=least_bytes(problem), variant={"version": str(torch.__version__)})
+
+
+class Absent(TorchSolver[Problem]):
+    def refusal(self, problem: Problem, device: DeviceInfo) -> str:
+        return f"mdriver cannot run {problem.op} through PyTorch"
+
+
+def returning(operator: Callable[[], Any], outputs: Sequence[Any], name: str | None = None) -> Call:
+    """For an operator that allocates its results: one tensor, or one for each of `outputs`, to which they are moved."""
+    results: list[Any] = []
+
+    def run() -> None:
+        results.clear()  # so that the allocator hands out the same memory again
+        returned = operator()
+        results.extend(returned if isinstance(returned, tuple | list) else [returned])
+
+    def collect() -> None:
+        for output, result in zip(outputs, results, strict=True):
+            output.copy_(result.reshape(output.shape))
+
+    return Call(run, collect, lambda: name)
+
+
+def gradient_of(torch: Any, function: Callable[[Any], Any], x: Any, dy: Any) -> Callable[[], Any]:
+    """The call that autograd makes for dx. The forward pass runs now, outside the timing."""
+    leaf = x.detach().requires_grad_()
+    y = function(leaf)
+
+    def backward() -> Any:
+        with torch.autograd.set_multithreading_enabled(False):
+            return torch.autograd.grad(y, leaf, dy, retain_graph=True)
+
+    return backward
+
+
+@contextlib.contextmanager
+def _on_stream(torch: Any, stream: Any) -> Iterator[None]:
+    try:
+        with torch.cuda.stream(stream) if stream else contextlib.nullcontext():
+            yield
+    except (RuntimeError, ValueError) as error:
+        raise RunError(f"PyTorch: {str(error).strip().splitlines()[0]}") from error
+
+
+def _view(torch: Any, tensor: Tensor, address: int, on_cpu: bool) -> Any:
+    if on_cpu:
+        raw = torch.frombuffer((ctypes.c_uint8 * tensor.size).from_address(address), dtype=torch.uint8)
+    else:
+        interface = {"shape": (tensor.size,), "typestr": "|u1", "data": (address, False), "version": 2}
+        raw = torch.as_tensor(SimpleNamespace(__cuda_array_interface__=interface), device="cuda")
+    return raw.view(getattr(torch, tensor.dtype.numpy_name)).as_strided(tensor.shape, tensor.strides)

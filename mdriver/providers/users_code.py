@@ -1,0 +1,72 @@
+"""Runs a user's Python file so that it disturbs neither the results nor another user's file."""
+
+import contextlib
+import sys
+import traceback
+import types
+from collections.abc import Iterator
+from pathlib import Path
+
+from mdriver.base.errors import MdriverError, UsageError
+
+
+class UsersCode:
+    def __init__(self, path: Path) -> None:
+        self._path, self.folder = path, path.resolve().parent
+        self._neighbours: dict[str, types.ModuleType] = {}
+
+    def execute(self, source: bytes) -> types.ModuleType:
+        # Not imported: the file's name may be another module's, and bytecode can outlive an edit.
+        module = types.ModuleType(f"mdriver_solver_{len(sys.modules)}")
+        module.__file__ = str(self.folder / self._path.resolve().name)
+        sys.modules[module.__name__] = module
+        exec(compile(source, str(self._path), "exec", dont_inherit=True), vars(module))
+        return module
+
+    @contextlib.contextmanager
+    def guarded(self) -> Iterator[None]:
+        """What it prints stays out of the results, and what it raises names its line."""
+        try:
+            with contextlib.redirect_stdout(sys.stderr):
+                yield
+        except MdriverError:
+            raise
+        except (Exception, SystemExit) as error:
+            raise UsageError(f"--solver: {self._explanation(error)}") from error
+
+    @contextlib.contextmanager
+    def entered(self) -> Iterator[None]:
+        """Guarded, and able to import the modules beside the file. That is too slow for what is timed."""
+        with self.guarded(), self._own_imports():
+            yield
+
+    @contextlib.contextmanager
+    def _own_imports(self) -> Iterator[None]:
+        """The modules beside the file are its alone: another solver may have its own of the same names."""
+        others, wrote_no_bytecode = set(sys.modules), sys.dont_write_bytecode
+        sys.modules.update(self._neighbours)
+        sys.path.insert(0, str(self.folder))
+        sys.dont_write_bytecode = True
+        try:
+            yield
+        finally:
+            sys.dont_write_bytecode = wrote_no_bytecode
+            sys.path.remove(str(self.folder))
+            new = sys.modules.keys() - others
+            beside = {name for name in new if self._lies_beside(sys.modules[name])}
+            self._neighbours = {name: sys.modules.pop(name) for name in new if name.partition(".")[0] in beside}
+
+    def _lies_beside(self, module: types.ModuleType) -> bool:
+        spec = getattr(module, "__spec__", None)
+        places = [spec.origin, *(spec.submodule_search_locations or ())] if spec else []
+        return any(Path(place).parent == self.folder for place in places if place)
+
+    def _explanation(self, error: BaseException) -> str:
+        if isinstance(error, SyntaxError):
+            return f"{error.filename or self._path}:{error.lineno or 1}: {type(error).__name__}: {error.msg}"
+        files = {str(self._path), *(getattr(module, "__file__", None) for module in self._neighbours.values())}
+        frames = traceback.extract_tb(error.__traceback__)
+        theirs = [frame for frame in frames if frame.filename in files or Path(frame.filename).parent == self.folder]
+        if not theirs:
+            return f"{self._path}: {error}"
+        return f"{theirs[-1].filename}:{theirs[-1].lineno}: {type(error).__name__}: {error}"
