@@ -20,11 +20,6 @@ class NormSolver(RowSolver[Norm]):
     def plan_for(self, tiling: Tiling, problem: Norm, device: DeviceInfo) -> Plan:
         return (_backward if problem.pass_name == "bwd" else _forward)(problem, tiling, device)
 
-    @staticmethod
-    def both(op: str) -> tuple["NormSolver", ...]:
-        """`SOLVERS`, as commands/lib/norm.py asks for them."""
-        return SOLVERS
-
 
 SOLVERS = (NormSolver("team"), NormSolver("solo"))
 
