@@ -136,7 +136,8 @@ def _next_typed(line: str) -> tuple[Found, str]:
 
 
 def _form_at_start(start: re.Match[str]) -> Form | None:
-    word, ends = start["word"].strip("\"'"), not re.match(r" [^;|&<>#]", start.string[start.end() :])
+    word = start["word"].strip("\"'").replace(NOT_TEXT, "")
+    ends = not re.match(r" [^;|&<>#]", start.string[start.end() :])
     if word in ops_by_base_arg():
         return Form.LISTED if start["program"] else Form.BARE if start["flag"] or ends else None
     if (

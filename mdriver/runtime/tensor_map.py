@@ -1,4 +1,4 @@
-"""Descriptions of tensors for Hopper's copy engine: 16-bit elements, in boxes whose rows are swizzled 128 bytes.
+"""Descriptions of tensors for Hopper's TMA: 16-bit elements, in boxes whose rows are swizzled 128 bytes.
 
 Lengths go from the fastest axis to the slowest. Strides count elements, and leave out the fastest axis.
 """

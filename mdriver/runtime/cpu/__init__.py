@@ -1,4 +1,4 @@
-"""The host's processor, running the same kernel source on fibers. Work is done at once, not queued."""
+"""The host's CPU, running the same kernel source on fibers. Work is done at once, not queued."""
 
 import ctypes
 import dataclasses
