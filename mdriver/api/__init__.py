@@ -6,7 +6,7 @@ from typing import Any
 
 from mdriver.base.errors import MdriverError, UsageError
 from mdriver.base.status import Status
-from mdriver.batch.single import open_single
+from mdriver.batch.command_session import open_command_session
 from mdriver.commands.lib.request import read_request
 from mdriver.core.plan import Call, Plan
 from mdriver.core.solver import Solver
@@ -35,11 +35,11 @@ def run(command: str | Sequence[str]) -> list[dict[str, Any]]:
             raise UsageError("the command holds a NUL character")
         request = read_request(words)
         name = request.problems[0].command
-        with open_single(request, None if request.options.json == STDOUT else request.options.json) as single:
-            for record in (record for job in request.jobs for record in single.run(job)):
+        with open_command_session(request, None if request.options.json == STDOUT else request.options.json) as session:
+            for record in (record for job in request.jobs for record in session.run(job)):
                 records.append(record)
                 if record.status is not Status.INVALID:
-                    single.results.write(record)
+                    session.results.write(record)
     except MdriverError as error:
         records.append(Record(name, status=error.status, message=str(error)))
     return [json.loads(record.to_json()) for record in records]

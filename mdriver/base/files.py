@@ -1,12 +1,24 @@
 """Files and folders that mdriver writes."""
 
 import contextlib
+import errno
 import os
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from mdriver.base.errors import RunError, UsageError
+
+_NO_FOLDER = "it is not a folder"
+
+
+def check_folder(option: str, folder: Path) -> None:
+    """Refuses what `make_writable_folder` plainly would, without making anything."""
+    nearest = next((place for place in (folder, *folder.parents) if os.path.lexists(place)), folder)
+    if not os.path.isdir(nearest):  # noqa: PTH112 (Path.is_dir raises without access)
+        raise _unwritable(option, folder, _NO_FOLDER if nearest == folder else os.strerror(errno.ENOTDIR))
+    if not os.access(nearest, os.W_OK | os.X_OK):
+        raise _unwritable(option, folder, os.strerror(errno.EACCES))
 
 
 def make_writable_folder(option: str, folder: Path) -> None:
@@ -15,8 +27,13 @@ def make_writable_folder(option: str, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
-        cause = "it is not a folder" if isinstance(error, FileExistsError) else error.strerror
-        raise UsageError(f"{option}: cannot write to {folder}: {cause}") from error
+        raise _unwritable(
+            option, folder, _NO_FOLDER if isinstance(error, FileExistsError) else error.strerror
+        ) from error
+
+
+def _unwritable(option: str, folder: Path, cause: str | None) -> UsageError:
+    return UsageError(f"{option}: cannot write to {folder}: {cause}")
 
 
 @contextlib.contextmanager

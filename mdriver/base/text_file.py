@@ -59,5 +59,5 @@ def _read_bytes(path: Path) -> Iterator[bytes]:
         if isinstance(error, OSError) and error.errno:
             raise UsageError(f"cannot read {name_of(path)}: {error.strerror}") from error
         yield bytes(chunk)
-        raise DamagedArchive(f"{name_of(path)} is a damaged or cut-off gzip file: {error}") from error
+        raise DamagedArchive(f"{name_of(path)} is a damaged or cut-off gzip file or other archive: {error}") from error
     yield bytes(chunk)

@@ -34,15 +34,15 @@ class Entry:
     request: Request | MdriverError
     items: list[Item]
 
-    def sign(self, record: Record, item: Item | None) -> Record:
+    def annotated(self, record: Record, item: Item | None) -> Record:
         """With what only the batch knows of it."""
         calls, manner = (item.calls, item.job.manner) if item else (self.line.calls, None)
         return replace(record, source=self.line.place, repairs=list(self.line.repairs), calls=calls, manner=manner)
 
     def stopped(self, error: MdriverError) -> list[Record]:
         """Its records, if nothing of it can run."""
-        blanks = [self.sign(blank_record(item.job.problem, Origin()), item) for item in self.items]
-        blanks = blanks or [self.sign(Record(self.line.text), None)]
+        blanks = [self.annotated(blank_record(item.job.problem, Origin()), item) for item in self.items]
+        blanks = blanks or [self.annotated(Record(self.line.text), None)]
         return [replace(record, status=error.status, message=str(error)) for record in blanks]
 
 

@@ -77,4 +77,4 @@ class _SessionExecutor:
         assert isinstance(entry.request, Request)
         for item in entry.items:
             for job, record in self._session.run(item.job, title, skipped={record.solver for record in item.stored}):
-                yield entry.sign(entry.request.annotated(job, record), item)
+                yield entry.annotated(entry.request.annotated(job, record), item)

@@ -14,8 +14,8 @@ from mdriver.harness import selftest
 from mdriver.harness.job import Job, Selection
 from mdriver.harness.selection.solvers import contenders, possible_plans
 from mdriver.kernels import support
-from mdriver.providers import parse_solver
-from mdriver.providers.provider import Scope
+from mdriver.providers import BUILTIN
+from mdriver.providers.provider import Scope, SolverSpec
 from mdriver.runtime.amd import code_object
 from mdriver.runtime.amd.code_object import KernelFacts
 from mdriver.runtime.amd.compiler import AmdCompiler
@@ -110,7 +110,7 @@ def _launches(problem: Problem, selection: Selection, device: DeviceInfo) -> Ite
     contenders(problem, device, selection)  # raises if there is none
     plans = list(possible_plans(problem, device, selection)) if selection.solver.provider.precompilable else []
     with contextlib.suppress(UnsupportedError):
-        plans += possible_plans(problem, device, Selection(parse_solver(Scope.ALL)))
+        plans += possible_plans(problem, device, Selection(SolverSpec(BUILTIN, Scope.ALL)))
     return ((solver.name, launch) for solver, plan in plans for launch in plan.launches)
 
 

@@ -36,18 +36,18 @@ class SingleCommand:
         return self._run(request)
 
     def _run(self, request: Request) -> int:
-        from mdriver.batch.single import open_single
+        from mdriver.batch.command_session import open_command_session
         from mdriver.commands.lib.transcript import Transcript
 
         statuses: list[Status] = []
         told = None
         with contextlib.ExitStack() as stack:
             with self._stage("AllocateBuffersAndCopy() FAILED, rc = {}", request.problems[0].command):
-                single = stack.enter_context(open_single(request, request.options.json))
+                session = stack.enter_context(open_command_session(request, request.options.json))
             transcript = Transcript(request)
-            self._say(*transcript.opening(single.opened.info, single.opened.device_count))
+            self._say(*transcript.opening(session.opened.info, session.opened.device_count))
             for job in request.jobs:
-                for record in single.run(job):
+                for record in session.run(job):
                     self._say(*transcript.after_run(job, record))
                     statuses.append(record.status)
                     if record.status.stopped and record.message != told:  # several passes may stop for one reason
@@ -56,7 +56,7 @@ class SingleCommand:
                     # A mistyped command leaves the result file alone, so that the corrected one needs no --force.
                     if record.status is not Status.INVALID or not self._as_text:
                         with self._stage("Writing the record FAILED, rc = {}"):
-                            single.results.write(record)
+                            session.results.write(record)
                 self._say(*transcript.after_pass(job))
         return exit_code(statuses)
 

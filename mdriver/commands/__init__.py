@@ -1,1 +1,1 @@
-"""One module per op, binding its parts into an `Op`, and what all ops share on the command line."""
+"""For each op, a module that defines `COMMAND`: what its own flags do, and the original's lines for it."""

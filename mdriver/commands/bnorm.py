@@ -23,7 +23,7 @@ def _timing_lines(problem: BatchNorm, record: Record, flags: Values) -> Iterator
     backward, print_times = problem.pass_name == "bwd", flags[TIME.long]
     fastest, averaged = min(record.samples_ms), lines.averaged(record)
     count = "" if backward else f", for {len(averaged)} iterations."
-    direction = lines.direction(record)
+    direction = text.direction(record)
 
     # The original's own measure of traffic, which its users' baselines are in; the record has the true bytes.
     size = (math.prod(problem.shape) + 2 * problem.view.channels) * problem.types.data.size

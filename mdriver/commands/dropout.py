@@ -3,7 +3,7 @@
 import statistics
 from collections.abc import Iterator
 
-from mdriver.commands.lib import lines
+from mdriver.commands.lib import lines, text
 from mdriver.commands.lib.command import Command
 from mdriver.commands.lib.raw import RawFiles
 from mdriver.core.flags import TIME, Values
@@ -19,13 +19,13 @@ def _timing_lines(problem: Dropout, record: Record, flags: Values) -> Iterator[s
     if record.wall_ms is not None:
         yield f"Wall-clock Time {'Backward ' * problem.backward}Dropout Elapsed: {record.wall_ms:f} ms"
     mean = statistics.fmean(record.samples_ms)
-    yield f"GPU Kernel Time {lines.direction(record)} Dropout. Elapsed: {mean:f} ms (average)"
+    yield f"GPU Kernel Time {text.direction(record)} Dropout. Elapsed: {mean:f} ms (average)"
     if problem.backward and record.checks:
         yield f"CPU Time Backward Dropout. Elapsed: {record.host.verifying_ms:f} ms (average)"
 
 
 def _verdict_lines(problem: Dropout, record: Record, flags: Values) -> Iterator[str]:
-    title = f"{lines.direction(record)} Dropout"
+    title = f"{text.direction(record)} Dropout"
     return lines.verdict(
         record,
         lambda: f"{title} Verifies on CPU and GPU ({record.checks[0].rms:g})",

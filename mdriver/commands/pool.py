@@ -3,7 +3,7 @@
 import statistics
 from collections.abc import Iterator
 
-from mdriver.commands.lib import lines
+from mdriver.commands.lib import lines, text
 from mdriver.commands.lib.command import Command
 from mdriver.commands.lib.raw import RawFiles
 from mdriver.core.flags import TIME, Values
@@ -17,7 +17,7 @@ def _timing_lines(problem: Pool, record: Record, flags: Values) -> Iterator[str]
     """The original's mean is of all calls here, the first included."""
     for clock, ms in (("Wall-clock", record.wall_ms), ("GPU Kernel", statistics.fmean(record.samples_ms))):
         if flags[TIME.long] and ms is not None:
-            yield f"{clock} Time {lines.direction(record)} Pooling Elapsed: {lines.six_digits(ms)} ms"
+            yield f"{clock} Time {text.direction(record)} Pooling Elapsed: {lines.six_digits(ms)} ms"
 
 
 def _operations(problem: Pool) -> int:
@@ -28,7 +28,7 @@ def _operations(problem: Pool) -> int:
 
 
 def _verdict_lines(problem: Pool, record: Record, flags: Values) -> Iterator[str]:
-    title, against = f"{lines.direction(record)} Pooling", f"against {lines.threading(flags['mt'])} CPU reference"
+    title, against = f"{text.direction(record)} Pooling", f"against {lines.threading(flags['mt'])} CPU reference"
 
     def passed() -> str:
         figure = record.checks[0].rms if problem.backward else record.checks[0].max_difference

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from mdriver.commands.lib import lines
+from mdriver.commands.lib import lines, text
 from mdriver.commands.lib.command import Command
 from mdriver.core.flags import ITER, TIME, Values
 from mdriver.harness.record import Record
@@ -10,7 +10,7 @@ from mdriver.ops.softmax import Softmax
 
 
 def _timing_lines(problem: Softmax, record: Record, flags: Values) -> list[str]:
-    title = f"{lines.direction(record)} Softmax"
+    title = f"{text.direction(record)} Softmax"
     times = lines.times(record, title, title) if flags[TIME.long] else []
     if times and record.wall_ms is not None and flags[ITER.long] > 1:
         times[0] += f", First Call Overhead: {max(0.0, record.host.first_call_ms - record.wall_ms):f} ms"
@@ -18,7 +18,7 @@ def _timing_lines(problem: Softmax, record: Record, flags: Values) -> list[str]:
 
 
 def _verdict_lines(problem: Softmax, record: Record, flags: Values) -> Iterator[str]:
-    title = f"{lines.direction(record)} Softmax"
+    title = f"{text.direction(record)} Softmax"
     return lines.verdict(
         record,
         lambda: f"{title} Verifies on CPU and GPU (err={record.checks[0].rms:f})",

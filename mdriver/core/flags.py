@@ -171,7 +171,7 @@ class FlagTable:
     def __iter__(self) -> Iterator[Flag]:
         return iter(self._flags)
 
-    def spelt(self, token: str) -> Flag | None:
+    def by_token(self, token: str) -> Flag | None:
         """The flag that `-n` or `--batchsize` stands for; of an alias, the flag itself."""
         flag = self._by_token.get(token)
         return self[flag.alias_of] if flag and flag.alias_of else flag

@@ -31,7 +31,7 @@ class Logged:
         self.pairs += pairs_of(flags.split())
 
     @property
-    def is_of_the_oldest(self) -> bool:
+    def has_oldest_prefix(self) -> bool:
         """Those name the library's function, and leave the direction to that name."""
         return self.function.startswith("miopen")
 

@@ -18,9 +18,15 @@ class Call:
     """A plan that is bound to its buffers."""
 
     run: Work  # everything that the pass needs; this is what is timed
-    collect: Work = lambda: None  # for a library that allocates its own results: moves them into the buffers
+    # For a library that allocates its own results: moves them into the buffers. A user's solver has none, because
+    # results outside the buffers cannot be poisoned, and a stale one would pass.
+    collect: Work | None = None
     implementation: Callable[[], str | None] = lambda: None  # what a library turned out to use
     release: Work = lambda: None  # after the last run
+
+    def collect_results(self) -> None:
+        if self.collect:
+            self.collect()
 
 
 @dataclass(frozen=True)
@@ -41,6 +47,7 @@ class Plan:
     magnification: Magnification | None = None
     call: Callable[[Buffers, int], Call] | None = field(default=None, kw_only=True)  # is also given the stream
     own_memory: int = field(default=0, kw_only=True)  # bytes that a call may allocate for itself
+    may_block: bool = field(default=False, kw_only=True)  # its call may compile or search, so it has no time-out
 
     def __post_init__(self) -> None:
         if not (isinstance(self.launches, Sequence) and all(isinstance(item, Launch) for item in self.launches)):
@@ -66,17 +73,20 @@ class Plan:
         if self.call is None:
             return Call(_in_order(device, [device.launcher(launch, buffers) for launch in self.launches]))
 
-        def submitted(work: Work) -> Work:
+        def watched(work: Work) -> Work:
             def run() -> None:
                 device.watchdog.suspect(f"of {owner}")
-                work()
+                if self.may_block:
+                    work()
+                else:
+                    device.watchdog.watch(work)
 
             return lambda: device.submit(run)
 
         device.watchdog.suspect(f"of {owner}")
         call = self.call(buffers, device.stream)
         device.on_release(call.release)
-        return replace(call, run=submitted(call.run), collect=submitted(call.collect))
+        return replace(call, run=watched(call.run), collect=call.collect and watched(call.collect))
 
 
 def _in_order(device: Device, launchers: Sequence[Work]) -> Work:

@@ -60,7 +60,7 @@ class Bench:
             self.memory.reset()
             call = plan.prepare(device, addresses, producer.selection.solver.provider.owner)
             call.run()
-            call.collect()
+            call.collect_results()
 
     def prepare(self, plan: Plan, solver: SolverSpec) -> Call:
         self.memory.reset()

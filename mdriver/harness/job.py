@@ -144,7 +144,10 @@ class Job:
 
     @property
     def manner(self) -> str:
-        """Equal where two runs of a problem differ at most in how thorough they are, or in their `--dump`."""
+        """Equal where two runs of a problem differ at most in how thorough they are, or in their `--dump`.
+
+        Any new field keeps runs apart until it is named here. The hash holds within one release only.
+        """
         bare = replace(
             self,
             problem=None,
@@ -162,6 +165,7 @@ class Job:
             self,
             timing=replace(self.timing, iterations=iterations, wall=wall),
             checking=replace(self.checking, verify=self.checking.verify or other.checking.verify),
+            dumps=replace(self.dumps, folders={**other.dumps.folders, **self.dumps.folders}),
         )
 
     def produced_by(self, problem: Any, **feeds: str) -> "Job":

@@ -34,7 +34,7 @@ class Ranked(Result):
 
 
 @dataclass(frozen=True)
-class Trying(Result):
+class ActiveSolver(Result):
     """The solver to which all that follows is put down."""
 
     owner: str
@@ -83,6 +83,13 @@ class Timed(Result):
     implementation: str | None
     first_call_ms: float
     wall_ms: float | None
+
+
+@dataclass(frozen=True)
+class PassedSoFar(Result):
+    """Checks that a further call has yet to confirm."""
+
+    checks: Sequence[Check]
 
 
 @dataclass(frozen=True)

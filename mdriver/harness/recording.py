@@ -9,7 +9,7 @@ from mdriver.core.problem import Problem, least_bytes
 from mdriver.harness import outcome as stage
 from mdriver.harness.job import Job
 from mdriver.harness.outcome import Outcome
-from mdriver.harness.record import NOT_VERIFIED, HostTimes, Origin, Record
+from mdriver.harness.record import NOT_VERIFIED, Check, HostTimes, Origin, Record
 
 
 def blank_record(problem: Problem, origin: Origin) -> Record:
@@ -27,11 +27,14 @@ def blank_record(problem: Problem, origin: Origin) -> Record:
 
 def record_of(job: Job, origin: Origin, outcome: Outcome) -> Record:
     """A stage that was never reached leaves its fields empty."""
-    ranked, solver, selected = outcome.last(stage.Ranked), outcome.last(stage.Trying), outcome.last(stage.Selected)
+    ranked, solver, selected = (
+        outcome.last(stage.Ranked),
+        outcome.last(stage.ActiveSolver),
+        outcome.last(stage.Selected),
+    )
     timed, baseline, floor = outcome.last(stage.Timed), outcome.last(stage.Baseline), outcome.last(stage.Floor)
     compiling, calls = outcome.last(stage.Compiling), outcome.every(stage.Verified)
-    first_checks = calls[0].checks if calls else ()
-    checks = [check for check in first_checks if check.coverage in (Coverage.FULL, Coverage.SAMPLED)]
+    checks, further_checks = _checks(outcome)
     status, message, afterwards = _verdict(outcome)
     notes = (note for result in outcome.results for note in result.notes)
     return replace(
@@ -52,7 +55,7 @@ def record_of(job: Job, origin: Origin, outcome: Outcome) -> Record:
         magnification=selected.magnification if selected else None,
         seed=job.data.seed,
         checks=checks,
-        further_checks=[check for call in calls for check in call.checks][len(checks) :],
+        further_checks=further_checks,
         damage=[damage for call in calls for damage in call.damage],
         timing=timed.samples.method if timed else None,
         time_ms=timed.samples.median_ms if timed else None,
@@ -69,6 +72,14 @@ def record_of(job: Job, origin: Origin, outcome: Outcome) -> Record:
         copy_gb_per_s=floor.copy_gb_per_s if floor else None,
         peak_tflop_per_s=floor.peak_tflop_per_s if floor else None,
     )
+
+
+def _checks(outcome: Outcome) -> tuple[list[Check], list[Check]]:
+    """One for each output of the first call, and then all others."""
+    calls = [call.checks for call in outcome.every(stage.Verified) if call.checks]
+    first, *later = calls or [so_far.checks for so_far in outcome.every(stage.PassedSoFar)] or [()]
+    usual = [check for check in first if check.coverage in (Coverage.FULL, Coverage.SAMPLED)]
+    return usual, [*first[len(usual) :], *(check for checks in later for check in checks)]
 
 
 def _verdict(outcome: Outcome) -> tuple[Status, str, list[str]]:

@@ -12,7 +12,7 @@ from mdriver.harness.job import Job
 from mdriver.harness.outcome import Baseline, Result, Started, Stopped, Verified, WarmedUp
 from mdriver.harness.selection.persistence import keep_winners
 from mdriver.harness.stages.plan import Plans, plan_job
-from mdriver.harness.stages.select import Spoilt, select
+from mdriver.harness.stages.select import BuffersDamaged, select
 from mdriver.harness.stages.time import time_winner
 from mdriver.harness.stages.verify import verify, verify_on_integers
 from mdriver.harness.timing.floor import measure_floor
@@ -50,8 +50,8 @@ def _test_guarded(bench: Bench, plans: Plans) -> bool:
     """Says whether it came to the end. A plan that strays outside its buffers has a wrong result, not a crash."""
     try:
         _test(bench, plans)
-    except Spoilt as spoilt:
-        damage = spoilt.damage
+    except BuffersDamaged as error:
+        damage = error.damage
     except StrayAccessError as error:
         if not (blamed := bench.memory.blame(error.address)):
             raise
@@ -65,15 +65,15 @@ def _test_guarded(bench: Bench, plans: Plans) -> bool:
 def _test(bench: Bench, plans: Plans) -> None:
     job, report = bench.job, bench.context.report
     reference = reference_for(job.problem, job.conditions)
-    finishers = select(bench, plans, reference)
-    plan = finishers[0].plan
+    standings = select(bench, plans, reference)
+    plan = standings[0].plan
     if plan.magnification:
         reference = reference.magnified(plan.magnification)
-    subject = time_winner(bench, plan, reference)
+    tested = time_winner(bench, plan, reference)
 
-    report(verified := verify(bench, subject))
+    report(verified := verify(bench, tested))
     _save(bench, plans)
-    if verified.status is Status.PASSED and (second := verify_on_integers(bench, subject)):
+    if verified.status is Status.PASSED and (second := verify_on_integers(bench, tested)):
         report(verified := second)
         if plans.dump_path and verified.status is Status.FAILED:
             dump.write_dump(plans.dump_path, bench.memory)
@@ -81,7 +81,7 @@ def _test(bench: Bench, plans: Plans) -> None:
             bench.fill(reference, plans.producers)
 
     if verified.status is not Status.FAILED:
-        report(Result(notes=keep_winners(plans.database, finishers, job.selection.tuning)))
+        report(Result(notes=keep_winners(plans.database, standings, job.selection.tuning)))
     if plans.baseline and (against := job.timing.against):
         samples, implementation = bench.time(plans.baseline, against, "timing the peer")
         report(Baseline(against.provider.owner, implementation, samples))

@@ -26,16 +26,16 @@ def repaired(op: Op, words: Sequence[str], function: str) -> tuple[str, tuple[st
         raise cut_off("it lacks its flags")
     line = Logged(words[0], pairs, function, names_direction=last_value(pairs, *_DIRECTION) is not None)
     notes = _direction_from_prefix(op, line)
-    present = [op.flags.spelt(token) for token, _ in line.pairs]
+    present = [op.flags.by_token(token) for token, _ in line.pairs]
     usual = f"{op.log_form.usual_flags} {op.log_form.further_flags(line)}".split()
-    if missing := [token for token in usual if op.flags.spelt(token) not in present]:
+    if missing := [token for token in usual if op.flags.by_token(token) not in present]:
         raise cut_off(f"it lacks {' '.join(missing)}")
     notes += [note for repair in op.log_form.repairs for note in repair(line)]
     return str(line), tuple(notes)
 
 
 def _direction_from_prefix(op: Op, line: Logged) -> list[str]:
-    if line.is_of_the_oldest and not line.names_direction:
+    if line.has_oldest_prefix and not line.names_direction:
         for one in op.passes:
             if one.function and one.function in line.function:
                 line.add(one.selected_by)

@@ -17,7 +17,7 @@ def refusal(op: Op, base_arg: str, words: Sequence[str]) -> MdriverError | None:
     rest = iter(words)
     for word in rest:
         name, equals, value = split_at_equals(word)
-        declared = BY_NAME.get(name) or op.flags.spelt(name)
+        declared = BY_NAME.get(name) or op.flags.by_token(name)
         if declared is None and base_arg in op.base_args:
             return UsageError(f"{op.flags.why_unknown(name, BY_NAME)} (what is unknown is {_NEVER_TAKEN})")
         if declared is None:

@@ -248,7 +248,7 @@ def _further_logged_flags(line: Logged) -> str:
     if line.value("--layout") not in (None, *_LAYOUTS):
         raise cut_off("it lacks the end of its layout")
     # Logs have had the layout since they have had -I.
-    return "-b " * (not line.is_of_the_oldest) + "--layout" * (line.value("-I") is not None)
+    return "-b " * (not line.has_oldest_prefix) + "--layout" * (line.value("-I") is not None)
 
 
 OP = Op(BatchNorm.op, BASE_ARGS, FLAGS, parse, _PASSES, LogForm("-n -c -H -W -m --forw", _further_logged_flags))

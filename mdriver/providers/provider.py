@@ -17,7 +17,7 @@ class Provider(ABC):
     traits: ClassVar[frozenset[Trait]] = frozenset()
     precompilable: ClassVar[bool] = False  # whether its plans can be made with neither a device nor a library
     runs_users_code: ClassVar[bool] = False
-    spelling: ClassVar[str] = ""  # for messages: how --solver asks for it
+    spelling: ClassVar[str] = ""  # how --solver asks for it
 
     @classmethod
     @abstractmethod
@@ -60,5 +60,5 @@ class SolverSpec:
     text: str = ""  # the value of --solver that gives this
 
     def narrowed_to(self, name: str) -> "SolverSpec":
-        """For mdriver's own solvers, whose names need no prefix."""
-        return SolverSpec(self.provider, Scope.ONE, name, name)
+        prefix = self.provider.spelling  # mdriver's own solvers have none
+        return SolverSpec(self.provider, Scope.ONE, name, f"{prefix}:{name}" if prefix else name)

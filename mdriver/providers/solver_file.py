@@ -117,6 +117,7 @@ class _UsersSolver(Solver[P]):
             plan,
             launches=[self._adopted_launch(launch) for launch in plan.launches],
             call=plan.call and self._adopted_call(plan.call),
+            may_block=False,
             # No solver can declare its way to a looser bound.
             chain=_within_terms(plan, problem),
             magnification=None,
@@ -127,13 +128,15 @@ class _UsersSolver(Solver[P]):
         @self._code.entered()
         def adopted(buffers: Buffers, stream: int) -> Call:
             call, guarded = bind(dict(buffers), stream), self._code.guarded()
-            if not (isinstance(call, Call) and all(map(callable, vars(call).values()))):
+            if not (isinstance(call, Call) and all(map(callable, (call.run, call.implementation, call.release)))):
                 raise TypeError(f"a plan's call must return an mdriver.Call of functions, not {call!r}")
+            if call.collect is not None:
+                raise TypeError("a call cannot have a collect function: run must write its results to the buffers")
 
             def implementation() -> str | None:
                 return None if (name := call.implementation()) is None else str(name)
 
-            return Call(guarded(call.run), guarded(call.collect), guarded(implementation), guarded(call.release))
+            return Call(guarded(call.run), implementation=guarded(implementation), release=guarded(call.release))
 
         return adopted
 

@@ -23,7 +23,7 @@ class Verdict(StrEnum):
     UNTIMED = "untimed"
     NO_RESULT = "no result"
     FASTER = "faster"
-    FIXED = "mended"
+    FIXED = "mended"  # scripts read this word
     NEW = "new"
     SAME = "same"
 

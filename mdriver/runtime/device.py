@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mdriver.base.errors import RunError
+from mdriver.base.errors import MdriverError, RunError
 from mdriver.runtime.compiler import CodeSource
 from mdriver.runtime.launch import Buffers, Function, Launch, PackedArguments
 from mdriver.runtime.lock import DeviceLock
@@ -95,13 +95,13 @@ class Device(ABC):
     def on_release(self, release: Callable[[], object]) -> None:
         self._releases.append(release)
 
-    def _release(self, depth: int) -> list[RunError]:
+    def _release(self, depth: int) -> list[MdriverError]:
         errors = []
         self.on_release(self.synchronize)  # runs first: queued work may still use what is about to go
         while len(self._releases) > depth:
             try:
                 self._releases.pop()()
-            except RunError as error:
+            except MdriverError as error:
                 errors.append(error)
         return errors
 

@@ -78,7 +78,7 @@ class Handle:
 
 def _request(backend: str | None, index: int) -> DeviceRequest:
     """With the same defaults from the environment as the command line."""
-    named = os.environ.get(backends.BACKEND_VARIABLE) or None if backend is None else backend
+    named = (os.environ.get(backends.BACKEND_VARIABLE) or None) if backend is None else backend
     if named is not None and str(named).lower() not in backends.NAMES:
         what = backends.BACKEND_VARIABLE if backend is None else "backend"
         raise UsageError(f"{what} must be one of {', '.join(backends.NAMES)}, not {named!r}")

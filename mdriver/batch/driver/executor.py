@@ -69,7 +69,7 @@ class DriverExecutor:
             problem = item.job.problem
             names = [problem.pass_name] if problem.pass_name else outputs[0].passes
             for name in (name for name in names if all(name != stored.pass_name for stored in item.stored)):
-                yield entry.sign(self._record(replace(job, problem=problem), name, words, outputs), item)
+                yield entry.annotated(self._record(replace(job, problem=problem), name, words, outputs), item)
 
     def _outputs(self, request: DriverRequest, job: Job) -> tuple[list[str], list[Output]]:
         """The words that were run. With --noise, further runs give further samples."""

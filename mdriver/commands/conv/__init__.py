@@ -1,4 +1,4 @@
-"""conv: its parts bound together."""
+"""conv, and the original's lines for it."""
 
 from mdriver.commands.conv import jobs, lines
 from mdriver.commands.lib.command import Command

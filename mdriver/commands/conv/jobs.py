@@ -48,7 +48,7 @@ def variables_to_reproduce(job: Job) -> list[str]:
 
 def _selection(given: Selection, flags: Values, notes: list[str]) -> Selection:
     solution, solver = flags["solution"], given.solver
-    if solver.name is not None:
+    if solver.provider == BUILTIN and solver.name is not None:
         solver = solver.narrowed_to(selection.solver_of_text(solver.name, "--solver"))
     immediate = isinstance(solution, str) or solution >= 0
     if immediate and solution:

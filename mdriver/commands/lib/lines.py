@@ -10,10 +10,6 @@ from mdriver.core.conditions import Coverage
 from mdriver.harness.record import Check, Record
 
 
-def direction(record: Record) -> str:
-    return "Backward" if record.pass_name == "bwd" else "Forward"
-
-
 def threading(multi: int) -> str:
     return f"{'multi' if multi else 'single'}-threaded"
 

@@ -12,12 +12,12 @@ from mdriver.ops.lib.norm_flags import THREADED
 
 
 def _timing_lines(name: str, problem: Norm, record: Record, flags: Values) -> list[str]:
-    title, figure = f"{lines.direction(record)} {name}", "{:f}".format if problem.groups else lines.six_digits
+    title, figure = f"{text.direction(record)} {name}", "{:f}".format if problem.groups else lines.six_digits
     return lines.times(record, title, title, figure) if flags[TIME.long] else []
 
 
 def _verdict_lines(name: str, problem: Norm, record: Record, flags: Values) -> Iterator[str]:
-    title, reference = f"{lines.direction(record)} {name}", f"{lines.threading(flags[THREADED.long])} CPU reference"
+    title, reference = f"{text.direction(record)} {name}", f"{lines.threading(flags[THREADED.long])} CPU reference"
 
     def what(check: Check) -> str:
         return title if check.name in ("y", "dx") else f"{title} {check.name}"

@@ -48,7 +48,7 @@ class RawFiles:
         folder = asked if isinstance(asked, Path) else Path()
 
         def paths(stems: Mapping[str, str]) -> dict[str, Path]:
-            return self._sparing(inputs, {name: folder / f"dump_{stem}.bin" for name, stem in stems.items()})
+            return self._without_inputs(inputs, {name: folder / f"dump_{stem}.bin" for name, stem in stems.items()})
 
         written = replace(
             job.dumps,
@@ -77,7 +77,7 @@ class RawFiles:
         if status.st_size > tensor.size:
             notes.append(f"Note: {flag}: only the start of {path} is read: it has {status.st_size} bytes, and {needs}.")
 
-    def _sparing(self, inputs: Mapping[str, Path], outputs: Mapping[str, Path]) -> dict[str, Path]:
+    def _without_inputs(self, inputs: Mapping[str, Path], outputs: Mapping[str, Path]) -> dict[str, Path]:
         """No output replaces an input. A tensor that was loaded from its own dump needs none."""
         kept = dict(outputs)
         for name, output in outputs.items():

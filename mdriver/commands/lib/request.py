@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from mdriver.base.files import check_folder
 from mdriver.commands.lib.command import command_of
 from mdriver.commands.lib.options import VALUE_COUNTS, Options, read_options
 from mdriver.core import flags
@@ -51,9 +52,10 @@ class Request:
             words += [flags.CHECK.token, check]
         words += [*command.flags_to_reproduce(self.flags), "--seed", str(job.data.seed)]
         found = record.solver if job.selection.find and record.solver_id else None  # another Find may choose another
+        words += ["--backend", str(record.backend)]
+        if job.timing.graph:  # an op may have another use for -J
+            words += [op.flags[flags.GRAPH.long].token, "1"]
         extras = {
-            "--backend": record.backend,
-            op.flags[flags.GRAPH.long].token: int(job.timing.graph),
             "-~": job.checking.buffer_check,
             "-&": int(job.selection.tuning),
             "--device": options.device,
@@ -77,6 +79,8 @@ def read_request(words: Sequence[str], batch_options: Options | None = None) -> 
     usual, notes = _usual_job(values, options), [*parsed.notes, *op.flags.ignored_notes(values)]
     jobs = tuple(command_of(op.name).jobs([replace(usual, problem=one) for one in parsed.problems], values, notes))
     check_solver(jobs[0].selection.solver, op)  # before a device is opened or a file replaced
+    for flag, folder in jobs[0].dumps.folders.items():
+        check_folder(flag, folder)
     return Request(jobs, tuple(notes), options, values)
 
 

@@ -10,6 +10,7 @@ from mdriver.base import machine
 from mdriver.base.status import Status
 from mdriver.core.conditions import Coverage
 from mdriver.harness.record import Check, Record
+from mdriver.ops import op_named
 from mdriver.runtime.device import DeviceInfo
 
 
@@ -68,14 +69,18 @@ def failure_details(check: Check) -> Iterator[str]:
     yield f"  wrong {kind}s: {check.wrong} of {check.elements}"
 
 
-def stopped_line(record: Record, backward: bool) -> str:
+def direction(record: Record) -> str:
+    return "Backward" if op_named(str(record.op)).is_backward(record.pass_name) else "Forward"
+
+
+def stopped_line(record: Record) -> str:
     """The original's line for a pass that could not run."""
     code = record.status.exit_code
     if record.status is not Status.CRASHED:
         return f"ParseCmdLineArgs() FAILED, rc = {code}"
     if record.chain is None:  # no plan was settled on, so nothing was launched
         return f"AllocateBuffersAndCopy() FAILED, rc = {code}"
-    return f"Run{'Backward' if backward else 'Forward'}GPU() FAILED, rc = {code:#x}"
+    return f"Run{direction(record)}GPU() FAILED, rc = {code:#x}"
 
 
 def ranking_lines(records: Sequence[Record]) -> Iterator[str]:

@@ -43,7 +43,7 @@ class Transcript:
         yield from text.comparison_lines(record)
         self._verdicts += self._command.verdict_lines(problem, record, flags)
         if record.status.stopped:
-            self._verdicts.append(text.stopped_line(record, self._request.op.is_backward(problem.pass_name)))
+            self._verdicts.append(text.stopped_line(record))
         if record.status is Status.FAILED:
             self._verdicts.append(f"  reproduce: {record.reproduce}")
         if several:

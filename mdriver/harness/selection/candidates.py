@@ -48,7 +48,7 @@ def candidates_for(variants: Variants, selection: Selection, room: int) -> Candi
     return replace(found, ranked=[first], notes=[*found.notes, *first.notes])
 
 
-def listed_for_show(variants: Variants, selection: Selection, room: int) -> Sequence[Solution]:
+def immediate_solutions(variants: Variants, selection: Selection, room: int) -> Sequence[Solution]:
     """Immediate mode lists mdriver's solutions even if the one to run is named."""
     find = selection.find
     if not (find and find.immediate and selection.solver.scope is Scope.ONE):

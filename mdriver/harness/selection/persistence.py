@@ -6,7 +6,7 @@ from mdriver.base.errors import MdriverError
 from mdriver.harness.job import Tuning
 from mdriver.harness.selection.candidates import Candidates
 from mdriver.harness.selection.database import Entry, TuningDatabase
-from mdriver.harness.selection.race import Finisher
+from mdriver.harness.selection.race import Standing
 
 
 def before_race(database: TuningDatabase, candidates: Candidates, policy: Tuning) -> list[str]:
@@ -18,15 +18,15 @@ def before_race(database: TuningDatabase, candidates: Candidates, policy: Tuning
     return []
 
 
-def keep_winners(database: TuningDatabase, finishers: Sequence[Finisher], policy: Tuning) -> list[str]:
+def keep_winners(database: TuningDatabase, standings: Sequence[Standing], policy: Tuning) -> list[str]:
     notes = []
-    for one in finishers:
+    for one in standings:
         if one.search_ms is not None:
             database.store(one.candidate.key, one.plan.variant, one.search_ms)
             solver = one.candidate.solver
             variants = f"{len(one.candidate.plans)} variants" + f" of {solver.name}" * bool(solver.id)
             notes.append(f"Tuning: kept the fastest of {variants} in {database.path}.")
-    raced = {f.candidate.find_key: Entry(f.plan.variant, f.race_ms) for f in finishers if f.race_ms is not None}
+    raced = {f.candidate.find_key: Entry(f.plan.variant, f.race_ms) for f in standings if f.race_ms is not None}
     try:
         if raced:
             database.store_all(raced)

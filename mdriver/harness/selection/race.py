@@ -9,7 +9,7 @@ from mdriver.harness.selection.candidates import Candidates, solution_of
 from mdriver.harness.selection.variants import Candidate
 
 _FINALISTS = 3
-_HEAT_SAMPLES, _FINAL_SAMPLES = 5, 21  # of a search
+_SCREENING_SAMPLES, _FINAL_SAMPLES = 5, 21  # of a search
 _RACE_SAMPLES = 9
 _CLOSE = 2.0  # a solver whose first sample is within this factor of the best one's is timed properly
 
@@ -17,7 +17,7 @@ TimePlan = Callable[[Candidate, Plan, int], float]  # the median, in millisecond
 
 
 @dataclass(frozen=True)
-class Finisher:
+class Standing:
     """A candidate with its best plan."""
 
     candidate: Candidate
@@ -26,37 +26,37 @@ class Finisher:
     race_ms: float | None = None  # if it was timed against other solvers
 
 
-def race(candidates: Candidates, time_plan: TimePlan) -> list[Finisher]:
+def race(candidates: Candidates, time_plan: TimePlan) -> list[Standing]:
     """The winner first."""
-    finishers, times = [], []
+    standings, times = [], []
     for candidate in candidates.ranked:
-        finishers.append(_best_plan(candidate, time_plan))
+        standings.append(_best_plan(candidate, time_plan))
         if not candidates.race:
-            return finishers
-        times.append(time_plan(candidate, finishers[-1].plan, 1))
+            return standings
+        times.append(time_plan(candidate, standings[-1].plan, 1))
     close = _CLOSE * min(times)
-    for place, one in enumerate(finishers):
+    for place, one in enumerate(standings):
         if times[place] <= close:
             times[place] = time_plan(one.candidate, one.plan, _RACE_SAMPLES)
-    timed = sorted(zip(times, finishers, strict=True), key=lambda pair: pair[0])
+    timed = sorted(zip(times, standings, strict=True), key=lambda pair: pair[0])
     return [replace(one, race_ms=time_ms) for time_ms, one in timed]
 
 
-def timed_solutions(finishers: Sequence[Finisher]) -> list[Solution]:
+def timed_solutions(standings: Sequence[Standing]) -> list[Solution]:
     return [
         solution_of(one.candidate, one.plan, one.race_ms, TimeSource.TIMED)
-        for one in finishers
+        for one in standings
         if one.race_ms is not None
     ]
 
 
-def _best_plan(candidate: Candidate, time_plan: TimePlan) -> Finisher:
+def _best_plan(candidate: Candidate, time_plan: TimePlan) -> Standing:
     def fastest_first(plans: Sequence[Plan], samples: int) -> list[tuple[float, Plan]]:
         return sorted(((time_plan(candidate, plan, samples), plan) for plan in plans), key=lambda pair: pair[0])
 
     plans = candidate.plans
     if not candidate.searches:
-        return Finisher(candidate, fastest_first(plans, _RACE_SAMPLES)[0][1] if len(plans) > 1 else plans[0])
-    finalists = [plan for _, plan in fastest_first(plans, _HEAT_SAMPLES)[:_FINALISTS]]
+        return Standing(candidate, fastest_first(plans, _RACE_SAMPLES)[0][1] if len(plans) > 1 else plans[0])
+    finalists = [plan for _, plan in fastest_first(plans, _SCREENING_SAMPLES)[:_FINALISTS]]
     time_ms, plan = fastest_first(finalists, _FINAL_SAMPLES)[0]
-    return Finisher(candidate, plan, search_ms=time_ms)
+    return Standing(candidate, plan, search_ms=time_ms)

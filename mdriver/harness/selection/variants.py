@@ -58,11 +58,13 @@ class Variants:
         if candidate.tuned or not candidate.tunable:
             return candidate
         if policy.may_search:
-            at_hand = self._at_hand(candidate, lambda device: solver.plans(problem, device))
-            return replace(at_hand or replace(candidate, plans=solver.plans(problem, info)), tuned=True, searches=True)
+            with_code = self._with_code(candidate, lambda device: solver.plans(problem, device))
+            return replace(
+                with_code or replace(candidate, plans=solver.plans(problem, info)), tuned=True, searches=True
+            )
         if not self._have_code([default]):
-            return self._at_hand(candidate, lambda device: [solver.plan(problem, device)]) or candidate
-        return self._as_find_took(candidate) if policy.uses_stored else candidate
+            return self._with_code(candidate, lambda device: [solver.plan(problem, device)]) or candidate
+        return self._as_find_stored(candidate) if policy.uses_stored else candidate
 
     def within(self, candidate: Candidate, workspace_limit: int) -> Candidate | None:
         """If none of its plans fits, the first of its shortlist that does takes their place."""
@@ -96,13 +98,13 @@ class Variants:
         def matching(device: DeviceInfo) -> list[Plan]:
             return [plan for plan in candidate.solver.plans(self.problem, device) if plan.variant == variant]
 
-        if stored := self._at_hand(candidate, matching):
+        if stored := self._with_code(candidate, matching):
             return replace(stored, tuned=True)
         if matching(self.device.info):
             return candidate.noting("Note: the tuned variant was not precompiled; compile this command with -& 3.")
         return candidate
 
-    def _as_find_took(self, candidate: Candidate) -> Candidate:
+    def _as_find_stored(self, candidate: Candidate) -> Candidate:
         with contextlib.suppress(MdriverError):  # looking for a tuned variant has said so
             variant = self.database.find(candidate.find_key)
             if variant not in (None, candidate.plans[0].variant):
@@ -118,7 +120,7 @@ class Variants:
         kernels = (launch.kernel for plan in plans for launch in plan.launches)
         return all(self.device.compiler.offers(kernel) for kernel in kernels if isinstance(kernel, Kernel))
 
-    def _at_hand(self, candidate: Candidate, plans_for: Callable[[DeviceInfo], Sequence[Plan]]) -> Candidate | None:
+    def _with_code(self, candidate: Candidate, plans_for: Callable[[DeviceInfo], Sequence[Plan]]) -> Candidate | None:
         """With plans whose code there is. If that is precompiled, they may be those for a smaller device."""
         units = self.device.info.compute_units
         for profile in self.device.profiles():

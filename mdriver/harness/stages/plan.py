@@ -14,8 +14,8 @@ from mdriver.core.solver import Solver
 from mdriver.harness import buffers, dump
 from mdriver.harness.context import Context
 from mdriver.harness.job import Job
-from mdriver.harness.outcome import Planned, Ranked, Result, Trying
-from mdriver.harness.selection.candidates import Candidates, candidates_for, listed_for_show
+from mdriver.harness.outcome import ActiveSolver, Planned, Ranked, Result
+from mdriver.harness.selection.candidates import Candidates, candidates_for, immediate_solutions
 from mdriver.harness.selection.database import TuningDatabase
 from mdriver.harness.selection.persistence import before_race
 from mdriver.harness.selection.solvers import applicable, refusals
@@ -45,17 +45,17 @@ def plan_job(job: Job, context: Context) -> Plans:
     try:
         room, _ = _fit_memory(job, [], context)  # before planning, which is slow for vast problems
     except RunError:
-        context.report(trying(job, applicable(problem, device.info, selection.solver)[0]))
+        context.report(active_solver(job, applicable(problem, device.info, selection.solver)[0]))
         raise
 
     variants = Variants(problem, device)
     with Stopwatch() as planning:
-        context.report(Ranked(shown := listed_for_show(variants, selection, room)))
+        context.report(Ranked(shown := immediate_solutions(variants, selection, room)))
         candidates = candidates_for(variants, selection, room)
         context.report(Ranked(candidates.solutions or shown, notes=candidates.notes))
         notes = before_race(variants.database, candidates, selection.tuning)
     context.report(Planned(planning.ms, notes=notes))
-    context.report(trying(job, candidates.ranked[0].solver))
+    context.report(active_solver(job, candidates.ranked[0].solver))
 
     baseline = _baseline(job, variants, context)
     producers = [candidates_for(Variants(one.problem, device), one.selection, room).plans[0] for one in job.producers]
@@ -64,9 +64,9 @@ def plan_job(job: Job, context: Context) -> Plans:
     return Plans(candidates, producers, baseline, variants.database, threads, dump_path)
 
 
-def trying(job: Job, solver: Solver[Any]) -> Trying:
+def active_solver(job: Job, solver: Solver[Any]) -> ActiveSolver:
     numbers = (solver.id, int(solver.algorithm)) if solver.id else (None, None)
-    return Trying(job.selection.solver.provider.owner, solver.name, *numbers)
+    return ActiveSolver(job.selection.solver.provider.owner, solver.name, *numbers)
 
 
 def _baseline(job: Job, variants: Variants, context: Context) -> Plan | None:

@@ -6,21 +6,21 @@ from mdriver.core.plan import Plan
 from mdriver.harness.bench import Bench
 from mdriver.harness.outcome import Compiling, Ranked, Selected
 from mdriver.harness.record import Damage
-from mdriver.harness.selection.race import Finisher, race, timed_solutions
+from mdriver.harness.selection.race import Standing, race, timed_solutions
 from mdriver.harness.selection.variants import Candidate
-from mdriver.harness.stages.plan import Plans, trying
+from mdriver.harness.stages.plan import Plans, active_solver
 from mdriver.harness.timing.timer import Stopwatch
 from mdriver.host_ref.lib.reference import Reference
 
 
-class Spoilt(Exception):
+class BuffersDamaged(Exception):
     """A plan that was being tried has written outside its buffers. Its solver and variant have been reported."""
 
     def __init__(self, damage: Sequence[Damage]) -> None:
         self.damage = damage
 
 
-def select(bench: Bench, plans: Plans, reference: Reference) -> list[Finisher]:
+def select(bench: Bench, plans: Plans, reference: Reference) -> list[Standing]:
     """The winner first."""
     job, context, candidates = bench.job, bench.context, plans.candidates
 
@@ -28,11 +28,11 @@ def select(bench: Bench, plans: Plans, reference: Reference) -> list[Finisher]:
         return max(plan.chains(job.problem).values())
 
     def time_plan(candidate: Candidate, plan: Plan, count: int) -> float:
-        context.report(trying(job, candidate.solver))
+        context.report(active_solver(job, candidate.solver))
         samples, _ = bench.time(plan, job.selection.solver, "searching", count)
         if job.checking.verify and (damage := list(bench.memory.damaged_guards())):
             context.report(Selected(dict(plan.variant)))
-            raise Spoilt(damage)
+            raise BuffersDamaged(damage)
         return samples.median_ms
 
     bench.fill(reference, plans.producers)
@@ -41,12 +41,12 @@ def select(bench: Bench, plans: Plans, reference: Reference) -> list[Finisher]:
     with Stopwatch() as compiling:
         context.device.compile_ahead((launch for plan in candidates.plans for launch in plan.launches), context.threads)
     with Stopwatch() as searching:
-        finishers = race(candidates, time_plan)
+        standings = race(candidates, time_plan)
 
-    winner, plan = finishers[0].candidate, finishers[0].plan
-    context.report(trying(job, winner.solver))
+    winner, plan = standings[0].candidate, standings[0].plan
+    context.report(active_solver(job, winner.solver))
     if candidates.race:
-        context.report(Ranked(timed_solutions(finishers)))
+        context.report(Ranked(timed_solutions(standings)))
     context.report(
         Selected(
             variant=dict(plan.variant),
@@ -60,4 +60,4 @@ def select(bench: Bench, plans: Plans, reference: Reference) -> list[Finisher]:
     )
     if len(candidates.plans) > 1:
         bench.fill(reference, plans.producers)  # a faulty variant may have changed them, which no checksum could show
-    return finishers
+    return standings

@@ -14,7 +14,7 @@ from mdriver.runtime.device import Work
 
 
 @dataclass(frozen=True)
-class Subject:
+class UnderTest:
     """The plan under test, as verification needs it."""
 
     call: Work  # runs it once, as it was timed, and waits
@@ -24,7 +24,7 @@ class Subject:
     verifier: Verifier | None  # it has seen the inputs before the first call
 
 
-def time_winner(bench: Bench, plan: Plan, reference: Reference) -> Subject:
+def time_winner(bench: Bench, plan: Plan, reference: Reference) -> UnderTest:
     job, device, timer = bench.job, bench.context.device, bench.timer
     chains = plan.chains(job.problem)
     inspected = job.checking.verify or job.dumps.npz_folder or job.dumps.tensors
@@ -46,7 +46,7 @@ def time_winner(bench: Bench, plan: Plan, reference: Reference) -> Subject:
         def call_again() -> None:
             with device.lock.held():  # or it would slow another process's samples
                 work()
-                call.collect()
+                call.collect_results()
                 device.synchronize()
 
         if inspected:
@@ -54,4 +54,4 @@ def time_winner(bench: Bench, plan: Plan, reference: Reference) -> Subject:
             # left by an earlier call can pass for this one's result.
             bench.memory.reset()
             call_again()
-    return Subject(call_again, reference, chains, bool(plan.workspace), verifier)
+    return UnderTest(call_again, reference, chains, bool(plan.workspace), verifier)

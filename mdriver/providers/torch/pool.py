@@ -34,7 +34,7 @@ class TorchPool(TorchSolver[Pool]):
         call = returning(lambda: pool(x), [tensors["y"], offsets], name)
 
         def collect() -> None:
-            call.collect()
+            call.collect_results()
             tensors["mask"].copy_(_mask(torch, problem, offsets))
 
         return replace(call, collect=collect)

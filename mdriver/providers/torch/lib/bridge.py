@@ -55,9 +55,10 @@ class TorchSolver(Solver[P]):
                 views = {t.name: _view(torch, t, buffers[t.name], on_cpu) for t in problem.tensors}
                 call = self.call(torch, problem, views)
             release = call.release if on_cpu else torch.cuda.empty_cache
-            return replace(call, run=on_stream(call.run), collect=on_stream(call.collect), release=release)
+            return replace(call, run=on_stream(call.run), collect=on_stream(call.collect_results), release=release)
 
-        return Plan(call=bind, own_memory=least_bytes(problem), variant={"version": str(torch.__version__)})
+        variant = {"version": str(torch.__version__)}
+        return Plan(call=bind, own_memory=least_bytes(problem), may_block=True, variant=variant)
 
 
 class Absent(TorchSolver[Problem]):

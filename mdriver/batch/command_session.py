@@ -11,7 +11,7 @@ from mdriver.results.writing import Results, open_results
 from mdriver.session.session import Session, providers_of, setup_for
 
 
-class Single:
+class CommandSession:
     def __init__(self, request: Request, session: Session, results: Results) -> None:
         self._request, self._session = request, session
         self.opened, self.results = session.opened, results
@@ -21,9 +21,9 @@ class Single:
 
 
 @contextlib.contextmanager
-def open_single(request: Request, json: Path | None) -> Iterator[Single]:
+def open_command_session(request: Request, json: Path | None) -> Iterator[CommandSession]:
     with (
         contextlib.closing(Session(setup_for(request.options, providers_of(request.jobs)))) as session,
         open_results(json, request.options.force, request.jobs) as results,
     ):
-        yield Single(request, session, results)
+        yield CommandSession(request, session, results)
