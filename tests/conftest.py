@@ -1,33 +1,35 @@
+import importlib.util
 import os
 import shlex
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, Phase, settings
-from support import ROOT, Driver
+from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
+
+os.environ["OPENBLAS_NUM_THREADS"] = "1"  # ahead of NumPy: its idle threads spin, and a fork server must have none
+pytest.register_assert_rewrite("tests.support")
+
+from tests.support import ROOT, shortcuts  # noqa: E402
+from tests.support.driver import Driver  # noqa: E402
+from tests.support.fork_server import ForkServers  # noqa: E402
 
 settings.register_profile(
-    "seeded",
-    derandomize=True,
-    database=None,
-    deadline=None,
-    suppress_health_check=list(HealthCheck),
-    phases=[Phase.explicit, Phase.generate],  # shrinking takes minutes where each example is a process
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+if hasattr(providers, "Constants"):  # or the draws depend on the literals in whichever modules are imported so far
+    providers._get_local_constants = providers.Constants
 
 _UNWANTED = (
-    "MDRIVER_",
-    "MIOPEN_",
-    "HIP_VISIBLE_DEVICES",
-    "ROCR_VISIBLE_DEVICES",
-    "STANDIN_",
-    "FORCE_COLOR",
-    "PYTHONDONTWRITEBYTECODE",
+    *("MDRIVER_", "MIOPEN_", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "STANDIN_", "FORCE_COLOR"),
+    *("PYTHONDONTWRITEBYTECODE", "PYTHONUNBUFFERED"),
 )
+_TORCH_MODULES = ("torch", "torch.fx.experimental.symbolic_shapes")  # autograd imports the second at its first call
 
 
 def pytest_addoption(parser):
@@ -35,20 +37,27 @@ def pytest_addoption(parser):
         "--gpu", choices=["hip", "cuda"], help="run the tests marked gpu, and only those, on this back end"
     )
     parser.addoption("--thorough", action="store_true", help="run the tests marked thorough, and only those")
+    parser.addoption("--no-shortcuts", action="store_true", help="always start a worker, and optimise every kernel")
     parser.addoption("--kernel-cache", help="keep compiled kernels in this folder, an absolute path, for further runs")
     parser.addoption("--no-skips", action="store_true", help="count a skipped test as a failure")
 
 
+@pytest.hookimpl(wrapper=True, optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, as tests of hangs and locks leave theirs idle."""
+    return (yield) + 1
+
+
 def pytest_collection_modifyitems(config, items):
-    def wanted(item):
+    def is_wanted(item):
         marks = {mark.name for mark in item.iter_markers()}
         if config.getoption("--gpu"):
             return "gpu" in marks
         return "gpu_only" not in marks and ("thorough" in marks) == config.getoption("--thorough")
 
-    unwanted = [item for item in items if not wanted(item)]
-    config.hook.pytest_deselected(items=unwanted)
-    items[:] = [item for item in items if item not in unwanted]
+    config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
+    # Those that use PyTorch side by side, so that few workers have to import it.
+    items[:] = sorted(filter(is_wanted, items), key=lambda item: not {"torch", "with_torch"} & set(item.fixturenames))
 
 
 @pytest.hookimpl(wrapper=True)
@@ -59,29 +68,40 @@ def pytest_runtest_makereport(item):
     return report
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="session", autouse=True)
 def environment(pytestconfig, tmp_path_factory):
-    """Shuffled thread order throughout, so that a missing barrier fails whichever test meets it."""
+    """Of commands, and of this process. Threads are shuffled, so that a missing barrier fails any test that has it."""
     base = tmp_path_factory.getbasetemp()
     shared_by_workers = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
-    return {
-        **{name: value for name, value in os.environ.items() if not name.startswith(_UNWANTED)},
+    own = {
         "MDRIVER_BACKEND": pytestconfig.getoption("--gpu") or "cpu",
         "MDRIVER_CACHE_DIR": str(Path(pytestconfig.getoption("--kernel-cache") or shared_by_workers) / "cache"),
         "MDRIVER_CPU_SHUFFLE": "1",
-        "OPENBLAS_NUM_THREADS": "1",  # its idle threads spin as each of the many short processes starts
         "PYTHONPATH": os.pathsep.join([str(ROOT), *filter(None, [os.environ.get("PYTHONPATH")])]),
     }
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith(_UNWANTED)]:
+            patch.delenv(name)
+        for name, value in own.items():
+            patch.setenv(name, value)
+        yield dict(os.environ)
+
+
+@pytest.fixture(scope="session")
+def fork_servers(environment):
+    servers = ForkServers(environment)
+    yield servers
+    servers.close()
 
 
 @pytest.fixture
-def mdriver(environment, tmp_path):
+def mdriver(pytestconfig, environment, fork_servers, tmp_path):
     """With locks of its own, or a test of a kernel that hangs would hold up all others."""
-    own = {
-        "MDRIVER_TUNING_DB": tmp_path / "tuning.db",
-        "MDRIVER_LOCK_DIR": tmp_path.with_name(f"{tmp_path.name}-locks"),
-    }
-    return Driver(environment, tmp_path).env(**own)
+    in_full = pytestconfig.getoption("--no-shortcuts") or pytestconfig.getoption("--gpu")
+    taken = () if in_full else shortcuts.ALL
+    return Driver(environment, tmp_path, fork_servers, taken).env(
+        MDRIVER_TUNING_DB=tmp_path / "tuning.db", MDRIVER_LOCK_DIR=tmp_path.with_name(f"{tmp_path.name}-locks")
+    )
 
 
 @pytest.fixture(scope="session")
@@ -89,31 +109,48 @@ def rocm(tmp_path_factory):
     """A folder whose lib/ holds the stand-in HIP runtime."""
     if not shutil.which("cc"):
         pytest.skip("the stand-in runtime needs a C compiler")
+    source = ROOT / "tests/support/hip_standin/libamdhip64.c"
     library = tmp_path_factory.mktemp("rocm") / "lib/libamdhip64.so"
     library.parent.mkdir()
-    subprocess.run(
-        ["cc", "-shared", "-fPIC", "-pthread", ROOT / "tests/hip_standin/libamdhip64.c", "-o", library], check=True
-    )
+    subprocess.run(["cc", "-shared", "-fPIC", "-pthread", source, "-o", library], check=True)
     return library.parent.parent
 
 
 @pytest.fixture
-def hip(mdriver, rocm):
+def amd_compiler(mdriver):
+    """mdriver, building the same code objects as for the stand-in, which finds their source by the command line."""
+    cache = mdriver.environment["MDRIVER_CACHE_DIR"]
+    return mdriver.env(MDRIVER_CACHE_DIR=f"{cache}-hip", CCC_OVERRIDE_OPTIONS="#+-frecord-command-line")
+
+
+@pytest.fixture
+def hip(mdriver, amd_compiler, rocm):
     """mdriver on a machine with an AMD GPU, as far as hip-python can tell."""
     cache = mdriver.environment["MDRIVER_CACHE_DIR"]
-    device = ["env", "-u", "CCC_OVERRIDE_OPTIONS", f"PYTHONPATH={ROOT}:{ROOT}/tests", f"MDRIVER_CACHE_DIR={cache}"]
-    return mdriver.env(
+    device = ["env", "-u", "CCC_OVERRIDE_OPTIONS", f"PYTHONPATH={ROOT}", f"MDRIVER_CACHE_DIR={cache}", sys.executable]
+    driver = amd_compiler.with_worker.preloading("hip", "tests.support.hip_standin.device")
+    return replace(driver, shortcuts=driver.shortcuts and (*driver.shortcuts, shortcuts.fork_the_stand_in)).env(
         MDRIVER_BACKEND=None,
-        MDRIVER_CACHE_DIR=f"{cache}-hip",
         CUDA_VISIBLE_DEVICES=None,
         ROCM_PATH=rocm,
         LD_LIBRARY_PATH=rocm / "lib",
-        CCC_OVERRIDE_OPTIONS="#+-frecord-command-line",  # by which the stand-in finds a code object's source
-        STANDIN_DEVICE=shlex.join([*device, sys.executable, "-m", "hip_standin"]),
+        STANDIN_DEVICE=shlex.join([*device, "-m", "tests.support.hip_standin"]),
+        STANDIN_CACHE=cache,
         STANDIN_LOG="calls.log",
     )
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def torch():
-    return pytest.importorskip("torch")
+    """For independent references."""
+    library = pytest.importorskip("torch")
+    library.set_num_threads(1)
+    return library
+
+
+@pytest.fixture
+def with_torch(mdriver):
+    """mdriver, for commands that call PyTorch. On ROCm it must be the one to import it."""
+    if not importlib.util.find_spec("torch"):
+        pytest.skip("PyTorch is not installed")
+    return mdriver if mdriver.environment["MDRIVER_BACKEND"] == "hip" else mdriver.preloading(*_TORCH_MODULES)

@@ -1,0 +1,31 @@
+"""Each op's results, and so mdriver's reference, agree with an independent one."""
+
+import importlib
+import importlib.util
+
+import pytest
+
+from tests.conformance.each import every_op, small_lines
+from tests.support import injections
+from tests.support.cases import assert_as_reference, cases_of
+
+pytestmark = pytest.mark.gpu
+
+
+@every_op
+def test_it_agrees_however_many_calls_are_timed(mdriver, torch, op):
+    assert_as_reference(mdriver, torch, cases := cases_of(op), cases.compared, "-- -i 3 --gpubuffer_check 2")
+
+
+@every_op
+def test_it_agrees_when_the_reference_is_cut_into_many_windows(mdriver, torch, op):
+    assert_as_reference(mdriver.injecting(injections.small_windows, 64), torch, cases := cases_of(op), cases.compared)
+
+
+@every_op
+def test_pytorch_passes_or_says_that_it_cannot(with_torch, op):
+    if importlib.util.find_spec(f"mdriver.providers.torch.{op.module}"):
+        records = with_torch.assert_every_pass(small_lines(op), "--solver torch -- -i 1")
+        assert {record["kernels"] for record in records} == {"PyTorch"}
+    else:
+        with_torch(f"{small_lines(op)[0]} --solver torch").assert_refused(3, "through PyTorch")

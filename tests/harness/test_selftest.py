@@ -1,0 +1,63 @@
+"""mdriver info --selftest"""
+
+import pytest
+
+from tests.support import injections
+
+HOST, CLANG = "lib/include/arch/host.h", "lib/include/arch/clang.h"
+
+
+def failed(result):
+    return {line[8:23].strip() for line in result.lines if line.startswith("FAILED")}
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("wave", [32, 64])
+def test_it_passes_and_says_where(mdriver, wave):
+    result = mdriver.env(MDRIVER_CPU_WAVE=wave, HSA_XNACK=1, MY_TOKEN="secret")("info --selftest").assert_passed()
+    assert result.lines[-1] == "13 of 13 checks passed"
+    assert [line.split(":")[0] for line in result.lines[1:7]] == [
+        "system",
+        "packages",
+        "variables",
+        "device",
+        "runtime",
+        "sizes",
+    ]
+    assert "HSA_XNACK=1" in result.out and "secret" not in result.out
+
+
+def test_each_planted_fault_fails_its_own_check(mdriver):
+    faulty = mdriver.injecting(injections.spoil_the_cpus_memset_and_clock).planted(
+        (
+            "lib/include/hip/threads.h",
+            "dim3(executor::current->block->grid)",
+            "(dim3{executor::current->block->grid.x, 2, 4})",
+        ),
+        (HOST, "thread ^ mask;", "thread + mask;"),
+        (HOST, "{ executor::stop(executor::AT_BARRIER, line); }", "{}"),
+        (CLANG, "bits + 0x7FFF + (bits >> 16 & 1)", "bits + 0x8000"),
+        ("lib/include/pack.h", "= u16(words[0]);", "= u16(words[0] + 1);"),
+        (HOST, "1.0f / __builtin_sqrtf", "1.00001f / __builtin_sqrtf"),
+        ("lib/include/hip/threads.h", "Value(amount)", "Value(amount + 1)"),
+        ("lib/include/sums.h", "if (all_new) return total;", "return total;"),
+    )
+    result = faulty("info --selftest --threads 8")
+    assert result.code == 1 and result.lines[-1] == "1 of 13 checks passed", result.out
+    assert "stream hold" not in failed(result) and "shuffle_xor number 257 is 2.0, not 0.0" in result.out
+
+
+def test_on_hip_a_crash_costs_one_check(hip):
+    result = hip.env(STANDIN_FAIL="check_shuffles:abort")("info --selftest")
+    assert result.code == 4 and failed(result) == {"shuffles"} and "kernel check_shuffles: " in result.out
+    assert "device: hip 0 of 1, Stand-in 0 (gfx942)" in result.lines
+
+
+def test_a_flag_that_a_running_kernel_cannot_see(hip):
+    result = hip.env(STANDIN_EAGER=1, STANDIN_CLOCK_KHZ=25_000)("info --selftest")
+    assert result.code == 1 and failed(result) == {"stream hold", "timer"}  # its clock is not what it says
+
+
+def test_without_a_device_the_host_is_still_described(hip):
+    result = hip.env(STANDIN_DEVICES=0)("info --selftest").assert_refused(4, "finds no device")
+    assert result.lines[2].startswith("packages: Python ")

@@ -1,0 +1,34 @@
+"""Faults planted in the real kernels must be caught, and by the right check."""
+
+import pytest
+
+from tests.ops.bnorm.cases import TYPES
+from tests.ops.bnorm.faults import FAULTS, SHAPE
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("fault", FAULTS)
+def test_planted_fault_fails_in_every_type(mdriver, fault):
+    edit, flags, where = FAULTS[fault]
+    faulty = mdriver.planted(edit)
+    for base in TYPES[:3]:
+        result = faulty(f"{base} {flags}")
+        assert (result.code, result.err) == (1, ""), result.out
+        assert f"FAILED on {where}" in result.out and "Verifies" not in result.out
+
+
+@pytest.mark.parametrize("wave", [32, 64])
+@pytest.mark.parametrize("before", ["    PerElement<T> values;", "        Sums<N> total = {};"])
+def test_missing_barrier_fails(mdriver, wave, before):
+    indent = before[: -len(before.lstrip())]
+    faulty = mdriver.planted(("bnorm/channels.h", f"{indent}barrier();\n{before}", before)).env(MDRIVER_CPU_WAVE=wave)
+    assert faulty.record("bnorm -n 32 -c 16 -H 32 -W 32 -m 1 -i 1", code=1)["status"] == "failed"
+
+
+def test_a_team_that_does_not_wait_fails(mdriver):
+    faulty = mdriver.planted(("lib/include/sums.h", "if (all_new) return total;", "return total;"))
+    assert faulty.record("bnorm -n 32 -c 1 -m 1 --threads 8", code=1)["variant"]["team"] > 1
+
+
+def test_results_beyond_fp32_are_not_blamed_on_the_kernel(mdriver):
+    mdriver(f"bnorm {SHAPE} -b 1 -f 6 -x 2 -z 70").assert_refused(2, "too large to be computed in fp32")

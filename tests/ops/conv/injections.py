@@ -1,0 +1,59 @@
+"""Makes conv's solvers take paths that small problems would not, or go wrong."""
+
+import dataclasses
+from types import SimpleNamespace
+
+from tests.support.injections import set_constant, wrap
+
+
+def shorten_the_longest_strips():
+    @wrap("mdriver.kernels.conv.depthwise.general._usual_strip")
+    def usual_strip(original, conv):
+        return 2 if original(conv) == 8 else original(conv)
+
+
+def rank_depthwise_styles(key):
+    from mdriver.kernels.conv.depthwise import cost
+
+    ranking = SimpleNamespace(registers=cost.registers, time_us=lambda tiling, device: key(tiling.style))
+    set_constant("mdriver.kernels.conv.depthwise.styles.cost", ranking)
+
+
+def short_strips(style):
+    """Several bands, tiles and splits even in a small problem."""
+    return abs(style.steps - 4), style.threads, -style.tiles, style.teams
+
+
+def streamed(style):
+    return style.staged, -style.prefetched, short_strips(style)
+
+
+def staged(style):
+    return not style.staged, short_strips(style)
+
+
+def take_the_matrix_tile(number):
+    @wrap("mdriver.kernels.conv.matrix.solver._ranked")
+    def ranked(original, *arguments):
+        tilings = {tiling.tile: tiling for tiling in reversed(original(*arguments))}
+        return [tilings[sorted(tilings)[number % len(tilings)]]]
+
+
+def loosen_the_direct_chain():
+    @wrap("mdriver.kernels.conv.direct.Direct.plan")
+    def plan(original, self, problem, device):
+        return dataclasses.replace(original(self, problem, device), chain=problem.terms)
+
+
+def spoil_a_winograd_coefficient():
+    @wrap("mdriver.kernels.conv.cook_toom._cook_toom")
+    def cook_toom(original, count, taps):
+        right = original(count, taps)
+        of_y, of_w = ((*rows[:-1], (*rows[-1][:-1], 1.001)) for rows in (right.of_y, right.of_w))
+        return dataclasses.replace(right, of_y=of_y, of_w=of_w)
+
+
+def leave_room_for(size):
+    @wrap("mdriver.harness.stages.plan._fit_memory")
+    def fit_memory(original, *arguments):
+        return size, original(*arguments)[1]

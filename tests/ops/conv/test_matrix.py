@@ -1,0 +1,194 @@
+"""The solvers on the matrix units: `matrix` everywhere, and `hopper` on its GPU."""
+
+import dataclasses
+import io
+
+import numpy as np
+import pytest
+from hypothesis import strategies as st
+
+from mdriver.kernels.conv import FALLBACK
+from mdriver.kernels.conv.matrix.hopper import Hopper
+from mdriver.kernels.conv.matrix.portable import Portable
+from mdriver.runtime.amd.targets import profile
+from tests.ops.conv import injections as conv_injections
+from tests.ops.conv.problems import CHANNELS_LAST, random_cases
+from tests.support import injections
+from tests.support.devices import HOPPER, TARGETS, amd_code_without_spills, assert_nvrtc_compiles
+from tests.support.examples import check_examples
+from tests.support.lines import config_lines, problem_of, problems_of
+
+LINES = config_lines("conv_matrix.txt")
+SOLVERS = ["matrix", pytest.param("hopper", marks=pytest.mark.gpu_only)]
+
+
+@pytest.fixture
+def solver(request, mdriver):
+    if request.param == "hopper" and "sm_90" not in mdriver("info").out:
+        pytest.skip("this is no Hopper GPU")
+    return request.param
+
+
+def taken_by(solver, lines):
+    return [line for line in lines if solver == "matrix" or "fp16" in line]
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("solver", SOLVERS, indirect=True)
+def test_every_path(mdriver, solver):
+    records = mdriver.assert_every_pass(taken_by(solver, LINES), f"--solver {solver} -- -i 1 -~ 2")
+    ran = {(record["variant"]["form"], record["pass"]) for record in records}
+    assert ran >= {(form, name) for form in ("channels last", "folded", "planar") for name in ("fwd", "bwd", "wrw")}
+    assert ran >= {("channels last, into planes", name) for name in ("fwd", "bwd")}
+    assert not records[0]["workspace"] or records[0]["variant"]["parts"] > 1
+
+
+def test_waves_of_32_and_64_bit_offsets(mdriver):
+    wide = mdriver.setting("mdriver.kernels.conv.geometry._NARROW_COUNT", 0)
+    lines = [LINES[1], f"{LINES[7]} -F 1", f"{LINES[-3]} -F 4", LINES[-1]]
+    wide.env(MDRIVER_CPU_WAVE=32).assert_every_pass(lines, "--solver matrix -- -i 1 -~ 1")
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("solver", SOLVERS, indirect=True)
+def test_split_sums_repeat_bit_for_bit_in_every_direction(mdriver, solver):
+    short_splits = mdriver.setting("mdriver.kernels.conv.matrix.solver._LONGEST_SPLIT", 128)
+    line = f"convfp16 -n 2 -c 72 -H 19 -W 18 -k 72 -u 2 -v 2 {CHANNELS_LAST} --solver {solver} -i 2 -J 1"
+    for seed in (2, 3):
+        records = short_splits.env(MDRIVER_CPU_SHUFFLE=seed).assert_every_pass([line], f"--dump {seed}")
+        assert all(record["variant"]["parts"] > 1 for record in records)
+    first, second = (sorted(mdriver.folder.glob(f"{seed}/*/*.npz")) for seed in (2, 3))
+    for one, other, name in zip(first, second, ("dx", "y", "dw"), strict=True):
+        assert np.load(one)[name].tobytes() == np.load(other)[name].tobytes()
+
+
+@pytest.mark.gpu
+@pytest.mark.gpu_only
+@pytest.mark.parametrize("solver", SOLVERS, indirect=True)
+def test_over_two_to_the_31_elements(mdriver, solver):
+    layer = f"convfp16 -n 129 -c 64 -H 512 -W 512 -k 8 -y 1 -x 2 -u 2 -v 2 --check sampled --solver {solver} -i 1"
+    records = mdriver.assert_all_pass([f"{layer} -F 1 -I NHWC", f"{layer} -F 2"])
+    assert all(record["bytes"] > 2**32 for record in records)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(
+    ("solver", "wave", "count", "flags"),
+    [
+        pytest.param("matrix", 64, 5, "-F 4", marks=pytest.mark.thorough),
+        pytest.param("matrix", 32, 5, "-F 2", marks=pytest.mark.thorough),
+        *(
+            pytest.param(name, 32, 14, f"-F {bit}", marks=pytest.mark.gpu_only)
+            for name in ("matrix", "hopper")
+            for bit in (1, 2, 4)
+        ),
+    ],
+    indirect=["solver"],
+)
+def test_every_tile(mdriver, solver, wave, count, flags):
+    line = f"convfp16 -n 3 -c 136 -H 12 -W 15 -k 200 -y 2 -x 1 -u 2 {CHANNELS_LAST} {flags} --solver {solver} -i 1"
+    driver = mdriver.env(MDRIVER_CPU_WAVE=wave)
+    records = [driver.injecting(conv_injections.take_the_matrix_tile, n).record(line) for n in range(count)]
+    assert {record["status"] for record in records} == {"passed"}
+    assert len({record["variant"]["tile"] for record in records}) >= min(count, 9)
+
+
+@pytest.mark.gpu
+@pytest.mark.gpu_only
+@pytest.mark.parametrize("solver", SOLVERS, indirect=True)
+@pytest.mark.parametrize("base", ["convfp16", "convbfp16"])
+def test_random_problems_with_many_channels(mdriver, solver, base):
+    def check(drawn):
+        lines = [dataclasses.replace(case, c=by * case.c, k=by * case.k, bias=False).line for case, by in drawn]
+        mdriver.assert_every_pass(lines, f"--solver {solver} --threads 2 -- -i 1")
+
+    check_examples(check, st.tuples(random_cases([base]), st.sampled_from([2, 8, 24])), count=15)
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new"),
+    [
+        ("lib/tiles/portable.h", "                barrier();\n", ""),
+        ("conv/matrix/product.h", "STRADDLING ? number < (", "STRADDLING ? number + CHUNK < ("),
+    ],
+    ids=["a missing barrier", "a lost chunk of terms"],
+)
+def test_planted_faults(mdriver, file, old, new):
+    record = mdriver.planted((file, old, new)).record(f"{LINES[0]} -F 1 -S matrix -i 1", code=1)
+    assert record["checks"][0]["wrong"]
+
+
+def test_what_they_refuse(mdriver):
+    causes = {
+        "conv -S matrix": "-M 0 permits TF32",
+        "convfp16 -U fp8 -S matrix": "no cast types",
+        "convfp16 -c 8 -k 8 -g 8 -S matrix": "groups of one channel",
+        "convfp16 -u 9 -l 2 -S matrix": "dilated filter's stride",
+        "convfp16 -S hopper": "needs an NVIDIA Hopper GPU",
+    }
+    records = mdriver.batch(list(causes), "-- -F 1").records
+    for record, cause in zip(records, causes.values(), strict=True):
+        assert record["status"] == "unsupported" and cause in record["message"]
+
+
+def test_find_leaves_out_what_memory_has_no_room_for(mdriver):
+    line = "convfp16 -n 2 -c 64 -H 9 -W 9 -k 64 -F 1 -V 0 -i 1"
+    tight = mdriver.injecting(conv_injections.leave_room_for, 1000)
+    names = ({solution["name"] for solution in driver.record(line)["solutions"]} for driver in (mdriver, tight))
+    assert next(names) - next(names) >= {"matrix"}
+
+
+def test_find_times_a_shortlist_and_remembers_its_winner(mdriver):
+    line = f"convfp16 -n 1 -c 8 -H 3 -W 3 -k 8 -y 1 -x 1 {CHANNELS_LAST} -O NCHW -F 1 -i 1"  # only y is packed
+    alone = mdriver.env(MIOPEN_DEBUG_FIND_ONLY_SOLVER="matrix")
+    last_wins = alone.injecting(injections.handicap_in_races, injections.all_but_the_last)
+    usual, found, later = alone.record(line), last_wins.record(f"{line} -S -1"), alone.record(f"{line} -S 0")
+    assert usual["variant"] != found["variant"] == later["variant"] and not later["tuned"]
+    assert later["solutions"][0]["time_source"] == "database"
+    assert alone.record(f"{line} -S 0 --beta 1")["variant"] == found["variant"]
+
+
+def test_a_workspace_limit_takes_another_variant_of_the_shortlist(mdriver):
+    line = f"convfp16 -n 1 -c 512 -H 1 -W 9 -k 8 -y 1 -x 1 {CHANNELS_LAST} -F 1 -i 1 --threads 2"
+    alone = mdriver.env(MIOPEN_DEBUG_FIND_ONLY_SOLVER="matrix")
+    usual, limited = alone.record(line), alone.env(MIOPEN_DRIVER_CONV_WORKSPACE_SIZE_ADJUST=1).record(line)
+    assert usual["workspace"] > limited["workspace"] == 0
+
+
+# The upper half of each instruction's first word, as AMD's assembler encodes it: for fp16, bf16, TF32 and int8.
+OPCODES = {
+    "gfx90a": (0xD3CD, 0xD3E7, 0xD3C5, 0xD3D5),
+    "gfx942": (0xD3CD, 0xD3E1, 0xD3BE, 0xD3D7),
+    "gfx950": (0xD3D4, 0xD3B5, 0xD3C5, 0xD3B6),
+    "gfx1100": (0xCC40, 0xCC41, 0xCC41, 0xCC44),
+    "gfx1201": (0xCC40, 0xCC41, 0xCC41, 0xCC44),
+}
+
+
+@pytest.mark.parametrize("arch", TARGETS)
+def test_amd_code_holds_matrix_instructions_and_no_spills(arch):
+    from elftools.elf.elffile import ELFFile  # not at the top, as a run on an NVIDIA GPU does without it
+
+    def compiled(solver, flags):
+        problem = problem_of(f"{flags} -n 128 -c 256 -H 28 -W 28 -k 256 {CHANNELS_LAST}")
+        kernel = solver.plan(problem, profile(arch, 64)).launches[0].kernel
+        image = amd_code_without_spills(kernel, arch)
+        return np.frombuffer(ELFFile(io.BytesIO(image)).get_section_by_name(".text").data(), "<u4") >> 16
+
+    kinds = "convfp16 -F 1", "convbfp16 -F 2 -u 2", "conv -M 0 -F 4", "convint8 -F 1"
+    for flags, opcode in zip(kinds, OPCODES[arch], strict=True):
+        assert np.sum(compiled(Portable(), flags) == opcode) >= 8
+    assert not np.isin(compiled(FALLBACK, kinds[0]), OPCODES[arch]).any()
+
+
+def test_older_amd_targets_get_other_solvers(hip):
+    old = hip.env(STANDIN_ARCH="gfx1030")
+    old("convfp16 -F 1 -S matrix").assert_refused(3, "no matrix instructions for gfx1030")
+
+
+@pytest.mark.parametrize(("kind", "arch"), [(Hopper, "sm_90"), (Portable, "sm_90"), (Portable, "sm_80")])
+def test_they_compile_with_nvrtc(kind, arch):
+    plans = [
+        kind().plan(problem, dataclasses.replace(HOPPER, arch=arch)) for problem in problems_of(f"{LINES[1]} -F 6")
+    ]
+    assert_nvrtc_compiles([launch.kernel for plan in plans for launch in plan.launches], arch)

@@ -1,0 +1,83 @@
+"""pool's solvers, and faults planted in them."""
+
+import re
+
+import pytest
+
+from tests.ops.pool.cases import CASES, LAST_OF_EQUAL_MAXIMA, MAXIMA
+from tests.support.cases import assert_as_reference
+from tests.support.examples import check_examples
+from tests.support.lines import config_lines, distinct, in_every_type
+
+pytestmark = pytest.mark.gpu
+QUICKLY = "-- -i 1"
+POOLED, PATCH, TEAM = (f"pool/{name}" for name in ("pooled.h", "patch.h", "team.hip"))
+MAX_POOL = f"pool{{}} {MAXIMA}"
+
+
+@pytest.mark.parametrize(
+    "count", [pytest.param(5, marks=pytest.mark.thorough), pytest.param(23, marks=pytest.mark.gpu_only)]
+)
+def test_random_problems_agree_with_pytorch(mdriver, torch, count):
+    def check(lines):
+        assert_as_reference(mdriver, torch, CASES, distinct(lines))
+
+    check_examples(check, CASES.random_lines, count, seed_number=9)
+
+
+@pytest.mark.gpu_only
+def test_the_wider_list(mdriver):
+    mdriver.assert_every_pass(config_lines("pool.txt"), QUICKLY)
+
+
+@pytest.mark.thorough
+def test_pytorch_passes(with_torch):
+    lines = config_lines("pool.txt")
+    if not with_torch.on_cpu:  # PyTorch's own fault, which docs/ops/pool.md describes
+        lines = [f"{line} -F 1" if re.search(r",NHWC .*-p .*-m avg", line) else line for line in lines]
+    with_torch.assert_every_pass(lines, f"--solver torch {QUICKLY}")
+
+
+@pytest.mark.thorough
+def test_tiles_that_cut_planes_and_rows_and_a_window_that_blocks_share(mdriver):
+    lines = [
+        "pool --input 1x2x9x71x70 -o 1 -p 1 -q 1 -s 2 -v 2 -u 2",
+        "poolfp16 --input 1x2x1x40001 -y 1 -x 4 -u 3 -m avg -F 2",
+        "poolbfp16 --input 1x8x200x201,NHWC -y 200 -x 201 -F 1 --store_mask 1 -I miopenIndexUint64",
+    ]
+    records = mdriver.assert_every_pass(lines, f"{QUICKLY} --gpubuffer_check 2")
+    assert [record["solver"] for record in records] == ["staged", "staged", "staged", "team"]
+    assert records[-1]["variant"]["parts"] > 1
+
+
+@pytest.mark.gpu_only
+def test_over_two_to_the_31_elements(mdriver):
+    record = mdriver.record("poolfp16 --input 33x1024x256x256 -y 2 -x 2 -v 8 -u 8 -m avg -F 1 -i 1 --threads 4")
+    assert record["status"] == "passed" and record["bytes"] > 2**32
+
+
+def test_the_last_of_equal_maxima_fails_in_every_type(mdriver):
+    lines = in_every_type(f"{MAX_POOL} -F 1 --store_mask 1")
+    records = mdriver.assert_caught([LAST_OF_EQUAL_MAXIMA], lines)
+    assert [[check["passed"] for check in record["checks"]] for record in records] == [[True, False]] * 3
+
+
+@pytest.mark.thorough
+def test_faults_in_padding_and_gradients_fail_in_every_type(mdriver):
+    edits = [
+        (POOLED, "bit_cast<float>(0xFF800000u)", "0.0f"),
+        (POOLED, "MODE == AVERAGE && a.meets_padding()", "false"),
+        (PATCH, "dx.of[i].value +=", "dx.of[i].value ="),
+    ]
+    mdriver.assert_caught(edits, in_every_type(f"{MAX_POOL} -F 1", f"{MAX_POOL} -F 2", f"{MAX_POOL} -m avg -F 2"))
+
+
+@pytest.mark.thorough
+def test_one_lost_load_and_a_write_in_a_gap_fail(mdriver):
+    edits = [
+        (TEAM, "number < LOADS", "number < LOADS && number != 1000"),
+        (PATCH, ".store_global(target.at(t));", ".store_global(target.at(t)), target.at(t)[t.volume() ? 0 : 1] = {};"),
+    ]
+    lines = ["poolfp16 --input 1x3x255x255 -y 255 -x 255 -m avg -F 1", "pool --input 1x1x4x4,99x99x8x2 -m avg -F 2"]
+    lost, gap = mdriver.assert_caught(edits, lines)
+    assert "of 3 elements exceed" in lost["message"] and "in the gaps between its strides" in gap["message"]

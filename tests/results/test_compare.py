@@ -1,0 +1,119 @@
+"""mdriver compare"""
+
+import json
+import math
+import statistics
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from mdriver.harness.record import Method, Record
+from mdriver.results.change import change_between
+from tests.support import SAMPLES, SMALL
+
+HELD = {"clock": "events", "hold": "held", "cache": "warm", "graph": False}
+
+
+def record(name, ms=1.0, spread=0.002, count=15, **fields):
+    samples = [ms * math.exp(statistics.NormalDist(0, spread).inv_cdf((at + 0.5) / count)) for at in range(count)]
+    times = {"time_ms": statistics.median(samples), "samples_ms": samples, "timing": HELD}
+    where = {"backend": "cuda", "device": "A", "solver": "team"}
+    return {"format": 1, "command": name, "pass": "fwd", "status": "passed", **where, **times, **fields}
+
+
+def compare(mdriver, old, new, options=""):
+    for name, records in (("old", old), ("new", new)):
+        mdriver.write(name, "".join(f"{json.dumps(one)}\n" for one in records))
+    return mdriver(f"compare old new {options}")
+
+
+def test_verdicts_come_from_the_samples(mdriver):
+    outlier = record("outlier")
+    outlier["samples_ms"][3] = 50.0
+    cases = [
+        (record("slow"), record("slow", 1.07, solver="solo"), "slower"),
+        (record("fast"), record("fast", 0.5), "faster"),
+        (record("small"), record("small", 1.03), "same"),
+        (record("outlier", 1.001), outlier, "same"),
+        (record("tiny", 0.004), record("tiny", 0.0043), "same"),
+        (record("noisy", 1, 0.3), record("noisy", 1.08, 0.3), "unclear"),
+        (record("once", count=1), record("once", 2, count=1), "unclear"),
+        (record("twice", count=2), record("twice", 10, count=2), "slower"),
+        (record("wrong"), record("wrong", 0.1, status="failed"), "broken"),
+        (record("fixed", status="crashed"), record("fixed"), "mended"),
+    ]
+    old, new, verdicts = zip(*cases, strict=True)
+    result = compare(mdriver, old, [*reversed(new), record("added", status="failed")])
+    rows = {words[0]: words[2] for words in map(str.split, result.lines) if words[1:2] == ["fwd"]}
+    assert rows == {**{one["command"]: verdict for one, verdict in zip(old, verdicts, strict=True)}, "added": "new"}
+    mean = statistics.geometric_mean(statistics.median(b["samples_ms"]) / a["time_ms"] for a, b, _ in cases[:8])
+    assert f"geometric mean of new time over old: {mean:.3f}" in result.out and "team -> solo" in result.out
+    assert (result.code, result.lines[-3:]) == (
+        1,
+        ["FAILED: 2 slower", "FAILED: 1 no longer passing", "FAILED: 1 newly wrong or crashed"],
+    )
+    compare(mdriver, old[:2], new[:2], "--threshold 10%").assert_passed()
+
+
+@pytest.mark.parametrize(
+    ("new", "options"),
+    [
+        ([record("a")], ["missing"]),
+        ([], ["missing", "no-match"]),
+        ([record(name, 1.02, 0.3) for name in "ab"], ["unclear"]),
+        (
+            [record("a", device="B", status="unverified"), record("b", timing={**HELD, "cache": "cold"})],
+            ["unverified", "other-device", "other-timing"],
+        ),
+    ],
+)
+def test_a_doubtful_comparison_is_not_green(mdriver, new, options):
+    old, options = [record("a"), record("b")], [f"--allow-{option}" for option in options]
+    result = compare(mdriver, old, new, " ".join(options[1:]))
+    assert result.code == 1 and [line for line in result.lines if "FAILED" in line and options[0] in line]
+    assert sum(line.startswith("allowed: ") for line in result.lines) == len(options) - 1
+    compare(mdriver, old, new, " ".join(options)).assert_passed()
+
+
+def test_each_solver_meets_itself(mdriver):
+    old = [record("a", 1), record("a", 3, solver="solo")]
+    assert "2 in all: 2 same" in compare(mdriver, old, old[::-1]).assert_passed().lines
+
+
+def test_a_released_file_opens_and_a_torn_one_is_not_green(mdriver):
+    sample = SAMPLES / "results-1.jsonl"
+    assert "3 in all: 2 no result, 1 " in mdriver(f"compare {sample} {sample}").out
+    mdriver.write("torn", sample.read_text() + '{"format": 1, "comm')
+    result = mdriver(f"compare {sample} torn")
+    assert (
+        result.code == 1
+        and "died as it wrote" in result.out
+        and "torn:4: note: the last record is incomplete" in result.err
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (SMALL, "bad:1: this is no record"),
+        ('{"format": 1, "comm\n{}', "bad:1: this record is damaged"),
+        (json.dumps(record("a", samples_ms=["1"])), "samples_ms[0]"),
+        (json.dumps(record("a", format=2)), "newer mdriver"),
+    ],
+)
+def test_a_file_that_holds_no_results(mdriver, text, cause):
+    mdriver.write("bad", text)
+    mdriver("compare bad bad").assert_refused(2, cause)
+
+
+@settings(max_examples=60)
+@given(st.lists(st.floats(0.001, 100), min_size=3, max_size=40), st.floats(0.5, 2), st.randoms())
+def test_a_verdict_never_contradicts_the_medians(samples, factor, draw):
+    def timed(times):
+        return Record("", time_ms=statistics.median(times), samples_ms=times, timing=Method("host", "", "", False))
+
+    scaled = draw.sample([factor * ms for ms in samples], len(samples))
+    verdict, ratio, (low, high) = change_between(timed(samples), timed(scaled), 0.05)
+    assert ratio == pytest.approx(factor) and low - 1e-9 <= ratio <= high + 1e-9
+    assert verdict in ("unclear", "slower" if ratio > 1.05 else "faster" if ratio < 0.95 else "same")

@@ -1,0 +1,74 @@
+"""What an op tells the conformance suite of itself: `CASES` in tests/ops/OP/cases.py, with original.json beside it."""
+
+import importlib
+import shutil
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from hypothesis.strategies import SearchStrategy
+
+from mdriver.core.problem import outputs_of
+from mdriver.ops import all_ops
+from tests.support import ROOT
+from tests.support.examples import check_examples
+from tests.support.lines import distinct, problems_of
+
+OPS = [op for op in all_ops() if op.base_args]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cases:
+    # Flags of small problems that suit every base argument, and between them have every pass.
+    small: Sequence[str]
+    # Small lines, and `reference(torch, problem, tensors)`, which gives every output by name and uses nothing of
+    # mdriver's. `tensors` are in float64, with those of the line's earlier passes.
+    compared: Sequence[str]
+    reference: Callable
+    tolerance: Callable  # (problem, the largest exact magnitude) -> rtol, atol; integers must be equal
+    # By name: edits to the kernels, and flags with which every pass must then fail in every type.
+    faults: Mapping[str, tuple[Sequence[tuple[str, str, str]], Sequence[str]]]
+    # Lines that exit 2 and 3, with one or more parts of the message. They may name short.bin, which has 3 bytes.
+    invalid: Mapping[str, str | tuple[str, ...]]
+    unsupported: Mapping[str, str | tuple[str, ...]] = field(default_factory=dict)
+    logged: Mapping[str, str]  # as MIOpen logs it, and a pattern for the canonical command that must then run
+    random_lines: SearchStrategy  # all of which must pass
+    examples: int = 5  # of those for each wave width; the thorough tier has more
+    realistic: Sequence[str]  # large lines; each portable solver must apply to one
+    other_defaults: Mapping[str, str] = field(default_factory=dict)  # by long name, where the docs say that they differ
+    sized_for_the_device: bool = True  # whether its code depends on the number of compute units
+
+
+def folder_of(op):
+    return ROOT / "tests/ops" / op.name.lower()
+
+
+def cases_of(op):
+    assert (folder_of(op) / "cases.py").exists(), f"{op.name} needs {folder_of(op)}/cases.py"
+    return importlib.import_module(f"tests.ops.{op.name.lower()}.cases").CASES
+
+
+def assert_as_reference(mdriver, torch, cases, lines, options="-- -i 1"):
+    """The dumped results have also passed mdriver's own reference, so that is held against this one too."""
+    mdriver.assert_every_pass(lines, f"--dump dumps {options}")
+    for line, folder in zip(lines, sorted(mdriver.folder.glob("dumps/*")), strict=True):
+        tensors = {}
+        for problem in problems_of(line):
+            dump = dict(np.load(folder / f"{problem.pass_name}.npz"))
+            tensors |= dump
+            given = {name: torch.tensor(values, dtype=torch.float64) for name, values in tensors.items()}
+            exact = {n: v for n, v in cases.reference(torch, problem, given).items() if n in dump}
+            assert exact.keys() >= {tensor.name for tensor in outputs_of(problem)}
+            for name, values in exact.items():
+                values = torch.as_tensor(values).detach().numpy().reshape(dump[name].shape)
+                assert np.isfinite(values).all(), problem.command
+                rtol, atol = (0, 0) if dump[name].dtype.kind in "iu" else cases.tolerance(problem, abs(values).max())
+                np.testing.assert_allclose(dump[name], values, rtol, atol, err_msg=f"{name} of {problem.command}")
+    shutil.rmtree(mdriver.folder / "dumps")
+
+
+def assert_random_lines_pass(mdriver, strategy, count, seed, options="--threads 5"):
+    def check(lines):
+        mdriver.assert_every_pass(distinct(lines), f"{options} -- -i 1 --gpubuffer_check 2")
+
+    check_examples(check, strategy, count, seed)
