@@ -9,9 +9,7 @@ import pytest
 
 import mdriver as api
 from mdriver import Convolution, TensorSpec, UnsupportedError, UsageError
-from tests.ops.conv.problems import (
-    Case,
-)
+from tests.ops.conv.problems import Case
 from tests.support import ROOT
 
 RANDOM = np.random.default_rng(0)

@@ -48,3 +48,12 @@ def test_what_would_mix_measurements_is_refused(mdriver, tmp_path):
         mdriver(f"{RUN} {options}").assert_refused(2, cause)
         assert path.read_text() == text
     mdriver("batch list.txt --resume").assert_refused(2, "--json FILE")
+
+
+def test_a_line_whose_folder_was_bad_runs_once_that_is_mended(mdriver, tmp_path):
+    mdriver.write("list.txt", "conv -n 1 -c 2 -H 4 -W 4 -k 2 -F 1 -C cache")
+    in_the_way = mdriver.write("cache", "")
+    assert mdriver(RUN).code == 2
+    in_the_way.unlink()
+    mdriver(RUN)
+    assert read_records(tmp_path / "r.jsonl")[-1]["status"] == "passed"

@@ -17,3 +17,8 @@ def test_a_folder_is_made_only_when_a_pass_runs(mdriver, amd_compiler, tmp_path,
     assert [path.name for path in tmp_path.iterdir()] == ["kernels"]
     mdriver(line).assert_passed()
     assert list(tmp_path.glob("new/*"))
+
+
+def test_lines_that_are_merged_keep_their_folder(mdriver, tmp_path):
+    (record,) = mdriver.batch([f"{FOLDER_MAKERS[0]} -V {verify}" for verify in (0, 1)]).records
+    assert (record["status"], record["calls"]) == ("passed", 2) and list(tmp_path.glob("new/*"))

@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import json
 import re
 import statistics
 
@@ -15,16 +14,11 @@ from mdriver.commands.lib.request import read_request
 from mdriver.core.flags import Purpose
 from mdriver.ops import all_ops
 from tests.conformance.each import every_op
-from tests.support.cases import cases_of, folder_of
+from tests.support.cases import cases_of, original_of
 from tests.support.lines import problems_of
 
 VALUES = ["0", "1", "2", "3", "5", "7", "10", "-1", "0.5", "1e-7", "1e-30", "16777217", "2,3", "0,1", "2x3x4x5", "avg"]
 VALUES += ["NHWC", "ndhwc", "", "same", "x"]
-
-
-def original_of(op):
-    """Its base arguments with their types, and each flag's long name, letter and default."""
-    return json.loads((folder_of(op) / "original.json").read_text())
 
 
 @every_op

@@ -8,14 +8,7 @@ from mdriver.providers import BUILTIN
 from mdriver.runtime.amd.targets import known_units, profile
 from tests.conformance.each import every_op
 from tests.support.cases import OPS, cases_of
-from tests.support.devices import (
-    AMD_TARGETS,
-    HOPPER,
-    TARGETS,
-    amd_code_without_spills,
-    assert_nvrtc_compiles,
-    code_object_table,
-)
+from tests.support.devices import AMD_TARGETS, HOPPER, amd_code_without_spills, assert_nvrtc_compiles, code_object_table
 from tests.support.lines import config_lines, problems_of
 
 
@@ -30,7 +23,8 @@ def usual_kernels(line, device):
         yield from (launch.kernel for launch in solver.plan(job.problem, device).launches)
 
 
-@pytest.mark.parametrize("arch", TARGETS)
+@pytest.mark.thorough
+@pytest.mark.parametrize("arch", AMD_TARGETS)
 @every_op
 def test_no_kernel_spills_or_exceeds_the_lds(amd_compiler, op, arch):
     """At every known size of device, for its realistic problems and its lines of the smoke list."""
@@ -53,11 +47,14 @@ def test_each_solver_applies_to_a_realistic_problem(op, arch):
     assert not [one.name for one in portable_solvers(op) if all(one.refusal(problem, device) for problem in problems)]
 
 
+@pytest.mark.parametrize("arch", AMD_TARGETS)
 @every_op
-def test_a_kernel_for_one_of_the_further_targets(op):
-    """The ops take turns at them. In the thorough tier each op meets each."""
-    arch = AMD_TARGETS[1 + OPS.index(op) % (len(AMD_TARGETS) - 1)]
-    amd_code_without_spills(next(usual_kernels(cases_of(op).realistic[0], profile(arch, known_units(arch)[0]))), arch)
+def test_its_usual_kernels_do_not_spill(op, arch):
+    """The realistic problems are dealt out to the targets, so that each op meets each, and each problem one."""
+    lines, turn = cases_of(op).realistic, AMD_TARGETS.index(arch)
+    for line in lines[turn % len(lines) :: len(AMD_TARGETS)]:
+        for kernel in usual_kernels(line, profile(arch, known_units(arch)[0])):
+            amd_code_without_spills(kernel, arch)
 
 
 @pytest.mark.thorough

@@ -6,8 +6,6 @@ from tests.conformance.each import every_op, in_each_type, small_lines
 from tests.support.cases import assert_random_lines_pass, cases_of
 from tests.support.lines import problems_of
 
-thorough = pytest.mark.thorough
-
 
 @every_op
 def test_it_has_cases(op):
@@ -26,7 +24,7 @@ def test_it_verifies_with_no_flags(mdriver, op):
 
 
 @pytest.mark.gpu
-@thorough
+@pytest.mark.thorough
 @every_op
 def test_it_verifies_with_no_flags_in_bf16(mdriver, op):
     mdriver.assert_every_pass(
@@ -44,7 +42,7 @@ def test_each_type_passes(mdriver, op, wave):
     assert all(record["checks"] and record["time_ms"] > 0 and record["op"] == op.name for record in records)
 
 
-@thorough
+@pytest.mark.thorough
 @pytest.mark.parametrize("wave", [32, 64])
 @every_op
 def test_each_type_passes_with_each_solver(mdriver, op, wave):
@@ -60,7 +58,7 @@ def test_random_problems_pass(mdriver, op, wave):
     assert_random_lines_pass(mdriver.env(MDRIVER_CPU_WAVE=wave), cases.random_lines, cases.examples, seed=wave)
 
 
-@thorough
+@pytest.mark.thorough
 @pytest.mark.parametrize("wave", [32, 64])
 @every_op
 def test_more_random_problems_pass(mdriver, op, wave):

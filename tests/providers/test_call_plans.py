@@ -3,7 +3,7 @@
 import pytest
 
 SOLVER = """
-import ctypes
+import ctypes, os, time
 import numpy as np
 from mdriver import Call, Plan, Solver
 
@@ -21,7 +21,7 @@ class OnTheHost(Solver):
 
             return Call(run, implementation=lambda: "NumPy")
 
-        return Plan(call=bind)
+        return Plan(call=bind, workspace=16)
 """
 LINE = "activ -n 2 -c 3 -H 4 -W 5 -m 3 -F 1 -i 3 --solver own.py"
 
@@ -62,3 +62,23 @@ def test_its_exception_is_shown_at_its_own_line(mdriver):
 def test_it_must_return_a_call(mdriver):
     mdriver.write("own.py", SOLVER.format(statement="").replace("return Call(run,", "return dict(run=run,"))
     mdriver(LINE).assert_refused(2, "must return an mdriver.Call")
+
+
+def test_it_cannot_keep_its_results_outside_the_buffers(mdriver):
+    mdriver.write("own.py", SOLVER.format(statement="").replace("Call(run,", "Call(lambda: None, collect=run,"))
+    mdriver(LINE).assert_refused(2, "run must write its results to the buffers")
+
+
+def test_one_that_hangs_is_timed_out(mdriver):
+    write_solver(mdriver, "time.sleep(600)")
+    mdriver.with_worker(f"{LINE} --timeout 1").assert_refused(4, "timed out after 1 s", "own.py")
+
+
+def test_a_crash_in_the_last_call_keeps_the_checks_of_the_one_before(mdriver, tmp_path):
+    count = "open('calls', 'a').write('.')"
+    write_solver(mdriver, count)
+    passed = mdriver.record(LINE)
+    calls = len((tmp_path / "calls").read_text())
+    write_solver(mdriver, f"{count}; os.path.getsize('calls') == {2 * calls} and os.abort()")
+    crashed = mdriver.with_worker.record(LINE, code=4)
+    assert crashed["status"] == "crashed" and crashed["checks"] == passed["checks"] != []

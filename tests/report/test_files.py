@@ -2,11 +2,7 @@
 
 import pytest
 
-from tests.report.records import (
-    MIXED,
-    csv_rows,
-    lines,
-)
+from tests.report.records import MIXED, csv_rows, lines
 from tests.support import injections
 
 

@@ -14,17 +14,7 @@ import subprocess
 
 import pytest
 
-from tests.report.records import (
-    COPY_BOUND,
-    HOSTILE,
-    Page,
-    hostile_records,
-    letters,
-    lines,
-    ran,
-    report,
-    stopped,
-)
+from tests.report.records import COPY_BOUND, HOSTILE, Page, hostile_records, letters, lines, ran, report, stopped
 
 
 @pytest.fixture(autouse=True)

@@ -5,10 +5,14 @@ import shutil
 import numpy as np
 import pytest
 
+from mdriver.ops import ops_by_base_arg
 from tests.support import SMALL
 from tests.support.lines import config_lines
+from tests.support.tiers import thorough
 
 NOTHING_LEAKED = ("finish", 0)
+SMOKE = config_lines("smoke.txt")
+ONE_OF_EACH_OP = list({ops_by_base_arg()[line.split()[0]].name: line for line in SMOKE}.values())
 
 
 def names(driver):
@@ -22,9 +26,12 @@ def test_main_job_picks_hip_and_releases_everything(hip):
     assert hip.hip_calls()[-1] == NOTHING_LEAKED
 
 
-@pytest.mark.parametrize("arch", ["gfx942", pytest.param("gfx1100", marks=pytest.mark.thorough)])  # both wave widths
-def test_every_kernel_compiles_for_the_target_and_passes(hip, arch):
-    lines = [*config_lines("smoke.txt"), f"{SMALL} -f 2 --floor"]
+@pytest.mark.parametrize(
+    ("arch", "smoke"),
+    [("gfx942", ONE_OF_EACH_OP), thorough("gfx942", SMOKE), thorough("gfx1100", SMOKE)],  # both wave widths
+)
+def test_the_smoke_list_compiles_for_the_target_and_passes(hip, arch, smoke):
+    lines = [*smoke, f"{SMALL} -f 2 --floor"]
     assert {record["arch"] for record in hip.env(STANDIN_ARCH=arch).assert_every_pass(lines, "-- -i 1")} == {arch}
     assert hip.hip_calls()[-1] == NOTHING_LEAKED
 
@@ -61,11 +68,8 @@ def test_a_hold_that_times_out_falls_back_and_says_so(hip, tmp_path):
 
 def test_graph_is_captured_once_and_replayed(hip):
     assert hip.record(f"{SMALL} -r 1 -J 1 -i 5")["status"] == "passed"
-    assert [names(hip).count(name) for name in ("hipStreamBeginCapture", "hipGraphLaunch", "bnorm_forward")] == [
-        1,
-        7,
-        2,
-    ]
+    counts = [names(hip).count(name) for name in ("hipStreamBeginCapture", "hipGraphLaunch", "bnorm_forward")]
+    assert counts == [1, 7, 2]
     assert hip.hip_calls()[-1] == NOTHING_LEAKED
 
 

@@ -1,6 +1,7 @@
 """What an op tells the conformance suite of itself: `CASES` in tests/ops/OP/cases.py, with original.json beside it."""
 
 import importlib
+import json
 import shutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -41,6 +42,11 @@ class Cases:
 
 def folder_of(op):
     return ROOT / "tests/ops" / op.name.lower()
+
+
+def original_of(op):
+    """Its base arguments with their types, and each flag's long name, letter and default."""
+    return json.loads((folder_of(op) / "original.json").read_text())
 
 
 def cases_of(op):

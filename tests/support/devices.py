@@ -7,7 +7,6 @@ import pytest
 from mdriver.runtime.device import DeviceInfo
 
 AMD_TARGETS = ("gfx942", "gfx90a", "gfx950", "gfx1100", "gfx1201")
-TARGETS = [AMD_TARGETS[0], *(pytest.param(arch, marks=pytest.mark.thorough) for arch in AMD_TARGETS[1:])]
 HOPPER = DeviceInfo("cuda", 0, "Hopper", "sm_90", 132, 32, 227 << 10, 50 << 20, 80 << 30, "")
 
 

@@ -67,14 +67,7 @@ class Driver:
     @property
     def with_worker(self):
         """For when a kernel or a solver may crash or hang, or the worker is otherwise the subject."""
-        return self._without_shortcut(shortcuts.do_without_a_worker)
-
-    @property
-    def optimised(self):
-        return self._without_shortcut(shortcuts.compile_small_problems_unoptimised)
-
-    def _without_shortcut(self, shortcut):
-        return replace(self, shortcuts=tuple(one for one in self.shortcuts if one is not shortcut))
+        return replace(self, shortcuts=tuple(one for one in self.shortcuts if one is not shortcuts.do_without_a_worker))
 
     def preloading(self, *modules):
         return replace(self, preloaded=modules)

@@ -75,7 +75,9 @@ struct Epilogue {
     }
 
     DEVICE Affine of_channel(u32 channel) const { return HAS_CHANNEL_AFFINES ? fold(channel, channel) : Affine{}; }
-    DEVICE Affine of_channel_at(Offset offset) const { return of_channel(places.channel(offset)); }
+    DEVICE Affine of_channel_at(Offset offset) const {
+        return of_channel(HAS_CHANNEL_AFFINES ? places.channel(offset) : 0);  // unfused, the extents are 0
+    }
     DEVICE const Affine* of_feature_at(Offset offset) const { return of_features + places.feature(offset); }
 
     DEVICE float operator()(float sum, Affine affine) const { return activate(affine(sum)); }

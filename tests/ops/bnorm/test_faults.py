@@ -4,17 +4,16 @@ import pytest
 
 from tests.ops.bnorm.cases import TYPES
 from tests.ops.bnorm.faults import FAULTS, SHAPE
+from tests.support.tiers import in_turns
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("fault", FAULTS)
-def test_planted_fault_fails_in_every_type(mdriver, fault):
+@pytest.mark.parametrize(("fault", "base"), in_turns(FAULTS, TYPES[2::-1]))
+def test_planted_fault_fails_in_every_type(mdriver, fault, base):
     edit, flags, where = FAULTS[fault]
-    faulty = mdriver.planted(edit)
-    for base in TYPES[:3]:
-        result = faulty(f"{base} {flags}")
-        assert (result.code, result.err) == (1, ""), result.out
-        assert f"FAILED on {where}" in result.out and "Verifies" not in result.out
+    result = mdriver.planted(edit)(f"{base} {flags}")
+    assert (result.code, result.err) == (1, ""), result.out
+    assert f"FAILED on {where}" in result.out and "Verifies" not in result.out
 
 
 @pytest.mark.parametrize("wave", [32, 64])

@@ -1,15 +1,13 @@
 """The kernels pass for every flag and kind of shape, at both wave widths."""
 
-import itertools
-
 import numpy as np
 import pytest
-from hypothesis import strategies as st
 
 from mdriver.kernels.bnorm import styles
 from tests.ops.bnorm.cases import PASSES, RANDOM_LINES, TYPES
 from tests.support import ROOT, injections
 from tests.support.cases import assert_random_lines_pass
+from tests.support.tiers import in_turns, thorough
 
 pytestmark = pytest.mark.gpu
 QUICKLY = "--threads 5 -- -i 1"
@@ -21,24 +19,30 @@ def as_on_a_gpu(mdriver):
     return mdriver.setting("mdriver.kernels.bnorm.styles._on_fibers", styles._on_gpu)
 
 
-@pytest.mark.parametrize("wave", [pytest.param(32, marks=pytest.mark.thorough), 64])
+@pytest.mark.parametrize("wave", [thorough(32), 64])
 def test_smoke_list(as_on_a_gpu, wave):
     result = as_on_a_gpu.env(MDRIVER_CPU_WAVE=wave)(f"batch {ROOT}/configs/smoke.txt {QUICKLY}")
     assert result.assert_passed().lines[-1] == "34 in all: 34 passed"
 
 
-@pytest.mark.parametrize(("base", "wave"), list(zip(TYPES, itertools.cycle([32, 64]))))
-def test_every_pass_mode_and_layout(mdriver, base, wave):
+@pytest.mark.parametrize(("flags", "base"), in_turns(PASSES, TYPES))
+def test_every_pass_mode_and_layout(mdriver, flags, base):
     shapes = ["-H 6 -W 4 -L NCHW", "-H 6 -W 4 -L NHWC", "-D 2 -H 3 -W 3 -L NCDHW", "-D 2 -H 3 -W 3 -L NDHWC"]
     # Each type meets the layouts in another turn, so that together they cover every combination.
-    layouts = itertools.islice(itertools.cycle(shapes), TYPES.index(base), None)
-    lines = [f"{base} -n 6 -c 8 -m {mode} {flags} {next(layouts)}" for mode in (0, 1) for flags in PASSES]
-    mdriver.env(MDRIVER_CPU_WAVE=wave).assert_all_pass(lines, QUICKLY)
+    turn = TYPES.index(base) + PASSES.index(flags) // len(TYPES)
+    lines = [f"{base} -n 6 -c 8 -m {mode} {flags} {shapes[(turn + mode) % len(shapes)]}" for mode in (0, 1)]
+    mdriver.env(MDRIVER_CPU_WAVE=(32, 64)[turn % 2]).assert_all_pass(lines, QUICKLY)
 
 
 @pytest.mark.parametrize(
     ("flags", "wave"),
-    [("-F 1 -s 1 -r 1", 32), ("-F 1 -s 1 -r 1", 64), ("-F 2 -r 1", 64), ("-b 1 -s 1", 64), ("-b 1", 32)],
+    [
+        thorough("-F 1 -s 1 -r 1", 32),
+        ("-F 1 -s 1 -r 1", 64),
+        ("-F 2 -r 1", 64),
+        thorough("-b 1 -s 1", 64),
+        ("-b 1", 32),
+    ],
 )
 def test_every_kind_of_tiling(as_on_a_gpu, wave, flags):
     lines = [
@@ -72,11 +76,6 @@ def test_extreme_activation_parameters_fail_no_honest_result(mdriver):
         f"{base} -n 16 -c 8 -m 1 {act} {flags}" for base in TYPES[:3] for act in activations for flags in ("", "-b 1")
     ]
     mdriver.assert_all_pass(lines, QUICKLY)
-
-
-shapes = st.tuples(
-    st.integers(2, 40), st.integers(1, 70), st.sampled_from([0, 0, 3]), st.integers(1, 24), st.integers(1, 24)
-)
 
 
 @pytest.mark.thorough

@@ -3,10 +3,9 @@
 import pytest
 
 from tests.ops.cbainfer.cases import LAYER
-from tests.ops.conv.problems import (
-    CHANNELS_LAST,
-)
+from tests.ops.conv.problems import CHANNELS_LAST
 from tests.support.lines import config_lines, in_every_type
+from tests.support.tiers import thorough
 
 pytestmark = pytest.mark.gpu
 FUSED = "conv/fused.h"
@@ -32,9 +31,7 @@ MORE_ENDINGS = {
 }
 
 
-@pytest.mark.parametrize(
-    "endings", [ENDINGS, pytest.param(MORE_ENDINGS, marks=pytest.mark.thorough)], ids=["usual", "more"]
-)
+@pytest.mark.parametrize("endings", [ENDINGS, thorough(MORE_ENDINGS)], ids=["usual", "more"])
 def test_every_way_to_finish_a_sum(mdriver, endings):
     mdriver.assert_all_pass([f"{line} -M {norm} -~ 2" for line in endings.values() for norm in (0, 1)])
 

@@ -1,9 +1,4 @@
-from tests.ops.conv.problems import (
-    RESULTS,
-    SMALL_CONV,
-    Case,
-    random_cases,
-)
+from tests.ops.conv.problems import RESULTS, SMALL_CONV, Case, random_cases
 from tests.support.cases import Cases
 from tests.support.lines import by_problem
 

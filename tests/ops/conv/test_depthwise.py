@@ -6,9 +6,7 @@ import numpy as np
 import pytest
 
 from tests.ops.conv import injections as conv_injections
-from tests.ops.conv.problems import (
-    CHANNELS_LAST,
-)
+from tests.ops.conv.problems import CHANNELS_LAST
 
 
 def preferring(mdriver, key):

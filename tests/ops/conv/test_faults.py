@@ -6,10 +6,7 @@ import numpy as np
 import pytest
 
 from tests.ops.conv import injections as conv_injections
-from tests.ops.conv.problems import (
-    FLOATS,
-    TYPES,
-)
+from tests.ops.conv.problems import FLOATS, TYPES
 
 pytestmark = pytest.mark.gpu
 DIRECT, SUM = "conv/direct.hip", "lib/tiles/sum.h"

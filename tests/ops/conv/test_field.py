@@ -5,11 +5,10 @@ import re
 import pytest
 
 from mdriver.commands.lib.request import read_request
-from tests.ops.conv.problems import (
-    CHANNELS_LAST,
-)
+from tests.ops.conv.problems import CHANNELS_LAST
 from tests.support import SHARED
 from tests.support.lines import problem_of
+from tests.support.tiers import thorough
 
 MODELS = SHARED / "cases/models"
 THREE_D = "--conv_stride_d 1 --dilation_d 1 -l 1 -j 1 --spatial_dim 3 -m conv"
@@ -73,7 +72,7 @@ LARGE = [
     ("line", "pattern"),
     [
         *LINES,
-        *(pytest.param(*slow, marks=pytest.mark.thorough) for slow in SLOW_ON_CPU),
+        *(thorough(*slow) for slow in SLOW_ON_CPU),
         *(pytest.param(*large, marks=pytest.mark.gpu_only) for large in LARGE),
     ],
     ids=lambda text: text[:40],

@@ -3,10 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.ops.conv.problems import (
-    Case,
-    in_memory,
-)
+from tests.ops.conv.problems import Case, in_memory
 
 CASE = Case("conv", 2, 8, 4, 1, False, ((7, 3, 1, 2, 1, 0), (6, 2, 0, 1, 1, 0)), ("NHWC", "CHWN", "NCHW"), 1, True)
 VECTORS = Case("conv", 2, 8, 4, 1, False, CASE.axes, ("NCHW", "CHWN", "NCHW"), 4, True)

@@ -4,9 +4,7 @@ import re
 
 import pytest
 
-from tests.ops.conv.problems import (
-    SOLVERS,
-)
+from tests.ops.conv.problems import SOLVERS
 from tests.support import injections
 
 LINE = "conv -n 2 -c 4 -H 9 -W 8 -k 4 -g 4 -F 1 -i 1"

@@ -14,9 +14,10 @@ from mdriver.runtime.amd.targets import profile
 from tests.ops.conv import injections as conv_injections
 from tests.ops.conv.problems import CHANNELS_LAST, random_cases
 from tests.support import injections
-from tests.support.devices import HOPPER, TARGETS, amd_code_without_spills, assert_nvrtc_compiles
+from tests.support.devices import AMD_TARGETS, HOPPER, amd_code_without_spills, assert_nvrtc_compiles
 from tests.support.examples import check_examples
 from tests.support.lines import config_lines, problem_of, problems_of
+from tests.support.tiers import thorough
 
 LINES = config_lines("conv_matrix.txt")
 SOLVERS = ["matrix", pytest.param("hopper", marks=pytest.mark.gpu_only)]
@@ -75,8 +76,8 @@ def test_over_two_to_the_31_elements(mdriver, solver):
 @pytest.mark.parametrize(
     ("solver", "wave", "count", "flags"),
     [
-        pytest.param("matrix", 64, 5, "-F 4", marks=pytest.mark.thorough),
-        pytest.param("matrix", 32, 5, "-F 2", marks=pytest.mark.thorough),
+        thorough("matrix", 64, 5, "-F 4"),
+        thorough("matrix", 32, 5, "-F 2"),
         *(
             pytest.param(name, 32, 14, f"-F {bit}", marks=pytest.mark.gpu_only)
             for name in ("matrix", "hopper")
@@ -165,7 +166,7 @@ OPCODES = {
 }
 
 
-@pytest.mark.parametrize("arch", TARGETS)
+@pytest.mark.parametrize("arch", [AMD_TARGETS[0], *map(thorough, AMD_TARGETS[1:])])
 def test_amd_code_holds_matrix_instructions_and_no_spills(arch):
     from elftools.elf.elffile import ELFFile  # not at the top, as a run on an NVIDIA GPU does without it
 

@@ -13,12 +13,9 @@ from mdriver.core.conditions import Conditions, Coverage
 from mdriver.host_ref.conv import ConvReference, tiling
 from mdriver.host_ref.lib.reference import SCRATCH_BYTES
 from mdriver.host_ref.lib.workers import Workers
-from tests.ops.conv.problems import (
-    RESULTS,
-    in_memory,
-    random_cases,
-)
+from tests.ops.conv.problems import RESULTS, in_memory, random_cases
 from tests.support.lines import problem_of, problems_of
+from tests.support.tiers import in_turns
 
 FULL, SAMPLED = (Conditions(1, coverage=coverage) for coverage in (Coverage.FULL, Coverage.SAMPLED))
 
@@ -79,18 +76,17 @@ class Ones:
         return np.ones(window.shape, np.float32)
 
 
-@pytest.mark.parametrize("direction", [1, 2, 4])
-@pytest.mark.parametrize(
-    "shape",
-    [
-        "-n 64 -c 64 -H 56 -W 56 -k 64",
-        "-n 1 -c 1 -H 3 -W 9000000 -k 2",
-        "-n 1 -c 3000 -H 3 -W 3 -k 3000 -f NHWC",
-        "-n 1 -c 200 -H 150 -W 150 -k 1 -y 140 -x 145",
-        "-n 2 -c 1 -H 4000 -W 4000 -k 1 -l 1500 -j 1500 -u 20 -v 20",
-        "-n 5000000 -c 1 -H 1 -W 1 -k 2 -y 1 -x 1 -I CHWN",
-    ],
-)
+EXTREME_SHAPES = [
+    "-n 64 -c 64 -H 56 -W 56 -k 64",
+    "-n 1 -c 1 -H 3 -W 9000000 -k 2",
+    "-n 1 -c 3000 -H 3 -W 3 -k 3000 -f NHWC",
+    "-n 1 -c 200 -H 150 -W 150 -k 1 -y 140 -x 145",
+    "-n 2 -c 1 -H 4000 -W 4000 -k 1 -l 1500 -j 1500 -u 20 -v 20",
+    "-n 5000000 -c 1 -H 1 -W 1 -k 2 -y 1 -x 1 -I CHWN",
+]
+
+
+@pytest.mark.parametrize(("shape", "direction"), in_turns(EXTREME_SHAPES, [1, 2, 4]))
 def test_scratch_memory_is_bounded_whatever_the_shape(shape, direction):
     problem = problem_of(f"conv {shape} -F {direction}")
     blocks = []

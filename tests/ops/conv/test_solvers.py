@@ -7,14 +7,10 @@ import pytest
 
 from mdriver.kernels.conv import implicit_gemm
 from tests.ops.conv import injections as conv_injections
-from tests.ops.conv.problems import (
-    RESULTS,
-    SMALL_CONV,
-    SOLVERS,
-    random_cases,
-)
+from tests.ops.conv.problems import RESULTS, SMALL_CONV, SOLVERS, random_cases
 from tests.support import ROOT
 from tests.support.examples import check_examples
+from tests.support.tiers import thorough
 
 pytestmark = pytest.mark.gpu
 QUICKLY = "--solver all -- -i 1"
@@ -46,7 +42,7 @@ def test_random_problems_agree_with_the_reference_and_with_pytorch(mdriver, torc
     check_examples(check, random_cases(bases), count=7)
 
 
-@pytest.mark.parametrize("tile", [0, *(pytest.param(tile, marks=pytest.mark.thorough) for tile in range(1, 7))])
+@pytest.mark.parametrize("tile", [0, *(thorough(tile) for tile in range(1, 7))])
 def test_every_tile_with_split_sums(mdriver, tile):
     only = mdriver.setting("mdriver.kernels.conv.implicit_gemm._TILES", [implicit_gemm._TILES[tile]])
     short_splits = only.setting("mdriver.kernels.conv.implicit_gemm._LONGEST_SPLIT", 272)
@@ -60,8 +56,7 @@ def test_every_tile_with_split_sums(mdriver, tile):
 
 
 def test_other_strips_64_bit_offsets_and_waves_of_32(mdriver):
-    # Without an epilogue, 64-bit offsets are divided by 0 for a result that only an optimiser drops.
-    wide = mdriver.optimised.setting("mdriver.kernels.conv.geometry._NARROW_COUNT", 0).injecting(
+    wide = mdriver.setting("mdriver.kernels.conv.geometry._NARROW_COUNT", 0).injecting(
         conv_injections.shorten_the_longest_strips
     )
     lines = [

@@ -7,10 +7,7 @@ import pytest
 from hypothesis import given, settings
 
 from mdriver.commands.lib.request import read_request
-from tests.ops.conv.problems import (
-    SMALL_CONV,
-    random_cases,
-)
+from tests.ops.conv.problems import SMALL_CONV, random_cases
 from tests.support.lines import problem_of
 from tests.support.result import MS, NUMBER, assert_each_matches
 

@@ -11,6 +11,7 @@ from tests.ops.gemm.cases import random_lines
 from tests.support.cases import assert_random_lines_pass
 from tests.support.devices import HOPPER, amd_code_without_spills, assert_nvrtc_compiles
 from tests.support.lines import config_lines, problem_of
+from tests.support.tiers import thorough
 
 LINES = config_lines("gemm.txt")
 
@@ -26,9 +27,7 @@ def test_the_tiled_solvers(mdriver):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize(
-    "lines", [pytest.param(LINES[::2], marks=pytest.mark.thorough), pytest.param(LINES, marks=pytest.mark.gpu_only)]
-)
+@pytest.mark.parametrize("lines", [thorough(LINES[::2]), pytest.param(LINES, marks=pytest.mark.gpu_only)])
 def test_every_path_of_every_solver(mdriver, lines):
     records = mdriver.assert_every_pass(lines, "--solver all -- -i 1 -~ 2")
     assert {record["solver"] for record in records} >= {solver.name for solver in SOLVERS if solver.portable}
@@ -46,7 +45,7 @@ def test_waves_of_32_wide_offsets_bands_and_split_sums(mdriver):
 @pytest.mark.gpu
 @pytest.mark.parametrize(
     ("longest", "count"),
-    [pytest.param(150, 5, marks=pytest.mark.thorough), pytest.param(1200, 47, marks=pytest.mark.gpu_only)],
+    [thorough(150, 5), pytest.param(1200, 47, marks=pytest.mark.gpu_only)],
 )
 def test_random_problems_with_every_solver(mdriver, longest, count):
     assert_random_lines_pass(mdriver, random_lines(longest), count, seed=9, options="--solver all")
@@ -77,9 +76,7 @@ def test_pytorch_passes(with_torch):
     with_torch.assert_all_pass(LINES, "--solver torch -- -i 1")
 
 
-@pytest.mark.parametrize(
-    "arch", [pytest.param(target, marks=pytest.mark.thorough) for target in ("gfx90a", "gfx942", "gfx1100")]
-)
+@pytest.mark.parametrize("arch", [thorough(target) for target in ("gfx90a", "gfx942", "gfx1100")])
 def test_amd_code_has_no_spills_at_odd_sizes(arch):
     large, small = "gemmfp16 -m 4001 -n 4003 -k 4005 -u 1 -B 1", "gemm -m 67 -n 35 -k 77 -b 3 -v 1"
     for name, line in [("matrix", large), ("vector", large), ("vector", small)]:
@@ -87,9 +84,7 @@ def test_amd_code_has_no_spills_at_odd_sizes(arch):
         amd_code_without_spills(kernel, arch)
 
 
-@pytest.mark.parametrize(
-    ("name", "arch"), [("hopper", "sm_90"), pytest.param("matrix", "sm_80", marks=pytest.mark.thorough)]
-)
+@pytest.mark.parametrize(("name", "arch"), [("hopper", "sm_90"), thorough("matrix", "sm_80")])
 def test_they_compile_with_nvrtc(name, arch):
     plan = solver_named(name).plan(
         problem_of("gemmfp16 -m 8192 -n 8192 -k 8192"), dataclasses.replace(HOPPER, arch=arch)

@@ -5,11 +5,12 @@ import pytest
 from tests.ops.lrn.cases import CASES
 from tests.support.cases import assert_random_lines_pass
 from tests.support.lines import config_lines, in_every_type
+from tests.support.tiers import thorough
 
 pytestmark = pytest.mark.gpu
 
 
-@pytest.mark.parametrize("wave", [32, pytest.param(64, marks=pytest.mark.thorough)])
+@pytest.mark.parametrize("wave", [32, thorough(64)])
 def test_every_kind_of_tiling(mdriver, wave):
     lines = [
         "lrnfp16 -n 3 -c 5 -H 55 -W 55 -F 2",  # staged, in segments

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from tests.ops.norm.family import NO_EPS, SUFFIXES
+from tests.support.tiers import in_turns
 
 pytestmark = pytest.mark.gpu
 FORWARD, BACKWARD, ROWS = "norm/forward.hip", "norm/backward.hip", "lib/rows/rows.h"
@@ -33,10 +34,10 @@ FAULTS = {
 }
 
 
-@pytest.mark.parametrize("fault", FAULTS)
-def test_planted_fault_fails_in_every_type(mdriver, fault):
+@pytest.mark.parametrize(("fault", "suffix"), in_turns(FAULTS, SUFFIXES[::-1]))
+def test_planted_fault_fails_in_every_type(mdriver, fault, suffix):
     edits, wrong = FAULTS[fault]
-    lines = {line.format(suffix): names for line, names in wrong.items() for suffix in SUFFIXES}
+    lines = {line.format(suffix): names for line, names in wrong.items()}
     result = mdriver.planted(*edits).batch(lines, "-- -i 1")
     assert result.code == 1
     for record, names in zip(result.records, lines.values(), strict=True):

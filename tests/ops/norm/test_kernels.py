@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from hypothesis import strategies as st
 
 from tests.support import injections
 from tests.support.lines import config_lines
+from tests.support.tiers import thorough
 
 pytestmark = pytest.mark.gpu
 QUICKLY = "--threads 5 -- -i 1"
@@ -24,7 +24,7 @@ def test_the_wider_lists(mdriver, op):
     mdriver.assert_every_pass(config_lines(f"{op}.txt"), QUICKLY)
 
 
-@pytest.mark.parametrize("wave", [pytest.param(32, marks=pytest.mark.thorough), 64])
+@pytest.mark.parametrize("wave", [thorough(32), 64])
 def test_every_kind_of_tiling(mdriver, wave):
     lines = [
         "t5layernorm -X 300001x1",  # a ring of tiles
@@ -51,29 +51,6 @@ def test_a_grid_beyond_hips_limit_loops_instead(mdriver):
 def test_sums_down_many_rows_stay_short(mdriver):
     record = mdriver.record("t5layernorm -X 2000000x4 -F 2 -i 1 --threads 1")
     assert record["chain"] < 400 and record["checks"][-1]["rms"] < 1.5e-6
-
-
-lengths = st.one_of(st.integers(1, 12), st.integers(1, 130))
-last_axis = st.builds(lambda rows, length: f"-X {rows}x{length}", st.integers(1, 90), lengths | st.integers(1, 20_000))
-flags = st.one_of(
-    st.tuples(st.just("t5layernorm"), st.builds("{} -m {}".format, last_axis, st.integers(4, 5))),
-    st.tuples(st.just("addlayernorm"), st.builds("{} -o 1 -m {}".format, last_axis, st.integers(2, 3))),
-    st.tuples(
-        st.just("layernorm"),
-        st.builds(
-            "-N {} -C {} -H {} -W {} -L {} -o {} -m 1".format,
-            *(st.integers(1, 4), lengths, st.integers(1, 12), lengths),
-            *(st.sampled_from(["NHWC", "NCHW"]), st.integers(0, 3)),
-        ),
-    ),
-    st.tuples(
-        st.just("groupnorm"),
-        st.builds(
-            lambda n, groups, each, h, w: f"-n {n} -c {groups * each} -D 0 -H {h} -W {w} -g {groups} -m 1",
-            *(st.integers(1, 5), st.integers(1, 6), st.integers(1, 9), st.integers(0, 40), lengths),
-        ),
-    ),
-)
 
 
 def test_a_search_keeps_a_winner_that_passes(mdriver):

@@ -8,6 +8,7 @@ from tests.ops.pool.cases import CASES, LAST_OF_EQUAL_MAXIMA, MAXIMA
 from tests.support.cases import assert_as_reference
 from tests.support.examples import check_examples
 from tests.support.lines import config_lines, distinct, in_every_type
+from tests.support.tiers import thorough
 
 pytestmark = pytest.mark.gpu
 QUICKLY = "-- -i 1"
@@ -15,9 +16,7 @@ POOLED, PATCH, TEAM = (f"pool/{name}" for name in ("pooled.h", "patch.h", "team.
 MAX_POOL = f"pool{{}} {MAXIMA}"
 
 
-@pytest.mark.parametrize(
-    "count", [pytest.param(5, marks=pytest.mark.thorough), pytest.param(23, marks=pytest.mark.gpu_only)]
-)
+@pytest.mark.parametrize("count", [thorough(5), pytest.param(23, marks=pytest.mark.gpu_only)])
 def test_random_problems_agree_with_pytorch(mdriver, torch, count):
     def check(lines):
         assert_as_reference(mdriver, torch, CASES, distinct(lines))

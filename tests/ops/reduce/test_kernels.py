@@ -5,13 +5,14 @@ import pytest
 from tests.ops.reduce.cases import CASES, KERNEL, LINES, PARTIAL, random_lines
 from tests.support.cases import assert_as_reference, assert_random_lines_pass
 from tests.support.result import MS
+from tests.support.tiers import thorough
 
 pytestmark = pytest.mark.gpu
 
 
 @pytest.mark.parametrize(
     "lines",
-    [pytest.param(LINES[9::2], marks=pytest.mark.thorough), pytest.param(LINES[8::2], marks=pytest.mark.gpu_only)],
+    [thorough(LINES[9::2]), pytest.param(LINES[8::2], marks=pytest.mark.gpu_only)],
 )
 def test_results_are_pytorchs_in_float64_however_many_calls_are_timed(mdriver, torch, lines):
     assert_as_reference(mdriver, torch, CASES, lines, "-- -i 2 -~ 2")

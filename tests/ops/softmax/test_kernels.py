@@ -5,12 +5,13 @@ import pytest
 from tests.ops.softmax.cases import CASES, rows
 from tests.support.cases import assert_random_lines_pass
 from tests.support.lines import config_lines, in_every_type
+from tests.support.tiers import thorough
 
 pytestmark = pytest.mark.gpu
 QUICKLY = "--threads 5 -- -i 1"
 
 
-@pytest.mark.parametrize("wave", [32, pytest.param(64, marks=pytest.mark.thorough)])
+@pytest.mark.parametrize("wave", [32, thorough(64)])
 def test_every_kind_of_tiling(mdriver, wave):
     lines = [
         f"softmaxfp16 {rows(300, 10)} -F 1",  # staged
