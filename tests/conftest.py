@@ -42,6 +42,12 @@ def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="count a skipped test as a failure")
 
 
+@pytest.hookimpl(wrapper=True, optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, as tests of hangs and locks leave theirs idle."""
+    return (yield) + 1
+
+
 def pytest_collection_modifyitems(config, items):
     def is_wanted(item):
         marks = {mark.name for mark in item.iter_markers()}

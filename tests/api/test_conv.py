@@ -12,6 +12,7 @@ from mdriver import Convolution, TensorSpec, UnsupportedError, UsageError
 from tests.ops.conv.problems import Case
 from tests.support import ROOT
 
+EXAMPLE = (ROOT / "examples/convolution.py").read_text()
 RANDOM = np.random.default_rng(0)
 X, W = (RANDOM.uniform(-1, 1, shape).astype("f4") for shape in ((2, 4, 9, 8), (4, 1, 3, 3)))
 DEPTHWISE = Convolution(groups=4)
@@ -27,10 +28,7 @@ def handle(mdriver, monkeypatch):
 
 @pytest.mark.gpu
 def test_the_example_and_the_manuals_code(mdriver):
-    assert (
-        mdriver.python((ROOT / "examples/convolution.py").read_text()).assert_passed().lines[-1]
-        == "the gradients agree"
-    )
+    assert mdriver.python(EXAMPLE).assert_passed().lines[-1] == "the gradients agree"
     manual = "".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL))
     assert mdriver.python(manual).assert_passed().lines[0] == "(8, 32, 14, 14)"
 
@@ -228,8 +226,9 @@ def test_mistakes_raise_clear_exceptions(handle, mistake, kind, cause):
         mistake(handle)
 
 
+@pytest.mark.thorough
 def test_on_hip_everything_is_released(hip):
-    assert hip.python((ROOT / "examples/convolution.py").read_text()).assert_passed().lines[-1] == "the gradients agree"
+    assert hip.python(EXAMPLE).assert_passed().lines[-1] == "the gradients agree"
     assert hip.hip_calls()[-1] == ("finish", 0)
 
 

@@ -116,6 +116,7 @@ def test_each_fault_of_a_folder_is_named(hip, tmp_path):
     bare(f"{SMALL} --kernel-dir nowhere").assert_refused(4, "nowhere/manifest.json is missing")
 
 
+@pytest.mark.thorough
 def test_a_folder_is_added_to_even_by_two_at_once(hip, tmp_path):
     shutil.copytree(SAMPLES / "kernel-dir-1", tmp_path / "kernels")
     earlier = json.loads((tmp_path / "kernels/manifest.json").read_text())["objects"]

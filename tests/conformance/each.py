@@ -5,13 +5,13 @@ import pytest
 from tests.support.cases import OPS, cases_of, folder_of
 from tests.support.lines import distinct
 
+WITH_CASES = [op for op in OPS if (folder_of(op) / "cases.py").exists()]  # any other fails `test_it_has_cases`
 every_op = pytest.mark.parametrize("op", OPS, ids=lambda op: op.name)
 
 
 def for_each(names, parameters_of):
-    """Parametrises over each op and `parameters_of(op, cases)`. An op without its cases fails `test_it_has_cases`."""
-    present = [op for op in OPS if (folder_of(op) / "cases.py").exists()]
-    return pytest.mark.parametrize(names, [one for op in present for one in parameters_of(op, cases_of(op))])
+    """Parametrises over each op and `parameters_of(op, cases)`."""
+    return pytest.mark.parametrize(names, [one for op in WITH_CASES for one in parameters_of(op, cases_of(op))])
 
 
 def in_each_type(op, flags):

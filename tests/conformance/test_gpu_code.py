@@ -1,15 +1,19 @@
 """Each op's kernels compile for the GPUs that are not here, and on AMD neither spill nor exceed the LDS."""
 
+import itertools
+
 import pytest
 
 from mdriver.commands.lib.request import read_request
 from mdriver.harness.selection.solvers import contenders
 from mdriver.providers import BUILTIN
 from mdriver.runtime.amd.targets import known_units, profile
-from tests.conformance.each import every_op
-from tests.support.cases import OPS, cases_of
+from tests.conformance.each import WITH_CASES, every_op
+from tests.support.cases import cases_of
 from tests.support.devices import AMD_TARGETS, HOPPER, amd_code_without_spills, assert_nvrtc_compiles, code_object_table
 from tests.support.lines import config_lines, problems_of
+
+REALISTIC = [line for op in WITH_CASES for line in cases_of(op).realistic]
 
 
 def portable_solvers(op):
@@ -47,14 +51,11 @@ def test_each_solver_applies_to_a_realistic_problem(op, arch):
     assert not [one.name for one in portable_solvers(op) if all(one.refusal(problem, device) for problem in problems)]
 
 
-@pytest.mark.parametrize("arch", AMD_TARGETS)
-@every_op
-def test_its_usual_kernels_do_not_spill(op, arch):
-    """The realistic problems are dealt out to the targets, so that each op meets each, and each problem one."""
-    lines, turn = cases_of(op).realistic, AMD_TARGETS.index(arch)
-    for line in lines[turn % len(lines) :: len(AMD_TARGETS)]:
-        for kernel in usual_kernels(line, profile(arch, known_units(arch)[0])):
-            amd_code_without_spills(kernel, arch)
+@pytest.mark.parametrize(("line", "arch"), list(zip(REALISTIC, itertools.cycle(AMD_TARGETS))))
+def test_the_usual_kernels_do_not_spill(line, arch):
+    """The targets take turns. With --thorough each op meets each."""
+    for kernel in usual_kernels(line, profile(arch, known_units(arch)[0])):
+        amd_code_without_spills(kernel, arch)
 
 
 @pytest.mark.thorough
@@ -64,4 +65,4 @@ def test_it_compiles_with_nvrtc(op):
 
 
 def test_the_list_of_solvers_is_among_the_realistic_problems():
-    assert set(config_lines("solvers.txt")) <= {line for op in OPS for line in cases_of(op).realistic}
+    assert set(config_lines("solvers.txt")) <= set(REALISTIC)

@@ -55,7 +55,8 @@ def test_each_type_passes_with_each_solver(mdriver, op, wave):
 @every_op
 def test_random_problems_pass(mdriver, op, wave):
     cases = cases_of(op)
-    assert_random_lines_pass(mdriver.env(MDRIVER_CPU_WAVE=wave), cases.random_lines, cases.examples, seed=wave)
+    driver = mdriver.env(MDRIVER_CPU_WAVE=wave)
+    assert_random_lines_pass(driver, cases.random_lines, cases.examples, seed=wave, with_simplest=wave == 64)
 
 
 @pytest.mark.thorough

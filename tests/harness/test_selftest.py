@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support import injections
+from tests.support.tiers import thorough
 
 HOST, CLANG = "lib/include/arch/host.h", "lib/include/arch/clang.h"
 
@@ -12,7 +13,7 @@ def failed(result):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("wave", [32, 64])
+@pytest.mark.parametrize("wave", [32, thorough(64)])
 def test_it_passes_and_says_where(mdriver, wave):
     result = mdriver.env(MDRIVER_CPU_WAVE=wave, HSA_XNACK=1, MY_TOKEN="secret")("info --selftest").assert_passed()
     assert result.lines[-1] == "13 of 13 checks passed"
@@ -53,6 +54,7 @@ def test_on_hip_a_crash_costs_one_check(hip):
     assert "device: hip 0 of 1, Stand-in 0 (gfx942)" in result.lines
 
 
+@pytest.mark.thorough
 def test_a_flag_that_a_running_kernel_cannot_see(hip):
     result = hip.env(STANDIN_EAGER=1, STANDIN_CLOCK_KHZ=25_000)("info --selftest")
     assert result.code == 1 and failed(result) == {"stream hold", "timer"}  # its clock is not what it says

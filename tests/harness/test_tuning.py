@@ -12,11 +12,12 @@ from tests.support import SAMPLES, SMALL
 
 OTHER = f"{SMALL} -F 2 -r 1"
 WRITER = """
-import itertools, sys
+import itertools, sys, time
 from mdriver.harness.selection.database import Key, TuningDatabase
 for n in itertools.count():
     TuningDatabase().store(Key(f"{sys.argv[1]} {n}", "train", "gfx942", 304, "team", "source"), {"n": n}, 1.0)
     print(n, flush=True)
+    time.sleep(0.002)  # or SQLite, whose lock has no queue, starves the others
 """
 
 

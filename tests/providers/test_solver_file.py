@@ -7,12 +7,13 @@ import pytest
 
 from tests.providers.example import KERNEL, LINE, SOLVER
 from tests.support import EXAMPLE, SMALL
+from tests.support.tiers import thorough
 
 FIRST_STATEMENT = "    float sum = 0;"
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("wave", [32, 64])
+@pytest.mark.parametrize("wave", [thorough(32), 64])
 def test_the_example_gets_the_same_data_and_every_service(mdriver, wave):
     driver = mdriver.env(MDRIVER_CPU_WAVE=wave)
     lines = [f"{base} -n 9 -c 5 -H 13 -W 11 -m 1 -s 1" for base in ("bnorm", "bnormfp16", "bnormbfp16")]
@@ -25,6 +26,7 @@ def test_the_example_gets_the_same_data_and_every_service(mdriver, wave):
     assert again["tuned"] and again["variant"] == record["variant"]
 
 
+@pytest.mark.thorough
 def test_the_examples_own_tests_pass(mdriver, edit):
     plain = mdriver.fresh.env(PYTEST_ADDOPTS=None, PYTEST_DISABLE_PLUGIN_AUTOLOAD=1)
     result = plain.python("import sys, pytest; sys.exit(pytest.main())", "-q", "mine")
@@ -76,13 +78,13 @@ def test_two_solvers_keep_their_own_neighbours(mdriver, edit, tmp_path):
     ("statement", "cause"),
     [
         ("*(volatile int*)8 = 0;", "(stray|ILLEGAL_ADDRESS|Memory access fault)"),
-        ("while (*(const volatile float*)scale == *(const volatile float*)scale) {}", "timed out after 3 s"),
+        ("while (*(const volatile float*)scale == *(const volatile float*)scale) {}", "timed out after 1 s"),
     ],
     ids=["crash", "hang"],
 )
 def test_a_kernel_that_crashes_or_hangs_exits_4_and_a_batch_goes_on(mdriver, edit, statement, cause):
     edit(KERNEL, FIRST_STATEMENT, statement + FIRST_STATEMENT)
-    crashed, passed = (result := mdriver.with_worker.batch([f"{LINE} --timeout 3", SMALL])).records
+    crashed, passed = (result := mdriver.with_worker.batch([f"{LINE} --timeout 1", SMALL])).records
     assert result.code == 4 and re.match(f"kernel normalise[:,] .*{cause}", crashed["message"]), crashed["message"]
     assert (crashed["status"], passed["status"]) == ("crashed", "passed") and not mdriver.processes()
 

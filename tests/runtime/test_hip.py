@@ -12,7 +12,10 @@ from tests.support.tiers import thorough
 
 NOTHING_LEAKED = ("finish", 0)
 SMOKE = config_lines("smoke.txt")
-ONE_OF_EACH_OP = list({ops_by_base_arg()[line.split()[0]].name: line for line in SMOKE}.values())
+ONE_OF_EACH_OP = [  # with no race among solvers, which would compile them all
+    line + " --solver matrix" * (name in ("gemm", "CBAInfer"))
+    for name, line in {ops_by_base_arg()[line.split()[0]].name: line for line in SMOKE}.items()
+]
 
 
 def names(driver):
@@ -47,7 +50,7 @@ def test_a_sample_is_queued_behind_the_flush_and_the_hold(hip):
     assert ("hipEventCreateWithFlags", 0x20000000) in hip.hip_calls(), "events must not flush the caches"
 
 
-@pytest.mark.parametrize(("arch", "mebibytes"), [("gfx942", 1024), ("gfx1100", 384), ("gfx90a", 256)])
+@pytest.mark.parametrize(("arch", "mebibytes"), [thorough("gfx942", 1024), ("gfx1100", 384), ("gfx90a", 256)])
 def test_the_flush_covers_the_infinity_cache(hip, arch, mebibytes):
     hip.env(STANDIN_ARCH=arch, STANDIN_FAIL="flush:719").record(f"{SMALL} --cold", code=4)  # spares running it
     bytes_in_a_block = 256 * 8 * 16
@@ -132,7 +135,7 @@ def test_a_runtime_without_a_device_never_falls_back(hip):
     broken(f"{SMALL} --backend cpu").assert_passed()
 
 
-@pytest.mark.parametrize("unset", ["LD_LIBRARY_PATH", "ROCM_PATH"])
+@pytest.mark.parametrize("unset", ["LD_LIBRARY_PATH", thorough("ROCM_PATH")])
 def test_either_variable_is_enough_to_find_the_runtime(hip, unset):
     assert hip.fresh.env(**{unset: None}).record(f"{SMALL} -V 0")["backend"] == "hip"
 

@@ -8,9 +8,10 @@ import pytest
 
 from tests.support import SMALL, injections
 from tests.support.driver import eventually
+from tests.support.tiers import thorough
 
 FROM_PYTHON = "import json, sys, mdriver; print(json.dumps(mdriver.run(sys.argv[1])))"
-OUTCOMES = [("abort", "died of SIGABRT while warming up: Memory access fault"), ("hang", "timed out after 2 s")]
+ABORT, HANG = ("abort", "died of SIGABRT while warming up: Memory access fault"), ("hang", "timed out after 2 s")
 
 
 @pytest.fixture
@@ -32,7 +33,7 @@ def assert_nothing_is_left(driver):
     assert not list(driver.folder.glob("*core*"))
 
 
-@pytest.mark.parametrize(("outcome", "cause"), OUTCOMES)
+@pytest.mark.parametrize(("outcome", "cause"), [ABORT, thorough(*HANG)])
 def test_a_single_run(hip, tmp_path, outcome, cause):
     driver = hip.fresh.env(STANDIN_FAIL=f"bnorm_forward:{outcome}")
     result = driver(f"{SMALL} --timeout 2 --json r.jsonl", preexec_fn=injections.allow_core_files)
@@ -43,7 +44,7 @@ def test_a_single_run(hip, tmp_path, outcome, cause):
     assert_nothing_is_left(driver)
 
 
-@pytest.mark.parametrize(("outcome", "cause"), OUTCOMES)
+@pytest.mark.parametrize(("outcome", "cause"), [thorough(*ABORT), HANG])
 def test_from_python(hip, outcome, cause):
     result = hip.env(STANDIN_FAIL=f"bnorm_forward:{outcome}").python(FROM_PYTHON, f"{SMALL} --timeout 2")
     assert result.code == 0
@@ -67,7 +68,7 @@ def test_a_runtime_that_aborts_as_it_starts(hip):
     assert result.code == 4 and "SIGABRT while starting" in result.records[0]["message"]
 
 
-@pytest.mark.parametrize("function", ["hipMemcpy", "hipFree", "hipModuleLoadData"])
+@pytest.mark.parametrize("function", ["hipMemcpy", thorough("hipFree"), thorough("hipModuleLoadData")])
 def test_any_call_may_hang(hip, function):
     hip.env(STANDIN_FAIL=f"{function}:hang")(f"{SMALL} --timeout 2").assert_refused(4, "timed out after 2 s")
 
@@ -78,7 +79,7 @@ def test_a_runtime_that_hangs_as_it_starts(hip):
     assert_nothing_is_left(hip)
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("number", [signal.SIGINT, thorough(signal.SIGTERM), signal.SIGKILL])
 def test_no_worker_outlives_mdriver(hip, tmp_path, number):
     driver, log = hip.env(STANDIN_FAIL="bnorm_forward:hang"), tmp_path / "calls.log"
     with driver.start(f"{SMALL} --timeout 0") as process:

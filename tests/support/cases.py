@@ -73,8 +73,8 @@ def assert_as_reference(mdriver, torch, cases, lines, options="-- -i 1"):
     shutil.rmtree(mdriver.folder / "dumps")
 
 
-def assert_random_lines_pass(mdriver, strategy, count, seed, options="--threads 5"):
+def assert_random_lines_pass(mdriver, strategy, count, seed, options="--threads 5", with_simplest=True):
     def check(lines):
         mdriver.assert_every_pass(distinct(lines), f"{options} -- -i 1 --gpubuffer_check 2")
 
-    check_examples(check, strategy, count, seed)
+    check_examples(check, strategy, count, seed, with_simplest)

@@ -16,8 +16,9 @@ def test_planted_fault_fails_in_every_type(mdriver, fault, base):
     assert f"FAILED on {where}" in result.out and "Verifies" not in result.out
 
 
-@pytest.mark.parametrize("wave", [32, 64])
-@pytest.mark.parametrize("before", ["    PerElement<T> values;", "        Sums<N> total = {};"])
+@pytest.mark.parametrize(
+    ("before", "wave"), in_turns(["    PerElement<T> values;", "        Sums<N> total = {};"], [32, 64])
+)
 def test_missing_barrier_fails(mdriver, wave, before):
     indent = before[: -len(before.lstrip())]
     faulty = mdriver.planted(("bnorm/channels.h", f"{indent}barrier();\n{before}", before)).env(MDRIVER_CPU_WAVE=wave)

@@ -19,7 +19,8 @@ def as_on_a_gpu(mdriver):
     return mdriver.setting("mdriver.kernels.bnorm.styles._on_fibers", styles._on_gpu)
 
 
-@pytest.mark.parametrize("wave", [thorough(32), 64])
+@pytest.mark.thorough
+@pytest.mark.parametrize("wave", [32, 64])
 def test_smoke_list(as_on_a_gpu, wave):
     result = as_on_a_gpu.env(MDRIVER_CPU_WAVE=wave)(f"batch {ROOT}/configs/smoke.txt {QUICKLY}")
     assert result.assert_passed().lines[-1] == "34 in all: 34 passed"
@@ -61,11 +62,11 @@ def test_every_kind_of_tiling(as_on_a_gpu, wave, flags):
         assert any(variant["stashed"] for variant in variants)
 
 
-def test_a_grid_beyond_hips_limit_is_launched_in_parts(as_on_a_gpu):
+@pytest.mark.parametrize("flags", ["-F 1 -r 1", thorough("-F 2 -r 1"), thorough("-b 1")])
+def test_a_grid_beyond_hips_limit_is_launched_in_parts(as_on_a_gpu, flags):
     small_grids = as_on_a_gpu.setting("mdriver.runtime.launch._THREADS_ALONG_AN_AXIS", 8192)
-    lines = [f"bnorm -n 20 -c 20 -H 40 -W 40 -m 1 {flags}" for flags in ("-F 1 -r 1", "-F 2 -r 1", "-b 1")]
-    variants = [record["variant"] for record in small_grids.assert_all_pass(lines, QUICKLY)]
-    assert all(20 * variant["team"] * variant["threads"] > 8192 for variant in variants)
+    (record,) = small_grids.assert_all_pass([f"bnorm -n 20 -c 20 -H 40 -W 40 -m 1 {flags}"], QUICKLY)
+    assert 20 * record["variant"]["team"] * record["variant"]["threads"] > 8192
 
 
 @pytest.mark.thorough

@@ -80,7 +80,7 @@ def test_a_fault_in_any_stage_fails_in_every_type(mdriver):
         ("conv/direct.hip", "c < g.inputs;", "c < g.inputs - (g.outputs == 12);"),
     ]
     lines = in_every_type(*(f"CBAInfer{{}} -M 1 -n 4 -c 512 -H 4 -W 4 -k {k} -y 1 -x 1" for k in range(5, 13)))
-    records = mdriver.planted(*faults).batch(lines, "--solver direct").records
+    records = mdriver.planted(*faults).batch(lines, "--solver direct -- -i 1").records
     assert [record["status"] for record in records] == ["passed"] * 3 + ["failed"] * 21
 
 

@@ -49,6 +49,7 @@ def test_staged_planes_and_bands_that_begin_anywhere(mdriver):
 
 
 @pytest.mark.gpu
+@pytest.mark.thorough
 def test_dw_repeats_bit_for_bit_whatever_the_order_of_threads(mdriver):
     lines = [layer("conv", 40, 6, 30, 29, 3, 1, f"-F 4 {layout}") for layout in ("", CHANNELS_LAST)]
     first, second = (mdriver.env(MDRIVER_CPU_SHUFFLE=seed).dumps(lines, QUICKLY) for seed in (2, 3))

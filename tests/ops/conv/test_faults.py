@@ -7,6 +7,7 @@ import pytest
 
 from tests.ops.conv import injections as conv_injections
 from tests.ops.conv.problems import FLOATS, TYPES
+from tests.support.tiers import in_turns, thorough
 
 pytestmark = pytest.mark.gpu
 DIRECT, SUM = "conv/direct.hip", "lib/tiles/sum.h"
@@ -28,8 +29,9 @@ def outcome(driver, lines, options=""):
     return [record["status"] for record in result.records]
 
 
-def test_a_dropped_tap_at_a_corner_and_a_dropped_term_of_dw(mdriver):
-    lines = [f"{kind} {LAYER} -F 1" for kind in KINDS] + [f"{kind} {LONG}" for kind in KINDS if kind != "convint8"]
+@pytest.mark.parametrize("kind", [kind if kind in ("conv", "convbfp16") else thorough(kind) for kind in KINDS])
+def test_a_dropped_tap_at_a_corner_and_a_dropped_term_of_dw(mdriver, kind):
+    lines = [f"{kind} {LAYER} -F 1", *[f"{kind} {LONG}"] * (kind != "convint8")]
     assert outcome(mdriver.planted(BORDER_TAP, DW_TERM), lines) == ["failed"] * len(lines)
 
 
@@ -63,17 +65,15 @@ def test_the_exact_pass_sees_what_rounding_hides(mdriver):
     assert "Check: wrw: full, all 72 elements; full, all 72 elements exactly, on integers (wrong)" in result.lines
 
 
-@pytest.mark.parametrize(("bit", "result"), [(1, "y"), (2, "dx"), (4, "dw")])
-def test_the_checksum_sees_what_the_samples_miss(mdriver, bit, result):
-    lines = [f"{base} -n 40 -c 40 -H 6 -W 6 -k 6 -F {bit} --check sampled" for base in FLOATS[:3]]
-    honest = mdriver.assert_all_pass(lines, "-- -i 1 -S direct")
+@pytest.mark.parametrize(("bit", "base"), in_turns([1, 2, 4], FLOATS[:3]))
+def test_the_checksum_sees_what_the_samples_miss(mdriver, bit, base):
+    line = f"{base} -n 40 -c 40 -H 6 -W 6 -k 6 -F {bit} --check sampled -i 1 -S direct"
     one_wrong = (DIRECT, WRITE, "result.write(offset, sum + (offset == 1594) * 20);")
-    faulty = mdriver.planted(one_wrong).batch(lines, "-- -i 1 -S direct").records
-    for good, bad in zip(honest, faulty, strict=True):
-        (samples,), (checksum,) = bad["checks"], bad["further_checks"]
-        assert [check["coverage"] for check in good["checks"] + good["further_checks"]] == ["sampled", "checksum"]
-        assert (samples["passed"], checksum["passed"], checksum["name"]) == (True, False, result)
-        assert bad["status"] == "failed" and "--check sampled" in bad["reproduce"]
+    good, bad = mdriver.record(line), mdriver.planted(one_wrong).record(line, code=1)
+    (samples,), (checksum,) = bad["checks"], bad["further_checks"]
+    assert [check["coverage"] for check in good["checks"] + good["further_checks"]] == ["sampled", "checksum"]
+    assert (samples["passed"], checksum["passed"], checksum["name"]) == (True, False, {1: "y", 2: "dx", 4: "dw"}[bit])
+    assert (good["status"], bad["status"]) == ("passed", "failed") and "--check sampled" in bad["reproduce"]
 
 
 def test_the_checksum_on_integers_sees_a_dropped_term(mdriver):
@@ -135,7 +135,7 @@ def test_a_slow_reference_is_sampled_unless_the_full_one_is_forced(mdriver):
 
 def test_the_lines_of_a_failure_and_its_reproduction(mdriver):
     faulty = mdriver.planted(BORDER_TAP)
-    result = faulty(f"convbfp16 {LAYER} -F 3 -i 1 --solver all")
+    result = faulty(f"convbfp16 {LAYER} -F 1 -i 1 --solver all")
     assert (result.code, result.err) == (1, "")
     first = next(at for at, line in enumerate(result.lines) if "FAILED" in line)
     expected = [

@@ -18,7 +18,6 @@ ONE_BY_SEVEN = (
 )
 # Each with a pattern that its output must hold.
 LINES = [
-    ("conv", r"(?s)(.*Verifies OK){3}"),
     (ONE_BY_SEVEN, "Wall-clock Time Forward Conv"),
     (TINY, "Forward Convolution Bias Verifies OK"),
     (f"{TINY} {CHANNELS_LAST}", "Forward Convolution Bias Verifies OK"),

@@ -33,6 +33,7 @@ def test_winograd_in_every_layout_with_margin(mdriver):
         assert check["rms_widened"] is None and check["rms"] < check["rms_limit"] / 2 and check["worst"]["ratio"] < 0.5
 
 
+@pytest.mark.thorough
 def test_winograd_on_loaded_subnormal_and_sampled_data(mdriver, files):
     lines = [f"{LAYER} -d spikes -D spikes", f"{LAYER} -e spikes -D spikes -F 6", f"{LAYER} -n 40 --check sampled"]
     records = mdriver.assert_every_pass(lines, WINOGRAD)

@@ -20,6 +20,7 @@ from tests.support.lines import config_lines, problem_of, problems_of
 from tests.support.tiers import thorough
 
 LINES = config_lines("conv_matrix.txt")
+ONE_OF_EACH_FORM = [LINES[number] for number in (0, 6, 7, 9, 11)]
 SOLVERS = ["matrix", pytest.param("hopper", marks=pytest.mark.gpu_only)]
 
 
@@ -36,8 +37,9 @@ def taken_by(solver, lines):
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("solver", SOLVERS, indirect=True)
-def test_every_path(mdriver, solver):
-    records = mdriver.assert_every_pass(taken_by(solver, LINES), f"--solver {solver} -- -i 1 -~ 2")
+@pytest.mark.parametrize("lines", [ONE_OF_EACH_FORM, thorough(LINES)], ids=["each form", "all"])
+def test_every_path(mdriver, solver, lines):
+    records = mdriver.assert_every_pass(taken_by(solver, lines), f"--solver {solver} -- -i 1 -~ 2")
     ran = {(record["variant"]["form"], record["pass"]) for record in records}
     assert ran >= {(form, name) for form in ("channels last", "folded", "planar") for name in ("fwd", "bwd", "wrw")}
     assert ran >= {("channels last, into planes", name) for name in ("fwd", "bwd")}
@@ -52,6 +54,7 @@ def test_waves_of_32_and_64_bit_offsets(mdriver):
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("solver", SOLVERS, indirect=True)
+@pytest.mark.thorough
 def test_split_sums_repeat_bit_for_bit_in_every_direction(mdriver, solver):
     short_splits = mdriver.setting("mdriver.kernels.conv.matrix.solver._LONGEST_SPLIT", 128)
     line = f"convfp16 -n 2 -c 72 -H 19 -W 18 -k 72 -u 2 -v 2 {CHANNELS_LAST} --solver {solver} -i 2 -J 1"

@@ -55,6 +55,7 @@ def test_every_tile_with_split_sums(mdriver, tile):
     assert {record["pass"] for record in records if record["workspace"]} == {"fwd", "bwd", "wrw"}
 
 
+@pytest.mark.thorough
 def test_other_strips_64_bit_offsets_and_waves_of_32(mdriver):
     wide = mdriver.setting("mdriver.kernels.conv.geometry._NARROW_COUNT", 0).injecting(
         conv_injections.shorten_the_longest_strips
@@ -74,9 +75,9 @@ def test_results_repeat_bit_for_bit_whatever_the_order_of_threads(mdriver):
         np.testing.assert_array_equal(one["dw"], other["dw"])
 
 
-def test_graphs_poison_and_beta_do_not_pile_up(mdriver):
-    lines = [f"{SMALL_CONV} -b 1 {flags}" for flags in ("-J 1", "-N 1", "--beta 0.5 -J 1 -N 1")]
-    mdriver.assert_every_pass(lines, "--solver all -- -i 3")
+@pytest.mark.parametrize("flags", [thorough("-J 1"), thorough("-N 1"), "--beta 0.5 -J 1 -N 1"])
+def test_graphs_poison_and_beta_do_not_pile_up(mdriver, flags):
+    mdriver.assert_every_pass([f"{SMALL_CONV} -b 1 {flags}"], "--solver all -- -i 3")
 
 
 def test_pytorch_as_the_peer_and_under_test(with_torch):

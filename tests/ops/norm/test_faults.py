@@ -5,7 +5,7 @@ import re
 import pytest
 
 from tests.ops.norm.family import NO_EPS, SUFFIXES
-from tests.support.tiers import in_turns
+from tests.support.tiers import in_turns, thorough
 
 pytestmark = pytest.mark.gpu
 FORWARD, BACKWARD, ROWS = "norm/forward.hip", "norm/backward.hip", "lib/rows/rows.h"
@@ -45,10 +45,10 @@ def test_planted_fault_fails_in_every_type(mdriver, fault, suffix):
         assert [check["name"] for check in record["checks"] if not check["passed"]] == names.split(), record["command"]
 
 
-def test_a_row_left_out_of_dw_shows_among_half_a_million(mdriver):
-    lines = [f"t5layernorm{suffix} -X 512x32x6x6x6 -F 2" for suffix in SUFFIXES]
-    records = mdriver.planted(ROW_LEFT_OUT).batch(lines, "-- -i 1").records
-    assert [[check["passed"] for check in record["checks"]] for record in records] == [[True, False]] * 3
+@pytest.mark.parametrize("suffix", [thorough(""), thorough("fp16"), "bfp16"])
+def test_a_row_left_out_of_dw_shows_among_half_a_million(mdriver, suffix):
+    record = mdriver.planted(ROW_LEFT_OUT).record(f"t5layernorm{suffix} -X 512x32x6x6x6 -F 2 -i 1", code=1)
+    assert [check["passed"] for check in record["checks"]] == [True, False]
 
 
 def test_the_lines_of_a_failure(mdriver):

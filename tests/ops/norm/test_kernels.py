@@ -1,5 +1,7 @@
 """The layer-norm family's kernels pass for every kind of row, at both wave widths."""
 
+import itertools
+
 import numpy as np
 import pytest
 
@@ -24,8 +26,8 @@ def test_the_wider_lists(mdriver, op):
     mdriver.assert_every_pass(config_lines(f"{op}.txt"), QUICKLY)
 
 
-@pytest.mark.parametrize("wave", [thorough(32), 64])
-def test_every_kind_of_tiling(mdriver, wave):
+@pytest.mark.parametrize(("wave", "passes"), [(64, (1, 2)), thorough(64, (0,)), thorough(32, (0,))])
+def test_every_kind_of_tiling(mdriver, wave, passes):
     lines = [
         "t5layernorm -X 300001x1",  # a ring of tiles
         "layernormbfp16 -X 50x1 -o 1 -m 1",  # a single part of a single column
@@ -37,6 +39,7 @@ def test_every_kind_of_tiling(mdriver, wave):
         "layernorm -N 3 -C 3 -H 9 -W 50 -L NHWC -m 1",  # strided rows, with few channels
         "layernormfp16 -N 2 -C 21 -H 40 -W 40 -L NHWC -o 2 -m 1",  # strided rows in teams
     ]
+    lines = [f"{line} -F {bit}" for line, bit in zip(lines, itertools.cycle(passes))]
     variants = [r["variant"] for r in mdriver.env(MDRIVER_CPU_WAVE=wave).assert_every_pass(lines, f"{QUICKLY} -~ 2")]
     kinds = {(variant["staged"], variant["team"] > 1, variant["waits"]) for variant in variants}
     assert len(kinds) == 6 and any(variant["ahead"] > 1 for variant in variants)
@@ -53,6 +56,7 @@ def test_sums_down_many_rows_stay_short(mdriver):
     assert record["chain"] < 400 and record["checks"][-1]["rms"] < 1.5e-6
 
 
+@pytest.mark.thorough
 def test_a_search_keeps_a_winner_that_passes(mdriver):
     line = "t5layernormfp16 -X 40x600 -F 1 -i 1"
     searched, recalled = mdriver.record(f"{line} -& 3"), mdriver.record(line)
