@@ -27,8 +27,13 @@ def handle(mdriver, monkeypatch):
 
 
 @pytest.mark.gpu
-def test_the_example_and_the_manuals_code(mdriver):
+def test_the_example(mdriver):
     assert mdriver.python(EXAMPLE).assert_passed().lines[-1] == "the gradients agree"
+
+
+@pytest.mark.gpu
+@pytest.mark.thorough
+def test_the_manuals_code(mdriver):
     manual = "".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL))
     assert mdriver.python(manual).assert_passed().lines[0] == "(8, 32, 14, 14)"
 

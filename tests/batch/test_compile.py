@@ -77,6 +77,7 @@ def test_known_devices_get_their_own_plans_and_others_a_smaller_ones(hip):
     assert tiny["variant"]["team"] == 1 and "for 1 of the device's 3 compute units" in tiny["notes"][0]
 
 
+@pytest.mark.thorough
 def test_a_tuned_variant_that_was_not_precompiled(hip, tmp_path):
     line = f"{SMALL} -n 64 -F 2 -r 1"
     usual = hip.record(line)["variant"]

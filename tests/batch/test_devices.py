@@ -47,6 +47,7 @@ MEETING = """
 """
 
 
+@pytest.mark.thorough
 def test_each_device_has_a_worker_and_one_that_is_lost_costs_one_record(hip):
     hip.write("meeting.py", MEETING)
     two = hip.env(STANDIN_DEVICES=2, STANDIN_LOST="lost")

@@ -48,6 +48,7 @@ def test_each_planted_fault_fails_its_own_check(mdriver):
     assert "stream hold" not in failed(result) and "shuffle_xor number 257 is 2.0, not 0.0" in result.out
 
 
+@pytest.mark.thorough
 def test_on_hip_a_crash_costs_one_check(hip):
     result = hip.env(STANDIN_FAIL="check_shuffles:abort")("info --selftest")
     assert result.code == 4 and failed(result) == {"shuffles"} and "kernel check_shuffles: " in result.out

@@ -12,9 +12,9 @@ from tests.support.tiers import thorough
 
 NOTHING_LEAKED = ("finish", 0)
 SMOKE = config_lines("smoke.txt")
-ONE_OF_EACH_OP = [  # with no race among solvers, which would compile them all
-    line + " --solver matrix" * (name in ("gemm", "CBAInfer"))
-    for name, line in {ops_by_base_arg()[line.split()[0]].name: line for line in SMOKE}.items()
+ONE_OF_EACH_FAMILY = [  # with no race among solvers, which would compile them all
+    line + " --solver matrix" * (family in ("gemm", "cbainfer"))
+    for family, line in {ops_by_base_arg()[line.split()[0]].module: line for line in SMOKE}.items()
 ]
 
 
@@ -31,7 +31,7 @@ def test_main_job_picks_hip_and_releases_everything(hip):
 
 @pytest.mark.parametrize(
     ("arch", "smoke"),
-    [("gfx942", ONE_OF_EACH_OP), thorough("gfx942", SMOKE), thorough("gfx1100", SMOKE)],  # both wave widths
+    [("gfx942", ONE_OF_EACH_FAMILY), thorough("gfx942", SMOKE), thorough("gfx1100", SMOKE)],  # both wave widths
 )
 def test_the_smoke_list_compiles_for_the_target_and_passes(hip, arch, smoke):
     lines = [*smoke, f"{SMALL} -f 2 --floor"]

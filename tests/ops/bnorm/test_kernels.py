@@ -117,5 +117,6 @@ def test_over_two_to_the_31_elements(mdriver, flags):
     assert record["status"] == "passed" and max(check["elements"] for check in record["checks"]) > 2**31
 
 
+@pytest.mark.thorough
 def test_random_problems_as_on_a_gpu(as_on_a_gpu):
     assert_random_lines_pass(as_on_a_gpu.env(MDRIVER_CPU_WAVE=32), RANDOM_LINES, count=14, seed=9)

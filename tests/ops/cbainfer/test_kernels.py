@@ -68,7 +68,8 @@ def when(filters, text, faulty):
     return FUSED, text, f"(places.real == {filters} ? {faulty} : {text})"
 
 
-def test_a_fault_in_any_stage_fails_in_every_type(mdriver):
+@pytest.mark.parametrize("suffix", [thorough(""), thorough("fp16"), "bfp16"])
+def test_a_fault_in_any_stage_fails_in_every_type(mdriver, suffix):
     """On the layer at which the original's bias swamps the convolution."""
     faults = [
         when(6, "activate(affine(sum))", "affine(sum)"),
@@ -79,9 +80,9 @@ def test_a_fault_in_any_stage_fails_in_every_type(mdriver):
         (FUSED, "const float gain =", "if (places.real == 11) return {added, 1};  const float gain ="),
         ("conv/direct.hip", "c < g.inputs;", "c < g.inputs - (g.outputs == 12);"),
     ]
-    lines = in_every_type(*(f"CBAInfer{{}} -M 1 -n 4 -c 512 -H 4 -W 4 -k {k} -y 1 -x 1" for k in range(5, 13)))
+    lines = [f"CBAInfer{suffix} -M 1 -n 4 -c 512 -H 4 -W 4 -k {k} -y 1 -x 1" for k in range(5, 13)]
     records = mdriver.planted(*faults).batch(lines, "--solver direct -- -i 1").records
-    assert [record["status"] for record in records] == ["passed"] * 3 + ["failed"] * 21
+    assert [record["status"] for record in records] == ["passed"] + ["failed"] * 7
 
 
 @pytest.mark.thorough

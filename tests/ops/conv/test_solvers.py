@@ -42,7 +42,8 @@ def test_random_problems_agree_with_the_reference_and_with_pytorch(mdriver, torc
     check_examples(check, random_cases(bases), count=7)
 
 
-@pytest.mark.parametrize("tile", [0, *(thorough(tile) for tile in range(1, 7))])
+@pytest.mark.thorough
+@pytest.mark.parametrize("tile", range(7))
 def test_every_tile_with_split_sums(mdriver, tile):
     only = mdriver.setting("mdriver.kernels.conv.implicit_gemm._TILES", [implicit_gemm._TILES[tile]])
     short_splits = only.setting("mdriver.kernels.conv.implicit_gemm._LONGEST_SPLIT", 272)
