@@ -36,8 +36,15 @@ def taken_by(solver, lines):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("solver", SOLVERS, indirect=True)
-@pytest.mark.parametrize("lines", [ONE_OF_EACH_FORM, thorough(LINES)], ids=["each form", "all"])
+@pytest.mark.parametrize(
+    ("solver", "lines"),
+    [
+        ("matrix", ONE_OF_EACH_FORM),
+        thorough("matrix", LINES),
+        pytest.param("hopper", LINES, marks=pytest.mark.gpu_only),
+    ],
+    indirect=["solver"],
+)
 def test_every_path(mdriver, solver, lines):
     records = mdriver.assert_every_pass(taken_by(solver, lines), f"--solver {solver} -- -i 1 -~ 2")
     ran = {(record["variant"]["form"], record["pass"]) for record in records}
