@@ -1,15 +1,18 @@
 """Files and folders that mdriver writes."""
 
 import contextlib
+import ctypes
 import errno
 import os
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 from mdriver.base.errors import RunError, UsageError
 
 _NO_FOLDER = "it is not a folder"
+_MFD_CLOEXEC = 1
 
 
 def check_folder(option: str, folder: Path) -> None:
@@ -49,3 +52,10 @@ def atomic_write(path: Path, option: str = "") -> Iterator[Path]:
     finally:
         with contextlib.suppress(OSError):
             draft.unlink()
+
+
+def memory_file() -> BinaryIO:
+    """A file without a name or a disk. Through libc, since conda's builds of Python lack `os.memfd_create`."""
+    if (descriptor := ctypes.CDLL(None, use_errno=True).memfd_create(b"mdriver", _MFD_CLOEXEC)) < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return os.fdopen(descriptor, "r+b")

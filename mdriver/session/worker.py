@@ -17,6 +17,7 @@ from typing import Any
 
 from mdriver.base import machine
 from mdriver.base.errors import MdriverError, RunError
+from mdriver.base.files import memory_file
 from mdriver.runtime import backends
 from mdriver.session.runner import Answer, CancelCheck, Listener, Opened, Setup, Task
 from mdriver.session.worker_process import Board
@@ -88,7 +89,7 @@ class _Process:
         ours, theirs = socket.socketpair()
         for end in (ours, theirs):
             end.setblocking(True)  # whatever time-out the program has set for its own sockets
-        with ours, theirs, os.fdopen(os.memfd_create("mdriver"), "r+b") as file:
+        with ours, theirs, memory_file() as file:
             file.truncate(ctypes.sizeof(Board))
             self._board = Board.from_buffer(mmap.mmap(file.fileno(), 0))
             socket.send_fds(ours, [b"."], [file.fileno()])

@@ -1,6 +1,6 @@
 """The cache of code objects."""
 
-from tests.support import SMALL
+from tests.support import SMALL, injections
 
 
 def test_cache_is_reused_and_rebuilt_when_damaged(mdriver, tmp_path):
@@ -19,3 +19,7 @@ def test_cache_is_reused_and_rebuilt_when_damaged(mdriver, tmp_path):
 def test_runs_without_a_home(mdriver):
     unset = dict.fromkeys(("MDRIVER_CACHE_DIR", "MDRIVER_TUNING_DB", "XDG_CACHE_HOME", "XDG_DATA_HOME"))
     mdriver.fresh.env(HOME="/dev/null/home", **unset)(SMALL).assert_passed()
+
+
+def test_runs_on_condas_python(mdriver):
+    mdriver.with_worker.injecting(injections.lack_memfd_create)(SMALL).assert_passed()

@@ -4,6 +4,7 @@ They travel by name, so they live in modules that import nothing heavy.
 """
 
 import dataclasses
+import os
 import pkgutil
 import resource
 import signal
@@ -124,3 +125,7 @@ def limit_file_size(size):
 
 def allow_core_files():
     resource.setrlimit(resource.RLIMIT_CORE, (resource.getrlimit(resource.RLIMIT_CORE)[1],) * 2)
+
+
+def lack_memfd_create():
+    vars(os).pop("memfd_create", None)

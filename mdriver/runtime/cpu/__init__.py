@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 from mdriver.base import machine
 from mdriver.base.errors import RunError, UsageError, size_text
+from mdriver.base.files import memory_file
 from mdriver.base.integers import ceil_div
 from mdriver.runtime.cpu.compiler import EXECUTOR, HostCompiler, host_arch
 from mdriver.runtime.cpu.job import Job
@@ -69,7 +70,7 @@ class CpuDevice(Device):
     def _open_library(self, image: bytes) -> ctypes.CDLL:
         # From memory, so that neither a writable cache nor an executable /tmp is needed.
         try:
-            file = os.fdopen(os.memfd_create("mdriver"), "wb")
+            file = memory_file()
             self.on_release(file.close)
             file.write(image)
             file.flush()
