@@ -12,6 +12,8 @@ from hypothesis import HealthCheck, settings
 from hypothesis.internal.conjecture import providers
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # ahead of NumPy: its idle threads spin, and a fork server must have none
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or every process would compile all that it imports
+sys.dont_write_bytecode = False
 pytest.register_assert_rewrite("tests.support")
 
 from tests.support import ROOT, shortcuts  # noqa: E402
@@ -27,7 +29,7 @@ if hasattr(providers, "Constants"):  # or the draws depend on the literals in wh
 
 _UNWANTED = (
     *("MDRIVER_", "MIOPEN_", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "STANDIN_", "FORCE_COLOR"),
-    *("PYTHONDONTWRITEBYTECODE", "PYTHONUNBUFFERED"),
+    "PYTHONUNBUFFERED",
 )
 _TORCH_MODULES = ("torch", "torch.fx.experimental.symbolic_shapes")  # autograd imports the second at its first call
 

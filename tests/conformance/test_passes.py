@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.conformance.each import every_op, in_each_type, small_lines
-from tests.support.cases import assert_random_lines_pass, cases_of
+from tests.conformance.each import every_op, for_each, in_each_type, small_lines
+from tests.support.cases import OPS, assert_random_lines_pass, cases_of
 from tests.support.lines import problems_of
 
 
@@ -50,9 +50,15 @@ def test_each_type_passes_with_each_solver(mdriver, op, wave):
     mdriver.env(MDRIVER_CPU_WAVE=wave).assert_every_pass(lines, "--solver all -- -i 2 --use_hip_graph 1")
 
 
+def waves(op, cases):
+    """Ops that share their kernels take turns."""
+    for wave in (32, 64):
+        is_its_turn = not op.shares or (32, 64)[[one for one in OPS if one.shares].index(op) % 2] == wave
+        yield pytest.param(op, wave, marks=() if is_its_turn else pytest.mark.thorough, id=f"{op.name}-{wave}")
+
+
 @pytest.mark.gpu
-@pytest.mark.parametrize("wave", [32, 64])
-@every_op
+@for_each(("op", "wave"), waves)
 def test_random_problems_pass(mdriver, op, wave):
     cases = cases_of(op)
     driver = mdriver.env(MDRIVER_CPU_WAVE=wave)

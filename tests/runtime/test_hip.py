@@ -5,17 +5,11 @@ import shutil
 import numpy as np
 import pytest
 
-from mdriver.ops import ops_by_base_arg
 from tests.support import SMALL
 from tests.support.lines import config_lines
 from tests.support.tiers import thorough
 
 NOTHING_LEAKED = ("finish", 0)
-SMOKE = config_lines("smoke.txt")
-ONE_OF_EACH_FAMILY = [  # with no race among solvers, which would compile them all
-    line + " --solver matrix" * (family in ("gemm", "cbainfer"))
-    for family, line in {ops_by_base_arg()[line.split()[0]].module: line for line in SMOKE}.items()
-]
 
 
 def names(driver):
@@ -29,12 +23,10 @@ def test_main_job_picks_hip_and_releases_everything(hip):
     assert hip.hip_calls()[-1] == NOTHING_LEAKED
 
 
-@pytest.mark.parametrize(
-    ("arch", "smoke"),
-    [("gfx942", ONE_OF_EACH_FAMILY), thorough("gfx942", SMOKE), thorough("gfx1100", SMOKE)],  # both wave widths
-)
-def test_the_smoke_list_compiles_for_the_target_and_passes(hip, arch, smoke):
-    lines = [*smoke, f"{SMALL} -f 2 --floor"]
+@pytest.mark.thorough
+@pytest.mark.parametrize("arch", ["gfx942", "gfx1100"])  # both wave widths
+def test_the_smoke_list_compiles_for_the_target_and_passes(hip, arch):
+    lines = [*config_lines("smoke.txt"), f"{SMALL} -f 2 --floor"]
     assert {record["arch"] for record in hip.env(STANDIN_ARCH=arch).assert_every_pass(lines, "-- -i 1")} == {arch}
     assert hip.hip_calls()[-1] == NOTHING_LEAKED
 

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import gc
 import importlib.metadata
 from ctypes import c_uint32
 
@@ -88,4 +89,4 @@ def fork_the_stand_in():
         return original()
 
 
-ALL = (do_without_a_worker, compile_small_problems_unoptimised, measure_the_host_briefly)
+ALL = (do_without_a_worker, compile_small_problems_unoptimised, measure_the_host_briefly, gc.disable)

@@ -62,6 +62,7 @@ def test_awkward_data_fails_no_honest_result(mdriver, tmp_path):
 
 
 @pytest.mark.gpu
+@pytest.mark.thorough
 def test_a_share_of_subnormals(mdriver):
     driver, line = mdriver.env(MIOPEN_DRIVER_SUBNORM_PERCENTAGE=30), "convfp16 -n 4 -c 16 -H 9 -W 9 -k 16 -F 2"
     assert "MIOPEN_DRIVER_SUBNORM_PERCENTAGE = 30" in driver(line).assert_passed().lines

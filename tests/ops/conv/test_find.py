@@ -50,6 +50,7 @@ def test_the_fastest_wins_whatever_the_estimates_say(mdriver):
 
 
 @pytest.mark.gpu
+@pytest.mark.thorough
 def test_an_exhaustive_search_is_used_afterwards(mdriver):
     searched, later = mdriver.record(f"{LINE} -s 1"), mdriver.record(f"{LINE} -S 0")
     tried = sorted(int(count) for count in re.findall(r"fastest of (\d+) variants", " ".join(searched["notes"])))
