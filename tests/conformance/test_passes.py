@@ -1,10 +1,13 @@
 """Honest results pass: with no flags, in each type, at both wave widths, and on random problems."""
 
+import itertools
+
 import pytest
 
-from tests.conformance.each import every_op, for_each, in_each_type, small_lines
+from tests.conformance.each import every_op, in_each_type, small_lines
 from tests.support.cases import OPS, assert_random_lines_pass, cases_of
 from tests.support.lines import problems_of
+from tests.support.tiers import in_turns
 
 
 @every_op
@@ -50,15 +53,15 @@ def test_each_type_passes_with_each_solver(mdriver, op, wave):
     mdriver.env(MDRIVER_CPU_WAVE=wave).assert_every_pass(lines, "--solver all -- -i 2 --use_hip_graph 1")
 
 
-def waves(op, cases):
-    """Ops that share their kernels take turns."""
-    for wave in (32, 64):
-        is_its_turn = not op.shares or (32, 64)[[one for one in OPS if one.shares].index(op) % 2] == wave
-        yield pytest.param(op, wave, marks=() if is_its_turn else pytest.mark.thorough, id=f"{op.name}-{wave}")
-
-
 @pytest.mark.gpu
-@for_each(("op", "wave"), waves)
+@pytest.mark.parametrize(
+    ("op", "wave"),
+    [
+        *itertools.product([op for op in OPS if not op.shares], [32, 64]),
+        *in_turns([op for op in OPS if op.shares], [32, 64]),  # as they have the same kernels
+    ],
+    ids=lambda value: getattr(value, "name", None),
+)
 def test_random_problems_pass(mdriver, op, wave):
     cases = cases_of(op)
     driver = mdriver.env(MDRIVER_CPU_WAVE=wave)

@@ -135,7 +135,7 @@ def test_a_slow_reference_is_sampled_unless_the_full_one_is_forced(mdriver):
 
 def test_the_lines_of_a_failure_and_its_reproduction(mdriver):
     faulty = mdriver.planted(BORDER_TAP)
-    result = faulty(f"convbfp16 {LAYER} -F 1 -i 1 --solver all")
+    result = faulty(f"convbfp16 {LAYER} -F 3 -i 1 --solver all")
     assert (result.code, result.err) == (1, "")
     first = next(at for at, line in enumerate(result.lines) if "FAILED" in line)
     expected = [
