@@ -9,8 +9,9 @@ import numpy as np
 from mdriver.base.integers import round_up
 from mdriver.core.plan import WORKSPACE
 from mdriver.core.tensor import Role, Tensor
+from mdriver.harness import transfers
 from mdriver.harness.record import Damage
-from mdriver.host_ref.lib.data import Array, numpy_type
+from mdriver.host_ref.lib.data import Array
 from mdriver.host_ref.lib.reference import Window, pieces
 from mdriver.runtime.device import Device
 
@@ -93,23 +94,10 @@ class DeviceTensors:
                 self._device.queue_set(self.addresses[tensor.name], tensor.dtype.poison, tensor.size)
 
     def read(self, name: str, window: Window) -> Array:
-        values = np.empty(window.shape, numpy_type(self.tensors[name].dtype))
-        for address, host_address, size in self._runs(name, window, values):
-            self._device.download(host_address, address, size)
-        return values
+        return transfers.read(self._device, self.addresses[name], self.tensors[name], window)
 
     def write(self, name: str, window: Window, values: Array) -> None:
-        values = np.ascontiguousarray(values, numpy_type(self.tensors[name].dtype))
-        for address, host_address, size in self._runs(name, window, values):
-            self._device.upload(address, host_address, size)
-
-    def _runs(self, name: str, window: Window, values: Array) -> Iterator[tuple[int, int, int]]:
-        if window.offset_of(values.size - 1) >= self.tensors[name].extent:
-            raise IndexError(f"{window} lies outside {name}")
-        count = 1 if window.pitch == window.run else window.shape[0]
-        start, size = self.addresses[name] + window.start * values.itemsize, values.nbytes // count
-        host_start, pitch = values.ctypes.data, window.pitch * values.itemsize
-        return ((start + run * pitch, host_start + run * size, size) for run in range(count))
+        transfers.write(self._device, self.addresses[name], self.tensors[name], window, values)
 
     def damaged_guards(self) -> Iterator[Damage]:
         for buffer in self._buffers.values():

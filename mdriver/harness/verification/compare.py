@@ -10,6 +10,7 @@ from mdriver.base.errors import UsageError
 from mdriver.core.conditions import Coverage
 from mdriver.core.tensor import FP16, FP32, FP64, Tensor
 from mdriver.harness.record import Check, Element
+from mdriver.host_ref.lib.conversion import convert
 from mdriver.host_ref.lib.data import Array, rounded
 from mdriver.host_ref.lib.reference import Box, Place
 
@@ -45,8 +46,7 @@ class Comparison:
 
     def add(self, place: Place, stored: Array, expected: Array, arithmetic_error: Array) -> None:
         dtype = self.tensor.dtype
-        error = np.empty_like(expected)
-        error[...] = stored
+        error = convert(stored, np.empty_like(expected))
         shown = None
         if self.non_finite and not (finite := np.isfinite(expected)).all():
             # There a match counts as 0 for 0, and anything else as NaN for 0.

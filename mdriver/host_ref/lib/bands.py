@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mdriver.host_ref.lib.conversion import convert
 from mdriver.host_ref.lib.data import Array
 from mdriver.host_ref.lib.reference import WINDOW_ELEMENTS, Memory, Window
 from mdriver.host_ref.lib.workers import Workers
@@ -75,8 +76,7 @@ class Band(Region):
         rows, channels, inner = window.shape
         by_channel = inner > 1 or channels < 32
         values = np.empty((channels, rows, inner)).transpose(1, 0, 2) if by_channel else np.empty(window.shape)
-        values[...] = self.memory.read(name, window)
-        return values
+        return convert(self.memory.read(name, window), values)
 
     def sum(self, *factors: Array) -> Array:
         return np.asarray(np.einsum(",".join(["rci"] * len(factors)) + "->c", *factors))[None, :, None]

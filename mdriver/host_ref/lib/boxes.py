@@ -9,6 +9,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from mdriver.base.integers import ceil_div
 from mdriver.core.tensor import Tensor
+from mdriver.host_ref.lib.conversion import convert
 from mdriver.host_ref.lib.data import Array
 from mdriver.host_ref.lib.reference import WINDOW_ELEMENTS, Box, Memory, Window
 
@@ -83,7 +84,7 @@ def _fill(memory: Memory, name: str, values: Array, start: int, strides: Sequenc
         shape = (1, (len(part) - 1) * pitch + inner) if joined else (len(part), inner)
         read = memory.read(name, Window(start + first * pitch, shape, pitch))
         steps = [read.itemsize * stride for stride in (pitch if joined else inner, *strides[1:])]
-        part[...] = as_strided(read.view(f"u{read.itemsize}"), part.shape, steps).view(read.dtype)
+        convert(as_strided(read.view(f"u{read.itemsize}"), part.shape, steps).view(read.dtype), part)
 
 
 def reading_ns(tensor: Tensor, shape: Sequence[int]) -> float:

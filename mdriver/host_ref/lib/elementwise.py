@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from mdriver.core.plan import Chains
+from mdriver.host_ref.lib.conversion import convert
 from mdriver.host_ref.lib.data import Array
 from mdriver.host_ref.lib.reference import WINDOW_ELEMENTS, Expect, Memory, Reference, Window
 from mdriver.host_ref.lib.workers import Workers
@@ -34,4 +35,4 @@ class ElementwiseReference(Reference):
 
 
 def widened(memory: Memory, window: Window, *names: str) -> list[Array]:
-    return [memory.read(name, window).astype(np.float64) for name in names]
+    return [convert(memory.read(name, window), np.empty(window.shape)) for name in names]

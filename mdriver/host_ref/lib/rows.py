@@ -10,6 +10,7 @@ import numpy as np
 from mdriver.base.integers import ceil_div
 from mdriver.core.tensor import Rows
 from mdriver.host_ref.lib.bands import Region
+from mdriver.host_ref.lib.conversion import convert
 from mdriver.host_ref.lib.data import Array
 from mdriver.host_ref.lib.reference import WINDOW_ELEMENTS, Memory, Window
 from mdriver.host_ref.lib.workers import Workers
@@ -51,8 +52,7 @@ class RowBand(Region):
     def read(self, name: str, window: Window) -> Array:
         order = np.argsort(window.shape, kind="stable") if 1 < _run(window) < 32 else np.arange(3)
         values = np.empty(np.take(window.shape, order)).transpose(np.argsort(order))
-        values[...] = self.memory.read(name, window)
-        return values
+        return convert(self.memory.read(name, window), values)
 
     def sum(self, *factors: Array) -> Array:
         return np.asarray(np.einsum(",".join(["oci"] * len(factors)) + "->oi", *factors))[:, None, :]
