@@ -14,6 +14,7 @@ from mdriver.harness import selftest
 from mdriver.harness.job import Job, Selection
 from mdriver.harness.selection.solvers import contenders, possible_plans
 from mdriver.kernels import support
+from mdriver.kernels.support.data import fill_kernels
 from mdriver.providers import BUILTIN
 from mdriver.providers.provider import Scope, SolverSpec
 from mdriver.runtime.amd import code_object
@@ -75,9 +76,9 @@ class Needs:
                 raise RunError(f"not enough memory on any device: {size_text(size)} needed")
             refusals = []
             for profile in self._profiles:
-                for tensor in problem.tensors:
-                    if tensor.role is Role.INPUT:
-                        self._need(profile, support.fill_kernel(profile, tensor.dtype))
+                for dtype in {tensor.dtype for tensor in problem.tensors if tensor.role is Role.INPUT}:
+                    for kernel in fill_kernels(profile, dtype):
+                        self._need(profile, kernel)
                 if peak := support.matrix_peak(profile, matrix_type(problem)):
                     self._add_launch(profile, peak[0], "", "")
                 try:

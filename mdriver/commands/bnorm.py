@@ -46,11 +46,11 @@ def _timing_lines(problem: BatchNorm, record: Record, flags: Values) -> Iterator
 def _verdict_lines(problem: BatchNorm, record: Record, flags: Values) -> Iterator[str]:
     backward = problem.pass_name == "bwd"
     opening = "Backwards prop batch norm verification" if backward else "Forward batch norm verification"
-    for check in record.checks:
+    for check in record.deciding_checks:
         verification = "Forward train batch norm verification" if check.name in _STATISTICS else opening
         what = {**_STATISTICS, "y": "output"}.get(check.name, check.name)
         if check.passed:
-            yield f"{verification} passed on {what} ({check.rms:g})"
+            yield from [f"{verification} passed on {what} ({check.rms:g})"] * (not check.statistic)
             continue
         yield f"{verification} FAILED on {what}: {text.failed_figure(check)}"
         if check.name in _WITH_MAX_DIFFERENCE:

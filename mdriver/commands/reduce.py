@@ -31,7 +31,7 @@ def _verdict_lines(problem: Reduce, record: Record, flags: Values) -> Iterator[s
     def failed(check: Check | None, cause: str) -> str:
         if check is None:
             return f"ReduceTensor() FAILED: {cause}"
-        call = " (in the second call, on integers)" * check.exact
+        call = " (in a further call, on integers)" * check.exact
         if check.name == "indices":
             return f"ReduceTensor() with indices output FAILED: {check.rms:g}{call}"
         figure, limit = cause.split(" > ")

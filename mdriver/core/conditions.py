@@ -14,7 +14,7 @@ class Coverage(StrEnum):
     FULL = "full"
     SAMPLED = "sampled"
     CHECKSUM = "checksum"  # every element, as a part of one sum
-    SHARE = "share"  # only how many elements are not zero
+    SHARE = "share"  # only a statistic of them, such as how many are not zero
 
 
 @dataclass(frozen=True)

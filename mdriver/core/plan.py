@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from mdriver.core.allowance import allowances_named
 from mdriver.core.problem import Problem, outputs_of
 from mdriver.runtime.device import Device, Work
 from mdriver.runtime.launch import Buffers, Launch, whole_number
@@ -44,7 +45,8 @@ class Plan:
     workspace: int = 0  # bytes; zeroed before the first call, and left by each call fit for the next
     chain: int | Chains | None = None  # one for all outputs, or by output; None stands for the whole sum
     variant: Mapping[str, Any] = field(default_factory=dict)  # tells it from the solver's other plans
-    magnification: Magnification | None = None
+    magnification: Magnification | None = None  # sharpens the allowance winograd
+    allow: Sequence[str] = field(default=(), kw_only=True)  # the names of allowances that its arithmetic needs
     call: Callable[[Buffers, int], Call] | None = field(default=None, kw_only=True)  # is also given the stream
     own_memory: int = field(default=0, kw_only=True)  # bytes that a call may allocate for itself
     may_block: bool = field(default=False, kw_only=True)  # its call may compile or search, so it has no time-out
@@ -54,6 +56,7 @@ class Plan:
             raise TypeError(f"a plan needs a list of launches, not {self.launches!r}")
         if self.call is not None and (self.launches or not callable(self.call)):
             raise TypeError("a plan's call must be a function of the buffers and the stream, in place of launches")
+        object.__setattr__(self, "allow", allowances_named(self.allow))
         for name in ("workspace", "own_memory"):
             object.__setattr__(self, name, whole_number(name, getattr(self, name), least=0))
         if isinstance(self.chain, Mapping):

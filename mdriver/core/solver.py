@@ -19,11 +19,12 @@ def buffers_or_null(problem: Problem, names: Iterable[str]) -> list[Argument]:
 
 
 class Trait(enum.Enum):
-    """What a reference must know of a provider's solvers, in order to judge them fairly."""
+    """What verification must know of a provider's solvers, in order to judge them fairly."""
 
-    NARROW_SUMS = enum.auto()  # gradients that overlap are added up in the output's own type
-    PROPAGATES_NAN = enum.auto()  # a maximum or a minimum cannot pass over a NaN
     OWN_GENERATOR = enum.auto()  # their random numbers cannot be replayed
+    # Binding a call reads the inputs, as to run the forward pass of a gradient. So it is bound anew when they change,
+    # and saved statistics are never its only source.
+    READS_WHEN_BOUND = enum.auto()
 
 
 class Solver(Generic[P]):

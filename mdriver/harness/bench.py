@@ -1,8 +1,8 @@
 """A job's buffers and timer, which all its stages share, and what each of them does with those."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 
 from mdriver.base.progress import Counter
 from mdriver.core.plan import Call, Plan
@@ -16,9 +16,10 @@ from mdriver.harness.outcome import Result, Samples
 from mdriver.harness.timing.timer import Timer, caveats
 from mdriver.host_ref.lib.reference import Reference
 from mdriver.host_ref.lib.workers import Workers
-from mdriver.kernels import support
+from mdriver.kernels.support import data as support
 from mdriver.providers.provider import SolverSpec
 from mdriver.runtime.device import Work
+from mdriver.runtime.launch import Function, Launch
 
 
 @dataclass(frozen=True)
@@ -28,20 +29,30 @@ class Bench:
     memory: DeviceTensors
     timer: Timer
     workers: Workers
+    _support: dict[str, Function] = field(default_factory=dict)  # loaded once for the many calls of the probes
 
     def begin(self, stage: str) -> None:
         Counter(self.context.progress, stage)
 
-    def generate(self, reference: Reference) -> None:
-        self.begin("making the inputs")
-        memory, distributions, seed = self.memory, reference.distributions(), self.job.data.seed
-        for tensor in memory.having(Role.INPUT):
-            support.fill_now(
-                self.context.device, memory.addresses[tensor.name], tensor, distributions[tensor.name], seed
-            )
+    def run_support(self, launches: Iterable[Launch]) -> None:
+        """The harness's own kernels. Not within a scope that is narrower than the bench's."""
+        device = self.context.device
+        for launch in launches:
+            if (key := repr(launch.kernel)) not in self._support:
+                self._support[key] = device.function_of(launch.kernel)
+            device.launcher(launch, self.memory.addresses, self._support[key])()
+        device.synchronize()
+
+    def generate(self, reference: Reference, draw: str = "") -> None:
+        """Each `draw` gives other values for the job's seed."""
+        info, inputs, seed = self.context.device.info, reference.inputs, f"{self.job.data.seed} {draw}".strip()
+        for tensor in self.memory.having(Role.INPUT):
+            if tensor.name in inputs:
+                self.run_support(support.fill(info, tensor, inputs[tensor.name], seed))
 
     def fill(self, reference: Reference, producers: Sequence[Plan]) -> None:
         """Generated data, then what files hold, then what the job's producers make of those."""
+        self.begin("making the inputs")
         self.generate(reference)
         for name, path in self.job.data.files.items():
             raw_files.load(path, self.memory, name)

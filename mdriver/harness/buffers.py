@@ -2,7 +2,7 @@
 
 import mmap
 from collections.abc import Container, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from mdriver.runtime.device import Device
 _OUTPUT_GUARD = 0x7F
 _GUARD, _WIDE_GUARD = 64 << 10, 2 << 20
 _ALIGNMENT = 16  # of the widest access
+_MOVED_AT_ONCE = 4 << 20  # bytes
 _UNDERRUNS, _OVERRUNS = 1, 2  # --gpubuffer_check
 
 
@@ -55,6 +56,9 @@ class DeviceTensors:
         self, device: Device, tensors: Iterable[Tensor], workspace: int, buffer_check: int, padded: Container[str] = ()
     ) -> None:
         self._device, self._padded = device, padded
+        self.poison: int | None = None  # a byte in place of the usual ones, in all outputs and guards
+        self._shift = 0
+        self._shifted = -_ALIGNMENT if buffer_check == _OVERRUNS else _ALIGNMENT  # away from a fence
         self.tensors = {tensor.name: tensor for tensor in tensors}
         self._buffers: dict[str, _Buffer] = {}
         for tensor in self.tensors.values():
@@ -62,7 +66,11 @@ class DeviceTensors:
             self._allocate(tensor.name, tensor.size, pattern, buffer_check)
         if workspace:
             self._allocate(WORKSPACE, workspace, _OUTPUT_GUARD, buffer_check)
-        self.addresses = {name: buffer.address for name, buffer in self._buffers.items()}
+        self.poison_with(None)
+
+    @property
+    def addresses(self) -> dict[str, int]:
+        return {name: buffer.address for name, buffer in self._buffers.items()}
 
     def _allocate(self, name: str, size: int, pattern: int, buffer_check: int) -> None:
         front, middle, back = _extent(size, buffer_check, name in self._padded)
@@ -73,9 +81,35 @@ class DeviceTensors:
             readable = block[front:]
         if buffer_check == _OVERRUNS and self._device.fence(block.stop - back, back):
             address, readable = address + middle - round_up(size, _ALIGNMENT), block[:-back]
-        buffer = self._buffers[name] = _Buffer(name, address, size, block, readable, pattern)
-        for guard in filter(None, buffer.guards()):
-            self._device.queue_set(guard.start, pattern, len(guard))
+        self._buffers[name] = _Buffer(name, address, size, block, readable, pattern)
+
+    def poison_with(self, byte: int | None) -> None:
+        """The guards now, and the outputs at each reset."""
+        self.poison = byte
+        for buffer in self._buffers.values():
+            for guard in filter(None, buffer.guards()):
+                self._device.queue_set(guard.start, byte or buffer.pattern, len(guard))
+
+    def poison_of(self, tensor: Tensor) -> int:
+        return self.poison or tensor.dtype.poison
+
+    def shift(self, off: bool) -> None:
+        """Moves the tensors to the least alignment that is promised, or back. The inputs keep their values."""
+        distance, device = off * self._shifted - self._shift, self._device
+        if not distance:
+            return
+        self._shift += distance
+        with device.scope():
+            spare = device.allocate(_MOVED_AT_ONCE)
+            for tensor in self.tensors.values():
+                old = self._buffers[tensor.name]
+                self._buffers[tensor.name] = replace(old, address=old.address + distance)
+                starts = range(0, tensor.size * (tensor.role is Role.INPUT), _MOVED_AT_ONCE)
+                for start in reversed(starts) if distance > 0 else starts:
+                    size = min(_MOVED_AT_ONCE, tensor.size - start)
+                    device.queue_copy(spare, old.address + start, size)
+                    device.queue_copy(old.address + distance + start, spare, size)
+        self.poison_with(self.poison)
 
     def having(self, role: Role) -> list[Tensor]:
         return [tensor for tensor in self.tensors.values() if tensor.role is role]
@@ -91,13 +125,13 @@ class DeviceTensors:
             if tensor.starts_as:
                 self._device.queue_copy(self.addresses[tensor.name], self.addresses[tensor.starts_as], tensor.size)
             else:
-                self._device.queue_set(self.addresses[tensor.name], tensor.dtype.poison, tensor.size)
+                self._device.queue_set(self.addresses[tensor.name], self.poison_of(tensor), tensor.size)
 
     def read(self, name: str, window: Window) -> Array:
-        return transfers.read(self._device, self.addresses[name], self.tensors[name], window)
+        return transfers.read(self._device, self._buffers[name].address, self.tensors[name], window)
 
     def write(self, name: str, window: Window, values: Array) -> None:
-        transfers.write(self._device, self.addresses[name], self.tensors[name], window, values)
+        transfers.write(self._device, self._buffers[name].address, self.tensors[name], window, values)
 
     def damaged_guards(self) -> Iterator[Damage]:
         for buffer in self._buffers.values():
@@ -106,7 +140,7 @@ class DeviceTensors:
                     continue
                 content = np.empty(len(guard), np.uint8)
                 self._device.download(content.ctypes.data, guard.start, len(guard))
-                changed = np.flatnonzero(content != buffer.pattern)
+                changed = np.flatnonzero(content != (self.poison or buffer.pattern))
                 if changed.size:
                     first = buffer.place_of(guard[changed[0]])
                     yield Damage(buffer.name, f"buffer {kind}: {changed.size} bytes written, the first {first}")
@@ -118,7 +152,7 @@ class DeviceTensors:
         """For each piece of an output. The gaps were poisoned with the rest."""
         for window in pieces(tensor.extent):
             content = self.read(tensor.name, window).view(np.uint8).reshape(window.run, -1)
-            rest = window.start + np.flatnonzero((content != tensor.dtype.poison).any(axis=1))
+            rest = window.start + np.flatnonzero((content != self.poison_of(tensor)).any(axis=1))
             in_gap = np.zeros(len(rest), bool)
             for axis in (axis for axis in tensor.memory_order if tensor.shape[axis] > 1):
                 index, rest = np.divmod(rest, tensor.strides[axis])

@@ -7,7 +7,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from mdriver.core.allowance import Allowances
 from mdriver.core.conditions import DEFAULT_SEED, Conditions, Coverage
+from mdriver.core.probe import Probe
 from mdriver.providers import DEFAULT_SOLVER
 from mdriver.providers.provider import Provider, Scope, SolverSpec
 
@@ -90,6 +92,10 @@ class Checking:
     rms_limit: float | None = None
     buffer_check: int = 0
     padded: tuple[str, ...] = ()  # buffers that grow to a multiple of 2 MiB
+    probes: tuple[Probe, ...] = tuple(Probe)
+    allow: Allowances = ()
+    strict: bool = False  # what the plan declares is not allowed
+    deterministic: bool = False  # is demanded
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from mdriver.base.status import Status
+from mdriver.core.allowance import Allowances
 from mdriver.core.conditions import Coverage
-from mdriver.harness.record import Check, Damage, Method, Noise, Solution
+from mdriver.core.probe import Probe
+from mdriver.harness.record import Check, Damage, Method, Noise, ProbeResult, Solution
 
 
 @dataclass(frozen=True)
@@ -86,19 +88,14 @@ class Timed(Result):
 
 
 @dataclass(frozen=True)
-class PassedSoFar(Result):
-    """Checks that a further call has yet to confirm."""
-
-    checks: Sequence[Check]
-
-
-@dataclass(frozen=True)
 class Verified(Result):
     """Of one call. With neither checks nor damage, verification was not asked for."""
 
     checks: Sequence[Check] = ()
     damage: Sequence[Damage] = ()
     ms: float = 0.0
+    allowed: Allowances = ()  # those that were needed so far
+    admitted_by: Allowances = ()  # further ones, under which a failure would pass
 
     @property
     def faults(self) -> list[str]:
@@ -108,6 +105,22 @@ class Verified(Result):
     @property
     def status(self) -> Status:
         return Status.FAILED if self.faults else Status.PASSED if self.checks else Status.UNVERIFIED
+
+
+@dataclass(frozen=True)
+class Probing(Result):
+    """A mishap from here on is put down to this probe's calls."""
+
+    probe: Probe | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Probed(Verified):
+    """It has the checks of the call that failed, and else only those that the record keeps."""
+
+    probe: Probe
+    result: ProbeResult
+    deterministic: bool | None
 
 
 @dataclass(frozen=True)
@@ -149,9 +162,12 @@ class Outcome:
 
 def _fault(check: Check) -> str:
     if check.coverage is Coverage.SHARE:
-        return f"{check.name}: a share of {check.worst.value:g} is kept, in place of {check.worst.expected:g}"
+        return f"{check.name}: the {check.statistic} is {check.worst.value:g}, in place of {check.worst.expected:g}"
     if not check.wrong:
         return f"{check.name}: RMS figure {check.rms:g} exceeds {check.rms_limit:g}"
     what = {Coverage.FULL: "elements", Coverage.SAMPLED: "sampled elements", Coverage.CHECKSUM: "checksums"}
     on_integers = " on integers" * check.exact
-    return f"{check.name}: {check.wrong} of {check.elements} {what[check.coverage]} exceed their bound{on_integers}"
+    where = f" ({', '.join(check.where)})" * bool(check.where)
+    return (
+        f"{check.name}: {check.wrong} of {check.elements} {what[check.coverage]} exceed their bound{on_integers}{where}"
+    )

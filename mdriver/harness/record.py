@@ -8,6 +8,7 @@ from typing import Any
 
 from mdriver.base.status import Status, StrEnum
 from mdriver.core.conditions import Coverage
+from mdriver.core.probe import Probe
 
 FORMAT = 1
 NOT_VERIFIED = "verification was not asked for"
@@ -59,12 +60,29 @@ class Check:
     wrong: int
     elements: int
     coverage: Coverage = Coverage.FULL
-    exact: bool = False  # of a second call, on small integers
+    exact: bool = False  # of a call on small integers
+    probe: Probe | None = None  # that made the call
+    statistic: str | None = None  # what a share is
+    where: list[str] = field(default_factory=list)  # the wrong elements lie, and what they have in common
+
+
+class ProbeStatus(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    INCONCLUSIVE = "inconclusive"  # nothing was wrong, but a wrong kernel might have passed
+
+
+@dataclass(frozen=True)
+class ProbeResult:
+    status: ProbeStatus
+    calls: int
+    sampled: bool
+    detail: str  # the call that failed, or why it is inconclusive
 
 
 @dataclass(frozen=True)
 class Damage:
-    """A kernel touched what it must not."""
+    """A fault that is no wrong value: a kernel touched what it must not, or its bits did not repeat."""
 
     name: str
     what: str
@@ -114,6 +132,7 @@ class HostTimes:
     searching_ms: float = 0.0
     warm_up_ms: float | None = None
     verifying_ms: float = 0.0
+    probing_ms: float = 0.0  # a part of that
     first_call_ms: float = 0.0
 
 
@@ -167,6 +186,10 @@ class Record:
     checks: list[Check] = field(default_factory=list)
     further_checks: list[Check] = field(default_factory=list)
     damage: list[Damage] = field(default_factory=list)
+    probes: dict[str, ProbeResult] = field(default_factory=dict)
+    allowed: list[str] = field(default_factory=list)
+    admitted_by: list[str] = field(default_factory=list)
+    deterministic: bool | None = None
     reproduce: str | None = None
     timing: Method | None = None
     time_ms: float | None = None
@@ -189,6 +212,17 @@ class Record:
     manner: str | None = None
     repairs: list[str] = field(default_factory=list)
     passes: list[str] = field(default_factory=list)
+
+    @property
+    def failed_probe(self) -> str | None:
+        return next((name for name, result in self.probes.items() if result.status is ProbeStatus.FAILED), None)
+
+    @property
+    def deciding_checks(self) -> list[Check]:
+        """Those of the call that failed; else of the first, unless a later one left no verdict."""
+        if probe := self.failed_probe:
+            return [check for check in self.further_checks if check.probe == probe] if not self.damage else []
+        return [] if self.status.stopped else self.checks
 
     @property
     def rank(self) -> float:

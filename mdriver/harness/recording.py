@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 
 from mdriver.base.status import Status
+from mdriver.core.allowance import Allowance
 from mdriver.core.conditions import Coverage
 from mdriver.core.problem import Problem, least_bytes
 from mdriver.harness import outcome as stage
@@ -34,6 +35,7 @@ def record_of(job: Job, origin: Origin, outcome: Outcome) -> Record:
     )
     timed, baseline, floor = outcome.last(stage.Timed), outcome.last(stage.Baseline), outcome.last(stage.Floor)
     compiling, calls = outcome.last(stage.Compiling), outcome.every(stage.Verified)
+    probes = outcome.every(stage.Probed)
     checks, further_checks = _checks(outcome)
     status, message, afterwards = _verdict(outcome)
     notes = (note for result in outcome.results for note in result.notes)
@@ -57,6 +59,10 @@ def record_of(job: Job, origin: Origin, outcome: Outcome) -> Record:
         checks=checks,
         further_checks=further_checks,
         damage=[damage for call in calls for damage in call.damage],
+        probes={str(one.probe): one.result for one in probes},
+        allowed=[str(one) for one in Allowance if any(one in call.allowed for call in calls)],
+        admitted_by=[str(one) for call in calls for one in call.admitted_by],
+        deterministic=next((one.deterministic for one in probes if one.deterministic is not None), None),
         timing=timed.samples.method if timed else None,
         time_ms=timed.samples.median_ms if timed else None,
         samples_ms=list(timed.samples.ms) if timed else [],
@@ -77,7 +83,7 @@ def record_of(job: Job, origin: Origin, outcome: Outcome) -> Record:
 def _checks(outcome: Outcome) -> tuple[list[Check], list[Check]]:
     """One for each output of the first call, and then all others."""
     calls = [call.checks for call in outcome.every(stage.Verified) if call.checks]
-    first, *later = calls or [so_far.checks for so_far in outcome.every(stage.PassedSoFar)] or [()]
+    first, *later = calls or [()]
     usual = [check for check in first if check.coverage in (Coverage.FULL, Coverage.SAMPLED)]
     return usual, [*first[len(usual) :], *(check for checks in later for check in checks)]
 
@@ -86,9 +92,17 @@ def _verdict(outcome: Outcome) -> tuple[Status, str, list[str]]:
     """With a note on a later mishap, which must not hide a wrong result."""
     calls, stops = outcome.every(stage.Verified), outcome.every(stage.Stopped)
     if faults := [fault for call in calls for fault in call.faults]:
-        return Status.FAILED, "; ".join(faults), [f"Afterwards: {stop.message}" for stop in stops]
+        causes = [
+            f"found by the probe {one.probe}, in {one.result.detail}"
+            for one in outcome.every(stage.Probed)
+            if one.faults
+        ]
+        causes += [f"--allow {','.join(call.admitted_by)} would admit it" for call in calls if call.admitted_by]
+        return Status.FAILED, "; ".join([*faults, *causes]), [f"Afterwards: {stop.message}" for stop in stops]
     if stops:
-        return stops[-1].status, stops[-1].message, []
+        probe = probing.probe if (probing := outcome.last(stage.Probing)) else None
+        unnamed = probe and f"({probe})" not in stops[-1].message
+        return stops[-1].status, stops[-1].message + (f", while probing ({probe})" if unnamed else ""), []
     return (Status.PASSED, "", []) if any(call.checks for call in calls) else (Status.UNVERIFIED, NOT_VERIFIED, [])
 
 
@@ -101,5 +115,6 @@ def _host_times(outcome: Outcome) -> HostTimes:
         searching_ms=selected.searching_ms if selected else 0.0,
         warm_up_ms=warmed_up.ms if warmed_up else None,
         verifying_ms=math.fsum(call.ms for call in outcome.every(stage.Verified)),
+        probing_ms=math.fsum(probe.ms for probe in outcome.every(stage.Probed)),
         first_call_ms=timed.first_call_ms if timed else 0.0,
     )

@@ -13,8 +13,8 @@ from mdriver.harness.outcome import Baseline, Result, Started, Stopped, Verified
 from mdriver.harness.selection.persistence import keep_winners
 from mdriver.harness.stages.plan import Plans, plan_job
 from mdriver.harness.stages.select import BuffersDamaged, select
-from mdriver.harness.stages.time import time_winner
-from mdriver.harness.stages.verify import verify, verify_on_integers
+from mdriver.harness.stages.time import prepare_inputs, time_winner
+from mdriver.harness.stages.verify import probe, verify
 from mdriver.harness.timing.floor import measure_floor
 from mdriver.harness.timing.timer import Stopwatch, Timer
 from mdriver.host_ref import reference_for
@@ -66,19 +66,21 @@ def _test(bench: Bench, plans: Plans) -> None:
     job, report = bench.job, bench.context.report
     reference = reference_for(job.problem, job.conditions)
     standings = select(bench, plans, reference)
-    plan = standings[0].plan
-    if plan.magnification:
-        reference = reference.magnified(plan.magnification)
-    tested = time_winner(bench, plan, reference)
+    solver, plan = standings[0].candidate.solver, standings[0].plan
+    reference = reference.for_plan(max(plan.chains(job.problem).values()), plan.magnification)
+    subject = time_winner(bench, solver, plan, reference)
 
-    report(verified := verify(bench, tested))
+    report(verified := verify(bench, subject))
     _save(bench, plans)
-    if verified.status is Status.PASSED and (second := verify_on_integers(bench, tested)):
-        report(verified := second)
+    if verified.status is Status.PASSED and job.checking.probes:
+        for verified in probe(bench, subject):
+            report(verified)
         if plans.dump_path and verified.status is Status.FAILED:
             dump.write_dump(plans.dump_path, bench.memory)
-        if plans.baseline:
+        if plans.baseline:  # it is timed on the same data as the plan was
+            bench.memory.shift(False)
             bench.fill(reference, plans.producers)
+            prepare_inputs(bench, reference)
 
     if verified.status is not Status.FAILED:
         report(Result(notes=keep_winners(plans.database, standings, job.selection.tuning)))

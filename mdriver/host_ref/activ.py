@@ -1,14 +1,16 @@
 """activ's data and reference. The formulas are those of the fused activations."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from mdriver.core.conditions import Conditions
-from mdriver.core.tensor import BF16, FP16, FP32
+from mdriver.core.tensor import BF16, FP16, FP32, Tensor
 from mdriver.host_ref.lib import activation
+from mdriver.host_ref.lib.bounds import ANY
 from mdriver.host_ref.lib.data import Array, Distribution, rounded
 from mdriver.host_ref.lib.elementwise import ElementwiseReference, Result, widened
+from mdriver.host_ref.lib.probe_data import ProbeData, large, narrow_overflow
 from mdriver.host_ref.lib.reference import Memory, Window
 from mdriver.host_ref.lib.workers import Workers
 from mdriver.ops.activ import Activ
@@ -18,27 +20,42 @@ _RMS_LIMITS = {FP32: 80 * FP32.epsilon, FP16: 8.2e-3, BF16: 6.56e-2}
 _FARTHEST_KINK = 1000  # that the data reaches
 _TIE_STEP = 61  # one element in so many lies on a kink
 _POLE_GAP = 0.005
-_WITH_EXP = (Kind.LOGISTIC, Kind.TANH, Kind.SOFTPLUS, Kind.ELU)
 _SIZES = (1, 1, 1, 4, 1, 1 / 64, 50)  # at the last a careless exp overflows
 
 
 class ActivReference(ElementwiseReference):
     def __init__(self, problem: Activ, conditions: Conditions) -> None:
-        super().__init__(problem)
+        super().__init__(problem, conditions)
         self._problem, self._act = problem, problem.activation
         self._kinks = [kink for kink in activation.kinks(self._act) if abs(kink) <= _FARTHEST_KINK]
         self.rms_limit = _RMS_LIMITS[problem.dtype]
         self.operands = ("dy", "x", "y") if problem.backward else ("x",)
 
-    def ill_conditioned(self, chain: int) -> str | None:
+    def ill_conditioned(self) -> str | None:
         return activation.why_steep(self._act)
 
     def distributions(self) -> Mapping[str, Distribution]:
-        ladder = _SIZES if self._act.kind in _WITH_EXP else (1,)
+        ladder = _SIZES if self._act.kind in activation.WITH_EXP else (1,)
         x = Distribution(min([0, *self._kinks]) - 2, max([0, *self._kinks]) + 2, channels=len(ladder), ladder=ladder)
         return {"x": x, "y": Distribution(-1, 1), "dy": Distribution(0.25, 1, either_sign=True)}
 
-    def prepare(self, memory: Memory, workers: Workers, chain: int) -> None:
+    def range_data(self) -> Iterator[ProbeData]:
+        dtype, usual = self._problem.dtype, self.distributions()
+        sizes = tuple(large(dtype) ** (step / 4) for step in range(1, 5))
+        inputs = {"x": Distribution(-2, 2, channels=len(sizes), ladder=sizes), "dy": usual["dy"].times(2 * sizes[-1])}
+        overflows = self._act.kind in (*activation.WITH_EXP, Kind.POWER)
+        yield ProbeData(f"values up to {2 * sizes[-1]:g}", inputs, overflows_under=narrow_overflow(dtype) * overflows)
+
+    def fine_data(self) -> Iterator[ProbeData]:
+        if (near := activation.near_zero_results(self._act)) and not self._problem.backward:
+            centre, width = near
+            x = Distribution(centre / width - 1, centre / width + 1, scale=width)
+            yield ProbeData(f"x within {width:g} of {centre:g}", {"x": x})
+
+    def non_finite_inputs(self) -> Sequence[Tensor]:
+        return self._named("dy", "x")
+
+    def prepare(self, memory: Memory, workers: Workers) -> None:
         dtype = self._problem.dtype
 
         def visit(window: Window) -> None:
@@ -68,14 +85,20 @@ class ActivReference(ElementwiseReference):
 
     def results(self, memory: Memory, window: Window) -> Iterator[Result]:
         act, (x,) = self._act, widened(memory, window, "x")
+        accuracy, x_error = activation.Accuracy.in_(self), np.zeros_like(x)
         if not self._problem.backward:
-            yield "y", *activation.value_and_error(act, x, np.zeros_like(x))
+            yield "y", *activation.value_and_error(act, x, x_error, accuracy)
             return
         y, dy = widened(memory, window, "y", "dy")
-        slope, error = activation.slope_and_error(act, x, np.zeros_like(x))
+        slope, error = activation.slope_and_error(act, x, x_error, accuracy)
         if act.kind == Kind.CLIPPED_RELU:
             slope[x == act.alpha] = 0
-        yield "dx", dy * slope, np.abs(dy) * (error + self._error_through_y(x, y))
+        error += self._error_through_y(x, y)
+        # A NaN has no slope, nor has a y that overflowed. And a slope that may be 0 may select in place of multiplying.
+        undefined = (
+            np.isnan(x) | (np.isinf(y) & (act.kind == Kind.POWER)) | ~(np.isfinite(dy) | (np.abs(slope) > error))
+        )
+        yield "dx", dy * slope, np.where(undefined, ANY, np.abs(dy) * error)
 
     def _error_through_y(self, x: Array, y: Array) -> Array | float:
         """Of a slope that is taken from the stored y."""

@@ -1,33 +1,41 @@
 """Batch normalisation in float64. docs/verification.md derives the error bounds."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
 from mdriver.core.conditions import Conditions
 from mdriver.core.plan import Chains
-from mdriver.core.tensor import FP32
-from mdriver.host_ref.lib import activation
+from mdriver.core.tensor import FP32, Tensor
+from mdriver.host_ref.lib import activation, statistics_data
 from mdriver.host_ref.lib.bands import Band, for_each_band
-from mdriver.host_ref.lib.data import Array, Distribution
-from mdriver.host_ref.lib.normalise import DRIFT, Statistics, affine, sum_scale
-from mdriver.host_ref.lib.reference import ULP, Expect, Memory, Reference, Window, rounding_unit
+from mdriver.host_ref.lib.bounds import ANY, ULP, Arithmetic, one_sign_drift
+from mdriver.host_ref.lib.data import Array, Distribution, SumLayout
+from mdriver.host_ref.lib.normalise import Statistics, affine, put_off, sum_scale
+from mdriver.host_ref.lib.probe_data import ProbeData, large, narrow_overflow
+from mdriver.host_ref.lib.reference import Expect, Memory, Reference, Window
 from mdriver.host_ref.lib.workers import Workers
 from mdriver.ops.bnorm import EPSILON, MOMENTUM, BatchNorm
 
 # Half-widths of the channels of x, in turn. Narrow ones make eps matter, so the first is one: it may be alone.
 _SPREADS = (1 / 8, 1.0, 1 / 32, 1 / 2, 1 / 16, 1 / 4)
+_SAVED = ("saved_mean", "saved_inv")
 _KINK_CHAIN = 4096  # dy is cleared near kinks as if the chain were at least this long, so that solvers get equal data
 
 
 class BatchNormReference(Reference):
+    regroups = True
+
     def __init__(self, problem: BatchNorm, conditions: Conditions) -> None:
-        self._problem = problem
+        super().__init__(problem, conditions)
+        self._problem, self._backward_pass = problem, problem.pass_name == "bwd"
+        self._sums_x = problem.reduces and not (self._backward_pass and problem.saved)
+        self._layout = SumLayout(1, *problem.view)
         self._act = problem.activation
         self.rms_limit = 1e-4 if problem.types.data == FP32 else 2e-3
 
-    def ill_conditioned(self, chain: int) -> str | None:
+    def ill_conditioned(self) -> str | None:
         return activation.why_steep(self._act)
 
     def distributions(self) -> Mapping[str, Distribution]:
@@ -52,27 +60,62 @@ class BatchNormReference(Reference):
             "saved_inv": dataclasses.replace(near_inv, low=1, high=1),
         }
 
-    def prepare(self, memory: Memory, workers: Workers, chain: int) -> None:
+    def range_data(self) -> Iterator[ProbeData]:
+        types, usual = self._problem.types, self.distributions()
+        size = large(types.data)
+        powers = {"x": 1, "est_mean": 1, "old_running_mean": 1, "saved_mean": 1, "est_var": 2, "old_running_var": 2}
+        factors = {name: size**power for name, power in {**powers, "est_inv": -1, "saved_inv": -1}.items()}
+        factors |= {"dy": large(types.gradient), "scale": 16 if self._backward_pass else size}
+        inputs = {name: usual[name].times(factor) for name, factor in factors.items()}
+        yield ProbeData(f"x up to {2 * size:g}", inputs, overflows_under=narrow_overflow(types.data))
+
+    def offset_data(self) -> Iterator[ProbeData]:
+        if self._sums_x:
+            yield from statistics_data.offset_data(self._problem.types.data, self._layout, self.chain)
+
+    def terms_data(self) -> Iterator[ProbeData]:
+        if self._sums_x:
+            yield from statistics_data.sparse_x(self._problem.types.data, self._layout)
+        if self._backward_pass:
+            for data in statistics_data.sparse("dy", self._problem.types.gradient, self._layout):
+                yield dataclasses.replace(data, terms=None) if self._sums_x else data
+
+    def fine_data(self) -> Iterator[ProbeData]:
+        if (near := activation.near_zero_results(self._act)) and not self._backward_pass:
+            centre, width = near
+            inputs = {"scale": Distribution(0.25, 0.5, scale=width), "bias": Distribution(1, 1, scale=centre)}
+            yield ProbeData(f"a scale and bias that put the activation's argument near {centre:g}", inputs)
+
+    def non_finite_inputs(self) -> Sequence[Tensor]:
+        return self._named("x", "dy")
+
+    def prepare(self, memory: Memory, workers: Workers) -> None:
         def prepare_band(band: Band) -> None:
             if self._problem.saved:
-                statistics = self._batch_statistics(band)
-                memory.write("saved_mean", band.channel_window, statistics.mean)
-                memory.write("saved_inv", band.channel_window, statistics.inv)
+                for name, values in zip(_SAVED, put_off(self._batch_statistics(band), self), strict=True):
+                    memory.write(name, band.channel_window, values)
             if activation.kinks(self._act):
-                self._clear_dy_near_kinks(band, 2 * rounding_unit(max(chain, _KINK_CHAIN), DRIFT))
+                self._clear_dy_near_kinks(band, 2 * self._arithmetic(max(self.chain, _KINK_CHAIN)).unit)
 
-        if self._problem.pass_name == "bwd":
-            for_each_band(memory, workers, self._problem.view, prepare_band)
+        if self._backward_pass:
+            self._for_each_band(memory, workers, prepare_band)
 
     def compute(self, memory: Memory, workers: Workers, chains: Chains, expect: Expect) -> None:
-        compute_band = self._backward if self._problem.pass_name == "bwd" else self._forward
-        unit = rounding_unit(max(chains.values()), DRIFT)  # all outputs come from the same sums
-        for_each_band(memory, workers, self._problem.view, lambda band: compute_band(band, unit, expect))
+        compute_band = self._backward if self._backward_pass else self._forward
+        unit = self._arithmetic(self.chain).unit  # all outputs come from the same sums
+        self._for_each_band(memory, workers, lambda band: compute_band(band, unit, expect))
+
+    def _arithmetic(self, chain: int) -> Arithmetic:
+        return self.arithmetic(chain, one_sign_drift(chain * self._sums_x))
+
+    def _for_each_band(self, memory: Memory, workers: Workers, visit: Callable[[Band], None]) -> None:
+        writes_dy = self._backward_pass and bool(activation.kinks(self._act))
+        for_each_band(memory, workers, self.sample, self._problem.view, visit, writes_dy)
 
     def _statistics(self, band: Band) -> Statistics:
         problem = self._problem
-        if problem.pass_name == "bwd" and problem.saved:
-            return Statistics.given(band.per_channel("saved_mean"), band.per_channel("saved_inv"))
+        if self._backward_pass and problem.saved:
+            return Statistics.given(*map(band.per_channel, _SAVED))
         if problem.reduces:
             return self._batch_statistics(band)
         inv = (
@@ -81,23 +124,23 @@ class BatchNormReference(Reference):
         return Statistics.given(band.per_channel("est_mean"), inv)
 
     def _batch_statistics(self, band: Band) -> Statistics:
-        pivot = band.read("x", next(band.windows()))[:1, :, :1].copy()
-        return Statistics.of(band, lambda window: band.read("x", window), pivot, self._problem.view.values, EPSILON)
+        first, count = band.read("x", next(band.windows()))[:1, :, :1].copy(), self._layout.length
+        return Statistics.of(band, lambda window: band.read("x", window), first, count, EPSILON, self)
 
     def _forward(self, band: Band, unit: float, expect: Expect) -> None:
-        statistics = self._statistics(band)
+        statistics, accuracy = self._statistics(band), activation.Accuracy.in_(self)
         gamma, beta = band.per_channel("scale"), band.per_channel("bias")
 
         def output(window: Window) -> None:
             v, v_error = affine(*statistics.normalised(band.read("x", window)), gamma, beta, unit)
-            expect("y", window, *activation.value_and_error(self._act, v, v_error))
+            expect("y", window, *activation.value_and_error(self._act, v, v_error, accuracy))
 
         def running(name: str, batch: Array, batch_scale: Array) -> None:
             kept = (1 - MOMENTUM) * band.per_channel(f"old_{name}")
             error = 8 * ULP * np.abs(kept) + MOMENTUM * unit * batch_scale
             expect(name, band.channel_window, kept + MOMENTUM * batch, error)
 
-        band.each(output)
+        band.check(output)
         if self._problem.saved:
             expect("saved_mean", band.channel_window, statistics.mean, unit * statistics.mean_scale)
             expect("saved_inv", band.channel_window, statistics.inv, unit * statistics.growth * statistics.inv)
@@ -108,7 +151,7 @@ class BatchNormReference(Reference):
 
     def _backward(self, band: Band, unit: float, expect: Expect) -> None:
         statistics, count = self._statistics(band), self._problem.view.values
-        gamma = band.per_channel("scale")
+        gamma, accuracy = band.per_channel("scale"), activation.Accuracy.in_(self)
         beta = band.per_channel("bias") if self._act else None
 
         def terms(window: Window) -> tuple[Array, Array, Array, Array | None]:
@@ -117,7 +160,9 @@ class BatchNormReference(Reference):
             dy = band.read("dy", window)
             if beta is None:
                 return xh, xh_scale, dy, None
-            slope, slope_error = activation.slope_and_error(self._act, *affine(xh, xh_scale, gamma, beta, unit))
+            slope, slope_error = activation.slope_and_error(
+                self._act, *affine(xh, xh_scale, gamma, beta, unit), accuracy
+            )
             return xh, xh_scale, dy * slope, dy * slope_error / unit
 
         def sums(window: Window) -> list[Array]:
@@ -132,17 +177,23 @@ class BatchNormReference(Reference):
         if slope_scales:
             dbias_scale, dscale_scale = dbias_scale + slope_scales[0], dscale_scale + slope_scales[1]
         gain = gamma * statistics.inv
+        # A NaN has no slope, and a slope of 0 may select in place of multiplying.
+        undefined = ~np.isfinite(dscale) & bool(self._act)
+
+        def expect_if_defined(name: str, window: Window, values: Array, error: Array) -> None:
+            expect(name, window, values, np.where(undefined, ANY, error) if undefined.any() else error)
 
         def gradient(window: Window) -> None:
             xh, xh_scale, g, h = terms(window)
             dx = gain * (g - dbias / count - xh * (dscale / count))
             inner_scale = np.abs(g) + np.abs(xh) * (dscale_scale / count) + xh_scale * (np.abs(dscale) / count)
             inner_scale += dbias_scale / count if h is None else dbias_scale / count + np.abs(h)
-            expect("dx", window, dx, np.abs(dx) * (unit * statistics.growth) + inner_scale * (unit * np.abs(gain)))
+            error = np.abs(dx) * (unit * statistics.growth) + inner_scale * (unit * np.abs(gain))
+            expect_if_defined("dx", window, dx, error)
 
-        band.each(gradient)
-        expect("dscale", band.channel_window, dscale, unit * dscale_scale)
-        expect("dbias", band.channel_window, dbias, unit * dbias_scale)
+        band.check(gradient)
+        expect_if_defined("dscale", band.channel_window, dscale, unit * dscale_scale)
+        expect_if_defined("dbias", band.channel_window, dbias, unit * dbias_scale)
 
     def _clear_dy_near_kinks(self, band: Band, unit: float) -> None:
         """There an honest kernel may take either slope, and one such flip would spoil the whole channel."""

@@ -2,17 +2,19 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from mdriver.core.allowance import Allowance
 from mdriver.core.conditions import Conditions
 from mdriver.core.plan import Chains
-from mdriver.core.tensor import FP32
-from mdriver.host_ref.lib.data import Array, Distribution
-from mdriver.host_ref.lib.normalise import DRIFT
-from mdriver.host_ref.lib.reference import ULP, WINDOW_ELEMENTS, Expect, Memory, Reference, Window, rounding_unit
+from mdriver.core.tensor import FP32, Tensor
+from mdriver.host_ref.lib.bounds import ULP, WORST_DRIFT
+from mdriver.host_ref.lib.data import Array, Distribution, Rare
+from mdriver.host_ref.lib.probe_data import ProbeData, large, narrow_overflow
+from mdriver.host_ref.lib.reference import WINDOW_ELEMENTS, Expect, Memory, Reference, Window
 from mdriver.host_ref.lib.workers import Workers
 from mdriver.ops.lrn import Axis, Lrn
 
@@ -28,11 +30,15 @@ class _Tile(NamedTuple):
 
 
 class LrnReference(Reference):
+    regroups = True
+
     def __init__(self, problem: Lrn, conditions: Conditions) -> None:
+        super().__init__(problem, conditions)
         self._problem = problem
+        self._damps = problem.alpha > 0 and problem.beta > 0  # else large values leave the formula's domain or range
         self.rms_limit = 1e-5 if problem.dtype == FP32 else problem.dtype.epsilon
 
-    def ill_conditioned(self, chain: int) -> str | None:
+    def ill_conditioned(self) -> str | None:
         """There y is nearly flat in x, and the terms of dx cancel."""
         problem = self._problem
         return "a window of one element" if problem.backward and problem.terms == 1 else None
@@ -47,9 +53,26 @@ class LrnReference(Reference):
             amplitude = min(max(amplitude, _SMALLEST_AMPLITUDE), _LARGEST_AMPLITUDE)
         return {"x": Distribution(-amplitude, amplitude), "dy": Distribution(-1, 1)}
 
+    def range_data(self) -> Iterator[ProbeData]:
+        dtype = self._problem.dtype
+        if self._damps:
+            inputs = dict.fromkeys(("x", "dy"), Distribution(-1, 1, scale=large(dtype)))
+            yield ProbeData(f"values up to {large(dtype):g}", inputs, overflows_under=narrow_overflow(dtype))
+
+    def offset_data(self) -> Iterator[ProbeData]:
+        problem, usual = self._problem, self.distributions()["x"]
+        if self._damps and problem.terms > 1:
+            outlier = min(2**10 * usual.high, 2 * large(problem.dtype))
+            x = Distribution(usual.low, usual.high, rare=Rare(1 / (8 * problem.terms), outlier / 2, outlier))
+            overflows_under = narrow_overflow(problem.dtype)
+            yield ProbeData("x with a few outliers", {"x": x}, drift=WORST_DRIFT, overflows_under=overflows_under)
+
+    def non_finite_inputs(self) -> Sequence[Tensor]:
+        return super().non_finite_inputs() if self._damps else ()
+
     def compute(self, memory: Memory, workers: Workers, chains: Chains, expect: Expect) -> None:
         (chain,) = chains.values()
-        problem, unit = self._problem, rounding_unit(chain, DRIFT)
+        problem, unit = self._problem, self.arithmetic(chain).unit
 
         def check(tile: _Tile) -> None:
             wider = _Tile(tile.slabs, _widened(tile.lines, problem.lines), _widened(tile.columns, problem.columns))
@@ -62,7 +85,7 @@ class LrnReference(Reference):
             window = self._window(tile)
             expect(problem.tensors[-1].name, window, *(array[within].reshape(window.shape) for array in both))
 
-        workers.run(check, self._tiles())
+        workers.run(check, self.sample.of(self._tiles()))
 
     def _factor(self, x: Array, unit: float) -> tuple[Array, Array, Array]:
         """s, s^-beta, and the relative error of that or of s^(-beta - 1)."""
@@ -70,8 +93,23 @@ class LrnReference(Reference):
         part = problem.gain * self._over_windows(x * x, mirrored=False)
         s = part + problem.k
         exponent = np.log2(s)
-        error = unit * (np.abs(part) + problem.k) / s + 8 * ULP * (1 + np.abs(exponent))
+        error = (unit * (np.abs(part) + problem.k) + self._running_error) / s + 8 * ULP * (1 + np.abs(exponent))
+        error[np.isinf(s)] = 0
         return s, np.exp2(-problem.beta * exponent), (1 + abs(problem.beta)) * error
+
+    @property
+    def _running_error(self) -> float:
+        """Of s, if a window's sum is kept up along a line: it keeps the rounding of all that has passed through."""
+        if not self.allows(Allowance.ONE_PASS_VARIANCE) or self._problem.terms == 1:
+            return 0.0
+        problem, x = self._problem, self.inputs["x"]
+        axes = problem.lines, problem.columns
+        largest_sum = problem.terms * (x.scale * (x.rare or x).high) ** 2
+        return (
+            self.arithmetic(2 * max(axis.length for axis in axes if axis.window > 1)).unit
+            * abs(problem.gain)
+            * largest_sum
+        )
 
     def _forward(self, x: Array, unit: float) -> tuple[Array, Array]:
         _, factor, error = self._factor(x, unit)

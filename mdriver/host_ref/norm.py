@@ -1,18 +1,21 @@
 """The layer-norm family in float64. docs/verification.md derives the error bounds."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from mdriver.base.errors import UsageError
 from mdriver.core.conditions import Conditions
 from mdriver.core.plan import Chains
-from mdriver.core.tensor import BF16, FP16, FP32
+from mdriver.core.tensor import BF16, FP16, FP32, Tensor
+from mdriver.host_ref.lib import statistics_data
 from mdriver.host_ref.lib.bands import Band, Region, for_each_band
-from mdriver.host_ref.lib.data import SMALLEST, Array, Distribution
-from mdriver.host_ref.lib.normalise import DRIFT, Statistics, affine, sum_scale
-from mdriver.host_ref.lib.reference import Expect, Memory, Reference, Window, rounding_unit
+from mdriver.host_ref.lib.bounds import one_sign_drift
+from mdriver.host_ref.lib.data import SMALLEST, Array, Distribution, SumLayout
+from mdriver.host_ref.lib.normalise import Statistics, affine, put_off, sum_scale
+from mdriver.host_ref.lib.probe_data import ProbeData, large, narrow_overflow
+from mdriver.host_ref.lib.reference import Expect, Memory, Reference, Window
 from mdriver.host_ref.lib.rows import RowBand, for_each_row_band, per_column_window, per_row_window
 from mdriver.host_ref.lib.workers import Workers
 from mdriver.ops.lib.norm import Norm
@@ -24,13 +27,17 @@ _RMS_LIMITS = {FP32: 1.5e-6, FP16: 8.2e-3, BF16: 6.56e-2}
 
 
 class NormReference(Reference):
+    regroups = True
+
     def __init__(self, problem: Norm, conditions: Conditions) -> None:
+        super().__init__(problem, conditions)
         self._problem, self._rows, dtype = problem, problem.rows, problem.dtype
+        self._backward_pass = problem.pass_name == "bwd"
         self.rms_limit = dtype.epsilon if problem.op == "layernorm" and dtype != FP32 else _RMS_LIMITS[dtype]
 
-    def ill_conditioned(self, chain: int) -> str | None:
+    def ill_conditioned(self) -> str | None:
         """There x - mean cancels in some rows, or the terms of dx in all."""
-        shortest = 3 if self._problem.centred else int(self._problem.pass_name == "bwd")
+        shortest = 3 if self._problem.centred else int(self._backward_pass)
         return f"rows of length {self._rows.length}" if self._rows.length <= shortest else None
 
     def distributions(self) -> Mapping[str, Distribution]:
@@ -49,28 +56,59 @@ class NormReference(Reference):
             "rstd": Distribution(1, 1, channels=channels, ladder=rstds),
         }
 
-    def prepare(self, memory: Memory, workers: Workers, chain: int) -> None:
+    def range_data(self) -> Iterator[ProbeData]:
+        dtype, usual = self._problem.dtype, self.distributions()
+        size = large(dtype) / 2
+        factors = {"x": size, "x2": size, "mean": size, "w": 16 if self._backward_pass else 2 * size}
+        factors |= {"rstd": 1 / size, "dy": size / 16 / self._rows.count**0.5}
+        inputs = {name: usual[name].times(factor) for name, factor in factors.items()}
+        yield ProbeData(f"x up to {2 * size:g}", inputs, overflows_under=narrow_overflow(dtype))
+
+    def offset_data(self) -> Iterator[ProbeData]:
+        if self._problem.centred and not self._backward_pass:
+            yield from statistics_data.offset_data(self._problem.dtype, SumLayout.along(self._rows), self.chain)
+
+    def terms_data(self) -> Iterator[ProbeData]:
+        dtype, rows = self._problem.dtype, self._rows
+        if not self._backward_pass:
+            yield from statistics_data.sparse_x(dtype, SumLayout.along(rows))
+            return
+        # The sums along the rows are sparse, and then those down the columns.
+        for layout in (SumLayout.along(rows), SumLayout(1, *dataclasses.astuple(rows))):
+            yield from statistics_data.sparse("dy", dtype, layout)
+
+    def non_finite_inputs(self) -> Sequence[Tensor]:
+        return self._named("x", "x2", "dy")
+
+    def prepare(self, memory: Memory, workers: Workers) -> None:
         def store_statistics(band: RowBand) -> None:
-            statistics = self._statistics(band)
-            memory.write("rstd", band.row_window, np.minimum(statistics.inv, self._problem.dtype.largest))
+            mean, rstd = put_off(self._statistics(band), self)
+            memory.write("rstd", band.row_window, np.minimum(rstd, self._problem.dtype.largest))
             if self._problem.centred:
-                memory.write("mean", band.row_window, statistics.mean)
+                memory.write("mean", band.row_window, mean)
 
         rows = self._rows
-        if self._problem.pass_name != "bwd":
+        if not self._backward_pass:
             return
-        for_each_row_band(memory, workers, rows, store_statistics)
+        for_each_row_band(memory, workers, self.sample, rows, store_statistics)
         # With more columns than this, some sum is small by chance.
-        if self._problem.dtype != FP32 and rows.count > (4 * rows.length) ** 2:
-            for_each_band(memory, workers, dataclasses.astuple(rows), self._keep_dw_small)
+        if self._problem.dtype != FP32 and rows.count > (4 * rows.length) ** 2 and not self.probe:
+            for_each_band(memory, workers, self.sample, dataclasses.astuple(rows), self._keep_dw_small)
 
     def compute(self, memory: Memory, workers: Workers, chains: Chains, expect: Expect) -> None:
-        rows, units = self._rows, {name: rounding_unit(chain, DRIFT) for name, chain in chains.items()}
-        if self._problem.pass_name != "bwd":  # all outputs come from the same sums
-            for_each_row_band(memory, workers, rows, lambda band: self._forward(band, max(units.values()), expect))
+        rows, sample = self._rows, self.sample
+        if not self._backward_pass:  # all outputs come from the same sums
+            unit = self.arithmetic(self.chain, one_sign_drift(self.chain)).unit
+            for_each_row_band(memory, workers, sample, rows, lambda band: self._forward(band, unit, expect))
             return
-        for_each_row_band(memory, workers, rows, lambda band: self._dx(band, units["dx"], expect))
-        for_each_band(memory, workers, dataclasses.astuple(rows), lambda band: self._dw_and_db(band, units, expect))
+        marks = self.inputs["dy"].marks
+        along_rows = marks and marks.layout == SumLayout.along(rows)
+        dense = self.on(self.probe, dataclasses.replace(self.data, terms=None))
+        of_dx, of_dw = (self, dense) if along_rows else (dense, self)
+        unit = of_dx.arithmetic(min(chains["dx"], rows.length)).unit
+        for_each_row_band(memory, workers, sample, rows, lambda band: self._dx(band, unit, expect))
+        shape = dataclasses.astuple(rows)
+        for_each_band(memory, workers, sample, shape, lambda band: of_dw._dw_and_db(band, chains, expect))
 
     def _keep_dw_small(self, columns: Band) -> None:
         """dw grows as the root of the rows' number, until rounding it to 16 bits would hide a whole row. So dy is
@@ -96,12 +134,12 @@ class NormReference(Reference):
     def _statistics(self, band: RowBand) -> Statistics:
         length, epsilon = self._rows.length, self._problem.epsilon
         if self._problem.centred:
-            pivot = self._input(band, next(band.windows()))[:, :1].copy()
-            statistics = Statistics.of(band, lambda window: self._input(band, window), pivot, length, epsilon)
+            first = self._input(band, next(band.windows()))[:, :1].copy()
+            statistics = Statistics.of(band, lambda window: self._input(band, window), first, length, epsilon, self)
         else:
             (squares,) = band.add_up(lambda window: [band.sum(*[band.read("x", window)] * 2)])
             statistics = Statistics.given(np.zeros_like(squares), 1 / np.sqrt(squares / length + epsilon))
-        if not np.isfinite(statistics.inv).all():
+        if np.isinf(statistics.inv).any() and not self.probe:
             raise UsageError("a row's elements are all equal, so with -e 0 its rstd is infinite: give -e a value")
         return statistics
 
@@ -133,7 +171,7 @@ class NormReference(Reference):
             w, b = (self._parameter(name, band, window) for name in "wb")
             expect("y", window, *affine(*statistics.normalised(self._input(band, window)), w, b, unit))
 
-        band.each(output)
+        band.check(output)
         expect("rstd", band.row_window, statistics.inv, unit * statistics.growth * statistics.inv)
         if self._problem.centred:
             expect("mean", band.row_window, statistics.mean, unit * statistics.mean_scale)
@@ -162,9 +200,14 @@ class NormReference(Reference):
             scale = np.abs(g) + offset_scale + np.abs(xh) * slope_scale + xh_scale * np.abs(slope)
             expect("dx", window, statistics.inv * (g - offset - xh * slope), scale * (unit * statistics.inv))
 
-        band.each(gradient)
+        band.check(gradient)
 
-    def _dw_and_db(self, columns: Band, units: Mapping[str, float], expect: Expect) -> None:
+    def _dw_and_db(self, columns: Band, chains: Chains, expect: Expect) -> None:
+        def expect_sum(name: str, total: Array, scale: Array) -> None:
+            arithmetic = self.arithmetic(min(chains[name], self._rows.count))
+            error = arithmetic.unit * scale + arithmetic.narrow_sums(scale, self._problem.dtype)
+            expect(name, columns.channel_window, total, error)
+
         def sums(window: Window) -> list[Array]:
             statistics, dy = self._stored_statistics(columns, window), columns.read("dy", window)
             summed = [dy * statistics.normalised(columns.read("x", window))[0]]
@@ -174,9 +217,9 @@ class NormReference(Reference):
         totals = columns.add_up(sums)
         dw_scale, *centred_scales = map(sum_scale, totals[::2], totals[1::2])
         if centred_scales:
-            expect("db", columns.channel_window, totals[2], units["db"] * centred_scales[0])
+            expect_sum("db", totals[2], centred_scales[0])
             dw_scale += centred_scales[1]
-        expect("dw", columns.channel_window, totals[0], units["dw"] * dw_scale)
+        expect_sum("dw", totals[0], dw_scale)
 
 
 REFERENCE = NormReference

@@ -1,16 +1,22 @@
 """softmax in float64, and data that needs its maximum. docs/ops/softmax.md explains the data and the bounds."""
 
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
 from mdriver.core.conditions import Conditions
 from mdriver.core.plan import Chains
-from mdriver.core.tensor import FP32
-from mdriver.host_ref.lib.data import Array, Distribution
-from mdriver.host_ref.lib.normalise import DRIFT, sum_scale
-from mdriver.host_ref.lib.reference import ULP, Expect, Memory, Reference, Window, rounding_unit
+from mdriver.core.probe import Probe
+from mdriver.core.tensor import FP16, FP32, Tensor
+from mdriver.host_ref.lib import statistics_data
+from mdriver.host_ref.lib.bounds import ANY, ULP, WORST_DRIFT, one_sign_drift
+from mdriver.host_ref.lib.data import Array, Distribution, SumLayout
+from mdriver.host_ref.lib.normalise import sum_scale
+from mdriver.host_ref.lib.probe_data import ProbeData, large, narrow_overflow
+from mdriver.host_ref.lib.reference import Expect, Memory, Reference, Window
 from mdriver.host_ref.lib.rows import RowBand, for_each_row_band
+from mdriver.host_ref.lib.seams import marked, terms_told_apart
 from mdriver.host_ref.lib.workers import Workers
 from mdriver.ops.softmax import Algorithm, Softmax
 
@@ -24,7 +30,10 @@ Formula = Callable[[Window], tuple[Array, Array]]  # of a band: a window's resul
 
 class SoftmaxReference(Reference):
     def __init__(self, problem: Softmax, conditions: Conditions) -> None:
+        super().__init__(problem, conditions)
         self._problem, self._rows = problem, problem.rows
+        self._takes_maximum = not problem.backward and problem.algorithm is not Algorithm.FAST
+        self.regroups = problem.backward
         self.rms_limit = 2e-5 if problem.dtype == FP32 else 4 * problem.dtype.epsilon
 
     def distributions(self) -> Mapping[str, Distribution]:
@@ -38,8 +47,40 @@ class SoftmaxReference(Reference):
         old = {"old_y": Distribution(-y_size, y_size), "old_dx": Distribution(-dx_size, dx_size)}
         return {"x": unshaped, "y": unshaped, "dy": dy, **old}
 
-    def prepare(self, memory: Memory, workers: Workers, chain: int) -> None:
+    def range_data(self) -> Iterator[ProbeData]:
+        dtype, rows = self._problem.dtype, self._rows
+        if self._takes_maximum:
+            far = large(dtype)
+            inner, channels = (rows.length, rows.count) if rows.stride == 1 else (1, rows.stride)
+            x = Distribution(1, 1 + 2**-12, inner=inner, channels=channels, ladder=(-far, far, -(2.0**14)))
+            yield ProbeData(f"rows of x as far out as {-far:g} and {far:g}", {"x": x})
+        elif self._problem.backward:
+            dy = self.distributions()["dy"]
+            dy = dy.times(large(dtype) / (dy.high if dtype == FP16 else 1))
+            yield ProbeData(f"dy up to {dy.high * dy.scale:g}", {"dy": dy}, overflows_under=narrow_overflow(dtype))
+
+    def terms_data(self) -> Iterator[ProbeData]:
+        dtype, layout, flat = self._problem.dtype, SumLayout.along(self._rows), Distribution(-1, 1)
+        if self._problem.backward:  # y is flat, or a lost term would show only at a peak
+            y = Distribution(-2, -1) if self._problem.logarithmic else Distribution(0.125, 0.25)
+            yield from statistics_data.sparse("dy", dtype, layout, {"y": y})
+            return
+        above = math.log(layout.length) + 4  # then the rest hardly counts
+        for x in marked(flat, layout, Distribution(above, above + 0.25), terms_told_apart(dtype)):
+            overflows_under = narrow_overflow(dtype) * (not self._takes_maximum)
+            yield ProbeData(
+                "x with peaks at ends and seams", {"x": x}, drift=WORST_DRIFT, overflows_under=overflows_under
+            )
+        for x in marked(flat, layout, Distribution(128, 160), each=1) if self._takes_maximum else ():
+            yield ProbeData("x with one peak, at an end or a seam, that the maximum must find", {"x": x})
+
+    def non_finite_inputs(self) -> Sequence[Tensor]:
+        return self._named("x", "dy", "old_y", "old_dx") if self._problem.alpha else ()
+
+    def prepare(self, memory: Memory, workers: Workers) -> None:
         name = "y" if self._problem.backward else "x"
+        if name in self.data.inputs:
+            return
 
         def store(band: RowBand) -> None:
             def logits(window: Window) -> Array:
@@ -48,20 +89,21 @@ class SoftmaxReference(Reference):
             forward = self._forward(band, logits, 0) if self._problem.backward else None
             band.each(lambda window: memory.write(name, window, forward(window)[0] if forward else logits(window)))
 
-        for_each_row_band(memory, workers, self._rows, store)
+        for_each_row_band(memory, workers, self.sample, self._rows, store)
 
     def compute(self, memory: Memory, workers: Workers, chains: Chains, expect: Expect) -> None:
         chain = chains[self._problem.output]
-        problem, unit = self._problem, rounding_unit(chain, DRIFT)
+        problem = self._problem
+        unit = self.arithmetic(chain, one_sign_drift(0 if problem.backward else chain)).unit
 
         def check(band: RowBand) -> None:
             if problem.backward:
                 formula = (self._log_backward if problem.logarithmic else self._backward)(band, unit)
             else:
                 formula = self._forward(band, lambda window: band.read("x", window), unit)
-            band.each(lambda window: expect(problem.output, window, *self._blended(band, window, *formula(window))))
+            band.check(lambda window: expect(problem.output, window, *self._blended(band, window, *formula(window))))
 
-        for_each_row_band(memory, workers, self._rows, check)
+        for_each_row_band(memory, workers, self.sample, self._rows, check)
 
     def _logits(self, band: RowBand, window: Window, uniform: Array) -> Array:
         """Each row gets a peak that outweighs the rest, so that one element left out of a long sum shows."""
@@ -73,28 +115,35 @@ class SoftmaxReference(Reference):
         uniform *= width
         np.copyto(uniform, width + np.log1p(length / (2 * width + 1)) + lead, where=band.columns(window) == peak_column)
         uniform += centre
+        if self.probe is Probe.NON_FINITE and not self._problem.backward:  # as attention masks the start of a row
+            np.copyto(uniform, -np.inf, where=(row % 4 == 1) & (band.columns(window) < length // 2))
         return uniform
 
     def _forward(self, band: RowBand, read: Callable[[Window], Array], unit: float) -> Formula:
         peak = band.largest(read)
         (total,) = band.add_up(lambda window: [band.sum(np.exp(read(window) - peak))])
-        log_total = np.log(total)
+        log_total, narrow = np.log(total), self.arithmetic(1)
 
         def formula(window: Window) -> tuple[Array, Array]:
             x = read(window)
+            # Beside an infinity the formula gives 0, and with the maximum taken out NaN.
+            undefined = np.isposinf(peak) & (x < np.inf) if self.data.planted else None
             error = np.abs(x) * (3 * ULP)  # of the exponent
             error += unit + 3 * ULP * (np.abs(peak) + log_total)
             x -= peak + log_total
-            if self._problem.logarithmic:
-                return x, error
-            y = np.exp(x, out=x)
-            return y, y * error + FP32.tiny
+            if narrow.narrow_math:
+                error += narrow.narrow_math * (np.abs(x) + log_total)
+            if not self._problem.logarithmic:
+                x = np.exp(x, out=x)
+                error = x * error + (FP32.tiny + narrow.underflow)
+            return x, error if undefined is None else np.where(undefined, ANY, error)
 
         return formula
 
     def _backward(self, band: RowBand, unit: float) -> Formula:
         """Each product y dy may be rounded to the type, as PyTorch does on a GPU."""
         rounding, tiny = self._problem.dtype.epsilon / 2, self._problem.dtype.tiny
+        narrow_math = self.arithmetic(1).narrow_math
 
         def sums(window: Window) -> list[Array]:
             products = band.read("y", window) * band.read("dy", window)
@@ -107,7 +156,7 @@ class SoftmaxReference(Reference):
             y, dy = band.read("y", window), band.read("dy", window)
             size = np.abs(dy)
             flushed = FP32.tiny * (1 + size + np.abs(dot))
-            return y * (dy - dot), y * (size * (4 * ULP + rounding) + dot_error) + flushed + tiny / 2
+            return y * (dy - dot), y * (size * (4 * ULP + rounding + narrow_math) + dot_error) + flushed + tiny / 2
 
         return formula
 
@@ -128,7 +177,8 @@ class SoftmaxReference(Reference):
             return result, error
         result *= problem.alpha
         old = problem.beta * band.read(f"old_{problem.output}", window) if problem.beta else 0
-        return result + old, abs(problem.alpha) * error + 2 * ULP * (np.abs(result) + np.abs(old))
+        blending = (2 * ULP + self.arithmetic(1).narrow_math) * (np.abs(result) + np.abs(old))
+        return result + old, abs(problem.alpha) * error + np.nan_to_num(blending, posinf=0)
 
 
 REFERENCE = SoftmaxReference

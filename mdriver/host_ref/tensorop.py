@@ -1,13 +1,16 @@
 """tensorop's data and reference."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from mdriver.core.conditions import Conditions
+from mdriver.core.tensor import Tensor
+from mdriver.host_ref.lib.bounds import ULP
 from mdriver.host_ref.lib.data import Distribution
 from mdriver.host_ref.lib.elementwise import ElementwiseReference, Result, widened
-from mdriver.host_ref.lib.reference import ULP, Memory, Window
+from mdriver.host_ref.lib.probe_data import ProbeData, large, narrow_overflow, near_ties
+from mdriver.host_ref.lib.reference import Memory, Window
 from mdriver.ops.tensorop import Operation, TensorOp
 
 _FUNCTIONS = {
@@ -20,27 +23,46 @@ _FUNCTIONS = {
 
 class TensorOpReference(ElementwiseReference):
     def __init__(self, problem: TensorOp, conditions: Conditions) -> None:
-        super().__init__(problem)
+        super().__init__(problem, conditions)
         self._problem = problem
         self.rms_limit = 2 * problem.dtype.epsilon
+        self.multiplies_inputs = problem.operation is Operation.MULTIPLY
 
     def distributions(self) -> Mapping[str, Distribution]:
         return dict.fromkeys(("a", "b", "old_a", "old_c"), Distribution(-2, 2))
 
-    def results(self, memory: Memory, window: Window) -> Iterator[Result]:
+    def range_data(self) -> Iterator[ProbeData]:
+        problem, factor = self._problem, large(self._problem.dtype)
+        if problem.operation is not Operation.FILL:
+            inputs = {name: usual.times(factor) for name, usual in self.distributions().items()}
+            in_steps = not problem.operation.unary and (problem.alpha1, problem.alpha2, problem.beta) != (1, 1, 0)
+            overflows_under = narrow_overflow(problem.dtype) * in_steps
+            yield ProbeData(f"values up to {2 * factor:g}", inputs, overflows_under=overflows_under)
+
+    def fine_data(self) -> Iterator[ProbeData]:
+        if self._problem.operation in (Operation.MINIMUM, Operation.MAXIMUM):
+            yield ProbeData("near ties", dict.fromkeys("ab", near_ties(self._problem.dtype, levels=64)))
+
+    def non_finite_inputs(self) -> Sequence[Tensor]:
+        """A factor of 0 may mean that its tensor is not read."""
         problem = self._problem
+        factors = {"old_a": problem.value, "a": problem.alpha1, "b": problem.alpha2, "old_c": problem.beta}
+        return [tensor for tensor in super().non_finite_inputs() if factors[tensor.name]]
+
+    def results(self, memory: Memory, window: Window) -> Iterator[Result]:
+        problem, narrow_math = self._problem, self.arithmetic(1).narrow_math
         if problem.operation.unary:
             (old,) = (
                 widened(memory, window, "old_a") if problem.operation is Operation.SCALE else [np.ones(window.shape)]
             )
-            yield "a", problem.value * old, ULP * np.abs(problem.value * old)
+            yield "a", problem.value * old, (ULP + narrow_math) * np.abs(problem.value * old)
             return
         a, b = widened(memory, window, "a", "b")
         a, b = problem.alpha1 * a, problem.alpha2 * b
         result = _FUNCTIONS[problem.operation](a, b)
         size = np.abs(a) + np.abs(b) if problem.operation is Operation.ADD else np.abs(result)
         kept = problem.beta * widened(memory, window, "old_c")[0] if problem.beta else 0.0
-        yield "c", result + kept, 4 * ULP * (size + np.abs(kept))
+        yield "c", result + kept, (4 * ULP + narrow_math) * (size + np.abs(kept))
 
 
 REFERENCE = TensorOpReference

@@ -67,6 +67,7 @@ class Device(ABC):
     compiler: CodeSource
     clock_speed: float = 1.0  # how far a kernel's clock_ns() advances in a nanosecond
     stream: int = 0  # the native handle, for a library to queue its work on
+    shared_poison = 0  # if not 0, the byte with which shared memory starts, on a device that can see to that
 
     def __init__(self, info: DeviceInfo) -> None:
         self.info, self.lock, self.watchdog = info, DeviceLock(info.identity), Watchdog()
@@ -109,9 +110,12 @@ class Device(ABC):
         """The devices whose plans may run on this one, the best first. Others matter only for precompiled code."""
         return [self.info]
 
-    def launcher(self, launch: Launch, buffers: Buffers) -> Work:
-        """Compiles, loads and checks a launch, and returns the function that queues it."""
-        function = self.load(self.image_of(launch.kernel), launch.kernel.name)
+    def function_of(self, kernel: Kernel | CodeObject) -> Function:
+        return self.load(self.image_of(kernel), kernel.name)
+
+    def launcher(self, launch: Launch, buffers: Buffers, function: Function | None = None) -> Work:
+        """Checks a launch, and returns what queues it. Without a `function`, its kernel is compiled and loaded anew."""
+        function = function or self.function_of(launch.kernel)
         arguments = PackedArguments(launch, buffers)
         function.check(launch, arguments, self.info.shared_bytes)
         queue = self.bind(function.handle, launch, arguments)

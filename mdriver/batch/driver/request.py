@@ -18,7 +18,10 @@ from mdriver.core.op import Op
 from mdriver.harness.job import Checking, Data, Job, Timing
 from mdriver.ops import find_op, unknown_base_arg
 
-_FOR_OUR_KERNELS = ("solver", "rms_limit", "peer", "floor", "cold", "no_hold", "dump", "in_process", "peer_search")
+_FOR_OUR_KERNELS = (
+    *("solver", "rms_limit", "probes", "allow", "strict", "deterministic"),
+    *("peer", "floor", "cold", "no_hold", "dump", "in_process", "peer_search"),
+)
 _OF_THE_MANNER = (Purpose.METHOD, Purpose.INPUT_FILE, Purpose.OUTPUT_FILE, Purpose.UNDECLARED)
 
 

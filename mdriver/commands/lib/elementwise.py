@@ -19,8 +19,8 @@ def stats_lines(name: str, problem: Elementwise, record: Record) -> Iterator[str
 
 def differences(problem: Elementwise, record: Record) -> Iterator[tuple[str, Check]]:
     """For each output with a wrong element, the middle of the original's `Difference in` line."""
-    for check in record.checks:
-        if check.wrong:
+    for check in record.deciding_checks:
+        if check.wrong and not check.statistic:
             worst = check.worst
             offset = sum(i * stride for i, stride in zip(worst.index, problem.tensors[0].strides, strict=True))
             yield f"{abs(worst.value - worst.expected):g} too large at {offset}", check

@@ -70,4 +70,5 @@ def coverage(checks: list[Check], count: int) -> str:
         exactly = " exactly," * (check.coverage is not Coverage.CHECKSUM)  # which allows for the results' rounding
         return extent + f"{exactly} on integers" * check.exact + " (wrong)" * (not check.passed)
 
-    return "; ".join(map(words, checks)) + "; --check full checks each" * (checks[0].coverage is Coverage.SAMPLED)
+    of_the_op = [check for check in checks if check.exact or not check.probe]
+    return "; ".join(map(words, of_the_op)) + "; --check full checks each" * (checks[0].coverage is Coverage.SAMPLED)

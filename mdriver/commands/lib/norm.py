@@ -24,14 +24,13 @@ def _verdict_lines(name: str, problem: Norm, record: Record, flags: Values) -> I
 
     for damage in record.damage:
         yield f"{title} {damage.name} FAILED: {damage.what}"
-    for check in record.checks:
-        if not check.passed:  # as in the original, the pass has no further verdicts
+    passing = not (record.damage or record.failed_probe)  # as in the original, nothing verifies after a failure
+    for check in record.deciding_checks:
+        if not check.passed:
+            passing = False
             yield f"{what(check)} FAILED against {reference}: {text.failed_figure(check)}"
             yield from text.failure_details(check)
-            if others := [other.name for other in record.checks if not (other.passed or other is check)]:
-                yield f"  also wrong: {', '.join(others)}"
-            return
-        if not record.damage:
+        elif passing:
             in_the_middle = problem.centred and check.name in ("dw", "db")
             verifies = f"{title} Verifies {check.name}" if in_the_middle else f"{what(check)} Verifies"
             yield f"{verifies} OK against {reference} ({check.rms:g} < {check.rms_limit:g})"

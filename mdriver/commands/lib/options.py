@@ -12,6 +12,8 @@ from click.core import ParameterSource
 
 from mdriver.base import machine
 from mdriver.base.errors import UsageError
+from mdriver.core.allowance import Allowance, Allowances, allowances_named
+from mdriver.core.probe import Probe, probes_named
 from mdriver.providers import parse_solver
 from mdriver.providers.provider import SolverSpec
 from mdriver.runtime.backends import BACKEND_VARIABLE, CLANG_VARIABLE, KERNEL_DIR_VARIABLE, NAMES
@@ -35,6 +37,10 @@ class Options:
     seed: int | None = None
     solver: SolverSpec | None = None
     rms_limit: float | None = None
+    probes: tuple[Probe, ...] | None = None
+    allow: Allowances | None = None
+    strict: bool = False
+    deterministic: bool = False
     peer: bool = False
     floor: bool = False
     cold: bool = False
@@ -88,6 +94,18 @@ class Percent(_Finite):
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         return super().convert(value.removesuffix("%") if isinstance(value, str) else value, param, ctx)
+
+
+def _names(read: Callable[[str], tuple[Any, ...]]) -> Callable[..., Any]:
+    """The callback of an option that may be repeated, and has commas between its names."""
+
+    def callback(context: click.Context, option: click.Parameter, lists: tuple[str, ...]) -> Any:
+        try:
+            return read(",".join(lists)) if lists else None
+        except ValueError as error:
+            raise click.BadParameter(str(error)) from error
+
+    return callback
 
 
 def as_path(context: click.Context, option: click.Parameter, value: str | None) -> Path | None:
@@ -151,6 +169,22 @@ COMMAND_OPTIONS = (
     _harmless("--seed", type=Whole(0, 2**63 - 1), metavar="N", help="Same seed, same data."),
     SOLVER,
     _harmless("--rms-limit", type=_Finite(), metavar="X", help="Replace the RMS limit."),
+    _harmless(
+        "--probes",
+        multiple=True,
+        callback=_names(probes_named),
+        metavar="LIST",
+        help=f"Further calls that -V 1 checks: all, which is the default, none, or some of {', '.join(Probe)}.",
+    ),
+    _harmless(
+        "--allow",
+        multiple=True,
+        callback=_names(allowances_named),
+        metavar="LIST",
+        help=f"Arithmetic that is intended: some of {', '.join(Allowance)}.",
+    ),
+    _harmless("--strict", is_flag=True, help="Set aside the allowances that a plan or a library declares."),
+    _harmless("--deterministic", is_flag=True, help="Fail if two calls differ in any bit."),
     _harmless("--peer", is_flag=True, help="Also time PyTorch, by the same method."),
     _harmless("--floor", is_flag=True, help="Also measure the device's limit for this problem."),
     _harmless("--cold", is_flag=True, help="Flush the device's cache before each sample."),

@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from mdriver.base.errors import UsageError
 from mdriver.base.files import check_folder
 from mdriver.commands.lib.command import command_of
 from mdriver.commands.lib.options import VALUE_COUNTS, Options, read_options
@@ -13,6 +14,7 @@ from mdriver.core.conditions import DEFAULT_SEED, Coverage
 from mdriver.core.environment import variable
 from mdriver.core.flags import Values
 from mdriver.core.op import Op
+from mdriver.core.probe import Probe
 from mdriver.core.problem import Problem
 from mdriver.harness.job import Checking, Data, Dumps, Job, Selection, Timing, Tuning
 from mdriver.harness.record import Record
@@ -65,8 +67,12 @@ class Request:
             "--clang": options.clang,
             "--timeout": options.timeout,
             "--rms-limit": None if job.checking.rms_limit is None else repr(job.checking.rms_limit),
+            "--probes": None if options.probes is None else ",".join(options.probes) or "none",
+            "--allow": ",".join(job.checking.allow),
+            flags.ITER.token: job.timing.iterations * (record.failed_probe == Probe.REPEAT),
         }
         words += [word for flag, value in extras.items() if value for word in (flag, str(value))]
+        words += ["--strict"] * options.strict + ["--deterministic"] * options.deterministic
         return " ".join([*command.variables_to_reproduce(job), shlex.join(words)])
 
 
@@ -87,6 +93,9 @@ def read_request(words: Sequence[str], batch_options: Options | None = None) -> 
 def _usual_job(values: Values, options: Options) -> Job:
     """From the flags and options that mean the same in every op."""
     check = values.get(flags.CHECK.long, flags.CHECK.default)
+    verify, asked = values[flags.VERIFY.long] == 1, tuple(Probe) if options.probes is None else options.probes
+    if options.deterministic and not verify:
+        raise UsageError("--deterministic is a part of verification, and needs -V 1")
     return Job(
         problem=None,
         selection=Selection(options.solver or DEFAULT_SOLVER, Tuning(values.get(flags.TUNING.long, 0))),
@@ -103,10 +112,14 @@ def _usual_job(values: Values, options: Options) -> Job:
             floor=options.floor,
         ),
         checking=Checking(
-            verify=values[flags.VERIFY.long] == 1,
+            verify=verify,
             coverage=None if check == flags.CHECK.default else Coverage(check),
             rms_limit=options.rms_limit,
             buffer_check=values.get(flags.BUFFER_CHECK.long, 0),
+            probes=tuple(one for one in Probe if one in asked or (options.deterministic and one is Probe.REPEAT)),
+            allow=options.allow or (),
+            strict=options.strict,
+            deterministic=options.deterministic,
         ),
         dumps=Dumps(options.dump, options.force),
         timeout_s=options.timeout,

@@ -4,12 +4,15 @@ import math
 import platform
 import time
 from collections.abc import Iterator, Sequence
+from itertools import starmap
 
 from mdriver import __version__
 from mdriver.base import machine
 from mdriver.base.status import Status
+from mdriver.core.allowance import Allowance
 from mdriver.core.conditions import Coverage
-from mdriver.harness.record import Check, Record
+from mdriver.core.probe import Probe
+from mdriver.harness.record import Check, ProbeResult, ProbeStatus, Record
 from mdriver.ops import op_named
 from mdriver.runtime.device import DeviceInfo
 
@@ -51,7 +54,7 @@ def comparison_lines(record: Record) -> Iterator[str]:
 def failed_figure(check: Check) -> str:
     """What follows the colon of a FAILED line: the figure and limit of the check that failed."""
     if check.rms <= check.rms_limit or math.isinf(check.rms_limit):
-        what = "share kept" if check.coverage is Coverage.SHARE else "worst element"
+        what = check.statistic or "worst element"
         return f"{check.worst.ratio:g} > 1 ({what}, in units of its bound)"
     return f"{check.rms:g} > {check.rms_limit:g} (RMS)"
 
@@ -59,7 +62,8 @@ def failed_figure(check: Check) -> str:
 def failure_details(check: Check) -> Iterator[str]:
     worst = check.worst
     if check.coverage is Coverage.SHARE:
-        yield f"  share kept: {worst.value:g} of {check.name}, should be {worst.expected:g} within {worst.bound:.3g}"
+        found = f"{worst.value:g} of {check.name}"
+        yield f"  {check.statistic}: {found}, should be {worst.expected:g} within {worst.bound:.3g}"
         return
     place = f"{check.name}[{', '.join(map(str, worst.index))}]"
     kind, place = (
@@ -67,6 +71,39 @@ def failure_details(check: Check) -> Iterator[str]:
     )
     yield f"  worst {kind}: {place} is {worst.value:.9g}, should be {worst.expected:.9g} within {worst.bound:.3g}"
     yield f"  wrong {kind}s: {check.wrong} of {check.elements}"
+    if check.where:
+        yield f"  where: {'; '.join(check.where)}"
+
+
+def cause_lines(record: Record) -> Iterator[str]:
+    """After the lines of a failure."""
+    if probe := record.failed_probe:
+        yield f"  probe: {probe}, in {record.probes[probe].detail}. That suggests {Probe(probe).suggests}."
+    if names := record.admitted_by:
+        meanings = "; ".join(Allowance(name).admits for name in names)
+        yield f"  allowance: --allow {','.join(names)} would admit this result, if it is intended: {meanings}."
+    yield f"  reproduce: {record.reproduce}"
+
+
+def checked_line(record: Record) -> str:
+    """What a pass rests on."""
+
+    def words(name: str, result: ProbeResult) -> str:
+        bits = ["same bits" if record.deterministic else "bits differ"] * (name == Probe.REPEAT)
+        remarks = [
+            *bits,
+            *["sampled"] * result.sampled,
+            *["inconclusive"] * (result.status is ProbeStatus.INCONCLUSIVE),
+        ]
+        return name + f" ({', '.join(remarks)})" * bool(remarks)
+
+    calls = 1 + sum(result.calls for result in record.probes.values())
+    probes = (
+        f"{calls} calls; probes {', '.join(starmap(words, record.probes.items()))}"
+        if record.probes
+        else "1 call; no probes"
+    )
+    return f"Check: {probes}; " + (f"allowed {', '.join(record.allowed)}" if record.allowed else "no allowance needed")
 
 
 def direction(record: Record) -> str:

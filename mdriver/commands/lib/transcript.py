@@ -41,11 +41,13 @@ class Transcript:
         if record.samples_ms:
             yield from self._command.timing_lines(problem, record, flags)
         yield from text.comparison_lines(record)
+        if record.status is Status.PASSED:
+            self._verdicts.append(text.checked_line(record))
         self._verdicts += self._command.verdict_lines(problem, record, flags)
         if record.status.stopped:
             self._verdicts.append(text.stopped_line(record))
         if record.status is Status.FAILED:
-            self._verdicts.append(f"  reproduce: {record.reproduce}")
+            self._verdicts += text.cause_lines(record)
         if several:
             yield from self._waiting_verdicts()
 

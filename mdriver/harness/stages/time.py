@@ -1,57 +1,69 @@
 """Times the plan under test, and leaves the results of one further call in its buffers."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from mdriver.core.plan import Chains, Plan
+from mdriver.core.allowance import allowances_named
+from mdriver.core.plan import Plan
+from mdriver.core.probe import Probe
+from mdriver.core.problem import outputs_of
+from mdriver.core.solver import Solver
 from mdriver.harness.bench import Bench
 from mdriver.harness.outcome import Timed
 from mdriver.harness.timing.timer import Stopwatch
+from mdriver.harness.under_test import UnderTest
+from mdriver.harness.verification.digests import Kept
 from mdriver.harness.verification.verifier import Verifier
 from mdriver.host_ref.lib.reference import Reference
-from mdriver.runtime.device import Work
 
 
 @dataclass(frozen=True)
-class UnderTest:
-    """The plan under test, as verification needs it."""
-
-    call: Work  # runs it once, as it was timed, and waits
+class ToVerify:
+    tested: UnderTest
     reference: Reference
-    chains: Chains
-    has_workspace: bool
     verifier: Verifier | None  # it has seen the inputs before the first call
+    earlier: Sequence[Kept]  # calls whose outputs should equal those of the checked one
 
 
-def time_winner(bench: Bench, plan: Plan, reference: Reference) -> UnderTest:
-    job, device, timer = bench.job, bench.context.device, bench.timer
-    chains = plan.chains(job.problem)
-    inspected = job.checking.verify or job.dumps.npz_folder or job.dumps.tensors
+def time_winner(bench: Bench, solver: Solver[Any], plan: Plan, reference: Reference) -> ToVerify:
+    job, checking, device, timer = bench.job, bench.job.checking, bench.context.device, bench.timer
+    granted = allowances_named([*checking.allow, *(() if checking.strict else plan.allow)])
+    inspected = checking.verify or job.dumps.npz_folder or job.dumps.tensors
     if inspected:
-        bench.begin("preparing the inputs")
-        with np.errstate(all="ignore"):  # as on the workers' threads
-            reference.prepare(bench.memory, bench.workers, max(chains.values()))
-    verifier = Verifier(bench.memory, bench.workers, bench.context.progress) if job.checking.verify else None
+        prepare_inputs(bench, reference.allowing(granted))
+    verifier = Verifier(bench, plan.chains(job.problem), granted) if checking.verify else None
+    digests = verifier.digests if verifier and Probe.REPEAT in checking.probes else None
+    earlier: list[Kept] = []
 
     bench.begin("compiling")
     call = bench.prepare(plan, job.selection.solver)
     with timer.exclusive("warming up"):
-        with Stopwatch() as first_call:
+        if digests:  # the usual warm-up follows, so that the samples meet what they would without verification
+            with Stopwatch() as first_ever:
+                call.run()
+                device.synchronize()
+            call.collect_results()
+            earlier.append(digests.keep("the first call ever"))
+        with Stopwatch() as warm_up:
             work = timer.ready(call.run)
         samples = bench.measure(work, "timing")
         wall_ms = timer.wall_ms(work, bench.before_each_call) if job.timing.wall else None
-        bench.context.report(Timed(samples, call.implementation(), first_call.ms, wall_ms))
+        bench.context.report(Timed(samples, call.implementation(), (first_ever if digests else warm_up).ms, wall_ms))
+        if digests and (job.timing.poison_each_call or not any(t.starts_as for t in outputs_of(job.problem))):
+            call.collect_results()
+            earlier.append(digests.keep("the last timed call", earlier[0]))
 
-        def call_again() -> None:
-            with device.lock.held():  # or it would slow another process's samples
-                work()
-                call.collect_results()
-                device.synchronize()
-
+        tested = UnderTest(bench, solver, plan, call, work)
         if inspected:
-            # From a known state: running statistics are blended once however many calls were timed, and nothing
-            # left by an earlier call can pass for this one's result.
             bench.memory.reset()
-            call_again()
-    return UnderTest(call_again, reference, chains, bool(plan.workspace), verifier)
+            tested.call()
+    return ToVerify(tested, reference, verifier, earlier)
+
+
+def prepare_inputs(bench: Bench, reference: Reference) -> None:
+    bench.begin("preparing the inputs")
+    with np.errstate(all="ignore"):  # as on the workers' threads
+        reference.prepare(bench.memory, bench.workers)

@@ -7,6 +7,7 @@ from mdriver.harness.outcome import Floor
 from mdriver.harness.timing.timer import Timer
 from mdriver.host_ref.lib.data import Distribution
 from mdriver.kernels import support
+from mdriver.kernels.support.data import fill_now
 from mdriver.runtime.device import Device
 
 
@@ -28,7 +29,7 @@ def measure_floor(device: Device, timer: Timer, problem: Problem) -> Floor:
 
 def _copy_ms(device: Device, timer: Timer, data: Tensor) -> float:
     source, target = device.allocate(data.size), device.allocate(data.size)
-    support.fill_now(device, source, data, Distribution(-1, 1), seed=0)  # zeros can run faster than real data
+    fill_now(device, source, data, Distribution(-1, 1), "floor")  # zeros can run faster than real data
     return timer.measure(timer.ready(lambda: device.queue_copy(target, source, data.size)), "timing a copy").median_ms
 
 
@@ -42,6 +43,6 @@ def _peak(device: Device, timer: Timer, type_name: str | None) -> tuple[float, s
             Tensor("data", Role.INPUT, dtype, (launch.shared // dtype.size,)),
             device.allocate(launch.shared),
         )
-        support.fill_now(device, buffers["data"], data, Distribution(-2, 2, whole=dtype.whole), seed=0)
+        fill_now(device, buffers["data"], data, Distribution(-2, 2, whole=dtype.whole), "floor")
     work = timer.ready(device.launcher(launch, buffers))
     return flops / min(timer.measure(work, "finding the peak", 3).ms), loop

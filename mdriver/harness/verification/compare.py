@@ -2,21 +2,40 @@
 
 import math
 import threading
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mdriver.base.errors import UsageError
+from mdriver.core.allowance import Allowance
 from mdriver.core.conditions import Coverage
 from mdriver.core.tensor import FP16, FP32, FP64, Tensor
 from mdriver.harness.record import Check, Element
+from mdriver.harness.verification.where import Where
+from mdriver.host_ref.lib.bounds import admits_any
 from mdriver.host_ref.lib.conversion import convert
 from mdriver.host_ref.lib.data import Array, rounded
-from mdriver.host_ref.lib.reference import Box, Place
+from mdriver.host_ref.lib.reference import Box, Place, Reference
 
 _FEW_ELEMENTS = 16
-_LONG_CHAIN = 100_000
 _LARGEST_FOR_FP32 = 2.0**110  # leaves room for the sums and products on the way
+_WITHIN_THE_RMS_LIMIT = (Allowance.SATURATION, Allowance.LOOSE_NAN, Allowance.WINOGRAD)
+_NEAR_ZEROS = 0.75  # of the RMS figure that an output of zeros has: no allowance takes the limit beyond that
+
+
+class Wrong(Exception):
+    """Ends a comparison that only has to tell whether anything is wrong."""
+
+
+class _Squares(NamedTuple):
+    """Sums of them over a window. Those that cannot bear on the limit are left at 0."""
+
+    errors: float
+    arithmetic: float = 0.0
+    roundings: float = 0.0
+    bounds: float = 0.0
+    values: float = 0.0
 
 
 def _squares(values: Array) -> float:
@@ -24,85 +43,128 @@ def _squares(values: Array) -> float:
     return float(np.einsum("i,i->", flat, flat))  # not dot: BLAS would start threads of its own
 
 
-@dataclass
 class Comparison:
     """Of one output with its reference, gathered a window at a time from any thread."""
 
-    tensor: Tensor
-    coverage: Coverage = Coverage.FULL
-    exact: bool = False  # then only the nearest value of the type will do
-    selects: bool = False  # this and the next as in `Reference`
-    non_finite: bool = False
-    _errors: list[float] = field(default_factory=list)  # sums of squares, one for each window
-    _roundings: list[float] = field(default_factory=list)  # not for fp32 or fp16, whose own cannot near a limit
-    _bounds: list[float] = field(default_factory=list)
-    _largest: float = 0.0
-    _max_difference: float = 0.0
-    _elements: int = 0
-    _nonzero: int = 0  # of the expected ones; counted only while they are few
-    _wrong: int = 0
-    _worst: Element | None = None
-    _lock: threading.Lock = field(default_factory=threading.Lock)
+    def __init__(self, tensor: Tensor, reference: Reference, coverage: Coverage, poison: int, hasty: bool) -> None:
+        self.tensor, self._reference, self._coverage, self._hasty = tensor, reference, coverage, hasty
+        self._exact = reference.exact
+        # On a probe's data each element's bound says it all.
+        self._has_rms_limit = not (reference.probe or coverage is Coverage.CHECKSUM)
+        widening = [allowance for allowance in reference.allowed if allowance not in _WITHIN_THE_RMS_LIMIT]
+        self._widened_by = reference.ill_conditioned() or ", ".join(widening)
+        self._where, self._lock = Where(tensor, poison), threading.Lock()
+        self._squares: list[_Squares] = []
+        self._largest = self._max_difference = 0.0
+        self._elements = self._wrong = 0
+        self._nonzero = 0  # of the expected ones; counted only while they are few
+        self._worst: Element | None = None
 
-    def add(self, place: Place, stored: Array, expected: Array, arithmetic_error: Array) -> None:
-        dtype = self.tensor.dtype
-        error = convert(stored, np.empty_like(expected))
-        shown = None
-        if self.non_finite and not (finite := np.isfinite(expected)).all():
-            # There a match counts as 0 for 0, and anything else as NaN for 0.
-            matches = (error == expected) | (np.isnan(error) & np.isnan(expected))
-            error = np.where(finite, error, np.where(matches, 0.0, np.nan))
-            shown, expected = expected, np.where(finite, expected, 0.0)
-            arithmetic_error = np.where(finite, arithmetic_error, dtype.tiny)
-        bound = np.abs(expected)
+    def add(self, place: Place, stored: Array, exact: Array, arithmetic_error: Array) -> None:
+        dtype, reference = self.tensor.dtype, self._reference
+        error, expected, bound = convert(stored, np.empty_like(exact)), exact, np.abs(exact)
         largest = float(bound.max())
-        if largest > _LARGEST_FOR_FP32 and not (self.selects or dtype == FP64):
-            raise UsageError(f"{self.tensor.name} reaches {largest:.3g} here, too large to be computed in fp32")
-        if largest + arithmetic_error.max() > dtype.largest:
-            # Where a result may honestly overflow, infinity counts as the largest finite value.
-            beyond = bound + arithmetic_error > dtype.largest
-            error[beyond] = np.clip(error[beyond], -dtype.largest, dtype.largest)
-            expected, largest = np.clip(expected, -dtype.largest, dtype.largest), min(largest, dtype.largest)
+        if not largest + arithmetic_error.max() <= min(dtype.largest, _LARGEST_FOR_FP32):  # NaN too
+            error, expected, arithmetic_error = self._without_extremes(error, exact, arithmetic_error)
             bound = np.abs(expected)
-        rounding = None
-        if self.exact or dtype not in (FP32, FP16):
-            rounding = expected - rounded(expected, dtype).astype(float)
-        if self.selects:
+            largest = min(float(bound.max()), dtype.largest)
+        error -= expected
+        if reference.selects:
             bound[...] = dtype.tiny
-        elif self.exact and rounding is not None:
-            bound = np.abs(rounding) + arithmetic_error
+        elif self._exact:
+            rounding = np.abs(self._rounding(expected))
+            bound = (
+                np.where(rounding > 0, dtype.epsilon * bound, 0) if reference.allows(Allowance.TRUNCATION) else rounding
+            )
+            bound += arithmetic_error + FP64.tiny
         else:
             bound *= dtype.epsilon
             bound += arithmetic_error
             bound += dtype.tiny
-        error -= expected
-        roundings = 0.0 if rounding is None else _squares(rounding)
-        self._gather(place, stored, expected if shown is None else shown, bound, error, largest, roundings)
+        squares = _Squares(_squares(error))
+        if self._has_rms_limit:
+            widened = self._widened_by or self._nonzero <= _FEW_ELEMENTS
+            squares = squares._replace(
+                arithmetic=_squares(arithmetic_error),
+                roundings=0.0 if dtype in (FP32, FP16) else _squares(self._rounding(expected)),  # far below any limit
+                bounds=_squares(bound) if widened else 0.0,
+                values=_squares(expected) if reference.allowed else 0.0,
+            )
+        self._gather(place, stored, exact, bound, error, largest, squares)
 
     def add_sum(self, first: Box, stored: Array, expected: Array, bound: Array) -> None:
-        self._gather(first, stored, expected, bound, stored - expected, float(np.abs(expected).max()), 0.0)
+        error, largest = stored - expected, float(np.abs(expected).max())
+        self._gather(first, stored, expected, bound, error, largest, _Squares(_squares(error)))
+
+    def _rounding(self, expected: Array) -> Array:
+        dtype = self.tensor.dtype
+        within = np.clip(expected, -dtype.largest, dtype.largest)
+        return np.asarray(within - convert(rounded(within, dtype), np.empty_like(within)))
+
+    def _without_extremes(self, found: Array, expected: Array, error: Array) -> tuple[Array, Array, Array]:
+        """The same three, with 0 for 0 where a NaN or an infinity is right, and NaN for 0 where one is missing."""
+        dtype, reference = self.tensor.dtype, self._reference
+        finite, size = np.isfinite(expected), np.abs(expected)
+        right = admits_any(error) | (finite & np.isposinf(error))
+        if not (reference.selects or dtype == FP64) and (huge := finite & (size > _LARGEST_FOR_FP32)).any():
+            if not reference.probe:
+                raise UsageError(
+                    f"{self.tensor.name} reaches {size[huge].max():.3g} here, too large to be computed in fp32"
+                )
+            right |= huge
+        saturates = reference.allows(Allowance.SATURATION)
+        alike = (
+            ~np.isfinite(found)
+            if reference.regroups or dtype.size == 1
+            else (found == expected) | np.isnan(found) & np.isnan(expected)
+        )
+        right |= ~finite & (alike | saturates & (np.abs(found) == dtype.largest))
+        if reference.allows(Allowance.LOOSE_NAN):
+            right |= np.isnan(expected)
+        settled = right | ~finite
+        found = np.where(settled, np.where(right, 0.0, np.nan), found)
+        expected, error = np.where(settled, 0.0, expected), np.where(settled | np.isnan(error), 0.0, error)
+
+        # Where a result may honestly overflow, infinity counts as the largest finite value. That value will do for a
+        # result that has to overflow only where stores clamp, as they also do if they round toward zero.
+        clamps = saturates or dtype.whole or dtype.size == 1 or reference.allows(Allowance.TRUNCATION)
+        size = np.abs(expected)
+        at_the_end = (size + error > dtype.largest) & (
+            clamps | np.isinf(found) | (size <= dtype.largest * (1 + dtype.epsilon))
+        )
+        found, expected = (
+            np.where(at_the_end, np.clip(v, -dtype.largest, dtype.largest), v) for v in (found, expected)
+        )
+        return found, expected, error
 
     def _gather(
-        self, place: Place, stored: Array, expected: Array, bound: Array, error: Array, largest: float, rounding: float
+        self,
+        place: Place,
+        stored: Array,
+        expected: Array,
+        bound: Array,
+        error: Array,
+        largest: float,
+        squares: _Squares,
     ) -> None:
-        squares = _squares(error), rounding, _squares(bound)
         difference = np.abs(error, out=error).max()
         ratios = np.divide(error, bound, out=error)
-        ratio = float(ratios.max())
-        wrong = 0 if ratio <= 1 else int(np.count_nonzero(~(ratios <= 1)))
+        ratio, wrong = float(ratios.max()), 0
+        if not ratio <= 1:
+            if self._hasty:
+                raise Wrong
+            at = np.nonzero(~(ratios <= 1))
+            wrong = len(at[0])
+            if self._coverage is not Coverage.CHECKSUM:
+                self._where.add(self._index(place, at), stored[at], expected[at], bound[at])
         nonzero = int(np.count_nonzero(expected)) if self._nonzero <= _FEW_ELEMENTS else 0
         worst = None
         if self._worst is None or not ratio < self._worst.ratio:  # locating it is slow, and seldom needed
-            position = int(ratios.argmax())  # a NaN counts as the largest
-            at = np.unravel_index(position, place.shape)
-            if isinstance(place, Box):
-                index = tuple(along[int(step)] for along, step in zip(place.ranges, at, strict=True))
-            else:
-                index = self.tensor.index_of(place.offset_of(position))
-            worst = Element(index, float(stored[at]), float(expected[at]), float(bound[at]), ratio)
+            one = np.unravel_index(ratios.argmax(), place.shape)  # a NaN counts as the largest
+            index = tuple(map(int, self._index(place, one)))
+            worst = Element(index, float(stored[one]), float(expected[one]), float(bound[one]), ratio)
         with self._lock:
-            for parts, part in zip((self._errors, self._roundings, self._bounds), squares, strict=True):
-                parts.append(part)
+            self._squares.append(squares)
             self._largest = max(self._largest, largest)
             self._max_difference = float(np.maximum(self._max_difference, difference))  # keeps a NaN
             self._elements += expected.size
@@ -110,38 +172,54 @@ class Comparison:
             self._wrong += wrong
             self._worst = min(filter(None, (self._worst, worst)), key=_rank)
 
-    def verdict(self, usual_limit: float, user_limit: float | None, chain: int, ill_conditioned: str | None) -> Check:
-        if self._worst is None or (self.coverage is Coverage.FULL and self._elements != self.tensor.count):
-            raise AssertionError(
-                f"the reference gave {self._elements} of {self.tensor.count} values of {self.tensor.name}"
+    def _index(self, place: Place, at: Sequence[Any]) -> Sequence[Any]:
+        """In the tensor, of one element of the place or of arrays of them."""
+        if isinstance(place, Box):
+            return [along.start + steps for along, steps in zip(place.ranges, at, strict=True)]
+        return self.tensor.index_of(place.offset_of(np.ravel_multi_index(at, place.shape)))
+
+    def verdict(self, user_limit: float | None, chain: int) -> Check:
+        name, reference, in_full = self.tensor.name, self._reference, self._coverage is Coverage.FULL
+        if self._worst is None or (in_full and self._elements != self.tensor.count):
+            raise AssertionError(f"the reference gave {self._elements} of {self.tensor.count} values of {name}")
+        figures = _Squares(
+            *(
+                math.sqrt(math.fsum(parts) / self._elements) / (self._largest or 1.0)
+                for parts in zip(*self._squares, strict=True)
             )
+        )
         limit, widened = math.inf, None
-        if self.exact or self.coverage is Coverage.CHECKSUM:
-            pass  # each element's bound says it all
-        elif user_limit is None:
-            limit, widened = self._honest_limit(usual_limit, chain, ill_conditioned)
-        else:
-            limit = user_limit
-        rms = self._relative_rms(self._errors)
-        passed = rms <= limit and not self._wrong
-        figures = rms, limit, widened, self._max_difference
-        counts = self._wrong, self._elements
-        return Check(self.tensor.name, passed, *figures, self._worst, *counts, self.coverage, self.exact)
+        if self._has_rms_limit:
+            limit, widened = self._honest_limit(figures, chain) if user_limit is None else (user_limit, None)
+        return Check(
+            name,
+            figures.errors <= limit and not self._wrong,
+            figures.errors,
+            limit,
+            widened,
+            self._max_difference,
+            self._worst,
+            self._wrong,
+            self._elements,
+            self._coverage,
+            self._exact,
+            where=self._where.words(reference.axes_of(name) if in_full else None),
+        )
 
-    def _relative_rms(self, squares: list[float]) -> float:
-        return math.sqrt(math.fsum(squares) / self._elements) / (self._largest or 1.0)
-
-    def _honest_limit(self, usual: float, chain: int, ill_conditioned: str | None) -> tuple[float, str | None]:
+    def _honest_limit(self, figures: _Squares, chain: int) -> tuple[float, str | None]:
         """The usual limit, unless this is one of the cases of docs/verification.md in which rounding can exceed it."""
-        dtype = self.tensor.dtype
-        limits: list[tuple[float, str | None]] = [(usual, None)]
+        dtype, reference = self.tensor.dtype, self._reference
+        limits: list[tuple[float, str | None]] = [(reference.rms_limit_of(self.tensor.name), None)]
+        limits += [(reference.rms_share * figures.arithmetic, f"a chain of {chain} additions")]
         if self._largest:
-            storage = 1.1 * self._relative_rms(self._roundings) + dtype.tiny / self._largest
-            limits += [(storage, f"rounding to {dtype.name}")]
-        few = f"{_FEW_ELEMENTS} elements or fewer" if (self._nonzero or self._elements) <= _FEW_ELEMENTS else None
-        long = f"a chain of over {_LONG_CHAIN} additions" if chain > _LONG_CHAIN else None
-        if reason := few or long or ill_conditioned:
-            limits += [(self._relative_rms(self._bounds), reason)]
+            limits += [(1.1 * figures.roundings + dtype.tiny / self._largest, f"rounding to {dtype.name}")]
+        if (self._nonzero or self._elements) <= _FEW_ELEMENTS:
+            limits += [(figures.bounds, f"{_FEW_ELEMENTS} elements or fewer")]
+        elif reference.ill_conditioned():
+            limits += [(figures.bounds, self._widened_by)]
+        elif self._widened_by:
+            limits[1] = min(limits[1][0], _NEAR_ZEROS * figures.values), limits[1][1]
+            limits += [(min(figures.bounds, _NEAR_ZEROS * figures.values), self._widened_by)]
         return max(limits, key=lambda candidate: candidate[0])
 
 

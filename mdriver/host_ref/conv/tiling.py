@@ -8,12 +8,14 @@ from collections.abc import Hashable, Iterator, Sequence
 
 from mdriver.base.integers import ceil_div
 from mdriver.core.tensor import Tensor
-from mdriver.host_ref.conv.forms import GROUPS, INPUTS, OUTPUTS, Form, Members, Tile
+from mdriver.host_ref.conv.forms import GROUPS, IMAGES, INPUTS, OUTPUTS, Form, Members, Tile
 from mdriver.host_ref.lib.products import FOLD, sampled_blocks
 from mdriver.host_ref.lib.reference import WINDOW_ELEMENTS
+from mdriver.host_ref.lib.sample import Sample
 
 _LARGEST_MATRIX, _LARGEST_BOX = 8 * WINDOW_ELEMENTS, 2 * WINDOW_ELEMENTS
 _WAIT_SECONDS = 1e-3  # for a tile's transfers from a GPU, which threads cannot overlap
+_PROBED = {IMAGES: 1, GROUPS: 8, OUTPUTS: 8, INPUTS: 8}  # the most in a block that a probe checks
 
 
 class Tiling:
@@ -69,6 +71,17 @@ class Tiling:
 
     def samples(self, result: Tensor, seed: int) -> list[Tile]:
         return sampled_blocks(self.blocks(), self._form.result_box, result, seed)
+
+    def probed(self, sample: Sample) -> list[Tile]:
+        """A few channels of a few blocks: at the start of the first, and at the end of the last."""
+
+        def cropped(block: Tile, from_the_end: bool) -> Tile:
+            whole = (*self._form.summed, *([OUTPUTS, INPUTS] if len(block.groups) > 1 else []))
+            most = (len(along) if at in whole else _PROBED.get(at, len(along)) for at, along in enumerate(block.ranges))
+            return Tile.of([r[-n:] if from_the_end else r[:n] for r, n in zip(block.ranges, most, strict=True)])
+
+        *others, last = sample.of(self.blocks())
+        return list(dict.fromkeys([*(cropped(block, False) for block in others or [last]), cropped(last, True)]))
 
     def folds(self, seed: int) -> list[Members]:
         """All the blocks, in groups that are alike and with random signs."""

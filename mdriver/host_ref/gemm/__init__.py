@@ -1,9 +1,8 @@
 """The matrix product in float64, with its error bound. docs/ops/gemm.md derives that."""
 
-import copy
 import functools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -12,17 +11,12 @@ from mdriver.core.plan import Chains
 from mdriver.core.tensor import FP32, Tensor
 from mdriver.host_ref.gemm import data
 from mdriver.host_ref.gemm.tiling import Fold, Tiling
+from mdriver.host_ref.lib.bounds import ROUNDING_DRIFT, TRUNCATING_DRIFT, ULP
 from mdriver.host_ref.lib.boxes import read_box
 from mdriver.host_ref.lib.data import Array, Distribution
-from mdriver.host_ref.lib.products import (
-    FEWEST_TO_FOLD,
-    LONG_SUM,
-    ROUNDING_DRIFT,
-    TRUNCATING_DRIFT,
-    UNIFORM_RMS,
-    one_blas_thread,
-)
-from mdriver.host_ref.lib.reference import ULP, Box, Expect, ExpectSum, Memory, Reference, rounding_unit
+from mdriver.host_ref.lib.probe_data import ProbeData
+from mdriver.host_ref.lib.products import FEWEST_TO_FOLD, LONG_SUM, one_blas_thread
+from mdriver.host_ref.lib.reference import Box, Expect, ExpectSum, Memory, Reference
 from mdriver.host_ref.lib.workers import Workers
 from mdriver.ops.gemm import Gemm
 
@@ -32,59 +26,74 @@ _HEADROOM = 8  # standard deviations
 
 
 class GemmReference(Reference):
+    multiplies_inputs = True
+
     def __init__(self, problem: Gemm, conditions: Conditions) -> None:
-        self._problem, self._seed = problem, conditions.seed
-        self._distributions = data.distributions(problem)
-        self._quantum = 0.0  # on integers, the smallest term
-        a, b, old = (self._distributions[name].high for name in ("a", "b", "old_c"))
-        self._deviation = math.sqrt(problem.k) * a * b * UNIFORM_RMS**2  # of a sum
+        super().__init__(problem, conditions)
+        self._problem, self._products = problem, data.products_of(problem)
+        self._tiling_for = functools.cache(lambda to_fold: Tiling(problem, to_fold))
         # A checksum needs results that are linear in the data.
-        largest = _HEADROOM * abs(problem.alpha) * self._deviation + abs(problem.beta) * old
+        largest = _HEADROOM * abs(problem.alpha) * self._deviation + abs(problem.beta) * self.inputs["old_c"].high
         self._coverage = Coverage.FULL if largest > problem.dtype.largest else conditions.coverage
         in_fp32 = _FP32_RMS_LIMIT * math.sqrt(max(1, problem.k / _SHORT_SUM))
         self.rms_limit = in_fp32 if problem.dtype == FP32 else problem.dtype.epsilon
-
-    @functools.cached_property
-    def sampled(self) -> bool:  # type: ignore[override]
-        if self._coverage is None:
-            tiling = Tiling(self._problem)
-            return tiling.seconds > _SLOW_SECONDS and tiling.blocks_in_a_matrix >= FEWEST_TO_FOLD
-        return self._coverage is Coverage.SAMPLED and self._problem.m * self._problem.n >= FEWEST_TO_FOLD
-
-    @functools.cached_property
-    def _tiling(self) -> Tiling:
-        return Tiling(self._problem, to_fold=self._coverage is Coverage.SAMPLED)
-
-    def ill_conditioned(self, chain: int) -> str | None:
-        if self._problem.dtype != FP32 and TRUNCATING_DRIFT * ULP * chain > self.rms_limit:
-            return f"a chain of {chain} additions on matrix units"
-        return None
+        if problem.dtype != FP32:  # matrix units truncate, so the errors of a long sum all near their bound
+            self.rms_share = 1
 
     def distributions(self) -> Mapping[str, Distribution]:
-        return self._distributions
+        return data.distributions(self._problem)
 
-    def on_integers(self, chain: int) -> Reference | None:
-        if self._problem.k < LONG_SUM and not self.sampled:
-            return None
-        twin = copy.copy(self)
-        operands, twin._quantum = data.integers(self._problem)
-        twin.exact, twin._distributions = True, {**self._distributions, **operands}
-        return twin
+    def precision_data(self) -> Iterator[ProbeData]:
+        return self._products.precision_data()
+
+    def range_data(self) -> Iterator[ProbeData]:
+        return self._products.range_data(self.distributions())
+
+    def terms_data(self) -> Iterator[ProbeData]:
+        if self._problem.k >= LONG_SUM or self.has_checksum:
+            yield data.integers(self._problem)
+        yield from self._products.sparse_integers(complete=self.has_checksum and self._products.rounds_integers)
+
+    def non_finite_inputs(self) -> Sequence[Tensor]:
+        """With an alpha of 0, BLAS does not read the operands."""
+        return super().non_finite_inputs() if self._problem.alpha else self._named("old_c")
+
+    def axes_of(self, output: str) -> Sequence[str]:
+        return "batch", "row", "column"
+
+    @property
+    def has_checksum(self) -> bool:  # type: ignore[override]
+        if self.probe and not self.data.complete:
+            return False
+        if self._coverage is None:
+            return self._tiling.seconds > _SLOW_SECONDS and self._tiling.blocks_in_a_matrix >= FEWEST_TO_FOLD
+        return self._coverage is Coverage.SAMPLED and self._problem.m * self._problem.n >= FEWEST_TO_FOLD
+
+    @property
+    def _tiling(self) -> Tiling:
+        return self._tiling_for(self._coverage is Coverage.SAMPLED and self.has_checksum)
+
+    @property
+    def _deviation(self) -> float:
+        """Of a sum."""
+        inputs = self.inputs
+        return math.sqrt(min(self._problem.k, self.data.terms or math.inf)) * inputs["a"].rms * inputs["b"].rms
 
     def compute(self, memory: Memory, workers: Workers, chains: Chains, expect: Expect) -> None:
-        chain = chains["c"]
-        blocks = self._tiling.samples(self._seed) if self.sampled else self._tiling.blocks()
+        if self.has_checksum:
+            blocks = self._tiling.samples(self.conditions.seed)
+        else:
+            blocks = self._tiling.probed(self.sample) if self.sample.partial else self._tiling.blocks()
 
         def check(block: Box) -> None:
             product, old = self._product(memory, workers, Fold.of(block)), self._old(memory, [(1, block)])
-            expect("c", block, product + old, self._error(np.abs(product), np.abs(old), chain))
+            expect("c", block, product + old, self._error(np.abs(product), np.abs(old)))
 
         with one_blas_thread():
             workers.share(check, blocks, len(blocks))
 
     def compute_checksum(self, memory: Memory, workers: Workers, chains: Chains, expect: ExpectSum) -> None:
-        chain = chains["c"]
-        folds = list(self._tiling.folds(self._seed))
+        folds = list(self._tiling.folds(self.conditions.seed))
 
         def check(fold: Fold) -> None:
             blocks = fold.of_c()
@@ -94,7 +103,7 @@ class GemmReference(Reference):
                 values, old = _folded(memory, self._problem.c, [(1, block)]), self._old(memory, [(1, block)])
                 stored[_corner(block)] += sign * values
                 # The stored value stands in for the exact one. A wrong one widens its bound by far less than its error.
-                squares[_corner(block)] += self._bound(np.abs(values), np.abs(old), chain) ** 2
+                squares[_corner(block)] += self._bound(np.abs(values), np.abs(old)) ** 2
             expect("c", blocks[0][1], stored, expected, 2 * np.sqrt(squares) + self._exact_slack)
 
         with one_blas_thread():
@@ -124,27 +133,30 @@ class GemmReference(Reference):
 
     @property
     def _exact_slack(self) -> float:
-        return abs(self._problem.alpha) * self._quantum / 4
+        return abs(self._problem.alpha) * self.data.quantum / 4
 
-    def _error(self, product_size: Array, old_size: Array, chain: int) -> Array:
+    def _error(self, product_size: Array, old_size: Array) -> Array:
+        return self._arithmetic_error(product_size, old_size) + self._exact_slack
+
+    def _arithmetic_error(self, product_size: Array, old_size: Array) -> Array:
         problem = self._problem
-        blending = 4 * ULP * (product_size + old_size) + FP32.tiny if problem.blends else 0.0
-        if self.exact:
-            return np.full_like(product_size, self._exact_slack) + blending
-        unit = rounding_unit(chain, ROUNDING_DRIFT if problem.dtype == FP32 else TRUNCATING_DRIFT)
-        return unit * (product_size + 2 * abs(problem.alpha) * self._deviation) + blending
+        arithmetic = self.arithmetic(self.chain, ROUNDING_DRIFT if problem.dtype == FP32 else TRUNCATING_DRIFT)
+        scale = product_size + 2 * abs(problem.alpha) * self._deviation
+        if self.exact and self.data.terms and not problem.blends:  # the type holds every partial sum
+            return np.zeros_like(scale)
+        error = (arithmetic.narrow_math if self.exact else arithmetic.unit) * scale
+        error += arithmetic.narrow_sums(scale + old_size if problem.beta else scale, problem.dtype)
+        if problem.blends:
+            error += 4 * ULP * (product_size + old_size) + arithmetic.narrow_math * old_size + FP32.tiny
+        return error
 
-    def _bound(self, size: Array, old_size: Array, chain: int) -> Array:
+    def _bound(self, size: Array, old_size: Array) -> Array:
         """Of results of this size, their rounding included."""
         dtype = self._problem.dtype
         rounding: Array = dtype.epsilon * size + dtype.tiny
-        if not self.exact:
-            return rounding + self._error(size + old_size, old_size, chain)
-        if self._problem.blends:
-            rounding += 4 * ULP * (size + 2 * old_size)
-        else:
-            rounding[size < 2 * self._quantum / dtype.epsilon] = 0  # the type holds small multiples as they are
-        return rounding
+        if self.exact and not self._problem.blends:
+            rounding[size < 2 * self.data.quantum / dtype.epsilon] = 0  # the type holds small multiples as they are
+        return rounding + self._arithmetic_error(size + old_size, old_size)
 
 
 def _corner(box: Box) -> tuple[slice, ...]:

@@ -4,7 +4,9 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 
-from mdriver.host_ref.lib.data import Distribution
+from mdriver.host_ref.lib.data import Distribution, SumLayout
+from mdriver.host_ref.lib.probe_data import ProbeData
+from mdriver.host_ref.lib.product_data import Products
 from mdriver.host_ref.lib.products import INTEGER_RMS, SMALL_INTEGERS, UNIFORM_RMS, scale_to_fit
 from mdriver.ops.gemm import Gemm
 
@@ -25,8 +27,15 @@ def distributions(problem: Gemm) -> Mapping[str, Distribution]:
     return {name: Distribution(-size, size) for name, size in {"a": a, "b": b, "old_c": old}.items()}
 
 
-def integers(problem: Gemm) -> tuple[Mapping[str, Distribution], float]:
-    """±1 and ±2, times a power of two of which every sum is a multiple; and that power."""
+def products_of(problem: Gemm) -> Products:
+    return Products(
+        ("a", "b"), SumLayout.keeping(problem.b, 2, problem.batches), problem.dtype, problem.k, problem.alpha
+    )
+
+
+def integers(problem: Gemm) -> ProbeData:
+    """±1 and ±2, times a power of two of which every sum is a multiple."""
     room = scale_to_fit(problem.dtype, problem.k, 2 * INTEGER_RMS**2 * max(1.0, abs(problem.alpha)))
     quantum = max(room, 2.0**-14)
-    return {"a": SMALL_INTEGERS, "b": replace(SMALL_INTEGERS, ladder=(quantum,))}, quantum
+    inputs = {"a": SMALL_INTEGERS, "b": replace(SMALL_INTEGERS, ladder=(quantum,))}
+    return ProbeData("small integers", inputs, exact=True, quantum=quantum, complete=True)

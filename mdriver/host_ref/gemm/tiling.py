@@ -10,10 +10,12 @@ from mdriver.base.integers import ceil_div
 from mdriver.host_ref.lib.boxes import reading_ns
 from mdriver.host_ref.lib.products import FOLD, sampled_blocks
 from mdriver.host_ref.lib.reference import WINDOW_ELEMENTS, Box
+from mdriver.host_ref.lib.sample import Sample
 from mdriver.ops.gemm import Gemm
 
 _LARGEST_OPERAND, _LARGEST_RESULT = 4 * WINDOW_ELEMENTS, 2 * WINDOW_ELEMENTS
 _PRODUCT_NS, _SUM_NS = 0.06, 1.5  # a multiplication in BLAS; adding an element to its total
+_PROBED = 64  # rows and columns of a block that a probe checks
 
 Signed = Sequence[tuple[int, range]]  # the first is the longest
 
@@ -112,6 +114,12 @@ class Tiling:
 
     def samples(self, seed: int) -> list[Box]:
         return sampled_blocks(self.blocks(), lambda block: block, self._problem.c, seed)
+
+    def probed(self, sample: Sample) -> list[Box]:
+        """A corner of a few blocks: the first of the first, and the last of the last."""
+        *others, last = sample.of(self.blocks())
+        corners = [Box(tuple(along[:_PROBED] for along in block.ranges)) for block in others or [last]]
+        return list(dict.fromkeys([*corners, Box(tuple(along[-_PROBED:] for along in last.ranges))]))
 
     def folds(self, seed: int) -> Iterator[Fold]:
         """Every block is in one. Folds that are about square read the least of a and b."""

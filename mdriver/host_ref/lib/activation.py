@@ -1,14 +1,38 @@
 """The fused activations in float64, and how they pass on an error in their argument."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
+from mdriver.core.allowance import Allowance
+from mdriver.core.probe import Probe
+from mdriver.host_ref.lib.bounds import ANY, ULP
 from mdriver.host_ref.lib.data import Array
-from mdriver.host_ref.lib.reference import ULP
+from mdriver.host_ref.lib.reference import Reference
 from mdriver.ops.lib.activation import Activation, Kind
 
 _EVALUATION = 8 * ULP  # for exp, log and a few operations around them
+WITH_EXP = (Kind.LOGISTIC, Kind.TANH, Kind.SOFTPLUS, Kind.ELU)
+
+
+class Accuracy(NamedTuple):
+    """Of an activation's own evaluation."""
+
+    unit: float
+    relative: bool  # it holds for results near zero too
+
+    @classmethod
+    def in_(cls, reference: Reference) -> "Accuracy":
+        relative = reference.probe is Probe.FINE and not reference.allows(Allowance.ABSOLUTE_ERROR)
+        return cls(_EVALUATION + reference.arithmetic(1).narrow_math, relative)
+
+
+def near_zero_results(act: Activation) -> tuple[float, float] | None:
+    """The centre and the half-width of arguments whose results a careless formula loses."""
+    if act.kind in (Kind.LOGISTIC, Kind.SOFTPLUS):
+        return -10.0, 5.0
+    return (0.0, 2.0**-10) if act.kind in WITH_EXP else None
 
 
 def value(act: Activation, v: Array) -> Array:
@@ -47,19 +71,21 @@ def slope(act: Activation, v: Array) -> Array:
     return formulas[act.kind]()
 
 
-def value_and_error(act: Activation, v: Array, v_error: Array) -> tuple[Array, Array]:
+def value_and_error(act: Activation, v: Array, v_error: Array, accuracy: Accuracy) -> tuple[Array, Array]:
     if not act:
         return v, v_error
-    y, error = _with_error(value, act, v, v_error)
+    y, error = _with_error(value, act, v, v_error, accuracy)
     if act.kind == Kind.POWER and act.gamma < 0:
-        error[near_kink(act, v, v_error)] = np.inf  # beside a pole any value is honest
-    return y, error + _EVALUATION * {Kind.TANH: abs(act.beta)}.get(act.kind, _cancelling(act))
+        error[near_kink(act, v, v_error)] = ANY  # beside a pole any value is honest
+    if not accuracy.relative:
+        error += accuracy.unit * {Kind.TANH: abs(act.beta)}.get(act.kind, _cancelling(act))
+    return y, error
 
 
-def slope_and_error(act: Activation, v: Array, v_error: Array) -> tuple[Array, Array]:
+def slope_and_error(act: Activation, v: Array, v_error: Array, accuracy: Accuracy) -> tuple[Array, Array]:
     """The error is meaningless where `near_kink` holds."""
-    derivative, error = _with_error(slope, act, v, v_error)
-    return derivative, error + _EVALUATION * {Kind.TANH: abs(act.alpha * act.beta)}.get(act.kind, _cancelling(act))
+    derivative, error = _with_error(slope, act, v, v_error, accuracy)
+    return derivative, error + accuracy.unit * {Kind.TANH: abs(act.alpha * act.beta)}.get(act.kind, _cancelling(act))
 
 
 def kinks(act: Activation) -> tuple[float, ...]:
@@ -87,16 +113,23 @@ def near_kink(act: Activation, v: Array, v_error: Array) -> Array:
 
 
 def _with_error(
-    function: Callable[[Activation, Array], Array], act: Activation, v: Array, v_error: Array
+    function: Callable[[Activation, Array], Array], act: Activation, v: Array, v_error: Array, accuracy: Accuracy
 ) -> tuple[Array, Array]:
     """The function at v, and the most that it moves over v's interval or by its own rounding."""
     result = function(act, v)
-    own_error = _EVALUATION * np.abs(result)
+    own_error = accuracy.unit * np.abs(result)
     if act.kind == Kind.POWER:  # its base is rounded too, and exp(gamma log base) errs in proportion to its argument
-        v_error = v_error + _EVALUATION * sum(map(abs, kinks(act)))
+        v_error = v_error + accuracy.unit * sum(map(abs, kinks(act)))
         own_error *= 1 + abs(act.gamma) + np.abs(np.log(np.abs(result), out=np.zeros_like(result), where=result != 0))
+    elif accuracy.relative:  # so does any exp
+        v_error = v_error + accuracy.unit / 2 * np.abs(v)
     moves = (np.abs(function(act, end) - result) for end in (v - v_error, v + v_error))
-    return result, np.maximum(*moves) + own_error
+    error = np.maximum(*moves) + own_error
+    if (infinite := np.isinf(v)).any():  # a parameter of 0 times infinity, or pow's special cases, may go either way
+        error[infinite] = np.where(np.isnan(result) | (act.kind == Kind.POWER), ANY, own_error)[infinite]
+    if act.kind == Kind.POWER and not act.gamma:
+        error[np.isnan(v)] = ANY
+    return result, error
 
 
 def _cancelling(act: Activation) -> float:
@@ -109,4 +142,4 @@ def _logistic(v: Array) -> Array:
 
 
 def _positive_power(base: Array, exponent: float) -> Array:
-    return np.asarray(np.power(base, exponent, out=np.zeros_like(base), where=base > 0))
+    return np.asarray(np.power(base, exponent, out=np.zeros_like(base), where=~(base <= 0)))  # NaN stays

@@ -1,6 +1,7 @@
 """Walks a tensor [rows][channels][inner] in windows: a band of channels at a time, which bounds the statistics too."""
 
 import itertools
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ import numpy as np
 from mdriver.host_ref.lib.conversion import convert
 from mdriver.host_ref.lib.data import Array
 from mdriver.host_ref.lib.reference import WINDOW_ELEMENTS, Memory, Window
+from mdriver.host_ref.lib.sample import Sample
 from mdriver.host_ref.lib.workers import Workers
 
 _BAND_COLUMNS = WINDOW_ELEMENTS // 8
@@ -21,6 +23,7 @@ class Region(ABC):
 
     memory: Memory
     workers: Workers
+    sample: Sample
 
     @abstractmethod
     def windows(self) -> Iterator[Window]: ...
@@ -39,6 +42,10 @@ class Region(ABC):
 
     def each(self, visit: Callable[[Window], object]) -> None:
         self.workers.run(visit, self.windows())
+
+    def check(self, visit: Callable[[Window], object]) -> None:
+        """Like `each`, for windows of results, of which a sample will do."""
+        self.workers.run(visit, self.sample.of(self.windows()))
 
     def add_up(self, sums_of: Callable[[Window], Sequence[Array]]) -> list[Array]:
         parts = self.workers.map(sums_of, self.windows())
@@ -82,10 +89,20 @@ class Band(Region):
         return np.asarray(np.einsum(",".join(["rci"] * len(factors)) + "->c", *factors))[None, :, None]
 
 
-def for_each_band(memory: Memory, workers: Workers, shape: tuple[int, int, int], visit: Callable[[Band], None]) -> None:
+def for_each_band(
+    memory: Memory,
+    workers: Workers,
+    sample: Sample,
+    shape: tuple[int, int, int],
+    visit: Callable[[Band], None],
+    written: bool = False,
+) -> None:
+    """A sample's bands are narrow, unless their windows are `written`, which takes a transfer for each row."""
     rows, channels, inner = shape
     width = max(1, max(_BAND_COLUMNS, WINDOW_ELEMENTS // rows) // inner)
     width = min(width, _BAND_COLUMNS)
-    firsts = range(0, channels, width)
-    bands = (Band(memory, workers, shape, first, min(width, channels - first)) for first in firsts)
+    if sample.partial and not written:
+        width = min(width, math.ceil(sample.share * channels / 2))
+    firsts = sample.of(range(0, channels, width))
+    bands = (Band(memory, workers, sample, shape, first, min(width, channels - first)) for first in firsts)
     workers.share(visit, bands, len(firsts))

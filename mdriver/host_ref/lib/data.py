@@ -1,16 +1,18 @@
 """How input data is described, and how tensors are held in NumPy."""
 
 import importlib
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mdriver.core.tensor import DType
+from mdriver.core.tensor import DType, Rows, Tensor
 
 Array = NDArray[Any]
 SMALLEST = 2.0**-14  # magnitude in any input: below it fp16 is subnormal, which some hardware flushes to zero
+MOST_MARKED = 128  # positions
 
 
 @dataclass(frozen=True)
@@ -23,12 +25,57 @@ class Rare:
 
 
 @dataclass(frozen=True)
+class SumLayout:
+    """A tensor in memory as [groups][outer][sums][inner]. The terms of one sum differ in `outer` and `inner`."""
+
+    groups: int
+    outer: int
+    sums: int
+    inner: int
+
+    @classmethod
+    def along(cls, rows: Rows) -> "SumLayout":
+        return cls(rows.outer, rows.length, rows.stride, 1)
+
+    @classmethod
+    def keeping(cls, tensor: Tensor, axis: int, groups: int = 1) -> "SumLayout":
+        """Sums over all other axes of a dense tensor, within each of the groups into which its memory is cut."""
+        sums, inner = tensor.shape[axis] // (tensor.vector if axis == 1 else 1), tensor.strides[axis]
+        return (
+            cls(groups, tensor.count // (groups * sums * inner), sums, inner) if sums > 1 else cls.whole(tensor, groups)
+        )
+
+    @classmethod
+    def whole(cls, tensor: Tensor, groups: int) -> "SumLayout":
+        return cls(groups, tensor.count // groups, 1, 1)
+
+    @property
+    def count(self) -> int:
+        return self.groups * self.sums
+
+    @property
+    def length(self) -> int:
+        return self.outer * self.inner
+
+
+@dataclass(frozen=True)
+class Marks:
+    """Terms with values of their own. The positions are dealt out in turn, `each` to a sum."""
+
+    layout: SumLayout
+    values: "Distribution"
+    positions: tuple[int, ...]
+    each: int = 1
+
+
+@dataclass(frozen=True)
 class Distribution:
     """Element i, of channel c = i // inner % channels, is
 
-        (uniform(low, high) + drift * centre[c]) * ladder[c % len(ladder)]
+        (uniform(low, high) + drift * centre[c]) * ladder[c % len(ladder)] * scale
 
-    with centre[c] uniform in [-1, 1). Tensors that name the same `centres` share them. No magnitude is below 2^-14.
+    with centre[c] uniform in [-1, 1). Tensors that name the same `centres` share them. Ahead of `scale`, no magnitude
+    is below 2^-14.
     """
 
     low: float
@@ -43,6 +90,23 @@ class Distribution:
     subnormal_share: float = 0.0  # of the elements, which are made subnormal after all
     rare: Rare | None = None
     nan_share: float = 0.0
+    zero_share: float = 0.0
+    scale: float = 1.0
+    marks: Marks | None = None
+
+    def times(self, factor: float) -> "Distribution":
+        return replace(self, scale=self.scale * factor)
+
+    @property
+    def rms(self) -> float:
+        """Without drift, in the widest channel; or of the marks, if there are any."""
+        if self.marks:
+            return self.marks.values.rms
+        low, high = self.low, self.high
+        return math.sqrt((low**2 + low * high + high**2) / 3) * max(map(abs, self.ladder)) * abs(self.scale)
+
+
+ZEROS = Distribution(1, 1, scale=0)
 
 
 def numpy_type(dtype: DType) -> np.dtype[Any]:
@@ -52,7 +116,9 @@ def numpy_type(dtype: DType) -> np.dtype[Any]:
 
 
 def rounded(values: Array, dtype: DType) -> Array:
-    """To the nearest value of the type, as kernels do it: 8-bit floats and integers saturate."""
+    """To the nearest value of the type, as kernels do it: 8-bit floats and integers saturate, and the
+    former have NaN for an infinity."""
     if dtype.whole or dtype.size == 1:
-        values = np.clip(np.rint(values) if dtype.whole else values, -dtype.largest - dtype.whole, dtype.largest)
+        clipped = np.clip(np.rint(values) if dtype.whole else values, -dtype.largest - dtype.whole, dtype.largest)
+        values = clipped if dtype.whole else np.where(np.isinf(values), np.nan, clipped)
     return values.astype(numpy_type(dtype))

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from mdriver.core.conditions import Conditions
 from mdriver.core.plan import Chains
 from mdriver.host_ref.lib.conversion import convert
 from mdriver.host_ref.lib.data import Array
@@ -16,11 +17,12 @@ Result = tuple[str, Array, Array]  # an output's name, its exact values, and how
 
 
 class ElementwiseReference(Reference):
-    def __init__(self, problem: Elementwise) -> None:
+    def __init__(self, problem: Elementwise, conditions: Conditions) -> None:
+        super().__init__(problem, conditions)
         self._count = problem.count
 
     def windows(self) -> Iterator[Window]:
-        starts = range(0, self._count, WINDOW_ELEMENTS)
+        starts = self.sample.of(range(0, self._count, WINDOW_ELEMENTS))
         return (Window(start, (1, min(WINDOW_ELEMENTS, self._count - start))) for start in starts)
 
     @abstractmethod

@@ -8,11 +8,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mdriver.core.allowance import Allowance
+from mdriver.core.probe import Probe
+from mdriver.core.solver import Trait
 from mdriver.host_ref.lib.bands import Region
+from mdriver.host_ref.lib.bounds import ULP
 from mdriver.host_ref.lib.data import Array
-from mdriver.host_ref.lib.reference import Window
+from mdriver.host_ref.lib.reference import Reference, Window
 
-DRIFT = 1 / 32  # of rounding errors, for each addition
+_NEAR_PIVOT = 4  # the squares about a value that lies within the data are up to so much larger than about the mean
 
 
 @dataclass(frozen=True)
@@ -32,22 +36,28 @@ class Statistics:
 
     @classmethod
     def of(
-        cls, region: Region, read: Callable[[Window], Array], pivot: Array, count: int, epsilon: float
+        cls, region: Region, read: Callable[[Window], Array], first: Array, count: int, epsilon: float, of: Reference
     ) -> "Statistics":
-        """Of `count` values each. `pivot` is one of them, since float64 too would cancel at a large mean."""
+        """Of `count` values each. They are summed about the first, since float64 too would cancel at a large mean."""
 
         def sums(window: Window) -> list[Array]:
             x = read(window)
             squared = x * x
-            x -= pivot
+            x -= first
             return region.sums_and_squares([x, squared])
 
         shifted, shifted_squares, squares, fourth_powers = region.add_up(sums)
-        mean = pivot + shifted / count
-        variance = shifted_squares / count - (shifted / count) ** 2
+        shift = shifted / count
+        mean, variance = first + shift, np.maximum(shifted_squares / count - shift**2, 0)
         inv = 1 / np.sqrt(variance + epsilon)
-        mean_scale = sum_scale(mean * count, squares) / count
+        arithmetic, mean_scale = of.arithmetic(of.chain), sum_scale(mean * count, squares) / count
         variance_scale = sum_scale(squares, fourth_powers) / count + 2 * np.abs(mean) * mean_scale
+        if of.allows(Allowance.ONE_PASS_VARIANCE):  # about zero, or about the first value
+            variance_scale += 3 * shift**2
+        elif of.probe is Probe.OFFSET:  # two passes square the mean's error, and Welford rounds the mean at each step
+            of_the_mean = (arithmetic.unit * mean_scale) ** 2 + 16 * ULP * np.sqrt(variance) * mean_scale
+            variance_scale = _NEAR_PIVOT * variance + of_the_mean / arithmetic.unit
+        variance_scale += arithmetic.underflow / arithmetic.unit
         return cls(mean, inv, mean_scale, 1 + variance_scale * inv**2 / 2, variance, variance_scale)
 
     def normalised(self, x: Array) -> tuple[Array, Array]:
@@ -63,6 +73,13 @@ class Statistics:
 def sum_scale(total: Array, squares: Array) -> Array:
     """Z: the size that a sum's partial sums reach."""
     return np.asarray(np.abs(total) + 2 * np.sqrt(squares))
+
+
+def put_off(statistics: Statistics, reference: Reference) -> tuple[Array, Array]:
+    """The mean and inv to save for a backward pass. For fresh inputs they are off, or ignoring them would not show."""
+    if reference.probe is not Probe.FRESH_INPUTS or Trait.READS_WHEN_BOUND in reference.conditions.traits:
+        return statistics.mean, statistics.inv
+    return statistics.mean + 0.25 / statistics.inv, 0.75 * statistics.inv
 
 
 def affine(xh: Array, xh_scale: Array, gamma: Array, beta: Array, unit: float) -> tuple[Array, Array]:

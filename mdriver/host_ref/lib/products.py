@@ -15,8 +15,6 @@ from mdriver.host_ref.lib.reference import Box
 
 SMALL_INTEGERS = Distribution(1, 3, either_sign=True, whole=True)
 UNIFORM_RMS, INTEGER_RMS = 3**-0.5, 2.5**0.5
-TRUNCATING_DRIFT = 1 / 2  # matrix units truncate, so their error grows linearly
-ROUNDING_DRIFT = 1 / 32  # where every addition rounds to the nearest, on data of either sign
 LONG_SUM = 4096  # terms from which the exact pass is added
 FOLD, FEWEST_TO_FOLD = 32, 4  # blocks in one checksum: with more, a wrong element drowns in the others' rounding
 _RANDOM_SAMPLES = 2

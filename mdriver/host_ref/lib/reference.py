@@ -1,18 +1,26 @@
 """The contract between an op's reference and the harness. Tensors are seen only through windows of bounded size."""
 
+import copy
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeVar
 
+from mdriver.core.allowance import Allowance, Allowances
+from mdriver.core.conditions import Conditions, Coverage
 from mdriver.core.plan import Chains, Magnification
+from mdriver.core.probe import Probe
+from mdriver.core.problem import Problem
+from mdriver.core.tensor import Role, Tensor
+from mdriver.host_ref.lib.bounds import ROUNDING_DRIFT, Arithmetic
 from mdriver.host_ref.lib.data import Array, Distribution
+from mdriver.host_ref.lib.probe_data import USUAL, ProbeData
+from mdriver.host_ref.lib.sample import IN_FULL, Sample
 from mdriver.host_ref.lib.workers import Workers
 
 WINDOW_ELEMENTS = 1 << 17  # small enough that a few float64 copies stay in cache, large enough to hide Python
 SCRATCH_BYTES = 24 * 8 * WINDOW_ELEMENTS  # the most that one worker holds at a time
-ULP = 2.0**-24
 
 
 @dataclass(frozen=True)
@@ -59,7 +67,7 @@ class Memory(Protocol):
 
 
 # Takes an output's name, a place, the exact values there, and how far fp32 arithmetic may honestly stray from them.
-# The rounding to the output's type is not part of that.
+# The rounding to the output's type is not part of that. An error of `bounds.ANY` admits any result.
 Expect = Callable[[str, Place, Array, Array], None]
 # Takes an output's name, the first of several boxes, the signed sum of the values stored in them, that of the exact
 # values, and how far the two may differ.
@@ -67,60 +75,142 @@ ExpectSum = Callable[[str, Box, Array, Array, Array], None]
 
 
 class Share(NamedTuple):
-    """Of an output's elements that are not zero, where that is a matter of chance."""
+    """A statistic of an output that is a matter of chance."""
 
     name: str
+    what: str
     found: float
     expected: float
     bound: float
 
 
+R = TypeVar("R", bound="Reference")
+
+
 class Reference(ABC):
-    """Where a method takes one `chain`, that is the longest of any output, unless it says otherwise."""
+    """It is made for the first check. `for_plan`, `on` and `allowing` give copies for a plan, a probe and a bound."""
 
     rms_limit: float
-    sampled = False
-    exact = False  # its data leaves nothing to round but the result
+    rms_share = 1 / 8  # of the arithmetic's bound: what its RMS figure may reach, once that exceeds the limit
     selects = False  # its results are copies of inputs, so they must be equal to them
-    non_finite = False  # it may expect NaN and infinities, which must then be there
+    regroups = False  # honest kernels group its formula in ways that turn an infinity into NaN
+    multiplies_inputs = False  # so a kernel might skip the terms in which one is zero
+    has_checksum = False
     notes: Sequence[str] = ()  # for the user, once all is computed
     operands: Sequence[str] = ()  # inputs of the outputs' shape, whose values at a wrong element are reported
 
-    def rms_limit_of(self, output: str) -> float:
-        return self.rms_limit
+    def __init__(self, problem: Problem, conditions: Conditions) -> None:
+        self.conditions, self._tensors = conditions, {tensor.name: tensor for tensor in problem.tensors}
+        in_full = conditions.coverage is Coverage.FULL
+        self._probes_sample = IN_FULL if in_full else Sample.for_probes(problem, conditions.seed)
+        self.chain = problem.terms  # the longest of any output
+        self.magnification: Magnification | None = None
+        self.probe: Probe | None = None
+        self.data, self.sample = USUAL, IN_FULL
+        self.allowed: Allowances = ()
 
-    def ill_conditioned(self, chain: int) -> str | None:
-        """Why honest results of an output with this chain can exceed its RMS limit, if they can."""
-        return None
+    def for_plan(self: R, chain: int, magnification: Magnification | None) -> R:
+        twin = copy.copy(self)
+        twin.chain, twin.magnification = chain, magnification
+        return twin
+
+    def on(self: R, probe: Probe | None, data: ProbeData) -> R:
+        twin = copy.copy(self)
+        twin.probe, twin.data = probe, data
+        twin.sample = self._probes_sample if probe and not data.complete else IN_FULL
+        return twin
+
+    def allowing(self: R, allowed: Allowances) -> R:
+        twin = copy.copy(self)
+        twin.allowed = allowed
+        return twin
+
+    # The data.
 
     @abstractmethod
     def distributions(self) -> Mapping[str, Distribution]:
-        """For every input."""
+        """The usual ones, for every input."""
 
-    def prepare(self, memory: Memory, workers: Workers, chain: int) -> None:  # noqa: B027 (most need none)
+    @property
+    def inputs(self) -> Mapping[str, Distribution]:
+        """For this call. An input that is left out keeps its values."""
+        return {**self.distributions(), **self.data.inputs}
+
+    @property
+    def loaded(self) -> frozenset[str]:
+        """The inputs that come from files."""
+        return frozenset() if self.probe else self.conditions.loaded
+
+    def prepare(self, memory: Memory, workers: Workers) -> None:  # noqa: B027 (most need none)
         """Adjusts inputs that depend on others. Skipped when nothing is verified or dumped."""
+
+    # The data of the probes, for a call each. A probe that gets none does not apply.
+
+    def precision_data(self) -> Iterable[ProbeData]:
+        return ()
+
+    def range_data(self) -> Iterable[ProbeData]:
+        return ()
+
+    def offset_data(self) -> Iterable[ProbeData]:
+        return ()
+
+    def terms_data(self) -> Iterable[ProbeData]:
+        return ()
+
+    def fine_data(self) -> Iterable[ProbeData]:
+        return ()
+
+    def mask_data(self) -> Iterable[ProbeData]:
+        return ()
+
+    def non_finite_inputs(self) -> Sequence[Tensor]:
+        """Those that get NaN and infinities: the first in two calls, and the others together in a third."""
+        return [t for t in self._tensors.values() if t.role is Role.INPUT and t.needed and not t.dtype.whole]
+
+    def _named(self, *names: str) -> list[Tensor]:
+        """Those of them that this pass has."""
+        return [self._tensors[name] for name in names if name in self._tensors]
+
+    # The results and their bounds.
 
     @abstractmethod
     def compute(self, memory: Memory, workers: Workers, chains: Chains, expect: Expect) -> None:
         """Calls `expect`, from any thread, once for every element of every output; if `sampled`, for some."""
 
     def compute_checksum(self, memory: Memory, workers: Workers, chains: Chains, expect: ExpectSum) -> None:
-        """Only if `sampled`: every element is part of one sum."""
+        """Only if it `has_checksum`: every element is part of one sum."""
         raise NotImplementedError
 
     def shares(self) -> Sequence[Share]:
         """After `compute`."""
         return ()
 
-    def magnified(self, by: Magnification) -> "Reference":
-        """The one for a plan that declares this."""
-        raise NotImplementedError
+    @property
+    def sampled(self) -> bool:
+        return self.has_checksum or self.sample.partial
 
-    def on_integers(self, chain: int) -> "Reference | None":
-        """One for a second call, where sums are so long that a lost term could hide in their rounding."""
+    @property
+    def exact(self) -> bool:
+        return self.data.exact
+
+    def rms_limit_of(self, output: str) -> float:
+        return self.rms_limit
+
+    def ill_conditioned(self) -> str | None:
+        """Why honest results can exceed their RMS limit, if they can."""
         return None
 
+    def allows(self, allowance: Allowance) -> bool:
+        return allowance in self.allowed
 
-def rounding_unit(chain: int, drift: float) -> float:
-    """The error allowed for each unit of a result's scale, after `chain` additions in a row (docs/verification.md)."""
-    return ULP * (8 + 4 * math.sqrt(chain) + drift * chain)
+    def arithmetic(self, chain: int, drift: float = ROUNDING_DRIFT) -> Arithmetic:
+        """Of a sum with this chain, on this call's data."""
+        narrow = next((t.dtype for t in self._tensors.values() if t.dtype.size == 2 and not t.dtype.whole), None)
+        chain, drift = min(chain, self.data.terms or chain), max(drift, self.data.drift)
+        return Arithmetic(chain, drift, self.allowed, narrow)
+
+    def axes_of(self, output: str) -> Sequence[str]:
+        """Their names, for a message."""
+        rank = len(self._tensors[output].shape)
+        return {4: "NCHW", 5: "NCDHW"}.get(rank) or [f"axis {axis}" for axis in range(rank)]

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mdriver.base.integers import ceil_div
 from mdriver.core.tensor import Rows
 from mdriver.host_ref.lib.bands import Region
 from mdriver.host_ref.lib.conversion import convert
 from mdriver.host_ref.lib.data import Array
 from mdriver.host_ref.lib.reference import WINDOW_ELEMENTS, Memory, Window
+from mdriver.host_ref.lib.sample import Sample
 from mdriver.host_ref.lib.workers import Workers
 
 
@@ -72,9 +72,11 @@ def per_column_window(rows: Rows, window: Window) -> Window:
     return Window(window.start // rows.stride % rows.length, (1, window.shape[1], 1))
 
 
-def for_each_row_band(memory: Memory, workers: Workers, rows: Rows, visit: Callable[[RowBand], None]) -> None:
+def for_each_row_band(
+    memory: Memory, workers: Workers, sample: Sample, rows: Rows, visit: Callable[[RowBand], None]
+) -> None:
     height, width = max(1, WINDOW_ELEMENTS // (rows.length * rows.stride)), min(rows.stride, WINDOW_ELEMENTS)
     outer, inner = range(rows.outer), range(rows.stride)
-    corners = itertools.product(outer[::height], inner[::width])
-    bands = (RowBand(memory, workers, rows, outer[o : o + height], inner[i : i + width]) for o, i in corners)
-    workers.share(visit, bands, ceil_div(rows.outer, height) * ceil_div(rows.stride, width))
+    corners = sample.of(itertools.product(outer[::height], inner[::width]))
+    bands = (RowBand(memory, workers, sample, rows, outer[o : o + height], inner[i : i + width]) for o, i in corners)
+    workers.share(visit, bands, len(corners))

@@ -1,24 +1,25 @@
 """Pooling in float64, with its data and its error bound. docs/ops/pool.md gives the reasons for both."""
 
-import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 
 import numpy as np
 
+from mdriver.core.allowance import Allowance
 from mdriver.core.conditions import Conditions
 from mdriver.core.plan import Chains
-from mdriver.core.solver import Trait
 from mdriver.core.tensor import BF16, FP16, FP32, Tensor
+from mdriver.host_ref.lib.bounds import ANY, Arithmetic
 from mdriver.host_ref.lib.boxes import cut, read_box, write_run
 from mdriver.host_ref.lib.data import Array, Distribution
-from mdriver.host_ref.lib.reference import WINDOW_ELEMENTS, Box, Expect, Memory, Reference, rounding_unit
+from mdriver.host_ref.lib.probe_data import ProbeData
+from mdriver.host_ref.lib.reference import WINDOW_ELEMENTS, Box, Expect, Memory, Reference
 from mdriver.host_ref.lib.workers import Workers
+from mdriver.host_ref.pool import data
 from mdriver.host_ref.pool import windows as w
 from mdriver.ops.pool import Pool
 
 _RMS_LIMITS = {FP32: 1.5e-6, FP16: 2.0**-10, BF16: 2.0**-7}
-_LONG_CHAIN = 1024
 _SMALLEST_BOX = 4096  # of results, even if their windows must then be read in parts
 
 Linear = Callable[[Array], Array]
@@ -26,31 +27,44 @@ Linear = Callable[[Array], Array]
 
 class PoolReference(Reference):
     def __init__(self, problem: Pool, conditions: Conditions) -> None:
+        super().__init__(problem, conditions)
         self._problem, self._axes = problem, problem.axes
-        self._loaded = problem.source.name in conditions.loaded
-        overlapping = problem.backward and problem.terms > 1
-        self._adds_in_16_bits = Trait.NARROW_SUMS in conditions.traits and overlapping and problem.dtype != FP32
+        self.selects = problem.mode == "max" and not problem.backward
         self.rms_limit = _RMS_LIMITS[problem.dtype]
 
-    def ill_conditioned(self, chain: int) -> str | None:
-        if self._adds_in_16_bits:
-            return "sums in 16 bits"
-        if self._loaded and self._problem.terms > 1:
-            return "loaded data"
-        return f"a chain of over {_LONG_CHAIN} additions" if chain > _LONG_CHAIN else None
+    @property
+    def _loaded(self) -> bool:
+        return self._problem.source.name in self.loaded
+
+    def ill_conditioned(self) -> str | None:
+        return "loaded data" if self._loaded and self._problem.terms > 1 else None
 
     def distributions(self) -> Mapping[str, Distribution]:
-        problem = self._problem
-        if problem.mode != "max":
-            shares = problem.window_volume // max(1, problem.terms)  # dx is about so much smaller than dy
-            return {"x": Distribution(-1, 1), "dy": Distribution(-1, 1, ladder=(min(max(1, shares), 256),))}
-        # Twice as many levels as a window has cells, of which the top ones lie about zero.
-        levels = min(max(8, 2 * math.prod(axis.most_cells for axis in self._axes)), 2**19)
-        x = Distribution(3 - levels, 3, whole=True, ladder=(0.1,))
-        return {"x": x, "dy": Distribution(-1, 1), "mask": Distribution(0, min(problem.window_volume, 256), whole=True)}
+        usual = data.distributions(self._problem)
+        return {"dy": usual["dy"]} if self._keeps_mask else usual
 
-    def prepare(self, memory: Memory, workers: Workers, chain: int) -> None:
-        if self._problem.backward and self._problem.positions:
+    @property
+    def _keeps_mask(self) -> bool:
+        """All of it must be valid, and making it anew would cost more than a sample saves."""
+        return self._problem.backward and self.sample.partial
+
+    def range_data(self) -> Iterator[ProbeData]:
+        return data.range_data(self._problem)
+
+    def offset_data(self) -> Iterator[ProbeData]:
+        return data.offset_data(self._problem)
+
+    def terms_data(self) -> Iterator[ProbeData]:
+        return data.terms_data(self._problem)
+
+    def fine_data(self) -> Iterator[ProbeData]:
+        return data.fine_data(self._problem)
+
+    def non_finite_inputs(self) -> Sequence[Tensor]:
+        return [self._problem.source]
+
+    def prepare(self, memory: Memory, workers: Workers) -> None:
+        if self._problem.backward and self._problem.positions and not self._keeps_mask:
             mask, x = self._problem.tensor("mask"), self._problem.tensor("x")
             workers.run(lambda box: write_run(memory, mask, box, self._maxima(memory, box)[1]), _boxes(mask, x))
 
@@ -60,15 +74,22 @@ class PoolReference(Reference):
 
         def maxima(windows: Box) -> None:
             y, mask = self._maxima(memory, windows)
-            expect("y", windows, y, -problem.dtype.epsilon * np.abs(y))  # nothing is rounded: takes that allowance back
+            expect("y", windows, y, np.zeros_like(y))
             if problem.positions:
-                expect("mask", windows, mask, np.zeros_like(mask))
+                expect("mask", windows, mask, ANY * self._has_no_position(memory, windows, y))
 
         def sums(box: Box) -> None:
             expect(problem.target.name, box, *self._sums(memory, box, chain))
 
-        visit = maxima if problem.mode == "max" and not problem.backward else sums
-        workers.run(visit, _boxes(problem.target, problem.source))
+        workers.run(maxima if self.selects else sums, self.sample.of(_boxes(problem.target, problem.source)))
+
+    def _has_no_position(self, memory: Memory, windows: Box, y: Array) -> Array:
+        """Of several NaNs a kernel may name any, and no cell of -inf need beat the start."""
+        nans = np.zeros(windows.shape)
+        if np.isnan(y).any():
+            for cells, planes, x in _parts(memory, self._problem.source, w.cells_of(self._axes, windows), float):
+                nans[planes] += w.gathered(1.0 * np.isnan(x), self._axes, cells, windows, np.add)
+        return np.asarray((nans > 1 - self.allows(Allowance.LOOSE_NAN)) | np.isneginf(y))
 
     def _maxima(self, memory: Memory, windows: Box) -> tuple[Array, Array]:
         """With their positions."""
@@ -100,10 +121,17 @@ class PoolReference(Reference):
             sizes = np.abs(sums) + 2 * np.sqrt(sizes)
         if not problem.backward:
             sums, sizes = (total / self._divisors(box) for total in (sums, sizes))
-        errors = rounding_unit(chain, 1 / 32) * sizes
-        if self._adds_in_16_bits:
-            errors += math.sqrt(chain) * (problem.dtype.epsilon / 2 * sizes + problem.dtype.tiny)
-        return sums, errors
+        arithmetic = self.arithmetic(chain)
+        return sums, arithmetic.unit * sizes + arithmetic.narrow_sums(sizes, problem.dtype) + self._running_error
+
+    @property
+    def _running_error(self) -> float:
+        """A sum that is kept up along a line keeps the rounding of all that has passed through it."""
+        if self._problem.mode == "max" or not self.allows(Allowance.ONE_PASS_VARIANCE):
+            return 0.0
+        terms = self.inputs[self._problem.source.name]
+        largest = (terms.rare or terms).high * terms.scale * max(terms.ladder)
+        return Arithmetic(2 * max(axis.cells for axis in self._axes)).unit * largest
 
     def _gradients(self, memory: Memory, dy: Array, windows: Box, cells: Box) -> tuple[Array, Linear]:
         """What each window hands on, and how that reaches the cells."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from mdriver.host_ref.lib.data import Array
 from mdriver.host_ref.lib.reference import WINDOW_ELEMENTS, Window
+from mdriver.host_ref.lib.sample import Sample
 from mdriver.host_ref.lib.workers import Workers
 from mdriver.ops.reduce import Axis
 
@@ -58,19 +59,20 @@ def _window(lengths: Sequence[int], ranges: Sequence[range]) -> Window:
     return Window(start, shape, pitch=math.prod(shape[1:]))
 
 
-def for_each_band(axes: Sequence[Axis], workers: Workers, visit: Callable[[Band], object]) -> None:
+def for_each_band(axes: Sequence[Axis], workers: Workers, sample: Sample, visit: Callable[[Band], object]) -> None:
     choices: list[list[list[range]]] = []
     for number, (length, reduced) in enumerate(axes):
         step = max(1, WINDOW_ELEMENTS // math.prod(axis.length for axis in axes[number + 1 :]))
         cuts = [range(first, min(first + step, length)) for first in range(0, length, step)]
         choices.append([cuts] if reduced else [[cut] for cut in cuts])
-    workers.share(visit, (Band(axes, cuts) for cuts in itertools.product(*choices)), math.prod(map(len, choices)))
+    bands = [Band(axes, cuts) for cuts in sample.of(itertools.product(*choices))]
+    workers.share(visit, bands, len(bands))
 
 
-def element_at(axes: Sequence[Axis], result: int, position: int) -> Window:
-    """A term of a result, in x."""
+def offset_of(axes: Sequence[Axis], result: int, position: int) -> int:
+    """Of a term of a result, in x."""
     rest, ranges = {False: result, True: position}, []
     for length, reduced in reversed(axes):
         rest[reduced], index = divmod(rest[reduced], length)
         ranges.append(range(index, index + 1))
-    return Piece(axes, ranges[::-1]).window
+    return Piece(axes, ranges[::-1]).window.start

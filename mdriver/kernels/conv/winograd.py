@@ -243,4 +243,4 @@ def _plan(problem: Conv, device: DeviceInfo, scheme: _Scheme) -> Plan:
         transforms.into_result(result, last, list(map(transposed, of_last)), sums),
     ]
     variant = {"patch": "x".join(map(str, steps)), "tile": tile.name, "splits": scheme.splits}
-    return Plan(launches, workspace.size, scheme.chain, as_variant(variant), scheme.magnification)
+    return Plan(launches, workspace.size, scheme.chain, as_variant(variant), scheme.magnification, allow=["winograd"])

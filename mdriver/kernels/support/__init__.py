@@ -1,103 +1,19 @@
-"""The harness's own kernels: making data, holding the stream, flushing caches, finding the peak rate."""
+"""The harness's own kernels: holding the stream, flushing caches, finding the peak rate. data.py has the others."""
 
-import hashlib
-import math
 from ctypes import Structure, c_float, c_uint32, c_uint64
 
-from mdriver.base.integers import ceil_div
-from mdriver.core.tensor import FP32, MATRIX_TYPES, DType, Tensor
-from mdriver.host_ref.lib.data import Distribution, Rare
+from mdriver.core.tensor import FP32, MATRIX_TYPES
 from mdriver.kernels import has_matrix_units, is_hopper, kernel
-from mdriver.runtime.device import Device, DeviceInfo
-from mdriver.runtime.launch import Launch, most_blocks
+from mdriver.kernels.support.data import digest_kernel, fill_kernels
+from mdriver.runtime.device import DeviceInfo
+from mdriver.runtime.launch import Launch
 from mdriver.runtime.source import Kernel
 
 _THREADS = 256
 
 
-class _Distribution(Structure):
-    _fields_ = (
-        ("inner", c_uint64),
-        ("channels", c_uint64),
-        ("key", c_uint32),
-        ("drift_key", c_uint32),
-        ("levels", c_uint32),
-        ("either_sign", c_uint32),
-        ("whole", c_uint32),
-        ("rare_below", c_uint32),
-        ("nan_below", c_uint32),
-        ("rare_low", c_float),
-        ("rare_width", c_float),
-        ("low", c_float),
-        ("width", c_float),
-        ("drift", c_float),
-        ("subnormal_share", c_float),
-        ("smallest_normal", c_float),
-        ("ladder", c_float * 7),
-    )
-
-
 class Latch(Structure):
     _fields_ = (("open", c_uint32), ("timed_out", c_uint32))
-
-
-def _key(seed: int, stream: str) -> int:
-    return int.from_bytes(hashlib.sha256(f"{seed} {stream}".encode()).digest()[:4], "little")
-
-
-def _threshold(share: float) -> int:
-    """The word below which that share of all 32-bit words lies."""
-    return min(math.ceil(share * 2**32), 2**32 - 1)
-
-
-def _run_length(device: DeviceInfo) -> int:
-    """Adjacent elements that one thread fills. A fiber is costly to start."""
-    return 256 if device.backend == "cpu" else 8
-
-
-def fill_kernel(device: DeviceInfo, dtype: DType) -> Kernel:
-    return kernel("support/fill.hip", "fill", TYPE=dtype.name, THREADS=_THREADS, RUN=_run_length(device))
-
-
-def fill(device: DeviceInfo, tensor: Tensor, distribution: Distribution, seed: int) -> list[Launch]:
-    rare = distribution.rare or Rare(0, 0, 0)
-    argument = _Distribution(
-        inner=distribution.inner,
-        channels=distribution.channels,
-        key=_key(seed, tensor.name),
-        drift_key=_key(seed, f"centres of {distribution.centres}"),
-        levels=len(distribution.ladder),
-        either_sign=distribution.either_sign,
-        whole=distribution.whole,
-        rare_below=_threshold(rare.share),
-        nan_below=_threshold(distribution.nan_share),
-        rare_low=rare.low,
-        rare_width=rare.high - rare.low,
-        low=distribution.low,
-        width=distribution.high - distribution.low,
-        drift=distribution.drift,
-        subnormal_share=distribution.subnormal_share,
-        smallest_normal=tensor.dtype.smallest_normal,
-        ladder=distribution.ladder,
-    )
-    source, run = fill_kernel(device, tensor.dtype), _run_length(device)
-    count, step = tensor.extent, most_blocks(_THREADS) * _THREADS * run
-    ranges = ((start, min(start + step, count)) for start in range(0, count, step))
-    return [
-        Launch(
-            source,
-            ceil_div(end - start, run * _THREADS),
-            _THREADS,
-            [tensor.name, c_uint64(start), c_uint64(end), argument],
-        )
-        for start, end in ranges
-    ]
-
-
-def fill_now(device: Device, address: int, tensor: Tensor, distribution: Distribution, seed: int) -> None:
-    for launch in fill(device.info, tensor, distribution, seed):
-        device.launcher(launch, {tensor.name: address})()
-    device.synchronize()
 
 
 def hold(timeout_ns: float) -> Launch:
@@ -135,4 +51,5 @@ def matrix_peak(device: DeviceInfo, type_name: str | None) -> tuple[Launch, int]
 def kernels_of_every_run(device: DeviceInfo) -> list[Kernel]:
     """The kernels that a run may need, whatever its problem."""
     launches = hold(0), flush(1 << 20), peak(device)[0]
-    return [fill_kernel(device, FP32), *(launch.kernel for launch in launches if isinstance(launch.kernel, Kernel))]
+    own = (launch.kernel for launch in launches if isinstance(launch.kernel, Kernel))
+    return [*fill_kernels(device, FP32), digest_kernel(device), *own]

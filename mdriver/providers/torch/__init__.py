@@ -14,7 +14,7 @@ from mdriver.providers.provider import Provider, Scope, SolverSpec
 
 @dataclass(frozen=True)
 class Torch(Provider):
-    traits = frozenset((Trait.NARROW_SUMS, Trait.PROPAGATES_NAN, Trait.OWN_GENERATOR))
+    traits = frozenset((Trait.OWN_GENERATOR, Trait.READS_WHEN_BOUND))
     spelling = "torch"
 
     @classmethod

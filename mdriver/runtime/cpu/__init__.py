@@ -111,7 +111,7 @@ class CpuDevice(Device):
         sizes = (grid, block, blocks, threads, self.info.wave, launch.shared)
 
         def run() -> None:
-            job = Job(*function, arguments.address, *sizes, self._shuffle_seed)
+            job = Job(*function, arguments.address, *sizes, self._shuffle_seed, self.shared_poison)
             with _signal_handlers:
                 self._run(job)
             job.raise_on_failure(launch.kernel.name)

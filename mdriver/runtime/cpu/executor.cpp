@@ -43,7 +43,8 @@ struct Launch {
     const char* arguments;
     Extent grid, block;
     unsigned blocks, threads, wave, shared_bytes;
-    unsigned shuffle_seed;  // 0 runs threads in order and leaves shared memory as it is
+    unsigned shuffle_seed;   // 0 runs threads in order
+    unsigned shared_poison;  // a byte; 0 leaves shared memory as it is, unless threads are shuffled
     unsigned next_block;
     int failure;  // a signal's number, or DIVERGED
     unsigned failed_block;
@@ -175,7 +176,8 @@ extern "C" void restore_signals() {
 extern "C" void run_blocks(Launch* launch, Worker* worker) {
     for (; worker->guarded_stacks < launch->threads; ++worker->guarded_stacks)
         mprotect(worker->stacks[worker->guarded_stacks], PAGE, PROT_NONE);
-    const Span shared = launch->shuffle_seed ? static_shared_memory(*launch) : Span{};
+    const bool poisons = launch->shuffle_seed || launch->shared_poison;
+    const Span shared = poisons ? static_shared_memory(*launch) : Span{};
     SignalStack own = {worker->signal_stack, 0, STACK}, previous;
     sigaltstack(&own, &previous);
     worker->launch = launch;
@@ -185,9 +187,9 @@ extern "C" void run_blocks(Launch* launch, Worker* worker) {
     for (unsigned index; (index = __atomic_fetch_add(&launch->next_block, 1, __ATOMIC_RELAXED)) < launch->blocks;) {
         worker->block.index = index;
         worker->block.position = position_of(index, launch->grid);
-        if (launch->shuffle_seed) {
-            worker->random = (unsigned long)launch->shuffle_seed << 32 | index;
-            const int poison = index % 2 ? 0x7F : 0xFF;  // huge and NaN in turn, because a NaN vanishes in a maximum
+        worker->random = (unsigned long)launch->shuffle_seed << 32 | index;
+        if (poisons) {  // by default huge and NaN in turn, because a NaN vanishes in a maximum
+            const int poison = launch->shared_poison ? launch->shared_poison : index % 2 ? 0x7F : 0xFF;
             __builtin_memset(shared.start, poison, shared.size);
             __builtin_memset(worker->dynamic_shared, poison, launch->shared_bytes);
         }

@@ -28,6 +28,7 @@ class Job(ctypes.Structure):
         ("wave", ctypes.c_uint),
         ("shared_bytes", ctypes.c_uint),
         ("shuffle_seed", ctypes.c_uint),
+        ("shared_poison", ctypes.c_uint),
         ("next_block", ctypes.c_uint),
         ("failure", ctypes.c_int),
         ("failed_block", ctypes.c_uint),

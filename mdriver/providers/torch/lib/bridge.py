@@ -9,6 +9,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from mdriver.base.errors import RunError
+from mdriver.core.allowance import Allowance
 from mdriver.core.plan import Call, Plan
 from mdriver.core.problem import Problem, least_bytes
 from mdriver.core.solver import P, Solver
@@ -40,6 +41,10 @@ class TorchSolver(Solver[P]):
         """`tensors` are views of the problem's buffers, with axes in logical order."""
         raise NotImplementedError
 
+    def allowances(self, problem: P, on_cpu: bool) -> Sequence[Allowance]:
+        """Those that PyTorch is known to need."""
+        return ()
+
     def plan(self, problem: P, device: DeviceInfo) -> Plan:
         """Its order of additions is unknown, so it declares no chain."""
         torch, on_cpu = import_torch(device), device.backend == "cpu"
@@ -58,7 +63,8 @@ class TorchSolver(Solver[P]):
             return replace(call, run=on_stream(call.run), collect=on_stream(call.collect_results), release=release)
 
         variant = {"version": str(torch.__version__)}
-        return Plan(call=bind, own_memory=least_bytes(problem), may_block=True, variant=variant)
+        allow = self.allowances(problem, on_cpu)
+        return Plan(call=bind, own_memory=least_bytes(problem), may_block=True, variant=variant, allow=allow)
 
 
 class Absent(TorchSolver[Problem]):

@@ -1,0 +1,42 @@
+"""The probes: further calls after the first check, each for one kind of mistake."""
+
+from mdriver.base.status import StrEnum
+from mdriver.core.names import members_named
+
+
+class Probe(StrEnum):
+    """In the order in which they run. The first two need the inputs of the timed calls."""
+
+    REPEAT = "repeat"
+    POISON = "poison"
+    FRESH_INPUTS = "fresh-inputs"
+    PRECISION = "precision"
+    RANGE = "range"
+    OFFSET = "offset"
+    TERMS = "terms"
+    FINE = "fine"
+    NON_FINITE = "non-finite"
+    MASK = "mask"
+
+    @property
+    def suggests(self) -> str:
+        """If it fails."""
+        return _SUGGESTIONS[self]
+
+
+_SUGGESTIONS = {
+    Probe.REPEAT: "a race, or state that one call leaves for the next",
+    Probe.POISON: "a read of memory that was never written, or an alignment beyond 16 bytes that is taken for granted",
+    Probe.FRESH_INPUTS: "that something is kept from an earlier call, or that an input is ignored",
+    Probe.PRECISION: "operands or products with too few digits, or stores that do not round to the nearest",
+    Probe.RANGE: "a value held in too narrow a type, a clamp, or a maximum that starts from a finite number",
+    Probe.OFFSET: "a variance or a running sum that cancels",
+    Probe.TERMS: "a term that is left out of a sum or a maximum, as at its end or at the seam of two tiles",
+    Probe.FINE: "a comparison or a formula that loses the last digits",
+    Probe.NON_FINITE: "that a NaN or an infinity is dropped, or reaches results that do not depend on it",
+    Probe.MASK: "draws that ignore the seed, repeat, or miss a part of the tensor",
+}
+
+
+def probes_named(names: str) -> tuple[Probe, ...]:
+    return members_named(Probe, "probe", names)

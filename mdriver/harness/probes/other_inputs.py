@@ -1,0 +1,72 @@
+"""The probes that do more with an op's data than to call the plan on it."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+from mdriver.core.tensor import Role, Tensor
+from mdriver.harness.probes.prober import Prober
+from mdriver.harness.verification.bias import Bias
+from mdriver.harness.verification.verifier import checks_of
+from mdriver.host_ref.lib.probe_data import USUAL, ProbeData
+
+_MOST_CALLS_FOR_BIAS = 8
+_ZEROS = 1 / 8  # of the factors that meet a NaN or an infinity
+
+
+def fresh_inputs(prober: Prober) -> None:
+    if prober.memory.having(Role.INPUT):
+        prober.try_each([ProbeData("new values in every input")])
+
+
+def precision(prober: Prober) -> None:
+    """Then, for narrow outputs, the mean signed error of as many calls as it takes."""
+    every = list(prober.reference.precision_data())
+    prober.try_each(every)
+    narrow = (t for t in prober.memory.having(Role.OUTPUT) if t.dtype.size <= 2 and not t.dtype.whole)
+    if prober.reference.selects or not (biases := {tensor.name: Bias(tensor) for tensor in narrow}):
+        return
+    data = every[-1] if every else USUAL
+    for number in range(_MOST_CALLS_FOR_BIAS):
+        in_buffers = every and not number
+        reference = prober.reference.on(prober.findings.probe, data) if in_buffers else prober.call_on(data)
+        prober.verifier.visit_results(
+            reference, lambda name, _, *arrays: biases[name].add(*arrays) if name in biases else None
+        )
+        largest = max(biases.values(), key=lambda bias: bias.tensor.count)
+        if not largest.wants_more:
+            break
+    if not largest.conclusive:
+        prober.findings.inconclusive = f"{largest.tensor.name} has too few elements to show how it is rounded"
+    counted = [bias for bias in biases.values() if bias.elements]
+    if counted:
+        verdict = prober.verifier.judge.verdict(lambda allowed, _: checks_of(bias.share(allowed) for bias in counted))
+        prober.require_passed(verdict, f"calls on {data.what}")
+
+
+def non_finite(prober: Prober) -> None:
+    """A NaN hides all that it meets, so infinities get a call of their own."""
+    if not (inputs := prober.reference.non_finite_inputs()):
+        return
+    first, *others = inputs
+
+    def data(what: str, tensors: Iterable[Tensor], values: tuple[float, ...]) -> ProbeData:
+        planted = {tensor.name: _spread(tensor, values) for tensor in tensors}
+        usual = prober.reference.on(prober.findings.probe, USUAL).inputs
+        factors = (t.name for t in inputs[:2] if prober.reference.multiplies_inputs and t.name not in planted)
+        with_zeros = {name: replace(usual[name], zero_share=_ZEROS) for name in factors}
+        return ProbeData(f"{what} in {' and '.join(planted)}", with_zeros, planted)
+
+    every = [
+        data("infinities", [first], (-math.inf, math.inf, math.inf, -math.inf)),
+        data("NaNs", [first], (math.nan,) * 4),
+    ]
+    if others:
+        every += [data("infinities and a NaN", others, (math.inf, -math.inf, math.nan))]
+    prober.try_each(every)
+
+
+def _spread(tensor: Tensor, values: tuple[float, ...]) -> Mapping[int, float]:
+    """At both ends, which every sample has, and inside."""
+    places = 0, tensor.count - 1, min(tensor.count, 4099) * 5 // 8, tensor.count * 3 // 8
+    return dict(reversed([*zip(places, values, strict=False)]))

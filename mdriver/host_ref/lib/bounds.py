@@ -1,0 +1,61 @@
+"""How far honest arithmetic may stray, strictly and under allowances. docs/verification.md derives it."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from mdriver.core.allowance import Allowance, Allowances
+from mdriver.core.tensor import DType
+from mdriver.host_ref.lib.data import Array
+
+ULP = 2.0**-24
+# How a sum's error grows with each addition, in ULP.
+ROUNDING_DRIFT = 1 / 32  # where every addition rounds to the nearest, on data of either sign
+TRUNCATING_DRIFT = 1 / 2  # matrix units truncate
+WORST_DRIFT = 1.0  # every addition errs in one direction, as when small terms follow a large one
+
+FALSE_ALARMS = 1e-9  # the most that a statistical check fails a right kernel
+
+ANY = 1e250  # as an error: any result is right there, even NaN. It is finite, to tell it from one that an input spoilt
+
+
+def admits_any(error: Array) -> Array:
+    """Also after the error has been scaled."""
+    return np.asarray((error > 1e150) & (error < np.inf))
+
+
+def one_sign_drift(chain: int) -> float:
+    """Terms of one sign round alike once the sum's last digit nears their spread."""
+    return min(WORST_DRIFT, max(ROUNDING_DRIFT, chain * 2.0**-21))
+
+
+@dataclass(frozen=True)
+class Arithmetic:
+    """Of a kernel that makes `chain` additions in a row. `narrow` is its tensors' 16-bit type, if they have one."""
+
+    chain: int
+    drift: float = ROUNDING_DRIFT
+    allowed: Allowances = ()
+    narrow: DType | None = None
+
+    @property
+    def unit(self) -> float:
+        """The error allowed for each unit of a result's scale."""
+        return ULP * (8 + 4 * math.sqrt(self.chain) + self.drift * self.chain) + self.narrow_math
+
+    @property
+    def narrow_math(self) -> float:
+        """Its part of the unit: four roundings."""
+        return 2 * self.narrow.epsilon if self.narrow and Allowance.NARROW_MATH in self.allowed else 0.0
+
+    @property
+    def underflow(self) -> float:
+        """What an intermediate value may lose however small it is."""
+        return self.narrow.tiny if self.narrow and self.narrow_math else 0.0
+
+    def narrow_sums(self, scale: Array, dtype: DType) -> Array | float:
+        """The further error of a sum that is an output of this type."""
+        if dtype.size != 2 or Allowance.NARROW_SUMS not in self.allowed:
+            return 0.0
+        return math.sqrt(self.chain) * (0.75 * dtype.epsilon * scale + dtype.tiny)
