@@ -3,6 +3,10 @@
 
 #include "fused.h"
 
+#ifndef MENDS
+#define MENDS 0  // see mender.h
+#endif
+
 // A long sum, added up in chunks so that its rounding does not pile up.
 template <u32 CHUNK> class ChunkedSum {
 public:
@@ -45,12 +49,17 @@ struct Result {
         else element = nearest_int(double(alpha) * value + (beta == 0 ? 0 : double(beta) * element));
     }
 
-    template <u32 N> DEVICE void write(Offset offset, Vector<Sum, N> sums) const {
-        Vector<RESULT_T, N> elements = {};
-        if (beta != 0) elements = elements.load(tensor + offset);
+    template <u32 N> DEVICE Vector<RESULT_T, N> old(Offset offset) const {
+        return beta != 0 ? Vector<RESULT_T, N>::load(tensor + offset) : Vector<RESULT_T, N>{};
+    }
+
+    // A kernel that mends keeps the old element where a sum is NaN, since it will blend that again.
+    template <u32 N> DEVICE void write(Offset offset, Vector<Sum, N> sums, Vector<RESULT_T, N> old) const {
+        Vector<RESULT_T, N> elements = old;
         UNROLL for (u32 i = 0; i < N; ++i) {
             const Sum value = epilogue.finish(sums.of[i], offset + i, epilogue.of_channel_at(offset + i));
             Result{elements.of, nullptr, N, alpha, beta}.store(i, value);
+            if (MENDS && is_nan(sums.of[i])) elements.of[i] = old.of[i];
         }
         elements.store_global(tensor + offset);
     }

@@ -7,11 +7,10 @@ from mdriver.core.plan import Plan
 from mdriver.kernels.conv import launches
 from mdriver.kernels.conv.channel_sums import channel_chain, channel_share
 from mdriver.kernels.conv.geometry import geometry, layout, point_gap
+from mdriver.kernels.conv.mender import CHUNK_TERMS
 from mdriver.kernels.conv.solver import Algorithm, ConvSolver, threads_to_fill
 from mdriver.ops.conv.problem import Conv
 from mdriver.runtime.device import DeviceInfo
-
-_CHUNK = 256
 
 
 class Direct(ConvSolver):
@@ -23,9 +22,9 @@ class Direct(ConvSolver):
         threads, terms = _share(problem, device)
         blocks = launches.blocks_for(threads, device)
         arguments = [geometry(problem.plain), c_uint32(blocks)]
-        chain = min(terms, _CHUNK + ceil_div(terms, _CHUNK)) + device.wave.bit_length()
+        chain = min(terms, CHUNK_TERMS + ceil_div(terms, CHUNK_TERMS)) + device.wave.bit_length()
         return launches.plan(
-            problem, device, "direct.hip", "conv_direct", blocks, arguments, chain=chain, CHUNK_TERMS=_CHUNK
+            problem, device, "direct.hip", "conv_direct", blocks, arguments, chain=chain, CHUNK_TERMS=CHUNK_TERMS
         )
 
     def instructions(self, problem: Conv, device: DeviceInfo) -> float:

@@ -24,7 +24,7 @@ class Layout(Structure):
     )
 
 
-class _Geometry(Structure):
+class Geometry(Structure):
     _fields_ = (
         *((name, Layout) for name in "xwy"),
         *((name, Point) for name in ("pad", "stride", "dilation", "tap_step")),
@@ -46,10 +46,10 @@ def layout(tensor: Tensor) -> Layout:
     return Layout(tensor.count, image_stride, vector_stride, with_depth(strides, 1), *lengths)
 
 
-def geometry(conv: Canonical) -> _Geometry:
+def geometry(conv: Canonical) -> Geometry:
     steps = (point(getattr(axis, field) for axis in conv.axes) for field in ("stride", "dilation", "tap_step"))
     pad = point((axis.pad for axis in conv.axes), depth=0)
-    return _Geometry(*map(layout, (conv.x, conv.w, conv.y)), pad, *steps, conv.inputs, conv.outputs)
+    return Geometry(*map(layout, (conv.x, conv.w, conv.y)), pad, *steps, conv.inputs, conv.outputs)
 
 
 def channel_gap(tensor: Tensor) -> float:

@@ -10,6 +10,7 @@ from mdriver.core.tensor import FP32, Tensor
 from mdriver.kernels import kernel
 from mdriver.kernels.conv.fused import EpilogueArgument, Fused
 from mdriver.kernels.conv.geometry import DIRECTIONS, is_wide
+from mdriver.kernels.conv.mender import NO_MENDER, Mender
 from mdriver.kernels.lib.tiles.split_k import SplitK
 from mdriver.kernels.lib.variant import as_variant
 from mdriver.kernels.lib.workspace import Address, Workspace, address_of
@@ -59,12 +60,11 @@ class Destination:
         """What the reduction after split-K adds to a plan's chain."""
         return SplitK(self._count, self._parts).chain(device)
 
-    def split_k_launches(self, device: DeviceInfo) -> list[Launch]:
-        constants = {"WIDE": is_wide([self._count]), "RESULT_T": self._problem.result.dtype.name}
+    def split_k_launches(self, device: DeviceInfo, mender: Mender = NO_MENDER) -> list[Launch]:
+        constants: dict[str, Any] = {"WIDE": is_wide([self._count]), "RESULT_T": self._problem.result.dtype.name}
+        constants |= self._fused.constants | mender.constants
         split_k = SplitK(self._count, self._parts)
-        return split_k.launches(
-            "conv/add_parts.hip", "conv_add_parts", self, device, **constants, **self._fused.constants
-        )
+        return split_k.launches("conv/add_parts.hip", "conv_add_parts", device, self, mender.argument, **constants)
 
 
 def plan(

@@ -240,7 +240,7 @@ def _plan(problem: Conv, device: DeviceInfo, scheme: _Scheme) -> Plan:
         transforms.into_strips(conv.operands[1].name, second, of_second, b),
         Launch(product, scheme.blocks, tile.threads, arguments),
         *split_k.split_k_launches(device),
-        transforms.into_result(result, last, list(map(transposed, of_last)), sums),
+        transforms.into_result(problem, device, result, last, list(map(transposed, of_last)), sums),
     ]
     variant = {"patch": "x".join(map(str, steps)), "tile": tile.name, "splits": scheme.splits}
     return Plan(launches, workspace.size, scheme.chain, as_variant(variant), scheme.magnification, allow=["winograd"])

@@ -9,13 +9,17 @@ from mdriver.core.tensor import Tensor
 from mdriver.kernels import kernel
 from mdriver.kernels.conv.cook_toom import Matrix
 from mdriver.kernels.conv.launches import THREADS, Destination
+from mdriver.kernels.conv.mender import Mender, Stored
 from mdriver.kernels.lib.workspace import Address
+from mdriver.ops.conv.problem import Conv
+from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import Buffers, Launch
 from mdriver.runtime.source import Kernel
 
 STRIP = 32
 COMMON: dict[str, Any] = {"THREADS": THREADS, "WIDE": False, "RESULT_T": "fp32"}
 _BAND = THREADS // STRIP  # channels in a block
+_RESIDENT = 2  # blocks on a compute unit that take no longer than one
 
 
 class Patches(Structure):
@@ -61,11 +65,18 @@ def into_strips(name: str, patches: Patches, matrices: Sequence[Matrix], strips:
     )
 
 
-def into_result(result: Destination, patches: Patches, matrices: Sequence[Matrix], strips: Strips) -> Launch:
+def into_result(
+    problem: Conv, device: DeviceInfo, result: Destination, patches: Patches, matrices: Sequence[Matrix], strips: Strips
+) -> Launch:
     bands = ceil_div(patches.channels, _BAND)
     blocks = ceil_div(patches.images * patches.down * patches.across, STRIP) * bands
-    transform = _kernel("conv_winograd_result", matrices, INTO_STRIPS=False, **result.constants)
-    return Launch(transform, blocks, THREADS, [result, patches, strips.argument, c_uint32(bands)])
+    idle = _RESIDENT * device.compute_units // blocks if problem.plain.direction == "wrw" else 1
+    share_bits = max(1, min(STRIP, idle)).bit_length() - 1
+    mender = Mender.of(problem, Stored.of(problem.result))
+    constants = result.constants | mender.constants
+    transform = _kernel("conv_winograd_result", matrices, INTO_STRIPS=False, BLENDS=problem.blends, **constants)
+    arguments = [result, patches, strips.argument, c_uint32(bands), c_uint32(share_bits), mender.argument]
+    return Launch(transform, blocks << share_bits, THREADS, arguments)
 
 
 def _kernel(name: str, matrices: Sequence[Matrix], **constants: int | str) -> Kernel:

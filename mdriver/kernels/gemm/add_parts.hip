@@ -3,5 +3,7 @@
 #include "result.h"
 
 KERNEL(THREADS) gemm_add_parts(Result result, u32 splits, u32 sharers, u32 blocks) {
-    reduce_splits<Offset>(result, splits, sharers, blocks);
+    reduce_splits<Offset>(result, splits, sharers, blocks, [&](Offset offset, Run sums, bool is_own) {
+        if (is_own) result.write(offset, sums);
+    });
 }

@@ -80,7 +80,7 @@ class TiledSolver(Solver[Gemm], Generic[T]):
         launches = [
             *padding.launches(product, operands),
             self.launch(tiling, device, operands, result, **product.constants(problem, tiling.splits)),
-            *split_k.launches("gemm/add_parts.hip", "gemm_add_parts", result, device, **ending),
+            *split_k.launches("gemm/add_parts.hip", "gemm_add_parts", device, result, **ending),
         ]
         chain = min(product.depth, tiling.split_terms + split_k.chain(device))
         padded = "".join(sorted(operand.name for operand in padding.padded(product)))

@@ -78,7 +78,7 @@ def test_a_fault_in_any_stage_fails_in_every_type(mdriver, suffix):
         when(9, "float(b[channel])", "float(b[(channel + 1) % 9])"),
         when(10, "variance[statistic] + eps", "variance[statistic]"),
         (FUSED, "const float gain =", "if (places.real == 11) return {added, 1};  const float gain ="),
-        ("conv/direct.hip", "c < g.inputs;", "c < g.inputs - (g.outputs == 12);"),
+        ("conv/formulas.h", "c < g.inputs;", "c < g.inputs - (g.outputs == 12);"),
     ]
     lines = [f"CBAInfer{suffix} -M 1 -n 4 -c 512 -H 4 -W 4 -k {k} -y 1 -x 1" for k in range(5, 13)]
     records = mdriver.planted(*faults).batch(lines, "--solver direct -- -i 1").records

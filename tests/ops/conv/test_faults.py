@@ -10,17 +10,17 @@ from tests.ops.conv.problems import FLOATS, TYPES
 from tests.support.tiers import in_turns, thorough
 
 pytestmark = pytest.mark.gpu
-DIRECT, SUM = "conv/direct.hip", "lib/tiles/sum.h"
+DIRECT, FORMULAS, SUM = "conv/direct.hip", "conv/formulas.h", "lib/tiles/sum.h"
 KINDS = [*TYPES, "conv -M 0", "convfp16 -U fp8 -R fp8 -T bf8"]
 LAYER = "-n 4 -c 64 -H 12 -W 12 -k 8 -p 1 -q 1"
 LONG = "-n 32 -c 2 -H 58 -W 58 -k 4 -F 4"  # 100,352 terms
 WRITE = "result.write(offset, sum);"
 BORDER_TAP = (
-    DIRECT,
+    FORMULAS,
     "if (!g.x.size.holds(input)) return;",
     "if (!g.x.size.holds(input) || (input[1] + input[2] + tap[1] + tap[2] + at.image == 0)) return;",
 )
-DW_TERM = (DIRECT, "++n) sum.add(", "++n) if (n != 7 || pixel != 1234) sum.add(")
+DW_TERM = (FORMULAS, "++n) sum.add(", "++n) if (n != 7 || pixel != 1234) sum.add(")
 
 
 def outcome(driver, lines, options=""):
@@ -58,7 +58,7 @@ def test_tf32_or_an_omitted_cast_where_it_was_not_asked_for(mdriver):
 
 
 def test_the_exact_pass_sees_what_rounding_hides(mdriver):
-    rare = (DIRECT, "++n) sum.add(", "++n) if (n || pixel || at.point[1]) sum.add(")
+    rare = (FORMULAS, "++n) sum.add(", "++n) if (n || pixel || at.point[1]) sum.add(")
     loose = mdriver.injecting(conv_injections.loosen_the_direct_chain)
     result = loose.planted(rare)(f"conv {LONG} -n 128 -i 1 -S direct --rms-limit 1")
     assert result.code == 1
@@ -77,7 +77,7 @@ def test_the_checksum_sees_what_the_samples_miss(mdriver, bit, base):
 
 
 def test_the_checksum_on_integers_sees_a_dropped_term(mdriver):
-    dropped = (DIRECT, "++n) sum.add(", "++n) if (n != 7 || pixel != 1234 || c != 17) sum.add(")
+    dropped = (FORMULAS, "++n) sum.add(", "++n) if (n != 7 || pixel != 1234 || c != 17) sum.add(")
     record = mdriver.planted(dropped).record(f"convfp16 {LONG} -c 32 -k 2 -i 1 -S direct --check sampled", code=1)
     assert [(check["coverage"], check["exact"]) for check in record["further_checks"] if not check["passed"]] == [
         ("checksum", True)

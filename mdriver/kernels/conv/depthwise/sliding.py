@@ -9,6 +9,7 @@ from mdriver.kernels import kernel
 from mdriver.kernels.conv.depthwise.tiling import PIECE_BYTES, Tiling, is_channels_last
 from mdriver.kernels.conv.geometry import DIRECTIONS
 from mdriver.kernels.conv.launches import Destination
+from mdriver.kernels.conv.mender import NO_MENDER, Mender, Stored
 from mdriver.kernels.lib.divisor import Divisor, divisor
 from mdriver.kernels.lib.workspace import Workspace, address_of
 from mdriver.ops.conv.problem import Canonical, Conv, memory_order
@@ -53,17 +54,19 @@ def applies(problem: Conv) -> bool:
 
 def plan(problem: Conv, device: DeviceInfo, tiling: Tiling) -> Plan:
     style, result, workspace = tiling.style, problem.result, Workspace()
-    splits = tiling.splits if problem.plain.direction == "wrw" else 1
+    of_filter = problem.plain.direction == "wrw"
+    splits, mender = (tiling.splits, Mender.of(problem, Stored.of(result))) if of_filter else (1, NO_MENDER)
     target = Destination(problem, address_of(result.name), result, splits, workspace)
+    in_main = mender.unless_split(splits)
     name = "staged" if style.staged else "streamed"
-    code = kernel(
-        f"conv/depthwise/{name}.hip", f"conv_depthwise_{name}", **_constants(problem, tiling), **target.constants
-    )
-    arguments = [*(tensor.name for tensor in problem.plain.operands), target, *_arguments(tiling)]
-    launches, chain = [Launch(code, tiling.blocks, style.threads, arguments, tiling.shared_bytes)], problem.terms
-    if problem.plain.direction == "wrw":
+    constants = _constants(problem, tiling) | target.constants | in_main.constants
+    code = kernel(f"conv/depthwise/{name}.hip", f"conv_depthwise_{name}", **constants)
+    arguments, chain = [*(tensor.name for tensor in problem.plain.operands), target, *_arguments(tiling)], problem.terms
+    if of_filter:
+        arguments.append(in_main.argument)
         chain = style.tiles * style.steps * style.columns + tiling.team_size.bit_length()
-    launches = [*target.fold_launches(device), *launches, *target.split_k_launches(device)]
+    main = Launch(code, tiling.blocks, style.threads, arguments, tiling.shared_bytes)
+    launches = [*target.fold_launches(device), main, *target.split_k_launches(device, mender)]
     return Plan(launches, workspace.size, min(chain + target.chain(device), problem.terms), style._asdict())
 
 

@@ -79,7 +79,7 @@ KERNEL(THREADS) conv_depthwise_staged(
 }
 #else
 KERNEL(THREADS) conv_depthwise_staged(
-    const TYPE* x, const TYPE* dy, Result dw, Shape shape, Teams teams, Tiling tiling) {
+    const TYPE* x, const TYPE* dy, Result dw, Shape shape, Teams teams, Tiling tiling, GRID_CONSTANT Mender mender) {
     allow_next_launch();
     TYPE *const shared_x = static_cast<TYPE*>(dynamic_shared()), *const shared_dy = shared_x + tiling.out_start;
     const Team team(teams, shape);
@@ -99,6 +99,6 @@ KERNEL(THREADS) conv_depthwise_staged(
         correlate(rows, strip.out(shared_dy + tiles.out(tile).origin, shape), shape.steps, sums);
     }
     barrier();
-    team.write_sums(dw, sums, static_cast<fp32*>(dynamic_shared()));
+    team.write_sums(dw, mender, sums, static_cast<fp32*>(dynamic_shared()));
 }
 #endif

@@ -29,12 +29,13 @@ KERNEL(THREADS) conv_depthwise_streamed(const TYPE* in, const TYPE* w, Result ou
                    [&](auto& sums, u32 step) { epilogue.finish(sums, place.strip, step); });
 }
 #else
-KERNEL(THREADS) conv_depthwise_streamed(const TYPE* x, const TYPE* dy, Result dw, Shape shape, Teams teams) {
+KERNEL(THREADS) conv_depthwise_streamed(
+    const TYPE* x, const TYPE* dy, Result dw, Shape shape, Teams teams, GRID_CONSTANT Mender mender) {
     allow_next_launch();
     const Team team(teams, shape);
     const Place place(team, teams, shape);
     Filter sums = {};
     correlate(place.strip.in(x + place.in, shape), place.strip.out(dy + place.out, shape), shape.steps, sums);
-    team.write_sums(dw, sums, static_cast<fp32*>(dynamic_shared()));
+    team.write_sums(dw, mender, sums, static_cast<fp32*>(dynamic_shared()));
 }
 #endif

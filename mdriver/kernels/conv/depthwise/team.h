@@ -2,6 +2,7 @@
 // The threads that have the same channels are a team.
 #pragma once
 
+#include "../mender.h"
 #include "run.h"
 #include "slide.h"
 
@@ -45,14 +46,19 @@ public:
         return filter;
     }
 
-    // Writes the block's partial sums of dw. All threads must call it.
-    DEVICE void write_sums(const Result& dw, Filter sums, fp32* shared) const {
+    // Writes the block's partial sums of dw. All threads must call it. They need mending where an infinity in x has met
+    // the zeros around a strip's dy.
+    DEVICE void write_sums(const Result& dw, const Mender& mender, Filter sums, fp32* shared) const {
         add_up(sums, shared);
         barrier();
         if (exists && member == 0) EACH(i, WEIGHTS) shared[number * WEIGHTS + i] = {sums[i]};
         barrier();
+        static_assert(WEIGHTS <= 64);
+        u64 spoilt = 0;
         _Pragma("unroll 4") for (u32 i = thread_index(); i < channels * TAPS; i += THREADS)
-            dw.write_partial(split, first_channel * TAPS + i, shared[i]);
+            if (MENDS && is_nan(shared[i])) spoilt |= 1ull << i / THREADS;
+            else dw.write_partial(split, first_channel * TAPS + i, shared[i]);
+        mender.write(dw, first_channel * TAPS + thread_index(), spoilt, THREADS);
     }
 
 private:

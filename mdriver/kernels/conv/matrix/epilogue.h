@@ -10,11 +10,18 @@ constexpr u32 RUN =
     INTO_PLANES && PLANE_RUN * sizeof(Staged) < CHUNK_BYTES ? PLANE_RUN : CHUNK_BYTES / sizeof(Staged);
 using Run = Vector<Staged, RUN>;
 
-DEVICE void write_run(const Result& result, u32 split, Offset offset, Run run) {
+// The old elements of a run, as words: taking those apart would wait for each load before starting the next.
+using OldRun = Vector<u32, RUN * sizeof(RESULT_T) / 4>;
+
+DEVICE OldRun old_run(const Result& result, Offset offset) {
+    return OUTPUT_MODE == BLENDED && result.beta != 0 ? OldRun::load(result.tensor + offset) : OldRun{};
+}
+
+DEVICE void write_run(const Result& result, u32 split, Offset offset, Run run, OldRun old) {
 #if OUTPUT_MODE == FINISHED
     run.store_global(result.tensor + offset);
 #elif OUTPUT_MODE == BLENDED
-    result.write(offset, run);
+    result.write(offset, run, bit_cast<Vector<RESULT_T, RUN>>(old));
 #else
     run.store_global(result.partials + split * result.count + offset);
 #endif
@@ -28,5 +35,8 @@ DEVICE void write_sums(const Accumulator<Sum> (&sums)[DOWN][ACROSS], Coord corne
         sums, own,
         [&](u32 row) { return work.target_of_row(corner.line + row); },
         [&](u32 column) { return work.target_of_column(corner.along + column); },
-        [&](Target row, Target column, Run run) { write_run(result, work.split, row.offset + column.offset, run); });
+        [&](Target row, Target column) { return old_run(result, row.offset + column.offset); },
+        [&](Target row, Target column, Run run, OldRun old) {
+            write_run(result, work.split, row.offset + column.offset, run, old);
+        });
 }

@@ -1,6 +1,7 @@
 // Every direction on Hopper's TMA and wgmma.
 #include "../../lib/tiles/hopper.h"
 #include "epilogue.h"
+#include "spoilt.h"
 #include "wave_epilogue.h"
 
 // Copies one step of an operand: a single box if it is K-major, or else one for every STEP lines.
@@ -35,8 +36,8 @@ template <class Visit> DEVICE void for_each_work_tile(const Product& product, u3
 }
 
 KERNEL_RESIDENT(THREADS, RESIDENT) conv_hopper(
-    GRID_CONSTANT TensorMap a_map, GRID_CONSTANT TensorMap b_map, OperandA a, OperandB b, Result result,
-    GRID_CONSTANT Product product, u32 blocks) {
+    GRID_CONSTANT TensorMap a_map, GRID_CONSTANT TensorMap b_map, OperandA a, OperandB b, GRID_CONSTANT Result result,
+    GRID_CONSTANT Product product, u32 blocks, GRID_CONSTANT Mender mender) {
     Pipeline pipeline(a_map, b_map);
     if (pipeline.is_consumer()) {
         for_each_work_tile(product, blocks, [&](const WorkTile& work) {
@@ -44,8 +45,10 @@ KERNEL_RESIDENT(THREADS, RESIDENT) conv_hopper(
                 result.epilogue, work, pipeline.corner(), pipeline.epilogue_buffer());
             WaveAccumulators sums = {};
             pipeline.consume(work.steps, sums);
+            SpoiltSums<WARPGROUP_ROWS, DOWN, ACROSS> spoilt(sums);
             epilogue.finish(sums);
             write_sums<WARPGROUP_ROWS>(sums, pipeline.corner(), work, result, pipeline.epilogue_buffer());
+            spoilt.mend(mender, result, work, pipeline.corner());
         });
     } else if (elect_lane()) {
         for_each_work_tile(product, blocks, [&](const WorkTile& work) {

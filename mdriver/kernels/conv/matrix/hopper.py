@@ -42,11 +42,23 @@ class Hopper(MatrixSolver):
         # An N-major b comes in whole TMA boxes. A tile may use part of one only if it needs no more.
         return [t for t in hopper.TILES if product.b.k_major or t.columns % BOX == 0 or is_narrow(t)]
 
+    def meets_zeros(self, product: Product) -> bool:
+        """A window's box does not end with its group, and the filter has zeros for the next one's channels."""
+        in_window = any(isinstance(one, Window) and one.k_major for one in (product.a, product.b))
+        overhangs = in_window and product.groups > 1 and hopper.multiplied_terms(product.depth) > product.depth
+        return overhangs or super().meets_zeros(product)
+
     def cost_model(self, device: DeviceInfo) -> CostModel:
         return hopper.COST_MODEL
 
     def launch(
-        self, tiling: Tiling, device: DeviceInfo, addresses: Mapping[str, Address], result: Argument, **constants: Any
+        self,
+        tiling: Tiling,
+        device: DeviceInfo,
+        addresses: Mapping[str, Address],
+        result: Argument,
+        mender: Argument,
+        **constants: Any,
     ) -> Launch:
         product, tile = tiling.product, tiling.tile
         block = hopper.block(tile, tiling.stage_bytes, product.depth, device)
@@ -54,7 +66,7 @@ class Hopper(MatrixSolver):
         code = kernel("conv/matrix/hopper.hip", "conv_hopper", **constants, **block.constants)
         sides = (product.a, product.rows, tile.rows), (product.b, product.columns, tile.columns)
         maps = [partial(_tensor_map, product, *side, addresses[side[0].tensor.name]) for side in sides]
-        arguments = [*maps, *tiling.operands(addresses), result, tiling.argument(), c_uint32(blocks)]
+        arguments = [*maps, *tiling.operands(addresses), result, tiling.argument(), c_uint32(blocks), mender]
         return EarlyLaunch(code, blocks, block.threads, arguments, block.shared_bytes)
 
 

@@ -19,6 +19,7 @@ from mdriver.kernels import kernel
 from mdriver.kernels.conv.geometry import Layout, Point, is_wide, layout, point
 from mdriver.kernels.conv.grid import Grid, grid
 from mdriver.kernels.conv.launches import THREADS
+from mdriver.kernels.conv.mender import Stored
 from mdriver.kernels.lib.divisor import Divisor, divisor
 from mdriver.kernels.lib.tiles.tile import CHUNK_BYTES, ROW_BYTES
 from mdriver.kernels.lib.workspace import Address
@@ -95,6 +96,12 @@ class Packed:
     def as_tensor(self) -> Tensor:
         shape = (self.images.total, self.channels.total, *self.size)
         return Tensor(self.tensor.name, self.tensor.role, self.tensor.dtype, shape, channels_last=True)
+
+    @property
+    def places(self) -> Stored:
+        widths, steps, pads = zip(*((fold.width, fold.step, fold.pad) for fold in self.folds), strict=True)
+        channels = self.channels.padded, self.channels.real
+        return Stored(layout(self.as_tensor), *channels, point(widths), point(steps), point(pads, depth=0))
 
     @cached_property
     def is_folded(self) -> bool:
@@ -199,6 +206,12 @@ class Form:
     def joins_taps(self) -> bool:
         """With no padding left, a row of taps is one run in memory: a single tap, on pixels that overlap."""
         return self.groups == 1 and self.conv.direction != "bwd" and self.folds(self.conv.axes[-1])
+
+    @cached_property
+    def sparse_filter(self) -> bool:
+        """Whether merging or folding leaves zeros in w that meet real elements."""
+        folds = ((self._fold_of_w(axis), axis.filter) for axis in self.conv.axes)
+        return self.merged > 1 or any((fold.size - 1) * fold.step + fold.width > taps for fold, taps in folds)
 
     def folds(self, axis: Axis) -> bool:
         return self.folded and (axis.dilation == 1 or axis.filter == 1)

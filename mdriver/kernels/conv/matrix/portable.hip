@@ -2,15 +2,19 @@
 #include "../../lib/tiles/portable.h"
 #include "epilogue.h"
 #include "source.h"
+#include "spoilt.h"
 #include "wave_epilogue.h"
 
-KERNEL_RESIDENT(THREADS, RESIDENT) conv_matrix(OperandA a, OperandB b, Result result, GRID_CONSTANT Product product) {
+KERNEL_RESIDENT(THREADS, RESIDENT) conv_matrix(
+    OperandA a, OperandB b, GRID_CONSTANT Result result, GRID_CONSTANT Product product, GRID_CONSTANT Mender mender) {
     const u32 phases = PHASED ? product.phases.volume() : 1;
     const WorkTile work(product, block_index() / phases, block_index() % phases);
     const Source<OperandA, A_K_MAJOR> rows = {a, work, work.first_row};
     const Source<OperandB, B_K_MAJOR> columns = {b, work, work.first_column};
     WaveAccumulators sums = {};
     multiply(rows, columns, work.steps, sums);
+    SpoiltSums<TILE, DOWN, ACROSS> spoilt(sums);
     WaveEpilogue<TILE, DOWN, ACROSS>(result.epilogue, work, wave_corner(), wave_epilogue_buffer()).finish(sums);
     write_sums<TILE>(sums, wave_corner(), work, result, wave_epilogue_buffer());
+    spoilt.mend(mender, result, work, wave_corner());
 }

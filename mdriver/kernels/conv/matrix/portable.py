@@ -34,10 +34,16 @@ class Portable(MatrixSolver):
         return portable.cost_model(device)
 
     def launch(
-        self, tiling: Tiling, device: DeviceInfo, addresses: Mapping[str, Address], result: Argument, **constants: Any
+        self,
+        tiling: Tiling,
+        device: DeviceInfo,
+        addresses: Mapping[str, Address],
+        result: Argument,
+        mender: Argument,
+        **constants: Any,
     ) -> Launch:
         block = portable.block(tiling.tile, tiling.stage_bytes, device)
         constants["RAGGED"] = tiling.is_ragged(tiling.product.a) or tiling.is_ragged(tiling.product.b)
         code = kernel("conv/matrix/portable.hip", "conv_matrix", **constants, **block.constants)
-        arguments = [*tiling.operands(addresses), result, tiling.argument()]
+        arguments = [*tiling.operands(addresses), result, tiling.argument(), mender]
         return EarlyLaunch(code, tiling.tiles * tiling.product.phases, block.threads, arguments, block.shared_bytes)

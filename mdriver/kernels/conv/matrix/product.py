@@ -88,6 +88,7 @@ class Product:
     row_stride: int
     group_stride: int
     packed: tuple[Packed, ...]  # the tensors that have to be moved
+    sparse_filter: bool = False  # see Form; in dw such places are results, which unpacking leaves out
     phased_result: Packed | None = None  # how the phases interleave
     plane: int = 0  # if the columns are the pixels of the result's planes: those of one
 
@@ -212,6 +213,7 @@ def _forward(form: Form) -> Product:
         row_stride=y.channels.total,
         group_stride=outputs,
         packed=_to_move(w, x, y),
+        sparse_filter=form.sparse_filter,
     )
 
 
@@ -280,6 +282,7 @@ def _data_gradient(form: Form) -> Product:
         row_stride=x.channels.total,
         group_stride=inputs,
         packed=_to_move(w, x, y),
+        sparse_filter=form.sparse_filter,
         phased_result=x,
     )
 

@@ -7,11 +7,13 @@ from typing import Any
 
 from mdriver.base.integers import ceil_div
 from mdriver.core.plan import Plan
+from mdriver.core.tensor import INT8
 from mdriver.kernels.conv import launches
 from mdriver.kernels.conv.geometry import is_wide
 from mdriver.kernels.conv.matrix.cost import estimate_ms
 from mdriver.kernels.conv.matrix.product import MOST_STRIDE, Product, products
 from mdriver.kernels.conv.matrix.tiling import Tiling
+from mdriver.kernels.conv.mender import NO_MENDER, Mender, Stored
 from mdriver.kernels.conv.solver import Algorithm, ConvSolver
 from mdriver.kernels.lib.divisor import DIVIDEND_LIMIT
 from mdriver.kernels.lib.tiles.tile import CostModel, Tile
@@ -34,11 +36,21 @@ class MatrixSolver(ConvSolver):
         """Empty if it cannot run this product."""
         raise NotImplementedError
 
+    def meets_zeros(self, product: Product) -> bool:
+        """Whether elements of x or dy are multiplied by zeros that the formula does not have."""
+        return product.sparse_filter
+
     def cost_model(self, device: DeviceInfo) -> CostModel:
         raise NotImplementedError
 
     def launch(
-        self, tiling: Tiling, device: DeviceInfo, addresses: Mapping[str, Address], result: Argument, **constants: Any
+        self,
+        tiling: Tiling,
+        device: DeviceInfo,
+        addresses: Mapping[str, Address],
+        result: Argument,
+        mender: Argument,
+        **constants: Any,
     ) -> Launch:
         raise NotImplementedError
 
@@ -79,29 +91,33 @@ class MatrixSolver(ConvSolver):
         addresses = {tensor.name: address_of(tensor.name) for tensor in problem.tensors}
         counts = {tensor.name: tensor.count for tensor in problem.tensors}
         before, after, stored, groups = [], [], result, 1
+        places = Stored.of(result)
         for packed in product.packed:
             name = packed.tensor.name
             addresses[name], counts[name] = workspace.take(packed.count * packed.tensor.dtype.size), packed.count
             if name != result.name or problem.beta:
                 before.append(packed.launch(addresses[name], packing=True))
             if name == result.name:
-                stored, groups = packed.as_tensor, packed.channels.groups
+                stored, groups, places = packed.as_tensor, packed.channels.groups, packed.places
                 unpack = packed.launch(addresses[name], packing=False)
                 after.append(_not_early(unpack) if packed.is_large else unpack)
 
         target = launches.Destination(problem, addresses[result.name], stored, tiling.splits, workspace, groups)
+        mender = Mender.of(problem, places) if problem.dtype != INT8 and self.meets_zeros(product) else NO_MENDER
+        in_main = mender.unless_split(tiling.splits)
         constants = {
             "TYPE": problem.matrix_type,
             "RESULT_T": result.dtype.name,
             "WIDE": is_wide(counts.values()),
             "OUTPUT_MODE": "SPLIT_K" if tiling.splits > 1 else "BLENDED" if problem.blends else "FINISHED",
             **target.constants,
+            **in_main.constants,
         }
-        main = self.launch(tiling, device, addresses, target, **constants, **tiling.constants())
+        main = self.launch(tiling, device, addresses, target, in_main.argument, **constants, **tiling.constants())
         # Moving a large tensor is slower where it overlaps the product.
         if any(packed.is_large and packed.tensor != result for packed in product.packed):
             main = _not_early(main)
-        every = [*target.fold_launches(device), *before, main, *target.split_k_launches(device), *after]
+        every = [*target.fold_launches(device), *before, main, *target.split_k_launches(device, mender), *after]
         chain = min(problem.terms, tiling.split_steps * tiling.step + tiling.splits)
         variant = {
             "form": product.name,

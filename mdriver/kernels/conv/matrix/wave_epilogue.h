@@ -59,5 +59,8 @@ private:
             const Affine affine = HAS_CHANNEL_AFFINES ? affines[own_row] : Affine{};
             UNROLL for (u32 i = 0; i < SUM_RUN; ++i) run[i] = epilogue(run[i], affine);
         }
+        // Finishes this run now. AMD's compiler would make all the comparisons first, and run out of scalar registers.
+        if constexpr (MENDS && ACTIVATION == ELU)
+            UNROLL for (u32 i = 0; i < SUM_RUN; ++i) run[i] = bit_cast<Sum>(per_lane(bit_cast<u32>(run[i])));
     }
 };

@@ -1,6 +1,6 @@
 """The tiles and blocks of hopper.h."""
 
-from mdriver.base.integers import ceil_div
+from mdriver.base.integers import ceil_div, round_up
 from mdriver.kernels.lib.tiles.tile import Block, CostModel, Tile
 from mdriver.runtime.device import DeviceInfo
 
@@ -22,6 +22,11 @@ TILES = (
     *(Tile(rows=64, columns=columns, waves_down=4, resident=2) for columns in (64, 128, 256)),
     Tile(rows=128, columns=64, waves_down=4, resident=2),
 )
+
+
+def multiplied_terms(depth: int) -> int:
+    """With those that fill up the last step."""
+    return round_up(depth, BOX if depth > BOX else _SLICE)
 
 
 def block(tile: Tile, stage_bytes: int, depth: int, device: DeviceInfo) -> Block:

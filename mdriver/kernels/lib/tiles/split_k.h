@@ -13,9 +13,10 @@ DEVICE void add(Run& total, Run more) {
     UNROLL for (u32 i = 0; i < RUN; ++i) total.of[i] += more.of[i];
 }
 
-// The result has `partials` as [split][count], its `count`, and write(offset, run).
-template <class Offset, class Result>
-DEVICE void reduce_splits(const Result& result, u32 splits, u32 sharers, u32 blocks) {
+// The result has `partials` as [split][count], and its `count`. All threads call write(offset, run, is_own) together,
+// and `is_own` tells those that have totals to write.
+template <class Offset, class Result, class Write>
+DEVICE void reduce_splits(const Result& result, u32 splits, u32 sharers, u32 blocks, Write write) {
     __shared__ Run totals[THREADS];
     const u32 thread = thread_index(), lanes = THREADS / sharers;
     allow_next_launch();
@@ -36,6 +37,6 @@ DEVICE void reduce_splits(const Result& result, u32 splits, u32 sharers, u32 blo
             if (thread < half) add(total, totals[thread + half]);
             barrier();
         }
-        if (thread < lanes && offset < result.count) result.write(offset, total);
+        write(offset, total, thread < lanes && offset < result.count);
     }
 }

@@ -32,10 +32,11 @@ class SplitK:
         sharers = self._sharers(device)
         return ceil_div(self.splits, sharers) + sharers.bit_length() if self.splits > 1 else 0
 
-    def launches(self, source: str, name: str, result: Argument, device: DeviceInfo, **constants: Any) -> list[Launch]:
+    def launches(self, source: str, name: str, device: DeviceInfo, *first: Argument, **constants: Any) -> list[Launch]:
+        """The kernel takes the arguments `first`, and then those of reduce_splits."""
         if self.splits == 1:
             return []
         sharers = self._sharers(device)
         blocks = min(ceil_div(self.count // self._run * sharers, _THREADS), 64 * device.compute_units)
         code = kernel(source, name, THREADS=_THREADS, RUN=self._run, **constants)
-        return [EarlyLaunch(code, blocks, _THREADS, [result, *map(c_uint32, (self.splits, sharers, blocks))])]
+        return [EarlyLaunch(code, blocks, _THREADS, [*first, *map(c_uint32, (self.splits, sharers, blocks))])]

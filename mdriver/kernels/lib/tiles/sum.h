@@ -11,5 +11,8 @@ template <class As, class T> DEVICE Sum operand(T stored) {
     else return rounded<As>(stored);
 }
 
+DEVICE bool is_nan(float value) { return value != value; }
+DEVICE bool is_finite(float value) { return math::abs(value) <= 0x1.FFFFFEp127f; }
+
 DEVICE float multiply_add(float a, float b, float sum) { return math::fma(a, b, sum); }
 DEVICE int multiply_add(int a, int b, int sum) { return u32(a * b) + u32(sum); }
