@@ -6,7 +6,7 @@ from typing import Any
 
 from mdriver.base.errors import RunError
 from mdriver.runtime.compiler import Compiler
-from mdriver.runtime.device import Device, DeviceInfo, DeviceRequest, Handle, UnavailableError, Work
+from mdriver.runtime.device import Device, DeviceInfo, DeviceRequest, Handle, Runs, UnavailableError, Work
 from mdriver.runtime.gpu import GpuDevice, bus_id
 from mdriver.runtime.launch import EarlyLaunch, Function, Launch, PackedArguments, Parameter
 from mdriver.runtime.source import Kernel
@@ -17,6 +17,8 @@ try:
     from cuda.bindings import driver, nvrtc
 except ImportError as error:
     raise UnavailableError(f"cuda-bindings is not installed: {_INSTALL}") from error
+
+_ON_HOST, _ON_DEVICE = driver.CUmemorytype.CU_MEMORYTYPE_HOST, driver.CUmemorytype.CU_MEMORYTYPE_DEVICE
 
 
 def _call(name: str, *arguments: object) -> Any:
@@ -114,7 +116,7 @@ class CudaDevice(GpuDevice):
         device = self._call("cuDeviceGet", info.index)
         self._context = self._call("cuDevicePrimaryCtxRetain", device)  # the primary one, which PyTorch uses too
         self.on_release(lambda: self._call("cuDevicePrimaryCtxRelease", device))
-        self._call("cuCtxSetCurrent", self._context)
+        self.make_current()
         self._stream = self._acquire("cuStreamCreate", "cuStreamDestroy", 0)
         self.stream = int(self._stream)
 
@@ -163,16 +165,22 @@ class CudaDevice(GpuDevice):
         host = self._acquire("cuMemHostAlloc", "cuMemFreeHost", size, driver.CU_MEMHOSTALLOC_DEVICEMAP)
         return int(host), int(self._call("cuMemHostGetDevicePointer", host, 0))
 
-    def make_current(self) -> None:
+    def _set_current(self) -> None:
         self._call("cuCtxSetCurrent", self._context)
 
     def upload(self, address: int, host_address: int, size: int) -> None:
         self.make_current()
         self._call("cuMemcpyHtoD", address, host_address, size)
 
-    def download(self, host_address: int, address: int, size: int) -> None:
-        self.make_current()
+    def _copy_out(self, host_address: int, address: int, size: int) -> None:
         self._call("cuMemcpyDtoH", host_address, address, size)
+
+    def _copy_runs_out(self, host_address: int, runs: Runs) -> None:
+        copy = driver.CUDA_MEMCPY2D()
+        copy.srcMemoryType, copy.srcDevice, copy.srcPitch = _ON_DEVICE, runs.address, runs.pitch
+        copy.dstMemoryType, copy.dstHost, copy.dstPitch = _ON_HOST, host_address, runs.size
+        copy.WidthInBytes, copy.Height = runs.size, runs.number
+        self._call("cuMemcpy2DUnaligned", copy)
 
     def queue_copy(self, target: int, source: int, size: int) -> None:
         self._call("cuMemcpyDtoDAsync", target, source, size, self._stream)

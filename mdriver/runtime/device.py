@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from mdriver.base.errors import MdriverError, RunError
 from mdriver.runtime.compiler import CodeSource
@@ -59,6 +59,15 @@ class DeviceInfo:
     def largest_team(self) -> int:
         """Blocks that may wait for each other. On AMD with a margin, as shader engines differ in their units."""
         return max(1, self.compute_units * 7 // 8) if self.backend == "hip" else self.compute_units
+
+
+class Runs(NamedTuple):
+    """Of bytes on the device."""
+
+    address: int
+    size: int  # of each
+    number: int = 1
+    pitch: int = 0  # from the start of one to that of the next; no less than `size` if there are several
 
 
 class Device(ABC):
@@ -175,6 +184,10 @@ class Device(ABC):
     @abstractmethod
     def download(self, host_address: int, address: int, size: int) -> None:
         """Waits for queued work, then copies. Any thread may call it."""
+
+    @abstractmethod
+    def download_runs(self, host_address: int, runs: Runs) -> None:
+        """Like `download`, and at little cost for each run. They arrive without the gaps."""
 
     @abstractmethod
     def queue_copy(self, target: int, source: int, size: int) -> None: ...

@@ -1,11 +1,16 @@
 """What the two vendors' back ends share."""
 
 import contextlib
+import threading
+from abc import abstractmethod
 from collections.abc import Callable
 from typing import Any
 
 from mdriver.base.errors import RunError
-from mdriver.runtime.device import Device, DeviceInfo, Handle, Work
+from mdriver.runtime.device import Device, DeviceInfo, Handle, Runs, Work
+
+_LONGEST_PITCH = 1 << 28  # the runtimes refuse one of 2^31, and hip may use a multiple of ours
+_thread = threading.local()
 
 
 def bus_id(domain: int, bus: int, slot: int) -> str:
@@ -18,6 +23,33 @@ class GpuDevice(Device):
         """`call` calls the vendor's function of a given name, and checks its status."""
         super().__init__(info)
         self._vendors_call = call
+
+    def make_current(self) -> None:
+        self._set_current()
+        _thread.device = self
+
+    def download(self, host_address: int, address: int, size: int) -> None:
+        self.make_current()
+        self._copy_out(host_address, address, size)
+
+    def download_runs(self, host_address: int, runs: Runs) -> None:
+        if getattr(_thread, "device", None) is not self:  # each call costs a turn at the interpreter's lock
+            self.make_current()
+        if runs.number > 1 and runs.pitch <= _LONGEST_PITCH:
+            self._copy_runs_out(host_address, runs)
+            return
+        for run in range(runs.number):
+            self._copy_out(host_address + run * runs.size, runs.address + run * runs.pitch, runs.size)
+
+    @abstractmethod
+    def _set_current(self) -> None: ...
+
+    @abstractmethod
+    def _copy_out(self, host_address: int, address: int, size: int) -> None:
+        """This and the next wait for queued work, and for the copy."""
+
+    @abstractmethod
+    def _copy_runs_out(self, host_address: int, runs: Runs) -> None: ...
 
     def _call(self, name: str, *arguments: object) -> Any:
         """Under the time-out, because on a wedged device any call may hang."""

@@ -1,6 +1,7 @@
 """AMD GPUs, through hip-python 6.3 to 10."""
 
 import ctypes
+import math
 import os
 from typing import Any
 
@@ -8,7 +9,7 @@ from mdriver.base.errors import RunError
 from mdriver.runtime.amd import code_object, library, targets
 from mdriver.runtime.amd.compiler import AmdCompiler
 from mdriver.runtime.amd.kernel_dir import KernelDir
-from mdriver.runtime.device import Device, DeviceInfo, DeviceRequest, Handle, UnavailableError, Work
+from mdriver.runtime.device import Device, DeviceInfo, DeviceRequest, Handle, Runs, UnavailableError, Work
 from mdriver.runtime.gpu import GpuDevice, bus_id
 from mdriver.runtime.launch import Function, Launch, PackedArguments
 from mdriver.runtime.source import CodeObject, Kernel
@@ -94,7 +95,7 @@ class HipDevice(GpuDevice):
         super().__init__(info, _call)
         folder = request.kernel_dir
         self.compiler = KernelDir(folder, info.arch) if folder else AmdCompiler(info.arch, request.clang)
-        self._call("hipSetDevice", info.index)
+        self.make_current()
         clock_khz = self._call(
             "hipDeviceGetAttribute", hip.hipDeviceAttribute_t.hipDeviceAttributeWallClockRate, info.index
         )
@@ -135,16 +136,23 @@ class HipDevice(GpuDevice):
         host = self._acquire("hipHostMalloc", "hipHostFree", size, _HOST_MAPPED_COHERENT)
         return int(host), int(self._call("hipHostGetDevicePointer", host, 0))
 
-    def make_current(self) -> None:
+    def _set_current(self) -> None:
         self._call("hipSetDevice", self.info.index)
 
     def upload(self, address: int, host_address: int, size: int) -> None:
         self.make_current()
         self._call("hipMemcpy", address, host_address, size, hip.hipMemcpyKind.hipMemcpyHostToDevice)
 
-    def download(self, host_address: int, address: int, size: int) -> None:
-        self.make_current()
+    def _copy_out(self, host_address: int, address: int, size: int) -> None:
         self._call("hipMemcpy", host_address, address, size, hip.hipMemcpyKind.hipMemcpyDeviceToHost)
+
+    def _copy_runs_out(self, host_address: int, runs: Runs) -> None:
+        # Unless both pitches are multiples of 4, ROCm copies each run by itself. So every second or fourth is taken.
+        address, size, number, pitch = runs
+        turns, kind = 4 // math.gcd(size, pitch, 4), hip.hipMemcpyKind.hipMemcpyDeviceToHost
+        for turn in range(min(turns, number)):
+            target, source = (host_address + turn * size, turns * size), (address + turn * pitch, turns * pitch)
+            self._call("hipMemcpy2D", *target, *source, size, len(range(turn, number, turns)), kind)
 
     def queue_copy(self, target: int, source: int, size: int) -> None:
         self._call("hipMemcpyAsync", target, source, size, hip.hipMemcpyKind.hipMemcpyDeviceToDevice, self._stream)

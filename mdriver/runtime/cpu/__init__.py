@@ -9,6 +9,7 @@ import platform
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
+from typing import Any
 
 from mdriver.base import machine
 from mdriver.base.errors import RunError, UsageError, size_text
@@ -16,10 +17,11 @@ from mdriver.base.files import memory_file
 from mdriver.base.integers import ceil_div
 from mdriver.runtime.cpu.compiler import EXECUTOR, HostCompiler, host_arch
 from mdriver.runtime.cpu.job import Job
-from mdriver.runtime.device import Device, DeviceInfo, DeviceRequest, Handle, Work
+from mdriver.runtime.device import Device, DeviceInfo, DeviceRequest, Handle, Runs, Work
 from mdriver.runtime.launch import Function, Launch, PackedArguments, Parameter, most_blocks
 
 _MAX_WORKERS = 24  # each maps up to 2048 stacks and guard pages, and Linux allows a process 65530 mappings
+_Memory: Any = ctypes.c_char * (1 << 62)  # one type for every size, as ctypes keeps each that it makes
 _libc = ctypes.CDLL(None)
 _signal_handlers = threading.Lock()  # they belong to the process, and a launch replaces them
 
@@ -147,6 +149,16 @@ class CpuDevice(Device):
 
     def download(self, host_address: int, address: int, size: int) -> None:
         ctypes.memmove(host_address, address, size)
+
+    def download_runs(self, host_address: int, runs: Runs) -> None:
+        import numpy as np
+
+        word = math.gcd(runs.size, 8)
+        target, source = (
+            np.ndarray((runs.number, runs.size // word), f"u{word}", _Memory.from_address(address), 0, (pitch, word))
+            for address, pitch in ((host_address, runs.size), (runs.address, runs.pitch))
+        )
+        target[...] = source
 
     def queue_copy(self, target: int, source: int, size: int) -> None:
         def copy() -> None:  # on every core, like the kernels whose floor it is

@@ -68,7 +68,7 @@ __attribute__((destructor)) static void finish(void) {
 FORWARD(hipRuntimeGetVersion) FORWARD(hipGetDeviceCount) FORWARD(hipSetDevice) FORWARD(hipGetDevicePropertiesR0600)
 FORWARD(hipDeviceGetAttribute) FORWARD(hipMemGetInfo) FORWARD(hipMalloc) FORWARD(hipFree)
 FORWARD(hipHostMalloc) FORWARD(hipHostGetDevicePointer) FORWARD(hipHostFree)
-FORWARD(hipMemcpy) FORWARD(hipMemcpyAsync) FORWARD(hipMemsetAsync)
+FORWARD(hipMemcpy) FORWARD(hipMemcpy2D) FORWARD(hipMemcpyAsync) FORWARD(hipMemsetAsync)
 FORWARD(hipModuleLoadData) FORWARD(hipModuleGetFunction) FORWARD(hipModuleUnload) FORWARD(hipModuleLaunchKernel)
 FORWARD(hipStreamCreate) FORWARD(hipStreamDestroy) FORWARD(hipStreamSynchronize)
 FORWARD(hipEventCreateWithFlags) FORWARD(hipEventDestroy) FORWARD(hipEventRecord) FORWARD(hipEventElapsedTime)

@@ -218,6 +218,16 @@ class Runtime:
         else:
             self.caller.write(target, ctypes.string_at(self.on_device(source, size), size))
 
+    def hipMemcpy2D(self, target, target_pitch, source, source_pitch, width, height, kind: Int32):
+        require(kind == TO_HOST, INVALID_VALUE, f"kind {kind}")
+        pitches = target_pitch, source_pitch
+        require(height and all(0 < width <= pitch < 2**31 for pitch in pitches), INVALID_VALUE, f"pitches {pitches}")
+        require(not any(pitch % 4 for pitch in pitches), INVALID_VALUE, "ROCm would copy each row by itself")
+        self.drain()
+        self.on_device(source, (height - 1) * source_pitch + width)
+        for row in range(height):
+            self.caller.write(target + row * target_pitch, ctypes.string_at(source + row * source_pitch, width))
+
     def hipMemcpyAsync(self, target, source, size, kind: Int32, stream):
         require(kind == WITHIN_DEVICE, INVALID_VALUE, f"kind {kind}")
         self.enqueue(stream, lambda: ctypes.memmove(self.on_device(target, size), self.on_device(source, size), size))
