@@ -86,7 +86,10 @@ class Form(ABC):
     def time_ns(self, tile: Tile) -> float:
         """Roughly, on one core."""
         reading = sum(reading_ns(tensor, box.shape) for tensor, box in self.operand_boxes(tile))
-        return 200_000 + reading + 2 * math.prod(self.result_box(tile).shape)
+        # Three taps cut into two and one take two tiles, not one and a half, and each reads much the same.
+        cuts = [whole / len(taps) for whole, taps in zip(self.lengths[-len(tile.taps) :], tile.taps, strict=True)]
+        uneven = math.prod(math.ceil(cut) / cut for cut in cuts)
+        return uneven * (200_000 + reading + 2 * math.prod(self.result_box(tile).shape))
 
     def kin(self, tile: Tile) -> Hashable:
         """Equal for tiles that are alike."""

@@ -1,11 +1,12 @@
 """Boxes of a tensor in any layout: cutting them, and moving them in few and bounded transfers."""
 
+import functools
 import itertools
 import math
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from mdriver.base.integers import ceil_div
 from mdriver.core.tensor import Tensor
@@ -14,8 +15,7 @@ from mdriver.host_ref.lib.data import Array
 from mdriver.host_ref.lib.reference import WINDOW_ELEMENTS, Box, Memory, Window
 
 _LONGEST_TRANSFER = 4 * WINDOW_ELEMENTS
-_WIDEST_GAP = WINDOW_ELEMENTS // 16  # reading so many unwanted elements is cheaper than another transfer
-_TRANSFER_NS, _BYTE_NS = 10_000, 0.15
+_TRANSFER_NS, _RUN_NS, _BYTE_NS = 40_000, 5, 0.2  # from a GPU, with the Python around it
 
 
 def cut(box: Box, order: Sequence[int], most: int) -> Iterator[Box]:
@@ -42,8 +42,8 @@ def read_box(memory: Memory, tensor: Tensor, box: Box, values: Array) -> Array:
     """Fills and returns `values`, which have the box's shape, and any type and strides."""
     if tensor.vector > 1:
         return _read_vectors(memory, tensor, box, values)
-    start, order = _start(tensor, box), tensor.memory_order
-    _fill(memory, tensor.name, values.transpose(order), start, [tensor.strides[axis] for axis in order])
+    order, strides = tensor.memory_order, tensor.strides
+    _fill(memory, tensor, values.transpose(order), _start(tensor, box), tuple(strides[axis] for axis in order))
     return values
 
 
@@ -60,39 +60,62 @@ def _read_vectors(memory: Memory, tensor: Tensor, box: Box, values: Array) -> Ar
     return values
 
 
-def _span(lengths: Sequence[int], strides: Sequence[int]) -> tuple[int, int]:
-    """For axes in memory order: the length of a run that is read whole, gaps and all, and the number of runs."""
-    run, runs = 1, 1
-    for length, stride in zip(reversed(lengths), reversed(strides), strict=True):
-        if runs == 1 and stride - run <= _WIDEST_GAP:
-            run += (length - 1) * stride
-        else:
-            runs *= length
-    return run, runs
+class _Reading(NamedTuple):
+    """How a box is read: one window, gaps and all, for each index along the axes `looped`."""
+
+    time_ns: float
+    looped: tuple[int, ...]
+    shape: tuple[int, int]  # of a window
+    pitch: int
+    steps: tuple[int, ...]  # within a window, along each of the other axes
 
 
-def _fill(memory: Memory, name: str, values: Array, start: int, strides: Sequence[int]) -> None:
-    pitch, (inner, runs) = strides[0], _span(values.shape[1:], strides[1:])
-    if runs > 1 or inner > _LONGEST_TRANSFER:
-        for index, part in enumerate(values):
-            _fill(memory, name, part, start + index * pitch, strides[1:])
+@functools.lru_cache(maxsize=1024)
+def _cheapest(lengths: tuple[int, ...], strides: tuple[int, ...], size: int) -> _Reading:
+    """For axes in memory order. The last few make up a run, and some adjacent ones before those number the runs."""
+    axes = range(len(lengths))
+
+    def span(among: range) -> int:
+        return sum((lengths[axis] - 1) * strides[axis] for axis in among)
+
+    def reading(across: range, along: range) -> _Reading:
+        pitch = math.gcd(*(strides[axis] for axis in across if lengths[axis] > 1))
+        runs, run = 1 + span(across) // (pitch or 1), 1 + span(along)
+        looped = tuple(axis for axis in axes if axis not in across and axis not in along)
+        steps = (*(strides[axis] // (pitch or 1) * run for axis in across), *(strides[axis] for axis in along))
+        window_ns = _TRANSFER_NS * ceil_div(runs * run, _LONGEST_TRANSFER) + runs * (_RUN_NS + run * size * _BYTE_NS)
+        return _Reading(math.prod(lengths[axis] for axis in looped) * window_ns, looped, (runs, run), pitch, steps)
+
+    cuts = [*(axis for axis in axes if lengths[axis] > 1), len(lengths)]
+    ends = [(0, 0, cuts[0]), *(end for end in itertools.combinations_with_replacement(cuts, 3) if end[0] < end[1])]
+    readings = (reading(axes[first:stop], axes[inner:]) for first, stop, inner in ends)
+    return min(one for one in readings if one.shape[0] == 1 or one.pitch >= one.shape[1])
+
+
+def _fill(memory: Memory, tensor: Tensor, values: Array, start: int, strides: tuple[int, ...]) -> None:
+    _, looped, shape, pitch, steps = _cheapest(values.shape, strides, tensor.dtype.size)
+    others = [axis for axis in range(values.ndim) if axis not in looped]
+    if math.prod(shape) > _LONGEST_TRANSFER:
+        axis = next(axis for axis in others if values.shape[axis] > 1)
+        step = max(1, values.shape[axis] * _LONGEST_TRANSFER // math.prod(shape))
+        for first in range(0, values.shape[axis], step):
+            part = values[(slice(None),) * axis + (slice(first, first + step),)]
+            _fill(memory, tensor, part, start + first * strides[axis], strides)
         return
-    joined = pitch - inner <= _WIDEST_GAP
-    step = max(1, _LONGEST_TRANSFER // (pitch if joined else inner))
-    for first in range(0, len(values), step):
-        part = values[first : first + step]
-        shape = (1, (len(part) - 1) * pitch + inner) if joined else (len(part), inner)
-        read = memory.read(name, Window(start + first * pitch, shape, pitch))
-        steps = [read.itemsize * stride for stride in (pitch if joined else inner, *strides[1:])]
-        convert(as_strided(read.view(f"u{read.itemsize}"), part.shape, steps).view(read.dtype), part)
+    parts = values.transpose(*looped, *others)[..., None]  # a part stays an array even if it is one element
+    for index in itertools.product(*(range(values.shape[axis]) for axis in looped)):
+        offset = sum(at * strides[axis] for at, axis in zip(index, looped, strict=True))
+        read, part = memory.read(tensor.name, Window(start + offset, shape, pitch)), parts[index]
+        byte_steps = [step * read.itemsize for step in (*steps, 1)]
+        convert(np.ndarray(part.shape, read.dtype, read.view(np.uint8), 0, byte_steps), part)
 
 
 def reading_ns(tensor: Tensor, shape: Sequence[int]) -> float:
     """Roughly what it takes to read a box of this shape into float64."""
     lengths = [ceil_div(length, tensor.vector) if axis == 1 else length for axis, length in enumerate(shape)]
     order, strides = tensor.memory_order, tensor.strides
-    run, runs = _span([lengths[axis] for axis in order], [strides[axis] for axis in order])
-    return runs * (_TRANSFER_NS + run * tensor.dtype.size * _BYTE_NS) + 2 * math.prod(shape)
+    in_order = tuple(lengths[axis] for axis in order), tuple(strides[axis] for axis in order)
+    return _cheapest(*in_order, tensor.dtype.size).time_ns + 2 * math.prod(shape)
 
 
 def offsets_in(tensor: Tensor, box: Box) -> Array:
