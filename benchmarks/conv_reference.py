@@ -6,6 +6,7 @@ import time
 import timeit
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from mdriver.commands.lib.request import read_request
 from mdriver.core.conditions import Conditions, Coverage
@@ -32,8 +33,8 @@ class HostMemory:
         self._values = {t.name: random.uniform(-1, 1, t.count).astype(numpy_type(t.dtype)) for t in problem.operands}
 
     def read(self, name: str, window: Window) -> Array:
-        starts = (window.start + run * window.pitch for run in range(window.shape[0]))
-        return np.stack([self._values[name][start : start + window.run] for start in starts])
+        values = self._values[name][window.start :]
+        return sliding_window_view(values, window.run)[:: window.pitch or 1][: window.shape[0]].copy()
 
 
 def gflops(problem: Conv) -> float:

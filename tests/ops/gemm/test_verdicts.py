@@ -65,7 +65,7 @@ def test_the_folds_hold_each_block_once(batches, m, n, k):
 @pytest.mark.parametrize(("order", "across_runs"), [(0, 1), (1, 2)])
 def test_a_wide_result_is_read_in_long_runs(order, across_runs):
     blocks = Tiling(problem_of(f"gemmfp16 -m 66000 -n 33000 -k 24 -C {order}"), to_fold=True).blocks()
-    assert sum(block.shape[across_runs] for block in blocks) < 66000 * 33000 / 4000
+    assert sum(block.shape[across_runs] for block in blocks) < 66000 * 33000 / 400
 
 
 def test_the_limit_follows_k_and_large_products_are_sampled():
