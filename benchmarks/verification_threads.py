@@ -1,6 +1,7 @@
 """What threads gain in verification: python benchmarks/verification_threads.py [OPTIONS FOR EACH COMMAND...]
 
-A time is the sum of `host.verifying_ms` over a command's passes. The commands are sized for a GPU.
+The first check is timed on one thread and on all, and then the probes on all. Times are summed over a command's passes.
+The commands are sized for a GPU.
 """
 
 import sys
@@ -15,8 +16,8 @@ COMMANDS = [
 ]
 
 
-def verifying_s(command: str, threads: int) -> float:
-    records = mdriver.run([*command.split(), "-i", "1", "--threads", str(threads), *sys.argv[1:]])
+def verifying_s(command: str, threads: int, probes: str) -> float:
+    records = mdriver.run([*command.split(), "-i", "1", "--threads", str(threads), "--probes", probes, *sys.argv[1:]])
     for record in records:
         if record["status"] != "passed":
             sys.exit(f"{command}: {record['status']}: {record['message']}")
@@ -25,7 +26,8 @@ def verifying_s(command: str, threads: int) -> float:
 
 if __name__ == "__main__":
     cores = usable_cores()
-    print(f"1 thread  {cores:3} threads   gain")
+    print(f"1 thread  {cores:3} threads   gain  with probes")
     for command in COMMANDS:
-        alone, together = verifying_s(command, 1), verifying_s(command, cores)
-        print(f"{alone:6.2f} s  {together:9.2f} s  {alone / together:5.1f}  {command}", flush=True)
+        alone, together = verifying_s(command, 1, "none"), verifying_s(command, cores, "none")
+        probed = verifying_s(command, cores, "all")
+        print(f"{alone:6.2f} s  {together:9.2f} s  {alone / together:5.1f}  {probed:9.2f} s  {command}", flush=True)

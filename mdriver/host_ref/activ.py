@@ -66,7 +66,7 @@ class ActivReference(ElementwiseReference):
             if self._problem.backward:
                 memory.write("y", window, rounded(activation.value(self._act, x), dtype))
 
-        workers.run(visit, self.windows())
+        workers.run(visit, self.windows(workers))
 
     def _move_about_kinks(self, x: Array, start: int) -> None:
         """Onto those at which the formula leaves no doubt, and off those at which rounding may pick the side."""

@@ -93,7 +93,7 @@ class NormReference(Reference):
         for_each_row_band(memory, workers, self.sample, rows, store_statistics)
         # With more columns than this, some sum is small by chance.
         if self._problem.dtype != FP32 and rows.count > (4 * rows.length) ** 2 and not self.probe:
-            for_each_band(memory, workers, self.sample, dataclasses.astuple(rows), self._keep_dw_small)
+            for_each_band(memory, workers, self.sample, dataclasses.astuple(rows), self._keep_dw_small, written=True)
 
     def compute(self, memory: Memory, workers: Workers, chains: Chains, expect: Expect) -> None:
         rows, sample = self._rows, self.sample

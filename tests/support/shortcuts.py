@@ -78,6 +78,11 @@ def measure_the_host_briefly():
         return 1 << 20 if device.backend == "cpu" else original(device)
 
 
+def repeat_twice():
+    """The tests of repeats take the usual number."""
+    set_constant("mdriver.harness.probes.same_inputs.REPEATS", 2)
+
+
 def fork_the_stand_in():
     """In place of the new interpreter that its library would start."""
 
@@ -89,4 +94,4 @@ def fork_the_stand_in():
         return original()
 
 
-ALL = (do_without_a_worker, compile_small_problems_unoptimised, measure_the_host_briefly, gc.disable)
+ALL = (do_without_a_worker, compile_small_problems_unoptimised, measure_the_host_briefly, repeat_twice, gc.disable)

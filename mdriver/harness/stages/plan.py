@@ -21,7 +21,7 @@ from mdriver.harness.selection.persistence import before_race
 from mdriver.harness.selection.solvers import applicable, refusals
 from mdriver.harness.selection.variants import Variants
 from mdriver.harness.timing.timer import Stopwatch, flush_bytes
-from mdriver.host_ref.lib.reference import SCRATCH_BYTES
+from mdriver.host_ref.lib.reference import scratch_bytes
 
 
 @dataclass(frozen=True)
@@ -88,13 +88,13 @@ def _fit_memory(job: Job, plans: Sequence[Plan], context: Context) -> tuple[int,
     on_device += max((plan.own_memory for plan in plans), default=0)
     on_device += flush_bytes(device.info) if job.timing.cold else 0
     has_files = bool(dumps.npz_folder or dumps.tensors or dumps.references or job.data.files)
-    on_host = SCRATCH_BYTES * job.checking.verify + dump.SCRATCH_BYTES * has_files
+    on_host = scratch_bytes(1) * job.checking.verify + dump.SCRATCH_BYTES * has_files
     if device.info.backend == "cpu":
         room = spare = _require("host", on_host + on_device, machine.free_memory())
     else:
         room = _require("device", on_device, device.free_memory())
         spare = _require("host", on_host, machine.free_memory())
-    return room, min(context.threads, 1 + spare // (2 * SCRATCH_BYTES))
+    return room, next((count for count in range(context.threads, 1, -1) if 2 * scratch_bytes(count) <= spare), 1)
 
 
 def _largest_workspace(plans: Sequence[Plan]) -> int:

@@ -20,7 +20,7 @@ from mdriver.host_ref.lib.reference import Box, Place, Reference
 
 _FEW_ELEMENTS = 16
 _LARGEST_FOR_FP32 = 2.0**110  # leaves room for the sums and products on the way
-_WITHIN_THE_RMS_LIMIT = (Allowance.SATURATION, Allowance.LOOSE_NAN, Allowance.WINOGRAD)
+_NARROW = (Allowance.NARROW_SUMS, Allowance.NARROW_MATH)
 _NEAR_ZEROS = 0.75  # of the RMS figure that an output of zeros has: no allowance takes the limit beyond that
 
 
@@ -51,7 +51,7 @@ class Comparison:
         self._exact = reference.exact
         # On a probe's data each element's bound says it all.
         self._has_rms_limit = not (reference.probe or coverage is Coverage.CHECKSUM)
-        widening = [allowance for allowance in reference.allowed if allowance not in _WITHIN_THE_RMS_LIMIT]
+        widening = [allowance for allowance in reference.allowed if allowance in _NARROW and reference.narrow]
         self._widened_by = reference.ill_conditioned() or ", ".join(widening)
         self._where, self._lock = Where(tensor, poison), threading.Lock()
         self._squares: list[_Squares] = []
@@ -212,7 +212,12 @@ class Comparison:
         limits: list[tuple[float, str | None]] = [(reference.rms_limit_of(self.tensor.name), None)]
         limits += [(reference.rms_share * figures.arithmetic, f"a chain of {chain} additions")]
         if self._largest:
-            limits += [(1.1 * figures.roundings + dtype.tiny / self._largest, f"rounding to {dtype.name}")]
+            limits += [
+                (
+                    1.1 * (1 + reference.allows(Allowance.TRUNCATION)) * figures.roundings + dtype.tiny / self._largest,
+                    f"rounding to {dtype.name}",
+                )
+            ]
         if (self._nonzero or self._elements) <= _FEW_ELEMENTS:
             limits += [(figures.bounds, f"{_FEW_ELEMENTS} elements or fewer")]
         elif reference.ill_conditioned():

@@ -34,17 +34,18 @@ class _Along:
         self.some = tuple(sorted({*self.some, *distinct[: _MOST_LISTED + 1].tolist()}))[: _MOST_LISTED + 1]
         self.low, self.high = min(self.low, int(distinct[0])), max(self.high, int(distinct[-1]))
 
-    def words(self, axis: str, wrong: int) -> Iterator[str]:
+    def words(self, axis: str, wrong: int, count: int) -> Iterator[str]:
         def tells(indices: int) -> bool:
             return bool((indices / self.length) ** (wrong - 1) < _BY_CHANCE)
 
-        low, high, span, plural = self.low, self.high, self.high - self.low + 1, _PLURALS.get(axis, axis)
+        low, high, span, plural = self.low, self.high, self.high - self.low + 1, _PLURALS.get(axis, f"{axis} =")
         if span == 1:
             yield from [f"all at {axis} = {low}"] * (self.length > 1 and (tells(1) or 1 / self.length < 0.1))
         elif len(self.some) <= _MOST_LISTED and len(self.some) < span and tells(len(self.some)):
             yield f"all at {axis} = {', '.join(map(str, self.some))}"
         else:
-            if tells(span):
+            filled = wrong * self.length >= 0.9 * count * span  # else a few wrong rows would pass for a range
+            if tells(span) and (filled or 2 * span <= self.length):
                 yield f"{plural} {low} and up" if high == self.length - 1 else f"{plural} {low} to {high}"
             if self.step > 1 and tells(self.length // self.step):
                 yield f"all at {axis} = {low % self.step} modulo {self.step}"
@@ -103,7 +104,11 @@ class Where:
     def words(self, axes: Sequence[str] | None) -> list[str]:
         """Without `axes` only the causes are told, as where a sample would mislead."""
         wrong, named = self._wrong, zip(self._axes, axes or (), strict=False)
-        places = [words for along, axis in named for words in along.words(axis, wrong)] if wrong > 1 else []
+        places = (
+            [words for along, axis in named for words in along.words(axis, wrong, self._tensor.count)]
+            if wrong > 1
+            else []
+        )
         told = {cause: count for cause, count in self._causes.items() if count > wrong / 2 * (cause == "zero")}
         causes = [cause if count == wrong else f"{count} {cause}" for cause, count in told.items()]
         return [*places, *(causes or self._relation())]

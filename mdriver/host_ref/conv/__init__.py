@@ -22,7 +22,7 @@ from mdriver.host_ref.lib.bounds import ANY, ROUNDING_DRIFT, TRUNCATING_DRIFT
 from mdriver.host_ref.lib.boxes import read_box
 from mdriver.host_ref.lib.data import Array, Distribution
 from mdriver.host_ref.lib.probe_data import ProbeData, large
-from mdriver.host_ref.lib.reference import Box, Expect, ExpectSum, Memory, Reference
+from mdriver.host_ref.lib.reference import Box, Expect, ExpectSum, Memory, Reference, window_scale
 from mdriver.host_ref.lib.workers import Workers
 from mdriver.ops.conv.options import ConvOptions
 from mdriver.ops.conv.problem import Conv
@@ -30,6 +30,7 @@ from mdriver.ops.conv.problem import Conv
 _RMS_LIMITS = {FP16: 8.2e-3, BF16: 6.56e-2, FP8: 37 * 1.5e-6, BF8: 37 * 1.5e-6}
 _STRICT_RMS_LIMIT = 1.5e-6
 _SLOW_SECONDS = 60  # of one core, from which the check is sampled
+_LARGE_SECONDS = 1
 
 
 class ConvReference(Reference):
@@ -102,7 +103,7 @@ class ConvReference(Reference):
         if (self.probe and not self.data.complete) or self._irregular or may_saturate or coverage is Coverage.FULL:
             return False
         foldable = math.prod(form.lengths[at] for at in form.folded) >= products.FEWEST_TO_FOLD
-        return foldable and (coverage is Coverage.SAMPLED or self._tiling_for(False, False).seconds > _SLOW_SECONDS)
+        return foldable and (coverage is Coverage.SAMPLED or self._tiling_for(False, False, 1).seconds > _SLOW_SECONDS)
 
     @property
     def _magnification(self) -> Magnification | None:
@@ -123,8 +124,13 @@ class ConvReference(Reference):
         form = form_of(self._problem)
         return form.through_padding() if through_padding else form
 
-    def _make_tiling(self, through_padding: bool, to_fold: bool) -> Tiling:
-        return Tiling(self._form_for(through_padding), to_fold)
+    def _make_tiling(self, through_padding: bool, to_fold: bool, scale: int) -> Tiling:
+        return Tiling(self._form_for(through_padding), to_fold, scale)
+
+    def _tiling(self, workers: Workers) -> Tiling:
+        """Tiles grow with the threads where there is work enough for all. A cache must serve any number of them."""
+        large = not (self.sample.partial or self._cache) and self._tiling_for(False, False, 1).seconds > _LARGE_SECONDS
+        return self._tiling_for(bool(self._reach), self.has_checksum, window_scale(workers.count) if large else 1)
 
     @property
     def _bound(self) -> Bound:
@@ -150,7 +156,7 @@ class ConvReference(Reference):
 
     def compute(self, memory: Memory, workers: Workers, chains: Chains, expect: Expect) -> None:
         problem, form, bound = self._problem, self._form, self._bound
-        tiling = self._tiling_for(bool(self._reach), self.has_checksum)
+        tiling = self._tiling(workers)
         if self.has_checksum:
             blocks = tiling.samples(problem.result, self.conditions.seed)
         else:
@@ -191,7 +197,7 @@ class ConvReference(Reference):
 
     def compute_checksum(self, memory: Memory, workers: Workers, chains: Chains, expect: ExpectSum) -> None:
         problem, result, form, bound = self._problem, self._problem.result, self._form, self._bound
-        tiling, read = self._tiling_for(False, True), self._reader(memory)
+        tiling, read = self._tiling(workers), self._reader(memory)
         folds = tiling.folds(self.conditions.seed)
 
         def check(members: Members) -> None:

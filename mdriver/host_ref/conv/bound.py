@@ -20,8 +20,8 @@ _ONE_TAP = 5  # a single tap's magnification is at most so many times that of a 
 
 
 def any_winograd(problem: Conv) -> Magnification:
-    """For a plan that does not tell its transform: that of the largest patch in common use, 5x5 for a 3x3 filter."""
-    return Magnification(typical=29, worst=874, reach=(7,) * len(problem.axes))
+    """For a plan that does not tell its transform: that of the largest patch in common use, 4x4 for a 3x3 filter."""
+    return Magnification(typical=8.2, worst=175, reach=(5,) * len(problem.axes))
 
 
 @dataclass(frozen=True)

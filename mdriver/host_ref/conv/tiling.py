@@ -19,9 +19,9 @@ _PROBED = {IMAGES: 1, GROUPS: 8, OUTPUTS: 8, INPUTS: 8}  # the most in a block t
 
 
 class Tiling:
-    def __init__(self, form: Form, to_fold: bool = False) -> None:
+    def __init__(self, form: Form, to_fold: bool = False, scale: int = 1) -> None:
         """Halves whichever range costs the least time for the room that it gains, until everything fits."""
-        self._form, self.sizes = form, form.lengths
+        self._form, self.sizes, self._scale = form, form.lengths, scale
         while excess := self._excess(self.sizes):
             time_ns = self._time_ns(self.sizes)
             gains = ((excess - self._excess(sizes), sizes) for sizes in self._halvings(range(len(self.sizes))))
@@ -51,7 +51,7 @@ class Tiling:
         tile, form = Tile.of([range(size) for size in sizes]), self._form
         boxes = [form.result_box(tile), *(box for _, box in form.operand_boxes(tile))]
         shares = [math.prod(form.unfolded(tile)) / _LARGEST_MATRIX, *(math.prod(b.shape) / _LARGEST_BOX for b in boxes)]
-        return sum(math.log2(share) for share in shares if share > 1)
+        return sum(math.log2(share / self._scale) for share in shares if share > self._scale)
 
     def _pieces(self, at: int) -> list[range]:
         length, size = self._form.lengths[at], self.sizes[at]

@@ -20,6 +20,7 @@ from mdriver.ops.dropout import Dropout
 
 _RMS_LIMITS = {FP32: 1e-6, FP16: 5e-4, BF16: 4e-3}
 _SEEDS = 8  # one mask has too few draws in a short tail
+_END = 1 << 17  # elements at each end of a large mask, which are all that is tested
 
 
 class DropoutReference(ElementwiseReference):
@@ -52,13 +53,13 @@ class DropoutReference(ElementwiseReference):
 
     def prepare(self, memory: Memory, workers: Workers) -> None:
         if self._problem.backward and not self._problem.ready_made:  # the mask that forward would have left
-            workers.run(lambda window: memory.write("mask", window, self._replayed(window)), self.windows())
+            workers.run(lambda window: memory.write("mask", window, self._replayed(window)), self.windows(workers))
 
     def results(self, memory: Memory, window: Window) -> Iterator[Result]:
         problem, keep = self._problem, memory.read("mask", window) != 0
         if problem.draws:
             self._kept[window] = int(np.count_nonzero(keep))
-            if self.probe is Probe.MASK and window.start in self._ends:
+            if self.probe is Probe.MASK and (window.start < _END or window.start + window.run > problem.count - _END):
                 self._masks.setdefault(window.start, {})[self._seed] = keep[0]
             keep = self._replayed(window) if self._our_generator else keep
             yield "mask", keep.astype(np.float64), np.zeros(window.shape)
@@ -67,12 +68,6 @@ class DropoutReference(ElementwiseReference):
         if self.data.planted:
             error[~keep & np.isnan(result)] = ANY  # a kernel may select, or multiply by 0
         yield problem.result, result, error
-
-    @property
-    def _ends(self) -> list[int]:
-        """The starts of the first window and the last two, since the last may be short."""
-        starts = [window.start for window in self.windows()]
-        return [starts[0], *starts[-2:]]
 
     def shares(self) -> Sequence[Share]:
         problem = self._problem

@@ -7,7 +7,7 @@ import numpy as np
 
 from mdriver.core.allowance import Allowance
 from mdriver.core.probe import Probe
-from mdriver.host_ref.lib.bounds import ANY, ULP
+from mdriver.host_ref.lib.bounds import ANY, ULP, admits_any
 from mdriver.host_ref.lib.data import Array
 from mdriver.host_ref.lib.reference import Reference
 from mdriver.ops.lib.activation import Activation, Kind
@@ -127,6 +127,8 @@ def _with_error(
     error = np.maximum(*moves) + own_error
     if (infinite := np.isinf(v)).any():  # a parameter of 0 times infinity, or pow's special cases, may go either way
         error[infinite] = np.where(np.isnan(result) | (act.kind == Kind.POWER), ANY, own_error)[infinite]
+    if v_error.ndim and (unbounded := admits_any(v_error)).any():
+        error[unbounded] = ANY
     if act.kind == Kind.POWER and not act.gamma:
         error[np.isnan(v)] = ANY
     return result, error

@@ -10,11 +10,9 @@ import numpy as np
 
 from mdriver.host_ref.lib.conversion import convert
 from mdriver.host_ref.lib.data import Array
-from mdriver.host_ref.lib.reference import WINDOW_ELEMENTS, Memory, Window
+from mdriver.host_ref.lib.reference import WINDOW_ELEMENTS, Memory, Window, window_elements
 from mdriver.host_ref.lib.sample import Sample
 from mdriver.host_ref.lib.workers import Workers
-
-_BAND_COLUMNS = WINDOW_ELEMENTS // 8
 
 
 @dataclass(frozen=True)
@@ -24,6 +22,7 @@ class Region(ABC):
     memory: Memory
     workers: Workers
     sample: Sample
+    window: int  # the most elements in one
 
     @abstractmethod
     def windows(self) -> Iterator[Window]: ...
@@ -70,8 +69,8 @@ class Band(Region):
 
     def windows(self) -> Iterator[Window]:
         rows, channels, inner = self.shape
-        piece = min(inner, WINDOW_ELEMENTS)
-        height = WINDOW_ELEMENTS // (self.count * piece)
+        piece = min(inner, self.window)
+        height = self.window // (self.count * piece)
         for row, at in itertools.product(range(0, rows, height), range(0, inner, piece)):
             shape = min(height, rows - row), self.count, min(piece, inner - at)
             yield Window((row * channels + self.first) * inner + at, shape, pitch=channels * inner)
@@ -99,10 +98,10 @@ def for_each_band(
 ) -> None:
     """A sample's bands are narrow, unless their windows are `written`, which takes a transfer for each row."""
     rows, channels, inner = shape
-    width = max(1, max(_BAND_COLUMNS, WINDOW_ELEMENTS // rows) // inner)
-    width = min(width, _BAND_COLUMNS)
+    window = WINDOW_ELEMENTS if written else window_elements(math.prod(shape), workers, sample)
+    width = min(window // 8, max(1, max(window // 8, window // rows) // inner))
     if sample.partial and not written:
         width = min(width, math.ceil(sample.share * channels / 2))
     firsts = sample.of(range(0, channels, width))
-    bands = (Band(memory, workers, sample, shape, first, min(width, channels - first)) for first in firsts)
+    bands = (Band(memory, workers, sample, window, shape, first, min(width, channels - first)) for first in firsts)
     workers.share(visit, bands, len(firsts))

@@ -14,7 +14,7 @@ from mdriver.host_ref.lib.conversion import convert
 from mdriver.host_ref.lib.data import Array
 from mdriver.host_ref.lib.reference import WINDOW_ELEMENTS, Box, Memory, Window
 
-_LONGEST_TRANSFER = 4 * WINDOW_ELEMENTS
+_LONGEST_TRANSFER = 16 * WINDOW_ELEMENTS
 _TRANSFER_NS, _RUN_NS, _BYTE_NS = 40_000, 5, 0.2  # from a GPU, with the Python around it
 
 

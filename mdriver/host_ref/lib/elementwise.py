@@ -9,7 +9,7 @@ from mdriver.core.conditions import Conditions
 from mdriver.core.plan import Chains
 from mdriver.host_ref.lib.conversion import convert
 from mdriver.host_ref.lib.data import Array
-from mdriver.host_ref.lib.reference import WINDOW_ELEMENTS, Expect, Memory, Reference, Window
+from mdriver.host_ref.lib.reference import Expect, Memory, Reference, Window, window_elements
 from mdriver.host_ref.lib.workers import Workers
 from mdriver.ops.lib.elementwise import Elementwise
 
@@ -21,9 +21,10 @@ class ElementwiseReference(Reference):
         super().__init__(problem, conditions)
         self._count = problem.count
 
-    def windows(self) -> Iterator[Window]:
-        starts = self.sample.of(range(0, self._count, WINDOW_ELEMENTS))
-        return (Window(start, (1, min(WINDOW_ELEMENTS, self._count - start))) for start in starts)
+    def windows(self, workers: Workers) -> Iterator[Window]:
+        size = window_elements(self._count, workers, self.sample)
+        starts = self.sample.of(range(0, self._count, size))
+        return (Window(start, (1, min(size, self._count - start))) for start in starts)
 
     @abstractmethod
     def results(self, memory: Memory, window: Window) -> Iterator[Result]: ...
@@ -33,7 +34,7 @@ class ElementwiseReference(Reference):
             for name, exact, error in self.results(memory, window):
                 expect(name, window, exact, error)
 
-        workers.run(visit, self.windows())
+        workers.run(visit, self.windows(workers))
 
 
 def widened(memory: Memory, window: Window, *names: str) -> list[Array]:

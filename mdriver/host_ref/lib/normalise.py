@@ -12,7 +12,7 @@ from mdriver.core.allowance import Allowance
 from mdriver.core.probe import Probe
 from mdriver.core.solver import Trait
 from mdriver.host_ref.lib.bands import Region
-from mdriver.host_ref.lib.bounds import ULP
+from mdriver.host_ref.lib.bounds import ANY, ULP
 from mdriver.host_ref.lib.data import Array
 from mdriver.host_ref.lib.reference import Reference, Window
 
@@ -58,7 +58,10 @@ class Statistics:
             of_the_mean = (arithmetic.unit * mean_scale) ** 2 + 16 * ULP * np.sqrt(variance) * mean_scale
             variance_scale = _NEAR_PIVOT * variance + of_the_mean / arithmetic.unit
         variance_scale += arithmetic.underflow / arithmetic.unit
-        return cls(mean, inv, mean_scale, 1 + variance_scale * inv**2 / 2, variance, variance_scale)
+        growth = 1 + variance_scale * inv**2 / 2
+        if of.allows(Allowance.ONE_PASS_VARIANCE):  # where it may cancel altogether, it may also come out negative
+            growth[arithmetic.unit * growth > 0.25] = ANY
+        return cls(mean, inv, mean_scale, growth, variance, variance_scale)
 
     def normalised(self, x: Array) -> tuple[Array, Array]:
         """xh, in the place of x, and its scale."""

@@ -20,7 +20,23 @@ from mdriver.host_ref.lib.sample import IN_FULL, Sample
 from mdriver.host_ref.lib.workers import Workers
 
 WINDOW_ELEMENTS = 1 << 17  # small enough that a few float64 copies stay in cache, large enough to hide Python
-SCRATCH_BYTES = 24 * 8 * WINDOW_ELEMENTS  # the most that one worker holds at a time
+_WINDOWS_PER_THREAD = 4
+
+
+def window_scale(threads: int) -> int:
+    """Each NumPy call hands the GIL on. With many threads that costs more than a window that outgrows the cache."""
+    return 1 if threads <= 4 else 2 if threads <= 8 else 4 if threads < 12 else 8
+
+
+def scratch_bytes(threads: int) -> int:
+    """The most that so many workers hold at a time."""
+    return threads * 24 * 8 * WINDOW_ELEMENTS * window_scale(threads)
+
+
+def window_elements(count: int, workers: Workers, sample: Sample) -> int:
+    """For a tensor of `count` elements. A sample's windows have one size, so that it does not depend on the threads."""
+    to_go_round = count // (_WINDOWS_PER_THREAD * workers.count * WINDOW_ELEMENTS)
+    return WINDOW_ELEMENTS * (1 if sample.partial else max(1, min(window_scale(workers.count), to_go_round)))
 
 
 @dataclass(frozen=True)
@@ -103,6 +119,7 @@ class Reference(ABC):
         self.conditions, self._tensors = conditions, {tensor.name: tensor for tensor in problem.tensors}
         in_full = conditions.coverage is Coverage.FULL
         self._probes_sample = IN_FULL if in_full else Sample.for_probes(problem, conditions.seed)
+        self.narrow = next((t.dtype for t in problem.tensors if t.dtype.size == 2 and not t.dtype.whole), None)
         self.chain = problem.terms  # the longest of any output
         self.magnification: Magnification | None = None
         self.probe: Probe | None = None
@@ -206,9 +223,8 @@ class Reference(ABC):
 
     def arithmetic(self, chain: int, drift: float = ROUNDING_DRIFT) -> Arithmetic:
         """Of a sum with this chain, on this call's data."""
-        narrow = next((t.dtype for t in self._tensors.values() if t.dtype.size == 2 and not t.dtype.whole), None)
         chain, drift = min(chain, self.data.terms or chain), max(drift, self.data.drift)
-        return Arithmetic(chain, drift, self.allowed, narrow)
+        return Arithmetic(chain, drift, self.allowed, self.narrow)
 
     def axes_of(self, output: str) -> Sequence[str]:
         """Their names, for a message."""

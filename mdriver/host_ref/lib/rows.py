@@ -11,7 +11,7 @@ from mdriver.core.tensor import Rows
 from mdriver.host_ref.lib.bands import Region
 from mdriver.host_ref.lib.conversion import convert
 from mdriver.host_ref.lib.data import Array
-from mdriver.host_ref.lib.reference import WINDOW_ELEMENTS, Memory, Window
+from mdriver.host_ref.lib.reference import Memory, Window, window_elements
 from mdriver.host_ref.lib.sample import Sample
 from mdriver.host_ref.lib.workers import Workers
 
@@ -44,14 +44,17 @@ class RowBand(Region):
 
     def windows(self) -> Iterator[Window]:
         length, stride = self.rows.length, self.rows.stride
-        piece = max(1, WINDOW_ELEMENTS // stride)
+        piece = max(1, self.window // stride)
         for at in range(0, length, piece):
             start = (self.outer.start * length + at) * stride + self.inner.start
             yield Window(start, (len(self.outer), min(piece, length - at), len(self.inner)), pitch=length * stride)
 
     def read(self, name: str, window: Window) -> Array:
-        order = np.argsort(window.shape, kind="stable") if 1 < _run(window) < 32 else np.arange(3)
-        values = np.empty(np.take(window.shape, order)).transpose(np.argsort(order))
+        if 1 < _run(window) < 32:
+            order = np.argsort(window.shape, kind="stable")
+            values = np.empty(np.take(window.shape, order)).transpose(np.argsort(order))
+        else:
+            values = np.empty(window.shape)
         return convert(self.memory.read(name, window), values)
 
     def sum(self, *factors: Array) -> Array:
@@ -75,8 +78,11 @@ def per_column_window(rows: Rows, window: Window) -> Window:
 def for_each_row_band(
     memory: Memory, workers: Workers, sample: Sample, rows: Rows, visit: Callable[[RowBand], None]
 ) -> None:
-    height, width = max(1, WINDOW_ELEMENTS // (rows.length * rows.stride)), min(rows.stride, WINDOW_ELEMENTS)
+    window = window_elements(rows.count * rows.length, workers, sample)
+    height, width = max(1, window // (rows.length * rows.stride)), min(rows.stride, window)
     outer, inner = range(rows.outer), range(rows.stride)
     corners = sample.of(itertools.product(outer[::height], inner[::width]))
-    bands = (RowBand(memory, workers, sample, rows, outer[o : o + height], inner[i : i + width]) for o, i in corners)
+    bands = (
+        RowBand(memory, workers, sample, window, rows, outer[o : o + height], inner[i : i + width]) for o, i in corners
+    )
     workers.share(visit, bands, len(corners))

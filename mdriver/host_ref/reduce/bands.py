@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mdriver.host_ref.lib.data import Array
-from mdriver.host_ref.lib.reference import WINDOW_ELEMENTS, Window
+from mdriver.host_ref.lib.reference import Window, window_elements
 from mdriver.host_ref.lib.sample import Sample
 from mdriver.host_ref.lib.workers import Workers
 from mdriver.ops.reduce import Axis
@@ -60,9 +60,10 @@ def _window(lengths: Sequence[int], ranges: Sequence[range]) -> Window:
 
 
 def for_each_band(axes: Sequence[Axis], workers: Workers, sample: Sample, visit: Callable[[Band], object]) -> None:
+    window = window_elements(math.prod(axis.length for axis in axes), workers, sample)
     choices: list[list[list[range]]] = []
     for number, (length, reduced) in enumerate(axes):
-        step = max(1, WINDOW_ELEMENTS // math.prod(axis.length for axis in axes[number + 1 :]))
+        step = max(1, window // math.prod(axis.length for axis in axes[number + 1 :]))
         cuts = [range(first, min(first + step, length)) for first in range(0, length, step)]
         choices.append([cuts] if reduced else [[cut] for cut in cuts])
     bands = [Band(axes, cuts) for cuts in sample.of(itertools.product(*choices))]

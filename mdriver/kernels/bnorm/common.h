@@ -7,6 +7,7 @@
 
 #include "activation.h"
 #include "channels.h"
+#include "pivot.h"
 #include "tile.h"
 
 using Act = Activation<ACTIVATION>;
@@ -41,21 +42,23 @@ struct Statistics {
     float mean, variance;
 };
 
-// The statistics in one pass, on shifted data. The squares are taken about the channel's first value, so the variance
-// does not cancel however large the mean is. The mean has a sum of its own, which stays accurate however small it is.
+// The statistics in one pass, on shifted data. The squares are taken about a typical value of the channel, so the
+// variance does not cancel however large the mean is. The mean has a sum of its own, for when it is small.
 class BatchStatistics {
     const Place place;
     const ChannelSums<3> sums;
-    const float first_value;
+    const float typical;
 
 public:
     static constexpr u64 WORKSPACE_BYTES = ChannelSums<3>::WORKSPACE_BYTES;
 
     DEVICE BatchStatistics(const Place& place, const DATA_T* x, char* workspace)
-        : place(place), sums(place, workspace), first_value(x[place.channel() * INNER]) {}
+        : place(place), sums(place, workspace), typical(pivot_of<u64(ROWS) * INNER>([&](u64 at) -> float {
+              return x[Index(at / INNER * CHANNELS * INNER + at % INNER) + place.channel() * INNER];
+          })) {}
 
     template <class AnyTile> DEVICE Statistics of(AnyTile& tile) const {
-        const auto pivot = to_elements(place, first_value);
+        const auto pivot = to_elements(place, typical);
         PerElement<Sums<3>> partials = {};
         tile.first_pass([&](Access access, const auto& item) {
             UNROLL for (u32 i = 0; i < VEC; ++i) {

@@ -7,6 +7,7 @@
 //   PLANE     the elements of a channel in one sample
 #include "../lib/rows/columns.h"
 #include "../lib/rows/rows.h"
+#include "pivot.h"
 
 // w or b.
 class Parameter {
@@ -37,14 +38,14 @@ struct Statistics {
 };
 
 // The squares are taken about a value near the mean, so the variance does not cancel however large the mean is.
-template <class AnyRow, class X, class First> DEVICE Statistics statistics_of(AnyRow& row, X x, First first_value) {
+template <class AnyRow, class X, class At> DEVICE Statistics statistics_of(AnyRow& row, X x, At x_at) {
     const auto square = [](float v) { return v * v; };
     if constexpr (!CENTRED || TEAM == 1) {
         float mean = 0;
         if constexpr (CENTRED) mean = row.mean([&](Cell at) { return Sums<1>{x(at)}; }).of[0];
         return {mean, row.mean([&](Cell at) { return Sums<1>{square(x(at) - mean)}; }).of[0]};
     } else {  // a team adds up only once, before it knows the mean
-        const float pivot = first_value();
+        const float pivot = pivot_of<LENGTH>(x_at);
         const auto [mean, shift, squares] =
             row.mean([&](Cell at) { return Sums<3>{x(at), x(at) - pivot, square(x(at) - pivot)}; }).of;
         const float variance = math::fma(-shift, shift, squares);
@@ -59,8 +60,11 @@ KERNEL_RESIDENT(THREADS, RESIDENT) norm_forward(
     const Parameter weight(place, w, AFFINE), bias(place, b, AFFINE && CENTRED);
     for_each_row<CENTRED ? 3 : 1>(place, workspace, first<1 + ADDS>(x, x2), first<0>(), [&](auto& row) {
         const auto input = [&](Cell at) { return ADDS ? row.inputs[0][at] + row.inputs[ADDS][at] : row.inputs[0][at]; };
-        const auto first_input = [&] { return float(x[row.start()]) + (ADDS ? float(x2[row.start()]) : 0); };
-        const Statistics statistics = statistics_of(row, input, first_input);
+        const auto input_at = [&](u64 column) {
+            const u64 offset = row.start() + column * STRIDE;
+            return float(x[offset]) + (ADDS ? float(x2[offset]) : 0);
+        };
+        const Statistics statistics = statistics_of(row, input, input_at);
         const float mean = statistics.mean, rstd = math::rsqrt(statistics.variance + eps);
         row.write(y, [&](Cell at) {
             const float xhat = (input(at) - mean) * rstd;

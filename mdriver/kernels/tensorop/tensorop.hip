@@ -18,8 +18,8 @@ DEVICE float combine(float a, float b) {
     switch (OPERATION) {
         case ADD: return a + b;
         case MULTIPLY: return a * b;
-        case MINIMUM: return math::min(a, b);
-        default: return math::max(a, b);
+        case MINIMUM: return math::minimum(a, b);
+        default: return math::maximum(a, b);
     }
 }
 

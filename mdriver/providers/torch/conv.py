@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from mdriver.core.allowance import Allowance
 from mdriver.core.plan import Call
 from mdriver.ops.conv import Conv
 from mdriver.providers.torch.lib.bridge import TorchSolver
@@ -23,6 +24,10 @@ class TorchConv(TorchSolver[Conv]):
         if problem.vector > 1 or any(problem.casts) or problem.blends:
             return "PyTorch has no vectorised layouts, cast types, alpha or beta"
         return None
+
+    def allowances(self, problem: Conv, on_cpu: bool) -> list[Allowance]:
+        """16-bit sums go through the type: in col2im, image by image, or in the parts of split-K."""
+        return [Allowance.NARROW_SUMS] * (problem.dtype.size == 2 and not problem.is_bias)
 
     def call(self, torch: Any, problem: Conv, tensors: dict[str, Any]) -> Call:
         if problem.pass_name == "bias_fwd":

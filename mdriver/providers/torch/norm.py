@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from mdriver.core.allowance import Allowance
 from mdriver.core.plan import Call
 from mdriver.core.tensor import Role
 from mdriver.ops.lib.norm import Norm
@@ -12,6 +13,10 @@ Operator = tuple[str, Callable[[], Any]]  # a name, and the call that returns th
 
 
 class TorchNorm(TorchSolver[Norm]):
+    def allowances(self, problem: Norm, on_cpu: bool) -> list[Allowance]:
+        """On a CPU, each thread adds up dw and db in their own type."""
+        return [Allowance.NARROW_SUMS] * (problem.pass_name == "bwd" and on_cpu and problem.centred)
+
     def call(self, torch: Any, problem: Norm, tensors: dict[str, Any]) -> Call:
         t = {name: _as_torch_wants(problem, name, tensor) for name, tensor in tensors.items()}
         if problem.pass_name == "bwd":

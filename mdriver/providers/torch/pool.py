@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from mdriver.core.allowance import Allowance
 from mdriver.core.plan import Call
 from mdriver.ops.pool import Axis, Pool
 from mdriver.providers.torch.lib.bridge import TorchSolver, gradient_of, returning
@@ -18,6 +19,10 @@ class TorchPool(TorchSolver[Pool]):
         if max(math.prod(problem.shape[2:]), problem.window_volume, *(axis.stride for axis in problem.axes)) >= 2**31:
             return "PyTorch takes no plane, window or stride of 2^31 cells"
         return None
+
+    def allowances(self, problem: Pool, on_cpu: bool) -> list[Allowance]:
+        """Gradients that overlap are added up in dx's type."""
+        return [Allowance.NARROW_SUMS] * problem.backward
 
     def call(self, torch: Any, problem: Pool, tensors: dict[str, Any]) -> Call:
         x, maximum = tensors["x"], problem.mode == "max"
@@ -74,9 +79,12 @@ def _maximum(functional: Any, problem: Pool, x: Any) -> Operator:
     if window := _window(problem):
         return name, lambda x: pool(x, **window, return_indices=True)
 
+    cells = _padded(functional, problem, x.new_ones(1, 1, *x.shape[2:]), 0)
+    empty = pool(cells, **_unpadded(problem)) == 0
+
     def pad_and_pool(x: Any) -> Any:
         y, offsets = pool(_padded(functional, problem, x, -math.inf), **_unpadded(problem), return_indices=True)
-        return y.masked_fill(y == -math.inf, 0), offsets
+        return y.masked_fill(empty, 0), offsets
 
     return f"pad, {name}", pad_and_pool
 

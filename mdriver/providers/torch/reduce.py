@@ -1,9 +1,10 @@
-"""reduce through PyTorch. Its extremes always let a NaN win."""
+"""reduce through PyTorch."""
 
 import math
 from collections.abc import Callable
 from typing import Any
 
+from mdriver.core.allowance import Allowance
 from mdriver.core.plan import Call
 from mdriver.core.tensor import FP64
 from mdriver.ops.reduce import Operation, Reduce
@@ -13,6 +14,10 @@ _NORMS = {Operation.NORM1: 1, Operation.NORM2: 2, Operation.MAX_ABS: math.inf}
 
 
 class TorchReduce(TorchSolver[Reduce]):
+    def allowances(self, problem: Reduce, on_cpu: bool) -> list[Allowance]:
+        """Its extremes cannot pass over a NaN."""
+        return [Allowance.LOOSE_NAN] * (problem.operation.selects and not problem.propagates_nan)
+
     def call(self, torch: Any, problem: Reduce, tensors: dict[str, Any]) -> Call:
         x, y = tensors["x"].view([axis.length for axis in problem.merged_axes]), tensors["y"]
         axes = [number for number, axis in enumerate(problem.merged_axes) if axis.reduced]

@@ -22,6 +22,7 @@
 //   math::fma, rsqrt, exp, log
 //   math::sqrt, abs                   of a float or a double
 //   math::max, min                    a NaN loses
+//   math::maximum, minimum            a NaN wins
 //   math::at_least, at_most           (limit, v); a NaN in v comes through
 //   math::exp2, log2, reciprocal      one instruction on a GPU: to about 2^-22, and subnormals count as zero
 #pragma once

@@ -14,7 +14,7 @@ def activate(torch: Any, act: Activation, v: Any) -> Any:
 
     def power() -> Any:
         base = a + b * v
-        return torch.where(base > 0, torch.where(base > 0, base, 1) ** act.gamma, 0)
+        return torch.where(base <= 0, 0, torch.where(base <= 0, 1, base) ** act.gamma)
 
     formulas: dict[Kind, Callable[[], Any]] = {
         Kind.IDENTITY: lambda: v,

@@ -1,13 +1,13 @@
+from mdriver.host_ref.lib.bounds import ULP
 from mdriver.host_ref.lib.data import Distribution
 from mdriver.host_ref.lib.elementwise import ElementwiseReference, widened
-from mdriver.host_ref.lib.reference import ULP
 
 
 class ToyReference(ElementwiseReference):
     rms_limit = 1e-6
 
     def __init__(self, problem, conditions):
-        super().__init__(problem)
+        super().__init__(problem, conditions)
         self._problem = problem
 
     def rms_limit_of(self, output):

@@ -50,10 +50,13 @@ template <class T, class Sum> DEVICE void multiply_add(Accumulator<Sum>& sums, c
 #define WMMA(name, ...) INSTRUCTION(wmma_##name##_w32_gfx12, __VA_ARGS__)
 #endif
 
-// Each fp32 word as two bf16: its leading bits in the upper half, and the next eight in the lower.
+// Each fp32 word as two bf16: its leading bits in the upper half, and the next eight in the lower. The
+// upper half is finite and leaves a remainder, so that an infinity is not subtracted from itself or multiplied by 0.
 DEVICE Fragment split_in_two(Fragment fragment) {
     UNROLL for (u32& word : fragment.words) {
-        const u32 leading = word & 0xFFFF0000;
+        constexpr float LARGEST = 0x1.FFFFFEp127f;
+        const float less = __builtin_amdgcn_fmed3f(bit_cast<float>(word) * 0x1.FFFFFEp-1f, -LARGEST, LARGEST);
+        const u32 leading = bit_cast<u32>(less) & 0xFFFF0000;
         word = leading | bit_cast<u32>(bit_cast<float>(word) - bit_cast<float>(leading)) >> 16;
     }
     return fragment;

@@ -104,6 +104,8 @@ DEVICE float at_most(float high, float v) {
     asm("min.NaN.f32 %0, %0, %1;" : "+f"(v) : "f"(high));
     return v;
 }
+DEVICE float maximum(float a, float b) { return at_least(a, b); }
+DEVICE float minimum(float a, float b) { return at_most(a, b); }
 DEVICE float exp2(float value) {
     asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(value));
     return value;
