@@ -11,7 +11,7 @@ from mdriver.core.allowance import Allowance
 from mdriver.core.conditions import Conditions
 from mdriver.core.plan import Chains
 from mdriver.core.tensor import FP32, Tensor
-from mdriver.host_ref.lib.bounds import ULP, WORST_DRIFT
+from mdriver.host_ref.lib.bounds import ANY, ULP, WORST_DRIFT
 from mdriver.host_ref.lib.data import Array, Distribution, Rare
 from mdriver.host_ref.lib.probe_data import ProbeData, large, narrow_overflow
 from mdriver.host_ref.lib.reference import WINDOW_ELEMENTS, Expect, Memory, Reference, Window
@@ -122,7 +122,10 @@ class LrnReference(Reference):
         sums = self._over_windows(terms, mirrored=True)
         flushed = FP32.tiny * (1 + np.abs(x) / s)
         sum_errors = self._over_windows(np.abs(terms) * (error + unit) + flushed, mirrored=True)
-        return direct - slope * sums, np.abs(direct) * error + np.abs(slope) * sum_errors + FP32.tiny
+        error = np.abs(direct) * error + np.abs(slope) * sum_errors + FP32.tiny
+        if self.data.planted:  # a term with an infinite s is 0, or by the quotient rule NaN
+            error[self._over_windows(1.0 * np.isinf(s), mirrored=True) > 0] = ANY
+        return direct - slope * sums, error
 
     def _over_windows(self, values: Array, *, mirrored: bool) -> Array:
         """Sums over each cell's window; if `mirrored`, over the cells whose windows hold it."""

@@ -47,7 +47,7 @@ class _Along:
             filled = wrong * self.length >= 0.9 * count * span  # else a few wrong rows would pass for a range
             if tells(span) and (filled or 2 * span <= self.length):
                 yield f"{plural} {low} and up" if high == self.length - 1 else f"{plural} {low} to {high}"
-            if self.step > 1 and tells(self.length // self.step):
+            if self.step > 1 and len(self.some) > _MOST_LISTED and tells(self.length // self.step):
                 yield f"all at {axis} = {low % self.step} modulo {self.step}"
 
 

@@ -21,7 +21,6 @@ from mdriver.ops.conv.problem import Axis, Conv
 # Gives the signed sum of boxes of an operand, with zeros for what lies outside it.
 Reader = Callable[[Tensor, Sequence[tuple[int, Box]]], Array]
 _FLOP_NS = 0.03
-_OVERFLOWED = 2.0**100  # stands for an fp16 y that the convolution has left infinite
 _in_blas = threading.Semaphore(64)  # OpenBLAS has buffers for a limited number of callers
 
 
@@ -271,7 +270,7 @@ class Bias(_Bias):
     def product(self, members: Members, read: Reader) -> Array:
         y, b = (read(tensor, [(1, box)]) for tensor, box in self.operand_boxes(members[0][1]))
         y += b
-        return np.nan_to_num(y, copy=False, nan=np.nan, posinf=_OVERFLOWED, neginf=-_OVERFLOWED)
+        return y
 
 
 class BiasGradient(_Bias):

@@ -83,7 +83,10 @@ def _worst(kinds: list[_Tests]) -> Share:
     """The bound is such that all the tests together raise a false alarm with a probability of FALSE_ALARMS at most."""
     kinds = [tests for tests in kinds if len(tests.labels)]
     most = math.log(2 * sum(len(tests.labels) for tests in kinds) / FALSE_ALARMS)
-    tests = max(kinds, key=lambda tests: float(tests.surprise.max()))
+    return max((_share(tests, most) for tests in kinds), key=lambda one: abs(one.found - one.expected) / one.bound)
+
+
+def _share(tests: _Tests, most: float) -> Share:
     at = int(tests.surprise.argmax())
     found, events = float(tests.counts[at] / tests.events[at]), int(tests.events[at])
     # The shares that would have passed, on the side where this one lies.
@@ -92,4 +95,5 @@ def _worst(kinds: list[_Tests]) -> Share:
         middle = shares.mean()
         surprise = tests._replace(counts=np.array(middle * events), events=np.array(events)).surprise
         shares[int(surprise > most)] = middle
-    return Share("mask", tests.what.format(tests.labels[at]), found, tests.chance, float(abs(shares[1] - tests.chance)))
+    bound = max(abs(shares[1] - tests.chance), most / 3 / events)  # a few events always pass, as draws round a tiny p
+    return Share("mask", tests.what.format(tests.labels[at]), found, tests.chance, float(bound))

@@ -61,7 +61,7 @@ KERNEL_RESIDENT(THREADS, RESIDENT) norm_forward(
     for_each_row<CENTRED ? 3 : 1>(place, workspace, first<1 + ADDS>(x, x2), first<0>(), [&](auto& row) {
         const auto input = [&](Cell at) { return ADDS ? row.inputs[0][at] + row.inputs[ADDS][at] : row.inputs[0][at]; };
         const auto input_at = [&](u64 column) {
-            const u64 offset = row.start() + column * STRIDE;
+            const u64 offset = row.start() + column * PITCH;
             return float(x[offset]) + (ADDS ? float(x2[offset]) : 0);
         };
         const Statistics statistics = statistics_of(row, input, input_at);
