@@ -1,6 +1,7 @@
 """The command line: finds subcommands lazily, and turns errors into messages and exit codes."""
 
 import contextlib
+import gc
 import importlib
 import os
 import pkgutil
@@ -77,7 +78,9 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         with contextlib.suppress(AttributeError):
             stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    sys.exit(_exit_code(sys.argv[1:]))
+    code = _exit_code(sys.argv[1:])
+    gc.freeze()  # most of the exit would be a pointless collection
+    sys.exit(code)
 
 
 def _exit_code(words: list[str]) -> int:

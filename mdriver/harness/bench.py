@@ -1,7 +1,7 @@
 """A job's buffers and timer, which all its stages share, and what each of them does with those."""
 
 import contextlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from mdriver.base.progress import Counter
@@ -57,8 +57,13 @@ class Bench:
         for name, path in self.job.data.files.items():
             raw_files.load(path, self.memory, name)
             self.context.report(Result(notes=[f"Read data from input file {path}"]))
-        for producer, plan in zip(self.job.producers, producers, strict=True):
-            self._produce(producer, plan)
+        self.produce(producers)
+
+    def produce(self, plans: Sequence[Plan], given: Collection[str] = ()) -> None:
+        """Runs the job's producers, but for those whose tensors are `given`."""
+        for producer, plan in zip(self.job.producers, plans, strict=True):
+            if not set(producer.feeds.values()).intersection(given):
+                self._produce(producer, plan)
 
     def _produce(self, producer: Producer, plan: Plan) -> None:
         device, addresses = self.context.device, dict(self.memory.addresses)

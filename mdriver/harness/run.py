@@ -73,7 +73,7 @@ def _test(bench: Bench, plans: Plans) -> None:
     report(verified := verify(bench, subject))
     _save(bench, plans)
     if verified.status is Status.PASSED and job.checking.probes:
-        for verified in probe(bench, subject):
+        for verified in probe(bench, subject, plans.producers):
             report(verified)
         if plans.dump_path and verified.status is Status.FAILED:
             dump.write_dump(plans.dump_path, bench.memory)

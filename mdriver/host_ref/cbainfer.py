@@ -87,7 +87,7 @@ class FusionReference(Reference):
         if (near := activation.near_zero_results(epilogue.activation)) and (epilogue.normalises or epilogue.biased):
             centre, width = near
             factor, addend = ("scale", "bias") if epilogue.normalises else ("w", "b")
-            inputs = {factor: usual[factor].times(width / 4), addend: Distribution(1, 1, scale=centre)}
+            inputs = {factor: usual[factor].times(width / 16), addend: Distribution(1, 1, scale=centre)}
             yield ProbeData(f"inputs that put the activation's argument near {centre:g}", inputs)
 
     def non_finite_inputs(self) -> Sequence[Tensor]:

@@ -54,10 +54,13 @@ class LrnReference(Reference):
         return {"x": Distribution(-amplitude, amplitude), "dy": Distribution(-1, 1)}
 
     def range_data(self) -> Iterator[ProbeData]:
-        dtype = self._problem.dtype
-        if self._damps:
-            inputs = dict.fromkeys(("x", "dy"), Distribution(-1, 1, scale=large(dtype)))
-            yield ProbeData(f"values up to {large(dtype):g}", inputs, overflows_under=narrow_overflow(dtype))
+        problem = self._problem
+        if self._damps:  # the quotient rule squares s^beta, which must stay within fp32
+            size = min(
+                large(problem.dtype), math.sqrt(2 ** (80 / (2 * problem.beta + 1)) / problem.gain / problem.terms)
+            )
+            inputs = dict.fromkeys(("x", "dy"), Distribution(-1, 1, scale=size))
+            yield ProbeData(f"values up to {size:g}", inputs, overflows_under=narrow_overflow(problem.dtype))
 
     def offset_data(self) -> Iterator[ProbeData]:
         problem, usual = self._problem, self.distributions()["x"]

@@ -42,6 +42,12 @@ class Pair(NamedTuple):
             return False
         return not (self.old and (self.old.status.ok or self.old.status is self.new.status))
 
+    @property
+    def new_probe(self) -> str | None:
+        """The one that alone fails the new run, if the baseline never ran it."""
+        probe = self.new and self.new.failed_probe
+        return probe if self.old and self.old.status is Status.PASSED and probe not in self.old.probes else None
+
 
 class Objection(NamedTuple):
     text: str
@@ -70,7 +76,9 @@ class Comparison:
         if count := self.count(Verdict.SLOWER):
             yield Objection(f"{count} slower")
         if count := self.count(Verdict.BROKEN):
-            yield Objection(f"{count} no longer passing")
+            probes = [pair.new_probe for pair in self.pairs if pair.new_probe]
+            cause = f", {len(probes)} of them only by a probe that the baseline never ran ({', '.join(dict.fromkeys(probes))})"
+            yield Objection(f"{count} no longer passing" + cause * bool(probes))
         if count := sum(pair.fails_anew for pair in self.pairs):
             yield Objection(f"{count} newly wrong or crashed")
         if count := sum((old.status, new.status) == (Status.PASSED, Status.UNVERIFIED) for old, new in both):

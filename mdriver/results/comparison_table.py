@@ -45,7 +45,8 @@ def _row(pair: Pair) -> Row:
         "change": f"{change.ratio - 1:+.1%}" if change else "",
         "95% interval": f"{interval[0] - 1:+.1%} to {interval[1] - 1:+.1%}" if interval else "",
         "solver": " -> ".join(dict.fromkeys(record.solver for record in (old, new) if record and record.solver)),
-        "status": " -> ".join(dict.fromkeys(status_word(record) for record in (old, new) if record)),
+        "status": " -> ".join(dict.fromkeys(status_word(record) for record in (old, new) if record))
+        + f" (new probe {pair.new_probe})" * bool(pair.new_probe),
     }
 
 

@@ -38,6 +38,7 @@ def main() -> None:
     """Its stdin is a socket. A parent that is gone already shows as the end of input."""
     import resource
 
+    gc.set_threshold(50_000)  # importing NumPy and the references makes many objects, and little garbage
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     signal.signal(signal.SIGINT, signal.default_int_handler)
     # After a stray access HIP aborts, and would write the process's and the GPU's memory to disk.

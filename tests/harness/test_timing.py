@@ -1,5 +1,6 @@
 """--noise, --peer, and the lock that keeps two processes from timing at once."""
 
+import contextlib
 import fcntl
 import itertools
 import math
@@ -52,8 +53,9 @@ def test_timing_waits_for_its_turn_however_short_the_timeout(mdriver, tmp_path):
     (lock,) = Path(mdriver.environment["MDRIVER_LOCK_DIR"]).iterdir()
 
     def is_waiting():
-        links = (link for process in mdriver.processes() for link in (process / "fd").iterdir())
-        return any(os.path.realpath(link) == str(lock) for link in links)
+        with contextlib.suppress(FileNotFoundError):  # a compiler has just ended
+            links = (link for process in mdriver.processes() for link in (process / "fd").iterdir())
+            return any(os.path.realpath(link) == str(lock) for link in links)
 
     with lock.open() as other, mdriver.start(f"{SMALL} --timeout 1 --json r.jsonl") as process:
         fcntl.flock(other, fcntl.LOCK_EX)

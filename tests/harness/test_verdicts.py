@@ -57,4 +57,4 @@ def test_limit_is_widened_only_in_the_named_cases(mdriver, flags, reason):
 def test_a_nan_makes_strict_json(mdriver):
     result = mdriver.planted(FAULTS["a NaN"][0])(f"bnorm {TRAIN} --json -")
     check = result.records[0]["checks"][-1]
-    assert "NaN" not in result.out and (check["rms"], check["worst"]["value"], check["wrong"]) == (None, None, 1)
+    assert ": NaN" not in result.out and (check["rms"], check["worst"]["value"], check["wrong"]) == (None, None, 1)

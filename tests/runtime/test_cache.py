@@ -7,10 +7,10 @@ def test_cache_is_reused_and_rebuilt_when_damaged(mdriver, tmp_path):
     own = mdriver.env(MDRIVER_CACHE_DIR="cache", PATH="")  # and no program of the system's is needed
     own(SMALL).assert_passed()
     files = {path: (path.read_bytes(), path.stat().st_ino) for path in (tmp_path / "cache").iterdir()}
-    assert len(files) == 3
+    assert len(files) == 5
     own(SMALL).assert_passed()
     assert {path: path.stat().st_ino for path in files} == {path: inode for path, (_, inode) in files.items()}
-    for (path, (content, _)), kept in zip(files.items(), (0, 20, 2000), strict=True):
+    for (path, (content, _)), kept in zip(files.items(), (0, 20, 200, 1000, 2000), strict=True):
         path.write_bytes(content[:kept])
     own(SMALL).assert_passed()
     assert all(path.stat().st_size == len(content) for path, (content, _) in files.items())

@@ -62,7 +62,7 @@ def test_a_hold_that_times_out_falls_back_and_says_so(hip, tmp_path):
 
 
 def test_graph_is_captured_once_and_replayed(hip):
-    assert hip.record(f"{SMALL} -r 1 -J 1 -i 5")["status"] == "passed"
+    assert hip.record(f"{SMALL} -r 1 -J 1 -i 5 --probes none")["status"] == "passed"
     counts = [names(hip).count(name) for name in ("hipStreamBeginCapture", "hipGraphLaunch", "bnorm_forward")]
     assert counts == [1, 7, 2]
     assert hip.hip_calls()[-1] == NOTHING_LEAKED

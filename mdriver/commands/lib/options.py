@@ -12,7 +12,7 @@ from click.core import ParameterSource
 
 from mdriver.base import machine
 from mdriver.base.errors import UsageError
-from mdriver.core.allowance import Allowance, Allowances, allowances_named
+from mdriver.core.allowance import Allowances, allowances_named
 from mdriver.core.probe import Probe, probes_named
 from mdriver.providers import parse_solver
 from mdriver.providers.provider import SolverSpec
@@ -181,7 +181,7 @@ COMMAND_OPTIONS = (
         multiple=True,
         callback=_names(allowances_named),
         metavar="LIST",
-        help=f"Arithmetic that is intended: some of {', '.join(Allowance)}.",
+        help="Arithmetic that is intended, such as narrow-sums. A failure names the allowance that would admit it.",
     ),
     _harmless("--strict", is_flag=True, help="Set aside the allowances that a plan or a library declares."),
     _harmless("--deterministic", is_flag=True, help="Fail if two calls differ in any bit."),

@@ -7,6 +7,7 @@ import numpy as np
 
 from mdriver.base.errors import UsageError
 from mdriver.core.allowance import Allowances
+from mdriver.core.plan import Plan
 from mdriver.core.probe import Probe
 from mdriver.core.solver import Trait
 from mdriver.core.tensor import Role
@@ -46,7 +47,15 @@ class Prober:
 
     findings: Findings
 
-    def __init__(self, tested: UnderTest, reference: Reference, verifier: Verifier, earlier: Sequence[Kept]) -> None:
+    def __init__(
+        self,
+        tested: UnderTest,
+        reference: Reference,
+        verifier: Verifier,
+        earlier: Sequence[Kept],
+        producers: Sequence[Plan],
+    ) -> None:
+        self._producers = producers
         self.tested, self.reference, self.verifier, self.earlier = tested, reference, verifier, earlier
         self.bench, self.memory = tested.bench, tested.bench.memory
         self.right = {verifier.digests.of(Role.OUTPUT)}  # digests of results that have passed, on the first inputs
@@ -92,6 +101,7 @@ class Prober:
         bench.generate(reference, f"{found.probe} {found.calls}")
         for name, values in data.planted.items():
             plant(self.memory, self.memory.tensors[name], values)
+        bench.produce(self._producers, given=[*data.inputs, *data.planted])
         with np.errstate(all="ignore"):  # as on the workers' threads
             reference.allowing(self.verifier.judge.granted).prepare(self.memory, bench.workers)
         self.verifier.note_inputs()

@@ -1,10 +1,11 @@
 """Judges the call whose results are in the buffers, and then runs the probes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from mdriver.base.status import Status
+from mdriver.core.plan import Plan
 from mdriver.harness import raw_files
 from mdriver.harness.bench import Bench
 from mdriver.harness.outcome import Probed, Probing, Verified
@@ -32,10 +33,10 @@ def verify(bench: Bench, subject: ToVerify) -> Verified:
     return Verified(checks, damage, verifying.ms, verifier.judge.needed, admitted_by, notes=notes)
 
 
-def probe(bench: Bench, subject: ToVerify) -> Iterator[Probed]:
+def probe(bench: Bench, subject: ToVerify, producers: Sequence[Plan]) -> Iterator[Probed]:
     """Those that apply, up to the first that fails. Its call is then in the buffers. They replace the inputs."""
     assert subject.verifier
-    prober = Prober(subject.tested, subject.reference, subject.verifier, subject.earlier)
+    prober = Prober(subject.tested, subject.reference, subject.verifier, subject.earlier, producers)
     for name in bench.job.checking.probes:
         bench.context.report(Probing(name))
         if probed := prober.run(name, PROBES[name]):

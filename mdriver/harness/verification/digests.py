@@ -28,13 +28,20 @@ class Digests:
     def __init__(self, bench: Bench) -> None:
         self._bench, self._device = bench, bench.context.device
         self._totals = self._device.allocate(4 * len(bench.memory.tensors))
+        self._launches = {
+            role: [
+                support.digest(self._device.info, t, self._totals + 4 * n)
+                for n, t in enumerate(bench.memory.having(role))
+            ]
+            for role in Role
+        }
 
     def of(self, role: Role) -> Digest:
-        device, tensors = self._device, self._bench.memory.having(role)
-        totals = np.empty(len(tensors), np.uint32)
-        if tensors:
+        device, launches = self._device, self._launches[role]
+        totals = np.empty(len(launches), np.uint32)
+        if launches:
             device.queue_set(self._totals, 0, totals.nbytes)
-            self._bench.run_support(support.digest(device.info, t, self._totals + 4 * n) for n, t in enumerate(tensors))
+            self._bench.run_support(launches)
             device.download(totals.ctypes.data, self._totals, totals.nbytes)
         return tuple(totals.tolist())
 

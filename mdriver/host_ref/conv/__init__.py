@@ -147,7 +147,7 @@ class ConvReference(Reference):
         notes = self._cache.notes if self._cache else []
         if (slack := self._bound.slack) and not self.data.terms:
             share = f"by up to {slack / self.data.quantum:.2g} of the smallest term"
-            outcome = "exact means nearest to the right integer" if self.exact else "that check is not exact"
+            outcome = "exact means nearest to the right integer" if self.exact else "the check on integers is not exact"
             notes += [f"Note: this solver rounds even on integers, here {share}, so {outcome}."]
         return notes
 

@@ -25,7 +25,7 @@ _WINDOWS_PER_THREAD = 4
 
 def window_scale(threads: int) -> int:
     """Each NumPy call hands the GIL on. With many threads that costs more than a window that outgrows the cache."""
-    return 1 if threads <= 4 else 2 if threads <= 8 else 4 if threads < 12 else 8
+    return 1 if threads <= 4 else 2 if threads <= 8 else 4
 
 
 def scratch_bytes(threads: int) -> int:

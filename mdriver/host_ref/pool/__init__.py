@@ -76,20 +76,12 @@ class PoolReference(Reference):
             y, mask = self._maxima(memory, windows)
             expect("y", windows, y, np.zeros_like(y))
             if problem.positions:
-                expect("mask", windows, mask, ANY * self._has_no_position(memory, windows, y))
+                expect("mask", windows, mask, ANY * ~(y > -np.inf))  # neither NaN nor -inf beats the start
 
         def sums(box: Box) -> None:
             expect(problem.target.name, box, *self._sums(memory, box, chain))
 
         workers.run(maxima if self.selects else sums, self.sample.of(_boxes(problem.target, problem.source)))
-
-    def _has_no_position(self, memory: Memory, windows: Box, y: Array) -> Array:
-        """Of several NaNs a kernel may name any, and no cell of -inf need beat the start."""
-        nans = np.zeros(windows.shape)
-        if np.isnan(y).any():
-            for cells, planes, x in _parts(memory, self._problem.source, w.cells_of(self._axes, windows), float):
-                nans[planes] += w.gathered(1.0 * np.isnan(x), self._axes, cells, windows, np.add)
-        return np.asarray((nans > 1 - self.allows(Allowance.LOOSE_NAN)) | np.isneginf(y))
 
     def _maxima(self, memory: Memory, windows: Box) -> tuple[Array, Array]:
         """With their positions."""

@@ -10,7 +10,7 @@ constexpr bool SELECTS = MODE == MAXIMUM && !BACKWARD;
 using Mask = Choose<BACKWARD, const MASK, MASK>;
 
 // The sum of some values; or their maximum, with the position of its first occurrence (the argmax).
-// A NaN is greater than all else.
+// A NaN is passed on, but has no position: finding that would cost a tenth of the speed.
 struct Pooled {
     float value;
     Index position;  // 0 unless a mask is stored
@@ -20,8 +20,8 @@ struct Pooled {
     DEVICE Pooled then(Pooled later) const {
         if (!SELECTS) return {value + later.value, 0};
         if (!HAS_MASK) return {math::maximum(value, later.value), 0};
-        const bool wins = (later.value > value) | (later.value != later.value);
-        Pooled first = {wins ? later.value : value, wins ? later.position : position};
+        const bool wins = later.value > value;
+        Pooled first = {math::maximum(value, later.value), wins ? later.position : position};
         together(first.value, first.position);  // or the comparisons pile up in scalar registers, which spill
         return first;
     }

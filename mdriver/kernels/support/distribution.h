@@ -11,7 +11,7 @@ struct Distribution {
     float rare_low, rare_width, low, width, drift, subnormal_share, smallest_normal, scale, ladder[7];
 };
 
-DEVICE float unit(u32 bits) { return float(bits >> 8) * 0x1p-24f; }
+DEVICE float unit(u32 bits) { return float(int(bits >> 8)) * 0x1p-24f; }
 
 // Fills the low bits of an fp64, or a kernel that computed in fp32 would lose nothing on these data.
 DEVICE void use_every_digit(fp64& element, u32 bits) {
@@ -19,21 +19,15 @@ DEVICE void use_every_digit(fp64& element, u32 bits) {
 }
 template <class Narrower> DEVICE void use_every_digit(Narrower&, u32) {}
 
-struct Channel {
-    float centre, size;
-
-    DEVICE Channel(const Distribution& d, u64 channel)
-        : centre(2 * unit(random_bits(d.drift_key, channel)) - 1), size(d.ladder[u32(channel) % d.levels]) {}
-};
-
-DEVICE TYPE element_of(const Distribution& d, u64 index, Channel channel) {
+// `size` is the channel's step of the ladder.
+DEVICE TYPE element_of(const Distribution& d, u64 index, u64 channel, float size) {
     constexpr float SMALLEST = 0x1p-14f;  // below it fp16 is subnormal, which some hardware flushes to zero
     const u32 bits = random_bits(d.key, index);
     const u32 draw = d.rare_below | d.nan_below | d.zero_below ? random_bits(~d.key, index) : 0;
     const float low = draw < d.rare_below ? d.rare_low : d.low;
     const float width = draw < d.rare_below ? d.rare_width : d.width;
-    const float uniform = d.whole ? low + float(u32(width * unit(bits))) : math::fma(width, unit(bits), low);
-    float value = math::fma(d.drift, channel.centre, uniform) * channel.size;
+    const float uniform = d.whole ? low + float(int(width * unit(bits))) : math::fma(width, unit(bits), low);
+    float value = math::fma(d.drift, 2 * unit(random_bits(d.drift_key, channel)) - 1, uniform) * size;
     if (math::abs(value) < SMALLEST && (value != 0 || !d.rare_below)) value = SMALLEST;
     if (d.subnormal_share > 0 && unit(mix(~bits)) < d.subnormal_share)
         value = (value < 0 ? -d.smallest_normal : d.smallest_normal) * (0.25f + 0.5f * unit(bits));

@@ -12,6 +12,6 @@ KERNEL(THREADS) mark(TYPE* tensor, GRID_CONSTANT Marks m, Distribution d, u32 bl
     for (u64 mark = block_index() * THREADS + thread_index(); mark < total; mark += blocks * THREADS) {
         const u64 sum = mark / m.each, position = m.positions[mark % m.count];
         const u64 index = ((sum / m.sums * m.outer + position / m.inner) * m.sums + sum % m.sums) * m.inner;
-        tensor[index + position % m.inner] = element_of(d, mark, Channel(d, 0));
+        tensor[index + position % m.inner] = element_of(d, mark, 0, d.ladder[0]);
     }
 }

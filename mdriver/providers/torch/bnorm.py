@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from mdriver.core.allowance import Allowance
 from mdriver.core.plan import Call
 from mdriver.ops.bnorm import EPSILON, MOMENTUM, BatchNorm
 from mdriver.providers.torch.lib.activation import EXACT_IN_16_BITS, activate
@@ -12,6 +13,10 @@ _IMPLEMENTATIONS = ("native", "cuDNN", "MIOpen")  # by the index that PyTorch re
 
 
 class TorchBatchNorm(TorchSolver[BatchNorm]):
+    def allowances(self, problem: BatchNorm, on_cpu: bool) -> list[Allowance]:
+        """On a GPU, its own backward kernels round the sums to the tensors' type."""
+        return [Allowance.NARROW_MATH] * (problem.pass_name == "bwd" and not on_cpu)
+
     def call(self, torch: Any, problem: BatchNorm, tensors: dict[str, Any]) -> Call:
         t = {name: _as_torch_wants(problem, name, tensor) for name, tensor in tensors.items()}
         results: dict[str, Any] = {}

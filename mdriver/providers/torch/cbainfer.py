@@ -3,17 +3,22 @@
 from collections.abc import Callable
 from typing import Any
 
+from mdriver.core.allowance import Allowance
 from mdriver.core.plan import Call
 from mdriver.ops.cbainfer import Fusion
 from mdriver.ops.conv import Conv
 from mdriver.ops.lib.activation import Activation, Kind
 from mdriver.ops.lib.epilogue import EPSILON, Norm
-from mdriver.providers.torch.conv import geometry
+from mdriver.providers.torch.conv import convolution_allowances, geometry
 from mdriver.providers.torch.lib.activation import activate
 from mdriver.providers.torch.lib.bridge import TorchSolver, returning
 
 
 class TorchFusion(TorchSolver[Fusion]):
+    def allowances(self, problem: Fusion, on_cpu: bool) -> list[Allowance]:
+        """A value may overflow between two calls."""
+        return [Allowance.NARROW_MATH, *convolution_allowances(on_cpu) * isinstance(problem.core, Conv)]
+
     def call(self, torch: Any, problem: Fusion, tensors: dict[str, Any]) -> Call:
         core, epilogue = problem.core, problem.epilogue
         b = tensors["b"].flatten() if epilogue.biased else None

@@ -17,6 +17,11 @@ def geometry(problem: Conv) -> tuple[Any, ...]:
     return stride, pad, dilation, problem.transposed, output_pad, problem.groups
 
 
+def convolution_allowances(on_cpu: bool) -> list[Allowance]:
+    """16-bit sums go through the type, as in col2im or split-K. The GPU libraries also transform and pad operands."""
+    return [Allowance.NARROW_SUMS, *[Allowance.LOOSE_NAN, Allowance.WINOGRAD] * (not on_cpu)]
+
+
 class TorchConv(TorchSolver[Conv]):
     def refusal(self, problem: Conv, device: DeviceInfo) -> str | None:
         if problem.dtype.size == 1:
@@ -26,8 +31,7 @@ class TorchConv(TorchSolver[Conv]):
         return None
 
     def allowances(self, problem: Conv, on_cpu: bool) -> list[Allowance]:
-        """16-bit sums go through the type: in col2im, image by image, or in the parts of split-K."""
-        return [Allowance.NARROW_SUMS] * (problem.dtype.size == 2 and not problem.is_bias)
+        return [] if problem.is_bias else convolution_allowances(on_cpu)
 
     def call(self, torch: Any, problem: Conv, tensors: dict[str, Any]) -> Call:
         if problem.pass_name == "bias_fwd":

@@ -14,8 +14,12 @@ Operator = tuple[str, Callable[[], Any]]  # a name, and the call that returns th
 
 class TorchNorm(TorchSolver[Norm]):
     def allowances(self, problem: Norm, on_cpu: bool) -> list[Allowance]:
-        """On a CPU, each thread adds up dw and db in their own type."""
-        return [Allowance.NARROW_SUMS] * (problem.pass_name == "bwd" and on_cpu and problem.centred)
+        if problem.pass_name == "bwd":  # parts of dw and db are added up in their own type
+            return [Allowance.NARROW_SUMS]
+        if on_cpu:
+            return []
+        # Group norm applies its rounded statistics, and RMS norm makes NaN of an infinite sum.
+        return [Allowance.NARROW_MATH] * bool(problem.groups) + [Allowance.LOOSE_NAN] * (not problem.centred)
 
     def call(self, torch: Any, problem: Norm, tensors: dict[str, Any]) -> Call:
         t = {name: _as_torch_wants(problem, name, tensor) for name, tensor in tensors.items()}

@@ -20,6 +20,7 @@ def test_main_job(mdriver):
         "MIOpenDriver bnorm -n 32 -c 64 -F 1 -V 1",
         "PRNG seed: 12345678",
         r"Device: (cpu, .*not a GPU's|(cuda|hip), .*kernels by mdriver, solver team)",
+        r"Check: \d+ calls; probes repeat \(same bits\), poison, fresh-inputs \(sampled\), .*; no allowance needed",
         rf"Forward batch norm verification passed on output \({NUMBER}\)",
         r"Forward Batch Norm Verifies on CPU and GPU\.",
     ]
@@ -43,6 +44,7 @@ def test_training_lines_agree_with_the_record(mdriver, tmp_path):
         f"GPU Kernel Min Time Forward Batch Normalization Elapsed: {min(samples):f} ms",
         rf"GPU Kernel Avg Time Forward Batch Normalization Elapsed: {mean:f} ms, for 4 iterations\.",
         f"stats: bnormf, 0, {size}, {size}, 0, {3 * size / min(samples) / 1e6:f}, {min(samples):f}",
+        "Check: .*",
         *(rf"Forward train batch norm verification passed on {name} \({NUMBER}\)" for name in statistic_names),
         rf"Forward batch norm verification passed on output \({NUMBER}\)",
         r"Forward Batch Norm Verifies on CPU and GPU\.",
@@ -58,6 +60,7 @@ def test_backward_lines_have_no_forward_block_and_one_stats_line(mdriver):
         f"Wall-clock Time Backward GPU Batch Norm Elapsed: {MS} ms",
         f"GPU Kernel Min Time Backwards Batch Normalization Elapsed: {MS} ms",
         f"GPU Kernel Avg Time Backward Batch Normalization Elapsed: {MS} ms",
+        "Check: .*",
         *(
             rf"Backwards prop batch norm verification passed on {name} \({NUMBER}\)"
             for name in ("dx", "dscale", "dbias")

@@ -60,7 +60,7 @@ def test_tf32_or_an_omitted_cast_where_it_was_not_asked_for(mdriver):
 def test_the_exact_pass_sees_what_rounding_hides(mdriver):
     rare = (FORMULAS, "++n) sum.add(", "++n) if (n || pixel || at.point[1]) sum.add(")
     loose = mdriver.injecting(conv_injections.loosen_the_direct_chain)
-    result = loose.planted(rare)(f"conv {LONG} -n 128 -i 1 -S direct --rms-limit 1")
+    result = loose.planted(rare)(f"conv {LONG} -n 128 -i 1 -S direct --rms-limit 1 --allow winograd --probes terms")
     assert result.code == 1
     assert "Check: wrw: full, all 72 elements; full, all 72 elements exactly, on integers (wrong)" in result.lines
 
@@ -71,7 +71,7 @@ def test_the_checksum_sees_what_the_samples_miss(mdriver, bit, base):
     one_wrong = (DIRECT, WRITE, "result.write(offset, sum + (offset == 1594) * 20);")
     good, bad = mdriver.record(line), mdriver.planted(one_wrong).record(line, code=1)
     (samples,), (checksum,) = bad["checks"], bad["further_checks"]
-    assert [check["coverage"] for check in good["checks"] + good["further_checks"]] == ["sampled", "checksum"]
+    assert [check["coverage"] for check in good["checks"] + good["further_checks"]] == ["sampled", "checksum"] * 2
     assert (samples["passed"], checksum["passed"], checksum["name"]) == (True, False, {1: "y", 2: "dx", 4: "dw"}[bit])
     assert (good["status"], bad["status"]) == ("passed", "failed") and "--check sampled" in bad["reproduce"]
 
@@ -91,7 +91,7 @@ def test_zeros_fail_where_the_bound_is_loose(mdriver, tmp_path):
     np.random.default_rng(0).uniform(-1, 1, 2**20).astype("f4").tofile(tmp_path / "plain")
     lines = [f"convfp16 {LAYER} -F 4 -D small", f"conv {LONG} -n 64 -k 1 -d plain --alpha 2 --beta -1"]
     for record, exact in zip(
-        loose.planted(zeros).batch(lines, "-- -i 1 -S direct").records, (False, True), strict=True
+        loose.planted(zeros).batch(lines, "-- -i 1 -S direct --probes terms").records, (False, True), strict=True
     ):
         assert [check["exact"] for check in record["checks"] + record["further_checks"] if not check["passed"]] == [
             exact
@@ -128,7 +128,7 @@ def test_an_overrun_during_find_is_put_down_to_its_solver(mdriver):
 def test_a_slow_reference_is_sampled_unless_the_full_one_is_forced(mdriver):
     impatient = mdriver.setting("mdriver.host_ref.conv._SLOW_SECONDS", 0)
     line = "conv -n 40 -c 4 -H 6 -W 6 -k 6 -F 1 -i 1"
-    sampled = r"Check: fwd: sampled, \d+ of 3840 elements; checksum over all; --check full checks each"
+    sampled = r"Check: fwd: sampled, \d+ of 3840 elements; checksum over all; sampled, .* on integers; --check full checks each"
     assert re.fullmatch(sampled, impatient(line).assert_passed().lines[-1])
     assert impatient(f"{line} --check full").assert_passed().lines[-1] == "Check: fwd: full, all 3840 elements"
 
@@ -142,13 +142,14 @@ def test_the_lines_of_a_failure_and_its_reproduction(mdriver):
         r"Forward Convolution FAILED: [\d.e+]+ > 1 \(worst element.*",
         r"  worst element: y\[0, \d, 1, 1\] is .*",
         "  wrong elements: 8 of 4608",
+        "  where: all at N = 0; all at H = 1; all at W = 1",
         r"Check: fwd: full, all 4608 elements \(wrong\)",
         "  reproduce: mdriver convbfp16 .* -F 1 .* --solver direct",
     ]
     for line, pattern in zip(result.lines[first:], expected, strict=False):
         assert re.fullmatch(pattern, line)
     assert re.search(r"Ranking: fwd.*\n(  \d. \w+ .* passed\n){2,3}  \d. direct .* FAILED\n", result.out)
-    assert faulty(result.lines[first + 4].split("mdriver ")[1]).code == 1
+    assert faulty(result.lines[first + 5].split("mdriver ")[1]).code == 1
 
 
 @pytest.mark.thorough

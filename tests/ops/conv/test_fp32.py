@@ -30,7 +30,9 @@ def test_winograd_in_every_layout_with_margin(mdriver):
     for record in mdriver.assert_every_pass(lines, f"{WINOGRAD} -~ 1"):
         assert (record["solver_id"], record["algorithm"]) == (1006, 3) and 1 < record["magnification"] < 40
         (check,) = record["checks"]
-        assert check["rms_widened"] is None and check["rms"] < check["rms_limit"] / 2 and check["worst"]["ratio"] < 0.5
+        assert (
+            check["rms_widened"] is None and check["rms"] < check["rms_limit"] / 2 and record["allowed"] == ["winograd"]
+        )
 
 
 @pytest.mark.thorough
@@ -73,9 +75,9 @@ def test_faults_in_winograd_fail_each_elements_bound(mdriver, files, spoil):
 def test_the_output_says_where_the_pass_on_integers_is_not_exact(mdriver):
     line = f"{LAYER} -n 48 -F 4 -i 1 -S winograd"
     assert "elements exactly, on integers" in mdriver(line).assert_passed().out
-    cautious = mdriver.setting("mdriver.host_ref.conv._LARGEST_SUM", 6000)
+    cautious = mdriver.setting("mdriver.host_ref.conv.bound._LARGEST_SUM", 6000)
     result = cautious(line).assert_passed()
-    assert "the second check is not exact" in result.out and "exactly" not in result.out
+    assert "the check on integers is not exact" in result.out and "exactly" not in result.out
 
 
 def test_a_users_solver_cannot_declare_a_magnification(mdriver):

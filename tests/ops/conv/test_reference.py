@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from mdriver.core.conditions import Conditions, Coverage
 from mdriver.host_ref.conv import ConvReference, tiling
-from mdriver.host_ref.lib.reference import SCRATCH_BYTES
+from mdriver.host_ref.lib.reference import scratch_bytes
 from mdriver.host_ref.lib.workers import Workers
 from tests.ops.conv.problems import RESULTS, in_memory, random_cases
 from tests.support.lines import problem_of, problems_of
@@ -50,7 +50,7 @@ def check_against_pytorch(torch, workers, patch, checksums, case, room):
             assert np.isnan(computed[cut(box)]).all(), "no element is given twice"
             computed[cut(box)] = values
 
-        ConvReference(problem, FULL).compute(memory, workers, {name: 1}, expect)
+        ConvReference(problem, FULL).for_plan(1, None).compute(memory, workers, {name: 1}, expect)
         np.testing.assert_allclose(computed, expected, rtol=0, atol=1e-11)
         if (sampled := ConvReference(problem, SAMPLED)).sampled:
             sampled.compute_checksum(
@@ -100,7 +100,7 @@ def test_scratch_memory_is_bounded_whatever_the_shape(shape, direction):
     try:
         with contextlib.closing(Workers(1)) as workers, contextlib.suppress(Enough):
             ConvReference(problem, FULL).compute(Ones(), workers, {problem.result.name: 1}, expect)
-        assert blocks and tracemalloc.get_traced_memory()[1] < SCRATCH_BYTES
+        assert blocks and tracemalloc.get_traced_memory()[1] < scratch_bytes(1)
     finally:
         tracemalloc.stop()
 

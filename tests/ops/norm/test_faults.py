@@ -1,6 +1,5 @@
 """Faults planted in the layer-norm family's kernels must be caught in every type, and in the right tensor."""
 
-import re
 
 import pytest
 
@@ -59,13 +58,13 @@ def test_the_lines_of_a_failure(mdriver):
         rf"Forward T5LayerNorm FAILED {against}: {number} > {number} .*",
         r"  worst element: y\[\d+, \d, \d+, \d+\] is .*",
         r"  wrong elements: \d+ of 307200",
-        "  also wrong: rstd",
+        rf"Forward T5LayerNorm rstd FAILED {against}: .*",
+        r"  worst element: rstd\[.*",
         "  reproduce: mdriver t5layernormbfp16 --input 100x3x32x32 -m 5 -F 1 .*",
         rf"Backward T5LayerNorm Verifies OK {against} .*",
         rf"Backward T5LayerNorm dw FAILED {against}: {number} > 1 \(worst element.*",
     ]
-    for line, pattern in zip(result.lines[3:], expected, strict=False):
-        assert re.fullmatch(pattern, line)
+    result.assert_lines(*expected)
 
 
 def test_an_overrun_fails_and_nothing_is_said_to_verify(mdriver):

@@ -73,6 +73,7 @@ def test_t5layernorm_lines(mdriver):
         for line in (
             rf"Wall-clock Time {direction} T5LayerNorm Elapsed: [\d.]+ ms",
             rf"GPU Kernel Time {direction} T5LayerNorm Elapsed: [\d.]+ ms",
+            "Check: .*",
             f"{direction} T5LayerNorm Verifies {ok}",
             f"{direction} T5LayerNorm {second} Verifies {ok}",
         )
@@ -82,7 +83,11 @@ def test_t5layernorm_lines(mdriver):
 
 def test_layernorm_lines(mdriver):
     ok = rf"OK against multi-threaded CPU reference \({NUMBER} < 0.000976562\)"
-    expected = [f"Forward LayerNorm{what} Verifies {ok}" for what in ("", " mean", " rstd")]
+    expected = [
+        "Check: .*",
+        *(f"Forward LayerNorm{what} Verifies {ok}" for what in ("", " mean", " rstd")),
+        "Check: .*",
+    ]
     expected += [f"Backward LayerNorm Verifies{what} {ok}" for what in ("", " dw", " db")]
     assert_passed_with_lines(mdriver("layernormfp16 -X 32x256 -o 1 --mt 1 -w 1"), expected)
 
@@ -95,7 +100,7 @@ def test_forward_only_lines(mdriver, line, title, time):
     ok = rf"OK against single-threaded CPU reference \({NUMBER} < 1.5e-06\)"
     expected = [f"Forward {title}{what} Verifies {ok}" for what in ("", " mean", " rstd")]
     assert_passed_with_lines(
-        mdriver(f"{line} -t 1"), [f"GPU Kernel Time Forward {title} Elapsed: {time} ms", *expected]
+        mdriver(f"{line} -t 1"), [f"GPU Kernel Time Forward {title} Elapsed: {time} ms", "Check: .*", *expected]
     )
 
 

@@ -47,7 +47,13 @@ def test_the_lines_and_the_raw_files(mdriver):
 @pytest.mark.thorough
 def test_the_lines_of_a_failure(mdriver):
     np.arange(2 * 3 * 11 * 12, dtype=np.float16).tofile(mdriver.folder / "x.bin")
-    faulty = mdriver.planted(("pool/pooled.h", "wins ? later.value :", "wins ? later.value / 2 :"))
+    faulty = mdriver.planted(
+        (
+            "pool/pooled.h",
+            "first = {math::maximum(value, later.value)",
+            "first = {math::maximum(value, later.value / 2)",
+        )
+    )
     result = faulty(f"{MAXIMA} -i 1 -j x.bin")
     assert (result.code, result.err) == (1, "")
     result.assert_lines(

@@ -23,8 +23,8 @@ DEVICE float logistic(float v) { return reciprocal(1 + exp2(v * -LOG2_E)); }
 
 // Where e is small, adding 1 would lose its digits.
 DEVICE float softplus(float v) {
-    const float e = decay(v), series = fma(fma(fma(-0.25f, e, 1.0f / 3), e, -0.5f), e, 1);
-    return e < 0x1p-6f ? fma(e, series, at_least(0, v)) : fma(LN_2, log2(1 + e), at_least(0, v));
+    const float e = decay(v), series = fma(fma(1.0f / 3, e, -0.5f), e, 1);
+    return e < 0x1p-7f ? fma(e, series, at_least(0, v)) : fma(LN_2, log2(1 + e), at_least(0, v));
 }
 
 DEVICE float logistic_slope(float v) {

@@ -16,6 +16,9 @@ class ToyReference(ElementwiseReference):
     def distributions(self):
         return dict.fromkeys(("x", "y", "dy"), Distribution(-2, 2))
 
+    def non_finite_inputs(self):
+        return self._named("x", "dy")
+
     def results(self, memory, window):
         (x,) = widened(memory, window, "x")
         if self._problem.backward:  # from x, so that it is right only if y was produced
