@@ -46,9 +46,13 @@ class _OpCommand(click.Command):
         return []
 
     def invoke(self, ctx: click.Context) -> int:
-        from mdriver.cli.op_command import SingleCommand
+        from mdriver.session import spawning
 
-        return SingleCommand([str(self.name), *ctx.args]).run(subcommands=driver.list_commands(ctx))
+        needs_none = {"--in-process", *HELP_TOKENS}.intersection(ctx.args)
+        with contextlib.nullcontext() if needs_none else spawning.spawned_ahead():
+            from mdriver.cli.op_command import SingleCommand
+
+            return SingleCommand([str(self.name), *ctx.args]).run(subcommands=driver.list_commands(ctx))
 
 
 @click.group(

@@ -45,7 +45,7 @@ class Pair(NamedTuple):
     @property
     def new_probe(self) -> str | None:
         """The one that alone fails the new run, if the baseline never ran it."""
-        probe = self.new and self.new.failed_probe
+        probe = self.new.failed_probe if self.new else None
         return probe if self.old and self.old.status is Status.PASSED and probe not in self.old.probes else None
 
 
@@ -77,7 +77,8 @@ class Comparison:
             yield Objection(f"{count} slower")
         if count := self.count(Verdict.BROKEN):
             probes = [pair.new_probe for pair in self.pairs if pair.new_probe]
-            cause = f", {len(probes)} of them only by a probe that the baseline never ran ({', '.join(dict.fromkeys(probes))})"
+            names = ", ".join(dict.fromkeys(probes))
+            cause = f", {len(probes)} of them only by a probe that the baseline never ran ({names})"
             yield Objection(f"{count} no longer passing" + cause * bool(probes))
         if count := sum(pair.fails_anew for pair in self.pairs):
             yield Objection(f"{count} newly wrong or crashed")

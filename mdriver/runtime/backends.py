@@ -1,5 +1,6 @@
 """Finding and opening a device. A back end is imported only when it is asked for."""
 
+import ctypes
 import importlib
 import os
 import platform
@@ -28,6 +29,8 @@ def devices(name: str) -> list[DeviceInfo]:
 def default_backend() -> str:
     """The first back end with a device, unless that would hide an AMD GPU which is not working."""
     for name in NAMES[:-1]:
+        if name == "cuda" and not _has_nvidia_driver():
+            continue
         try:
             devices(name)
             return name
@@ -66,6 +69,14 @@ def check_platform() -> None:
 def _backend(name: str) -> _Backend:
     check_platform()
     return cast(_Backend, importlib.import_module(f"mdriver.runtime.{name}"))
+
+
+def _has_nvidia_driver() -> bool:
+    """Far quicker to learn than cuda-bindings is to import."""
+    try:
+        return bool(ctypes.CDLL("libcuda.so.1"))
+    except OSError:
+        return False
 
 
 def _sign_of_amd_gpu(error: UnavailableError) -> str | None:

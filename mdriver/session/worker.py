@@ -20,9 +20,9 @@ from mdriver.base.errors import MdriverError, RunError
 from mdriver.base.files import memory_file
 from mdriver.runtime import backends
 from mdriver.session.runner import Answer, CancelCheck, Listener, Opened, Setup, Task
+from mdriver.session.spawning import spawn
 from mdriver.session.worker_process import Board
 
-_START = "import sys; sys.path[:] = sys.argv[1:]; from mdriver.session.worker_process import main; main()"
 _POLL_S = 0.1
 _TIDYING_S = 1.0  # after Ctrl-C, to remove its half-written files
 _CLOSING_S = 10.0
@@ -86,22 +86,14 @@ class Worker:
 class _Process:
     def __init__(self, folder: Path | None, check_cancelled: CancelCheck) -> None:
         self._last_words, self._check_cancelled = "", check_cancelled
-        ours, theirs = socket.socketpair()
-        for end in (ours, theirs):
-            end.setblocking(True)  # whatever time-out the program has set for its own sockets
-        with ours, theirs, memory_file() as file:
+        with memory_file() as file:
             file.truncate(ctypes.sizeof(Board))
             self._board = Board.from_buffer(mmap.mmap(file.fileno(), 0))
-            socket.send_fds(ours, [b"."], [file.fileno()])
-            self._child = subprocess.Popen(
-                [sys.executable, "-c", _START, *map(str, sys.path), str(Path(__file__).parents[2])],
-                stdin=theirs.fileno(),
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                cwd=folder,
-                start_new_session=True,  # so that one signal reaches all that it starts
-            )
-            self._connection = Connection(ours.detach())
+            self._child, channel = spawn(folder)
+            with channel:
+                with contextlib.suppress(ConnectionError):  # it has died already, and `ask` tells why
+                    socket.send_fds(channel, [b"."], [file.fileno()])
+                self._connection = Connection(channel.detach())
         assert self._child.stdout
         self._output = self._child.stdout
         os.set_blocking(self._output.fileno(), False)

@@ -113,8 +113,9 @@ def _run_command(message):
         assert not command.injections, "this process cannot fork, and a new interpreter would lack the injections"
         return subprocess.Popen(*arguments, **options)
 
-    worker = importlib.import_module("mdriver.session.worker")
-    worker.subprocess = SimpleNamespace(**{**vars(subprocess), "Popen": start_worker})
+    spawning = importlib.import_module("mdriver.session.spawning")
+    spawning.spawned_ahead = contextlib.nullcontext  # a fork loads nothing
+    spawning.subprocess = SimpleNamespace(**{**vars(subprocess), "Popen": start_worker})
     if command.code is None:
         importlib.import_module("mdriver.cli").main()
     else:

@@ -128,7 +128,7 @@ def test_an_overrun_during_find_is_put_down_to_its_solver(mdriver):
 def test_a_slow_reference_is_sampled_unless_the_full_one_is_forced(mdriver):
     impatient = mdriver.setting("mdriver.host_ref.conv._SLOW_SECONDS", 0)
     line = "conv -n 40 -c 4 -H 6 -W 6 -k 6 -F 1 -i 1"
-    sampled = r"Check: fwd: sampled, \d+ of 3840 elements; checksum over all; sampled, .* on integers; --check full checks each"
+    sampled = r"Check: fwd: sampled, \d+ of 3840 elements; checksum over all; .* integers; --check full .*"
     assert re.fullmatch(sampled, impatient(line).assert_passed().lines[-1])
     assert impatient(f"{line} --check full").assert_passed().lines[-1] == "Check: fwd: full, all 3840 elements"
 

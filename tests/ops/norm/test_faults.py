@@ -1,6 +1,5 @@
 """Faults planted in the layer-norm family's kernels must be caught in every type, and in the right tensor."""
 
-
 import pytest
 
 from tests.ops.norm.family import NO_EPS, SUFFIXES
