@@ -50,12 +50,12 @@ def saving_references(paths: Mapping[str, Path], memory: DeviceTensors, flag: st
 
         def write(name: str, place: Place, expected: Array, arithmetic_error: Array) -> None:
             if name in files:
-                files[name][_offsets(memory.tensors[name], place)] = rounded(expected, types[name])
+                files[name][offsets_of(memory.tensors[name], place)] = rounded(expected, types[name])
 
         yield write
 
 
-def _offsets(tensor: Tensor, place: Place) -> Array:
+def offsets_of(tensor: Tensor, place: Place) -> Array:
     if isinstance(place, Box):
         return offsets_in(tensor, place)
     runs = place.start + place.pitch * np.arange(place.shape[0])

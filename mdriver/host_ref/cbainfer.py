@@ -31,7 +31,7 @@ _SHRINKING = 2.0**-4
 
 
 class FusionReference(Reference):
-    regroups = True
+    regroups = rounds_between_steps = True
 
     def __init__(self, problem: Fusion, conditions: Conditions) -> None:
         super().__init__(problem, conditions)

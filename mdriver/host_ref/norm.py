@@ -60,7 +60,7 @@ class NormReference(Reference):
         dtype, usual = self._problem.dtype, self.distributions()
         size = large(dtype) / 2
         factors = {"x": size, "x2": size, "mean": size, "w": 16 if self._backward_pass else 2 * size}
-        factors |= {"rstd": 1 / size, "dy": size / 16 / self._rows.count**0.5}
+        factors |= {"rstd": 1 / size, "dy": size / (16 * self._rows.count**0.5 if dtype == FP16 else 1)}
         inputs = {name: usual[name].times(factor) for name, factor in factors.items()}
         yield ProbeData(f"x up to {2 * size:g}", inputs, overflows_under=narrow_overflow(dtype))
 

@@ -33,7 +33,7 @@ class SoftmaxReference(Reference):
         super().__init__(problem, conditions)
         self._problem, self._rows = problem, problem.rows
         self._takes_maximum = not problem.backward and problem.algorithm is not Algorithm.FAST
-        self.regroups = problem.backward
+        self.regroups = self.rounds_between_steps = problem.backward
         self.rms_limit = 2e-5 if problem.dtype == FP32 else 4 * problem.dtype.epsilon
 
     def distributions(self) -> Mapping[str, Distribution]:

@@ -5,6 +5,7 @@ import itertools
 import pytest
 
 from tests.conformance.each import every_op, in_each_type, small_lines
+from tests.support import injections
 from tests.support.cases import OPS, assert_random_lines_pass, cases_of
 from tests.support.lines import problems_of
 from tests.support.tiers import in_turns
@@ -73,3 +74,13 @@ def test_random_problems_pass(mdriver, op, wave):
 @every_op
 def test_more_random_problems_pass(mdriver, op, wave):
     assert_random_lines_pass(mdriver.env(MDRIVER_CPU_WAVE=wave), cases_of(op).random_lines, 25, seed=wave + 1)
+
+
+@pytest.mark.gpu
+@every_op
+def test_probes_pass_on_samples_too(mdriver, op):
+    sampling = mdriver.injecting(injections.small_windows, 64)
+    for name, value in {"_LARGEST_IN_FULL": 0, "_SAMPLED": 1}.items():
+        sampling = sampling.setting(f"mdriver.host_ref.lib.sample.{name}", value)
+    for record in sampling.assert_every_pass(small_lines(op), "-- -i 1"):
+        assert record["deterministic"] and not record["allowed"] and record["probes"]["non-finite"]["sampled"]

@@ -117,3 +117,14 @@ def test_a_verdict_never_contradicts_the_medians(samples, factor, draw):
     verdict, ratio, (low, high) = change_between(timed(samples), timed(scaled), 0.05)
     assert ratio == pytest.approx(factor) and low - 1e-9 <= ratio <= high + 1e-9
     assert verdict in ("unclear", "slower" if ratio > 1.05 else "faster" if ratio < 0.95 else "same")
+
+
+def test_it_says_when_only_a_probe_that_the_baseline_never_ran_fails(mdriver):
+    def probes(status):
+        return {"range": {"status": status, "calls": 1, "sampled": False, "detail": ""}}
+
+    old = [record("a"), record("b", probes=probes("passed")), record("c")]
+    new = [*(record(name, status="failed", probes=probes("failed")) for name in "ab"), record("c", status="failed")]
+    result = compare(mdriver, old, new)
+    expected = "FAILED: 3 no longer passing, 1 of them only by a probe that the baseline never ran (range)"
+    assert result.code == 1 and expected in result.lines and result.out.count("new probe range") == 1

@@ -69,6 +69,10 @@ class Driver:
         """For when a kernel or a solver may crash or hang, or the worker is otherwise the subject."""
         return replace(self, shortcuts=tuple(one for one in self.shortcuts if one is not shortcuts.do_without_a_worker))
 
+    @property
+    def with_all_repeats(self):
+        return replace(self, shortcuts=tuple(one for one in self.shortcuts if one is not shortcuts.repeat_twice))
+
     def preloading(self, *modules):
         return replace(self, preloaded=modules)
 

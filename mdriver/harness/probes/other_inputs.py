@@ -24,7 +24,9 @@ def precision(prober: Prober) -> None:
     every = list(prober.reference.precision_data())
     prober.try_each(every)
     narrow = (t for t in prober.memory.having(Role.OUTPUT) if t.dtype.size <= 2 and not t.dtype.whole)
-    if prober.reference.selects or not (biases := {tensor.name: Bias(tensor) for tensor in narrow}):
+    if prober.reference.selects or not (
+        biases := {tensor.name: Bias(tensor, prober.reference.rounds_between_steps) for tensor in narrow}
+    ):
         return
     data = every[-1] if every else USUAL
     for number in range(_MOST_CALLS_FOR_BIAS):
@@ -57,13 +59,8 @@ def non_finite(prober: Prober) -> None:
         with_zeros = {name: replace(usual[name], zero_share=_ZEROS) for name in factors}
         return ProbeData(f"{what} in {' and '.join(planted)}", with_zeros, planted)
 
-    every = [
-        data("infinities", [first], (-math.inf, math.inf, math.inf, -math.inf)),
-        data("NaNs", [first], (math.nan,) * 4),
-    ]
-    if others:
-        every += [data("infinities and a NaN", others, (math.inf, -math.inf, math.nan))]
-    prober.try_each(every)
+    kinds = {"infinities": (-math.inf, math.inf, math.inf, -math.inf), "NaNs": (math.nan,) * 4}
+    prober.try_each(data(what, some, values) for some in ([first], others) if some for what, values in kinds.items())
 
 
 def _spread(tensor: Tensor, values: tuple[float, ...]) -> Mapping[int, float]:

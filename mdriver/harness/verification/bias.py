@@ -14,6 +14,7 @@ from mdriver.host_ref.lib.reference import Share
 
 _LARGEST = 1 / 4  # units in the last place; rounding toward zero has 1/2
 _MARGIN = 1 / 16  # units: so near a value of the type or a tie, fp32's own error picks the side
+_ROUNDINGS = 4  # units
 _ENOUGH = 1024  # elements, with which rounding toward zero cannot pass by luck
 
 
@@ -22,15 +23,17 @@ class Bias:
     """It is gathered a window at a time, from any thread, and over several calls."""
 
     tensor: Tensor
+    rounds_between_steps: bool
     elements: int = 0
     _outward: int = 0  # how many more of them lie further from zero than the nearest value does, than nearer
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def add(self, stored: Array, expected: Array, arithmetic_error: Array) -> None:
         dtype, size = self.tensor.dtype, np.abs(expected)
+        noise = _ROUNDINGS if self.rounds_between_steps else _MARGIN
         unit = np.ldexp(dtype.epsilon / 2, np.frexp(size)[1])
         fraction, below = np.modf(size / unit)
-        telling = (np.abs(np.abs(fraction - 0.5) - 0.25) < 0.25 - _MARGIN) & (arithmetic_error < _MARGIN * unit)
+        telling = (np.abs(np.abs(fraction - 0.5) - 0.25) < 0.25 - _MARGIN) & (arithmetic_error < noise * unit)
         telling &= (dtype.smallest_normal <= size) & (size < dtype.largest)
         outward = (np.abs(stored.astype(float)) > below * unit)[telling]
         with self._lock:

@@ -60,7 +60,7 @@ class SumLayout:
 
 @dataclass(frozen=True)
 class Marks:
-    """Terms with values of their own. The positions are dealt out in turn, `each` to a sum."""
+    """Terms with values of their own. The positions are dealt out in turn from the last sum on, `each` to a sum."""
 
     layout: SumLayout
     values: "Distribution"

@@ -111,6 +111,7 @@ class Reference(ABC):
     selects = False  # its results are copies of inputs, so they must be equal to them
     regroups = False  # honest kernels group its formula in ways that turn an infinity into NaN
     multiplies_inputs = False  # so a kernel might skip the terms in which one is zero
+    rounds_between_steps = False  # its bound admits roundings to the output's type, which favour neither side
     has_checksum = False
     notes: Sequence[str] = ()  # for the user, once all is computed
     operands: Sequence[str] = ()  # inputs of the outputs' shape, whose values at a wrong element are reported
@@ -182,7 +183,7 @@ class Reference(ABC):
         return ()
 
     def non_finite_inputs(self) -> Sequence[Tensor]:
-        """Those that get NaN and infinities: the first in two calls, and the others together in a third."""
+        """Those that get NaN and infinities: first the first, and then the others together."""
         return [t for t in self._tensors.values() if t.role is Role.INPUT and t.needed and not t.dtype.whole]
 
     def _named(self, *names: str) -> list[Tensor]:

@@ -100,8 +100,15 @@ def terms_data(problem: Reduce) -> Iterator[ProbeData]:
         each, size = (_SPARSE, min(power_of_two_from(problem.terms), 2**8)) if problem.operation in _SIGNED else (4, 1)
         for call in range(min(MOST_CALLS, ceil_div(len(positions), each * results))):
             own = positions[call * each * results :][: each * results]
-            planted = {(number // each, position): float(size) for number, position in enumerate(own)}
-            yield _data(problem, "x that is zero but at ends and seams", ZEROS, planted=planted, terms=each)
+            planted = {(results - 1 - number // each, position): float(size) for number, position in enumerate(own)}
+            yield _data(
+                problem,
+                "x that is zero but at ends and seams",
+                ZEROS,
+                planted=planted,
+                terms=each,
+                exact=problem.operation in _SIGNED,
+            )
 
 
 def _integers(problem: Reduce) -> Iterator[ProbeData]:

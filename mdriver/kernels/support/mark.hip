@@ -10,7 +10,7 @@ struct Marks {
 KERNEL(THREADS) mark(TYPE* tensor, GRID_CONSTANT Marks m, Distribution d, u32 blocks) {
     const u64 total = m.groups * m.sums * m.each;
     for (u64 mark = block_index() * THREADS + thread_index(); mark < total; mark += blocks * THREADS) {
-        const u64 sum = mark / m.each, position = m.positions[mark % m.count];
+        const u64 sum = m.groups * m.sums - 1 - mark / m.each, position = m.positions[mark % m.count];
         const u64 index = ((sum / m.sums * m.outer + position / m.inner) * m.sums + sum % m.sums) * m.inner;
         tensor[index + position % m.inner] = element_of(d, mark, 0, d.ladder[0]);
     }
