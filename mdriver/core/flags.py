@@ -143,7 +143,7 @@ EFFORT = (ITER, VERIFY, TIME, WALL)
 GRAPH = _method("use_hip_graph", "J", "0", SWITCH, "1 records the call as a graph and replays that")
 BUFFER_CHECK = _method("gpubuffer_check", "~", "0", integer(0, 2), "a 2 MiB guard 1 before, 2 behind each buffer")
 TUNING = _method("tuning_policy", "&", "0", integer(0, 5), "3 search unless tuned, 2 or 4 search anew, 5 forget")
-CHECK = _method("check", "", "auto", word("auto", "full", "sampled"), "full, sampled, or auto: sampled if full is slow")
+CHECK = _method("check", "", "auto", word("auto", "full", "sampled"), "full, sampled, or auto: what is slow is sampled")
 
 
 def split_at_equals(token: str) -> tuple[str, str, str]:

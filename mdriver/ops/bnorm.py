@@ -86,6 +86,7 @@ FLAGS = FlagTable(
     flags.GRAPH,
     flags.BUFFER_CHECK,
     flags.TUNING,
+    flags.CHECK,
 )
 
 

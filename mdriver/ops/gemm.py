@@ -6,7 +6,6 @@ from functools import cached_property
 
 from mdriver.core.flags import (
     ANY_INTEGER,
-    CHECK,
     POSITIVE,
     Flag,
     FlagTable,
@@ -37,7 +36,6 @@ FLAGS = FlagTable(
     Flag(
         "parallel", "p", "0", ANY_INTEGER, "makes no difference; --threads sets the reference's threads", Purpose.EFFORT
     ),
-    CHECK,
     *layer.running_flags(),
 )
 

@@ -6,7 +6,7 @@ import shlex
 import numpy as np
 import pytest
 
-from tests.support.lines import problem_of
+from tests.support.lines import problem_of, problems_of
 from tests.support.result import read_records
 from tests.verdict.suite import Mutation
 
@@ -36,7 +36,7 @@ def mutant(mdriver, mistake, line=GEMM):
 
 
 def own(mdriver, line, reads="pass", stores="pass", allow=(), name="own.py"):
-    mdriver.write(name, OWN.format(op=problem_of(line).op, reads=reads, stores=stores, allow=allow))
+    mdriver.write(name, OWN.format(op=problems_of(line.split()[0])[0].op, reads=reads, stores=stores, allow=allow))
     return f"{line} -i 1 --solver {name}"
 
 
@@ -270,12 +270,13 @@ def test_nan_and_infinity_in_a_file_are_verified(mdriver, line, flag, count):
         assert "finite where NaN is due" in mdriver.record(drops, code=1)["message"]
 
 
-def test_a_large_problem_is_probed_by_samples_unless_the_full_check_is_forced(mdriver):
+@pytest.mark.parametrize("line", ["gemm -m 200 -n 70 -k 9", "softmax -n 20 -c 70 -H 1 -W 1 -F 1"])
+def test_a_large_problem_is_probed_by_samples_unless_the_full_check_is_forced(mdriver, line):
     small = mdriver.setting("mdriver.host_ref.lib.sample._LARGEST_IN_FULL", 0).setting(
         "mdriver.host_ref.lib.sample._SAMPLED", 1
     )
     for check, sampled in (("", True), ("--check full", False)):
-        probes = small.record(f"gemm -m 200 -n 70 -k 9 -i 1 {check}")["probes"]
+        probes = small.record(f"{line} -i 1 {check}")["probes"]
         assert (probes["range"]["sampled"], probes["repeat"]["sampled"]) == (sampled, False)
 
 

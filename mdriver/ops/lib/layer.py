@@ -30,7 +30,7 @@ def passes(op: str, values: Values, *, has_backward: bool) -> list[str]:
 
 def running_flags(iterations: int = 10, taken: str = "") -> tuple[Flag, ...]:
     """Those that mean the same in every op. One whose letter this op has `taken` keeps only its long name."""
-    common = (flags.VERIFY, flags.TIME, flags.WALL, flags.GRAPH, flags.BUFFER_CHECK, flags.TUNING)
+    common = (flags.VERIFY, flags.TIME, flags.WALL, flags.GRAPH, flags.BUFFER_CHECK, flags.TUNING, flags.CHECK)
     every = (replace(flags.ITER, default=str(iterations)), *common)
     return tuple(replace(flag, short="") if flag.short in taken else flag for flag in every)
 

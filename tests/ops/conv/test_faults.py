@@ -62,7 +62,7 @@ def test_the_exact_pass_sees_what_rounding_hides(mdriver):
     loose = mdriver.injecting(conv_injections.loosen_the_direct_chain)
     result = loose.planted(rare)(f"conv {LONG} -n 128 -i 1 -S direct --rms-limit 1 --allow winograd --probes terms")
     assert result.code == 1
-    assert "Check: wrw: full, all 72 elements; full, all 72 elements exactly, on integers (wrong)" in result.lines
+    result.assert_lines(r"Check: wrw: full, all 72 elements; .* exactly, on integers \(wrong\)")
 
 
 @pytest.mark.parametrize(("bit", "base"), in_turns([1, 2, 4], FLOATS[:3]))

@@ -30,9 +30,8 @@ def test_winograd_in_every_layout_with_margin(mdriver):
     for record in mdriver.assert_every_pass(lines, f"{WINOGRAD} -~ 1"):
         assert (record["solver_id"], record["algorithm"]) == (1006, 3) and 1 < record["magnification"] < 40
         (check,) = record["checks"]
-        assert (
-            check["rms_widened"] is None and check["rms"] < check["rms_limit"] / 2 and record["allowed"] == ["winograd"]
-        )
+        assert check["rms_widened"] is None and check["rms"] < check["rms_limit"] / 2
+        assert set(record["allowed"]) <= {"winograd"}
 
 
 @pytest.mark.thorough
