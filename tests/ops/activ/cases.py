@@ -37,7 +37,7 @@ CASES = Cases(
     faults={
         "a softplus that overflows, and a slope of 1 at 0": (
             [
-                (_ACTIVATIONS, "fma(LN_2, log2(1 + e), at_least(0, v))", "log(1 + exp(v))"),
+                (_ACTIVATIONS, "return e < 0x1p-7f ?", "return v > 0 ? log(1 + exp(v)) : e < 0x1p-7f ?"),
                 (_ACTIVATIONS, "case RELU: return v > 0;", "case RELU: return v >= 0;"),
             ],
             [f"{SHAPE} -m 4 -F 1", f"{SHAPE} -F 2"],
