@@ -10,7 +10,7 @@ from mdriver.core.plan import Chains
 from mdriver.core.tensor import FP32, Tensor
 from mdriver.host_ref.lib import activation, statistics_data
 from mdriver.host_ref.lib.bands import Band, for_each_band
-from mdriver.host_ref.lib.bounds import ANY, ULP, Arithmetic, one_sign_drift
+from mdriver.host_ref.lib.bounds import ANY, LARGEST_FOR_FP32, ULP, Arithmetic, one_sign_drift
 from mdriver.host_ref.lib.data import Array, Distribution, SumLayout
 from mdriver.host_ref.lib.normalise import Statistics, affine, put_off, sum_scale
 from mdriver.host_ref.lib.probe_data import ProbeData, large, narrow_overflow
@@ -177,8 +177,8 @@ class BatchNormReference(Reference):
         if slope_scales:
             dbias_scale, dscale_scale = dbias_scale + slope_scales[0], dscale_scale + slope_scales[1]
         gain = gamma * statistics.inv
-        # A NaN has no slope, and a slope of 0 may select in place of multiplying.
-        undefined = ~np.isfinite(dscale) & bool(self._act)
+        # A NaN has no slope, a slope of 0 may select in place of multiplying, and a steep one overflows the sums.
+        undefined = ~(product_scale < LARGEST_FOR_FP32) & bool(self._act)
 
         def expect_if_defined(name: str, window: Window, values: Array, error: Array) -> None:
             expect(name, window, values, np.where(undefined, ANY, error) if undefined.any() else error)

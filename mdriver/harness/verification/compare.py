@@ -13,13 +13,12 @@ from mdriver.core.conditions import Coverage
 from mdriver.core.tensor import FP16, FP32, FP64, Tensor
 from mdriver.harness.record import Check, Element
 from mdriver.harness.verification.where import Where
-from mdriver.host_ref.lib.bounds import admits_any
+from mdriver.host_ref.lib.bounds import LARGEST_FOR_FP32, admits_any
 from mdriver.host_ref.lib.conversion import convert
 from mdriver.host_ref.lib.data import Array, rounded
 from mdriver.host_ref.lib.reference import Box, Place, Reference
 
 _FEW_ELEMENTS = 16
-_LARGEST_FOR_FP32 = 2.0**110  # leaves room for the sums and products on the way
 _NARROW = (Allowance.NARROW_SUMS, Allowance.NARROW_MATH)
 _NEAR_ZEROS = 0.75  # of the RMS figure that an output of zeros has: no allowance takes the limit beyond that
 
@@ -64,7 +63,7 @@ class Comparison:
         dtype, reference = self.tensor.dtype, self._reference
         error, expected, bound = convert(stored, np.empty_like(exact)), exact, np.abs(exact)
         largest = float(bound.max())
-        if not largest + arithmetic_error.max() <= min(dtype.largest, _LARGEST_FOR_FP32):  # NaN too
+        if not largest + arithmetic_error.max() <= min(dtype.largest, LARGEST_FOR_FP32):  # NaN too
             error, expected, arithmetic_error = self._without_extremes(error, exact, arithmetic_error)
             bound = np.abs(expected)
             largest = min(float(bound.max()), dtype.largest)
@@ -106,7 +105,7 @@ class Comparison:
         dtype, reference = self.tensor.dtype, self._reference
         finite, size = np.isfinite(expected), np.abs(expected)
         right = admits_any(error) | (finite & np.isposinf(error))
-        if not (reference.selects or dtype == FP64) and (huge := finite & (size > _LARGEST_FOR_FP32)).any():
+        if not (reference.selects or dtype == FP64) and (huge := finite & (size > LARGEST_FOR_FP32)).any():
             if not reference.probe:
                 raise UsageError(
                     f"{self.tensor.name} reaches {size[huge].max():.3g} here, too large to be computed in fp32"

@@ -85,6 +85,8 @@ def value_and_error(act: Activation, v: Array, v_error: Array, accuracy: Accurac
 def slope_and_error(act: Activation, v: Array, v_error: Array, accuracy: Accuracy) -> tuple[Array, Array]:
     """The error is meaningless where `near_kink` holds."""
     derivative, error = _with_error(slope, act, v, v_error, accuracy)
+    if act.kind in (Kind.LOGISTIC, Kind.TANH):  # the slope's peak may lie between the ends of v's interval
+        error = error + (np.abs(v) < v_error) * np.abs(slope(act, np.zeros(())) - derivative)
     return derivative, error + accuracy.unit * {Kind.TANH: abs(act.alpha * act.beta)}.get(act.kind, _cancelling(act))
 
 

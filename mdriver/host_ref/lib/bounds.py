@@ -15,6 +15,8 @@ ROUNDING_DRIFT = 1 / 32  # where every addition rounds to the nearest, on data o
 TRUNCATING_DRIFT = 1 / 2  # matrix units truncate
 WORST_DRIFT = 1.0  # every addition errs in one direction, as when small terms follow a large one
 
+LARGEST_FOR_FP32 = 2.0**110  # leaves room for the sums and products on the way
+
 FALSE_ALARMS = 1e-9  # the most that a statistical check fails a right kernel
 
 ANY = 1e250  # as an error: any result is right there, even NaN. It is finite, to tell it from one that an input spoilt

@@ -21,7 +21,7 @@ struct Pooled {
         if (!SELECTS) return {value + later.value, 0};
         if (!HAS_MASK) return {math::maximum(value, later.value), 0};
         const bool wins = later.value > value;
-        Pooled first = {math::maximum(value, later.value), wins ? later.position : position};
+        Pooled first = {math::maximum(later.value, value), wins ? later.position : position};
         together(first.value, first.position);  // or the comparisons pile up in scalar registers, which spill
         return first;
     }

@@ -80,7 +80,7 @@ def fill(device: DeviceInfo, tensor: Tensor, distribution: Distribution, seed: s
         blocks = ceil_div(end - start, run * threads)
         yield Launch(filling, blocks, threads, [tensor.name, c_uint64(start), c_uint64(end), argument])
     if marks := distribution.marks:
-        blocks = min(_MOST_BLOCKS, ceil_div(marks.layout.count * marks.each, run * threads))
+        blocks = min(_MOST_BLOCKS, most_blocks(threads), ceil_div(marks.layout.count * marks.each, run * threads))
         values = _argument(tensor, marks.values, f"marks of {seed}")
         yield Launch(marking, blocks, threads, [tensor.name, _marks_argument(marks), values, c_uint32(blocks)])
 
@@ -127,6 +127,6 @@ def digest_kernel(device: DeviceInfo) -> Kernel:
 
 def digest(device: DeviceInfo, tensor: Tensor, total_address: int) -> Launch:
     threads, run = _block(device)
-    blocks = min(_MOST_BLOCKS, ceil_div(tensor.size, 4 * run * threads))
+    blocks = min(_MOST_BLOCKS, most_blocks(threads), ceil_div(tensor.size, 4 * run * threads))
     arguments = [tensor.name, c_uint64(tensor.size), c_uint32(blocks), c_void_p(total_address)]
     return Launch(digest_kernel(device), blocks, threads, arguments)

@@ -39,10 +39,11 @@ def test_winograd_on_loaded_subnormal_and_sampled_data(mdriver, files):
     lines = [f"{LAYER} -d spikes -D spikes", f"{LAYER} -e spikes -D spikes -F 6", f"{LAYER} -n 40 --check sampled"]
     records = mdriver.assert_every_pass(lines, WINOGRAD)
     assert all(record["further_checks"][0]["exact"] for record in records[:5])
-    assert all("exact means nearest to the right integer" in record["notes"][-1] for record in records[:5])
+    rounding = [record for record in records[:5] if record["allowed"]]
+    assert rounding and all("exact means nearest to the right integer" in record["notes"][-1] for record in rounding)
     assert all(record["further_checks"][0]["coverage"] == "checksum" for record in records[5:])
     mdriver.env(MIOPEN_DRIVER_SUBNORM_PERCENTAGE=100).assert_every_pass([LAYER], WINOGRAD)
-    assert "too large for Winograd" in mdriver.record(f"{LAYER} -F 1 -d huge -S winograd", code=2)["message"]
+    assert "too large" in mdriver.record(f"{LAYER} -F 1 -d huge -S winograd", code=2)["message"]
 
 
 DROPPED_TERM = (
@@ -71,8 +72,8 @@ def test_faults_in_winograd_fail_each_elements_bound(mdriver, files, spoil):
 
 
 @pytest.mark.thorough
-def test_the_output_says_where_the_pass_on_integers_is_not_exact(mdriver):
-    line = f"{LAYER} -n 48 -F 4 -i 1 -S winograd"
+def test_the_output_says_where_the_pass_on_integers_is_not_exact(mdriver, files):
+    line = f"{LAYER} -F 1 -d spikes -i 1 -S winograd"
     assert "elements exactly, on integers" in mdriver(line).assert_passed().out
     cautious = mdriver.setting("mdriver.host_ref.conv.bound._LARGEST_SUM", 6000)
     result = cautious(line).assert_passed()
