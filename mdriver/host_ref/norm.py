@@ -73,9 +73,9 @@ class NormReference(Reference):
         if not self._backward_pass:
             yield from statistics_data.sparse_x(dtype, SumLayout.along(rows))
             return
-        # The sums along the rows are sparse, and then those down the columns.
-        for layout in (SumLayout.along(rows), SumLayout(1, *dataclasses.astuple(rows))):
-            yield from statistics_data.sparse("dy", dtype, layout)
+        # While the sums along the rows are sparse, those down the columns are long, and narrow ones stall on one sign.
+        yield from statistics_data.sparse("dy", dtype, SumLayout.along(rows), either_sign=True)
+        yield from statistics_data.sparse("dy", dtype, SumLayout(1, *dataclasses.astuple(rows)))
 
     def non_finite_inputs(self) -> Sequence[Tensor]:
         return self._named("x", "x2", "dy")

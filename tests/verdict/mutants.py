@@ -67,11 +67,11 @@ def storing(change):
     return lambda run: run.results.update({run.result: change(run.results[run.result])})
 
 
-def spoiling_one(when):
+def spoiling_one(when, factor=1.25):
     def stores(run):
         if when(run):
             values = run.results[run.result]
-            values[np.argmax(np.nan_to_num(abs(values)))] *= 1.25
+            values[np.argmax(np.nan_to_num(abs(values)))] *= factor
 
     return stores
 
@@ -131,7 +131,7 @@ MISTAKES = {
     "one wrong element": Mistake(None, stores=spoiling_one(lambda run: True)),
     "lost tail": Mistake(None, reads=loses_the_tail, applies=lambda problem: not selects(problem)),
     "wrong first call": Mistake("repeat", stores=spoiling_one(lambda run: run.number == 0)),
-    "wrong timed calls": Mistake("repeat", stores=spoiling_one(lambda run: run.number == 2)),
+    "wrong timed calls": Mistake("repeat", stores=spoiling_one(lambda run: run.number == 2, factor=-1)),
     "race": Mistake(
         "repeat", stores=spoiling_one(lambda run: run.kept.setdefault("dice", random.Random(5)).random() < 1 / 7)
     ),

@@ -16,17 +16,18 @@ Planes = tuple[Array, Array, Array]  # their indices along the first two axes, a
 
 
 class Lines(NamedTuple):
-    """For each index along an axis of the result, how many of an operand's non-finite values may meet it."""
+    """For some indices along an axis of the result, how many of an operand's non-finite values may meet it."""
 
     axis: int
+    indices: Array
     counts: Array
 
     def within(self, box: Box) -> Array:
         """To be broadcast against it."""
         along = box.ranges[self.axis]
-        return self.counts[along.start : along.stop].reshape(
-            [-1 if at == self.axis else 1 for at in range(len(box.ranges))]
-        )
+        inside = slice(*np.searchsorted(self.indices, (along.start, along.stop)))
+        counts = np.bincount(self.indices[inside] - along.start, self.counts[inside], len(along))
+        return counts.reshape([-1 if at == self.axis else 1 for at in range(len(box.ranges))])
 
 
 def planted_in(tensor: Tensor, planted: Mapping[int, float]) -> Iterable[Planes]:
@@ -45,13 +46,13 @@ def found_in(tensor: Tensor, memory: Memory, workers: Workers) -> Iterable[Plane
 
 
 def lines_of(conv: Canonical, operand: int, parts: Iterable[Planes]) -> Lines:
-    result = {"fwd": conv.y, "bwd": conv.x, "wrw": conv.w}[conv.direction]
     axis = operand if conv.direction != "wrw" else 1 - operand
-    counts = np.zeros(result.shape[axis])
+    indices, counts = np.zeros(0, np.int64), np.zeros(0)
     for first, second, count in parts:
         if conv.direction == "wrw":
             line = second if operand else second % conv.inputs
         else:
             line = first // conv.outputs * conv.inputs + second if operand and conv.direction == "bwd" else first
-        np.add.at(counts, line, count)
-    return Lines(axis, counts)
+        indices, numbers = np.unique(np.concatenate([indices, line]), return_inverse=True)
+        counts = np.bincount(numbers, np.concatenate([counts, count]))
+    return Lines(axis, indices, counts)

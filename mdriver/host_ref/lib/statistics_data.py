@@ -27,10 +27,12 @@ def offset_data(dtype: DType, layout: SumLayout, chain: int) -> Iterator[ProbeDa
     yield ProbeData("x with an outlier as its first value", {"x": x}, drift=WORST_DRIFT)
 
 
-def sparse(name: str, dtype: DType, layout: SumLayout, others: Mapping[str, Distribution] = {}) -> Iterator[ProbeData]:
+def sparse(
+    name: str, dtype: DType, layout: SumLayout, others: Mapping[str, Distribution] = {}, either_sign: bool = False
+) -> Iterator[ProbeData]:
     """The input is zero but at the seams of its sums."""
     each = terms_told_apart(dtype)
-    for distribution in marked(ZEROS, layout, _MARKED, each):
+    for distribution in marked(ZEROS, layout, dataclasses.replace(_MARKED, either_sign=either_sign), each):
         yield ProbeData(f"{name} that is zero but at ends and seams", {name: distribution, **others}, terms=each)
 
 

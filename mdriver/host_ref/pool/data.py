@@ -34,8 +34,9 @@ def range_data(problem: Pool) -> Iterator[ProbeData]:
     size = 2.0**120 if _selects(problem) and dtype != FP16 else large(dtype)
     inner, channels = max(1, source.strides[1]), source.shape[1]
     values = Distribution(1, 2, inner=inner, channels=channels, ladder=(-size, size))
-    sums_first = problem.mode != "max" and problem.terms > 1
-    overflows_under = narrow_overflow(dtype, Allowance.NARROW_SUMS) * sums_first
+    mixed_signs = problem.backward and bool(source.gapped_strides)  # gaps put the turns out of step with the channels
+    exceeds_the_result = (problem.mode != "max" or mixed_signs) and problem.terms > 1  # of a partial sum
+    overflows_under = narrow_overflow(dtype, Allowance.NARROW_SUMS) * exceeds_the_result
     what = f"{source.name} of one sign in each channel, up to {2 * size:g} in size"
     yield ProbeData(what, {source.name: values}, drift=0.5, overflows_under=overflows_under)
 

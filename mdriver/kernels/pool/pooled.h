@@ -94,6 +94,13 @@ public:
     }
 };
 
+// Padding wins a window with no finite value. A position ahead of the plane would then borrow from its neighbours.
+DEVICE Index not_negative(Index position) {
+    bool padded = false;
+    EACH_AXIS(axis) padded |= along(axis).meets_padding();
+    return IN_PLANE && padded ? greater(position, 0) : position;
+}
+
 // Stores N adjacent channels. Adding `shift` turns a result's position into the mask's.
 template <u32 N> DEVICE void store_window(Point window, const Pooled* results, Index shift, TYPE* y, MASK* mask) {
     const bool empty = SELECTS && is_empty(window);
@@ -101,7 +108,7 @@ template <u32 N> DEVICE void store_window(Point window, const Pooled* results, I
     Pack<TYPE, N>::of([&](u32 i) { return empty ? 0 : results[i].value * share; }).store_global(y);
     if constexpr (HAS_MASK) {
         Positions<N> positions;
-        UNROLL for (u32 i = 0; i < N; ++i) positions.set(i, empty ? 0 : results[i].position + shift);
+        UNROLL for (u32 i = 0; i < N; ++i) positions.set(i, empty ? 0 : not_negative(results[i].position + shift));
         positions.store(mask);
     }
 }
