@@ -14,7 +14,7 @@ from mdriver.host_ref.lib.reference import WINDOW_ELEMENTS
 from mdriver.host_ref.lib.sample import Sample
 
 _LARGEST_MATRIX, _LARGEST_BOX = 8 * WINDOW_ELEMENTS, 2 * WINDOW_ELEMENTS
-_WAIT_SECONDS = 1e-3  # for a tile's transfers from a GPU, which threads cannot overlap
+_WAIT_SECONDS = 1e-3  # for a tile's transfers and Python, which threads cannot overlap
 _PROBED = {IMAGES: 1, GROUPS: 8, OUTPUTS: 8, INPUTS: 8}  # the most in a block that a probe checks
 
 

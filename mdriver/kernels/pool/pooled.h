@@ -7,6 +7,9 @@
 enum Mode { MAXIMUM, AVERAGE, AVERAGE_WITH_PADDING };
 constexpr bool SELECTS = MODE == MAXIMUM && !BACKWARD;
 
+// Windows one cell apart are bound by their comparisons, and NVIDIA runs those faster as one conditional update.
+constexpr bool OVERLAPS = along(RANK - 1).stride == 1 && along(RANK - 1).windows > 1;
+
 using Mask = Choose<BACKWARD, const MASK, MASK>;
 
 // The sum of some values; or their maximum, with the position of its first occurrence (the argmax).
@@ -20,8 +23,9 @@ struct Pooled {
     DEVICE Pooled then(Pooled later) const {
         if (!SELECTS) return {value + later.value, 0};
         if (!HAS_MASK) return {math::maximum(value, later.value), 0};
-        const bool wins = later.value > value;
-        Pooled first = {math::maximum(later.value, value), wins ? later.position : position};
+        const bool wins = OVERLAPS ? !(later.value <= value) : later.value > value;
+        Pooled first = {wins || !OVERLAPS ? math::maximum(value, later.value) : value,
+                        wins ? later.position : position};
         together(first.value, first.position);  // or the comparisons pile up in scalar registers, which spill
         return first;
     }

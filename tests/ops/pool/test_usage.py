@@ -50,8 +50,8 @@ def test_the_lines_of_a_failure(mdriver):
     faulty = mdriver.planted(
         (
             "pool/pooled.h",
-            "first = {math::maximum(later.value, value)",
-            "first = {math::maximum(later.value / 2, value)",
+            "math::maximum(value, later.value) : value",
+            "math::maximum(value, later.value / 2) : value",
         )
     )
     result = faulty(f"{MAXIMA} -i 1 -j x.bin")
