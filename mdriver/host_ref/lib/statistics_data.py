@@ -38,5 +38,7 @@ def sparse(
 
 def sparse_x(dtype: DType, layout: SumLayout) -> Iterator[ProbeData]:
     """About the mean, the zeros are terms too, and small enough to be lost whole."""
+    if layout.length <= terms_told_apart(dtype):  # then the usual data shows a lost term as well
+        return
     for data in sparse("x", dtype, layout, {"x2": ZEROS}):
         yield dataclasses.replace(data, terms=None, drift=WORST_DRIFT)
