@@ -53,19 +53,23 @@ class LrnReference(Reference):
             amplitude = min(max(amplitude, _SMALLEST_AMPLITUDE), _LARGEST_AMPLITUDE)
         return {"x": Distribution(-amplitude, amplitude), "dy": Distribution(-1, 1)}
 
+    @property
+    def _largest_x(self) -> float:
+        """The quotient rule squares s^beta, which must stay within fp32."""
+        problem = self._problem
+        return math.sqrt(2 ** (80 / (2 * problem.beta + 1)) / problem.gain / problem.terms)
+
     def range_data(self) -> Iterator[ProbeData]:
         problem = self._problem
-        if self._damps:  # the quotient rule squares s^beta, which must stay within fp32
-            size = min(
-                large(problem.dtype), math.sqrt(2 ** (80 / (2 * problem.beta + 1)) / problem.gain / problem.terms)
-            )
+        if self._damps:
+            size = min(large(problem.dtype), self._largest_x)
             inputs = dict.fromkeys(("x", "dy"), Distribution(-1, 1, scale=size))
             yield ProbeData(f"values up to {size:g}", inputs, overflows_under=narrow_overflow(problem.dtype))
 
     def offset_data(self) -> Iterator[ProbeData]:
         problem, usual = self._problem, self.distributions()["x"]
         if self._damps and problem.terms > 1:
-            outlier = min(2**10 * usual.high, 2 * large(problem.dtype))
+            outlier = min(2**10 * usual.high, 2 * large(problem.dtype), 8 * self._largest_x)
             x = Distribution(usual.low, usual.high, rare=Rare(1 / (8 * problem.terms), outlier / 2, outlier))
             overflows_under = narrow_overflow(problem.dtype)
             yield ProbeData("x with a few outliers", {"x": x}, drift=WORST_DRIFT, overflows_under=overflows_under)
