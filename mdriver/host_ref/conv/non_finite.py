@@ -47,7 +47,8 @@ def found_in(tensor: Tensor, memory: Memory, workers: Workers) -> Iterable[Plane
 
 def lines_of(conv: Canonical, operand: int, parts: Iterable[Planes]) -> Lines:
     axis = operand if conv.direction != "wrw" else 1 - operand
-    indices, counts = np.zeros(0, np.int64), np.zeros(0)
+    indices: Array = np.zeros(0, np.int64)
+    counts: Array = np.zeros(0)
     for first, second, count in parts:
         if conv.direction == "wrw":
             line = second if operand else second % conv.inputs
