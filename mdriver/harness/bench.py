@@ -4,6 +4,8 @@ import contextlib
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from mdriver.base.progress import Counter
 from mdriver.core.plan import Call, Plan
 from mdriver.core.problem import outputs_of
@@ -58,6 +60,10 @@ class Bench:
             raw_files.load(path, self.memory, name)
             self.context.report(Result(notes=[f"Read data from input file {path}"]))
         self.produce(producers)
+
+    def prepare_inputs(self, reference: Reference) -> None:
+        with np.errstate(all="ignore"):  # as on the workers' threads
+            reference.prepare(self.memory, self.workers)
 
     def produce(self, plans: Sequence[Plan], given: Collection[str] = ()) -> None:
         """Runs the job's producers, but for those whose tensors are `given`."""

@@ -13,7 +13,7 @@ from mdriver.harness.outcome import Baseline, Result, Started, Stopped, Verified
 from mdriver.harness.selection.persistence import keep_winners
 from mdriver.harness.stages.plan import Plans, plan_job
 from mdriver.harness.stages.select import BuffersDamaged, select
-from mdriver.harness.stages.time import prepare_inputs, time_winner
+from mdriver.harness.stages.time import time_winner
 from mdriver.harness.stages.verify import probe, verify
 from mdriver.harness.timing.floor import measure_floor
 from mdriver.harness.timing.timer import Stopwatch, Timer
@@ -80,7 +80,7 @@ def _test(bench: Bench, plans: Plans) -> None:
         if plans.baseline:  # it is timed on the same data as the plan was
             bench.memory.shift(False)
             bench.fill(reference, plans.producers)
-            prepare_inputs(bench, reference)
+            bench.prepare_inputs(reference)
 
     if verified.status is not Status.FAILED:
         report(Result(notes=keep_winners(plans.database, standings, job.selection.tuning)))

@@ -3,8 +3,6 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
-import numpy as np
-
 from mdriver.base.errors import UsageError
 from mdriver.core.allowance import Allowances
 from mdriver.core.plan import Plan
@@ -102,8 +100,7 @@ class Prober:
         for name, values in data.planted.items():
             plant(self.memory, self.memory.tensors[name], values)
         bench.produce(self._producers, given=[*data.inputs, *data.planted])
-        with np.errstate(all="ignore"):  # as on the workers' threads
-            reference.allowing(self.verifier.judge.granted).prepare(self.memory, bench.workers)
+        bench.prepare_inputs(reference.allowing(self.verifier.judge.granted))
         self.verifier.note_inputs()
         if data.problem or Trait.READS_WHEN_BOUND in reference.conditions.traits:
             self.tested.bind_again(data.problem)

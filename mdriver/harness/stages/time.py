@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from mdriver.core.allowance import allowances_named
 from mdriver.core.plan import Plan
 from mdriver.core.probe import Probe
@@ -33,7 +31,8 @@ def time_winner(bench: Bench, solver: Solver[Any], plan: Plan, reference: Refere
     granted = allowances_named([*checking.allow, *(() if checking.strict else plan.allow)])
     inspected = checking.verify or job.dumps.npz_folder or job.dumps.tensors
     if inspected:
-        prepare_inputs(bench, reference.allowing(granted))
+        bench.begin("preparing the inputs")
+        bench.prepare_inputs(reference.allowing(granted))
     verifier = Verifier(bench, plan.chains(job.problem), granted) if checking.verify else None
     digests = verifier.digests if verifier and Probe.REPEAT in checking.probes else None
     earlier: list[Kept] = []
@@ -61,9 +60,3 @@ def time_winner(bench: Bench, solver: Solver[Any], plan: Plan, reference: Refere
             bench.memory.reset()
             tested.call()
     return ToVerify(tested, reference, verifier, earlier)
-
-
-def prepare_inputs(bench: Bench, reference: Reference) -> None:
-    bench.begin("preparing the inputs")
-    with np.errstate(all="ignore"):  # as on the workers' threads
-        reference.prepare(bench.memory, bench.workers)
