@@ -208,22 +208,19 @@ class Comparison:
     def _honest_limit(self, figures: _Squares, chain: int) -> tuple[float, str | None]:
         """The usual limit, unless this is one of the cases of docs/verification.md in which rounding can exceed it."""
         dtype, reference = self.tensor.dtype, self._reference
-        limits: list[tuple[float, str | None]] = [(reference.rms_limit_of(self.tensor.name), None)]
-        limits += [(reference.rms_share * figures.arithmetic, f"a chain of {chain} additions")]
+        few = (self._nonzero or self._elements) <= _FEW_ELEMENTS
+        reason = f"{_FEW_ELEMENTS} elements or fewer" if few else self._widened_by
+        by_an_allowance = reason and not (few or reference.ill_conditioned())
+        most = _NEAR_ZEROS * figures.values if by_an_allowance else math.inf
+        limits: list[tuple[float, str | None]] = [
+            (reference.rms_limit_of(self.tensor.name), None),
+            (min(reference.rms_share * figures.arithmetic, most), f"a chain of {chain} additions"),
+        ]
         if self._largest:
-            limits += [
-                (
-                    1.1 * (1 + reference.allows(Allowance.TRUNCATION)) * figures.roundings + dtype.tiny / self._largest,
-                    f"rounding to {dtype.name}",
-                )
-            ]
-        if (self._nonzero or self._elements) <= _FEW_ELEMENTS:
-            limits += [(figures.bounds, f"{_FEW_ELEMENTS} elements or fewer")]
-        elif reference.ill_conditioned():
-            limits += [(figures.bounds, self._widened_by)]
-        elif self._widened_by:
-            limits[1] = min(limits[1][0], _NEAR_ZEROS * figures.values), limits[1][1]
-            limits += [(min(figures.bounds, _NEAR_ZEROS * figures.values), self._widened_by)]
+            roundings = 1.1 * (1 + reference.allows(Allowance.TRUNCATION)) * figures.roundings
+            limits += [(roundings + dtype.tiny / self._largest, f"rounding to {dtype.name}")]
+        if reason:
+            limits += [(min(figures.bounds, most), reason)]
         return max(limits, key=lambda candidate: candidate[0])
 
 

@@ -7,12 +7,11 @@ import numpy as np
 from mdriver.base.errors import UsageError
 from mdriver.core.tensor import FP32, Tensor
 from mdriver.host_ref.conv.forms import Reader
-from mdriver.host_ref.lib.bounds import ULP
+from mdriver.host_ref.lib.bounds import LARGEST_FOR_FP32, ULP
 from mdriver.host_ref.lib.data import Array
 from mdriver.host_ref.lib.reference import Box
 
 _SMALLEST = FP32.smallest_normal / ULP  # rounding a value of this size costs what underflow can cost a smaller one
-_LARGEST = 2.0**110  # leaves room for the transforms
 
 
 def sizes_nearby(read: Reader, sliding: Tensor, reach: Sequence[int]) -> Reader:
@@ -23,7 +22,7 @@ def sizes_nearby(read: Reader, sliding: Tensor, reach: Sequence[int]) -> Reader:
         reaches = (0, 0, *reach) if tensor == sliding else (0,) * len(tensor.shape)
         wider = tuple(map(_widened, box.ranges, reaches, tensor.shape))
         values = np.maximum(np.abs(read(tensor, [(1, Box(wider))])), _SMALLEST)
-        if (largest := values.max()) > _LARGEST:
+        if (largest := values.max()) > LARGEST_FOR_FP32:
             raise UsageError(f"{tensor.name} reaches {largest:.3g} here, too large for Winograd's transforms in fp32")
         for axis, distance in enumerate(reaches):
             _spread(values.swapaxes(0, axis), distance)

@@ -29,7 +29,7 @@ class PoolReference(Reference):
     def __init__(self, problem: Pool, conditions: Conditions) -> None:
         super().__init__(problem, conditions)
         self._problem, self._axes = problem, problem.axes
-        self.selects = problem.mode == "max" and not problem.backward
+        self.selects = data.selects(problem)
         self.rms_limit = _RMS_LIMITS[problem.dtype]
 
     @property

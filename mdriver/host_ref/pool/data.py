@@ -24,14 +24,14 @@ def distributions(problem: Pool) -> Mapping[str, Distribution]:
     return {"x": x, "dy": Distribution(-1, 1), "mask": Distribution(0, min(problem.window_volume, 256), whole=True)}
 
 
-def _selects(problem: Pool) -> bool:
+def selects(problem: Pool) -> bool:
     return problem.mode == "max" and not problem.backward
 
 
 def range_data(problem: Pool) -> Iterator[ProbeData]:
     """Negative and positive channels take turns."""
     source, dtype = problem.source, problem.dtype
-    size = 2.0**120 if _selects(problem) and dtype != FP16 else large(dtype)
+    size = 2.0**120 if selects(problem) and dtype != FP16 else large(dtype)
     inner, channels = max(1, source.strides[1]), source.shape[1]
     values = Distribution(1, 2, inner=inner, channels=channels, ladder=(-size, size))
     mixed_signs = problem.backward and bool(source.gapped_strides)  # gaps put the turns out of step with the channels
@@ -54,7 +54,7 @@ def terms_data(problem: Pool) -> Iterator[ProbeData]:
         return
     images = source.shape[0] if source.memory_order[0] == 0 else 1
     planes = SumLayout.keeping(source, 1, images)
-    if not _selects(problem):
+    if not selects(problem):
         yield from statistics_data.sparse(source.name, problem.dtype, planes)
         return
     for x in marked(Distribution(-1, 1), planes, Distribution(2, 4), each=1):
@@ -62,5 +62,5 @@ def terms_data(problem: Pool) -> Iterator[ProbeData]:
 
 
 def fine_data(problem: Pool) -> Iterator[ProbeData]:
-    if _selects(problem):
+    if selects(problem):
         yield ProbeData("near ties", {"x": near_ties(problem.dtype)})
