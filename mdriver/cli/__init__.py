@@ -1,116 +1,29 @@
-"""The command line: finds subcommands lazily, and turns errors into messages and exit codes."""
+"""The command line's entry. It imports little, so that an op's worker loads while the rest of the command does."""
 
 import contextlib
 import gc
-import importlib
-import os
-import pkgutil
-import signal
 import sys
-import traceback
 from typing import NoReturn
 
-import click
-
-from mdriver import __version__
-from mdriver.base.errors import MdriverError, UsageError
-from mdriver.base.status import Status
 from mdriver.cli import subcommands
-from mdriver.core.flags import HELP_TOKENS
-from mdriver.ops import supported_base_args
+from mdriver.session import spawning
 
-_COULD_NOT_RUN = Status.CRASHED.exit_code
-
-
-class _Driver(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return [module.name for module in pkgutil.iter_modules(subcommands.__path__)]
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
-        if cmd_name in self.list_commands(ctx):
-            command: click.Command = importlib.import_module(f"{subcommands.__name__}.{cmd_name}").command
-            return command
-        return _OpCommand(cmd_name)
-
-    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Supported Base Arguments (`mdriver bnorm --help` lists an op's flags)"):
-            formatter.write_text(", ".join(supported_base_args()))
-        super().format_commands(ctx, formatter)
-
-
-class _OpCommand(click.Command):
-    """The original's flags do not follow click's rules, so the words are passed on as they are."""
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        ctx.args = args
-        return []
-
-    def invoke(self, ctx: click.Context) -> int:
-        from mdriver.session import spawning
-
-        needs_none = {"--in-process", *HELP_TOKENS}.intersection(ctx.args)
-        with contextlib.nullcontext() if needs_none else spawning.spawned_ahead():
-            from mdriver.cli.op_command import SingleCommand
-
-            return SingleCommand([str(self.name), *ctx.args]).run(subcommands=driver.list_commands(ctx))
-
-
-@click.group(
-    cls=_Driver,
-    invoke_without_command=True,
-    subcommand_metavar="BASE_ARG [FLAGS] | COMMAND [ARGS]",
-    context_settings={"help_option_names": list(HELP_TOKENS), "max_content_width": 120},
-)
-@click.version_option(__version__, message="mdriver (version: %(version)s)")
-@click.pass_context
-def driver(ctx: click.Context) -> None:
-    """Verify and time one deep-learning kernel, with MIOpenDriver's flags.
-
-    \b
-    For example: mdriver bnorm -n 32 -c 64 -F 1 -V 1 -t 1
-    The kernels under test are mdriver's own: a pass or a time says nothing about MIOpen.
-
-    \b
-    Exit status: 0 passed, 1 wrong result, 2 bad usage, 3 not supported, 4 could not run.
-    """
-    if ctx.invoked_subcommand is None:
-        click.echo(f"FAILED: Invalid Number of Input Arguments\n{ctx.get_help()}")
-        raise UsageError("a base argument is missing, such as bnorm")
+HELP_TOKENS = ("-h", "--help", "-?")
 
 
 def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         with contextlib.suppress(AttributeError):
             stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    code = _exit_code(sys.argv[1:])
+    words = sys.argv[1:]
+    with spawning.spawned_ahead() if _needs_a_worker(words) else contextlib.nullcontext():
+        from mdriver.cli.group import exit_code
+
+        code = exit_code(words)
     gc.freeze()  # most of the exit would be a pointless collection
     sys.exit(code)
 
 
-def _exit_code(words: list[str]) -> int:
-    """Not click's own `main`, which exits 1 on Ctrl-C or a closed pipe: here 1 always means a wrong result."""
-    try:
-        with driver.make_context("mdriver", words) as context:
-            return int(driver.invoke(context))
-    except click.exceptions.Exit as done:
-        return done.exit_code
-    except click.NoSuchOption as error:
-        place = "an op's flags go after its base argument, or after -- in a batch"
-        return _complain(f"{error.format_message().rstrip('.')} ({place})", Status.INVALID.exit_code)
-    except click.ClickException as error:
-        return _complain(error.format_message(), Status.INVALID.exit_code)
-    except MdriverError as error:
-        return _complain(str(error), error.status.exit_code)
-    except KeyboardInterrupt:
-        return _complain("interrupted", 128 + signal.SIGINT)
-    except OSError as error:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python tries once more to flush what stdout refused
-        return _COULD_NOT_RUN if isinstance(error, BrokenPipeError) else _complain(str(error), _COULD_NOT_RUN)
-    except Exception:
-        return _complain(f"this is a fault in mdriver; please report it\n{traceback.format_exc()}", _COULD_NOT_RUN)
-
-
-def _complain(message: str, code: int) -> int:
-    with contextlib.suppress(OSError):
-        click.echo(f"Error: {message}", err=True)
-    return code
+def _needs_a_worker(words: list[str]) -> bool:
+    names_an_op = bool(words) and not words[0].startswith("-") and words[0] not in subcommands.NAMES
+    return names_an_op and {"--in-process", *HELP_TOKENS}.isdisjoint(words)

@@ -1,16 +1,16 @@
 """`mdriver BASE_ARG ...`: one command, with the original's text."""
 
 import contextlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import click
 
 from mdriver.base.errors import MdriverError
 from mdriver.base.status import Status, exit_code
+from mdriver.cli import HELP_TOKENS, subcommands
 from mdriver.commands.lib import options
 from mdriver.commands.lib.request import Request, read_request
-from mdriver.core.flags import HELP_TOKENS
 from mdriver.harness.record import Record
 from mdriver.ops import find_op, supported_op
 
@@ -22,13 +22,12 @@ class SingleCommand:
         pairs = pairwise(part for word in words for part in word.split("=", 1))
         self._as_text = [value for name, value in pairs if name == "--json"][-1:] != ["-"]
 
-    def run(self, subcommands: Iterable[str]) -> int:
-        """`subcommands` may be suggested in place of an unknown base argument."""
+    def run(self) -> int:
         known = find_op(self._words[0])
         if known:
             self._say(" ".join(["MIOpenDriver", *" ".join(self._words).splitlines()]))
         with self._stage("ParseCmdLineArgs() FAILED, rc = {}" if known else "FAILED: Invalid Base Input Argument"):
-            flags = supported_op(self._words[0], subcommands).flags
+            flags = supported_op(self._words[0], subcommands.NAMES).flags
             if any(word in HELP_TOKENS for word in self._words):
                 click.echo("\n".join([*flags.help_lines(), "", options.help_text()]), nl=False)
                 return 0

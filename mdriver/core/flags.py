@@ -11,8 +11,6 @@ from typing import Any
 
 from mdriver.base.errors import UsageError, suggest
 
-HELP_TOKENS = ("-h", "--help", "-?")
-
 Reader = Callable[[str], Any]  # raises ValueError with what the value must be
 
 
