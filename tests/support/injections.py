@@ -88,6 +88,13 @@ def lack_the_op(name):
     ops.all_ops.cache_clear(), ops.ops_by_base_arg.cache_clear()
 
 
+def skip_the_strict_bound():
+    @wrap("mdriver.harness.verification.judge.Judge.__init__")
+    def init(original, self, granted):
+        original(self, granted)
+        self.needed = granted
+
+
 def verify_until(flag_file):
     @wrap("mdriver.harness.verification.compare.Comparison.verdict")
     def verdict(original, *arguments):

@@ -60,9 +60,9 @@ def test_tf32_or_an_omitted_cast_where_it_was_not_asked_for(mdriver):
 def test_the_exact_pass_sees_what_rounding_hides(mdriver):
     rare = (FORMULAS, "++n) sum.add(", "++n) if (n || pixel || at.point[1]) sum.add(")
     loose = mdriver.injecting(conv_injections.loosen_the_direct_chain)
-    result = loose.planted(rare)(f"conv {LONG} -n 128 -i 1 -S direct --rms-limit 1 --allow winograd --probes terms")
+    result = loose.planted(rare)(f"conv {LONG} -n 512 -i 1 -S direct --rms-limit 1 --probes terms")
     assert result.code == 1
-    result.assert_lines(r"Check: wrw: full, all 72 elements; .* exactly, on integers \(wrong\)")
+    assert "Check: wrw: full, all 72 elements; full, all 72 elements exactly, on integers (wrong)" in result.lines
 
 
 @pytest.mark.parametrize(("bit", "base"), in_turns([1, 2, 4], FLOATS[:3]))

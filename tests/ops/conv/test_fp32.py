@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from tests.ops.conv import injections as conv_injections
+from tests.support import injections
 
 pytestmark = pytest.mark.gpu
 WINOGRAD = "--solver winograd -- -i 1"
@@ -22,7 +23,8 @@ def files(tmp_path):
     spikes = random.normal(size=2**16) * 10.0 ** random.integers(-9, 9, 2**16) * (random.random(2**16) < 0.002)
     spikes.astype("f4").tofile(tmp_path / "spikes")
     random.uniform(-1, 1, 2**16).astype("f4").tofile(tmp_path / "plain")
-    np.full(2**16, 1e37, "f4").tofile(tmp_path / "huge")
+    np.full(2**16, 3e38, "f4").tofile(tmp_path / "huge")
+    np.full(2**16, 1e-12, "f4").tofile(tmp_path / "tiny")
 
 
 def test_winograd_in_every_layout_with_margin(mdriver):
@@ -32,6 +34,9 @@ def test_winograd_in_every_layout_with_margin(mdriver):
         (check,) = record["checks"]
         assert check["rms_widened"] is None and check["rms"] < check["rms_limit"] / 2
         assert set(record["allowed"]) <= {"winograd"}
+    by_its_own_bound = mdriver.injecting(injections.skip_the_strict_bound)
+    for record in by_its_own_bound.assert_every_pass(lines, f"{WINOGRAD} --probes none"):
+        assert record["checks"][0]["worst"]["ratio"] < 0.5
 
 
 @pytest.mark.thorough
@@ -43,7 +48,9 @@ def test_winograd_on_loaded_subnormal_and_sampled_data(mdriver, files):
     assert rounding and all("exact means nearest to the right integer" in record["notes"][-1] for record in rounding)
     assert all(record["further_checks"][0]["coverage"] == "checksum" for record in records[5:])
     mdriver.env(MIOPEN_DRIVER_SUBNORM_PERCENTAGE=100).assert_every_pass([LAYER], WINOGRAD)
-    assert "too large" in mdriver.record(f"{LAYER} -F 1 -d huge -S winograd", code=2)["message"]
+    in_transforms = mdriver.injecting(injections.skip_the_strict_bound)(f"{LAYER} -F 1 -d huge -e tiny -S winograd")
+    in_transforms.assert_refused(2, "too large for Winograd")
+    mdriver(f"{LAYER} -F 1 -d huge -S winograd").assert_refused(2, "too large to be computed in fp32")
 
 
 DROPPED_TERM = (

@@ -30,6 +30,12 @@ def test_the_other_solvers_pass_the_wider_list(with_torch, solver):
     with_torch.assert_every_pass(config_lines("lrn.txt"), f"--solver {solver} -- -i 1")
 
 
+@pytest.mark.thorough
+def test_the_probes_keep_a_steep_power_within_fp32(with_torch):
+    line = "lrn -n 1 -c 19 -H 6 -W 70 -m cross -N 10 -A 0.001 -B 4 -K 1 -F 2"
+    with_torch.assert_all_pass([line], "--solver torch -- -i 1")
+
+
 @pytest.mark.gpu_only
 def test_the_wider_list_every_variant_and_more_than_2_to_the_31_elements(mdriver):
     searched = in_every_type("lrn{} -n 8 -c 96 -H 27 -W 27 -& 4", "lrn{} -n 8 -c 96 -H 28 -W 28 -m cross -& 4")

@@ -37,6 +37,11 @@ def test_pytorch_passes(with_torch):
     with_torch.assert_every_pass(lines, f"--solver torch {QUICKLY}")
 
 
+def test_a_window_of_minus_infinity_leaves_its_neighbours_masks_alone(mdriver):
+    line = "pool --input 1x4x1x2,NHWC -y 1 -x 2 -v 1 -u 1 -p 0 -q 1 -m max -M 1"
+    mdriver.assert_every_pass([line], f"--probes non-finite {QUICKLY}")
+
+
 @pytest.mark.thorough
 def test_tiles_that_cut_planes_and_rows_and_a_window_that_blocks_share(mdriver):
     lines = [
