@@ -130,6 +130,15 @@ def test_wrong_elements_are_summed_up(mdriver, stores, where):
     assert result.code == 1 and f"  where: {where}" in result.lines, result.out
 
 
+def test_a_factor_is_not_named_where_the_bound_leaves_it_open(mdriver):
+    """The sum is 1.7 times the right one, and its bound half as large as that."""
+    np.array([1.5, -1.5 + 7 * 2.0**-20], "f4").tofile(mdriver.folder / "x.bin")
+    line = own(mdriver, "conv -n 1 -c 2 -H 1 -W 1 -k 1 -y 1 -x 1 -F 1 -d x.bin -e w.bin", stores="y *= 1.7")
+    np.ones(2, "f4").tofile(mdriver.folder / "w.bin")
+    (check,) = mdriver.record(line, code=1)["checks"]
+    assert 1 < check["worst"]["ratio"] < 4 and check["where"] == []
+
+
 def test_a_lost_term_fails_under_every_allowance_however_long_the_sum(mdriver):
     lines = [
         own(mdriver, "gemmbfp16 -m 2 -n 4 -k 30000", "run.inputs['b'][-4:] = 0", name="a.py"),

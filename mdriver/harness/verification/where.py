@@ -13,6 +13,7 @@ from mdriver.host_ref.lib.data import Array
 
 _MOST_LISTED = 4  # indices along an axis
 _BY_CHANCE = 1e-3  # a pattern that scattered elements would show more often is not told
+_VAGUE = 1 / 4  # of a factor or an addend: one that the bounds leave more open than this is not told
 _PLURALS = {"N": "images", "C": "channels", "row": "rows", "column": "columns", "batch": "batches"}
 _RATIOS = {2.0: "twice the right value", 0.5: "half the right value", -1.0: "the right value negated"}
 
@@ -63,11 +64,12 @@ class _Common:
         self.high = float(np.minimum(self.high, (values + slack).min()))
 
     def holds(self, value: float) -> bool:
-        return self.low <= value <= self.high
+        return self.value is not None and self.low <= value <= self.high
 
     @property
     def value(self) -> float | None:
-        return (self.low + self.high) / 2 if self.low <= self.high and math.isfinite(self.high - self.low) else None
+        middle = (self.low + self.high) / 2
+        return middle if math.isfinite(middle) and 0 <= self.high - self.low <= _VAGUE * abs(middle) else None
 
 
 class Where:
@@ -119,7 +121,7 @@ class Where:
         if self._tensor.dtype.whole:
             named, factor = [], None
         if named or self._wrong < 3:  # any one element has some factor
-            return named[:1] * (self._wrong > 0)
+            return named
         if factor is not None:
             return [f"{factor:.4g} times the right value"]
         return [] if addend is None else [f"off by {addend:+.4g}"]
