@@ -18,8 +18,11 @@ def geometry(problem: Conv) -> tuple[Any, ...]:
 
 
 def convolution_allowances(on_cpu: bool) -> list[Allowance]:
-    """16-bit sums go through the type, as in col2im or split-K. The GPU libraries also transform and pad operands."""
-    return [Allowance.NARROW_SUMS, *[Allowance.LOOSE_NAN, Allowance.WINOGRAD] * (not on_cpu)]
+    """16-bit sums go through the type, as in col2im or split-K, and operands are padded with zeros.
+
+    On a CPU, oneDNN pads them only for some instruction sets, such as AVX-512's bf16 products.
+    """
+    return [Allowance.NARROW_SUMS, Allowance.LOOSE_NAN, *[Allowance.WINOGRAD] * (not on_cpu)]
 
 
 class TorchConv(TorchSolver[Conv]):
