@@ -155,6 +155,21 @@ def test_a_lost_term_fails_under_every_allowance_however_long_the_sum(mdriver):
         assert record["probes"]["terms"]["status"] == "failed", record["command"]
 
 
+@pytest.mark.parametrize(
+    ("line", "term"),
+    [
+        ("gemmbfp16 -m 9 -n 8 -k 500", "y[0, 5, 3] -= run.inputs['a'][5 * 500 + 77] * run.inputs['b'][77 * 8 + 3]"),
+        (
+            "convfp16 -n 3 -c 4000 -k 2 -H 1 -W 1 -y 1 -x 1 -F 1",
+            "y[0, 0] -= run.inputs['x'][74] * run.inputs['w'][74]",
+        ),
+    ],
+)
+def test_no_allowance_hides_one_term_of_one_element(mdriver, line, term):
+    record = mdriver.record(f"{own(mdriver, line, stores=term)} --allow all --probes terms", code=1)
+    assert record["probes"]["terms"]["detail"] == "a call on ones of either sign"
+
+
 def test_too_few_digits_fail_however_long_the_sum(mdriver):
     tf32 = "m, e = np.frexp(run.inputs['x']); run.inputs['x'] = np.ldexp(np.rint(m * 2**14), e - 14)"
     lines = [

@@ -111,6 +111,8 @@ class Prober:
 
     def try_each(self, every: Iterable[ProbeData]) -> None:
         for data in every:
+            if data.only_under not in (None, *self.verifier.judge.needed):
+                continue
             if data.inconclusive:
                 self.findings.inconclusive = data.inconclusive
                 continue

@@ -75,6 +75,7 @@ class ConvReference(Reference):
             if self._problem.terms >= products.LONG_SUM or self._irregular or self.has_checksum:
                 yield data.integers(self._problem)
             yield from sums.sparse_integers(complete=self.has_checksum and sums.rounds_integers)
+            yield sums.thinned_signs()
 
     def non_finite_inputs(self) -> Sequence[Tensor]:
         """With an alpha of 0 the operands need not be read."""

@@ -53,6 +53,7 @@ class GemmReference(Reference):
         if self._problem.k >= LONG_SUM or self.has_checksum:
             yield data.integers(self._problem)
         yield from self._products.sparse_integers(complete=self.has_checksum and self._products.rounds_integers)
+        yield self._products.thinned_signs()
 
     def non_finite_inputs(self) -> Sequence[Tensor]:
         """With an alpha of 0, BLAS does not read the operands."""

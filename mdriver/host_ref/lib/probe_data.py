@@ -21,6 +21,7 @@ class ProbeData:
     quantum: float = 0.0  # of exact sums, the smallest term
     complete: bool = False  # it is checked as thoroughly as the first call, however large the problem
     overflows_under: Allowances = ()  # an intermediate value of every result does then, so nothing can be expected
+    only_under: Allowance | None = None  # there is no call unless an earlier one has needed this
     problem: Problem | None = None  # for a call of the same tensors with another parameter
     inconclusive: str = ""  # why no data separates right from wrong here; then there is no call
 

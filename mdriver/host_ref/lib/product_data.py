@@ -13,6 +13,7 @@ from mdriver.host_ref.lib.products import SMALL_INTEGERS
 from mdriver.host_ref.lib.seams import marked
 
 _NEAR_ONE = Distribution(0.75, 1, either_sign=True)
+_SIGNS = Distribution(1, 1, either_sign=True)
 _OVERFLOWING = 2.0**18  # results in fp16
 _SPARSE_INTEGERS = 16  # terms: no partial sum exceeds 64, so all are exact in bf16
 
@@ -57,6 +58,20 @@ class Products:
             what, inputs = "integers that are zero but at ends and seams", self._inputs(SMALL_INTEGERS, last)
             yield ProbeData(what, inputs, terms=_SPARSE_INTEGERS, exact=True, quantum=1, complete=complete)
             complete = False
+
+    def thinned_signs(self) -> ProbeData:
+        """For narrow sums, which round dense integers. A partial sum leaves the exact range only at 11 deviations."""
+        terms = min(self.terms, int(4 / self.dtype.epsilon))
+        inputs = self._inputs(_SIGNS, replace(_SIGNS, zero_share=1 - terms / self.terms))
+        return ProbeData(
+            "ones of either sign",
+            inputs,
+            complete=True,
+            only_under=Allowance.NARROW_SUMS,
+            terms=terms,
+            exact=True,
+            quantum=1,
+        )
 
     def sparse_terms(self) -> Iterator[ProbeData]:
         """For a result that is not exact even on integers."""
