@@ -25,9 +25,9 @@ class Probe(StrEnum):
 
 
 _SUGGESTIONS = {
-    Probe.REPEAT: "a race, or state that one call leaves for the next",
-    Probe.POISON: "a read of memory that was never written, or an alignment beyond 16 bytes that is taken for granted",
-    Probe.FRESH_INPUTS: "that something is kept from an earlier call, or that an input is ignored",
+    Probe.REPEAT: "a race, state that one call leaves for the next, or a read of unwritten shared memory",
+    Probe.POISON: "a read of unwritten memory or past a tensor's end, or an assumed alignment beyond 16 bytes",
+    Probe.FRESH_INPUTS: "a value kept from an earlier call, an ignored input, or a fault that only some data shows",
     Probe.PRECISION: "operands or products with too few digits, or stores that do not round to the nearest",
     Probe.RANGE: "a value held in too narrow a type, a clamp, or a maximum that starts from a finite number",
     Probe.OFFSET: "a variance or a running sum that cancels",

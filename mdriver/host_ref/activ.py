@@ -51,6 +51,8 @@ class ActivReference(ElementwiseReference):
             centre, width = near
             x = Distribution(centre / width - 1, centre / width + 1, scale=width)
             yield ProbeData(f"x within {width:g} of {centre:g}", {"x": x})
+        elif not near and 0 in self._kinks and self._act.kind != Kind.POWER and self._problem.dtype != FP16:
+            yield ProbeData("x too near zero for fp16", {"x": Distribution(-1, 1, scale=2.0**-40)})
 
     def non_finite_inputs(self) -> Sequence[Tensor]:
         return self._named("dy", "x")

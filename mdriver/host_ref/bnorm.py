@@ -67,7 +67,9 @@ class BatchNormReference(Reference):
         factors = {name: size**power for name, power in {**powers, "est_inv": -1, "saved_inv": -1}.items()}
         factors |= {"dy": large(types.gradient), "scale": 16 if self._backward_pass else size}
         inputs = {name: usual[name].times(factor) for name, factor in factors.items()}
-        yield ProbeData(f"x up to {2 * size:g}", inputs, overflows_under=narrow_overflow(types.data))
+        yield ProbeData(f"values up to {2 * size:g}", inputs, overflows_under=narrow_overflow(types.data))
+        if self._backward_pass:
+            yield statistics_data.large_gradients(types.gradient)
 
     def offset_data(self) -> Iterator[ProbeData]:
         if self._sums_x:
@@ -75,7 +77,7 @@ class BatchNormReference(Reference):
 
     def terms_data(self) -> Iterator[ProbeData]:
         if self._sums_x:
-            yield from statistics_data.sparse_x(self._problem.types.data, self._layout)
+            yield from statistics_data.sparse_x(self._problem.types.data, self._layout, self.chain)
         if self._backward_pass:
             for data in statistics_data.sparse("dy", self._problem.types.gradient, self._layout):
                 yield dataclasses.replace(data, terms=None) if self._sums_x else data

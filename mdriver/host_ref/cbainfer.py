@@ -15,7 +15,7 @@ from mdriver.host_ref.lib.bands import Band, for_each_band
 from mdriver.host_ref.lib.bounds import ANY, admits_any
 from mdriver.host_ref.lib.boxes import read_box
 from mdriver.host_ref.lib.data import Array, Distribution
-from mdriver.host_ref.lib.probe_data import ProbeData, large, narrow_overflow
+from mdriver.host_ref.lib.probe_data import ZERO_FACTORS, ProbeData, large, narrow_overflow
 from mdriver.host_ref.lib.reference import Box, Expect, Memory, Place, Reference, Window, pieces
 from mdriver.host_ref.lib.workers import Workers
 from mdriver.ops.cbainfer import Fusion
@@ -41,7 +41,7 @@ class FusionReference(Reference):
         if isinstance(problem.core, Conv):
             in_full = Conditions(conditions.seed, coverage=Coverage.FULL)
             self._conv = ConvReference(problem.core.unblended, in_full, own_data=self.distributions())
-            self._products, self.multiplies_inputs = products_of(problem.core.unblended), True
+            self._products, self.zero_share = products_of(problem.core.unblended), ZERO_FACTORS
 
     def ill_conditioned(self) -> str | None:
         act = self._epilogue.activation
@@ -76,6 +76,10 @@ class FusionReference(Reference):
         every = [ProbeData(f"x up to {2 * large(dtype):g}", {"x": Distribution(-2, 2, scale=large(dtype))})]
         for data in self._products.range_data(self.distributions()) if self._products else every:
             yield replace(data, overflows_under=(*data.overflows_under, *narrow_overflow(dtype)))
+        if addends := [tensor.name for tensor in self._named("b", "est_mean", "bias")]:
+            values = Distribution(0.25, 1, either_sign=True, scale=large(dtype) / 8)
+            what, inputs = f"{', '.join(addends)} up to {values.scale:g}", dict.fromkeys(addends, values)
+            yield ProbeData(what, inputs, overflows_under=narrow_overflow(dtype))
 
     def terms_data(self) -> Iterator[ProbeData]:
         if self._products:

@@ -13,7 +13,7 @@ from mdriver.core.plan import Chains
 from mdriver.core.tensor import FP32, Tensor
 from mdriver.host_ref.lib.bounds import ANY, ULP, WORST_DRIFT
 from mdriver.host_ref.lib.data import Array, Distribution, Rare
-from mdriver.host_ref.lib.probe_data import ProbeData, large, narrow_overflow
+from mdriver.host_ref.lib.probe_data import ZERO_FACTORS, ProbeData, large, narrow_overflow
 from mdriver.host_ref.lib.reference import WINDOW_ELEMENTS, Expect, Memory, Reference, Window
 from mdriver.host_ref.lib.workers import Workers
 from mdriver.ops.lrn import Axis, Lrn
@@ -36,6 +36,7 @@ class LrnReference(Reference):
         super().__init__(problem, conditions)
         self._problem = problem
         self._damps = problem.alpha > 0 and problem.beta > 0  # else large values leave the formula's domain or range
+        self.zero_share = ZERO_FACTORS * (problem.k > 0)
         self.rms_limit = 1e-5 if problem.dtype == FP32 else problem.dtype.epsilon
 
     def ill_conditioned(self) -> str | None:

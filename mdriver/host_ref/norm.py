@@ -33,6 +33,7 @@ class NormReference(Reference):
         super().__init__(problem, conditions)
         self._problem, self._rows, dtype = problem, problem.rows, problem.dtype
         self._backward_pass = problem.pass_name == "bwd"
+        self.zero_share = self._backward_pass / 2  # a NaN in x spoils its whole row, so each column meets several
         self.rms_limit = dtype.epsilon if problem.op == "layernorm" and dtype != FP32 else _RMS_LIMITS[dtype]
 
     def ill_conditioned(self) -> str | None:
@@ -62,7 +63,9 @@ class NormReference(Reference):
         factors = {"x": size, "x2": size, "mean": size, "w": 16 if self._backward_pass else 2 * size}
         factors |= {"rstd": 1 / size, "dy": size / (16 * self._rows.count**0.5 if dtype == FP16 else 1)}
         inputs = {name: usual[name].times(factor) for name, factor in factors.items()}
-        yield ProbeData(f"x up to {2 * size:g}", inputs, overflows_under=narrow_overflow(dtype))
+        yield ProbeData(f"values up to {2 * size:g}", inputs, overflows_under=narrow_overflow(dtype))
+        if self._backward_pass:
+            yield statistics_data.large_gradients(dtype)
 
     def offset_data(self) -> Iterator[ProbeData]:
         if self._problem.centred and not self._backward_pass:
@@ -71,7 +74,7 @@ class NormReference(Reference):
     def terms_data(self) -> Iterator[ProbeData]:
         dtype, rows = self._problem.dtype, self._rows
         if not self._backward_pass:
-            yield from statistics_data.sparse_x(dtype, SumLayout.along(rows))
+            yield from statistics_data.sparse_x(dtype, SumLayout.along(rows), self.chain, self._problem.centred)
             return
         # While the sums along the rows are sparse, those down the columns are long, and narrow ones stall on one sign.
         yield from statistics_data.sparse("dy", dtype, SumLayout.along(rows), either_sign=True)

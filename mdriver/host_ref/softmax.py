@@ -54,6 +54,9 @@ class SoftmaxReference(Reference):
             inner, channels = (rows.length, rows.count) if rows.stride == 1 else (1, rows.stride)
             x = Distribution(1, 1 + 2**-12, inner=inner, channels=channels, ladder=(-far, far, -(2.0**14)))
             yield ProbeData(f"rows of x as far out as {-far:g} and {far:g}", {"x": x})
+            if self._problem.logarithmic and dtype == FP16:
+                x = Distribution(-2, 2, scale=far)
+                yield ProbeData("x whose results overflow", {"x": x}, overflows_under=narrow_overflow(dtype))
         elif self._problem.backward:
             dy = self.distributions()["dy"]
             dy = dy.times(large(dtype) / (dy.high if dtype == FP16 else 1))

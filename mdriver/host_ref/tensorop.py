@@ -9,7 +9,7 @@ from mdriver.core.tensor import Tensor
 from mdriver.host_ref.lib.bounds import ULP
 from mdriver.host_ref.lib.data import Distribution
 from mdriver.host_ref.lib.elementwise import ElementwiseReference, Result, widened
-from mdriver.host_ref.lib.probe_data import ProbeData, large, narrow_overflow, near_ties
+from mdriver.host_ref.lib.probe_data import ZERO_FACTORS, ProbeData, large, narrow_overflow, near_ties
 from mdriver.host_ref.lib.reference import Memory, Window
 from mdriver.ops.tensorop import Operation, TensorOp
 
@@ -26,7 +26,7 @@ class TensorOpReference(ElementwiseReference):
         super().__init__(problem, conditions)
         self._problem = problem
         self.rms_limit = 2 * problem.dtype.epsilon
-        self.multiplies_inputs = problem.operation is Operation.MULTIPLY
+        self.zero_share = ZERO_FACTORS * (problem.operation is Operation.MULTIPLY)
 
     def distributions(self) -> Mapping[str, Distribution]:
         return dict.fromkeys(("a", "b", "old_a", "old_c"), Distribution(-2, 2))

@@ -116,9 +116,7 @@ def rounds(problem):
 
 def overflows(problem):
     """Whether finite inputs can have a result beyond fp16's range."""
-    return problem.op in ("conv", "CBAInfer", "gemm", "tensorop", "reduce", "dropout") or (
-        problem.op.endswith("norm") and problem.pass_name != "bwd"
-    )
+    return problem.op in ("conv", "CBAInfer", "gemm", "tensorop", "reduce", "dropout") or problem.op.endswith("norm")
 
 
 def is_large_with_its_input(problem):

@@ -26,6 +26,25 @@ PROBLEMS = {
     "tensorop": [f"{_SHAPE} -o 3"],
 }
 
+_OWN = """
+    import random
+    import numpy as np
+    from tests.verdict.mutants import Mistake, Mutant
+
+    def reads(run):
+        {reads}
+
+    def stores(run):
+        y = run.results[run.result].reshape(run.tensor(run.result).shape)
+        {stores}
+
+    class Own(Mutant):
+        op, mistake = {op!r}, Mistake(None, reads, stores)
+
+        def plan(self, problem, device):
+            return type(plan := super().plan(problem, device))(call=plan.call, allow={allow!r})
+"""
+
 
 class Mutation(NamedTuple):
     problem: object
@@ -40,6 +59,12 @@ class Mutation(NamedTuple):
             f"from tests.verdict import mutants\nclass Own(mutants.Mutant):\n    op, mistake = {op!r}, {mistake}\n"
         )
         return f"{self.problem.command} --solver {path}"
+
+
+def own(mdriver, line, reads="pass", stores="pass", allow=(), name="own.py"):
+    """The line with a mutant whose mistake is in these two statements."""
+    mdriver.write(name, _OWN.format(op=problems_of(line.split()[0])[0].op, reads=reads, stores=stores, allow=allow))
+    return f"{line} -i 1 --solver {name}"
 
 
 def problems(op, type_name):

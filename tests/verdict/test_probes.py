@@ -6,38 +6,15 @@ import shlex
 import numpy as np
 import pytest
 
-from tests.support.lines import problem_of, problems_of
+from tests.support.lines import problem_of
 from tests.support.result import read_records
-from tests.verdict.suite import Mutation
+from tests.verdict.suite import Mutation, own
 
 GEMM = "gemmfp16 -m 40 -n 40 -k 50"
-OWN = """
-    import random
-    import numpy as np
-    from tests.verdict.mutants import Mistake, Mutant
-
-    def reads(run):
-        {reads}
-
-    def stores(run):
-        y = run.results[run.result].reshape(run.tensor(run.result).shape)
-        {stores}
-
-    class Own(Mutant):
-        op, mistake = {op!r}, Mistake(None, reads, stores)
-
-        def plan(self, problem, device):
-            return type(plan := super().plan(problem, device))(call=plan.call, allow={allow!r})
-"""
 
 
 def mutant(mdriver, mistake, line=GEMM):
     return f"{Mutation(problem_of(line), mistake).line(mdriver.folder)} -i 1"
-
-
-def own(mdriver, line, reads="pass", stores="pass", allow=(), name="own.py"):
-    mdriver.write(name, OWN.format(op=problems_of(line.split()[0])[0].op, reads=reads, stores=stores, allow=allow))
-    return f"{line} -i 1 --solver {name}"
 
 
 def test_a_failure_names_its_probe_and_allowance_and_dumps_that_call(mdriver, tmp_path):

@@ -11,7 +11,6 @@ from mdriver.harness.verification.verifier import checks_of
 from mdriver.host_ref.lib.probe_data import USUAL, ProbeData
 
 _MOST_CALLS_FOR_BIAS = 8
-_ZEROS = 1 / 8  # of the factors that meet a NaN or an infinity
 
 
 def fresh_inputs(prober: Prober) -> None:
@@ -28,6 +27,7 @@ def precision(prober: Prober) -> None:
         biases := {tensor.name: Bias(tensor, prober.reference.rounds_between_steps) for tensor in narrow}
     ):
         return
+    largest = max(biases.values(), key=lambda bias: bias.tensor.count)
     data = every[-1] if every else USUAL
     for number in range(_MOST_CALLS_FOR_BIAS):
         in_buffers = every and not number
@@ -35,8 +35,8 @@ def precision(prober: Prober) -> None:
         prober.verifier.visit_results(
             reference, lambda name, _, *arrays: biases[name].add(*arrays) if name in biases else None
         )
-        largest = max(biases.values(), key=lambda bias: bias.tensor.count)
-        if not largest.wants_more:
+        growth = _MOST_CALLS_FOR_BIAS / (number + 1)
+        if not (largest.wants_more or any(bias.wants_more and bias.would_tell(growth) for bias in biases.values())):
             break
     if not largest.conclusive:
         prober.findings.inconclusive = f"{largest.tensor.name} has too few elements to show how it is rounded"
@@ -50,13 +50,13 @@ def non_finite(prober: Prober) -> None:
     """A NaN hides all that it meets, so infinities get a call of their own."""
     if not (inputs := prober.reference.non_finite_inputs()):
         return
-    first, *others = inputs
+    (first, *others), zeros = inputs, prober.reference.zero_share
 
     def data(what: str, tensors: Iterable[Tensor], values: tuple[float, ...]) -> ProbeData:
         planted = {tensor.name: _spread(tensor, values) for tensor in tensors}
         usual = prober.reference.on(prober.findings.probe, USUAL).inputs
-        factors = (t.name for t in inputs[:2] if prober.reference.multiplies_inputs and t.name not in planted)
-        with_zeros = {name: replace(usual[name], zero_share=_ZEROS) for name in factors}
+        factors = [t.name for t in inputs[:2] if t.name not in planted] or list(planted)
+        with_zeros = {name: replace(usual[name], zero_share=zeros) for name in factors if zeros}
         return ProbeData(f"{what} in {' and '.join(planted)}", with_zeros, planted)
 
     kinds = {"infinities": (-math.inf, math.inf, math.inf, -math.inf), "NaNs": (math.nan,) * 4}

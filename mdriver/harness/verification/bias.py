@@ -44,6 +44,10 @@ class Bias:
     def wants_more(self) -> bool:
         return 0 < self.elements < _ENOUGH
 
+    def would_tell(self, growth: float) -> bool:
+        """With so many times as many elements."""
+        return 2 * self.elements * growth >= _ENOUGH
+
     @property
     def _noise(self) -> float:
         """By Hoeffding's inequality, the mean exceeds its expectation by this much only with a false alarm's chance."""

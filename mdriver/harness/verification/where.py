@@ -87,7 +87,7 @@ class Where:
         dtype, found = self._tensor.dtype, stored.astype(float)
         unwritten = (stored.view(np.uint8).reshape(len(stored), -1) == self._poison).all(1)
         causes = {
-            "never written": unwritten,
+            "never written" if self._poison == dtype.poison else "equal to the poison": unwritten,
             "NaN": np.isnan(found) & ~unwritten,
             "infinite": np.isinf(found),
             "zero": found == 0,
@@ -123,5 +123,9 @@ class Where:
         if named or self._wrong < 3:  # any one element has some factor
             return named
         if factor is not None:
-            return [f"{factor:.4g} times the right value"]
+            return [
+                f"off by {100 * (factor - 1):+.2g}%"
+                if abs(factor - 1) < 0.01
+                else f"{factor:.4g} times the right value"
+            ]
         return [] if addend is None else [f"off by {addend:+.4g}"]

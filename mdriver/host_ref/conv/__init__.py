@@ -21,7 +21,7 @@ from mdriver.host_ref.lib import products
 from mdriver.host_ref.lib.bounds import ANY, ROUNDING_DRIFT, TRUNCATING_DRIFT
 from mdriver.host_ref.lib.boxes import read_box
 from mdriver.host_ref.lib.data import Array, Distribution
-from mdriver.host_ref.lib.probe_data import ProbeData, large
+from mdriver.host_ref.lib.probe_data import ZERO_FACTORS, ProbeData, large
 from mdriver.host_ref.lib.reference import Box, Expect, ExpectSum, Memory, Reference, window_scale
 from mdriver.host_ref.lib.workers import Workers
 from mdriver.ops.conv.options import ConvOptions
@@ -34,7 +34,7 @@ _LARGE_SECONDS = 1
 
 
 class ConvReference(Reference):
-    multiplies_inputs = True
+    zero_share = ZERO_FACTORS
 
     def __init__(
         self, problem: Conv, conditions: Conditions, own_data: Mapping[str, Distribution] | None = None

@@ -52,7 +52,8 @@ class DropoutReference(ElementwiseReference):
         return self.data.problem.seed if isinstance(self.data.problem, Dropout) else self._problem.seed
 
     def prepare(self, memory: Memory, workers: Workers) -> None:
-        if self._problem.backward and not self._problem.ready_made:  # the mask that forward would have left
+        """The mask that forward would have left, except where every input is to be new."""
+        if self._problem.backward and not self._problem.ready_made and self.probe is not Probe.FRESH_INPUTS:
             workers.run(lambda window: memory.write("mask", window, self._replayed(window)), self.windows(workers))
 
     def results(self, memory: Memory, window: Window) -> Iterator[Result]:

@@ -14,7 +14,7 @@ from mdriver.host_ref.gemm.tiling import Fold, Tiling
 from mdriver.host_ref.lib.bounds import ROUNDING_DRIFT, TRUNCATING_DRIFT, ULP
 from mdriver.host_ref.lib.boxes import read_box
 from mdriver.host_ref.lib.data import Array, Distribution
-from mdriver.host_ref.lib.probe_data import ProbeData
+from mdriver.host_ref.lib.probe_data import ZERO_FACTORS, ProbeData
 from mdriver.host_ref.lib.products import FEWEST_TO_FOLD, LONG_SUM, one_blas_thread
 from mdriver.host_ref.lib.reference import Box, Expect, ExpectSum, Memory, Reference
 from mdriver.host_ref.lib.workers import Workers
@@ -26,7 +26,7 @@ _HEADROOM = 8  # standard deviations
 
 
 class GemmReference(Reference):
-    multiplies_inputs = True
+    zero_share = ZERO_FACTORS
 
     def __init__(self, problem: Gemm, conditions: Conditions) -> None:
         super().__init__(problem, conditions)

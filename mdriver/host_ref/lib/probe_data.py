@@ -26,6 +26,7 @@ class ProbeData:
     inconclusive: str = ""  # why no data separates right from wrong here; then there is no call
 
 
+ZERO_FACTORS = 1 / 8  # the usual `zero_share`
 USUAL = ProbeData("the usual data")
 
 

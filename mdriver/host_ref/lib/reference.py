@@ -110,7 +110,7 @@ class Reference(ABC):
     rms_share = 1 / 8  # of the arithmetic's bound: what its RMS figure may reach, once that exceeds the limit
     selects = False  # its results are copies of inputs, so they must be equal to them
     regroups = False  # honest kernels group its formula in ways that turn an infinity into NaN
-    multiplies_inputs = False  # so a kernel might skip the terms in which one is zero
+    zero_share = 0.0  # of the inputs beside a NaN or an infinity, where a kernel might skip a product with zero
     rounds_between_steps = False  # its bound admits roundings to the output's type, which favour neither side
     has_checksum = False
     notes: Sequence[str] = ()  # for the user, once all is computed

@@ -27,11 +27,13 @@ def terms_told_apart(dtype: DType) -> int:
     return 4 if dtype.size <= 2 else 32
 
 
-def marked(background: Distribution, layout: SumLayout, values: Distribution, each: int) -> Iterator[Distribution]:
+def marked(
+    background: Distribution, layout: SumLayout, values: Distribution, each: int, but_the_first: bool = False
+) -> Iterator[Distribution]:
     """For each call, the background with `each` marked terms in every sum. Sums to spare take other positions."""
     likeliest = seams(layout.length, layout.inner)
     others = random.Random(0).sample(range(layout.length), min(layout.length, MOST_MARKED))
-    positions = tuple(dict.fromkeys([*likeliest, *others]))[:MOST_MARKED]
+    positions = tuple(at for at in dict.fromkeys([*likeliest, *others]) if at or not but_the_first)[:MOST_MARKED]
     for call in range(min(MOST_CALLS, ceil_div(len(likeliest), each * layout.count))):
         skipped = call * each * layout.count
         marks = Marks(layout, values, positions[skipped:] + positions[:skipped], min(each, len(positions)))

@@ -4,15 +4,20 @@ import dataclasses
 import math
 from collections.abc import Iterator, Mapping
 
-from mdriver.core.tensor import DType
-from mdriver.host_ref.lib.bounds import WORST_DRIFT
+from mdriver.core.allowance import Allowance
+from mdriver.core.tensor import FP16, DType
+from mdriver.host_ref.lib.bounds import WORST_DRIFT, Arithmetic
 from mdriver.host_ref.lib.data import ZEROS, Distribution, Marks, SumLayout
-from mdriver.host_ref.lib.probe_data import ProbeData
+from mdriver.host_ref.lib.probe_data import ProbeData, large, narrow_overflow
 from mdriver.host_ref.lib.seams import marked, terms_told_apart
 
 _FARTHEST, _NEAREST = 2**12, 8  # offsets, in half-widths of the data
 _UNBIASED_SUM = 2**21  # half-widths; the last digit of a larger sum is too coarse for its terms to round at random
+_TOLD_APART = 8  # times the error of a sum: the least share of one of its terms
+_LARGEST_IN_FP16 = 64  # of marked values, so that the sum of their squares fits
 _MARKED = Distribution(0.75, 1)
+# With this bias a ReLU keeps its slope, and with this dy a wrong mean shows in the gradients.
+_BESIDE_SPARSE_X = {"x2": ZEROS, "bias": Distribution(0.25, 0.45), "dy": Distribution(-0.5, 1)}
 
 
 def offset_data(dtype: DType, layout: SumLayout, chain: int) -> Iterator[ProbeData]:
@@ -36,9 +41,23 @@ def sparse(
         yield ProbeData(f"{name} that is zero but at ends and seams", {name: distribution, **others}, terms=each)
 
 
-def sparse_x(dtype: DType, layout: SumLayout) -> Iterator[ProbeData]:
-    """About the mean, the zeros are terms too, and small enough to be lost whole."""
+def sparse_x(dtype: DType, layout: SumLayout, chain: int, centred: bool = True) -> Iterator[ProbeData]:
+    """About the mean, the zeros are terms too, and small enough to be lost whole.
+
+    The first term is left to `offset_data`: a variance about a marked value may cancel, and hide the others.
+    """
     if layout.length <= terms_told_apart(dtype):  # then the usual data shows a lost term as well
         return
-    for data in sparse("x", dtype, layout, {"x2": ZEROS}):
-        yield dataclasses.replace(data, terms=None, drift=WORST_DRIFT)
+    each = min(terms_told_apart(dtype), int(1 / (_TOLD_APART * Arithmetic(chain, WORST_DRIFT).unit)))
+    if each < 1:
+        yield ProbeData("sparse x", inconclusive=f"a chain of {chain} additions may err by a whole term")
+        return
+    size = min(math.sqrt(layout.length / each), _LARGEST_IN_FP16 if dtype == FP16 else math.inf)  # or eps would rule
+    for x in marked(ZEROS, layout, _MARKED.times(size), each, but_the_first=centred):
+        yield ProbeData("x that is zero but at ends and seams", {"x": x, **_BESIDE_SPARSE_X}, drift=WORST_DRIFT)
+
+
+def large_gradients(dtype: DType) -> ProbeData:
+    """The usual x has so small a spread that dx is larger than dy."""
+    dy, overflows_under = Distribution(-2, 2, scale=large(dtype)), narrow_overflow(dtype, Allowance.NARROW_SUMS)
+    return ProbeData("dy whose gradients are beyond the range of fp16", {"dy": dy}, overflows_under=overflows_under)

@@ -39,6 +39,8 @@ def range_data(problem: Pool) -> Iterator[ProbeData]:
     overflows_under = narrow_overflow(dtype, Allowance.NARROW_SUMS) * exceeds_the_result
     what = f"{source.name} of one sign in each channel, up to {2 * size:g} in size"
     yield ProbeData(what, {source.name: values}, drift=0.5, overflows_under=overflows_under)
+    if selects(problem):
+        yield ProbeData("x that is -inf", {"x": Distribution(-1, -1, scale=math.inf)})
 
 
 def offset_data(problem: Pool) -> Iterator[ProbeData]:

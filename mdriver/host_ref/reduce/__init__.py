@@ -15,7 +15,7 @@ from mdriver.host_ref.lib.conversion import convert
 from mdriver.host_ref.lib.data import Array, Distribution
 from mdriver.host_ref.lib.normalise import sum_scale
 from mdriver.host_ref.lib.planting import plant
-from mdriver.host_ref.lib.probe_data import ProbeData
+from mdriver.host_ref.lib.probe_data import ZERO_FACTORS, ProbeData
 from mdriver.host_ref.lib.reference import Expect, Memory, Reference
 from mdriver.host_ref.lib.workers import Workers
 from mdriver.host_ref.reduce import data
@@ -33,6 +33,7 @@ class ReduceReference(Reference):
         super().__init__(problem, conditions)
         self._problem, self._operation, self._usual = problem, problem.operation, data.usual(problem)
         self.selects = problem.operation.selects and not problem.blends
+        self.zero_share = ZERO_FACTORS * (problem.operation is Operation.PRODUCT)
         loose = (problem.dtype, problem.operation) == (FP32, Operation.NORM2)
         self.rms_limit = 1.8e-3 if loose else _RMS_LIMITS[problem.dtype]
 

@@ -75,12 +75,20 @@ def range_data(problem: Reduce) -> Iterator[ProbeData]:
     if operation.selects:
         size = 2.0**120 if dtype != FP16 and not problem.blends else large(dtype)
         yield _oriented(problem, f"x up to {2 * size:g} on the losing side", Distribution(-2, -1, scale=size), {})
-    elif operation is not Operation.PRODUCT:
-        overflows_under = narrow_overflow(dtype, Allowance.NARROW_SUMS) * (
-            operation is not Operation.SUM or problem.blends
-        )
-        x, what = Distribution(0.25, 2, scale=large(dtype)), f"x of one sign, up to {2 * large(dtype):g}"
-        yield _data(problem, what, x, drift=WORST_DRIFT, overflows_under=overflows_under)
+        if operation is not Operation.MAX_ABS and not problem.blends:
+            yield _oriented(problem, "x that is infinite on the losing side", Distribution(-1, -1, scale=math.inf), {})
+        return
+    size = large(dtype)
+    overflows_under = narrow_overflow(dtype, Allowance.NARROW_SUMS) * (operation is not Operation.SUM or problem.blends)
+    if operation is Operation.PRODUCT:
+        x, factors = Distribution(1, 1, either_sign=True), {(0, 0): size, (0, problem.terms - 1): size}
+        yield _data(problem, f"factors of {size:g}", x, planted=factors, overflows_under=overflows_under)
+        return
+    facts: dict[str, Any] = {"drift": WORST_DRIFT, "overflows_under": overflows_under}
+    yield _data(problem, f"x of one sign, up to {2 * size:g}", Distribution(0.25, 2, scale=size), **facts)
+    if operation is Operation.NORM2 and dtype == FP16:
+        x = Distribution(-1, 1, rare=Rare(min(1, _CONTENDERS / problem.terms), 512, 4096))
+        yield _data(problem, "x whose squares overflow, though its norm does not", x, **facts)
 
 
 def fine_data(problem: Reduce) -> Iterator[ProbeData]:
