@@ -44,7 +44,8 @@ def range_data(problem: Pool) -> Iterator[ProbeData]:
 
 
 def offset_data(problem: Pool) -> Iterator[ProbeData]:
-    if problem.mode != "max" and any(axis.stride < axis.size and axis.windows > 1 for axis in problem.axes):
+    overlaps = any(axis.stride < axis.size and axis.windows > 1 for axis in problem.axes)
+    if problem.mode != "max" and overlaps and problem.terms:  # it has none if every window lies in the padding
         name, outlier = problem.source.name, 2.0**20
         values = Distribution(-1, 1, rare=Rare(1 / (8 * problem.terms), outlier / 2, outlier), scale=2.0**-8)
         yield ProbeData(f"{name} with a few outliers", {name: values}, drift=0.5)

@@ -37,6 +37,10 @@ def test_pytorch_passes(with_torch):
     with_torch.assert_every_pass(lines, f"--solver torch {QUICKLY}")
 
 
+def test_averages_whose_windows_all_lie_in_the_padding(mdriver):
+    mdriver.assert_every_pass(["pool --input 3x1x1x10 -y 1 -x 3 -p 1 -q 3 -v 3 -u 1 -m avg"], QUICKLY)
+
+
 def test_a_window_of_minus_infinity_leaves_its_neighbours_masks_alone(mdriver):
     line = "pool --input 1x4x1x2,NHWC -y 1 -x 2 -v 1 -u 1 -p 0 -q 1 -m max -M 1"
     mdriver.assert_every_pass([line], f"--probes non-finite {QUICKLY}")
