@@ -7,6 +7,7 @@ import numpy as np
 
 from mdriver.core.conditions import Conditions
 from mdriver.core.plan import Chains
+from mdriver.core.solver import Trait
 from mdriver.core.tensor import FP32, Tensor
 from mdriver.host_ref.lib import activation, statistics_data
 from mdriver.host_ref.lib.bands import Band, for_each_band
@@ -79,8 +80,9 @@ class BatchNormReference(Reference):
         if self._sums_x:
             yield from statistics_data.sparse_x(self._problem.types.data, self._layout, self.chain)
         if self._backward_pass:
+            own_statistics = self._sums_x or Trait.READS_WHEN_BOUND in self.conditions.traits  # which are long sums
             for data in statistics_data.sparse("dy", self._problem.types.gradient, self._layout):
-                yield dataclasses.replace(data, terms=None) if self._sums_x else data
+                yield dataclasses.replace(data, terms=None) if own_statistics else data
 
     def fine_data(self) -> Iterator[ProbeData]:
         if (near := activation.near_zero_results(self._act)) and not self._backward_pass:

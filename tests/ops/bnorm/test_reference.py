@@ -37,6 +37,7 @@ def test_honest_results_of_another_library_pass(with_torch):
     lines = [f"{base} -n 6 -c 8 -H 5 -W 5 -m 1 -L NHWC {flags}" for base in TYPES for flags in PASSES]
     lines += [f"bnormfp16 -n 6 -c 8 -H 5 -W 5 {flags} {act}" for flags in ("-F 1", "-b 1") for act in ACTIVATIONS]
     lines += [f"bnormfp16 -n 32 {shape} -m 1 -L NHWC -b 1 -s 1 -f 3" for shape in ("-c 64 -H 1 -W 1", "-c 1 -H 5 -W 5")]
+    lines += ["bnormfp16 -n 8 -c 3 -H 147 -W 147 -m 1 -L NHWC -b 1 -s 1"]  # its own statistics are long sums
     records = with_torch.assert_all_pass(lines, "--solver torch -- -i 1")
     assert {(record["solver"], record["kernels"]) for record in records} == {("torch", "PyTorch")}
 
