@@ -40,11 +40,13 @@ class Arithmetic:
     drift: float = ROUNDING_DRIFT
     allowed: Allowances = ()
     narrow: DType | None = None
+    least_unit: float = 0.0
 
     @property
     def unit(self) -> float:
         """The error allowed for each unit of a result's scale."""
-        return ULP * (8 + 4 * math.sqrt(self.chain) + self.drift * self.chain) + self.narrow_math
+        rounding = ULP * (8 + 4 * math.sqrt(self.chain) + self.drift * self.chain)
+        return max(rounding + self.narrow_math, self.least_unit)
 
     @property
     def narrow_math(self) -> float:

@@ -17,6 +17,7 @@ class ProbeData:
     planted: Mapping[str, Mapping[int, float]] = field(default_factory=dict)  # by input, and index in logical order
     terms: int | None = None  # the most in a sum that are not zero
     drift: float = 0.0  # the least that the bound must reckon with
+    least_unit: float = 0.0  # of the bound, where the data is harsh and the mistake sought is gross
     exact: bool = False  # it leaves nothing to round but the result
     quantum: float = 0.0  # of exact sums, the smallest term
     complete: bool = False  # it is checked as thoroughly as the first call, however large the problem

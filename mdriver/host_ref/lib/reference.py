@@ -225,7 +225,7 @@ class Reference(ABC):
     def arithmetic(self, chain: int, drift: float = ROUNDING_DRIFT) -> Arithmetic:
         """Of a sum with this chain, on this call's data."""
         chain, drift = min(chain, self.data.terms or chain), max(drift, self.data.drift)
-        return Arithmetic(chain, drift, self.allowed, self.narrow)
+        return Arithmetic(chain, drift, self.allowed, self.narrow, self.data.least_unit)
 
     def axes_of(self, output: str) -> Sequence[str]:
         """Their names, for a message."""

@@ -9,6 +9,7 @@ from mdriver.core.tensor import DType
 from mdriver.host_ref.lib.data import MOST_MARKED, Distribution, Marks, SumLayout
 
 _TILES = (256, 64, 1024, 32, 128, 512, 8, 16, 2048, 4096, 4, 8192, 16384, 32768, 65536)  # the likeliest first
+_LONG = 4096  # terms, among which a few random ones would hardly find anything
 MOST_CALLS = 4  # where there are too few sums to take all the seams at once
 
 
@@ -28,12 +29,16 @@ def terms_told_apart(dtype: DType) -> int:
 
 
 def marked(
-    background: Distribution, layout: SumLayout, values: Distribution, each: int, but_the_first: bool = False
+    background: Distribution, layout: SumLayout, values: Distribution, each: int, pivoted: bool = False
 ) -> Iterator[Distribution]:
-    """For each call, the background with `each` marked terms in every sum. Sums to spare take other positions."""
+    """For each call, the background with `each` marked terms in every sum. Sums to spare take other positions.
+
+    A `pivoted` sum may be taken about its first term or a few others, and cancels if those are marked.
+    """
     likeliest = seams(layout.length, layout.inner)
-    others = random.Random(0).sample(range(layout.length), min(layout.length, MOST_MARKED))
-    positions = tuple(at for at in dict.fromkeys([*likeliest, *others]) if at or not but_the_first)[:MOST_MARKED]
+    at_random = 0 if pivoted and layout.length > _LONG else min(layout.length, MOST_MARKED)
+    others = random.Random(0).sample(range(layout.length), at_random)
+    positions = tuple(at for at in dict.fromkeys([*likeliest, *others]) if at or not pivoted)[:MOST_MARKED]
     for call in range(min(MOST_CALLS, ceil_div(len(likeliest), each * layout.count))):
         skipped = call * each * layout.count
         marks = Marks(layout, values, positions[skipped:] + positions[:skipped], min(each, len(positions)))

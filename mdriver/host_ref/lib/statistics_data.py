@@ -14,6 +14,7 @@ from mdriver.host_ref.lib.seams import marked, terms_told_apart
 _FARTHEST, _NEAREST = 2**12, 8  # offsets, in half-widths of the data
 _UNBIASED_SUM = 2**21  # half-widths; the last digit of a larger sum is too coarse for its terms to round at random
 _TOLD_APART = 8  # times the error of a sum: the least share of one of its terms
+_ABOUT_A_MARK = 2.0**-9  # a variance cancels if its pivot happens to be marked; a lost term costs 2^-5 or more
 _LARGEST_IN_FP16 = 64  # of marked values, so that the sum of their squares fits
 _MARKED = Distribution(0.75, 1)
 # With this bias a ReLU keeps its slope, and with this dy a wrong mean shows in the gradients.
@@ -42,10 +43,7 @@ def sparse(
 
 
 def sparse_x(dtype: DType, layout: SumLayout, chain: int, centred: bool = True) -> Iterator[ProbeData]:
-    """About the mean, the zeros are terms too, and small enough to be lost whole.
-
-    The first term is left to `offset_data`: a variance about a marked value may cancel, and hide the others.
-    """
+    """About the mean, the zeros are terms too, and small enough to be lost whole. `offset_data` marks the first."""
     if layout.length <= terms_told_apart(dtype):  # then the usual data shows a lost term as well
         return
     each = min(terms_told_apart(dtype), int(1 / (_TOLD_APART * Arithmetic(chain, WORST_DRIFT).unit)))
@@ -53,8 +51,9 @@ def sparse_x(dtype: DType, layout: SumLayout, chain: int, centred: bool = True) 
         yield ProbeData("sparse x", inconclusive=f"a chain of {chain} additions may err by a whole term")
         return
     size = min(math.sqrt(layout.length / each), _LARGEST_IN_FP16 if dtype == FP16 else math.inf)  # or eps would rule
-    for x in marked(ZEROS, layout, _MARKED.times(size), each, but_the_first=centred):
-        yield ProbeData("x that is zero but at ends and seams", {"x": x, **_BESIDE_SPARSE_X}, drift=WORST_DRIFT)
+    for x in marked(ZEROS, layout, _MARKED.times(size), each, pivoted=centred):
+        what, inputs = "x that is zero but at ends and seams", {"x": x, **_BESIDE_SPARSE_X}
+        yield ProbeData(what, inputs, drift=WORST_DRIFT, least_unit=_ABOUT_A_MARK)
 
 
 def large_gradients(dtype: DType) -> ProbeData:

@@ -42,6 +42,11 @@ def test_honest_results_of_another_library_pass(with_torch):
     assert {(record["solver"], record["kernels"]) for record in records} == {("torch", "PyTorch")}
 
 
+def test_a_pivot_that_the_terms_probe_has_marked_is_no_fault(mdriver):
+    lines = [f"bnorm {shape} -W 1 -m 1 -F 1 -s 1 -L NHWC" for shape in ("-n 23 -c 65 -H 23", "-n 46425 -c 4 -H 1")]
+    mdriver.assert_all_pass(lines, "--solver solo --probes terms -- -i 1")
+
+
 def test_data_can_expose_mistakes(mdriver):
     forward, backward = mdriver.dumps([f"bnormfp16 -n 16 -c 12 -m 1 {flags}" for flags in ("-r 1", "-b 1 -s 1")])
     x = forward["x"].astype(np.float64)
