@@ -29,14 +29,13 @@ def precision(prober: Prober) -> None:
         return
     largest = max(biases.values(), key=lambda bias: bias.tensor.count)
     data = every[-1] if every else USUAL
-    for number in range(_MOST_CALLS_FOR_BIAS):
-        in_buffers = every and not number
+    for calls in range(1, _MOST_CALLS_FOR_BIAS + 1):
+        in_buffers = every and calls == 1
         reference = prober.reference.on(prober.findings.probe, data) if in_buffers else prober.call_on(data)
         prober.verifier.visit_results(
             reference, lambda name, _, *arrays: biases[name].add(*arrays) if name in biases else None
         )
-        growth = _MOST_CALLS_FOR_BIAS / (number + 1)
-        if not (largest.wants_more or any(bias.wants_more and bias.would_tell(growth) for bias in biases.values())):
+        if not (largest.wants_more or any(bias.nears_enough(calls, _MOST_CALLS_FOR_BIAS) for bias in biases.values())):
             break
     if not largest.conclusive:
         prober.findings.inconclusive = f"{largest.tensor.name} has too few elements to show how it is rounded"
@@ -50,13 +49,13 @@ def non_finite(prober: Prober) -> None:
     """A NaN hides all that it meets, so infinities get a call of their own."""
     if not (inputs := prober.reference.non_finite_inputs()):
         return
-    (first, *others), zeros = inputs, prober.reference.zero_share
+    first, *others = inputs
+    share, usual = prober.reference.zero_share, prober.reference.on(prober.findings.probe, USUAL).inputs
 
     def data(what: str, tensors: Iterable[Tensor], values: tuple[float, ...]) -> ProbeData:
         planted = {tensor.name: _spread(tensor, values) for tensor in tensors}
-        usual = prober.reference.on(prober.findings.probe, USUAL).inputs
         factors = [t.name for t in inputs[:2] if t.name not in planted] or list(planted)
-        with_zeros = {name: replace(usual[name], zero_share=zeros) for name in factors if zeros}
+        with_zeros = {name: replace(usual[name], zero_share=share) for name in factors} if share else {}
         return ProbeData(f"{what} in {' and '.join(planted)}", with_zeros, planted)
 
     kinds = {"infinities": (-math.inf, math.inf, math.inf, -math.inf), "NaNs": (math.nan,) * 4}

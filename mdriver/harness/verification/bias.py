@@ -44,9 +44,9 @@ class Bias:
     def wants_more(self) -> bool:
         return 0 < self.elements < _ENOUGH
 
-    def would_tell(self, growth: float) -> bool:
-        """With so many times as many elements."""
-        return 2 * self.elements * growth >= _ENOUGH
+    def nears_enough(self, calls: int, most_calls: int) -> bool:
+        """Whether it wants more, and the remaining calls would bring it at least half of what it wants."""
+        return self.wants_more and 2 * self.elements * most_calls >= _ENOUGH * calls
 
     @property
     def _noise(self) -> float:

@@ -122,10 +122,8 @@ class Where:
             named, factor = [], None
         if named or self._wrong < 3:  # any one element has some factor
             return named
+        if factor is not None and abs(factor - 1) < 0.01:
+            return [f"off by {100 * (factor - 1):+.2g}%"]
         if factor is not None:
-            return [
-                f"off by {100 * (factor - 1):+.2g}%"
-                if abs(factor - 1) < 0.01
-                else f"{factor:.4g} times the right value"
-            ]
+            return [f"{factor:.4g} times the right value"]
         return [] if addend is None else [f"off by {addend:+.4g}"]

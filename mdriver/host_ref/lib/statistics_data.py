@@ -13,7 +13,7 @@ from mdriver.host_ref.lib.seams import marked, terms_told_apart
 
 _FARTHEST, _NEAREST = 2**12, 8  # offsets, in half-widths of the data
 _UNBIASED_SUM = 2**21  # half-widths; the last digit of a larger sum is too coarse for its terms to round at random
-_TOLD_APART = 8  # times the error of a sum: the least share of one of its terms
+_TERM_OVER_ERROR = 8  # each marked term is at least so many times the error of its sum
 _ABOUT_A_MARK = 2.0**-9  # a variance cancels if its pivot happens to be marked; a lost term costs 2^-5 or more
 _LARGEST_IN_FP16 = 64  # of marked values, so that the sum of their squares fits
 _MARKED = Distribution(0.75, 1)
@@ -46,7 +46,7 @@ def sparse_x(dtype: DType, layout: SumLayout, chain: int, centred: bool = True) 
     """About the mean, the zeros are terms too, and small enough to be lost whole. `offset_data` marks the first."""
     if layout.length <= terms_told_apart(dtype):  # then the usual data shows a lost term as well
         return
-    each = min(terms_told_apart(dtype), int(1 / (_TOLD_APART * Arithmetic(chain, WORST_DRIFT).unit)))
+    each = min(terms_told_apart(dtype), int(1 / (_TERM_OVER_ERROR * Arithmetic(chain, WORST_DRIFT).unit)))
     if each < 1:
         yield ProbeData("sparse x", inconclusive=f"a chain of {chain} additions may err by a whole term")
         return
