@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import math
+import shlex
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -161,6 +162,7 @@ class Record:
     op: str | None = None
     pass_name: str | None = None
     family: str | None = None
+    environment: dict[str, str] = field(default_factory=dict)
     status: Status = Status.UNVERIFIED
     message: str = ""
     notes: list[str] = field(default_factory=list)
@@ -212,6 +214,12 @@ class Record:
     manner: str | None = None
     repairs: list[str] = field(default_factory=list)
     passes: list[str] = field(default_factory=list)
+
+    @property
+    def label(self) -> str:
+        """The command behind its settings, as a shell takes them."""
+        settings = [f"{name}={shlex.quote(value)}" for name, value in sorted(self.environment.items())]
+        return " ".join([*settings, self.command])
 
     @property
     def failed_probe(self) -> str | None:

@@ -52,7 +52,7 @@ def _names(report: Report) -> dict[int, str]:
             record.solver if rivals[pass_of(record)] > 1 else None,  # else Find may choose another next time
             record.hardware if len(report.by_hardware) > 1 else None,
         )
-        words = (record.command or record.source or "no command", *(f"[{detail}]" for detail in details if detail))
+        words = (record.label or record.source or "no command", *(f"[{detail}]" for detail in details if detail))
         name = printable(" ".join(words))
         while uses[name]:
             uses[name] += 1

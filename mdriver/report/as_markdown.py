@@ -35,11 +35,11 @@ def _blocks(report: Report) -> Iterator[str]:
     yield "\n".join(_table(report))
     if unsupported := [row.record for row in report.rows if row.record.status is Status.UNSUPPORTED]:
         yield "## Not supported"
-        yield "\n".join(f"- {_code(record.command)}: {_inline(record.message)}" for record in unsupported)
+        yield "\n".join(f"- {_code(record.label)}: {_inline(record.message)}" for record in unsupported)
 
 
 def _explained(record: Record) -> Iterator[str]:
-    facts = (_code(record.command), *(_inline(fact or "") for fact in (record.pass_name, record.solver, record.source)))
+    facts = (_code(record.label), *(_inline(fact or "") for fact in (record.pass_name, record.solver, record.source)))
     yield f"**{record.status}**: {', '.join(filter(None, facts))}"
     if details := printable(explanation(record)):
         fence = "`" * (1 + max(map(len, ["``", *re.findall("`+", details)])))

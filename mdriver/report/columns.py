@@ -38,7 +38,7 @@ def _column(name: str, heading: str = "", number_format: str = "", attribute: st
 
 COLUMNS = (
     _column("status", "status"),
-    _column("command", "command"),
+    _column("command", "command", attribute="record.label"),
     _column("pass", "pass", attribute="record.pass_name"),
     _column("solver", "solver"),
     _column("kernels", "kernels"),

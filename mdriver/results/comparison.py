@@ -1,17 +1,14 @@
 """Sets a run's records against a baseline's, and says what speaks against the run."""
 
-import contextlib
 import math
 import statistics
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from mdriver.base.errors import MdriverError
 from mdriver.base.status import Status
 from mdriver.harness.record import Record
-from mdriver.ops import supported_op
 from mdriver.results.change import Change, Verdict, change_between
+from mdriver.results.matching import matched
 
 
 class Pair(NamedTuple):
@@ -60,7 +57,7 @@ class Comparison:
         self._torn = torn
         self.pairs = [
             Pair(a, b, change_between(a, b, threshold) if a and b and _is_timed(a) and _is_timed(b) else None)
-            for a, b in _matched(old, new)
+            for a, b in matched(old, new)
         ]
         self.changes = [pair.change for pair in self.pairs if pair.change]
 
@@ -105,32 +102,3 @@ def _differences(pairs: Iterable[tuple[object, object]]) -> list[str]:
 
 def _is_timed(record: Record) -> bool:
     return 0 < record.rank < math.inf
-
-
-def _problem_of(record: Record) -> tuple[str, str | None]:
-    """`--driver` stores the command of an op that mdriver lacks as it was typed. A later release may have that op."""
-    if record.passes and (words := record.command.split()):
-        with contextlib.suppress(MdriverError):
-            op = supported_op(words[0])
-            for problem in op.parse(words[0], op.flags.read(words[1:], {})[0]).problems:
-                if problem.pass_name == record.pass_name:
-                    return problem.command, problem.pass_name
-    return record.command, record.pass_name
-
-
-def _matched(old: Sequence[Record], new: Sequence[Record]) -> Iterator[tuple[Record | None, Record | None]]:
-    """By command and pass. Where that leaves a choice, as after `--solver all`, like goes with like."""
-    unmatched: dict[object, list[Record]] = defaultdict(list)
-    for record in new:
-        unmatched[_problem_of(record)].append(record)
-    partners: dict[int, Record] = {}
-    for fields in (("solver", "timing", "seed"), ("solver",), ()):
-        for record in (record for record in old if id(record) not in partners):
-            candidates = unmatched[_problem_of(record)]
-            for at, other in enumerate(candidates):
-                if all(getattr(other, name) == getattr(record, name) for name in fields):
-                    partners[id(record)] = candidates.pop(at)
-                    break
-    # A line that never parsed has no pass, and gets another command once it is fixed.
-    yield from ((record, partners.get(id(record))) for record in old if id(record) in partners or record.pass_name)
-    yield from ((None, record) for records in unmatched.values() for record in records)

@@ -37,7 +37,7 @@ def _row(pair: Pair) -> Row:
     old, new, change = pair
     interval = change and change.interval
     return {
-        "command": pair.record.command,
+        "command": pair.record.label,
         "pass": pair.record.pass_name or "",
         "verdict": Text(pair.verdict, style=_STYLES[pair.verdict]),
         "old ms": _time(old),

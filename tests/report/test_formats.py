@@ -135,3 +135,13 @@ def test_hostile_text_stays_text(mdriver):
         assert messages == sorted(map(letters, [*HOSTILE, *texts]))
 
     check_examples(check, text, count=200)
+
+
+def test_settings_tell_rows_apart(mdriver):
+    records = [ran("conv", 3.0), ran("conv", 1.0, environment={"MIOPEN_B": "<b> | `c`", "MIOPEN_A": "1"})]
+    labels = ["conv", "MIOPEN_A=1 MIOPEN_B='<b> | `c`' conv"]
+    rows = csv_rows(report(mdriver, records, "csv"))
+    assert {row["command"]: row["share_of_total"] for row in rows} == dict(zip(labels, (0.75, 0.25), strict=True))
+    assert rendered(report(mdriver, records, "md")).column("command") == labels
+    cases = ElementTree.fromstring(report(mdriver, records, "junit")).iter("testcase")
+    assert [case.get("name") for case in cases] == [f"{label} [fwd]" for label in labels]

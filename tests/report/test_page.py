@@ -26,7 +26,9 @@ def report_extra():
 def test_hostile_text_stays_text_on_the_page(mdriver):
     records = hostile_records([])
     records += [ran("instant", 0.0), ran("absurd", 5e-324, peer_ms=1e50, floor_ms=5e-324, floor_source=COPY_BOUND)]
+    records += [ran("set", 9.0, environment={"MIOPEN_A": "<img>"}, status=status) for status in ("passed", "failed")]
     page = Page(report(mdriver, records, "html"))
+    assert page.text.count("MIOPEN_A='<img>' set") == 4  # two rows, a failure and the costliest pass
     assert page.tags.count("script") == 1 and "img" not in page.tags
     assert not any(name.startswith("on") for name, _ in page.attributes)
     assert all(value.startswith(("#", "data:")) for name, value in page.attributes if name.endswith(("href", "src")))

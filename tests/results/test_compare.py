@@ -128,3 +128,27 @@ def test_it_says_when_only_a_probe_that_the_baseline_never_ran_fails(mdriver):
     result = compare(mdriver, old, new)
     expected = "FAILED: 3 no longer passing, 1 of them only by a probe that the baseline never ran (range)"
     assert result.code == 1 and expected in result.lines and result.out.count("new probe range") == 1
+
+
+def test_settings_tell_rows_apart(mdriver):
+    def under(value, name, ms=1.0, **fields):
+        return record(name, ms, environment={"MIOPEN_B": value, "MIOPEN_A": "0"}, **fields)
+
+    cases = {
+        "like": ([under("1", "like"), record("like", 3)], [record("like", 3, environment={}), under("1", "like")]),
+        "other": ([under("1", "other")], [under("x y", "other")]),
+        "lost": ([under("1", "lost")], [record("lost")]),
+        "dropped": ([record("dropped")], [under("1", "dropped", 2)]),
+        "either": ([record("either")], [under("1", "either"), under("2", "either")]),
+        "twice": ([record("twice"), record("twice")], [under("1", "twice")]),
+        "all": ([record("all"), record("all", 3, solver="s")], [under("1", "all", 3, solver="s"), under("1", "all")]),
+    }
+    result = compare(mdriver, *([one for case in cases.values() for one in case[side]] for side in (0, 1)))
+    rows = [line.replace("MIOPEN_A=0 MIOPEN_B=", "").partition(" fwd ") for line in result.lines if " fwd " in line]
+    assert sorted(f"{label.strip()}: {rest.split()[0]}" for label, _, rest in rows) == sorted(
+        [
+            *("1 like: same", "like: same", "1 other: missing", "'x y' other: new", "1 lost: missing", "lost: new"),
+            *("1 dropped: slower", "either: missing", "1 either: new", "2 either: new"),
+            *("twice: missing", "twice: missing", "1 twice: new", "1 all: same", "1 all: same"),
+        ]
+    )
