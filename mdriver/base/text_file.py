@@ -1,7 +1,7 @@
 """Text files as people have them: plain or compressed, UTF-8 or UTF-16, named or on stdin."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -28,33 +28,54 @@ class DamagedArchive(UsageError):
 
 def read_chunks(path: Path) -> Iterator[str]:
     """Streams the text. A byte that is no text becomes NOT_TEXT."""
+    return _decoded(_read_bytes(path, _PIECE))
+
+
+def read_utf8(path: Path, descriptor: int | None = None) -> Iterator[bytes]:
+    """The same text as UTF-8, and sooner, as it saves less of a cut-off archive. The file's `descriptor` stays open."""
+    return map(str.encode, _decoded(_read_bytes(path, _CHUNK, descriptor)))
+
+
+def split_lines(chunks: Iterable[bytes], longest: int) -> Iterator[bytes]:
+    """With their ends, which are LF, CRLF or CR. It stops with the start of a line that is over `longest`."""
+    rest = bytearray()
+    for chunk in chunks:
+        if b"\n" in chunk or b"\r" in chunk or rest.endswith((b"\n", b"\r")):
+            *lines, last = b"".join((rest, chunk)).splitlines(keepends=True)
+            rest = bytearray(last)  # even if it ends in CR, as LF may follow
+            yield from lines
+        else:
+            rest += chunk
+        if len(rest) > longest:
+            break
+    if rest:
+        yield bytes(rest)
+
+
+def _decoded(content: Iterable[bytes]) -> Iterator[str]:
     import webencodings
 
-    chunks: Iterator[str] = webencodings.iter_decode(_read_bytes(path), webencodings.UTF8)[0]
+    chunks: Iterator[str] = webencodings.iter_decode(content, webencodings.UTF8)[0]
     return chunks
 
 
-def read_lines(path: Path) -> Iterator[str]:
-    rest = ""
-    for chunk in read_chunks(path):
-        *lines, rest = (rest + chunk).split("\n")
-        yield from lines
-    yield rest
-
-
-def _read_bytes(path: Path) -> Iterator[bytes]:
+def _read_bytes(path: Path, piece_size: int, descriptor: int | None = None) -> Iterator[bytes]:
     from xopen import xopen
 
-    chunk = bytearray()
+    chunk, is_ours = bytearray(), descriptor is None
     try:
+        if descriptor is None:
+            descriptor = os.dup(0) if path == STDIN else os.open(path, os.O_RDONLY)
         # By descriptor, so that the content decides on decompression, and not the file's name.
-        with os.fdopen(os.dup(0) if path == STDIN else os.open(path, os.O_RDONLY), "rb", _CHUNK) as raw:
+        with os.fdopen(descriptor, "rb", _CHUNK, closefd=is_ours) as raw:
             file: Any = xopen(raw, "rb", threads=0)
-            while piece := file.read1(_PIECE):
+            while piece := file.read1(piece_size):
                 chunk += piece
                 if len(chunk) >= _CHUNK:
                     yield bytes(chunk)
                     chunk.clear()
+    except MemoryError:
+        raise
     except Exception as error:  # each decompressor has its own
         if isinstance(error, OSError) and error.errno:
             raise UsageError(f"cannot read {name_of(path)}: {error.strerror}") from error

@@ -1,26 +1,35 @@
-"""Reads result files of every released format."""
+"""Reads result files of every released format, however they were saved. docs/records.md states the limits."""
 
+import contextlib
+import gc
 import json
-import math
-import statistics
-from collections.abc import Iterable
-from dataclasses import replace
+import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
-
-import msgspec
+from typing import NamedTuple
 
 from mdriver.base.errors import UsageError
-from mdriver.base.status import Status
-from mdriver.base.text_file import name_of, read_lines
-from mdriver.harness.record import FORMAT, Record
+from mdriver.base.text_file import name_of, read_utf8, split_lines
+from mdriver.harness.record import Record
+from mdriver.results.decoding import NO_RECORD, BadRecord, Decoder
 
-_UNUSED = ("checks", "further_checks", "solutions")  # the bulk of a record, and no reader needs them
-_STORED_STATUSES = [status for status in Status if status is not Status.INCOMPLETE]
+LONGEST_LINE = 32 << 20  # bytes; a million samples take up to 25 million
+MOST_VALUES_IN_A_LINE = 2_000_000
+LARGEST_FILE = 2 << 30  # bytes
+MOST_LINES = 2_000_000
+MOST_RECORDS = 500_000
+MOST_SAMPLES = 50_000_000
+
+_PADDING = re.compile(r"[\s\ufeff\x1a]*")  # files that were joined keep their byte order marks and Ctrl-Zs
+_START = re.compile(r'\{"format": ?\d')
+_ARRAY = re.compile(r"\[\s*(\{|\]|$)")
+_OPEN_OBJECT = re.compile(r'\{\s*("format": ?\d+,\s*)?')
+_raw_decode = json.JSONDecoder().raw_decode
 
 
 class Stored(NamedTuple):
     records: list[Record]
+    spans: list[range]  # for each record, its bytes in the UTF-8 text: the whole line, if it has one to itself
     torn: str | None  # the place of a last line whose writing was cut short
 
     @property
@@ -29,47 +38,123 @@ class Stored(NamedTuple):
 
 
 def read_results(path: Path) -> Stored:
-    return parse_results(read_lines(path), name_of(path))
+    return parse_results(read_utf8(path), name_of(path))
 
 
-def parse_results(lines: Iterable[str], name: str) -> Stored:
-    records: list[Record] = []
-    torn = None
-    for number, line in enumerate(lines, start=1):
-        if not (text := line.removeprefix("\N{BYTE ORDER MARK}").strip()):  # files that were joined have several
-            continue
-        if torn:
-            raise UsageError(f"{torn}: this record is damaged")
-        place = f"{name}:{number}"
-        try:
-            records.append(_record(json.loads(text), place))
-        except (ValueError, RecursionError) as error:
-            if not '{"format"'.startswith(text.rstrip("\0")[:9]):
-                raise _foreign(place) from error
-            torn = place
-    return Stored(records, torn)
-
-
-def _foreign(place: str) -> UsageError:
-    return UsageError(f"{place}: this is no record; result files are what --json writes, with a record on each line")
-
-
-def _record(fields: Any, place: str) -> Record:
-    if not isinstance(fields, dict) or type(fields.get("format")) is not int or "status" not in fields:
-        raise _foreign(place)
-    if fields["format"] > FORMAT:
-        raise UsageError(f"{place}: format {fields['format']} is from a newer mdriver; this one reads {FORMAT}")
-    if fields["status"] not in _STORED_STATUSES:
-        raise UsageError(f"{place}: this record is damaged: {fields['status']!r} is no status")
-    known = {name: value for name, value in fields.items() if value is not None and name not in _UNUSED}
+def parse_results(chunks: Iterable[bytes], name: str) -> Stored:
     try:
-        record = msgspec.convert({**known, "pass_name": known.get("pass")}, Record)
-    except msgspec.ValidationError as error:
-        raise UsageError(f"{place}: this record is damaged: {error}") from error
-    counts = record.calls, record.bytes, record.flops, record.copy_gb_per_s, record.peak_tflop_per_s
-    figures = record.time_ms, record.peer_ms, record.floor_ms, *record.samples_ms, *counts
-    if not all(0 <= figure < math.ldexp(1, 200) for figure in figures if figure is not None):
-        raise UsageError(f"{place}: this record is damaged: a time or a count is negative or not finite")
-    if record.time_ms is None and record.samples_ms:
-        return replace(record, time_ms=statistics.median(record.samples_ms))
-    return record
+        with _without_collecting():
+            return _Parser(name).parse(chunks)
+    except MemoryError:
+        pass  # leaving the handler lets go of the records
+    raise UsageError(f"{name}: its records do not fit in memory; split the file")
+
+
+@contextlib.contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Records hold no cycles, and searching them for some would take as long as reading them."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+        gc.freeze()
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+class _Parser:
+    def __init__(self, name: str) -> None:
+        self._name, self._decoder = name, Decoder()
+        self._records: list[Record] = []
+        self._spans: list[range] = []
+        self._number = self._offset = self._samples = 0  # the first two are the line's
+        self._torn: str | None = None
+        self._torn_cause = ""  # if more follows
+
+    def parse(self, chunks: Iterable[bytes]) -> Stored:
+        try:
+            for line in split_lines(chunks, LONGEST_LINE):
+                self._number += 1
+                self._check_limits(line)
+                if line.isspace():
+                    pass
+                elif not self._torn and (record := self._decoder.from_line(line)):
+                    self._add(record, 0, len(line))
+                else:
+                    self._read_unusual(line)
+                self._offset += len(line)
+        except BadRecord as error:
+            raise UsageError(f"{self._name}:{self._number}: {error}") from error
+        return Stored(self._records, self._spans, self._torn)
+
+    def _check_limits(self, line: bytes) -> None:
+        if len(line) > LONGEST_LINE:
+            raise BadRecord(f"this is no record: the line is longer than the limit of {LONGEST_LINE >> 20} MiB")
+        if len(line) > MOST_VALUES_IN_A_LINE and sum(map(line.count, b",[{")) > MOST_VALUES_IN_A_LINE:
+            raise BadRecord(f"this is no record: the line has more than the limit of {MOST_VALUES_IN_A_LINE:,} values")
+        if self._number > MOST_LINES:
+            raise self._too_large(f"{MOST_LINES:,} lines")
+        if self._offset + len(line) > LARGEST_FILE:
+            raise self._too_large(f"{LARGEST_FILE >> 30} GiB")
+
+    def _too_large(self, limit: str) -> UsageError:
+        advice = "split it" if self._records else "it has no record so far"
+        return UsageError(f"{self._name} is over a result file's limit of {limit}; {advice}")
+
+    def _add(self, record: Record, start: int, stop: int) -> None:
+        self._records.append(record)
+        self._spans.append(range(self._offset + start, self._offset + stop))
+        self._samples += len(record.samples_ms)
+        if len(self._records) > MOST_RECORDS:
+            raise self._too_large(f"{MOST_RECORDS:,} records")
+        if self._samples > MOST_SAMPLES:
+            raise self._too_large(f"{MOST_SAMPLES:,} samples")
+
+    def _read_unusual(self, line: bytes) -> None:
+        """It may hold several records, since `cat` also joins files that lack their last line end."""
+        text = line.decode()
+        at = first = _after_padding(text, 0)
+        done = stop = 0  # how far the records reach, in characters and in bytes
+        while at < len(text):
+            if self._torn:
+                raise UsageError(f"{self._torn}: {self._torn_cause}")
+            try:
+                fields, end = _raw_decode(text, at)
+            except RecursionError:
+                raise BadRecord("this is no record: its JSON is nested too deeply") from None
+            except ValueError:
+                self._note_torn(text[at:].rstrip())
+                return
+            if isinstance(fields, list):
+                raise BadRecord(_cause(text[at:end]))
+            start, stop, done = stop, stop + len(text[done:end].encode()), end
+            alone = at == first and _after_padding(text, end) == len(text) and text.endswith(("\n", "\r"))
+            self._add(self._decoder.from_json(fields), start, len(line) if alone else stop)
+            at = _after_padding(text, end)
+
+    def _note_torn(self, text: str) -> None:
+        written = text.rstrip("\x1a\0")  # a machine that dies can leave zeros at the end of a file
+        if not '{"format"'.startswith(written[:9]):
+            raise BadRecord(_cause(text))
+        if _START.search(text, 1):
+            raise BadRecord("this record is damaged: it breaks off, and another follows on the same line")
+        self._torn = f"{self._name}:{self._number}"
+        self._torn_cause = _cause(text) if _OPEN_OBJECT.fullmatch(text) else "this record is damaged"
+
+
+def _after_padding(text: str, start: int) -> int:
+    padding = _PADDING.match(text, start)
+    assert padding
+    return padding.end()
+
+
+def _cause(text: str) -> str:
+    """Why this line is no record."""
+    if _ARRAY.match(text):
+        return "this is no record but a JSON array; `jq -c '.[]'` puts a record on each line"
+    if _OPEN_OBJECT.fullmatch(text):
+        return "this is no record but pretty-printed JSON; `jq -c .` puts a record on each line"
+    if "\0" in text or not text[0].isascii():
+        return f"{NO_RECORD}, in one encoding: UTF-8, or UTF-16 with a byte order mark"
+    return NO_RECORD

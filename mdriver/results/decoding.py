@@ -1,0 +1,112 @@
+"""Turns the JSON of one record into a `Record` that is cheap enough to hold by the hundred thousand."""
+
+import dataclasses
+import functools
+import math
+import statistics
+import sys
+from array import array
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+
+from mdriver.base.status import Status
+from mdriver.harness.record import FORMAT, Origin, Record
+
+NO_RECORD = "this is no record; result files are what --json writes, with a record on each line"
+_UNUSED = ("checks", "further_checks", "solutions", "variant", "host")  # the bulk of a record, and no reader needs them
+_STORED_STATUSES = [status for status in Status if status is not Status.INCOMPLETE]
+_LARGEST_FIGURE = 2.0**200
+
+
+class BadRecord(Exception):
+    """Its text lacks only the place."""
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class _StoredRecord(Record):
+    """Slots take a third of the memory. Its lists and dicts are shared with other records, so they must not change."""
+
+    @property
+    def hardware(self) -> str | None:
+        return _hardware(self.backend, self.device, self.arch, self.compute_units)
+
+
+@functools.lru_cache
+def _hardware(*origin: Any) -> str | None:
+    return Origin(*origin).hardware
+
+
+_FIELDS = dataclasses.fields(Record)
+_Fields: Any = msgspec.defstruct(
+    "_Fields",
+    [
+        ("format", int),
+        *((field.name, msgspec.Raw if field.name in _UNUSED else field.type | None, None) for field in _FIELDS),  # type: ignore[operator]
+    ],
+    rename={"pass_name": "pass"},
+    gc=False,
+)
+_decode = msgspec.json.Decoder(_Fields).decode
+
+
+class Decoder:
+    """Keeps one copy of what the records of a file have in common."""
+
+    def __init__(self) -> None:
+        self._seen: dict[tuple[str, bytes], Any] = {}
+        blank = Record("")
+        self._readers = [(getattr(blank, field.name), self._keeper(field, blank)) for field in _FIELDS]
+
+    def from_line(self, line: bytes) -> Record | None:
+        """The quick way, for a line as mdriver writes it. None leaves the line to `from_json`, which says why."""
+        try:
+            fields = _decode(line)
+        except (msgspec.MsgspecError, ValueError, RecursionError):
+            return None
+        usual = fields.format == FORMAT and fields.status in _STORED_STATUSES and fields.command is not None
+        return self._record(fields) if usual else None
+
+    def from_json(self, fields: Any) -> Record:
+        if not isinstance(fields, dict) or type(fields.get("format")) is not int or "status" not in fields:
+            raise BadRecord(NO_RECORD)
+        if fields["format"] > FORMAT:
+            raise BadRecord(f"format {fields['format']} is from a newer mdriver; this one reads {FORMAT}")
+        if fields["status"] not in _STORED_STATUSES:
+            raise BadRecord(f"this record is damaged: {fields['status']!r:.80} is no status")
+        if fields.get("command") is None:
+            raise BadRecord("this record is damaged: it has no `command`")
+        try:
+            return self._record(msgspec.convert({k: v for k, v in fields.items() if k not in _UNUSED}, _Fields))
+        except (msgspec.ValidationError, UnicodeError) as error:
+            raise BadRecord(f"this record is damaged: {error!s:.200}") from error
+
+    def _record(self, fields: Any) -> Record:
+        samples = fields.samples_ms or ()
+        counts = fields.calls, fields.bytes, fields.flops, fields.copy_gb_per_s, fields.peak_tflop_per_s
+        figures = [*filter(None, (fields.time_ms, fields.peer_ms, fields.floor_ms, *counts)), *samples]
+        if figures and not (min(figures) >= 0 and max(figures) < _LARGEST_FIGURE and math.isfinite(sum(figures))):
+            raise BadRecord("this record is damaged: a time or a count is negative or not finite")
+        if fields.time_ms is None and samples:
+            fields.time_ms = statistics.median(samples)
+        values = zip(msgspec.structs.astuple(fields)[1:], self._readers, strict=True)
+        return _StoredRecord(*[default if v is None else keep(v) if keep else v for v, (default, keep) in values])
+
+    def _keeper(self, field: "dataclasses.Field[Any]", blank: Record) -> Callable[[Any], Any] | None:
+        default = getattr(blank, field.name)
+        if field.name in _UNUSED:
+            return lambda value: default
+        if field.name == "samples_ms":
+            return functools.partial(array, "d")  # a quarter of a list's size
+        if field.type in (str, str | None):
+            return sys.intern
+        if isinstance(default, list | dict) or field.name.endswith("timing"):
+            return lambda value: self._shared(field.name, value) if value else default
+        return None
+
+    def _shared(self, name: str, value: Any) -> Any:
+        try:
+            return self._seen.setdefault((name, msgspec.msgpack.encode(value)), value)
+        except UnicodeError:  # as from a file's name that is not UTF-8
+            return value
