@@ -9,8 +9,7 @@ from mdriver.harness.record import Clock, Record
 from mdriver.harness.timing.noise import median_interval
 
 _LEAST_ON_A_GPU_MS = 0.0005  # a process's events have an offset of their own, which its samples cannot show
-# How far off a time is taken to be whose samples are too few to tell: a mean that MIOpenDriver prints, and our own.
-_DRIVERS_MEAN, _LONE_SAMPLE = 0.02, 0.5
+_LONE_SAMPLE = 0.5  # how far off a time is taken to be whose samples are too few to tell
 
 
 class Verdict(StrEnum):
@@ -31,13 +30,15 @@ class Verdict(StrEnum):
 class Change(NamedTuple):
     verdict: Verdict  # faster, slower, same or unclear
     ratio: float  # of the new time to the old
-    interval: tuple[float, float] | None  # of the ratio, with 95% confidence; None without samples
+    interval: tuple[float, float] | None  # of the ratio, with 95% confidence; None without samples to tell it
+    single_average: bool = False  # on either side, which is taken as it is
 
 
 class _Median(NamedTuple):
     ms: float
     below: float  # how far the true one may lie from it
     above: float
+    single_average: bool = False
 
 
 def change_between(old: Record, new: Record, threshold: float) -> Change:
@@ -49,7 +50,7 @@ def change_between(old: Record, new: Record, threshold: float) -> Change:
     difference = after.ms - before.ms
     least = difference - math.hypot(after.below, before.above)
     most = difference + math.hypot(after.above, before.below)
-    on_a_gpu = any(record.timing and record.timing.clock is Clock.EVENTS for record in (old, new))
+    on_a_gpu = Clock.EVENTS in (_clock(old), _clock(new))
     margin = max(threshold * before.ms, _LEAST_ON_A_GPU_MS * on_a_gpu)
     if difference > margin and least > margin / 2:
         verdict = Verdict.SLOWER
@@ -61,14 +62,22 @@ def change_between(old: Record, new: Record, threshold: float) -> Change:
             if (-margin <= least and most <= margin) or old.samples_ms == new.samples_ms
             else Verdict.UNCLEAR
         )
-    return Change(verdict, after.ms / before.ms, (max(0, 1 + least / before.ms), 1 + most / before.ms))
+    singles = before.single_average, after.single_average
+    interval = None if all(singles) else (max(0, 1 + least / before.ms), 1 + most / before.ms)
+    return Change(verdict, after.ms / before.ms, interval, any(singles))
+
+
+def _clock(record: Record) -> Clock | None:
+    return record.timing.clock if record.timing else None
 
 
 def _median(record: Record) -> _Median | None:
-    if not (record.samples_ms and (median := statistics.median(record.samples_ms))):
+    # MIOpenDriver prints the average of its own calls, which is no lone sample.
+    averages = _clock(record) is Clock.DRIVER
+    samples = sorted(record.samples_ms)
+    if not (samples and (median := statistics.median(samples))):
         return None
-    if interval := median_interval(record.samples_ms):
+    if interval := median_interval(samples):
         return _Median(median, median - interval[0], interval[1] - median)
-    assumed = _DRIVERS_MEAN if record.timing and record.timing.clock is Clock.DRIVER else _LONE_SAMPLE
-    spread = max(assumed * median, max(record.samples_ms) - median)
-    return _Median(median, spread, spread)
+    spread = max(0 if averages else _LONE_SAMPLE * median, samples[-1] - median)
+    return _Median(median, spread, spread, averages and len(samples) == 1)

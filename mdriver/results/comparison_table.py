@@ -16,6 +16,8 @@ _STYLES = {
     **dict.fromkeys((Verdict.FASTER, Verdict.FIXED), "green"),
     **dict.fromkeys((Verdict.NEW, Verdict.SAME), ""),
 }
+_WORDS = {verdict: Text(verdict, style=style) for verdict, style in _STYLES.items()}
+_PLACES = {verdict: place for place, verdict in enumerate(Verdict)}
 
 
 def print_comparison(comparison: Comparison) -> None:
@@ -24,8 +26,11 @@ def print_comparison(comparison: Comparison) -> None:
         records = (getattr(pair, side) for pair in comparison.pairs)
         for line in dict.fromkeys(device_line(record) for record in records if record and record.kernels):
             tables.console.print(Text(f"{side}: {line.removeprefix('Device: ')}"), soft_wrap=True)
-    pairs = sorted(comparison.pairs, key=lambda p: (list(Verdict).index(p.verdict), -p.change.ratio if p.change else 0))
+    pairs = sorted(comparison.pairs, key=lambda p: (_PLACES[p.verdict], -p.change.ratio if p.change else 0))
     tables.print([_row(pair) for pair in pairs])
+    if singles := sum(change.single_average for change in comparison.changes):
+        note = f"note: in {singles} of the rows, a single average from MIOpenDriver is held against the threshold"
+        tables.console.print(f"{note}; --noise gives it an interval", soft_wrap=True)
     if mean := comparison.mean_ratio:
         count = len(comparison.changes)
         tables.console.print(f"geometric mean of new time over old: {mean:.3f} ({mean - 1:+.1%}), over {count} rows")
@@ -35,19 +40,23 @@ def print_comparison(comparison: Comparison) -> None:
 
 def _row(pair: Pair) -> Row:
     old, new, change = pair
-    interval = change and change.interval
+    interval, record, probe = change and change.interval, pair.record, pair.new_probe
+    first = old or record
     return {
-        "command": pair.record.label,
-        "pass": pair.record.pass_name or "",
-        "verdict": Text(pair.verdict, style=_STYLES[pair.verdict]),
+        "command": record.label,
+        "pass": record.pass_name or "",
+        "verdict": _WORDS[pair.verdict],
         "old ms": _time(old),
         "new ms": _time(new),
         "change": f"{change.ratio - 1:+.1%}" if change else "",
         "95% interval": f"{interval[0] - 1:+.1%} to {interval[1] - 1:+.1%}" if interval else "",
-        "solver": " -> ".join(dict.fromkeys(record.solver for record in (old, new) if record and record.solver)),
-        "status": " -> ".join(dict.fromkeys(status_word(record) for record in (old, new) if record))
-        + f" (new probe {pair.new_probe})" * bool(pair.new_probe),
+        "solver": _in_turn(first.solver, record.solver),
+        "status": _in_turn(status_word(first), status_word(record)) + (f" (new probe {probe})" if probe else ""),
     }
+
+
+def _in_turn(old: str | None, new: str | None) -> str:
+    return f"{old} -> {new}" if old and new and old != new else old or new or ""
 
 
 def _time(record: Record | None) -> str:

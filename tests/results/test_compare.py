@@ -114,7 +114,7 @@ def test_a_verdict_never_contradicts_the_medians(samples, factor, draw):
         return Record("", time_ms=statistics.median(times), samples_ms=times, timing=Method("host", "", "", False))
 
     scaled = draw.sample([factor * ms for ms in samples], len(samples))
-    verdict, ratio, (low, high) = change_between(timed(samples), timed(scaled), 0.05)
+    verdict, ratio, (low, high), _ = change_between(timed(samples), timed(scaled), 0.05)
     assert ratio == pytest.approx(factor) and low - 1e-9 <= ratio <= high + 1e-9
     assert verdict in ("unclear", "slower" if ratio > 1.05 else "faster" if ratio < 0.95 else "same")
 
@@ -152,3 +152,15 @@ def test_settings_tell_rows_apart(mdriver):
             *("twice: missing", "twice: missing", "1 twice: new", "1 all: same", "1 all: same"),
         ]
     )
+
+
+def test_a_single_average_of_miopendriver_is_held_against_the_threshold(mdriver):
+    def run(*times, count=1):
+        return [record(f"c{at}", ms, count=count, timing={**HELD, "clock": "driver"}) for at, ms in enumerate(times)]
+
+    result = compare(mdriver, run(1, 1, 1), run(1.03, 0.97, 1.049)).assert_passed()
+    assert "3 in all: 3 same" in result.lines and "95% interval" not in result.out
+    assert "in 3 of the rows, a single average from MIOpenDriver is held against the threshold" in result.out
+    for count in (1, 2, 6):
+        result = compare(mdriver, run(1, 1, 1), run(1.051, 0.949, 1.03, count=count))
+        assert (result.code, result.lines[-2:]) == (1, ["3 in all: 1 slower, 1 faster, 1 same", "FAILED: 1 slower"])
