@@ -3,7 +3,7 @@
 import base64
 import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,11 +12,12 @@ import jinja2
 from mdriver import __version__
 from mdriver.harness.record import Record
 from mdriver.report import plots
-from mdriver.report.columns import for_readers
+from mdriver.report.columns import Column, Value, for_readers
 from mdriver.report.contents import Report, distinct
 from mdriver.report.drawing import Dot, colour_of, fits_log_axis
 from mdriver.report.roofs import measured_roofs
 from mdriver.report.text import counted, duration, printable
+from mdriver.results.ranking import Cost
 
 _COSTLIEST = 6
 _MOST_ROOFLINES = 8
@@ -35,9 +36,11 @@ def render(report: Report) -> str:
     environment.filters.update(duration=duration, counted=counted, colour=colour_of)
     script = _asset("page.js")
     peer_dots = list(_dots(report, lambda record: (record.time_ms, record.speed_against_peer)))
-    page = environment.from_string(_asset("page.html")).render(
+    columns = for_readers(report)
+    page = environment.from_string(_asset("page.html")).stream(
         report=report,
-        columns=for_readers(report),
+        columns=columns,
+        rows=((row, _cells(row, columns)) for row in report.rows),
         version=__version__,
         methods=distinct(record.timing for record in report.records),
         versions=distinct(_versions(record) for record in report.records),
@@ -52,7 +55,14 @@ def render(report: Report) -> str:
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
-    return printable(page) + "\n"
+    page.enable_buffering(1000)  # or its millions of pieces would all be held at once
+    return "".join([*map(printable, page), "\n"])
+
+
+def _cells(row: Cost, columns: Sequence[Column]) -> list[tuple[str, str, Value]]:
+    """The column's name, the text, and any number behind it. A call from the template costs ten times as much."""
+    values = [(column, column.value(row)) for column in columns]
+    return [(column.name, column.text_of(value), value if column.number_format else None) for column, value in values]
 
 
 def _asset(name: str) -> str:

@@ -10,10 +10,12 @@ from mdriver.report.contents import Report, explanation
 from mdriver.report.text import printable
 from mdriver.results.ranking import Cost
 
-_PLAIN_WORDS = re.compile(r"[A-Za-z](?:[A-Za-z0-9 ,;'()-]|(?<=[A-Za-z0-9])_(?=[A-Za-z0-9]))*")
+# No pattern here repeats a group, which would take a hundred bytes for each character of a long message.
+_PLAIN_WORDS = re.compile(r"[A-Za-z][A-Za-z0-9 ,;'()_-]*")
+_EMPHASIS = re.compile(r"(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])")
 # Renderers disagree on what these mean inside a code span in a table, so they stand between spans.
 _ENTITIES = {"|": "&#124;", "`": "&#96;", "<": "&lt;"}
-_PIECE = re.compile(r"[|`<]|[^|`< ]+(?: [^|`< ]+)*")
+_PIECE = re.compile(r"[|`<]|[^|`< ](?:[^|`<]*[^|`< ])?")
 
 
 def render(report: Report) -> str:
@@ -64,7 +66,7 @@ def _cell(column: Column, row: Cost) -> str:
 
 
 def _inline(text: str) -> str:
-    return text if _PLAIN_WORDS.fullmatch(text) else _code(text)
+    return text if _PLAIN_WORDS.fullmatch(text) and not _EMPHASIS.search(text) else _code(text)
 
 
 def _code(text: str) -> str:

@@ -23,11 +23,13 @@ class Column(NamedTuple):
         return None if isinstance(value, float) and not math.isfinite(value) else value
 
     def text(self, row: Cost) -> str:
-        value = self.value(row)
+        return self.text_of(self.value(row))
+
+    def text_of(self, value: Value) -> str:
         if value is None:
             return ""
         text = format(value, self.number_format)
-        if isinstance(value, float) and value and self.number_format.endswith("f") and not float(text):
+        if isinstance(value, float) and 0 < value < 1 and self.number_format[-1] == "f" and not float(text):
             return f"{value:.{min(9, 1 - math.floor(math.log10(value)))}f}"  # a CPU's TFLOP/s are not 0.00
         return text
 

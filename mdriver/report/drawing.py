@@ -5,8 +5,10 @@ import io
 import math
 import re
 import warnings
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from itertools import islice
+from typing import Any, NamedTuple
 
 import matplotlib.style
 from matplotlib.axes import Axes
@@ -100,19 +102,25 @@ def draw_dots(axes: Axes, dots: Sequence[Dot]) -> None:
     """They come costliest first, so that the small ones lie on top."""
     costliest = dots[0].row.total_ms or math.inf
     largest = 170 if len(dots) < _LINKED_DOTS else 50
-    for some, linked in ((dots[_LINKED_DOTS:], False), (dots[:_LINKED_DOTS], True)):
-        if some:
-            axes.scatter(
-                [dot.x for dot in some],
-                [dot.y for dot in some],
-                s=[14 + largest * (dot.row.total_ms or 0) / costliest for dot in some],
-                c=[colour_of(dot.row.record.pass_name) for dot in some],
-                alpha=0.72 if linked else 0.25,
-                linewidths=[0, 0],  # given one width, matplotlib 3.8 draws a lone dot without its link
-                zorder=3,
-                rasterized=not linked,
-                urls=[dot.link for dot in some] if linked else [None],
-            )
+    areas = [14 + largest * (dot.row.total_ms or 0) / costliest for dot in dots]
+    colours = [colour_of(dot.row.record.pass_name) for dot in dots]
+    alike = defaultdict(list)  # as markers of one size and colour, they are drawn ten times as fast
+    for dot, area, colour in islice(zip(dots, areas, colours, strict=True), _LINKED_DOTS, None):
+        alike[round(area), colour].append(dot)
+    for (area, colour), some in alike.items():
+        look: dict[str, Any] = {"color": colour, "markersize": math.sqrt(area), "markeredgewidth": 0, "alpha": 0.25}
+        axes.plot([dot.x for dot in some], [dot.y for dot in some], "o", **look, zorder=2.5, rasterized=True)
+    linked = dots[:_LINKED_DOTS]
+    axes.scatter(
+        [dot.x for dot in linked],
+        [dot.y for dot in linked],
+        s=areas[:_LINKED_DOTS],
+        c=colours[:_LINKED_DOTS],
+        alpha=0.72,
+        linewidths=[0, 0],  # given one width, matplotlib 3.8 draws a lone dot without its link
+        zorder=3,
+        urls=[dot.link for dot in linked],
+    )
     present = {dot.row.record.pass_name for dot in dots}
     keys = [Line2D([], [], color=_COLOURS[name], marker="o", ls="", label=name) for name in _COLOURS if name in present]
     if keys:

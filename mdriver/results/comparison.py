@@ -2,6 +2,7 @@
 
 import math
 import statistics
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -42,7 +43,7 @@ class Pair(NamedTuple):
     @property
     def new_probe(self) -> str | None:
         """The one that alone fails the new run, if the baseline never ran it."""
-        probe = self.new.failed_probe if self.new else None
+        probe = self.new.failed_probe if self.new and not self.new.status.ok else None
         return probe if self.old and self.old.status is Status.PASSED and probe not in self.old.probes else None
 
 
@@ -60,13 +61,14 @@ class Comparison:
             for a, b in matched(old, new)
         ]
         self.changes = [pair.change for pair in self.pairs if pair.change]
+        self._counts = Counter(pair.verdict for pair in self.pairs)
 
     @property
     def mean_ratio(self) -> float | None:
         return statistics.geometric_mean(change.ratio for change in self.changes) if self.changes else None
 
     def count(self, verdict: Verdict) -> int:
-        return sum(pair.verdict == verdict for pair in self.pairs)
+        return self._counts[verdict]
 
     def objections(self) -> Iterator[Objection]:
         both = [(old, new) for old, new, _ in self.pairs if old and new]
@@ -97,7 +99,8 @@ class Comparison:
 
 
 def _differences(pairs: Iterable[tuple[object, object]]) -> list[str]:
-    return [f"{old}; and now {new}" for old, new in dict.fromkeys(pairs) if old and new and old != new]
+    differing = dict.fromkeys((old, new) for old, new in pairs if old and new and old != new)
+    return [f"{old}; and now {new}" for old, new in differing]
 
 
 def _is_timed(record: Record) -> bool:

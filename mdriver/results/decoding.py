@@ -7,7 +7,7 @@ import statistics
 import sys
 from array import array
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 
@@ -16,6 +16,7 @@ from mdriver.harness.record import FORMAT, Origin, Record
 
 NO_RECORD = "this is no record; result files are what --json writes, with a record on each line"
 _UNUSED = ("checks", "further_checks", "solutions", "variant", "host")  # the bulk of a record, and no reader needs them
+_FIELDS = [field for field in dataclasses.fields(Record) if field.name not in _UNUSED]
 _STORED_STATUSES = [status for status in Status if status is not Status.INCOMPLETE]
 _LARGEST_FIGURE = 2.0**200
 
@@ -24,9 +25,13 @@ class BadRecord(Exception):
     """Its text lacks only the place."""
 
 
-@dataclasses.dataclass(frozen=True, slots=True)
 class _StoredRecord(Record):
-    """Slots take a third of the memory. Its lists and dicts are shared with other records, so they must not change."""
+    """Its lists and dicts are shared with other records, so they must not change."""
+
+    # Slots take a third of the memory, and a frozen class takes ten times as long to fill.
+    __slots__ = (*(field.name for field in _FIELDS), *_UNUSED)
+    __init__ = vars(dataclasses.make_dataclass("Unfrozen", __slots__))["__init__"]
+    __setattr__, __delattr__ = object.__setattr__, object.__delattr__
 
     @property
     def hardware(self) -> str | None:
@@ -38,13 +43,9 @@ def _hardware(*origin: Any) -> str | None:
     return Origin(*origin).hardware
 
 
-_FIELDS = dataclasses.fields(Record)
 _Fields: Any = msgspec.defstruct(
     "_Fields",
-    [
-        ("format", int),
-        *((field.name, msgspec.Raw if field.name in _UNUSED else field.type | None, None) for field in _FIELDS),  # type: ignore[operator]
-    ],
+    [("format", int), *((field.name, cast(Any, field.type) | None, None) for field in _FIELDS)],
     rename={"pass_name": "pass"},
     gc=False,
 )
@@ -58,6 +59,7 @@ class Decoder:
         self._seen: dict[tuple[str, bytes], Any] = {}
         blank = Record("")
         self._readers = [(getattr(blank, field.name), self._keeper(field, blank)) for field in _FIELDS]
+        self._unused = [getattr(blank, name) for name in _UNUSED]
 
     def from_line(self, line: bytes) -> Record | None:
         """The quick way, for a line as mdriver writes it. None leaves the line to `from_json`, which says why."""
@@ -69,8 +71,10 @@ class Decoder:
         return self._record(fields) if usual else None
 
     def from_json(self, fields: Any) -> Record:
-        if not isinstance(fields, dict) or type(fields.get("format")) is not int or "status" not in fields:
+        if not isinstance(fields, dict) or "format" not in fields or "status" not in fields:
             raise BadRecord(NO_RECORD)
+        if type(fields["format"]) is not int:
+            raise BadRecord(f"this is no record: its `format` is {fields['format']!r:.80}, and not an integer")
         if fields["format"] > FORMAT:
             raise BadRecord(f"format {fields['format']} is from a newer mdriver; this one reads {FORMAT}")
         if fields["status"] not in _STORED_STATUSES:
@@ -78,7 +82,7 @@ class Decoder:
         if fields.get("command") is None:
             raise BadRecord("this record is damaged: it has no `command`")
         try:
-            return self._record(msgspec.convert({k: v for k, v in fields.items() if k not in _UNUSED}, _Fields))
+            return self._record(msgspec.convert(fields, _Fields))
         except (msgspec.ValidationError, UnicodeError) as error:
             raise BadRecord(f"this record is damaged: {error!s:.200}") from error
 
@@ -91,18 +95,21 @@ class Decoder:
         if fields.time_ms is None and samples:
             fields.time_ms = statistics.median(samples)
         values = zip(msgspec.structs.astuple(fields)[1:], self._readers, strict=True)
-        return _StoredRecord(*[default if v is None else keep(v) if keep else v for v, (default, keep) in values])
+        kept: list[Any] = [
+            (keep(value) if keep else value) if value else (default if value in (None, default) else value)
+            for value, (default, keep) in values
+        ]
+        record: Record = _StoredRecord(*kept, *self._unused)
+        return record
 
     def _keeper(self, field: "dataclasses.Field[Any]", blank: Record) -> Callable[[Any], Any] | None:
         default = getattr(blank, field.name)
-        if field.name in _UNUSED:
-            return lambda value: default
         if field.name == "samples_ms":
             return functools.partial(array, "d")  # a quarter of a list's size
         if field.type in (str, str | None):
             return sys.intern
         if isinstance(default, list | dict) or field.name.endswith("timing"):
-            return lambda value: self._shared(field.name, value) if value else default
+            return functools.partial(self._shared, field.name)
         return None
 
     def _shared(self, name: str, value: Any) -> Any:

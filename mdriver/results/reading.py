@@ -3,13 +3,14 @@
 import contextlib
 import gc
 import json
+import os
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from mdriver.base.errors import UsageError
-from mdriver.base.text_file import name_of, read_utf8, split_lines
+from mdriver.base.text_file import STDIN, name_of, read_utf8, split_lines
 from mdriver.harness.record import Record
 from mdriver.results.decoding import NO_RECORD, BadRecord, Decoder
 
@@ -21,6 +22,7 @@ MOST_RECORDS = 500_000
 MOST_SAMPLES = 50_000_000
 
 _PADDING = re.compile(r"[\s\ufeff\x1a]*")  # files that were joined keep their byte order marks and Ctrl-Zs
+_AS_WRITTEN = b'{"format": 1, "command": '
 _START = re.compile(r'\{"format": ?\d')
 _ARRAY = re.compile(r"\[\s*(\{|\]|$)")
 _OPEN_OBJECT = re.compile(r'\{\s*("format": ?\d+,\s*)?')
@@ -38,7 +40,34 @@ class Stored(NamedTuple):
 
 
 def read_results(path: Path) -> Stored:
+    if path != STDIN and os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises without access)
+        check_size(read_utf8(path), name_of(path))
     return parse_results(read_utf8(path), name_of(path))
+
+
+def check_size(chunks: Iterable[bytes], name: str) -> None:
+    """Where a file can be read twice, this refuses too many records ten times sooner than parsing, and holds none."""
+    size = records = 0
+    for chunk in chunks:
+        size, records = size + len(chunk), records + chunk.count(_AS_WRITTEN)
+        if not records:
+            return  # parsing tells what it is
+        _check_totals(name, size=size, records=records)
+
+
+def _check_totals(name: str, size: int, records: int, lines: int = 0, samples: int = 0) -> None:
+    if size > LARGEST_FILE:
+        limit = f"{LARGEST_FILE >> 30} GiB"
+    elif records > MOST_RECORDS:
+        limit = f"{MOST_RECORDS:,} records"
+    elif lines > MOST_LINES:
+        limit = f"{MOST_LINES:,} lines"
+    elif samples > MOST_SAMPLES:
+        limit = f"{MOST_SAMPLES:,} samples"
+    else:
+        return
+    advice = "split it" if records else "it has no record so far"
+    raise UsageError(f"{name} is over a result file's limit of {limit}; {advice}")
 
 
 def parse_results(chunks: Iterable[bytes], name: str) -> Stored:
@@ -76,7 +105,7 @@ class _Parser:
         try:
             for line in split_lines(chunks, LONGEST_LINE):
                 self._number += 1
-                self._check_limits(line)
+                _check_line(line)
                 if line.isspace():
                     pass
                 elif not self._torn and (record := self._decoder.from_line(line)):
@@ -84,32 +113,15 @@ class _Parser:
                 else:
                     self._read_unusual(line)
                 self._offset += len(line)
+                _check_totals(self._name, self._offset, len(self._records), self._number, self._samples)
         except BadRecord as error:
             raise UsageError(f"{self._name}:{self._number}: {error}") from error
         return Stored(self._records, self._spans, self._torn)
-
-    def _check_limits(self, line: bytes) -> None:
-        if len(line) > LONGEST_LINE:
-            raise BadRecord(f"this is no record: the line is longer than the limit of {LONGEST_LINE >> 20} MiB")
-        if len(line) > MOST_VALUES_IN_A_LINE and sum(map(line.count, b",[{")) > MOST_VALUES_IN_A_LINE:
-            raise BadRecord(f"this is no record: the line has more than the limit of {MOST_VALUES_IN_A_LINE:,} values")
-        if self._number > MOST_LINES:
-            raise self._too_large(f"{MOST_LINES:,} lines")
-        if self._offset + len(line) > LARGEST_FILE:
-            raise self._too_large(f"{LARGEST_FILE >> 30} GiB")
-
-    def _too_large(self, limit: str) -> UsageError:
-        advice = "split it" if self._records else "it has no record so far"
-        return UsageError(f"{self._name} is over a result file's limit of {limit}; {advice}")
 
     def _add(self, record: Record, start: int, stop: int) -> None:
         self._records.append(record)
         self._spans.append(range(self._offset + start, self._offset + stop))
         self._samples += len(record.samples_ms)
-        if len(self._records) > MOST_RECORDS:
-            raise self._too_large(f"{MOST_RECORDS:,} records")
-        if self._samples > MOST_SAMPLES:
-            raise self._too_large(f"{MOST_SAMPLES:,} samples")
 
     def _read_unusual(self, line: bytes) -> None:
         """It may hold several records, since `cat` also joins files that lack their last line end."""
@@ -123,9 +135,11 @@ class _Parser:
                 fields, end = _raw_decode(text, at)
             except RecursionError:
                 raise BadRecord("this is no record: its JSON is nested too deeply") from None
-            except ValueError:
-                self._note_torn(text[at:].rstrip())
+            except json.JSONDecodeError as error:
+                self._note_torn(text[at:].rstrip(), error)
                 return
+            except ValueError:
+                raise BadRecord("this record is damaged: a number has too many digits") from None
             if isinstance(fields, list):
                 raise BadRecord(_cause(text[at:end]))
             start, stop, done = stop, stop + len(text[done:end].encode()), end
@@ -133,14 +147,24 @@ class _Parser:
             self._add(self._decoder.from_json(fields), start, len(line) if alone else stop)
             at = _after_padding(text, end)
 
-    def _note_torn(self, text: str) -> None:
+    def _note_torn(self, text: str, error: json.JSONDecodeError) -> None:
         written = text.rstrip("\x1a\0")  # a machine that dies can leave zeros at the end of a file
         if not '{"format"'.startswith(written[:9]):
             raise BadRecord(_cause(text))
         if _START.search(text, 1):
             raise BadRecord("this record is damaged: it breaks off, and another follows on the same line")
+        # A line that was edited is not to be dropped like one that was cut short.
+        if written.endswith("}") and "}" in error.doc[error.pos :] and not error.msg.startswith("Unterminated"):
+            raise BadRecord(f"this record is damaged at column {error.pos + 1}: {error.msg}")
         self._torn = f"{self._name}:{self._number}"
         self._torn_cause = _cause(text) if _OPEN_OBJECT.fullmatch(text) else "this record is damaged"
+
+
+def _check_line(line: bytes) -> None:
+    if len(line) > LONGEST_LINE:
+        raise BadRecord(f"this is no record: the line is longer than the limit of {LONGEST_LINE >> 20} MiB")
+    if len(line) > MOST_VALUES_IN_A_LINE and sum(map(line.count, b",[{")) > MOST_VALUES_IN_A_LINE:
+        raise BadRecord(f"this is no record: the line has more than the limit of {MOST_VALUES_IN_A_LINE:,} values")
 
 
 def _after_padding(text: str, start: int) -> int:

@@ -7,7 +7,7 @@ from pathlib import Path
 from mdriver.base.errors import UsageError
 from mdriver.base.text_file import NOT_TEXT, read_utf8
 from mdriver.harness.record import Record
-from mdriver.results.reading import parse_results
+from mdriver.results.reading import check_size, parse_results
 
 
 class ResumedFile:
@@ -16,6 +16,7 @@ class ResumedFile:
     def __init__(self, path: Path, descriptor: int) -> None:
         self._path, self._descriptor = path, descriptor
         self.is_plain = True  # its bytes are its text in UTF-8, so more can be appended
+        check_size(self._text(), str(path))
         self.records, spans, _ = parse_results(self._compared_with_the_file(), str(path))
         self._spans = dict(zip(map(id, self.records), spans, strict=True))
         self._discarded: set[range] = set()

@@ -1,16 +1,21 @@
 """Tables for our own subcommands."""
 
 import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from functools import cache
 
 from rich import box
 from rich.cells import cell_len
 from rich.console import Console
+from rich.control import strip_control_codes
 from rich.table import Column, Table
 from rich.text import Text
 
 _UNLIMITED = 1 << 20
-_GAP = 3  # between columns, on a terminal
+_GAP, _PIPED_GAP = 3, 2  # between columns
+# rich takes a millisecond for each row. A larger table looks the same, except that no cell is folded.
+_MOST_ROWS_FOR_RICH, _WIDEST_FOR_RICH = 500, 5000
+_MOST_PADDING = 500  # or one endless command would lengthen every row
 
 Row = dict[str, str | Text]  # by heading
 
@@ -25,17 +30,24 @@ class Tables:
         self.console = Console(
             markup=False, highlight=False, emoji=False, width=None if self.on_terminal else _UNLIMITED
         )
+        self._painted = cache(self._paint)
+
+    def print_line(self, *cells: str | Text) -> None:
+        """Quick enough to be called for every record."""
+        print(*(self._styled(cell, _one_line(cell)) for cell in cells), flush=True)
 
     def print(self, rows: Sequence[Row]) -> None:
         if not rows:
             return
         headings = [heading for heading in rows[0] if any(row[heading] for row in rows)]
-        # Measured here, as rich takes milliseconds for each row.
-        widths = {name: max(cell_len(name), *(cell_len(str(row[name])) for row in rows)) for name in headings}
+        widths = {name: max(map(_width, {name, *(str(row[name]) for row in rows)})) for name in headings}
         for spared in self._spared_in_turn:
             if sum(width + _GAP for width in widths.values()) - _GAP > self.console.width:
                 widths.pop(spared, None)
-        self.console.print(self._table(list(widths), rows))
+        if len(rows) <= _MOST_ROWS_FOR_RICH and sum(widths.values()) <= _WIDEST_FOR_RICH:
+            self.console.print(self._table(list(widths), rows))
+        else:
+            sys.stdout.writelines(self._lines({name: min(w, _MOST_PADDING) for name, w in widths.items()}, rows))
         self.console.line()
 
     def _table(self, headings: Sequence[str], rows: Sequence[Row]) -> Table:
@@ -46,3 +58,38 @@ class Tables:
         for row in rows:
             table.add_row(*(row[heading] for heading in headings))
         return table
+
+    def _lines(self, widths: dict[str, int], rows: Sequence[Row]) -> Iterator[str]:
+        gap = " " * (_GAP if self.on_terminal else _PIPED_GAP)
+        columns = [(name, width, str.rjust if name in self._figures else str.ljust) for name, width in widths.items()]
+
+        def line(row: Row) -> str:
+            cells = []
+            for name, width, pad in columns:
+                text = _one_line(cell := row[name])
+                text = pad(text, width if text.isascii() else width + len(text) - cell_len(text))
+                cells.append(text if isinstance(cell, str) else self._styled(cell, text))
+            return f"{gap.join(cells)}\n"
+
+        yield (heading := line({name: Text(name, style="table.header") for name in widths}))
+        if self.on_terminal:
+            rule = box.SIMPLE_HEAD.substitute(self.console.options).head_row_horizontal
+            yield rule * min(len(Text.from_ansi(heading.rstrip("\n"))), self.console.width) + "\n"
+        yield from map(line, rows)
+
+    def _styled(self, cell: str | Text, text: str) -> str:
+        return text if isinstance(cell, str) or not cell.style else self._painted(text, cell.style)
+
+    def _paint(self, text: str, style: str) -> str:
+        with self.console.capture() as captured:
+            self.console.print(Text(text, style=style), end="", soft_wrap=True)
+        return captured.get()
+
+
+def _width(text: str) -> int:
+    return len(text) if text.isascii() else cell_len(text)
+
+
+def _one_line(cell: str | Text) -> str:
+    text = str(cell)
+    return text if text.isprintable() else " ".join(strip_control_codes(text).split())

@@ -1,5 +1,6 @@
 """mdriver compare"""
 
+import gc
 from pathlib import Path
 
 import click
@@ -28,6 +29,7 @@ def command(old: Path, new: Path, threshold: float, **allowed: bool) -> int:
     from mdriver.results.comparison_table import print_comparison
     from mdriver.results.reading import read_results
 
+    gc.disable()  # all that is made here is needed until the exit
     baseline, run = read_results(old), read_results(new)
     for note in (*baseline.notes, *run.notes):
         click.echo(note, err=True)
