@@ -6,7 +6,7 @@ import math
 import statistics
 import sys
 from array import array
-from collections.abc import Callable
+from collections.abc import Collection
 from typing import Any, cast
 
 import msgspec
@@ -17,6 +17,7 @@ from mdriver.harness.record import FORMAT, Origin, Record
 NO_RECORD = "this is no record; result files are what --json writes, with a record on each line"
 _UNUSED = ("checks", "further_checks", "solutions", "variant", "host")  # the bulk of a record, and no reader needs them
 _FIELDS = [field for field in dataclasses.fields(Record) if field.name not in _UNUSED]
+_REPEATED = ("environment", "versions", "probes", "timing", "peer_timing")  # decoded once for each distinct text
 _STORED_STATUSES = [status for status in Status if status is not Status.INCOMPLETE]
 _LARGEST_FIGURE = 2.0**200
 
@@ -43,32 +44,39 @@ def _hardware(*origin: Any) -> str | None:
     return Origin(*origin).hardware
 
 
-_Fields: Any = msgspec.defstruct(
-    "_Fields",
-    [("format", int), *((field.name, cast(Any, field.type) | None, None) for field in _FIELDS)],
-    rename={"pass_name": "pass"},
-    gc=False,
-)
-_decode = msgspec.json.Decoder(_Fields).decode
+def _struct(raw: Collection[str]) -> Any:
+    """A record's fields as JSON has them. Any may be null or absent."""
+    types = {field.name: msgspec.Raw if field.name in raw else cast(Any, field.type) | None for field in _FIELDS}
+    fields: list[Any] = [("format", int), *((name, kind, None) for name, kind in types.items())]
+    return msgspec.defstruct("Fields", fields, rename={"pass_name": "pass"}, gc=False)
+
+
+_Fields, _decode = _struct(()), msgspec.json.Decoder(_struct(_REPEATED)).decode
+_BLANK = Record("")
+_DEFAULTS = [getattr(_BLANK, name) for name in _StoredRecord.__slots__]
 
 
 class Decoder:
     """Keeps one copy of what the records of a file have in common."""
 
     def __init__(self) -> None:
-        self._seen: dict[tuple[str, bytes], Any] = {}
-        blank = Record("")
-        self._readers = [(getattr(blank, field.name), self._keeper(field, blank)) for field in _FIELDS]
-        self._unused = [getattr(blank, name) for name in _UNUSED]
+        self._repeated = [
+            (field.name, functools.cache(msgspec.json.Decoder(cast(Any, field.type) | None).decode))
+            for field in _FIELDS
+            if field.name in _REPEATED
+        ]
 
     def from_line(self, line: bytes) -> Record | None:
         """The quick way, for a line as mdriver writes it. None leaves the line to `from_json`, which says why."""
         try:
             fields = _decode(line)
+            for name, decode in self._repeated:
+                if raw := getattr(fields, name):
+                    setattr(fields, name, decode(bytes(raw)))
         except (msgspec.MsgspecError, ValueError, RecursionError):
             return None
         usual = fields.format == FORMAT and fields.status in _STORED_STATUSES and fields.command is not None
-        return self._record(fields) if usual else None
+        return _record(fields) if usual else None
 
     def from_json(self, fields: Any) -> Record:
         if not isinstance(fields, dict) or "format" not in fields or "status" not in fields:
@@ -82,38 +90,26 @@ class Decoder:
         if fields.get("command") is None:
             raise BadRecord("this record is damaged: it has no `command`")
         try:
-            return self._record(msgspec.convert(fields, _Fields))
+            return _record(msgspec.convert(fields, _Fields))
         except (msgspec.ValidationError, UnicodeError) as error:
             raise BadRecord(f"this record is damaged: {error!s:.200}") from error
 
-    def _record(self, fields: Any) -> Record:
-        samples = fields.samples_ms or ()
-        counts = fields.calls, fields.bytes, fields.flops, fields.copy_gb_per_s, fields.peak_tflop_per_s
-        figures = [*filter(None, (fields.time_ms, fields.peer_ms, fields.floor_ms, *counts)), *samples]
-        if figures and not (min(figures) >= 0 and max(figures) < _LARGEST_FIGURE and math.isfinite(sum(figures))):
-            raise BadRecord("this record is damaged: a time or a count is negative or not finite")
-        if fields.time_ms is None and samples:
+
+def _record(fields: Any) -> Record:
+    samples = fields.samples_ms or ()
+    counts = fields.calls, fields.bytes, fields.flops, fields.copy_gb_per_s, fields.peak_tflop_per_s
+    figures = [*filter(None, (fields.time_ms, fields.peer_ms, fields.floor_ms, *counts)), *samples]
+    if figures and not (min(figures) >= 0 and max(figures) < _LARGEST_FIGURE and math.isfinite(sum(figures))):
+        raise BadRecord("this record is damaged: a time or a count is negative or not finite")
+    if samples:
+        fields.samples_ms = array("d", samples)  # a quarter of a list's size
+        if fields.time_ms is None:
             fields.time_ms = statistics.median(samples)
-        values = zip(msgspec.structs.astuple(fields)[1:], self._readers, strict=True)
-        kept: list[Any] = [
-            (keep(value) if keep else value) if value else (default if value in (None, default) else value)
-            for value, (default, keep) in values
-        ]
-        record: Record = _StoredRecord(*kept, *self._unused)
-        return record
-
-    def _keeper(self, field: "dataclasses.Field[Any]", blank: Record) -> Callable[[Any], Any] | None:
-        default = getattr(blank, field.name)
-        if field.name == "samples_ms":
-            return functools.partial(array, "d")  # a quarter of a list's size
-        if field.type in (str, str | None):
-            return sys.intern
-        if isinstance(default, list | dict) or field.name.endswith("timing"):
-            return functools.partial(self._shared, field.name)
-        return None
-
-    def _shared(self, name: str, value: Any) -> Any:
-        try:
-            return self._seen.setdefault((name, msgspec.msgpack.encode(value)), value)
-        except UnicodeError:  # as from a file's name that is not UTF-8
-            return value
+    values = _DEFAULTS.copy()
+    for at, value in enumerate(msgspec.structs.astuple(fields)[1:]):
+        if value:
+            values[at] = sys.intern(value) if type(value) is str else value
+        elif value is not None and value != values[at]:
+            values[at] = value
+    record: Record = _StoredRecord(*values)
+    return record
