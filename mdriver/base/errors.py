@@ -11,6 +11,7 @@ class MdriverError(Exception):
     """Its text is shown to the user as it is."""
 
     status: Status
+    retryable = False  # whether the cause may lie outside the command and its kernels
 
 
 class UsageError(MdriverError):
@@ -23,10 +24,13 @@ class UnsupportedError(MdriverError):
 
 class RunError(MdriverError):
     status = Status.CRASHED
+    retryable = True
 
 
 class KernelError(RunError):
     """Its text begins with the kernel that was running."""
+
+    retryable = False
 
 
 class StrayAccessError(KernelError):

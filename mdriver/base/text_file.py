@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from mdriver.base.errors import UsageError
+from mdriver.base import pipes
+from mdriver.base.errors import MdriverError, UsageError
 
 STDIN = Path("-")
 NOT_TEXT = "\N{REPLACEMENT CHARACTER}"
@@ -65,16 +66,17 @@ def _read_bytes(path: Path, piece_size: int, descriptor: int | None = None) -> I
     chunk, is_ours = bytearray(), descriptor is None
     try:
         if descriptor is None:
-            descriptor = os.dup(0) if path == STDIN else os.open(path, os.O_RDONLY)
+            descriptor = os.dup(0) if path == STDIN else pipes.open_to_read(path)
         # By descriptor, so that the content decides on decompression, and not the file's name.
         with os.fdopen(descriptor, "rb", _CHUNK, closefd=is_ours) as raw:
+            pipes.await_input(descriptor, name_of(path))
             file: Any = xopen(raw, "rb", threads=0)
             while piece := file.read1(piece_size):
                 chunk += piece
                 if len(chunk) >= _CHUNK:
                     yield bytes(chunk)
                     chunk.clear()
-    except MemoryError:
+    except (MemoryError, MdriverError):
         raise
     except Exception as error:  # each decompressor has its own
         if isinstance(error, OSError) and error.errno:

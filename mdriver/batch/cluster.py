@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import math
 import pickle
 import queue
 import time
@@ -14,6 +15,7 @@ from typing import Any
 
 from mdriver import __version__
 from mdriver.base.errors import MdriverError, RunError, UsageError
+from mdriver.base.waiting import Wait
 from mdriver.batch import resident
 from mdriver.batch.entries import Entry
 from mdriver.batch.executors import Deliver, ExecutorSetup, no_device_left
@@ -125,6 +127,7 @@ class Cluster:
             future.add_done_callback(self._ended.put)
 
     def _next_outcome(self) -> tuple[Entry, list[Record] | resident.Unusable]:
+        busy = Wait(lambda: f"the workers of {self._address}, which are busy", math.inf, quiet_s=_WITHOUT_WORKERS_S)
         while True:
             try:
                 future = self._ended.get(timeout=_POLL_S)
@@ -138,6 +141,7 @@ class Cluster:
             except queue.Empty:
                 pass
             self._workers()
+            busy.check()  # with no limit, as each command has its own there
 
     def close(self) -> None:
         with contextlib.suppress(Exception):  # the scheduler may be gone

@@ -1,7 +1,7 @@
 """From the lines that were found to the passes that are to run."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from mdriver.base.errors import MdriverError, UsageError
@@ -13,7 +13,7 @@ from mdriver.harness.recording import blank_record
 from mdriver.logs import Line
 from mdriver.ops import find_op
 
-Reader = Callable[[Sequence[str], Options], Request]
+Reader = Callable[[Sequence[str], Options, Mapping[str, str]], Request]
 
 
 @dataclass
@@ -37,13 +37,15 @@ class Entry:
     def annotated(self, record: Record, item: Item | None) -> Record:
         """With what only the batch knows of it."""
         calls, manner = (item.calls, item.job.manner) if item else (self.line.calls, None)
-        return replace(record, source=self.line.place, repairs=list(self.line.repairs), calls=calls, manner=manner)
+        return replace(
+            record, source=self.line.place or None, repairs=list(self.line.repairs), calls=calls, manner=manner
+        )
 
-    def stopped(self, error: MdriverError) -> list[Record]:
+    def stopped(self, error: MdriverError, origin: Origin | None = None) -> list[Record]:
         """Its records, if nothing of it can run."""
-        blanks = [self.annotated(blank_record(item.job.problem, Origin()), item) for item in self.items]
-        blanks = blanks or [self.annotated(Record(self.line.text), None)]
-        return [replace(record, status=error.status, message=str(error)) for record in blanks]
+        blanks = [self.annotated(blank_record(item.job, origin or Origin()), item) for item in self.items]
+        blanks = blanks or [self.annotated(Record(self.line.text, environment=self.line.settings), None)]
+        return [replace(one, status=error.status, message=str(error), retryable=error.retryable) for one in blanks]
 
 
 def read_entries(
@@ -53,7 +55,7 @@ def read_entries(
 
     def request_of(line: Line, options: Options, added: Sequence[str]) -> Request | MdriverError:
         try:
-            return read([*line.words(), *added], options)
+            return read([*line.words(), *added], options, line.settings)
         except MdriverError as error:
             return error
 
@@ -80,7 +82,7 @@ def filtered(entries: Sequence[Entry], ops: Collection[str], pattern: re.Pattern
 
     def wanted(entry: Entry) -> bool:
         base_arg = entry.line.text.partition(" ")[0]
-        texts = entry.line.text, *(item.job.problem.command for item in entry.items)
+        texts = entry.line.text, str(entry.line), *(item.job.problem.command for item in entry.items)
         op = find_op(base_arg)
         of_the_op = not ops or base_arg in ops or bool(op and op.name in ops)
         unreadable = not op and isinstance(entry.line.fault, UsageError)  # it may have been wanted

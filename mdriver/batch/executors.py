@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Protocol
 
+from mdriver.base import digests
 from mdriver.base.errors import MdriverError, RunError
 from mdriver.batch.entries import Entry
 from mdriver.commands.lib.options import Options
@@ -71,6 +72,7 @@ def no_device_left(error: MdriverError) -> RunError:
 class _SessionExecutor:
     def __init__(self, session: Session) -> None:
         self._session = session
+        session.origin.versions["build"] = digests.of_mdriver()  # which a single command is spared
         self.origin, self.revive, self.close = session.origin, session.revive, session.close
 
     def run(self, entry: Entry, title: str | None) -> Iterator[Record]:

@@ -12,7 +12,6 @@ class BatchOptions:
     top: int | None
     allow_unsupported: bool
     resume: bool
-    driver: str | None
     devices: Sequence[int] | None  # empty for all
     shard: slice
     scheduler: str | None

@@ -107,7 +107,7 @@ def _passes(job: Job) -> list[tuple[Problem, Selection]]:
 
 def _launches(problem: Problem, selection: Selection, device: DeviceInfo) -> Iterator[tuple[str, Launch]]:
     """What this machine's variables exclude has no bearing on the machine that will run them."""
-    selection = replace(selection, find=selection.find and replace(selection.find, excluded={}))
+    selection = replace(selection, excluded={})
     contenders(problem, device, selection)  # raises if there is none
     plans = list(possible_plans(problem, device, selection)) if selection.solver.provider.precompilable else []
     with contextlib.suppress(UnsupportedError):

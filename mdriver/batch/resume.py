@@ -1,12 +1,16 @@
 """Carries on from the records that an earlier run has left."""
 
-from collections import defaultdict
+import functools
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
-from mdriver.base.errors import UsageError
+from mdriver.base import digests
+from mdriver.base.errors import MdriverError, UsageError
 from mdriver.base.status import Status
 from mdriver.batch.entries import Entry, Item
+from mdriver.core.environment import assignments
 from mdriver.harness.job import Job, Timing
 from mdriver.harness.record import Cache, Clock, Hold, Origin, Record
 
@@ -17,15 +21,25 @@ class Resumption:
     def __init__(self, stored: Sequence[Record], entries: Sequence[Entry]) -> None:
         """Raises if they were timed in another way, or one of this batch's problems was run in another."""
         self._origins = {_identity(record.origin): record.origin for record in stored if record.backend}
-        self._unclaimed: dict[tuple[str, str | None], list[Record]] = defaultdict(list)
+        # By problem, and then by manner.
+        self._unclaimed: dict[object, dict[str | None, list[Record]]] = defaultdict(lambda: defaultdict(list))
+        self._refusals: dict[str, list[Record]] = defaultdict(list)  # of lines that could not be read
         for record in stored:
-            self._unclaimed[record.command, None if record.passes else record.pass_name].append(record)
+            problem = record.label, None if record.passes else record.pass_name
+            (self._unclaimed[problem][record.manner] if record.op else self._refusals[record.label]).append(record)
         _check_methods(stored, [item.job.timing for entry in entries for item in entry.items])
         self.records: list[Record] = []  # those that belong to this batch
+        self.outdated: list[Record] = []  # and those that it will replace
+        self._causes: Counter[str] = Counter()
+        self._digest_of = functools.cache(lambda path: digests.of_file(Path(path)))
         self.remaining = [entry for entry in entries if not self._finish(entry)]
         for item in (item for entry in self.remaining for item in entry.items):
-            if others := self._unclaimed[item.job.problem.command, item.job.problem.pass_name]:
-                raise _refusal(f"has `{others[0].command}` with other options, another seed, or unverified")
+            for others in self._of_problem(item.job).values():
+                raise _in_another_manner(others[0])
+
+    @property
+    def notes(self) -> list[str]:
+        return [f"note: {count} of its records will run again, as {cause}" for cause, count in self._causes.items()]
 
     def check_devices(self, devices: Sequence[Origin]) -> None:
         for earlier in list(self._origins.values()):
@@ -44,17 +58,42 @@ class Resumption:
 
     def _finish(self, entry: Entry) -> bool:
         """Takes away what is stored of it, and says whether that was all."""
-        if not entry.items:
-            self.records += (stored := self._unclaimed.pop((entry.line.text, None), []))
-            return bool(stored)
+        if self._keep_refusal(entry):
+            return True
         for item in entry.items:
-            problem = item.job.problem
-            candidates = self._unclaimed[problem.command, problem.pass_name]
-            item.stored = [record for record in candidates if _ran_as(record, item.job)]
-            candidates[:] = [record for record in candidates if not _ran_as(record, item.job)]
+            for record in self._of_problem(item.job).pop(item.job.manner, ()):
+                if record.status is Status.UNVERIFIED and item.job.checking.verify:
+                    raise _in_another_manner(record)
+                if cause := self._why_outdated(record, item.job):
+                    self.outdated.append(record)
+                    self._causes[cause] += 1
+                else:
+                    item.stored.append(record)
             self.records += [replace(record, calls=item.calls) for record in item.stored]  # the log may have grown
         entry.items = [item for item in entry.items if not _is_finished(item)]
-        return not entry.items
+        return not (entry.items or isinstance(entry.request, MdriverError))
+
+    def _of_problem(self, job: Job) -> dict[str | None, list[Record]]:
+        return self._unclaimed[" ".join([*assignments(job.environment), job.problem.command]), job.problem.pass_name]
+
+    def _keep_refusal(self, entry: Entry) -> bool:
+        """The record of a line that could not be read, if that is still so."""
+        refusals = self._refusals.pop(str(entry.line), [])
+        same = isinstance(entry.request, MdriverError) and [one.message for one in refusals] == [str(entry.request)]
+        (self.records if same else self.outdated).extend(refusals)
+        return same
+
+    def _why_outdated(self, record: Record, job: Job) -> str | None:
+        for path, digest in record.files.items():
+            if digest == digests.UNKNOWN:
+                return f"there is no telling whether {path} has changed"
+            if self._digest_of(path) != digest:
+                return f"{path} has changed"
+        # A crash takes the list of the solver's files with it.
+        users_crash = record.status is Status.CRASHED and any(one.runs_users_code for one in job.providers)
+        if record.retryable or users_crash or record.status is Status.INVALID:
+            return "what stopped them may have passed"
+        return None
 
 
 def _is_finished(item: Item) -> bool:
@@ -63,8 +102,8 @@ def _is_finished(item: Item) -> bool:
     return bool(stored) and stored >= set(item.stored[0].passes) and not item.job.selection.each_solver
 
 
-def _ran_as(record: Record, job: Job) -> bool:
-    return record.manner in (None, job.manner) and not (record.status is Status.UNVERIFIED and job.checking.verify)
+def _in_another_manner(record: Record) -> UsageError:
+    return _refusal(f"has `{record.label}` with other options or variables, another seed, or unverified")
 
 
 def _check_methods(stored: Sequence[Record], asked: Sequence[Timing]) -> None:
@@ -86,7 +125,8 @@ def _difference(earlier: Origin, now: Origin) -> str | None:
         return f"is from another device: {earlier.hardware or earlier.backend}, and not {now.hardware or now.backend}"
     for name, version in earlier.versions.items():
         if now.versions.get(name, version) != version:
-            return f"is from another version of {name}: {version}, and not {now.versions[name]}"
+            what = "build of the kernels under test" if name == "build" else f"version of {name}"
+            return f"is from another {what}: {version}, and not {now.versions[name]}"
     return None
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from mdriver.base.errors import RunError, UsageError
+from mdriver.base.errors import RunError, UnsupportedError, UsageError
 from mdriver.base.status import Status, exit_code
 from mdriver.base.text_file import on_disk
 from mdriver.batch.driver.request import find_program, read_driver_request, refuse_our_options
@@ -18,9 +18,11 @@ from mdriver.batch.options import BatchOptions
 from mdriver.batch.pools import open_pool
 from mdriver.batch.resume import Resumption
 from mdriver.batch.summary import Summary
+from mdriver.commands.lib import variables
 from mdriver.commands.lib.options import Options
-from mdriver.commands.lib.request import Request, read_request, seed_of
+from mdriver.commands.lib.request import Request, read_request
 from mdriver.commands.lib.text import status_word
+from mdriver.core.environment import Environment
 from mdriver.harness.record import Record
 from mdriver.logs import read_commands
 from mdriver.results.writing import STDOUT, open_results
@@ -32,9 +34,12 @@ _tell = partial(click.echo, err=True)
 def run_batch(files: Sequence[Path], added: Sequence[str], options: Options, batch: BatchOptions) -> int:
     if batch.resume and options.json in (None, STDOUT):
         raise UsageError("--resume needs --json FILE, the result file of the run that is to be carried on")
-    options = replace(options, seed=seed_of(options))  # one seed for all, even if it is drawn
-    driver, read = _driver_and_reader(options, batch)
-    found = read_entries(read_commands(files, _tell), options, added, read)
+    if options.seed is None:  # one seed for all, even if it is drawn
+        options = replace(options, seed=variables.seed(environment := Environment()))
+        for note in environment.notes:
+            _tell(note)
+    driver, read = _driver_and_reader(options)
+    found = read_entries(read_commands(files, _tell, for_miopen=bool(driver)), options, added, read)
     entries = without_repeats(filtered(found, batch.op, batch.match))[batch.shard]
     jobs = [job for entry in entries if isinstance(entry.request, Request) for job in entry.request.jobs]
     inputs = [*map(on_disk, files), *filter(None, [driver])]
@@ -42,6 +47,7 @@ def run_batch(files: Sequence[Path], added: Sequence[str], options: Options, bat
 
     with open_results(options.json, options.force, jobs, inputs, batch.resume) as results:
         earlier = Resumption(results.stored, entries)
+        results.discard(earlier.outdated)
 
         def deliver(record: Record) -> None:
             earlier.check_record(record)
@@ -52,6 +58,8 @@ def run_batch(files: Sequence[Path], added: Sequence[str], options: Options, bat
             earlier.check_devices(pool.devices)
             if results.stored:
                 _tell(f"note: {len(earlier.records)} of this batch's records are kept from {options.json}")
+            for note in earlier.notes:
+                _tell(note)
             for record in earlier.records:
                 tally.add(record)
             try:
@@ -63,15 +71,15 @@ def run_batch(files: Sequence[Path], added: Sequence[str], options: Options, bat
         results.settle()  # an empty shard too leaves its file, and no stale one
     tally.print()
     if tally.skipped and not tally.statuses:
-        _tell("note: nothing ran, as every command was skipped")
+        raise UnsupportedError("nothing ran, as every command was skipped")
     return exit_code(tally.statuses)
 
 
-def _driver_and_reader(options: Options, batch: BatchOptions) -> tuple[Path | None, Reader]:
-    if not batch.driver:
+def _driver_and_reader(options: Options) -> tuple[Path | None, Reader]:
+    if options.driver is None:
         return None, read_request
     refuse_our_options(options)
-    return find_program(batch.driver), read_driver_request
+    return find_program(options.driver), read_driver_request
 
 
 class _Tally:

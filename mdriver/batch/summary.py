@@ -10,6 +10,7 @@ from typing import NamedTuple
 import click
 from rich.text import Text
 
+from mdriver.base.notes import placed_once
 from mdriver.base.status import Status
 from mdriver.commands.lib.text import device_line, status_word
 from mdriver.harness.record import Record
@@ -53,16 +54,16 @@ class Summary:
         """On a terminal each command is shown as it ends, with the number by which a narrow table refers to it."""
         self._records.append(record)
         if self._on_terminal:
-            self._console.print(f"{len(self._records):>3}", _status(record), record.command, soft_wrap=True)
+            self._tables.print_line(f"{len(self._records):>3}", _status(record), record.label)
 
     def print(self) -> None:
         records = self._records
         headings = dict.fromkeys(device_line(record) for record in records if record.kernels)
-        for line in (*headings, *(f"{record.source}: {note}" for record in records for note in record.notes)):
+        for line in (*headings, *placed_once((record.source, note) for record in records for note in record.notes)):
             click.echo(line)
         numbers = {id(record): number for number, record in enumerate(records, start=1)}
         ranked = by_cost(records)
-        places = Counter((best.record.command, best.record.pass_name) for best, *_ in ranked)
+        places = Counter((best.record.label, best.record.pass_name) for best, *_ in ranked)
         ambiguous = max(places.values(), default=0) > 1  # as with two seeds
         self._tables.print(
             [
@@ -88,7 +89,7 @@ class Summary:
         rate = record.tflop_per_s if is_arithmetic(record) else None
         return {
             "#": str(number) if self._on_terminal else "",
-            "command": record.command,
+            "command": record.label,
             "pass": record.pass_name or "",
             "solver": record.solver or "",
             "status": _status(record),
@@ -108,7 +109,8 @@ def _means(records: Sequence[Record]) -> Row:
     means: Row = {}
     for heading, figure in _FIGURES.items():
         values = list(filter(None, map(figure.of, records)))
-        means[heading] = f"{statistics.geometric_mean(values):.{figure.decimals}f}" if values else ""
+        mean = statistics.geometric_mean(values) if len(values) > 1 else sum(values)  # the latter is far quicker
+        means[heading] = f"{mean:.{figure.decimals}f}" if values else ""
     return means
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import os
 import sys
 from typing import NoReturn
 
@@ -12,6 +13,7 @@ HELP_TOKENS = ("-h", "--help", "-?")
 
 
 def main() -> NoReturn:
+    _occupy_closed_streams()
     for stream in (sys.stdout, sys.stderr):
         with contextlib.suppress(AttributeError):
             stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
@@ -24,6 +26,13 @@ def main() -> NoReturn:
     sys.exit(code)
 
 
+def _occupy_closed_streams() -> None:
+    """Or the next file or socket would take such a one's number. Reading stdin and writing stdout still fail."""
+    for name, flags, mode in (("stdin", os.O_WRONLY, "r"), ("stdout", os.O_RDONLY, "w"), ("stderr", os.O_WRONLY, "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, os.fdopen(os.open(os.devnull, flags), mode))
+
+
 def _needs_a_worker(words: list[str]) -> bool:
     names_an_op = bool(words) and not words[0].startswith("-") and words[0] not in subcommands.NAMES
-    return names_an_op and {"--in-process", *HELP_TOKENS}.isdisjoint(words)
+    return names_an_op and {"--in-process", "--driver", *HELP_TOKENS}.isdisjoint(words)

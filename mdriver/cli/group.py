@@ -1,6 +1,7 @@
 """The click group: finds subcommands lazily, and turns errors into messages and exit codes."""
 
 import contextlib
+import errno
 import importlib
 import os
 import signal
@@ -87,7 +88,8 @@ def exit_code(words: list[str]) -> int:
         return _complain("interrupted", 128 + signal.SIGINT)
     except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python tries once more to flush what stdout refused
-        return _COULD_NOT_RUN if isinstance(error, BrokenPipeError) else _complain(str(error), _COULD_NOT_RUN)
+        cause = "cannot write to stdout, which is closed" if error.errno == errno.EBADF else str(error)
+        return _COULD_NOT_RUN if isinstance(error, BrokenPipeError) else _complain(cause, _COULD_NOT_RUN)
     except Exception:
         return _complain(f"this is a fault in mdriver; please report it\n{traceback.format_exc()}", _COULD_NOT_RUN)
 

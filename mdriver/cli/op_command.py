@@ -21,12 +21,23 @@ class SingleCommand:
         # Looked up ahead of parsing, because the text begins with an echo even of a command that does not parse.
         pairs = pairwise(part for word in words for part in word.split("=", 1))
         self._as_text = [value for name, value in pairs if name == "--json"][-1:] != ["-"]
+        self._has_file = self._as_text and any(word.partition("=")[0] == "--json" for word in words)
+        self._unwritable: OSError | None = None  # stdout
 
     def run(self) -> int:
+        code = self._parse_and_run()
+        if self._unwritable:
+            raise self._unwritable
+        return code
+
+    def _parse_and_run(self) -> int:
         known = find_op(self._words[0])
         if known:
             self._say(" ".join(["MIOpenDriver", *" ".join(self._words).splitlines()]))
-        with self._stage("ParseCmdLineArgs() FAILED, rc = {}" if known else "FAILED: Invalid Base Input Argument"):
+        refusal = "ParseCmdLineArgs() FAILED, rc = {}" if known else "FAILED: Invalid Base Input Argument"
+        if options.names_a_driver(self._words) and not any(word in HELP_TOKENS for word in self._words):
+            return self._run_through_driver(refusal)
+        with self._stage(refusal):
             flags = supported_op(self._words[0], subcommands.NAMES).flags
             if any(word in HELP_TOKENS for word in self._words):
                 click.echo("\n".join([*flags.help_lines(), "", options.help_text()]), nl=False)
@@ -59,9 +70,29 @@ class SingleCommand:
                 self._say(*transcript.after_pass(job))
         return exit_code(statuses)
 
+    def _run_through_driver(self, refusal: str) -> int:
+        """Its own text comes first, and then what mdriver makes of that."""
+        from mdriver.batch.driver.command import run_through_driver, verdict_lines
+        from mdriver.batch.driver.request import read_driver_request
+
+        with self._stage(refusal):
+            request = read_driver_request(self._words)
+            records, ended = run_through_driver(request, request.options.json)
+        click.echo(ended.err, err=True, nl=False)
+        self._say(*(line for line in ended.out.splitlines() if not line.startswith("MIOpenDriver")))  # but its echo
+        self._say(*verdict_lines(records))
+        for message in dict.fromkeys(record.message for record in records if record.status.stopped):
+            click.echo(f"Error: {message}", err=True)
+        return exit_code(record.status for record in records)
+
     def _say(self, *lines: str) -> None:
         for line in lines if self._as_text else ():
-            click.echo(line)
+            try:
+                click.echo(line)
+            except OSError as error:
+                if not self._has_file:
+                    raise
+                self._unwritable = error  # the records can still be written
 
     @contextlib.contextmanager
     def _stage(self, failed_line: str, command: str | None = None) -> Iterator[None]:

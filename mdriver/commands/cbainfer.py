@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from mdriver.commands.conv.lines import find_line, solver_line
-from mdriver.commands.conv.selection import find_by_environment, policy_by_environment
+from mdriver.commands.conv.selection import find_by_environment
 from mdriver.commands.lib import lines
 from mdriver.commands.lib.command import Command
 from mdriver.core.flags import TIME, Values
@@ -18,8 +18,8 @@ def _jobs(jobs: Sequence[Job], flags: Values, notes: list[str]) -> Iterator[Job]
     """The convolution's solver is chosen as conv's is."""
     (job,) = jobs
     if job.problem.stages.Convolution:
-        find, tuning = find_by_environment(Race.ON_A_GPU_IF_UNKNOWN), policy_by_environment(False, job.selection.tuning)
-        job = replace(job, selection=replace(job.selection, find=find, tuning=tuning))
+        find = find_by_environment(flags.environment, Race.ON_A_GPU_IF_UNKNOWN)
+        job = replace(job, selection=replace(job.selection, find=find))
     yield job
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from mdriver.base.errors import UsageError, suggest
+from mdriver.core.environment import Environment
 
 Reader = Callable[[str], Any]  # raises ValueError with what the value must be
 
@@ -18,6 +19,7 @@ class Values(dict[str, Any]):
     """Every flag's value, by long name. `given` names those that were on the command line."""
 
     given: frozenset[str] = frozenset()
+    environment: Environment
 
 
 class Purpose(enum.Enum):
@@ -45,9 +47,12 @@ class Flag:
     ignored: bool = False  # the original accepts it to no effect
     alias_of: str | None = None  # another spelling, found in logs
     loads: str | None = None  # the tensor that its file holds
+    deletes: str | None = None  # a digit with which it deletes something that is stored
 
     def is_harmless(self, text: str) -> bool:
         """Whether somebody else's log may give it this value."""
+        if self.deletes and self.deletes in text:  # however the number is spelt
+            return False
         return self.purpose in _HARMLESS or (self.purpose is Purpose.OUTPUT_FILE and text == self.default != "")
 
     def __str__(self) -> str:
@@ -128,19 +133,22 @@ def optional(read: Reader) -> Reader:
     return lambda text: read(text) if text else None
 
 
+MOST_SAMPLES = 1_000_000  # a record keeps each
 ANY_INTEGER, POSITIVE, SWITCH = integer(), integer(1), integer(0, 1)
 
 _effort, _method = (functools.partial(Flag, purpose=purpose) for purpose in (Purpose.EFFORT, Purpose.METHOD))
 
 # Flags that mean the same in every op that has them. commands/lib/request.py gives them their effect.
-ITER = _effort("iter", "i", "10", integer(1, 2**31 - 1), "timed calls")
+ITER = _effort("iter", "i", "10", integer(1, MOST_SAMPLES), "timed calls")
 VERIFY = _effort("verify", "V", "1", ANY_INTEGER, "1 checks the result against NumPy")
 TIME = _effort("time", "t", "0", ANY_INTEGER, "1 prints kernel times")
 WALL = _effort("wall", "w", "0", ANY_INTEGER, "1 prints the time of a call on the host's clock")
 EFFORT = (ITER, VERIFY, TIME, WALL)
 GRAPH = _method("use_hip_graph", "J", "0", SWITCH, "1 records the call as a graph and replays that")
 BUFFER_CHECK = _method("gpubuffer_check", "~", "0", integer(0, 2), "a 2 MiB guard 1 before, 2 behind each buffer")
-TUNING = _method("tuning_policy", "&", "0", integer(0, 5), "3 search unless tuned, 2 or 4 search anew, 5 forget")
+TUNING = _method(
+    "tuning_policy", "&", "0", integer(0, 5), "3 search unless tuned, 2 or 4 search anew, 5 forget", deletes="5"
+)
 CHECK = _method("check", "", "auto", word("auto", "full", "sampled"), "full, sampled, or auto: what is slow is sampled")
 
 
@@ -179,7 +187,9 @@ class FlagTable:
         """By tensor."""
         return {flag.loads: flag for flag in self._flags if flag.loads}
 
-    def read(self, tokens: Sequence[str], options: Mapping[str, int]) -> tuple[Values, list[str]]:
+    def read(
+        self, tokens: Sequence[str], options: Mapping[str, int], environment: Environment | None = None
+    ) -> tuple[Values, list[str]]:
         """Returns every flag's value, and the tokens that belong to `options`, which maps names to value counts.
 
         A flag takes the next token whatever it looks like, and the last of a repeated flag wins.
@@ -203,7 +213,7 @@ class FlagTable:
                 raise UsageError(f"{flag} needs a value, but {text} follows it")
             given[flag.alias_of or flag.long] = flag, text
         values = Values({f.long: _value(*given.get(f.long, (f, f.default))) for f in self._flags if not f.alias_of})
-        values.given = frozenset(given)
+        values.given, values.environment = frozenset(given), environment or Environment()
         return values, others
 
     def ignored_notes(self, values: Values) -> list[str]:

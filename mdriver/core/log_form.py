@@ -1,6 +1,7 @@
 """A line of MIOpen's logger, and how an op says what such lines have and lack. docs/logs.md has the rules."""
 
-from collections.abc import Callable, Iterable, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from mdriver.base.errors import UsageError
@@ -27,6 +28,9 @@ class Logged:
         changed = ((name, value if name == flag else old) for name, old in self.pairs)
         self.pairs = [(name, new) for name, new in changed if new is not None]
 
+    def rename(self, flag: str, new: str) -> None:
+        self.pairs = [(new if name == flag else name, value) for name, value in self.pairs]
+
     def add(self, flags: str) -> None:
         self.pairs += pairs_of(flags.split())
 
@@ -36,14 +40,36 @@ class Logged:
         return self.function.startswith("miopen")
 
 
+Repair = Callable[[Logged], Iterable[str]]  # may change the line; says what it did, or what the log leaves out
+
+
 @dataclass(frozen=True)
 class LogForm:
     # Flags that every whole line has, in any release and spelling. A line without one of them was cut off.
     usual_flags: str = ""
     further_flags: Callable[[Logged], str] = lambda line: ""  # likewise, given what else the line has
-    repairs: Sequence[Callable[[Logged], Iterable[str]]] = ()  # each changes the line, and says what it did
+    repairs: Sequence[Repair] = ()
+    for_our_kernels: Repair = lambda line: ()  # is not made where MIOpen is to run the line
+    unreadable: str = ""  # why no line can be replayed
     # Given words that begin with no base argument: the whole command, if they are this op's.
     with_base_arg: Callable[[Sequence[str]], list[str] | None] = lambda words: None
+
+
+def left_out(what: str, assumed: str, applies: Callable[[Logged], bool] = lambda line: True) -> Repair:
+    return lambda line: [f"the log leaves out {what}; assumed {assumed}"] * applies(line)
+
+
+def rounded(*flags: str, factors: Sequence[str] = ()) -> Repair:
+    """The logger prints six digits, or six decimals. One of the `factors` that shows as 0 may have been small."""
+
+    def repair(line: Logged) -> Iterator[str]:
+        for flag in flags:
+            mantissa = (text := line.value(flag) or "").partition("e")[0]
+            digits, decimals = len(re.sub(r"\D", "", mantissa).strip("0")), re.search(r"\.\d{5}[1-9]$", mantissa)
+            if digits >= 6 or decimals or (flag in factors and text.lstrip("-") == "0.000000"):
+                yield f"the log has only six digits of {flag}, so {text} may be rounded"
+
+    return repair
 
 
 def cut_off(sign: str) -> UsageError:

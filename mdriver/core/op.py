@@ -3,12 +3,13 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 
+from mdriver.core.driver_form import DriverForm
 from mdriver.core.flags import FlagTable, Values
 from mdriver.core.log_form import LogForm
 from mdriver.core.problem import Parsed, Pass
 
 FORWARD = Pass("fwd", "-F 1", function="Forward")
-BACKWARD = Pass("bwd", "-F 2", function="Backward", backward=True)
+BACKWARD = Pass("bwd", "-F 2", function="Backward", backward=True, with_earlier="-F 0")
 BACKWARD_DATA = Pass("bwd", "-F 2", function="BackwardData", backward=True)
 BACKWARD_WEIGHTS = Pass("wrw", "-F 4", function="BackwardWeights", backward=True, keyword=" Weights")
 
@@ -23,6 +24,7 @@ class Op:
     log_form: LogForm = field(default_factory=LogForm)
     unsupported: Collection[str] = ()  # base arguments that the original accepts or logs, and mdriver lacks
     shares: str = ""  # the name of its kernels, reference and library modules, if they serve several ops
+    driver_form: DriverForm = field(default_factory=DriverForm)
 
     @property
     def module(self) -> str:

@@ -45,6 +45,7 @@ class Pass:
     backward: bool = False
     keyword: str = ""  # in the driver's lines, if the direction does not tell
     verified_with: str = ""  # another pass, whose verdict the driver gives for both
+    with_earlier: str = ""  # flags for it and the passes before it, if the driver cannot run it alone
 
 
 def outputs_of(problem: Problem) -> list[Tensor]:
@@ -67,3 +68,4 @@ class Parsed:
 
     problems: tuple[Problem, ...]
     notes: tuple[str, ...] = ()
+    implied: tuple[str, ...] = ()  # further flags, without which the original would read it as another problem

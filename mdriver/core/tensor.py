@@ -6,6 +6,8 @@ import sys
 from dataclasses import dataclass
 from functools import cached_property
 
+MOST_AXES = 24  # NumPy 1 has 32, and the references add a few
+
 
 @dataclass(frozen=True)
 class DType:

@@ -1,12 +1,13 @@
 """A job: a problem and how to run it, as plain values. Making one touches nothing."""
 
 import enum
-import hashlib
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from mdriver.base import digests
 from mdriver.core.allowance import Allowances
 from mdriver.core.conditions import DEFAULT_SEED, Conditions, Coverage
 from mdriver.core.probe import Probe
@@ -48,7 +49,6 @@ class Find:
 
     race: Race
     immediate: bool = False  # they are listed even if one is named
-    excluded: Mapping[str, str] = field(default_factory=dict)  # solvers' names, each with the reason
     workspace_limit: int | None = None
     workspace_divisor: int = 1  # else the limit is the largest need over this
 
@@ -58,6 +58,7 @@ class Selection:
     solver: SolverSpec = DEFAULT_SOLVER
     tuning: Tuning = Tuning.DEFAULT
     find: Find | None = None  # None: the first solver that applies is the default
+    excluded: Mapping[str, str] = field(default_factory=dict)  # solvers' names, each with the reason
 
     @property
     def each_solver(self) -> bool:
@@ -67,7 +68,7 @@ class Selection:
 @dataclass(frozen=True)
 class Data:
     seed: int = DEFAULT_SEED
-    files: Mapping[str, Path] = field(default_factory=dict)  # by tensor: its elements in memory order, with no header
+    files: Mapping[str, Path] = field(default_factory=dict)  # by tensor: raw elements in memory order, or an array
     options: object = None  # the op's own, for its reference
 
 
@@ -88,6 +89,7 @@ class Timing:
 @dataclass(frozen=True)
 class Checking:
     verify: bool = True
+    verify_races: bool = False  # even without `verify`, so that Find's winner can be stored; a search's always is
     coverage: Coverage | None = None  # None: sampled if full is slow
     rms_limit: float | None = None
     buffer_check: int = 0
@@ -129,6 +131,8 @@ class Job:
     timeout_s: float | None = None  # of each wait for the device; None: by the size of the problem
     producers: tuple[Producer, ...] = ()
     warm_up: "Job | None" = None  # runs first, to take the costs that a process has once
+    environment: Mapping[str, str] = field(default_factory=dict)  # the variables in front of its command
+    exported: Mapping[str, str] = field(default_factory=dict)  # those of the process that may bear on its result
 
     @property
     def conditions(self) -> Conditions:
@@ -139,6 +143,12 @@ class Job:
     def providers(self) -> list[Provider]:
         specs = self.selection.solver, self.timing.against, *(one.selection.solver for one in self.producers)
         return [spec.provider for spec in specs if spec]
+
+    @property
+    def miopen_variables(self) -> dict[str, str]:
+        """For a library or a driver that runs it, which may be on another machine."""
+        exported = {name: text for name, text in self.exported.items() if name.startswith("MIOPEN_")}
+        return {**exported, **self.environment}
 
     @property
     def files(self) -> list[Path]:
@@ -163,7 +173,8 @@ class Job:
             timeout_s=None,
             warm_up=None,
         )
-        return hashlib.sha256(repr(bare).encode()).hexdigest()[:16]
+        read = (*self.data.files.values(), *(path for provider in self.providers for path in provider.files))
+        return digests.of_all([bare, *map(os.path.realpath, read)])
 
     def as_thorough_as(self, other: "Job") -> "Job":
         iterations, wall = max(self.timing.iterations, other.timing.iterations), self.timing.wall or other.timing.wall
@@ -180,5 +191,6 @@ class Job:
         selection = Selection(
             SolverSpec(solver.provider) if self.selection.each_solver else solver,
             find=find and replace(find, race=Race.NEVER),
+            excluded=self.selection.excluded,
         )
         return replace(self, producers=(*self.producers, Producer(problem, selection, feeds)))

@@ -5,11 +5,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from mdriver.base.errors import MdriverError
 from mdriver.base.status import Status
 from mdriver.core.allowance import Allowances
 from mdriver.core.conditions import Coverage
 from mdriver.core.probe import Probe
-from mdriver.harness.record import Check, Damage, Method, Noise, ProbeResult, Solution
+from mdriver.harness.record import Check, Damage, Method, Noise, ProbeResult, Solution, VariantSource
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,13 @@ class ActiveSolver(Result):
 
 
 @dataclass(frozen=True)
+class FilesRead(Result):
+    """The user's, on which the result depends."""
+
+    digests: Mapping[str, str]  # by path
+
+
+@dataclass(frozen=True)
 class Planned(Result):
     ms: float
 
@@ -60,6 +68,7 @@ class Compiling(Result):
 @dataclass(frozen=True)
 class Selected(Result):
     variant: Mapping[str, Any]
+    source: VariantSource
     tuned: bool = False
     workspace: int | None = None
     chain: int | None = None
@@ -142,6 +151,11 @@ class Floor(Result):
 class Stopped(Result):
     status: Status
     message: str
+    retryable: bool = False
+
+    @classmethod
+    def by(cls, error: MdriverError) -> "Stopped":
+        return cls(error.status, str(error), error.retryable)
 
 
 R = TypeVar("R", bound=Result)

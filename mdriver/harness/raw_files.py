@@ -10,6 +10,7 @@ import numpy as np
 from mdriver.base.errors import UsageError
 from mdriver.base.files import atomic_write
 from mdriver.core.tensor import FP32, FP64, INT32, Tensor
+from mdriver.harness import array_files
 from mdriver.harness.buffers import DeviceTensors
 from mdriver.host_ref.lib.boxes import offsets_in
 from mdriver.host_ref.lib.data import Array, numpy_type, rounded
@@ -20,6 +21,8 @@ def load(path: Path, memory: DeviceTensors, name: str) -> None:
     tensor = memory.tensors[name]
     try:
         with path.open("rb") as file:
+            if array_files.is_array(file.peek()):
+                return _load_array(path, memory, name)
             for window in pieces(tensor.extent):
                 content = file.read(window.run * tensor.dtype.size)
                 if len(content) < window.run * tensor.dtype.size:
@@ -27,6 +30,12 @@ def load(path: Path, memory: DeviceTensors, name: str) -> None:
                 memory.write(name, window, np.frombuffer(content, numpy_type(tensor.dtype)))
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from error
+
+
+def _load_array(path: Path, memory: DeviceTensors, name: str) -> None:
+    array = array_files.open_array(path, tensor := memory.tensors[name])
+    for window in pieces(tensor.extent):
+        memory.write(name, window, array_files.elements(path, array, tensor, window.start, window.run))
 
 
 def save(path: Path, memory: DeviceTensors, name: str, flag: str) -> None:

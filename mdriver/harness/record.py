@@ -3,12 +3,12 @@
 import dataclasses
 import json
 import math
-import shlex
 from dataclasses import dataclass, field
 from typing import Any
 
 from mdriver.base.status import Status, StrEnum
 from mdriver.core.conditions import Coverage
+from mdriver.core.environment import assignments
 from mdriver.core.probe import Probe
 
 FORMAT = 1
@@ -37,6 +37,12 @@ class TimeSource(StrEnum):
     TIMED = "timed"
     DATABASE = "database"
     ESTIMATE = "estimate"
+
+
+class VariantSource(StrEnum):
+    DEFAULT = "default"
+    TIMED = "timed"  # against others, in this run
+    DATABASE = "database"
 
 
 @dataclass(frozen=True)
@@ -163,8 +169,10 @@ class Record:
     pass_name: str | None = None
     family: str | None = None
     environment: dict[str, str] = field(default_factory=dict)
+    exported: dict[str, str] = field(default_factory=dict)
     status: Status = Status.UNVERIFIED
     message: str = ""
+    retryable: bool = False
     notes: list[str] = field(default_factory=list)
     backend: str | None = None
     device: str | None = None
@@ -180,6 +188,7 @@ class Record:
     kernels: str | None = None
     implementation: str | None = None
     variant: dict[str, Any] = field(default_factory=dict)
+    variant_source: VariantSource | None = None
     tuned: bool = False
     workspace: int | None = None
     chain: int | None = None
@@ -212,18 +221,27 @@ class Record:
     calls: int = 1
     source: str | None = None
     manner: str | None = None
+    files: dict[str, str] = field(default_factory=dict)
     repairs: list[str] = field(default_factory=list)
     passes: list[str] = field(default_factory=list)
 
     @property
     def label(self) -> str:
         """The command behind its settings, as a shell takes them."""
-        settings = [f"{name}={shlex.quote(value)}" for name, value in sorted(self.environment.items())]
-        return " ".join([*settings, self.command])
+        return " ".join([*assignments(self.environment), self.command])
 
     @property
     def failed_probe(self) -> str | None:
         return next((name for name, result in self.probes.items() if result.status is ProbeStatus.FAILED), None)
+
+    @property
+    def variant_blame(self) -> str | None:
+        """For a mishap of a variant that was chosen by its time."""
+        if not self.status.needs_reproducing or self.variant_source in (None, VariantSource.DEFAULT):
+            return None
+        if self.variant_source is VariantSource.TIMED:
+            return f"{json.dumps(self.variant)} was timed against others in this run"
+        return f"{json.dumps(self.variant)} is stored in the tuning database, and --tuning_policy 5 forgets it"
 
     @property
     def deciding_checks(self) -> list[Check]:

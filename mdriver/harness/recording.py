@@ -13,13 +13,16 @@ from mdriver.harness.outcome import Outcome
 from mdriver.harness.record import NOT_VERIFIED, Check, HostTimes, Origin, Record
 
 
-def blank_record(problem: Problem, origin: Origin) -> Record:
+def blank_record(job: Job, origin: Origin) -> Record:
     """What is known before anything has run."""
+    problem: Problem = job.problem
     return Record(
         problem.command,
         op=problem.op,
         pass_name=problem.pass_name,
         family=problem.family,
+        environment=dict(job.environment),
+        exported=dict(job.exported),
         bytes=least_bytes(problem) or None,
         flops=problem.flops,
         **vars(origin),
@@ -39,10 +42,10 @@ def record_of(job: Job, origin: Origin, outcome: Outcome) -> Record:
     checks, further_checks = _checks(outcome)
     status, message, afterwards = _verdict(outcome)
     notes = (note for result in outcome.results for note in result.notes)
-    return replace(
-        blank_record(job.problem, origin),
+    record = replace(
+        blank_record(job, origin),
         status=status,
-        message=message,
+        retryable=status is Status.CRASHED and all(stop.retryable for stop in outcome.every(stage.Stopped)),
         notes=list(dict.fromkeys([*notes, *afterwards])),
         solver=solver.name if solver else None,
         solver_id=solver.id if solver else None,
@@ -51,6 +54,7 @@ def record_of(job: Job, origin: Origin, outcome: Outcome) -> Record:
         kernels=solver.owner if solver else None,
         implementation=timed.implementation if timed else None,
         variant=dict(selected.variant) if selected else {},
+        variant_source=selected.source if selected else None,
         tuned=selected.tuned if selected else False,
         workspace=selected.workspace if selected else None,
         chain=selected.chain if selected and selected.chain is not None else compiling.chain if compiling else None,
@@ -77,7 +81,9 @@ def record_of(job: Job, origin: Origin, outcome: Outcome) -> Record:
         floor_source=floor.source if floor else None,
         copy_gb_per_s=floor.copy_gb_per_s if floor else None,
         peak_tflop_per_s=floor.peak_tflop_per_s if floor else None,
+        files={path: digest for read in outcome.every(stage.FilesRead) for path, digest in read.digests.items()},
     )
+    return replace(record, message=message + (f"; the variant {blame}" if (blame := record.variant_blame) else ""))
 
 
 def _checks(outcome: Outcome) -> tuple[list[Check], list[Check]]:

@@ -9,10 +9,10 @@ from mdriver.harness import dump, raw_files
 from mdriver.harness.bench import Bench, open_bench
 from mdriver.harness.context import Context
 from mdriver.harness.job import Job
-from mdriver.harness.outcome import Baseline, Result, Started, Stopped, Verified, WarmedUp
-from mdriver.harness.selection.persistence import keep_winners
+from mdriver.harness.outcome import Baseline, FilesRead, Result, Started, Stopped, Verified, WarmedUp
 from mdriver.harness.stages.plan import Plans, plan_job
 from mdriver.harness.stages.select import BuffersDamaged, select
+from mdriver.harness.stages.store import store_winners
 from mdriver.harness.stages.time import time_winner
 from mdriver.harness.stages.verify import probe, verify
 from mdriver.harness.timing.floor import measure_floor
@@ -25,8 +25,9 @@ def run_job(job: Job, context: Context) -> None:
     try:
         run_or_raise(job, context)
     except Exception as cause:
-        error = explained(cause)
-        context.report(Stopped(error.status, str(error)))
+        context.report(Stopped.by(explained(cause)))
+    for provider in job.providers:
+        context.report(FilesRead(provider.files_read()))
 
 
 def run_or_raise(job: Job, context: Context) -> None:
@@ -35,8 +36,10 @@ def run_or_raise(job: Job, context: Context) -> None:
         with Stopwatch() as warm_up:
             run_or_raise(job.warm_up, replace(context, report=lambda result: None))
         context.report(WarmedUp(warm_up.ms))
+    context.device.lock.limit_s = job.timeout_s
     with context.device.scope():
         plans = plan_job(job, context)
+        job = plans.job
         context.report(Started())
         Counter(context.progress, "compiling")
         timer = Timer(context.device, job.timing, context.progress)
@@ -67,7 +70,6 @@ def _test(bench: Bench, plans: Plans) -> None:
     reference = reference_for(job.problem, job.conditions)
     standings = select(bench, plans, reference)
     solver, plan = standings[0].candidate.solver, standings[0].plan
-    reference = reference.for_plan(max(plan.chains(job.problem).values()), plan.magnification)
     subject = time_winner(bench, solver, plan, reference)
 
     report(verified := verify(bench, subject))
@@ -77,14 +79,14 @@ def _test(bench: Bench, plans: Plans) -> None:
             report(verified)
         if plans.dump_path and verified.status is Status.FAILED:
             dump.write_dump(plans.dump_path, bench.memory)
-        if plans.baseline:  # it is timed on the same data as the plan was
-            bench.memory.shift(False)
-            bench.fill(reference, plans.producers)
-            bench.prepare_inputs(reference)
+    if verified.status is Status.PASSED:
+        store_winners(bench, plans, standings)
 
-    if verified.status is not Status.FAILED:
-        report(Result(notes=keep_winners(plans.database, standings, job.selection.tuning)))
     if plans.baseline and (against := job.timing.against):
+        if job.checking.verify:  # it is timed on the same data as the plan was
+            bench.memory.shift(False)
+            bench.fill(subject.reference, plans.producers)
+            bench.prepare_inputs(subject.reference)
         samples, implementation = bench.time(plans.baseline, against, "timing the peer")
         report(Baseline(against.provider.owner, implementation, samples))
 

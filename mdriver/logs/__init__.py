@@ -4,8 +4,10 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from mdriver.base.errors import UsageError
+from mdriver.base.notes import placed_once
 from mdriver.base.text_file import name_of
 from mdriver.logs.line import Line
+from mdriver.logs.logger import for_our_kernels
 from mdriver.logs.scanner import Scanner
 
 __all__ = ["Line", "read_commands"]
@@ -16,8 +18,11 @@ _HOW_TO_GET_A_LOG = (
 )
 
 
-def read_commands(paths: Iterable[Path], tell: Callable[[str], None]) -> list[Line]:
-    """Each distinct one once, in order of first appearance. Notes go to `tell`."""
+def read_commands(paths: Iterable[Path], tell: Callable[[str], None], for_miopen: bool = False) -> list[Line]:
+    """Each distinct one once, in order of first appearance. Notes go to `tell`.
+
+    `for_miopen` keeps what a log says of MIOpen's own solvers.
+    """
     distinct: dict[object, Line] = {}
     empty = []
     for path in paths:
@@ -25,16 +30,15 @@ def read_commands(paths: Iterable[Path], tell: Callable[[str], None]) -> list[Li
         if not (lines := scanner.read(path)):
             binary = ", or is not a text file in UTF-8, or in UTF-16 with a byte order mark" * scanner.saw_binary
             empty.append(f"{name_of(path)} holds no command{binary}")
-        for line in lines:
-            first = distinct.setdefault((line.text, str(line.fault)), line)
+        for line in lines if for_miopen else map(for_our_kernels, lines):
+            first = distinct.setdefault((str(line), str(line.fault)), line)
             if first is not line:
                 first.calls += line.calls
-                first.repairs = first.repairs or line.repairs
+                first.repairs = tuple(dict.fromkeys(first.repairs + line.repairs))
     if not distinct:
         raise UsageError(f"{'; '.join(empty)}. {_HOW_TO_GET_A_LOG}")
     for complaint in empty:  # as do the logs of ranks that called no kernel
         tell(f"note: {complaint}. {_HOW_TO_GET_A_LOG}")
-    for line in distinct.values():
-        for repair in line.repairs:
-            tell(f"{line.place}: note: {repair}")
+    for note in placed_once((line.place, f"note: {repair}") for line in distinct.values() for repair in line.repairs):
+        tell(note)
     return list(distinct.values())

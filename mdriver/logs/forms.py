@@ -18,25 +18,35 @@ _LOGGER = re.compile(
     r"|Command \[(?P<bare>\w+)\]|(?P<api>miopen[A-Z]\w*):)"
     r" (?:\w+=\S+ )*\S*?MIOpenDriver(?:\.exe)?(?!\S)"
 )
+# A prompt, an item of a list, or the opening of a code span, an emphasis or a string.
+_MARKS = r"""(?:[-*+>$|\N{BULLET}] |\d{1,3}[.)] |[`*]|["'](?=\w+ -))*"""
 _START = re.compile(
-    rf"(?:(?P<count>[0-9]{{1,18}}) )?(?P<program>{shell.PROGRAM} )?(?P<word>[^\s;|&<>#]+)(?P<flag> -\S)?"
+    rf"(?:(?P<count>[0-9]{{1,18}}) )?(?P<marks>{_MARKS}){shell.SETTINGS}(?P<program>{shell.PROGRAM} )?"
+    r"(?P<word>[^\s;|&<>#`]+)(?P<flag> -\S)?"
 )
 # Further on in a line: the driver by name, or as what a variable or $(which ...) gives.
 _NAMED = re.compile(
-    r"""(?<![\w.-])(?:MIOpenDriver|mdriver)(?:\.exe)?(?P<closed>["')`]*):? """
-    r"""(?=["']?(?:(?P<word>\w+)["']?(?: -| ?[;|&<>#)'"`]| \d>|$)|\w* ?"?\$))"""
+    r"""(?<![\w.-])(?:MIOpenDriver|mdriver)(?:\.exe)?["')`]*:? """
+    r"""(?=["']?(?:(?P<word>\w+)["']?(?: -| ?[;|&<>#)'"`]|\*| \d>|$)|\w* ?"?[$%]))"""
 )
-_HIDDEN_PROGRAM = re.compile(r"""\$(?:\w+|\{[^ ${}]+\})"? (?P<word>\w+) -""")
+# Other programs take the same flags, and people rename their builds. The plain word is prose.
+_ANOTHER_DRIVER = re.compile(
+    r"""(?:(?<=[\w./\\-])[Dd]river[\w.-]{0,30}|[Dd]river[_.-][\w.-]{1,30})["']? (?=(?P<word>\w+) -\S)"""
+)
+_HIDDEN_PROGRAM = re.compile(r"""(?:\$(?:\w+|\{[^ ${}]+\})|%\w+%)"? (?P<word>\w+) -""")
+_PLACEHOLDER = re.compile(r"""(?<!\S)[^\s'"]*\{""")
 _SUBCOMMANDS = ("batch", "compare", "compile", "extract", "info", "report")
-_COMMENTED_OUT = re.compile(r"#{1,3}(?:[ \[]|[A-Za-z])")  # not a progress bar, nor a step of docker build
-_ONLY_MENTIONED = re.compile(r"(?:^| )#(?!\d)|(?:^|[;|&+] ?)(?:(?:then|do|else) )?(?:echo|printf) [^;|&]*$|reproduce: ")
+_COMMENT = re.compile(r"#{1,3}(?:[ \[]|[A-Za-z])|(?i:@?rem\b)|::(?!\w+::)|//|<!--")  # no progress bar or docker step
+_ONLY_MENTIONED = re.compile(
+    r"(?:^| )#(?!\d)|(?:^|[;|&+>] ?)(?:(?:then|do|else) )?(?i:@?(?:echo|printf|rem|Write-\w+)) [^;|&]*$|reproduce: "
+)
 SHELL_COMMANDS = ("cat", "sum")  # which are base arguments too
 
 
 class Form(enum.Enum):
     LOGGED = enum.auto()
     LISTED = enum.auto()  # the driver's name begins the line
-    EMBEDDED = enum.auto()  # it stands further on
+    EMBEDDED = enum.auto()  # it stands further on, or the command is within marks
     BARE = enum.auto()
     MISTYPED = enum.auto()  # flags follow something near a base argument
     OTHER = enum.auto()
@@ -49,6 +59,11 @@ class Found(NamedTuple):
     counted: bool = False  # by extract or uniq, and so from a log
     fault: MdriverError | None = None
     repairs: tuple[str, ...] = ()
+    before: str = ""  # what stands between it and the previous command of its line
+
+
+def is_comment(line: str) -> bool:
+    return bool(_COMMENT.match(line))
 
 
 def commands_in(line: str, after_a_command: bool = False) -> list[Found]:
@@ -59,22 +74,28 @@ def commands_in(line: str, after_a_command: bool = False) -> list[Found]:
     # Such a byte is harmless only if it makes no difference what it stood for: nothing, a space or a dash.
     guesses = (_commands_in(" ".join(line.replace(NOT_TEXT, meant).split())) for meant in ("", " ", " -"))
     readings = [[f for f in found if f.form not in (Form.OTHER, Form.MISTYPED)] for found in (as_it_is, *guesses)]
-    if len({tuple((found.form, found.text) for found in reading) for reading in readings}) == 1:
+    meanings = {tuple((f.form, f.text, *re.findall(r"MIOPEN_\S*", f.before)) for f in found) for found in readings}
+    if len(meanings) == 1:
         return as_it_is
     fault = UsageError("this command holds a byte that is no text: if it is not damaged, save the file as UTF-8")
     return [found._replace(fault=fault) for found in max(readings, key=len)]
 
 
 def _commands_in(line: str, after_a_command: bool = False) -> list[Found]:
-    prefixes = [] if _COMMENTED_OUT.match(line) else list(_LOGGER.finditer(line))
+    if is_comment(line):
+        return []
+    prefixes = list(_LOGGER.finditer(line))
     if not prefixes or _ends_in_a_comment(line[: prefixes[0].start()]):
-        if after_a_command and re.match(r"--?[A-Za-z]\w* \S", line):  # the command has lost its backslash
+        if after_a_command and re.match(r"--?[A-Za-z]\w* \S", line):
             return [Found(Form.MISTYPED, line)]
-        return [] if line.startswith("#") else list(_typed(line))
+        return [] if re.match(r"#(?!\d+ [\d.]+ )", line) else list(_typed(line))
     ends = [*(prefix.start() for prefix in prefixes[1:]), len(line)]  # two ranks can write into one line
-    quoted = '"' * (line.count('"', 0, prefixes[0].start()) % 2)
+    head = line[: prefixes[0].start()]
+    opened = '"' * (head.count('"') % 2) or "`" * (len(re.findall("`+", head)) % 2 and "`" in line[len(head) :])
     return [
-        _logged(line[prefix.end() : end], prefix[prefix.lastindex or 0], prefix["tag"] == "mdriver", quoted)
+        _logged(line[prefix.end() : end], prefix[prefix.lastindex or 0], prefix["tag"] == "mdriver", opened)._replace(
+            before=prefix[0]
+        )
         for prefix, end in zip(prefixes, ends, strict=True)
     ]
 
@@ -84,9 +105,10 @@ def _ends_in_a_comment(head: str) -> bool:
 
 
 @functools.lru_cache(maxsize=1024)
-def _logged(tail: str, function: str, is_ours: bool, quoted: str) -> Found:
-    tail = re.split(r"\\[rn]", tail)[0] if quoted else tail  # as in a log in JSON
-    found = _statement(Form.LOGGED, shell.first_statement(tail, quoted))._replace(calls=int("Find" not in function))
+def _logged(tail: str, function: str, is_ours: bool, opened: str) -> Found:
+    tail = re.split(r"\\[rn]", tail)[0] if opened else tail  # as in a log in JSON
+    text, _, fault = shell.first_statement(tail, opened)
+    found = Found(Form.LOGGED, text, calls=int("Find" not in function), fault=fault)
     words = with_base_arg(found.text.split())
     if found.fault or is_ours:
         return found
@@ -97,13 +119,8 @@ def _logged(tail: str, function: str, is_ours: bool, quoted: str) -> Found:
     try:
         text, repairs = repaired(ops_by_base_arg()[words[0]], words, function)
         return found._replace(text=text, repairs=repairs)
-    except UsageError as fault:
+    except MdriverError as fault:
         return found._replace(fault=fault)
-
-
-def _statement(form: Form, statement: shell.Statement) -> Found:
-    fault = UsageError("this command has a shell's $VARIABLE or $(...); `bash -x SCRIPT 2>&1` shows it filled in")
-    return Found(form, statement.text, fault=fault if statement.expands else None)
 
 
 def _typed(line: str) -> Iterator[Found]:
@@ -121,23 +138,31 @@ def _typed(line: str) -> Iterator[Found]:
 def _next_typed(line: str) -> tuple[Found, str]:
     start = _START.match(line)
     if start and (form := _form_at_start(start)):
-        statement = shell.first_statement(line[start.start("word") :])
-        found = _statement(form, statement)
-        return found._replace(calls=int(start["count"] or 1), counted=bool(start["count"])), statement.rest
-    for named in _NAMED.finditer(line):
+        found, rest = _statement_at(form, line, start.start("word"))
+        return found._replace(calls=int(start["count"] or 1), counted=bool(start["count"])), rest
+    for named in (*_NAMED.finditer(line), *_ANOTHER_DRIVER.finditer(line)):
         before = line[: named.start()]
         if (named["word"] is None or named["word"] in ops_by_base_arg()) and not _ONLY_MENTIONED.search(before):
-            statement = shell.first_statement(line[named.end() :], before + named["closed"])
-            return _statement(Form.EMBEDDED, statement), statement.rest
+            return _statement_at(Form.EMBEDDED, line, named.end())
     for hidden in _HIDDEN_PROGRAM.finditer(line):
         if hidden["word"] in ops_by_base_arg() and not _ONLY_MENTIONED.search(line[: hidden.start()]):
-            return _statement(Form.EMBEDDED, shell.Statement(line[hidden.start() :], expands=True)), ""
+            return Found(Form.EMBEDDED, line[hidden.start() :], fault=shell.unexpanded()), ""
     return Found(Form.OTHER, shell.first_statement(line).text or line), ""
+
+
+def _statement_at(form: Form, line: str, start: int) -> tuple[Found, str]:
+    text, rest, fault = shell.first_statement(line[start:], before := line[:start])
+    if _PLACEHOLDER.search(text):
+        fault = shell.unexpanded()
+    return Found(form, text, fault=fault, before=before), rest
 
 
 def _form_at_start(start: re.Match[str]) -> Form | None:
     word = start["word"].strip("\"'").replace(NOT_TEXT, "")
     ends = not re.match(r" [^;|&<>#]", start.string[start.end() :])
+    if start["marks"]:
+        is_command = word in ops_by_base_arg() and start["flag"] and (start["program"] or word not in SHELL_COMMANDS)
+        return Form.EMBEDDED if is_command else None
     if word in ops_by_base_arg():
         return Form.LISTED if start["program"] else Form.BARE if start["flag"] or ends else None
     if (

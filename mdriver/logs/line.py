@@ -1,8 +1,9 @@
 """A command that was found, before its flags are read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from mdriver.base.errors import MdriverError
+from mdriver.core.environment import assignments
 from mdriver.logs.shell import split_words
 
 
@@ -13,6 +14,11 @@ class Line:
     calls: int = 1
     fault: MdriverError | None = None
     repairs: tuple[str, ...] = ()
+    settings: dict[str, str] = field(default_factory=dict)  # the variables in front of it
+    logged: bool = False  # or counted, and so from a log
+
+    def __str__(self) -> str:
+        return " ".join([*assignments(self.settings), self.text])
 
     def words(self) -> list[str]:
         if self.fault:

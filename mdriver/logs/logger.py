@@ -1,11 +1,14 @@
 """Reads a line of MIOpen's logger, by what its op declares: whether it is whole, and what it needs repaired."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
+from mdriver.base.errors import UnsupportedError
 from mdriver.core.flags import last_value, pairs_of
 from mdriver.core.log_form import Logged, cut_off
 from mdriver.core.op import Op
-from mdriver.ops import all_ops
+from mdriver.logs.line import Line
+from mdriver.ops import all_ops, ops_by_base_arg
 
 _DIRECTION = ("-F", "--forw")
 
@@ -17,6 +20,8 @@ def with_base_arg(words: Sequence[str]) -> list[str]:
 
 def repaired(op: Op, words: Sequence[str], function: str) -> tuple[str, tuple[str, ...]]:
     """The command, and what was done to it. `function` is in the line's prefix. Raises if the line was cut off."""
+    if op.log_form.unreadable:
+        raise UnsupportedError(op.log_form.unreadable)
     pairs = pairs_of(words[1:])
     if foreign := next((flag for flag, _ in pairs if not flag.startswith("-")), None):
         raise cut_off(f"{foreign!r} stands where a flag is due")
@@ -32,6 +37,17 @@ def repaired(op: Op, words: Sequence[str], function: str) -> tuple[str, tuple[st
         raise cut_off(f"it lacks {' '.join(missing)}")
     notes += [note for repair in op.log_form.repairs for note in repair(line)]
     return str(line), tuple(notes)
+
+
+def for_our_kernels(line: Line) -> Line:
+    """Without what a log has that only MIOpen could follow."""
+    if line.fault or not line.logged:
+        return line
+    base_arg, *words = line.text.split()
+    op, logged = ops_by_base_arg().get(base_arg), Logged(base_arg, pairs_of(words), "", names_direction=True)
+    if not op or str(logged) != line.text or not (notes := tuple(op.log_form.for_our_kernels(logged))):
+        return line
+    return replace(line, text=str(logged), repairs=line.repairs + notes)
 
 
 def _direction_from_prefix(op: Op, line: Logged) -> list[str]:

@@ -1,16 +1,21 @@
 """Reads one file, and tells by what it holds which of its lines are commands."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from mdriver.base.errors import MdriverError, UsageError
 from mdriver.base.text_file import DamagedArchive, read_chunks
+from mdriver.commands.lib.options import VALUE_COUNTS
+from mdriver.core.flags import split_at_equals
+from mdriver.core.op import Op
 from mdriver.logs import search, trust
-from mdriver.logs.blocks import LONGEST_LINE, Block, blocks
-from mdriver.logs.forms import SHELL_COMMANDS, Form, Found, commands_in
+from mdriver.logs.blocks import LONGEST_LINE, Block, EndlessLine, blocks
+from mdriver.logs.echo import Echoes
+from mdriver.logs.forms import SHELL_COMMANDS, Form, Found, commands_in, is_comment
 from mdriver.logs.line import Line
+from mdriver.logs.settings import Variables, settings_in
 from mdriver.logs.typography import normalised
 from mdriver.ops import ops_by_base_arg, unknown_base_arg
 
@@ -19,25 +24,29 @@ _MOST_OTHER_LINES, _MOST_IN_A_SCRIPT = 100, 10_000
 _MOST_REMEMBERED, _LONGEST_REMEMBERED = 8192, 1024
 _SHEBANG = re.compile(rb"#!.*\b(?:ba|z|k|da)?sh\b")
 _PADDED_COUNT = re.compile(rb" +[0-9]+ MIOpen")
-_THEIRS, _OURS = search.naming(b"MIOpenDriver"), search.naming(b"mdriver")
+_MOST_COMMANDS, _MOST_TEXT = 200_000, 64 << 20  # that are distinct, in one file
 
 
 class Scanner:
     def __init__(self, name: str, tell: Callable[[str], None]) -> None:
         self._name, self._tell = name, tell
-        self._found: dict[tuple[Form, bool, str, bool], Line] = {}
+        self._found: dict[tuple[Form, bool, str, bool, object], Line] = {}
         self._logged: dict[tuple[bytes, bytes], list[tuple[Line, int]]] = {}
-        self._other_lines = 0
+        self._variables, self._echoes = Variables(), Echoes()
+        self._other_lines = self._text_size = 0
         self._is_log = self._is_script = self._after_a_command = self.saw_binary = False
 
     def read(self, path: Path) -> list[Line]:
+        if path.is_char_device() and path.resolve().name in ("random", "urandom"):  # endless, and full of line ends
+            raise UsageError(f"{self._name} is a device, and no text file")
         try:
-            for number, block in enumerate(blocks(read_chunks(path), self._skip)):
-                self._is_script = self._is_script or (number == 0 and bool(_SHEBANG.match(block.text)))
+            for block in blocks(read_chunks(path), self._skip):
+                self._is_script = self._is_script or (block.number_at(0) == 1 and bool(_SHEBANG.match(block.text)))
                 self._scan(block)
-        except DamagedArchive as fault:
+        except (DamagedArchive, EndlessLine) as error:
+            fault = UsageError(f"{self._name}: {error}") if isinstance(error, EndlessLine) else error
             if not (lines := self._commands()):
-                raise
+                raise fault from None
             return [*lines, Line(self._name, self._name, fault=fault)]
         return self._commands()
 
@@ -57,15 +66,16 @@ class Scanner:
     def _scan(self, block: Block) -> None:
         text, position = block.text, 0
         self.saw_binary = self.saw_binary or block.had_zeros
-        theirs = ours = unnamed = -1
+        named = setting = unnamed = -1
         while True:
-            theirs = _THEIRS(text, position) if theirs < position else theirs
-            ours = _OURS(text, position) if ours < position else ours
+            named = search.driver_name(text, position) if named < position else named
+            setting = search.setting(text, position) if setting < position else setting
             unnamed = self._search_for_unnamed()(text, position) if unnamed < position else unnamed
-            if (at := min(theirs, ours, unnamed)) == len(text):
+            if (at := min(named, setting, unnamed)) == len(text):
                 return
-            start = text.rfind(b"\n", 0, at) + 1
-            raw, position = block.line_from(start)
+            if not (whole := block.line_from(start := text.rfind(b"\n", 0, at) + 1)):
+                return
+            raw, position = whole
             # Most logged lines repeat an earlier one, but for the digits of a time or a rank in their prefix.
             likeness = raw[: at - start].translate(None, b"0123456789"), raw[at - start :]
             for line, calls in self._logged.get(likeness) or self._parse(raw, likeness, block.number_at(start)):
@@ -75,6 +85,8 @@ class Scanner:
         """Its commands, and how many calls it adds to each."""
         line, binary = normalised(raw)
         commands = commands_in(line, self._after_a_command)
+        if all(found.form is Form.OTHER for found in commands) and self._sets_variables(line):
+            return []
         forms = {found.form for found in commands}
         if Form.LOGGED in forms and not self._is_log and _PADDED_COUNT.match(raw):
             self._tell(f"{self._name}: note: a number before MIOpen's prefix is no count; give the log without uniq")
@@ -83,18 +95,35 @@ class Scanner:
         self._other_lines += Form.OTHER in forms
         self.saw_binary = self.saw_binary or (binary and (forms == {Form.OTHER} or not line))
         kept = (found for found in commands if found.form is not Form.OTHER or self._may_be_a_list)
-        tallies = [(self._line_of(found, number), found.calls) for found in kept]
+        calls = (found for found in kept if not self._echoes.is_echo(found, line))
+        tallies = [(self._line_of(found, number), found.calls) for found in calls]
         if Form.LOGGED in forms and len(raw) <= _LONGEST_REMEMBERED:
             if len(self._logged) >= _MOST_REMEMBERED:
                 self._logged.clear()
             self._logged[likeness] = tallies
         return tallies
 
+    def _sets_variables(self, line: str) -> bool:
+        return not (is_comment(line) or line.startswith("#")) and self._variables.follow(line.partition(" #")[0])
+
     def _line_of(self, found: Found, number: int) -> Line:
-        new = Line(f"{self._name}:{number}", found.text, 0, found.fault)
-        line = self._found.setdefault((found.form, found.counted, found.text, found.fault is None), new)
-        line.repairs = line.repairs or found.repairs
+        # Another process wrote a logged line, with whichever variables it had.
+        logged = found.form is Form.LOGGED
+        settings = settings_in(found.before) if logged else self._variables.in_front(found.before)
+        fault = found.fault or settings.fault
+        if (key := (found.form, found.counted, found.text, fault is None, settings.taken)) not in self._found:
+            self._make_room(len(found.text) + len(str(settings.taken)))
+            place = f"{self._name}:{number}"
+            self._found[key] = Line(place, found.text, 0, fault, (), dict(settings.taken), logged or found.counted)
+        line = self._found[key]
+        line.repairs = tuple(dict.fromkeys([*line.repairs, *found.repairs, *settings.notes]))
         return line
+
+    def _make_room(self, size: int) -> None:
+        self._text_size += size
+        if len(self._found) >= _MOST_COMMANDS or self._text_size > _MOST_TEXT:
+            limits = f"{_MOST_COMMANDS:,} distinct commands, or {_MOST_TEXT >> 20} MiB of them"
+            raise UsageError(f"{self._name} has over {limits}, which is the limit: split it")
 
     def _commands(self) -> list[Line]:
         forms = {form for form, *_ in self._found}
@@ -126,11 +155,28 @@ def _is_for_the_shell(line: Line) -> bool:
 
 def _checked(line: Line, trusted: bool) -> Line:
     try:
-        base_arg, *flags = line.words()
+        base_arg, *flags = line.words() or [""]
     except MdriverError as fault:
         return replace(line, fault=fault)
     if base_arg.startswith("-"):
         return replace(line, fault=UsageError("these flags have no base argument; does the line before lack its \\?"))
-    if base_arg not in ops_by_base_arg():
+    if not (op := ops_by_base_arg().get(base_arg)):
         return replace(line, fault=unknown_base_arg(base_arg))
-    return line if trusted else replace(line, fault=trust.refusal(ops_by_base_arg()[base_arg], base_arg, flags))
+    return replace(line, fault=(None if trusted else trust.refusal(op, base_arg, flags)) or _flaw(op, flags))
+
+
+def _flaw(op: Op, words: Sequence[str]) -> UsageError | None:
+    """What shows that a command was cut off, or has run into other text."""
+    rest = iter(words)
+    for word in rest:
+        name, equals, _ = split_at_equals(word)
+        if not word.startswith("-"):
+            return UsageError(op.flags.why_unknown(word, VALUE_COUNTS))
+        if not (flag := op.flags.by_token(name)) and name not in VALUE_COUNTS:
+            return None  # whoever reads the flags will name it
+        if not equals and VALUE_COUNTS.get(name, 1):
+            if (value := next(rest, None)) is None:
+                return UsageError(f"{flag or name} needs a value")
+            if op.flags.by_token(value) and not value[1].isdigit():
+                return UsageError(f"{flag or name} needs a value, but {value} follows it")
+    return None

@@ -7,22 +7,26 @@ from mdriver.ops import ops_by_base_arg
 
 Search = Callable[[bytes, int], int]  # where, from a position on, such a line is; the text's length for nowhere
 
-# Not a part of a path, nor the tag of the driver's own log, which can be most of a file.
-_AFTER_A_NAME = rb"""(?=(?:\.exe)?["')`]*:?(?:[\x00-\x09\x0e-\x20\\\x7f-\xff](?!Info|Trace)|\n))"""
+# The end of a driver's name. Not a part of a path, nor the tag of the driver's own log, which can be most of a file.
+_NAME = rb"""river(?=[\w.-]{0,30}["')`]*:?(?:[\x00-\x09\x0e-\x20\\\x7f-\xff](?!Info|Trace)|\n))"""
+_SETTING = rb"MIOPEN_(?:(?<=set MIOPEN_)|(?<=nv:MIOPEN_)|\w+=)"  # as MIOpen's own log has none
 _NO_COMMENT = re.compile(rb"\n(?=[ \t]*[^\s#])")
 _FLAG = re.compile(rb"-(?<=[ \t]-)-?[A-Za-z]")
 _STEMS = "|".join(sorted({base_arg[:3] for base_arg in ops_by_base_arg()}))
-_BARE = re.compile(rf"\n(?=[ \t]*(?:[\d\"$]\S*[ \t]+)?(?:{_STEMS})\w*[ \t]+--?[A-Za-z])".encode())
+_BARE = re.compile(rf"\n(?=[ \t]*(?:[\d\"$*>-]\S*[ \t]+)?[`*\"']*(?:{_STEMS})\w*[ \t]+--?[A-Za-z])".encode())
 
 
-def naming(name: bytes) -> Search:
-    pattern = re.compile(name + _AFTER_A_NAME)
+def _searching(literal: bytes, source: bytes) -> Search:
+    pattern = re.compile(source)
 
     def search(text: bytes, position: int) -> int:
-        found = (first := text.find(name, position)) >= 0 and pattern.search(text, first)
+        found = (first := text.find(literal, position)) >= 0 and pattern.search(text, first)
         return found.start() if found else len(text)
 
     return search
+
+
+driver_name, setting = _searching(b"river", _NAME), _searching(b"MIOPEN_", _SETTING)
 
 
 def any_line(text: bytes, position: int) -> int:

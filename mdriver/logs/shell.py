@@ -6,41 +6,80 @@ from typing import NamedTuple
 
 from mdriver.base.errors import UsageError
 from mdriver.commands.lib.options import VALUE_COUNTS
+from mdriver.logs.continuation import UNFINISHED
 
-_DRIVER = r"""["']?(?:\S*[/\\])?(?:MIOpenDriver|mdriver)(?:\.exe)?["']?:?"""
+_DRIVER = r"""["']?(?:[^\s`*=]*[/\\])?(?:MIOpenDriver|mdriver)(?:\.exe)?["']?:?"""
 PROGRAM = rf"(?:\S*python[\d.]* -m )?{_DRIVER}"
+SETTINGS = r"""(?:(?:MIOPEN|NVIDIA)_\w+=(?:'[^']*'|"[^"]*"|[^\s'";&|])* )*"""
+# Of sh and PowerShell; of cmd; and what a template or a manual leaves to be filled in.
+_VARIABLE = r"\$[\w{(@*#?]|`|%[\w%~*]|![A-Za-z]\w*!|<(?!br>)[\w.-]+(?: [\w.-]+)*>"
 _TOKEN = re.compile(
-    r"""(?P<flag>(?<!\S)-[&$#](?!\S))
-      | (?P<variable>\$[\w{(@*#?]|`|"(?:[^"\\$`]|\\.|\$(?![\w{(@*#?]))*[$`])
+    rf"""(?P<flag>(?<!\S)-[&$#](?!\S))
+      | (?P<variable>(?-x:{_VARIABLE})|"(?:[^"\\]|\\.)*?(?:\$[\w{{(@*#?]|`|%\w+%))
       | '[^']*' | "(?:[^"\\]|\\.)*" | \\.
       | (?P<comment>\#)
-      | (?P<end>[;|<>] | &[&>] | (?<!\S)& | &(?!\S))
+      | (?P<redirection>&?>[>&]?|<(?!/|br))
+      | (?P<end>[;|<] | && | (?<!\S)& | &(?!\S))
       | (?P<bracket>\))""",
     re.VERBOSE,
 )
 _DESCRIPTOR = re.compile(r"(\S+) \d$")
+_FLAG_AFTER_REDIRECTIONS = re.compile(r" ?[^\s;|&]+(?: \d?[<>]+&? ?[^\s;|&<>]+)* --?[A-Za-z]")
+_EMPHASIS = re.compile(r"(?<![\w*])(?:\*+|_+)(?=\S)[^*]*$")
 
 
 class Statement(NamedTuple):
     text: str
     rest: str = ""  # what follows it on the line
-    expands: bool = False  # only a shell could tell its words
+    fault: UsageError | None = None
 
 
 def first_statement(text: str, before: str = "") -> Statement:
-    """`before` is what stands ahead of it on the line, which may have opened a quotation or a bracket."""
-    for quote in "\"'`":
-        if before.count(quote) % 2 and text.count(quote) % 2:
-            text = text.partition(quote)[0]
-    expands = nested = False
+    """`before` is what stands ahead of it on the line. A mark that was opened there ends the statement as it closes."""
+    text, outside, fault = _within_marks(text, before)
+    nested = False
     for token in _TOKEN.finditer(text):
-        kind = token.lastgroup
+        kind, words, rest = token.lastgroup, text[: token.start()], text[token.end() :]
         if kind == "variable":
-            expands, nested = True, nested or token[0] != token[0].rstrip("(`") or token[0].startswith('"')
-        if kind == "comment" or (not nested and (kind == "end" or (kind == "bracket" and "(" in before))):
-            words, rest = text[: token.start()], text[token.end() :] * (kind != "comment")
-            return Statement((_without_descriptor(words) if token[0] == ">" else words).strip(), rest, expands)
-    return Statement(text.strip(), "", expands)
+            fault, nested = unexpanded(), nested or token[0].endswith(("(", "`")) or token[0].startswith('"')
+        elif kind == "comment":
+            return Statement(words.strip(), "", fault)
+        elif kind == "redirection" and not nested:
+            if _FLAG_AFTER_REDIRECTIONS.match(rest):
+                fault = UsageError("this command has flags after a redirection: put them ahead of it")
+            return Statement(_without_descriptor(words).strip(), rest + outside, fault)
+        elif not nested and (kind == "end" or (kind == "bracket" and "(" in before)):
+            return Statement(words.strip(), rest + outside, fault)
+    if text.endswith(UNFINISHED):
+        fault = UsageError("this command says that it goes on in a further line, and that line is missing")
+    return Statement(text.strip(), outside, fault)
+
+
+def _within_marks(text: str, before: str) -> Statement:
+    if len(spans := re.findall("`+", before)) % 2:
+        if closing := re.search("`+", text):
+            return Statement(text[: closing.start()], text[closing.end() :])
+        if spans[-1] == "`":  # a fence closes on a line of its own
+            return Statement(text, fault=UsageError("this command's code span is never closed, so it may be cut off"))
+    for quote in "\"'":
+        if before.count(quote) % 2 and text.count(quote) % 2:
+            inside, _, outside = text.partition(quote)
+            return Statement(inside, outside)
+    if _EMPHASIS.search(before) and (closing := re.search(r"(?<=\w)(?:\*+|_+)(?![\w*])", text)):
+        return Statement(text[: closing.start()], text[closing.end() :])
+    return Statement(text)
+
+
+def expands(text: str) -> bool:
+    """Whether only a shell could tell its words."""
+    return any(token.lastgroup == "variable" for token in _TOKEN.finditer(text))
+
+
+def unexpanded() -> UsageError:
+    return UsageError(
+        "this command has a shell's $VARIABLE, %VARIABLE% or $(...), or a placeholder; "
+        "`bash -x SCRIPT 2>&1` shows a script's commands filled in"
+    )
 
 
 def _without_descriptor(words: str) -> str:
@@ -57,6 +96,9 @@ def split_words(command: str) -> list[str]:
         raise UsageError(f"cannot split the line into words: {str(error).lower()}") from error
 
 
-def words_of(command: str) -> list[str]:
-    """The program's name may stand first."""
-    return split_words(re.sub(rf"^{PROGRAM} ", "", command.strip()))
+def settings_and_words(command: str) -> tuple[dict[str, str], list[str]]:
+    """Of a command that a program gives as one string. The driver's name may stand between the two."""
+    start = re.match(rf"(?P<settings>{SETTINGS})(?:{PROGRAM} )?", command := command.strip())
+    assert start
+    assignments = (word.partition("=") for word in split_words(start["settings"]))
+    return {name: value for name, _, value in assignments}, split_words(command[start.end() :])

@@ -1,4 +1,4 @@
-"""A log is somebody else's text: it may say what to compute, but not what to load or where to write.
+"""A log is somebody else's text: it may say what to compute, but not what to load, write or delete.
 
 Flags and options declare whether they are harmless. Whatever has not done so is refused.
 """
@@ -24,7 +24,7 @@ def refusal(op: Op, base_arg: str, words: Sequence[str]) -> MdriverError | None:
             return UnsupportedError(f"mdriver lacks {base_arg}, and does not know its {name}, which is {_NEVER_TAKEN}")
         if not declared.is_harmless(value if equals or not VALUE_COUNTS.get(name, 1) else next(rest, "")):
             return UsageError(
-                f"{name} may load code or write files, so it is {_NEVER_TAKEN}; "
+                f"{name} may load code or write files, or delete what is stored, so it is {_NEVER_TAKEN}; "
                 "if you mean it, give it to `mdriver batch` or put the line in a command file"
             )
     return None

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from mdriver.core.flags import FlagTable, Values, integer, parameter, real, real_text
-from mdriver.core.log_form import LogForm, Logged
+from mdriver.core.log_form import LogForm, Logged, rounded
 from mdriver.core.op import Op
 from mdriver.core.problem import Parsed
 from mdriver.core.tensor import Tensor
@@ -56,4 +56,5 @@ def _logged_parameters(line: Logged) -> str:
     return "-A -B -G" if line.value("-m") in ("2", "6", "7", "8", "9", "10") else ""
 
 
-OP = Op(Activ.op, BASE_ARGS, FLAGS, parse, log_form=LogForm("-n -c -H -W -m -F", _logged_parameters))
+_LOG_FORM = LogForm("-n -c -H -W -m -F", _logged_parameters, [rounded("-A", "-B", "-G")])
+OP = Op(Activ.op, BASE_ARGS, FLAGS, parse, log_form=_LOG_FORM)

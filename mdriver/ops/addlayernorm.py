@@ -19,4 +19,5 @@ def parse(base_arg: str, values: Values) -> Parsed:
     return norm_flags.parsed(_OP, base_arg, values, shape, axis, notes, has_backward=False)
 
 
-OP = Op(_OP, BASE_ARGS, FLAGS, parse, [FORWARD], LogForm("-m -F"), shares="norm")
+_LOG_FORM = LogForm("-m -F", repairs=[norm_flags.UNLOGGED_EPSILON])
+OP = Op(_OP, BASE_ARGS, FLAGS, parse, [FORWARD], _LOG_FORM, shares="norm")

@@ -1,6 +1,7 @@
 """Batch normalisation: its flags and its problem."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -19,7 +20,7 @@ from mdriver.core.flags import (
     real,
     real_text,
 )
-from mdriver.core.log_form import LogForm, Logged, cut_off
+from mdriver.core.log_form import LogForm, Logged, cut_off, rounded
 from mdriver.core.op import Op
 from mdriver.core.problem import Parsed, Pass
 from mdriver.core.tensor import BF16, FP16, FP32, DType, Role, Tensor
@@ -203,20 +204,29 @@ class BatchNorm:
 def parse(base_arg: str, values: Values) -> Parsed:
     pass_name = "infer" if values["forw"] == 2 else "bwd" if values["back"] and not values["forw"] else "train"
     depth = (values["in_d"],) if values["in_d"] else ()
+    # Each of these passes has only one kind of statistics, which MIOpen up to ROCm 6.4 logs in the other's letter.
+    meant, logged = {"bwd": ("save", "run"), "infer": ("run", "save")}.get(pass_name, ("", ""))
+    exchanged = bool(logged and values[logged] and meant not in values.given)
     problem = BatchNorm(
         base_arg=base_arg,
         pass_name=pass_name,
         shape=(values["batchsize"], values["in_channels"], *depth, values["in_h"], values["in_w"]),
         channels_last=values["layout"].endswith("C"),
         spatial=bool(values["mode"]),
-        saved=bool(values["save"]) and pass_name != "infer",
-        running=bool(values["run"]) and pass_name != "bwd",
-        inverse_variance=bool(values["inverse_variance"] and values["run"]),
+        saved=bool(values["save"] or exchanged) and pass_name != "infer",
+        running=bool(values["run"] or exchanged) and pass_name != "bwd",
+        inverse_variance=bool(values["inverse_variance"] and (values["run"] or exchanged)),
         ping_pong=bool(values["ping_pong_buffers"]),
         activation=Activation.of(*(values[f"activ_{name}"] for name in ("mode", "alpha", "beta", "gamma"))),
     )
     _validate(problem, values)
-    return Parsed((problem,), _notes(problem, values))
+    if exchanged:
+        flag, other = FLAGS[meant].token, FLAGS[logged].token
+        note = (
+            f"Note: {other} 1 counts as {flag} 1 in this pass, as MIOpen up to ROCm 6.4 logs it; {flag} 0 does without."
+        )
+        return Parsed((problem,), (*_notes(problem, values, exchanged), note), implied=(flag, "1", other, "0"))
+    return Parsed((problem,), _notes(problem, values, exchanged))
 
 
 def _validate(problem: BatchNorm, values: Values) -> None:
@@ -232,13 +242,13 @@ def _validate(problem: BatchNorm, values: Values) -> None:
         raise UsageError(f"batch statistics need more than one value each, and this shape gives one: {remedy}")
 
 
-def _notes(problem: BatchNorm, values: Values) -> tuple[str, ...]:
+def _notes(problem: BatchNorm, values: Values, exchanged: bool) -> tuple[str, ...]:
     notes = []
     if values["forw"] and values["back"]:
         notes += ["Warning: Deactivate forward to run backward on Batch Norm.", "Running forward only."]
-    if values["save"] and not problem.saved:
+    if values["save"] and not (problem.saved or exchanged):
         notes += ["Note: -s (--save) has no effect on inference; given statistics are -r 1."]
-    if values["run"] and not problem.running:
+    if values["run"] and not (problem.running or exchanged):
         notes += ["Note: -r (--run) has no effect on the backward pass; saved statistics are -s 1."]
     if values["inverse_variance"] and not problem.inverse_variance:
         notes += ["Note: -I (--inverse_variance) has no effect without -r 1."]
@@ -252,4 +262,19 @@ def _further_logged_flags(line: Logged) -> str:
     return "-b " * (not line.has_oldest_prefix) + "--layout" * (line.value("-I") is not None)
 
 
-OP = Op(BatchNorm.op, BASE_ARGS, FLAGS, parse, _PASSES, LogForm("-n -c -H -W -m --forw", _further_logged_flags))
+def _exchanged_statistics(line: Logged) -> Iterator[str]:
+    """MIOpen up to ROCm 6.4 logs -s for -r, and -r for -s. Lines with -I are later, and those without a layout not."""
+    given = [flag for flag in ("-s", "-r") if line.value(flag) == "1"]
+    if len(given) != 1 or line.value("-I") is not None:
+        return
+    (flag,), direction = given, line.value("--forw", "-F")
+    other = "-r" if flag == "-s" else "-s"
+    if direction == "1" and flag == "-s" and line.value("--layout"):  # hardly anyone trains without saving
+        yield "MIOpen up to ROCm 6.4 logs -s for -r, and this line does not show its age; assumed saved statistics"
+    elif direction == "1" or (direction, flag) in (("0", "-r"), ("2", "-s")):
+        line.rename(flag, other)
+        yield f"MIOpen up to ROCm 6.4 logs {flag} for {other}; changed {flag} 1 to {other} 1"
+
+
+_LOG_FORM = LogForm("-n -c -H -W -m --forw", _further_logged_flags, [_exchanged_statistics, rounded("-x", "-y", "-z")])
+OP = Op(BatchNorm.op, BASE_ARGS, FLAGS, parse, _PASSES, _LOG_FORM)

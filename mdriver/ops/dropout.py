@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from mdriver.core.flags import ANY_INTEGER, SWITCH, Flag, FlagTable, Purpose, Values, parameter, real, real_text
-from mdriver.core.log_form import LogForm, Logged
+from mdriver.core.log_form import LogForm, Logged, rounded
 from mdriver.core.op import Op
 from mdriver.core.problem import Parsed
 from mdriver.core.tensor import UINT8, Tensor
@@ -109,4 +109,4 @@ def _shape_for_rank(line: Logged) -> Iterator[str]:
         yield f"the log gives only the rank of dropout's tensor, -d {rank}; assumed the shape -d {shape}"
 
 
-OP = Op(Dropout.op, BASE_ARGS, FLAGS, parse, log_form=LogForm("-F -d -p", repairs=[_shape_for_rank]))
+OP = Op(Dropout.op, BASE_ARGS, FLAGS, parse, log_form=LogForm("-F -d -p", repairs=[_shape_for_rank, rounded("-p")]))

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from mdriver.core.driver_form import LAST_CALL, DriverForm
 from mdriver.core.flags import (
     ANY_INTEGER,
     POSITIVE,
@@ -116,4 +117,5 @@ def parse(base_arg: str, values: Values) -> Parsed:
     return Parsed((problem,))
 
 
-OP = Op(Gemm.op, BASE_ARGS, FLAGS, parse, [FORWARD])
+_DRIVER_FORM = DriverForm(time_note=LAST_CALL, verifies_one_call=lambda problem: problem.beta != 0)
+OP = Op(Gemm.op, BASE_ARGS, FLAGS, parse, [FORWARD], driver_form=_DRIVER_FORM)

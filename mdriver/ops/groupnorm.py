@@ -57,5 +57,5 @@ def _absent_axes(line: Logged) -> Iterator[str]:
         yield f"an axis that is absent from a log does not exist, but would get a default; added {added}"
 
 
-_LOG_FORM = LogForm("-g -F", repairs=[_absent_axes])
+_LOG_FORM = LogForm("-g -F", repairs=[_absent_axes, norm_flags.UNLOGGED_EPSILON])
 OP = Op(_OP, BASE_ARGS, FLAGS, parse, [FORWARD], _LOG_FORM, unsupported=["groupnormfp64"], shares="norm")

@@ -3,12 +3,14 @@
 from dataclasses import replace
 
 from mdriver.base.errors import UsageError
+from mdriver.core.driver_form import DriverForm
 from mdriver.core.flags import POSITIVE, FlagTable, Values, integer, one_of, parameter
 from mdriver.core.log_form import LogForm
 from mdriver.core.op import Op
 from mdriver.core.problem import Parsed
 from mdriver.ops.lib import norm_flags
 from mdriver.ops.lib.layer import BOTH_PASSES
+from mdriver.ops.lib.norm import Norm
 from mdriver.ops.lib.norm_flags import AXIS, INPUT, LOGGED_SHAPE, Shape
 
 _OP = "layernorm"
@@ -60,4 +62,10 @@ def _lengths(n: int, c: int, d: int, h: int, w: int) -> tuple[int, ...]:
     return n, w
 
 
-OP = Op(_OP, BASE_ARGS, FLAGS, parse, log_form=LogForm("-m -F"), shares="norm")
+def _as_in_2024(problem: Norm) -> list[str]:
+    return [problem.command_with(problem.input_flag)]
+
+
+_DRIVER_FORM = DriverForm(newer_passes=("bwd",), spellings=_as_in_2024)
+_LOG_FORM = LogForm("-m -F", repairs=[norm_flags.UNLOGGED_EPSILON])
+OP = Op(_OP, BASE_ARGS, FLAGS, parse, log_form=_LOG_FORM, shares="norm", driver_form=_DRIVER_FORM)

@@ -7,8 +7,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from mdriver.base.errors import UsageError
+from mdriver.core.driver_form import LAST_CALL, DriverForm
 from mdriver.core.flags import ANY_INTEGER, FlagTable, Values, integer, parameter, real, real_text
-from mdriver.core.log_form import LogForm
+from mdriver.core.log_form import LogForm, rounded
 from mdriver.core.op import Op
 from mdriver.core.problem import Parsed
 from mdriver.core.tensor import Role, Tensor
@@ -117,4 +118,5 @@ def parse(base_arg: str, values: Values) -> Parsed:
     return Parsed(tuple(Lrn(BASE_ARGS[base_arg], name, *parameters) for name in passes))
 
 
-OP = Op(Lrn.op, BASE_ARGS, FLAGS, parse, log_form=LogForm("-n -c -H -W -m"))
+_LOG_FORM = LogForm("-n -c -H -W -m", repairs=[rounded("-A", "-B", "-K")])
+OP = Op(Lrn.op, BASE_ARGS, FLAGS, parse, log_form=_LOG_FORM, driver_form=DriverForm(time_note=LAST_CALL))

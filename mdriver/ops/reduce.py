@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from mdriver.base.errors import UsageError
+from mdriver.core.driver_form import LAST_CALL, DriverForm
 from mdriver.core.flags import (
     ANY_INTEGER,
     SWITCH,
@@ -22,7 +23,7 @@ from mdriver.core.flags import (
     real,
     real_text,
 )
-from mdriver.core.log_form import LogForm, Logged
+from mdriver.core.log_form import LogForm, Logged, rounded
 from mdriver.core.op import FORWARD, Op
 from mdriver.core.problem import Parsed
 from mdriver.core.tensor import BF16, FP16, FP32, FP64, INT32, DType, Role, Tensor
@@ -133,7 +134,7 @@ FLAGS = FlagTable(
     parameter("alpha", "A", "1.0", real, "factor on the reduced value; 1 with positions"),
     parameter("beta", "B", "0.0", real, "factor on the previous y; 0 with positions"),
     Flag("dump_output", "o", "0", ANY_INTEGER, "1 writes raw dumps to the working directory", Purpose.OUTPUT_FILE),
-    input_file("in_data", "d", "x", "a raw file to load x from"),
+    input_file("in_data", "d", "x", "a raw or .npy file to load x from"),
     Flag("multithreaded", "m", "0", ANY_INTEGER, "no effect; --threads sets the reference's threads", Purpose.EFFORT),
     *layer.running_flags(iterations=1),
 )
@@ -192,6 +193,7 @@ OP = Op(
     FLAGS,
     parse,
     [FORWARD],
-    LogForm("-D -O -R", repairs=[_fp64_scalars]),
+    LogForm("-D -O -R", repairs=[_fp64_scalars, rounded("-A", "-B")]),
     unsupported=("reduceint", "reduceint8", "reducefp8", "reducebfp8"),
+    driver_form=DriverForm(time_note=LAST_CALL),
 )

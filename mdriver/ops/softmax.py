@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from mdriver.core.flags import FlagTable, Values, integer, one_of, parameter, real, real_text
-from mdriver.core.log_form import LogForm
+from mdriver.core.log_form import LogForm, rounded
 from mdriver.core.op import Op
 from mdriver.core.problem import Parsed
 from mdriver.core.tensor import Role, Rows, Tensor
@@ -96,4 +96,5 @@ def parse(base_arg: str, values: Values) -> Parsed:
     return Parsed(tuple(Softmax(BASE_ARGS[base_arg], name, shape, algorithm, *manner) for name in passes))
 
 
-OP = Op(Softmax.op, BASE_ARGS, FLAGS, parse, log_form=LogForm("-n -c -H -W -F -a -m"))
+_LOG_FORM = LogForm("-n -c -H -W -F -a -m", repairs=[rounded("-A", "-B", factors=["-A"])])
+OP = Op(Softmax.op, BASE_ARGS, FLAGS, parse, log_form=_LOG_FORM)

@@ -2,7 +2,7 @@
 
 from mdriver.base.errors import UsageError
 from mdriver.core.flags import FlagTable, Values
-from mdriver.core.log_form import LogForm
+from mdriver.core.log_form import LogForm, left_out
 from mdriver.core.op import Op
 from mdriver.core.problem import Parsed
 from mdriver.ops.lib import norm_flags
@@ -21,4 +21,6 @@ def parse(base_arg: str, values: Values) -> Parsed:
     return norm_flags.parsed(_OP, base_arg, values, shape, len(shape.lengths) - 1, has_backward=True)
 
 
-OP = Op(_OP, BASE_ARGS, FLAGS, parse, log_form=LogForm("-m -F"), shares="norm")
+_DIRECTION = left_out("the direction, and says -F 1 of both", "forward", lambda line: line.value("-F") == "1")
+_LOG_FORM = LogForm("-m -F", repairs=[norm_flags.UNLOGGED_EPSILON, _DIRECTION])
+OP = Op(_OP, BASE_ARGS, FLAGS, parse, log_form=_LOG_FORM, shares="norm")

@@ -4,8 +4,9 @@ import enum
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from mdriver.core.driver_form import DriverForm
 from mdriver.core.flags import FlagTable, Values, integer, parameter, real, real_text
-from mdriver.core.log_form import LogForm
+from mdriver.core.log_form import LogForm, Logged, left_out, rounded
 from mdriver.core.op import FORWARD, Op
 from mdriver.core.problem import Parsed
 from mdriver.core.tensor import Tensor
@@ -76,5 +77,22 @@ def parse(base_arg: str, values: Values) -> Parsed:
     return Parsed((TensorOp(BASE_ARGS[base_arg], name, layer.nchw_shape(values), operation, **factors),))
 
 
-_LOG_FORM = LogForm("-n -c -H -W -o", lambda line: "-v" if line.value("-o") in ("0", "1") else "")
-OP = Op(TensorOp.op, BASE_ARGS, FLAGS, parse, [FORWARD], _LOG_FORM)
+def _is_unary(line: Logged) -> bool:
+    return line.value("-o") in ("0", "1")
+
+
+_REPAIRS = (
+    rounded("-v", "-A", "-B", "-G", factors=["-v", "-A", "-B"]),
+    left_out("the shape of b, which may have been broadcast", "that of a", lambda line: not _is_unary(line)),
+)
+_LOG_FORM = LogForm("-n -c -H -W -o", lambda line: "-v" * _is_unary(line), _REPAIRS)
+_TIME = "the time is the driver's minimum, as its average divides n calls by n - 1"
+OP = Op(
+    TensorOp.op,
+    BASE_ARGS,
+    FLAGS,
+    parse,
+    [FORWARD],
+    _LOG_FORM,
+    driver_form=DriverForm(time_note=_TIME, mean_is_wrong=True),
+)

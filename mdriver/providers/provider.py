@@ -1,7 +1,7 @@
 """The provider contract, and what `--solver` comes to once it is parsed."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
@@ -17,6 +17,7 @@ class Provider(ABC):
     traits: ClassVar[frozenset[Trait]] = frozenset()
     precompilable: ClassVar[bool] = False  # whether its plans can be made with neither a device nor a library
     runs_users_code: ClassVar[bool] = False
+    reads_variables: ClassVar[bool] = False  # whether it may call MIOpen, which reads them once in a process
     spelling: ClassVar[str] = ""  # how --solver asks for it
 
     @classmethod
@@ -33,6 +34,15 @@ class Provider(ABC):
     def files(self) -> Sequence[Path]:
         """That it reads."""
         return ()
+
+    @property
+    def versions(self) -> Mapping[str, str]:
+        """Of its library, without loading it."""
+        return {}
+
+    def files_read(self) -> Mapping[str, str]:
+        """The hash of each of the user's files that its solvers have used so far in this process, by path."""
+        return {}
 
     def check(self) -> None:  # noqa: B027 (most need none)
         """Raises for a mistake that shows without running any of its code."""

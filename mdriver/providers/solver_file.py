@@ -3,13 +3,16 @@
 import dataclasses
 import functools
 import json
+import stat
 import types
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from mdriver import kernels
+from mdriver.base import digests
 from mdriver.base.errors import UnsupportedError, UsageError, suggest
 from mdriver.core.op import Op
 from mdriver.core.plan import Call, Chains, Plan
@@ -22,13 +25,16 @@ from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import Argument, Buffers, Launch, c_argument
 from mdriver.runtime.source import CodeObject, Kernel
 
+_LARGEST = 16 << 20
+_FILES_READ: dict[Path, dict[str, str]] = defaultdict(dict)  # by solver file, even if that did not load
+
 
 @dataclass(frozen=True)
 class SolverFile(Provider):
     path: Path
 
     traits = frozenset([Trait.OWN_GENERATOR])
-    precompilable = runs_users_code = True
+    precompilable = runs_users_code = reads_variables = True
     spelling = "FILE.py"
 
     @classmethod
@@ -43,6 +49,9 @@ class SolverFile(Provider):
     def files(self) -> Sequence[Path]:
         return [self.path]
 
+    def files_read(self) -> Mapping[str, str]:
+        return dict(_FILES_READ[self.path])
+
     def check(self) -> None:
         _read(self.path)
 
@@ -52,6 +61,8 @@ class SolverFile(Provider):
 
 def _read(path: Path) -> bytes:
     try:
+        if not stat.S_ISREG((status := path.stat()).st_mode) or status.st_size > _LARGEST:
+            raise UsageError(f"--solver: cannot read {path}: it must be a regular file of at most {_LARGEST >> 20} MiB")
         return path.read_bytes()
     except OSError as error:
         raise UsageError(f"--solver: cannot read {path}: {error.strerror}") from error
@@ -66,7 +77,8 @@ class _UsersSolver(Solver[P]):
     portable = False
 
     def __init__(self, path: Path) -> None:
-        self._code, source = UsersCode(path), _read(path)
+        self._code, source = UsersCode(path, _FILES_READ[path]), _read(path)
+        self._code.files_read[str(path.absolute())] = digests.of_text(source)
         with self._code.entered():
             self._solver = self._only_solver(self._code.execute(source))
             self.op = self._op()
@@ -142,7 +154,11 @@ class _UsersSolver(Solver[P]):
 
     def _adopted_launch(self, launch: Launch) -> Launch:
         arguments = [self._guarded(argument) if callable(argument) else argument for argument in launch.arguments]
-        return dataclasses.replace(launch, kernel=self._beside_the_file(launch.kernel), arguments=arguments)
+        kernel = self._beside_the_file(launch.kernel)
+        kernel.source_digest()  # reads each of its files, which is thereby noted
+        if isinstance(kernel, Kernel) and kernel.has_computed_include():
+            self._code.files_read[f"what {kernel.source.name} includes by a macro"] = digests.UNKNOWN
+        return dataclasses.replace(launch, kernel=kernel, arguments=arguments)
 
     def _guarded(self, make: Argument) -> Argument:
         return self._code.entered()(lambda buffers: c_argument(make(buffers)))

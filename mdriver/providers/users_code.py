@@ -8,10 +8,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from mdriver.base.errors import MdriverError, UsageError
+from mdriver.providers.opened_files import noting_files
 
 
 class UsersCode:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, files_read: dict[str, str]) -> None:
+        self.files_read = files_read
         self._path, self.folder = path, path.resolve().parent
         self._neighbours: dict[str, types.ModuleType] = {}
 
@@ -27,7 +29,7 @@ class UsersCode:
     def guarded(self) -> Iterator[None]:
         """What it prints stays out of the results, and what it raises names its line."""
         try:
-            with contextlib.redirect_stdout(sys.stderr):
+            with contextlib.redirect_stdout(sys.stderr), noting_files(self.files_read):
                 yield
         except MdriverError:
             raise

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from mdriver.base import pipes
 from mdriver.base.errors import RunError, UsageError
 from mdriver.base.files import atomic_write
 from mdriver.harness.job import Job
@@ -64,7 +65,7 @@ class _ResultFile(Results):
             try:
                 self._file, self._created = os.open(path, flags | os.O_CREAT | os.O_EXCL, 0o666), True
             except FileExistsError:
-                self._file = os.open(path, flags)
+                self._file = pipes.open_to_write(path, flags)
         except OSError as error:
             raise UsageError(f"--json: cannot write {path}: {error.strerror}") from error
         self._regular = stat.S_ISREG(os.fstat(self._file).st_mode)

@@ -12,6 +12,8 @@ from mdriver.base import machine
 from mdriver.base.errors import RunError
 from mdriver.runtime.source import Kernel
 
+_LIMIT_S = 600.0
+
 
 class Zig:
     def __init__(self) -> None:
@@ -28,7 +30,7 @@ class Zig:
 def run_tool(*command: str | Path) -> str:
     """All that it prints."""
     return subprocess.check_output(
-        command, stdin=subprocess.DEVNULL, stderr=subprocess.STDOUT, text=True, errors="replace"
+        command, stdin=subprocess.DEVNULL, stderr=subprocess.STDOUT, text=True, errors="replace", timeout=_LIMIT_S
     )
 
 
@@ -38,7 +40,7 @@ def compiling(kernel: Kernel) -> Iterator[Path]:
     try:
         with tempfile.TemporaryDirectory(prefix=machine.scratch_prefix(os.getpid())) as scratch:
             yield Path(scratch)
-    except OSError as error:
+    except (OSError, subprocess.TimeoutExpired) as error:
         raise RunError(f"cannot compile {kernel.source.name}: {error}") from error
     except subprocess.CalledProcessError as error:
         raise kernel.compile_error(error.output.strip()) from error

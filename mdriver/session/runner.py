@@ -1,10 +1,13 @@
 """Something that holds an open device and runs tasks on it: this process, or a worker."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import math
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Protocol, TypeVar
 
+from mdriver.base.errors import UnsupportedError
 from mdriver.base.progress import Progress, no_progress
 from mdriver.harness.context import Context
 from mdriver.harness.outcome import Report
@@ -31,6 +34,11 @@ class Listener(NamedTuple):
     progress: Progress = no_progress
 
 
+class Limits(NamedTuple):
+    device_s: float  # of each wait for the device
+    starting_s: float = math.inf  # until a task tells of any progress; a user's solver is loaded and plans meanwhile
+
+
 @dataclass(frozen=True)
 class Setup:
     device: DeviceRequest
@@ -39,6 +47,7 @@ class Setup:
     opening_timeout_s: float = OPENING_S
     folder: Path | None = None  # a worker's working directory
     in_process: bool = False
+    variables: Mapping[str, str] = field(default_factory=dict)  # which a library reads as it loads
 
 
 class Opened(NamedTuple):
@@ -50,8 +59,11 @@ class Opened(NamedTuple):
 class Runner(Protocol):
     opened: Opened
 
-    def call(self, task: Task[Answer], timeout_s: float, listener: Listener) -> Answer:
-        """Raises RunError if the task dies, or waits longer than `timeout_s` for the device at one time."""
+    def call(self, task: Task[Answer], limits: Limits, listener: Listener) -> Answer:
+        """Raises RunError if the task dies, or exceeds a limit."""
+
+    def set_variables(self, variables: Mapping[str, str]) -> None:
+        """For the following tasks, beyond those of this process."""
 
     def renew(self) -> None:
         """The device may be unusable; the next task should get a fresh one."""
@@ -66,14 +78,19 @@ class InProcess:
     """No protection from a crash or a hang, but a debugger sees everything."""
 
     def __init__(self, setup: Setup) -> None:
+        os.environ.update(setup.variables)
         for provider in setup.providers:
             provider.set_up(setup.device.backend, setup.libraries_search)
         self.device, self._threads = backends.open_device(setup.device), setup.device.threads
         info = self.device.info
         self.opened = Opened(info, self.device.compiler.version, len(backends.devices(info.backend)))
 
-    def call(self, task: Task[Answer], timeout_s: float, listener: Listener) -> Answer:
+    def call(self, task: Task[Answer], limits: Limits, listener: Listener) -> Answer:
         return task(Context(self.device, self._threads, listener.report, listener.progress))
+
+    def set_variables(self, variables: Mapping[str, str]) -> None:
+        if variables:
+            raise UnsupportedError(f"--in-process: a library reads {min(variables)} only once; export it instead")
 
     def renew(self) -> None:
         """Only a new process could."""

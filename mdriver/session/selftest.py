@@ -13,7 +13,7 @@ from mdriver.base.status import Status
 from mdriver.harness.selftest import CHECKS
 from mdriver.runtime.amd.library import VISIBILITY_VARIABLES
 from mdriver.runtime.device import DeviceRequest
-from mdriver.session.runner import Listener, Opened, Setup
+from mdriver.session.runner import Limits, Listener, Opened, Setup
 from mdriver.session.session import TIMEOUT_S
 from mdriver.session.tasks import check_device
 from mdriver.session.worker import Worker
@@ -39,7 +39,10 @@ class SelfTest:
             yield ""
             for name in CHECKS:
                 try:
-                    status, seen = Status.PASSED, worker.call(partial(check_device, name), TIMEOUT_S, Listener())
+                    status, seen = (
+                        Status.PASSED,
+                        worker.call(partial(check_device, name), Limits(TIMEOUT_S), Listener()),
+                    )
                 except MdriverError as error:
                     status, seen = error.status, str(error)
                 self.statuses.append(status)

@@ -1,6 +1,7 @@
 """A runner with its device, on which one job after another becomes a record."""
 
 import math
+import os
 from collections.abc import Collection, Iterable, Iterator
 from functools import partial
 from pathlib import Path
@@ -16,21 +17,25 @@ from mdriver.harness.record import Origin, Record
 from mdriver.harness.recording import record_of
 from mdriver.harness.selection.solvers import for_each_solver
 from mdriver.providers.provider import Provider
-from mdriver.session.runner import OPENING_S, CancelCheck, InProcess, Listener, Runner, Setup
+from mdriver.session.runner import OPENING_S, CancelCheck, InProcess, Limits, Listener, Runner, Setup
 from mdriver.session.tasks import run_on_device
 from mdriver.session.worker import Worker
 
 TIMEOUT_S = 30.0
+_LOADING_S = 30.0  # which a solver's Python gets on top of --timeout
+_PLANNING_S = 1800.0  # and what it gets without that, as it may build a library
 # Bytes and flops in a second, far below what the plainest kernel achieves.
 _SLOWEST_GPU, _SLOWEST_CPU = 1e9, 1e7
 
 
 class Session:
     def __init__(self, setup: Setup, check_cancelled: CancelCheck = lambda: None) -> None:
+        self._inherited = dict(os.environ)
         self._runner: Runner = InProcess(setup) if setup.in_process else Worker(setup, check_cancelled)
         self.opened, self.revive, self.close = self._runner.opened, self._runner.revive, self._runner.close
         info = self.opened.info
         versions = {"mdriver": __version__, "runtime": info.runtime, "compiler": self.opened.compiler}
+        versions |= {name: version for provider in setup.providers for name, version in provider.versions.items()}
         self.origin = Origin(info.backend, info.name, info.arch, info.compute_units, info.index, versions)
 
     def run(
@@ -45,20 +50,22 @@ class Session:
         results: list[Result] = []
         with progress_bar(title) as progress:
             try:
-                self._runner.call(partial(run_on_device, job), self._timeout_s(job), Listener(results.append, progress))
+                if any(provider.reads_variables for provider in job.providers):
+                    self._runner.set_variables(dict(job.miopen_variables.items() - self._inherited.items()))
+                self._runner.call(partial(run_on_device, job), self._limits(job), Listener(results.append, progress))
             except MdriverError as error:
-                results.append(Stopped(error.status, str(error)))
+                results.append(Stopped.by(error))
         outcome = Outcome(tuple(results))
         if outcome.last(Started) and outcome.last(Stopped):
             self._runner.renew()
         return outcome
 
-    def _timeout_s(self, job: Job) -> float:
+    def _limits(self, job: Job) -> Limits:
         problem: Problem = job.problem
         if job.timeout_s is not None:
-            return job.timeout_s or math.inf
+            return Limits(limit_s := job.timeout_s or math.inf, limit_s + _LOADING_S)
         rate = _SLOWEST_CPU if self.opened.info.backend == "cpu" else _SLOWEST_GPU
-        return TIMEOUT_S + (least_bytes(problem) + problem.flops) / rate
+        return Limits(TIMEOUT_S + (least_bytes(problem) + problem.flops) / rate, _PLANNING_S)
 
 
 def providers_of(jobs: Iterable[Job]) -> tuple[Provider, ...]:

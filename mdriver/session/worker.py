@@ -11,21 +11,31 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Mapping
+from dataclasses import replace
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import Any
 
 from mdriver.base import machine
-from mdriver.base.errors import MdriverError, RunError
+from mdriver.base.errors import KernelError, MdriverError, RunError
 from mdriver.base.files import memory_file
+from mdriver.base.waiting import Wait
 from mdriver.runtime import backends
-from mdriver.session.runner import Answer, CancelCheck, Listener, Opened, Setup, Task
+from mdriver.session.runner import Answer, CancelCheck, Limits, Listener, Opened, Setup, Task
 from mdriver.session.spawning import spawn
 from mdriver.session.worker_process import Board
 
 _POLL_S = 0.1
 _TIDYING_S = 1.0  # after Ctrl-C, to remove its half-written files
 _CLOSING_S = 10.0
+_USUAL_S = 20.0  # for a start, even on a busy machine
+_TIMEOUT_HINT = "--timeout SECONDS sets the limit"
+
+
+def was_killed(code: int | None) -> bool:
+    """From outside, and not for something that it did."""
+    return code in (-signal.SIGKILL, -signal.SIGTERM, -signal.SIGHUP, -signal.SIGINT, -signal.SIGQUIT, -signal.SIGXCPU)
 
 
 def manner_of_death(code: int | None) -> str:
@@ -50,20 +60,25 @@ class Worker:
         except OSError as error:
             raise RunError(f"cannot start a worker process ({error}); try --in-process") from error
         try:
-            self.opened: Opened = self._process.ask(self._setup, self._setup.opening_timeout_s, Listener())
+            self.opened: Opened = self._process.ask(self._setup, Limits(self._setup.opening_timeout_s), Listener())
         except BaseException:
             self._discard()
             raise
 
-    def call(self, task: Task[Answer], timeout_s: float, listener: Listener) -> Answer:
+    def call(self, task: Task[Answer], limits: Limits, listener: Listener) -> Answer:
         self.revive()
         assert self._process
         try:
-            answer: Answer = self._process.ask(task, timeout_s, listener)
+            answer: Answer = self._process.ask(task, limits, listener)
         except BaseException:
             self._discard()
             raise
         return answer
+
+    def set_variables(self, variables: Mapping[str, str]) -> None:
+        if variables != self._setup.variables:
+            self._setup = replace(self._setup, variables=variables)
+            self.renew()
 
     def renew(self) -> None:
         self.close()
@@ -72,8 +87,8 @@ class Worker:
         try:
             if self._process:
                 with contextlib.suppress(MdriverError):  # every result is in, and a spoilt device may refuse to close
-                    self._process.ask(None, _CLOSING_S, Listener())
-                    self._process.let_exit()
+                    self._process.ask(None, Limits(_CLOSING_S, self._setup.opening_timeout_s), Listener())
+                    self._process.let_exit(self._setup.opening_timeout_s)
         finally:
             self._discard()
 
@@ -98,10 +113,11 @@ class _Process:
         self._output = self._child.stdout
         os.set_blocking(self._output.fileno(), False)
 
-    def ask(self, request: object, timeout_s: float, listener: Listener) -> Any:
+    def ask(self, request: object, limits: Limits, listener: Listener) -> Any:
         board = self._board
         board.note_progress("starting", 0, 0)
         self._last_words = ""
+        starting = Wait(lambda: "the device to open, or the solver to plan", limits.starting_s, _TIMEOUT_HINT, _USUAL_S)
         try:
             self._connection.send(request)
             while True:
@@ -119,13 +135,16 @@ class _Process:
                 listener.progress(self._stage, board.done, board.total)
                 if self._child.poll() is not None and not self._connection.poll():
                     raise EOFError
-                if (since := board.activity.waiting_since) and time.monotonic() - since > timeout_s:
-                    hang = f"timed out after {timeout_s:.3g} s while {self._stage}; --timeout SECONDS sets the limit"
+                if (since := board.activity.waiting_since) and time.monotonic() - since > limits.device_s:
+                    hang = f"timed out after {limits.device_s:.3g} s while {self._stage}; {_TIMEOUT_HINT}"
                     error = RunError(board.activity.blame(hang))
                     self._signal(signal.SIGKILL)
                     raise error
+                if self._stage == "starting":
+                    starting.check()
         except (EOFError, ConnectionError):
-            raise RunError(board.activity.blame(self._cause_of_death())) from None
+            cause = board.activity.blame(self._cause_of_death())
+            raise (RunError if was_killed(self._child.returncode) else KernelError)(cause) from None
 
     @property
     def _stage(self) -> str:
@@ -158,11 +177,13 @@ class _Process:
             f": {telling.strip()}" if telling else ""
         )
 
-    def let_exit(self) -> None:
-        """However long it takes: a profiler writes its results now."""
-        while not self._output.closed and self._child.poll() is None:
+    def let_exit(self, limit_s: float) -> None:
+        """A profiler writes its results now."""
+        wait = Wait(lambda: "the worker process to end", limit_s, quiet_s=_CLOSING_S)
+        while not self._output.closed and self._child.poll() is None and not wait.is_over():
             self._pause()
-        self._child.wait()
+        while self._child.poll() is None and not wait.is_over():
+            self._wait_at_most(_POLL_S)
 
     def end(self) -> None:
         """Leaves no process and no temporary folder."""

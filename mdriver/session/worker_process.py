@@ -15,7 +15,7 @@ from multiprocessing.connection import Connection
 
 from mdriver.base.errors import explained
 from mdriver.runtime.watchdog import Activity
-from mdriver.session.runner import InProcess, Listener
+from mdriver.session.runner import InProcess, Limits, Listener
 
 _PR_SET_PDEATHSIG = 1
 
@@ -76,6 +76,6 @@ def _serve(parent: Connection, board: Board) -> None:
     answer(open_device)
     listener = Listener(lambda result: parent.send(("report", result)), board.note_progress)
     while runner and (task := parent.recv()):
-        answer(partial(runner.call, task, math.inf, listener))
+        answer(partial(runner.call, task, Limits(math.inf), listener))
     if runner:
         answer(runner.close)

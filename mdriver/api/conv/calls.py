@@ -13,7 +13,7 @@ from mdriver.api.conv.descriptor import spec_in
 from mdriver.api.conv.memory import Buffer, DeviceMemory, overlap
 from mdriver.api.conv.tensors import TensorSpec, stored_alike
 from mdriver.base.errors import UsageError
-from mdriver.core.environment import boolean, variable
+from mdriver.core.environment import Environment, boolean
 from mdriver.core.flags import real
 from mdriver.core.plan import WORKSPACE, Plan
 from mdriver.core.solver import Solver
@@ -26,7 +26,7 @@ from mdriver.runtime.device import Device
 
 def log(device: Device, function: str, problem: Conv, flags: str, variables: str = "") -> None:
     """Not under MIOpen's prefix: the lines of its logger have known faults, which readers repair."""
-    if variable("MIOPEN_ENABLE_LOGGING_CMD", boolean):
+    if Environment().get("MIOPEN_ENABLE_LOGGING_CMD", boolean):
         command = f"{variables} ./bin/MIOpenDriver {problem.command} -t 1 {flags}".strip()
         sys.stderr.write(f"mdriver({device.info.backend}): Command [{function}] {command}\n")
 

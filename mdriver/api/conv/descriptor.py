@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from mdriver.api.conv.tensors import DTYPES, TensorSpec, stored_alike, whole_number, whole_numbers
 from mdriver.base.errors import UnsupportedError, UsageError
+from mdriver.core.environment import Environment
 from mdriver.ops.conv import BASE_ARGS, tf32_by_environment
 from mdriver.ops.conv.flags import CASTS
 from mdriver.ops.conv.problem import Axis, Conv, default_layout
@@ -76,7 +77,7 @@ def problem_of(conv: Convolution, x: TensorSpec, w: TensorSpec, y: TensorSpec | 
         layouts=tuple(str(spec.layout) for spec in (x, w, y or x)),
         vector=x.vector,
         casts=tuple(CASTS.get(spec.cast) if spec else None for spec in (x, w, y)),
-        tf32=bool(conv.allow_tf32) or tf32_by_environment(),
+        tf32=bool(conv.allow_tf32) or tf32_by_environment(Environment()),
     )
     validate(problem, lambda field, index=0: _as_given(problem, field, index))
     if y and not stored_alike(y, spec_in(problem, "y")):

@@ -9,18 +9,21 @@ from mdriver.api.conv.descriptor import spec_in
 from mdriver.api.conv.memory import DeviceMemory
 from mdriver.api.conv.tensors import whole_number
 from mdriver.base import machine
-from mdriver.base.errors import UnsupportedError, UsageError
+from mdriver.base.errors import RunError, UnsupportedError, UsageError
 from mdriver.commands.conv import selection
+from mdriver.commands.lib import variables
+from mdriver.core.environment import Environment
 from mdriver.core.problem import least_bytes
 from mdriver.core.solver import Solver
 from mdriver.harness.context import Context
 from mdriver.harness.job import Checking, Find, Job, Race, Selection, Timing, Tuning
-from mdriver.harness.outcome import Outcome, Ranked, Result
+from mdriver.harness.outcome import Outcome, Ranked, Result, Verified
 from mdriver.harness.record import Solution
 from mdriver.harness.run import run_or_raise
 from mdriver.harness.selection.candidates import candidates_for
 from mdriver.harness.selection.solvers import applicable, possible_plans
 from mdriver.harness.selection.variants import Variants
+from mdriver.kernels.conv import SOLVERS
 from mdriver.ops.conv import NO_INT8_BACKWARD, Conv
 from mdriver.providers import DEFAULT_SOLVER
 
@@ -46,19 +49,22 @@ class Direction:
     def find(
         self, count: int | None = None, *, exhaustive: bool = False, workspace_limit: int | None = None
     ) -> list[Solution]:
-        """The fastest first. It times them on data of its own, unless the tuning database knows."""
+        """The fastest first. It times and verifies on data of its own, unless the tuning database knows."""
         count = _count(count)
-        find, variables = selection.find_by_environment(Race.IF_UNKNOWN), ""
+        find, setting = selection.find_by_environment(environment := Environment(), Race.IF_UNKNOWN), ""
         if workspace_limit is not None:
             if (limit := whole_number("workspace_limit", workspace_limit)) < 0:
                 raise UsageError(f"workspace_limit must be at least 0, not {limit}")
-            find, variables = replace(find, workspace_limit=limit), selection.variable_for_workspace(limit)
-        tuning = selection.policy_by_environment(bool(exhaustive))
-        job = Job(self._problem, Selection(tuning=tuning, find=find), timing=Timing(1), checking=Checking(verify=False))
+            find, setting = replace(find, workspace_limit=limit), selection.variable_for_workspace(limit)
+        tuning = selection.policy(bool(exhaustive), variables.tuning_policy(environment))
+        chosen = Selection(tuning=tuning, find=find, excluded=variables.excluded_solvers(environment, SOLVERS))
+        job = Job(self._problem, chosen, timing=Timing(1), checking=Checking(verify=False, verify_races=True))
         results: list[Result] = []
         with self._memory.in_use() as device:
-            calls.log(device, "LogCmdFindConvolution", self._problem, f"-S -1 -s {bool(exhaustive):d}", variables)
+            calls.log(device, "LogCmdFindConvolution", self._problem, f"-S -1 -s {bool(exhaustive):d}", setting)
             run_or_raise(job, Context(device, machine.usable_cores(), results.append))
+        if faults := [fault for verified in Outcome(results).every(Verified) for fault in verified.faults]:
+            raise RunError(f"the fastest solver gave a wrong result: {faults[0]}")
         self._ranked = list(Outcome(results).every(Ranked)[-1].solutions)
         self._planned.cache_clear()
         return self._ranked[:count]
@@ -116,7 +122,7 @@ class Direction:
 
 
 def _immediate() -> Selection:
-    return Selection(find=Find(Race.NEVER, immediate=True, excluded=selection.excluded_by_environment()))
+    return Selection(find=Find(Race.NEVER, immediate=True), excluded=variables.excluded_solvers(Environment(), SOLVERS))
 
 
 def _count(count: int | None) -> int | None:

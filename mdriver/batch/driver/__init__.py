@@ -1,1 +1,1 @@
-"""`batch --driver`: commands go to an installed MIOpenDriver, and its text becomes records."""
+"""`--driver`: commands go to an installed MIOpenDriver, and its text becomes records."""

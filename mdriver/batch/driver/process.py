@@ -5,16 +5,18 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from collections.abc import Mapping, Sequence
 from multiprocessing.connection import wait
 from pathlib import Path
+from typing import NamedTuple
 
 from mdriver.base.errors import RunError
+from mdriver.base.waiting import Wait
 from mdriver.session.runner import CancelCheck
-from mdriver.session.worker import manner_of_death
+from mdriver.session.worker import manner_of_death, was_killed
 
 _POLL_S = 0.1
+_USUAL_S = 60.0
 _MOST_OUTPUT = 64 << 20  # of its end, where the times and verdicts are
 # Told of each process group, it kills the last when its input ends. That covers kill -9, and a wrapper's children.
 _KEEPER = """
@@ -23,6 +25,13 @@ group = 0
 for line in sys.stdin: group = int(line)
 if group: os.killpg(group, 9)
 """
+
+
+class Ended(NamedTuple):
+    out: str
+    err: str
+    death: str = ""  # how it ended, unless with status 0
+    interrupted: bool = False  # by the time limit, or from outside
 
 
 class Launcher:
@@ -37,14 +46,13 @@ class Launcher:
             start_new_session=True,
         )
 
-    def run(self, words: Sequence[str], environment: Mapping[str, str], timeout_s: float) -> tuple[str, str]:
-        """Its stdout and stderr together, and how it ended unless with status 0."""
+    def run(self, words: Sequence[str], environment: Mapping[str, str], timeout_s: float) -> Ended:
         try:
             child = subprocess.Popen(
                 [self._program, *words],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
+                stderr=subprocess.PIPE,  # apart, or the library's log would land in the middle of a buffered verdict
                 bufsize=0,
                 cwd=self._folder,
                 env=environment,
@@ -52,35 +60,40 @@ class Launcher:
             )
         except OSError as error:
             raise RunError(f"--driver: cannot start {self._program}: {error.strerror}") from error
-        output = bytearray()
+        assert child.stdout and child.stderr
+        outputs = {pipe.fileno(): bytearray() for pipe in (child.stdout, child.stderr)}
         try:
             self._entrust(child.pid)
-            ended = self._follow(child, output, time.monotonic() + timeout_s)
+            subject = " ".join([self._program.name, *words])
+            ended = self._follow(child, outputs, Wait(lambda: subject, timeout_s, quiet_s=_USUAL_S))
         finally:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(child.pid, signal.SIGKILL)
             self._entrust(0)
-            assert child.stdout
             child.stdout.close()
-        text = output.decode(errors="replace")
+            child.stderr.close()
+        out, err = (output.decode(errors="replace") for output in outputs.values())
         if not ended:
-            return text, f"timed out after {timeout_s:.3g} s (--timeout SECONDS sets the limit)"
-        return text, manner_of_death(child.returncode) if child.returncode else ""
+            return Ended(out, err, f"timed out after {timeout_s:.3g} s (--timeout SECONDS sets the limit)", True)
+        return Ended(
+            out, err, manner_of_death(child.returncode) if child.returncode else "", was_killed(child.returncode)
+        )
 
-    def _follow(self, child: subprocess.Popen[bytes], output: bytearray, deadline: float) -> bool:
+    def _follow(self, child: subprocess.Popen[bytes], outputs: Mapping[int, bytearray], limit: Wait) -> bool:
         """Says whether it ended in time."""
-        assert child.stdout
-        talking = True
-        while time.monotonic() < deadline:
+        talking = set(outputs)
+        while not limit.is_over():
             self._check_cancelled()
-            if talking and wait([child.stdout.fileno()], _POLL_S):
-                output += (chunk := child.stdout.read(1 << 16))
-                del output[:-_MOST_OUTPUT]
-                talking = bool(chunk)
-                continue
-            with contextlib.suppress(subprocess.TimeoutExpired):  # a child of its own may hold the pipe open
-                child.wait(0 if talking else _POLL_S)
+            has_ended = child.poll() is not None
+            ready = wait(talking, 0 if has_ended else _POLL_S) if talking else []
+            for pipe in talking.intersection(ready):
+                outputs[pipe].extend(chunk := os.read(pipe, 1 << 16))
+                del outputs[pipe][:-_MOST_OUTPUT]
+                talking -= set() if chunk else {pipe}
+            if has_ended and not ready:  # a child of its own may hold the pipes open
                 return True
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                child.wait(0 if talking else _POLL_S)
         return False
 
     def _entrust(self, group: int) -> None:

@@ -58,9 +58,8 @@ def _devices(context: click.Context, option: click.Parameter, value: str | None)
 @click.option("--op", multiple=True, callback=_ops, metavar="NAME,...", help="Only these ops or base arguments.")
 @click.option("--match", callback=_pattern, metavar="PATTERN", help="Only commands that hold this regular expression.")
 @click.option("--top", type=Whole(1), metavar="N", help="Show only the N costliest passes; all still run.")
-@click.option("--allow-unsupported", is_flag=True, help="Skip what is not supported, and do not exit 3 for it.")
+@click.option("--allow-unsupported", is_flag=True, help="Skip what is not supported, and exit 3 only if nothing ran.")
 @click.option("--resume", is_flag=True, help="Keep what the --json file holds, and run the rest.")
-@click.option("--driver", metavar="PATH", help="Run each command through this MIOpenDriver instead.")
 @click.option("--devices", callback=_devices, metavar="all|N,...", help="A worker for each of these devices.")
 @click.option("--shard", default="1/1", callback=_shard, metavar="I/N", help="Only part I of N, counted from 1.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster, which has one worker for each GPU.")
@@ -77,8 +76,7 @@ def command(context: click.Context, /, files: Sequence[Path], added: Sequence[st
     for pair in _AT_ODDS:
         if all(context.get_parameter_source(name) is ParameterSource.COMMANDLINE for name in pair):
             raise UsageError("--{} does not go with --{}".format(*pair).replace("_", "-"))
-    for name in ("driver", "scheduler"):
-        if options[name] == "":  # as from a variable that is not set
-            raise UsageError(f"--{name} needs a value")
+    if options["scheduler"] == "":  # as from a variable that is not set
+        raise UsageError("--scheduler needs a value")
     own = BatchOptions(**{field.name: options.pop(field.name) for field in dataclasses.fields(BatchOptions)})
     return run_batch(files, added, Options(**options), own)

@@ -21,9 +21,10 @@ def command(logs: Sequence[Path]) -> int:
     from mdriver.logs import read_commands
 
     tell = partial(click.echo, err=True)
-    lines = read_commands(logs, tell)
-    click.echo("".join(f"{line.calls}\t{line.text}\n" for line in lines if not line.fault), nl=False)
+    lines = read_commands(logs, tell, for_miopen=True)
+    click.echo("".join(f"{line.calls}\t{line}\n" for line in lines if not line.fault), nl=False)
     for line in lines:
         if line.fault:
             tell(f"{line.place}: {line.fault.status}: {line.fault}")
-    return exit_code(line.fault.status for line in lines if isinstance(line.fault, UsageError))
+    faults = [line.fault for line in lines if line.fault]
+    return exit_code(fault.status for fault in faults if isinstance(fault, UsageError) or len(faults) == len(lines))

@@ -15,7 +15,6 @@ COMMAND = Command(
     lines.choice_lines,
     jobs.jobs,
     jobs.flags_to_reproduce,
-    jobs.variables_to_reproduce,
     _verdict_waits,
     prints_seed=lambda flags: not flags["gpualloc"],  # the original's generator is then not used
 )

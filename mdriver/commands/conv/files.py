@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from mdriver.commands.lib.input_files import check_input
 from mdriver.commands.lib.raw import RawFiles
 from mdriver.core.flags import Values
 from mdriver.harness.job import Job
@@ -15,7 +16,7 @@ _RESULT_DUMPS = {"y": "fwd_out", "dx": "bwd_din", "dw": "bwd_dwei", "db": "bwd_d
 def with_raw_files(jobs: Sequence[Job], flags: Values, notes: list[str]) -> Iterator[Job]:
     problems = [job.problem for job in jobs]
     for name, path in _FILES.inputs(flags).items():
-        _FILES.check_input(path, problems[0].tensor(name), notes)
+        notes += check_input(FLAGS.input_files[name], path, problems[0].tensor(name))
         if not any(name == tensor.name for problem in problems for tensor in problem.tensors):
             notes.append(_FILES.unread_note(name))
     for number, job in enumerate(jobs):

@@ -7,9 +7,10 @@ from mdriver.base.errors import UsageError
 from mdriver.commands.conv import selection
 from mdriver.commands.conv.files import with_raw_files
 from mdriver.commands.conv.lines import logs_as_json
+from mdriver.commands.lib.variables import SUBNORMALS
 from mdriver.core.conditions import Coverage
-from mdriver.core.environment import boolean, variable
-from mdriver.core.flags import Values, integer
+from mdriver.core.environment import is_off, number
+from mdriver.core.flags import Values
 from mdriver.harness.job import Checking, Find, Job, Race, Selection, Timing
 from mdriver.kernels.conv import FALLBACK
 from mdriver.ops.conv import FLAGS, Conv
@@ -18,12 +19,11 @@ from mdriver.ops.conv.problem import Axis
 from mdriver.providers import BUILTIN, DEFAULT_SOLVER
 from mdriver.providers.provider import Scope
 
-_SUBNORMALS = "MIOPEN_DRIVER_SUBNORM_PERCENTAGE"
-_PADDED = ("w", "y")
+_GPU_REFERENCE = "MIOPEN_DRIVER_USE_GPU_REFERENCE"
 
 
 def jobs(usual: Sequence[Job], flags: Values, notes: list[str]) -> Iterator[Job]:
-    timed = bool(flags["time"]) or logs_as_json()
+    timed = logs_as_json(flags.environment) or bool(flags["time"])
     if flags["wall"] and not timed:
         notes.append(f"Info: '--wall {flags['wall']}' is ignored because '--time' is not set")
     first = usual[0]
@@ -40,12 +40,6 @@ def flags_to_reproduce(flags: Values) -> list[str]:
     return ["-G", "1", "-V", "0"] * flags["gpualloc"] + ["-N", "1"] * flags["init_output_nan"]
 
 
-def variables_to_reproduce(job: Job) -> list[str]:
-    assert isinstance(job.data.options, ConvOptions)
-    share = job.data.options.subnormal_share
-    return [f"{_SUBNORMALS}={round(100 * share)}"] if share else []
-
-
 def _selection(given: Selection, flags: Values, notes: list[str]) -> Selection:
     solution, solver = flags["solution"], given.solver
     if solver.provider == BUILTIN and solver.name is not None:
@@ -59,12 +53,12 @@ def _selection(given: Selection, flags: Values, notes: list[str]) -> Selection:
         solver = named
     if immediate and flags["search"]:
         notes.append(f"Note: {FLAGS['search']} has no effect in immediate mode, as in the original.")
-    find = selection.find_by_environment(Race.IF_UNKNOWN if "solution" in flags.given else Race.ON_A_GPU_IF_UNKNOWN)
+    usual = Race.IF_UNKNOWN if "solution" in flags.given else Race.ON_A_GPU_IF_UNKNOWN
+    find = selection.find_by_environment(flags.environment, usual)
     if immediate:  # its workspace is whatever the solution needs
-        find = Find(Race.NEVER, immediate=True, excluded=find.excluded)
-    return Selection(
-        solver, selection.policy_by_environment(bool(flags["search"]) and not immediate, given.tuning), find
-    )
+        find = Find(Race.NEVER, immediate=True)
+    tuning = selection.policy(bool(flags["search"]) and not immediate, given.tuning)
+    return replace(given, solver=solver, tuning=tuning, find=find)
 
 
 def _with_data(job: Job, flags: Values, notes: list[str]) -> Job:
@@ -73,10 +67,10 @@ def _with_data(job: Job, flags: Values, notes: list[str]) -> Job:
     if flags["gpualloc"] and (checking.verify or loaded):
         other = "-V 1: add -V 0" if checking.verify else str(loaded[0])
         raise UsageError(f"-G 1 (--gpualloc) keeps the data on the device, and does not go with {other}")
-    if percentage := variable(_SUBNORMALS, integer(0, 100), 0):
-        notes.append(f"{_SUBNORMALS} = {percentage}")
-    if variable("MIOPEN_DRIVER_USE_GPU_REFERENCE", boolean):
-        notes.append("Note: MIOPEN_DRIVER_USE_GPU_REFERENCE has no effect: the reference is always computed by NumPy.")
+    if percentage := flags.environment.get(SUBNORMALS, number(100), 0):
+        notes.append(f"{SUBNORMALS} = {percentage}")
+    if not flags.environment.get(_GPU_REFERENCE, is_off, True):
+        notes.append(f"Note: {_GPU_REFERENCE} has no effect: the reference is always computed by NumPy.")
     if flags["dump_output"] and job.selection.each_solver:
         notes.append("Note: -o keeps the results of the last solver only; --dump keeps each one's.")
     if (cache := flags["verification_cache"]) and not checking.verify:
@@ -86,11 +80,9 @@ def _with_data(job: Job, flags: Values, notes: list[str]) -> Job:
     if cache or flags["dump_output"] or loaded or percentage:
         if checking.coverage is Coverage.SAMPLED:
             raise UsageError(
-                f"--check sampled does not go with data files, -o, -C or {_SUBNORMALS}: they need the full one"
+                f"--check sampled does not go with data files, -o, -C or {SUBNORMALS}: they need the full one"
             )
         checking = replace(checking, coverage=Coverage.FULL)
-    if variable("MIOPEN_DRIVER_PAD_BUFFERS_2M", boolean):
-        checking = replace(checking, padded=_PADDED)
     options = ConvOptions(subnormal_share=percentage / 100, positive=bool(flags["gpualloc"]), cache_folder=cache)
     return replace(job, data=replace(job.data, options=options), checking=checking, dumps=dumps)
 

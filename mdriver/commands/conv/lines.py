@@ -11,8 +11,9 @@ from mdriver.base.status import Status
 from mdriver.commands.conv.keys import find_key, tuning_key
 from mdriver.commands.lib import text
 from mdriver.commands.lib.lines import coverage
-from mdriver.core.environment import variable
-from mdriver.core.flags import Values, integer
+from mdriver.commands.lib.variables import PERFORMANCE_LOGS
+from mdriver.core.environment import Environment, number
+from mdriver.core.flags import Values
 from mdriver.harness.job import Race, Selection
 from mdriver.harness.record import Check, Record, TimeSource
 from mdriver.kernels.conv import FALLBACK
@@ -53,8 +54,8 @@ _SOURCES = {
 }
 
 
-def logs_as_json() -> bool:
-    return bool(variable("MIOPEN_PERFORMANCE_LOGS", integer(0, 4)))
+def logs_as_json(environment: Environment) -> bool:
+    return bool(environment.get(PERFORMANCE_LOGS, number(4)))
 
 
 def choice_lines(problem: Conv, record: Record, selection: Selection) -> Iterator[str]:
@@ -78,7 +79,7 @@ def choice_lines(problem: Conv, record: Record, selection: Selection) -> Iterato
     elif record.solutions:
         spared = find.race is Race.ON_A_GPU_IF_UNKNOWN and record.solutions[0].time_source is TimeSource.ESTIMATE
         yield find_line(record, "; -S -1 times them" if spared and record.backend == "cpu" else "")
-        if logs_as_json():
+        if logs_as_json(Environment()):
             variables = {name: value for name, value in sorted(os.environ.items()) if name.startswith("MIOPEN_")}
             time_ms = _auxiliary_ms(record)
             yield _json({"find_time_conv_ms": time_ms, "direction": words.found, "environment_variables": variables})
@@ -101,7 +102,7 @@ def _auxiliary_ms(record: Record) -> float:
 
 
 def timing_lines(problem: Conv, record: Record, flags: Values) -> Iterator[str]:
-    words, as_json = _WORDS[problem.pass_name], logs_as_json()
+    words, as_json = _WORDS[problem.pass_name], logs_as_json(flags.environment)
     if not (flags["time"] or as_json):
         return
     mean_ms = statistics.fmean(record.samples_ms[1:] or record.samples_ms)
@@ -146,7 +147,7 @@ def verdict_lines(problem: Conv, record: Record, flags: Values) -> Iterator[str]
         yield f"{words.verified} FAILED: {damage.name}: {damage.what}"
     if checks and not record.status.stopped:
         check = next((check for check in checks if not check.passed), checks[0])
-        if logs_as_json():
+        if logs_as_json(flags.environment):
             yield _json({"verification": _logged_verdict(words, record, check)})
         elif not check.passed:
             yield f"{words.verified} FAILED: {text.failed_figure(check)}"

@@ -20,9 +20,8 @@ class Command(Generic[P]):
     choice_lines: Callable[[P, Record, Selection], Iterable[str]] = lambda problem, record, selection: ()
     # Applies the flags and variables that only this op has to the job of each pass. It may add to the notes.
     jobs: Callable[[Sequence[Job], Values, list[str]], Iterable[Job]] = lambda jobs, flags, notes: jobs
-    # What the command that reproduces a result needs of those: flags, and VARIABLE=value in front.
+    # What the command that reproduces a result needs of those flags.
     flags_to_reproduce: Callable[[Values], Iterable[str]] = lambda flags: ()
-    variables_to_reproduce: Callable[[Job], Iterable[str]] = lambda job: ()
     # Whether the original, having run one pass, runs the next before it prints the first one's verdict.
     verdict_waits: Callable[[P, P], bool] = lambda problem, following: False
     prints_seed: Callable[[Values], bool] = lambda flags: True

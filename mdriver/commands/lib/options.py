@@ -24,6 +24,7 @@ from mdriver.runtime.device import DeviceRequest
 class Options:
     """By their names on the command line."""
 
+    driver: str | None = None
     backend: str | None = None
     device: int = 0
     threads: int | None = None
@@ -159,6 +160,7 @@ DEVICE_OPTIONS = (
 # These hold for a whole process; a line of a command file cannot set them.
 SESSION_OPTIONS = (
     *DEVICE_OPTIONS,
+    Option("--driver", metavar="PATH", help="Run through this MIOpenDriver instead, and test MIOpen's kernels."),
     Option("--json", callback=as_path, metavar="FILE", help="Write records as JSON Lines; - for stdout."),
     Option("--dump", callback=as_path, metavar="DIR", help="Write every input and output to DIR/{pass}.npz."),
     Option("--force", is_flag=True, help="Replace an existing --json or --dump file."),
@@ -205,7 +207,7 @@ COMMAND_OPTIONS = (
         "--timeout",
         type=_Finite(),
         metavar="SECONDS",
-        help="The longest wait for a kernel; 0 for no limit. Default: 30, more for large problems.",
+        help="The longest wait for a kernel or a busy device; 0 for no limit. Default: 30, more for large problems.",
     ),
 )
 OPTIONS = (*SESSION_OPTIONS, *COMMAND_OPTIONS)
@@ -226,6 +228,11 @@ def read_options(tokens: Sequence[str], of_batch: Options | None = None) -> Opti
     if misplaced := next((option for option in SESSION_OPTIONS if option.name in typed), None):
         raise UsageError(f"{misplaced.opts[0]} holds for the whole batch: give it to `mdriver batch`, ahead of any --")
     return replace(of_batch, **{name: context.params[name] for name in typed})
+
+
+def names_a_driver(words: Sequence[str]) -> bool:
+    """Its flags are then read in another way."""
+    return any(word.partition("=")[0] == "--driver" for word in words)
 
 
 def help_text() -> str:

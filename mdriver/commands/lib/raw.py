@@ -1,14 +1,13 @@
 """The flags with which an op reads and writes raw files. All files are checked before anything runs."""
 
 import os
-import stat
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from mdriver.base.errors import UsageError
+from mdriver.commands.lib.input_files import check_input
 from mdriver.core.flags import Flag, FlagTable, Values
-from mdriver.core.tensor import Tensor
 from mdriver.harness.job import Job
 
 
@@ -25,7 +24,7 @@ class RawFiles:
         tensors = {tensor.name: tensor for job in jobs for tensor in job.problem.tensors}
         for name, path in self.inputs(flags).items():
             if name in tensors:
-                self.check_input(path, tensors[name], notes)
+                notes += check_input(self.table.input_files[name], path, tensors[name])
             else:
                 notes.append(self.unread_note(name))
         unwritten = set(tensors)  # the first pass that has a tensor writes it
@@ -61,21 +60,6 @@ class RawFiles:
 
     def unread_note(self, name: str) -> str:
         return f"Note: {self.table.input_files[name]} has no effect, as none of these passes reads {name}."
-
-    def check_input(self, path: Path, tensor: Tensor, notes: list[str]) -> None:
-        flag = self.table.input_files[tensor.name]
-        try:
-            status = path.stat()
-            if not stat.S_ISREG(status.st_mode):
-                raise UsageError(f"{flag}: {path} is not a regular file")
-            path.open("rb").close()
-        except (OSError, ValueError) as error:
-            raise UsageError(f"{flag}: cannot read {path}: {getattr(error, 'strerror', error)}") from error
-        needs = f"{tensor.name} is {'x'.join(map(str, tensor.shape))} in {tensor.dtype.name}, which takes {tensor.size}"
-        if status.st_size < tensor.size:
-            raise UsageError(f"{flag}: {path} is too short: it has {status.st_size} bytes, and {needs}")
-        if status.st_size > tensor.size:
-            notes.append(f"Note: {flag}: only the start of {path} is read: it has {status.st_size} bytes, and {needs}.")
 
     def _without_inputs(self, inputs: Mapping[str, Path], outputs: Mapping[str, Path]) -> dict[str, Path]:
         """No output replaces an input. A tensor that was loaded from its own dump needs none."""

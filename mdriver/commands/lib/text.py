@@ -82,6 +82,8 @@ def cause_lines(record: Record) -> Iterator[str]:
     if names := record.admitted_by:
         meanings = "; ".join(Allowance(name).admits for name in names)
         yield f"  allowance: --allow {','.join(names)} would admit this result, if it is intended: {meanings}."
+    if blame := record.variant_blame:
+        yield f"  variant: {blame}."
     yield f"  reproduce: {record.reproduce}"
 
 

@@ -10,8 +10,12 @@ from typing import Any, NamedTuple
 
 from mdriver.base import machine
 from mdriver.base.errors import MdriverError, RunError, UsageError
+from mdriver.base.waiting import Wait
 
 FORMAT = 1
+VARIABLE = "MDRIVER_TUNING_DB"
+_LIMIT_S = 60.0
+_POLL_S = 0.25
 _APPLICATION_ID = int.from_bytes(b"mdrv", "big")
 _SCHEMA = """CREATE TABLE winners (
     command TEXT, pass TEXT, arch TEXT, compute_units INTEGER, solver TEXT, source TEXT,
@@ -36,7 +40,7 @@ class Entry(NamedTuple):
 
 class TuningDatabase:
     def __init__(self) -> None:
-        named, folder = os.environ.get("MDRIVER_TUNING_DB"), machine.user_folder("XDG_DATA_HOME", "~/.local/share")
+        named, folder = os.environ.get(VARIABLE), machine.user_folder("XDG_DATA_HOME", "~/.local/share")
         self.path = Path(named) if named else folder / "tuning.db" if folder else None
 
     def exists(self) -> bool:
@@ -81,17 +85,32 @@ class TuningDatabase:
     def _transaction(self, write: bool) -> Iterator[sqlite3.Connection | None]:
         """Gives a reader None for a database that is still empty."""
         if self.path is None:
-            raise UsageError("the tuning database has no place, as there is no home folder: set MDRIVER_TUNING_DB")
+            raise UsageError(f"the tuning database has no place, as there is no home folder: set {VARIABLE}")
+        if self.exists() and self.path.is_fifo():  # SQLite would wait for a writer
+            raise self._unusable("it is a pipe")
         try:
             if write:
                 self.path.parent.mkdir(parents=True, exist_ok=True)
-            with contextlib.closing(sqlite3.connect(self.path, timeout=60, isolation_level=None)) as database:
-                database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+            with contextlib.closing(sqlite3.connect(self.path, timeout=_POLL_S, isolation_level=None)) as database:
+                self._begin(database, write)
                 yield database if self._check_format(database, write) else None
                 database.execute("COMMIT")
         except (sqlite3.Error, OSError, ValueError) as error:
             passing = any(word in str(error) for word in ("full", "locked", "I/O"))
             raise self._unusable(str(error), RunError if passing else UsageError) from error
+
+    def _begin(self, database: sqlite3.Connection, write: bool) -> None:
+        """Takes the lock at once, so that no later statement has to wait."""
+        wait = Wait(lambda: f"another process to unlock the tuning database {self.path}", _LIMIT_S)
+        while True:
+            try:
+                database.execute("BEGIN EXCLUSIVE" if write else "BEGIN")
+                database.execute("PRAGMA user_version")
+                return
+            except sqlite3.OperationalError as error:
+                database.rollback()
+                if "locked" not in str(error) or wait.is_over():
+                    raise
 
     def _check_format(self, database: sqlite3.Connection, write: bool) -> bool:
         (application,), (version,) = (

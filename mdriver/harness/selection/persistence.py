@@ -18,20 +18,27 @@ def before_race(database: TuningDatabase, candidates: Candidates, policy: Tuning
     return []
 
 
-def keep_winners(database: TuningDatabase, standings: Sequence[Standing], policy: Tuning) -> list[str]:
-    notes = []
-    for one in standings:
-        if one.search_ms is not None:
-            database.store(one.candidate.key, one.plan.variant, one.search_ms)
-            solver = one.candidate.solver
-            variants = f"{len(one.candidate.plans)} variants" + f" of {solver.name}" * bool(solver.id)
-            notes.append(f"Tuning: kept the fastest of {variants} in {database.path}.")
-    raced = {f.candidate.find_key: Entry(f.plan.variant, f.race_ms) for f in standings if f.race_ms is not None}
+def keep_searched(database: TuningDatabase, verified: Standing) -> list[str]:
+    if verified.search_ms is None:
+        return []
+    database.store(verified.candidate.key, verified.plan.variant, verified.search_ms)
+    solver = verified.candidate.solver
+    variants = f"{len(verified.candidate.plans)} variants" + f" of {solver.name}" * bool(solver.id)
+    return [f"Tuning: kept the fastest of {variants} in {database.path}."]
+
+
+def keep_ranking(database: TuningDatabase, standings: Sequence[Standing], policy: Tuning) -> list[str]:
+    """Find's times. Only the winner's variant has been verified, so no other is kept."""
+    raced = {
+        one.candidate.find_key: Entry(one.plan.variant if one is standings[0] else None, one.race_ms)
+        for one in standings
+        if one.race_ms is not None
+    }
     try:
         if raced:
             database.store_all(raced)
     except MdriverError as error:  # a run needs no database
         if policy.may_search:
             raise
-        notes.append(f"Note: {error}.")
-    return notes
+        return [f"Note: {error}."]
+    return []

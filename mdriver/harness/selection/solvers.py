@@ -32,9 +32,9 @@ def applicable(
 
 def contenders(problem: Problem, device: DeviceInfo, selection: Selection) -> list[Solver[Any]]:
     """Those that this selection may come to run. One that is named is never excluded."""
-    spec, find = selection.solver, selection.find
-    solvers = applicable(problem, device, spec, find.excluded if find and spec.scope is not Scope.ONE else {})
-    return solvers if find or selection.each_solver else solvers[:1]
+    spec = selection.solver
+    solvers = applicable(problem, device, spec, {} if spec.scope is Scope.ONE else selection.excluded)
+    return solvers if selection.find or selection.each_solver else solvers[:1]
 
 
 def possible_plans(problem: Problem, device: DeviceInfo, selection: Selection) -> Iterator[tuple[Solver[Any], Plan]]:

@@ -11,6 +11,7 @@ from mdriver.core.plan import Plan
 from mdriver.core.problem import Problem
 from mdriver.core.solver import Solver
 from mdriver.harness.job import Tuning
+from mdriver.harness.record import VariantSource
 from mdriver.harness.selection.database import Key, TuningDatabase
 from mdriver.runtime.device import Device, DeviceInfo
 from mdriver.runtime.source import Kernel
@@ -25,6 +26,7 @@ class Candidate:
     plans: Sequence[Plan]
     tuned: bool = False  # a search chooses its plan, or once did
     searches: bool = False
+    stored: bool = False  # its one plan is from the database
     notes: tuple[str, ...] = ()
 
     @property
@@ -36,6 +38,13 @@ class Candidate:
     def find_key(self) -> Key:
         """Apart from the solver's own entry, which would make what Find took pass for tuned."""
         return self.key._replace(solver=f"find:{self.solver.name}")
+
+    @property
+    def source(self) -> VariantSource:
+        """Of the plan that will run."""
+        if len(self.plans) > 1:
+            return VariantSource.TIMED
+        return VariantSource.DATABASE if self.stored else VariantSource.DEFAULT
 
     def noting(self, note: str) -> "Candidate":
         return replace(self, notes=(*self.notes, note))
@@ -71,18 +80,19 @@ class Variants:
         if plans := [plan for plan in candidate.plans if plan.workspace <= workspace_limit]:
             return replace(candidate, plans=plans)
         plans = self._shortlist(candidate, workspace_limit)[:1]
-        return replace(candidate, plans=plans, tuned=False) if plans else None
+        return replace(candidate, plans=plans, tuned=False, stored=False) if plans else None
 
     def with_shortlist(self, candidate: Candidate, workspace_limit: int) -> Candidate:
         if candidate.tuned:
             return candidate
-        return replace(candidate, plans=self._shortlist(candidate, workspace_limit) or candidate.plans)
+        plans = self._shortlist(candidate, workspace_limit)
+        return replace(candidate, plans=plans, stored=False) if plans else candidate
 
     def stored_ms(self, candidate: Candidate) -> float | None:
-        """What Find once measured for its first plan."""
+        """What Find once measured for its first plan. A solver that lost has only a time."""
         with contextlib.suppress(MdriverError):  # the candidate has a note on that
             entry = self.database.entry(candidate.find_key)
-            if entry and entry.variant == candidate.plans[0].variant and isinstance(entry.time_ms, float):
+            if entry and entry.variant in (None, candidate.plans[0].variant) and isinstance(entry.time_ms, float):
                 return entry.time_ms if entry.time_ms > 0 else None
         return None
 
@@ -99,7 +109,7 @@ class Variants:
             return [plan for plan in candidate.solver.plans(self.problem, device) if plan.variant == variant]
 
         if stored := self._with_code(candidate, matching):
-            return replace(stored, tuned=True)
+            return replace(stored, tuned=True, stored=True)
         if matching(self.device.info):
             return candidate.noting("Note: the tuned variant was not precompiled; compile this command with -& 3.")
         return candidate
@@ -109,7 +119,7 @@ class Variants:
             variant = self.database.find(candidate.find_key)
             if variant not in (None, candidate.plans[0].variant):
                 taken = [plan for plan in self._shortlist(candidate) if plan.variant == variant]
-                return replace(candidate, plans=taken or candidate.plans)
+                return replace(candidate, plans=taken or candidate.plans, stored=bool(taken))
         return candidate
 
     def _shortlist(self, candidate: Candidate, workspace_limit: float = math.inf) -> list[Plan]:

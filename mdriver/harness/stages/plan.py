@@ -1,11 +1,11 @@
 """The first stage: all that can be refused is refused, before any memory is taken."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from mdriver.base import machine
+from mdriver.base import digests, machine
 from mdriver.base.errors import RunError, size_text
 from mdriver.base.files import make_writable_folder
 from mdriver.core.plan import Plan
@@ -14,7 +14,7 @@ from mdriver.core.solver import Solver
 from mdriver.harness import buffers, dump
 from mdriver.harness.context import Context
 from mdriver.harness.job import Job
-from mdriver.harness.outcome import ActiveSolver, Planned, Ranked, Result
+from mdriver.harness.outcome import ActiveSolver, FilesRead, Planned, Ranked, Result
 from mdriver.harness.selection.candidates import Candidates, candidates_for, immediate_solutions
 from mdriver.harness.selection.database import TuningDatabase
 from mdriver.harness.selection.persistence import before_race
@@ -26,6 +26,7 @@ from mdriver.host_ref.lib.reference import scratch_bytes
 
 @dataclass(frozen=True)
 class Plans:
+    job: Job  # as it will run
     candidates: Candidates
     producers: Sequence[Plan]  # one for each of the job's
     baseline: Plan | None
@@ -40,6 +41,7 @@ class Plans:
 
 def plan_job(job: Job, context: Context) -> Plans:
     problem, selection, device = job.problem, job.selection, context.device
+    context.report(FilesRead({str(path.absolute()): digests.of_file(path) for path in job.data.files.values()}))
     for flag, folder in job.dumps.folders.items():
         make_writable_folder(flag, folder)
     try:
@@ -54,6 +56,9 @@ def plan_job(job: Job, context: Context) -> Plans:
         candidates = candidates_for(variants, selection, room)
         context.report(Ranked(candidates.solutions or shown, notes=candidates.notes))
         notes = before_race(variants.database, candidates, selection.tuning)
+    if not job.checking.verify and (candidates.searches or (candidates.race and job.checking.verify_races)):
+        job = replace(job, checking=replace(job.checking, verify=True))
+        notes += ["Tuning: a search verifies its winner even with -V 0, as only a verified one is kept."]
     context.report(Planned(planning.ms, notes=notes))
     context.report(active_solver(job, candidates.ranked[0].solver))
 
@@ -61,7 +66,7 @@ def plan_job(job: Job, context: Context) -> Plans:
     producers = [candidates_for(Variants(one.problem, device), one.selection, room).plans[0] for one in job.producers]
     _, threads = _fit_memory(job, [*candidates.plans, *producers, *filter(None, [baseline])], context)
     dump_path = job.dumps.npz_folder and dump.dump_path(job.dumps.npz_folder, problem.pass_name, job.dumps.force)
-    return Plans(candidates, producers, baseline, variants.database, threads, dump_path)
+    return Plans(job, candidates, producers, baseline, variants.database, threads, dump_path)
 
 
 def active_solver(job: Job, solver: Solver[Any]) -> ActiveSolver:

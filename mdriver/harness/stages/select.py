@@ -31,7 +31,7 @@ def select(bench: Bench, plans: Plans, reference: Reference) -> list[Standing]:
         context.report(active_solver(job, candidate.solver))
         samples, _ = bench.time(plan, job.selection.solver, "searching", count)
         if job.checking.verify and (damage := list(bench.memory.damaged_guards())):
-            context.report(Selected(dict(plan.variant)))
+            context.report(Selected(dict(plan.variant), candidate.source))
             raise BuffersDamaged(damage)
         return samples.median_ms
 
@@ -50,6 +50,7 @@ def select(bench: Bench, plans: Plans, reference: Reference) -> list[Standing]:
     context.report(
         Selected(
             variant=dict(plan.variant),
+            source=winner.source,
             tuned=winner.tuned,
             workspace=plan.workspace,
             chain=longest_chain(plan),

@@ -28,6 +28,7 @@ class ToVerify:
 
 def time_winner(bench: Bench, solver: Solver[Any], plan: Plan, reference: Reference) -> ToVerify:
     job, checking, device, timer = bench.job, bench.job.checking, bench.context.device, bench.timer
+    reference = reference.for_plan(max(plan.chains(job.problem).values()), plan.magnification)
     granted = allowances_named([*checking.allow, *(() if checking.strict else plan.allow)])
     inspected = checking.verify or job.dumps.npz_folder or job.dumps.tensors
     if inspected:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 
 from mdriver.base.progress import Counter, Progress
+from mdriver.core.flags import MOST_SAMPLES
 from mdriver.harness.job import Timing
 from mdriver.harness.outcome import Samples
 from mdriver.harness.record import Cache, Clock, Hold, Method
@@ -132,7 +133,7 @@ class Timer:
         if not noise:
             return Samples(samples, self._method(hold))
         enough = until_certain(noise)
-        while not enough(samples) and time.monotonic() < deadline:
+        while not enough(samples) and len(samples) < MOST_SAMPLES and time.monotonic() < deadline:
             samples.append(sample())
         return Samples(samples, self._method(hold), noise_of(samples, noise))
 

@@ -10,6 +10,7 @@ from mdriver.ops import conv
 from mdriver.ops.cbainfer.flags import BASE_ARGS, CONV_FLAGS, FILTER_FLAGS, FLAGS, LOGGED_LAYOUT
 from mdriver.ops.cbainfer.logged import LOG_FORM
 from mdriver.ops.cbainfer.problem import MODES, Fusion, Inference, Stages
+from mdriver.ops.conv.flags import LAYOUTS
 from mdriver.ops.conv.problem import default_layout
 from mdriver.ops.conv.validation import check_range, misfit
 from mdriver.ops.lib import layer
@@ -36,7 +37,7 @@ def parse(base_arg: str, values: Values) -> Parsed:
 
 def _changed(values: Values, **changes: object) -> Values:
     changed = Values({**values, **changes})
-    changed.given = values.given
+    changed.given, changed.environment = values.given, values.environment
     return changed
 
 
@@ -90,6 +91,8 @@ def _inference(suffix: str, epilogue: Epilogue, values: Values, notes: list[str]
     for name in names:
         check_range(values[name], 1, f"{FLAGS[name].token} {values[name]}")
     layout = values["in_layout"] or default_layout(rank)
+    if layout not in LAYOUTS:
+        raise UnsupportedError(f"fusion mode 2 has the layouts {', '.join(LAYOUTS)}, and not {layout}")
     for name in ("in_layout", "out_layout"):
         if values[name] and len(values[name]) != rank + 2:
             raise misfit(values[name], rank, f"--{name} {values[name]}", f"--spatial_dim {rank}")

@@ -32,7 +32,7 @@ def _fusion_type(line: Logged) -> Iterator[str]:
 def _fusion_modes(line: Logged) -> Iterator[str]:
     fusion = line.value("-J", "-F")
     if fusion == "2" and line.value("-M") is None:
-        line.pairs = [("-M" if flag == "-m" else flag, value) for flag, value in line.pairs]
+        line.rename("-m", "-M")
         yield "the bnorm mode is logged in the activation's letter; changed -m to -M"
     if fusion in _FUSIONS_WITH_AN_ACTIVATION and line.value("-m") is None:
         yield "a fusion's activation is not logged; assumed relu"
@@ -41,4 +41,4 @@ def _fusion_modes(line: Logged) -> Iterator[str]:
         yield "the bnorm mode after a convolution is not logged; assumed the usual one, and added -M 1"
 
 
-LOG_FORM = LogForm("-n -c -H -W", _flags_of_its_mode, [_fusion_type, _fusion_modes], _with_base_arg)
+LOG_FORM = LogForm("-n -c -H -W", _flags_of_its_mode, [_fusion_type, _fusion_modes], with_base_arg=_with_base_arg)

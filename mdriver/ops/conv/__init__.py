@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from mdriver.base.errors import UnsupportedError, UsageError, suggest
-from mdriver.core.environment import boolean, variable
+from mdriver.core.environment import Environment, boolean
 from mdriver.core.flags import Values
 from mdriver.core.op import BACKWARD_DATA, BACKWARD_WEIGHTS, FORWARD, Op
 from mdriver.core.problem import Parsed, Pass
@@ -44,10 +44,10 @@ def described(base_arg: str, values: Values, notes: list[str]) -> Conv:
         groups=max(1, values["group_count"]),
         axes=_padded(axes, values["pad_mode"], transposed, notes),
         transposed=transposed,
-        layouts=tuple(values[flag] or default_layout(rank) for flag in LAYOUT_FLAGS),
+        layouts=tuple(_layout(values, flag, rank) for flag in LAYOUT_FLAGS),
         vector=_vector_length(values, notes),
         casts=tuple(values[flag] for flag in CAST_FLAGS),
-        tf32=values["math_type"] == 0 or tf32_by_environment(),
+        tf32=tf32_by_environment(values.environment) or values["math_type"] == 0,
         alpha=values["alpha"],
         beta=values["beta"],
     )
@@ -55,8 +55,17 @@ def described(base_arg: str, values: Values, notes: list[str]) -> Conv:
     return conv
 
 
-def tf32_by_environment() -> bool:
-    return any(variable(name, boolean) for name in ("MIOPEN_TF32_OVERRIDE", "NVIDIA_TF32_OVERRIDE"))
+def tf32_by_environment(environment: Environment) -> bool:
+    return any(environment.get(name, boolean) for name in ("MIOPEN_TF32_OVERRIDE", "NVIDIA_TF32_OVERRIDE"))
+
+
+def _layout(values: Values, flag: str, rank: int) -> str:
+    """rocMLIR gives the groups an axis, which is the slower part of the filter's first axis or of the channels."""
+    layout: str = values[flag] or default_layout(rank)
+    split = "N" if flag == "fil_layout" else "C"
+    if "G" in layout and values["group_count"] > 1 and f"G{split}" not in layout:
+        raise UnsupportedError(f"--{flag} {layout}: with groups, mdriver needs G directly ahead of {split}")
+    return layout.replace("G", "")
 
 
 def _padded(axes: list[Axis], mode: str, transposed: bool, notes: list[str]) -> tuple[Axis, ...]:

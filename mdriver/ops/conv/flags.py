@@ -3,8 +3,9 @@
 import re
 from pathlib import Path
 
+from mdriver.base.errors import suggest
 from mdriver.core import flags
-from mdriver.core.flags import ANY_INTEGER, SWITCH, Flag, FlagTable, Purpose, integer, one_of, optional, parameter, real
+from mdriver.core.flags import ANY_INTEGER, SWITCH, Flag, FlagTable, Purpose, integer, optional, parameter, real
 from mdriver.core.tensor import BF8, BF16, FP8, FP16, FP32, INT8, DType
 
 BASE_ARGS = {
@@ -44,7 +45,21 @@ def _solution(text: str) -> int | str:
     return int(ANY_INTEGER(text)) if re.fullmatch(r"[+-]?[0-9]+", text) else text
 
 
-_PATH, _LAYOUT = optional(Path), one_of(*LAYOUTS)
+def _layout(axis_of_k: str = "K") -> flags.Reader:
+    """Any order of the axes. rocMLIR numbers the spatial ones or calls them Z, Y and X, and the output channels K."""
+
+    def read(text: str) -> str:
+        numbered = {"0": "D", "1": "H", "2": "W"} if "2" in text else {"0": "H", "1": "W"}
+        letters = {"K": axis_of_k, "Z": "D", "Y": "H", "X": "W", **numbered}
+        layout = "".join(letters.get(letter, letter) for letter in text.upper())
+        if text and sorted(layout.replace("G", "", 1)) not in (sorted("NCHW"), sorted("NCDHW")):
+            raise ValueError(f"one of {', '.join(LAYOUTS)}, or another order of those axes", suggest(text, LAYOUTS))
+        return layout
+
+    return read
+
+
+_PATH = optional(Path)
 
 # Sizes are checked as a whole, by `validate`: with two spatial axes, the depth flags may hold anything.
 FLAGS = FlagTable(
@@ -62,9 +77,11 @@ FLAGS = FlagTable(
     parameter("mode", "m", "conv", flags.word("conv", "trans"), "conv, or trans for a transposed one"),
     parameter("pad_mode", "z", "default", str, "default takes the pad flags, same derives them, valid pads nothing"),
     parameter("bias", "b", "", optional(ANY_INTEGER), "1 adds a bias to y, and computes its gradient"),
-    parameter("in_layout", "I", "", _LAYOUT, "of x and dx: NCHW (default), NHWC, CHWN; in 3-D NCDHW (default), NDHWC"),
-    parameter("fil_layout", "f", "", _LAYOUT, "of w and dw, whose first two axes count as N and C"),
-    parameter("out_layout", "O", "", _LAYOUT, "of y and dy"),
+    parameter(
+        "in_layout", "I", "", _layout(), "of x and dx: NCHW (default), NHWC, CHWN; in 3-D NCDHW (default), NDHWC"
+    ),
+    parameter("fil_layout", "f", "", _layout("N"), "of w and dw, whose first two axes count as N and C"),
+    parameter("out_layout", "O", "", _layout("C"), "of y and dy"),
     parameter("tensor_vect", "Z", "0", SWITCH, "1 stores the channels of x, w and y in vectors"),
     parameter("vector_length", "L", "1", ANY_INTEGER, "with -Z 1, the channels in a vector: 4 or 8"),
     parameter("in_cast_type", "U", "-1", _cast, f"convert x for the arithmetic: {', '.join(CASTS)}; -1 for none"),
@@ -82,10 +99,10 @@ FLAGS = FlagTable(
         Purpose.METHOD,
     ),
     Flag("search", "s", "0", SWITCH, "1 makes Find try every variant of every solver", Purpose.METHOD),
-    flags.input_file("in_data", "d", "x", "raw file that holds x"),
-    flags.input_file("weights", "e", "w", "raw file that holds w"),
-    flags.input_file("in_bias", "a", "b", "raw file that holds the bias"),
-    flags.input_file("dout_data", "D", "dy", "raw file that holds dy"),
+    flags.input_file("in_data", "d", "x", "raw or .npy file that holds x"),
+    flags.input_file("weights", "e", "w", "raw or .npy file that holds w"),
+    flags.input_file("in_bias", "a", "b", "raw or .npy file that holds the bias"),
+    flags.input_file("dout_data", "D", "dy", "raw or .npy file that holds dy"),
     Flag(
         "dump_output",
         "o",

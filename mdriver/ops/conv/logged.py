@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from mdriver.core.log_form import LogForm, Logged
+from mdriver.core.log_form import LogForm, Logged, left_out
 
 
 def _transposed_channels(line: Logged) -> Iterator[str]:
@@ -17,8 +17,23 @@ def _transposed_channels(line: Logged) -> Iterator[str]:
         yield f"a transposed convolution is logged with the -k of one group; changed -k {channels} to -k {whole}"
 
 
-def _solver_id(line: Logged) -> Iterator[str]:
-    if (solver := line.value("-S")) not in (None, "0", "-1"):
+def _may_pad_its_output(line: Logged) -> bool:
+    strides = {line.value(flag) for flag in ("-u", "-v", "--conv_stride_d")}
+    return line.value("-m") == "trans" and not strides <= {None, "1"}
+
+
+def _vectors(line: Logged) -> Iterator[str]:
+    vectorised = [(flag, layout) for flag, layout in line.pairs if layout in ("NCHWc", "CHWNc")]
+    if vectorised and re.fullmatch(r"[0-9]{1,9}", channels := line.value("-c") or ""):
+        for flag, layout in vectorised:
+            line.change(flag, layout.removesuffix("c"))
+        line.change("-c", str(4 * int(channels)))
+        line.add("-Z 1 -L 4")
+        yield "the log counts vectors in -c, and leaves out their length; assumed -Z 1 -L 4"
+
+
+def _without_solver_id(line: Logged) -> Iterator[str]:
+    if re.fullmatch(r"[1-9][0-9]{0,2}", solver := line.value("-S") or ""):  # mdriver's own ids have four digits
         line.change("-S", None)
         yield f"-S {solver} names a solver of MIOpen; dropped it"
 
@@ -27,4 +42,9 @@ def _last_flag(line: Logged) -> str:
     return "-t" if line.has_oldest_prefix and not line.names_direction else ""
 
 
-LOG_FORM = LogForm("-n -c -H -W -k -y -x -p -q -u -v -l -j -F", _last_flag, [_transposed_channels, _solver_id])
+LOG_FORM = LogForm(
+    "-n -c -H -W -k -y -x -p -q -u -v -l -j -F",
+    _last_flag,
+    [_transposed_channels, _vectors, left_out("the output padding", "none", _may_pad_its_output)],
+    for_our_kernels=_without_solver_id,
+)

@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+from mdriver.core.tensor import MOST_AXES
+
 _NUMBERS = r"[0-9]{1,19}(?:x[0-9]{1,19})*"
 
 
@@ -24,6 +26,8 @@ def read_descriptor(text: str, example: str) -> Descriptor:
     if not found:
         raise ValueError(f"lengths joined by x, as in {example}")
     descriptor = Descriptor(_numbers(found[1]), found[2] or "")
+    if len(descriptor.lengths) > MOST_AXES:
+        raise ValueError(f"a shape of at most {MOST_AXES} axes")
     if 0 in descriptor.lengths:
         raise ValueError("lengths of at least 1")
     if descriptor.suffix and len(descriptor.layout or descriptor.strides) != len(descriptor.lengths):

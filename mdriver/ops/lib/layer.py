@@ -8,7 +8,7 @@ from typing import ClassVar
 from mdriver.base.errors import UsageError
 from mdriver.core import flags
 from mdriver.core.flags import ANY_INTEGER, POSITIVE, Flag, Reader, Values, integer, parameter
-from mdriver.core.tensor import BF16, FP16, FP32, FP64, DType, Role, Tensor
+from mdriver.core.tensor import BF16, FP16, FP32, FP64, MOST_AXES, DType, Role, Tensor
 
 SUFFIXES = {FP32: "", FP16: "fp16", BF16: "bfp16", FP64: "fp64"}
 
@@ -58,6 +58,8 @@ def integer_list(least: int) -> Reader:
         if not re.fullmatch(r"[+-]?[0-9]{1,19}(,[+-]?[0-9]{1,19})*", text):
             raise ValueError("whole numbers joined by commas")
         numbers = tuple(map(int, text.split(",")))
+        if len(numbers) > MOST_AXES:
+            raise ValueError(f"at most {MOST_AXES} numbers")
         if min(numbers) < least:
             raise ValueError(f"numbers of at least {least}")
         return numbers

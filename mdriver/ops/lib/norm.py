@@ -75,7 +75,14 @@ class Norm:
 
     @property
     def command(self) -> str:
-        words = [self.base_arg, self._shape_flags()]
+        return self.command_with(self._shape_flags())
+
+    @property
+    def input_flag(self) -> str:
+        return f"--input {'x'.join(map(str, self.shape))}"
+
+    def command_with(self, shape_flags: str) -> str:
+        words = [self.base_arg, shape_flags]
         if self.groups:
             words += [f"-g {self.groups}"]
         elif self.centred:
@@ -87,7 +94,7 @@ class Norm:
     def _shape_flags(self) -> str:
         """Those that today's original takes, wherever it has any for the shape."""
         if not (self.groups or self.layout):
-            return f"--input {'x'.join(map(str, self.shape))}"
+            return self.input_flag
         first, *middle, width = self.shape
         channels, *space = middle or [0]
         depth, height = [0, 0, *space][-2:]

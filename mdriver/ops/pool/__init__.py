@@ -4,8 +4,9 @@ import math
 from collections.abc import Collection, Iterator
 
 from mdriver.base.errors import UsageError, suggest
+from mdriver.core.driver_form import DriverForm
 from mdriver.core.flags import Values
-from mdriver.core.log_form import LogForm, Logged
+from mdriver.core.log_form import LogForm, Logged, left_out
 from mdriver.core.op import Op
 from mdriver.core.problem import Parsed
 from mdriver.ops.lib import layer
@@ -44,7 +45,12 @@ def parse(base_arg: str, values: Values) -> Parsed:
     positions = _positions(values, axes, notes) if mode == "max" and ("bwd" in passes or values["store_mask"]) else None
     dtype = BASE_ARGS[base_arg]
     problems = (Pool(dtype, name, shape[0], shape[1], axes, mode, positions, *placements[name]) for name in passes)
-    return Parsed(tuple(problems), tuple(notes))
+    implied = []
+    if positions and positions.dtype != INDEX_TYPES[values["index_type"]]:
+        implied += ["-I", INDEX_NAMES[positions.dtype]]
+    if given["input"].strides and "output" not in given and y != channels_first(len(shape)):
+        implied += ["-O", f"{joined(pooled_shape)},{y}"]
+    return Parsed(tuple(problems), tuple(notes), tuple(implied))
 
 
 def _named(values: Values, long: str, names: Collection[str], complaint: str) -> str:
@@ -106,4 +112,11 @@ def _pooling_direction(line: Logged) -> Iterator[str]:
         yield "a backward pooling call is logged as -F 0, which would run both passes; changed it to -F 2"
 
 
-OP = Op(Pool.op, BASE_ARGS, FLAGS, parse, log_form=LogForm("-y -x -p -q -v -u -m -F", repairs=[_pooling_direction]))
+_REPAIRS = (
+    _pooling_direction,
+    left_out("the padding mode and the layout of y", "the pad flags, and the order of x"),
+    left_out("the index type", "the smallest that fits", lambda line: line.value("-m") == "max"),
+)
+_TIME = "up to ROCm 6.4 at least, the driver prints the time of its last call, not an average"
+_LOG_FORM = LogForm("-y -x -p -q -v -u -m -F", repairs=_REPAIRS)
+OP = Op(Pool.op, BASE_ARGS, FLAGS, parse, log_form=_LOG_FORM, driver_form=DriverForm(time_note=_TIME))

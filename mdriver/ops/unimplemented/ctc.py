@@ -1,3 +1,4 @@
+from mdriver.core.log_form import left_out
 from mdriver.ops.unimplemented import unimplemented
 
 OP = unimplemented(
@@ -6,4 +7,5 @@ OP = unimplemented(
     "-m/--apply_softmax_layer -b/--blank_label_id -k/--input_len -l/--label_len -c/--num_class -n/--batchsize "
     "-v/--verify_path -p/--parallel -a/--ctcalgo",
     dumps=True,
+    repairs=[left_out("the labels and the type", "random labels and fp32")],
 )

@@ -1,4 +1,5 @@
-from mdriver.core.op import BACKWARD_DATA, BACKWARD_WEIGHTS, FORWARD
+from mdriver.core.log_form import left_out
+from mdriver.ops.lib import recurrent
 from mdriver.ops.unimplemented import unimplemented
 
 OP = unimplemented(
@@ -8,5 +9,7 @@ OP = unimplemented(
     "-p/--inputmode -q/--use_padding -a/--rnnalgo -c/--fwdtype -f/--datatype -U/--use_dropout -P/--dropout "
     "-L/--seed_low -M/--seed_high",
     dumps=True,
-    passes=(FORWARD, BACKWARD_DATA, BACKWARD_WEIGHTS),
+    passes=recurrent.PASSES,
+    repairs=[left_out("the algorithm", "the default one")],
+    driver_form=recurrent.DRIVER_FORM,
 )

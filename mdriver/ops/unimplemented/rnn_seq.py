@@ -1,4 +1,4 @@
-from mdriver.core.op import BACKWARD_DATA, BACKWARD_WEIGHTS, FORWARD
+from mdriver.ops.lib import recurrent
 from mdriver.ops.unimplemented import unimplemented
 
 OP = unimplemented(
@@ -8,5 +8,6 @@ OP = unimplemented(
     "-H/--hid_h -W/--in_vec -r/--bidirection -b/--bias -p/--inputmode -a/--rnnalgo -U/--use_dropout -P/--dropout "
     "-L/--seed_low -M/--seed_high -f/--datatype",
     dumps=True,
-    passes=(FORWARD, BACKWARD_DATA, BACKWARD_WEIGHTS),
+    passes=recurrent.PASSES,
+    driver_form=recurrent.DRIVER_FORM,
 )

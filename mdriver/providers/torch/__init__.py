@@ -1,9 +1,10 @@
 """PyTorch as a provider. There is a module for each op, which defines `SOLVER`."""
 
+import contextlib
 import importlib
 import importlib.util
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +16,7 @@ from mdriver.providers.provider import Provider, Scope, SolverSpec
 @dataclass(frozen=True)
 class Torch(Provider):
     traits = frozenset((Trait.OWN_GENERATOR, Trait.READS_WHEN_BOUND))
+    reads_variables = True
     spelling = "torch"
 
     @classmethod
@@ -24,6 +26,14 @@ class Torch(Provider):
     @property
     def owner(self) -> str:
         return "PyTorch"
+
+    @property
+    def versions(self) -> Mapping[str, str]:
+        from importlib import metadata
+
+        with contextlib.suppress(metadata.PackageNotFoundError):
+            return {"torch": metadata.version("torch")}
+        return {}
 
     def set_up(self, backend: str | None, may_search: bool) -> None:
         from mdriver.providers.torch.lib import rocm

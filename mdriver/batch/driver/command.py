@@ -1,0 +1,39 @@
+"""One command through the driver, for the command line and for `mdriver.run`."""
+
+import contextlib
+import shlex
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from mdriver.base.status import Status
+from mdriver.batch.driver.executor import DriverExecutor
+from mdriver.batch.driver.process import Ended
+from mdriver.batch.driver.request import DriverRequest, find_program
+from mdriver.batch.entries import Entry, Item
+from mdriver.commands.lib.text import device_line, status_word
+from mdriver.harness.record import Record
+from mdriver.logs import Line
+from mdriver.results.writing import open_results
+
+
+def run_through_driver(request: DriverRequest, json: Path | None) -> tuple[list[Record], Ended]:
+    """With the driver's own text."""
+    options, program = request.options, find_program(request.options.driver or "")
+    entry = Entry(1, Line("", shlex.join(request.words)), request, [Item(job, calls=1) for job in request.jobs])
+    with (
+        open_results(json, options.force, request.jobs, [program]) as results,
+        contextlib.closing(DriverExecutor(program, options.device, None, lambda: None)) as executor,
+    ):
+        records = list(executor.run(entry, ""))
+        for record in records:
+            results.write(record)
+        return records, executor.last_run
+
+
+def verdict_lines(records: Sequence[Record]) -> Iterator[str]:
+    yield from dict.fromkeys(device_line(record) for record in records if record.kernels)
+    yield from dict.fromkeys(note for record in records for note in record.notes)
+    for record in records:
+        failed = "FAILED, " * (record.status in (Status.INVALID, Status.UNSUPPORTED))
+        yield f"Check: {record.pass_name or record.op}: {failed}{status_word(record)}"
+    yield from dict.fromkeys(f"  reproduce: {record.reproduce}" for record in records if record.reproduce)

@@ -1,0 +1,86 @@
+"""The variables that a file sets for a command: in front of it, or on earlier lines."""
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from mdriver.base.errors import MdriverError
+from mdriver.logs import shell
+
+# They choose among solvers, or say how to search, check or log. None names a path or a program, or deletes anything.
+_HARMLESS = re.compile(
+    r"MIOPEN_(?!\w*(?:PATH|DIR|FILE|DUMP)(?:_|$))(?:"
+    r"FIND_(?:MODE|MODE_FUSION|ENFORCE)|TUNING_\w+|SEARCH_CUTOFF|DRIVER_\w+|RNN\w+|TF32_OVERRIDE|GEMM_ENFORCE_BACKEND"
+    r"|CHECK_NUMERICS|DISABLE_CACHE|LOG_LEVEL|ENABLE_LOGGING\w*"
+    r"|DEBUG_(?:FIND_ONLY_SOLVER|DRIVER_PRNG_SEED|TUNING_ITERATIONS_MAX|DISABLE_FIND_DB|DYNAMIC_REDUCTION"
+    r"|(?:3D_|GROUP_|F16F8F16_)?CONV\w+|(?:AMD|BN|CK|IMPLICIT_GEMM)_\w+|\w+_KERNELS|OPENCL_CONVOLUTIONS"
+    r"|\w+_IMMED_MODE_FALLBACK|ENABLE_DEPRECATED_SOLVERS))|NVIDIA_TF32_OVERRIDE"
+)
+_HARMLESS_VALUE = re.compile(r"[\w,;:<>. +-]{0,1000}", re.ASCII)
+_HARMLESS_POLICY = re.compile(r"(?:[0-4]|NONE|DB_UPDATE|SEARCH|SEARCH_DB_UPDATE)?", re.IGNORECASE)
+# Any other variable is taken for a script's own.
+_OF_A_RUNTIME = re.compile(r"(?:MIOPEN|MDRIVER|HIP|HSA|ROC[A-Z]*|AMD|GPU|CUDA|NVIDIA|LD)_|PATH$")
+
+_QUOTED = r"""'[^']*'|"[^"]*"|\\."""
+_VALUE = r"""(?:'[^']*'|"[^"]*"|\\.|[^\s'"\\])*"""
+_STATEMENT_OR_END = re.compile(rf"(?:{_QUOTED}|[^;&|])+|[;&|]")
+_ASSIGNMENT = re.compile(rf"""(?:\$[eE]nv:(?P<spaced>\w+) ?= ?|(?<![\w$.])(?P<name>[A-Z]\w*)=)(?P<value>{_VALUE})""")
+_PROMPT = r"(?:[A-Za-z]*[^A-Za-z\s]\S* |then |do |else | )*(?:\S*>|@)?"  # no plain word, as prose would have
+_DECLARES = re.compile(
+    rf"""{_PROMPT}(?:export|declare -x|(?i:set)|ENV|unset(?: -v)?)(?: "?[A-Z]\w*(?:={_VALUE}"?)?)+ ?$|.*\$[eE]nv:"""
+)
+_UNSETS = re.compile(r"(?<![\w-])(?:unset|env -u) ((?:-v )?\w+(?: (?:-u )?[A-Z]\w*(?![\w=]))*)")
+
+
+class Settings(NamedTuple):
+    taken: tuple[tuple[str, str], ...] = ()  # by name
+    notes: tuple[str, ...] = ()  # on the others
+    fault: MdriverError | None = None
+
+
+class Variables:
+    """What is set at some point of a file, with the values as they are written."""
+
+    def __init__(self) -> None:
+        self._exported: dict[str, str] = {}
+
+    def follow(self, text: str) -> bool:
+        """Takes in the statements that export or unset variables, and says whether there were any."""
+        statements = [one for one in _STATEMENT_OR_END.findall(text) if "_" in one and _DECLARES.match(one[:2000])]
+        changes = {name: value for one in statements for name, value in _assigned(one).items()}
+        self._exported.update(changes)
+        return bool(changes)
+
+    def in_front(self, before: str) -> Settings:
+        """Of a command that has `before` ahead of it on its line."""
+        *earlier, own = _STATEMENT_OR_END.findall(before) or [""]
+        self.follow(";".join(earlier))
+        return _screened({**self._exported, **_assigned(own)})
+
+
+def settings_in(text: str) -> Settings:
+    return _screened(_assigned(text))
+
+
+def _assigned(statement: str) -> dict[str, str]:
+    unset = {name: "" for names in _UNSETS.findall(statement) for name in names.split()}
+    given = {(one["name"] or one["spaced"]): one["value"] for one in _ASSIGNMENT.finditer(statement)}
+    return {name: value for name, value in {**unset, **given}.items() if _OF_A_RUNTIME.match(name)}
+
+
+def _screened(variables: Mapping[str, str]) -> Settings:
+    taken, notes = [], []
+    for name, written in sorted(variables.items()):
+        if _HARMLESS.fullmatch(name) and shell.expands(written):
+            return Settings(fault=shell.unexpanded())
+        if not (value := re.sub(r"""['"\\]""", "", written).strip()):
+            continue
+        allowed = _HARMLESS_POLICY if name == "MIOPEN_FIND_ENFORCE" else _HARMLESS_VALUE
+        if _HARMLESS.fullmatch(name) and allowed.fullmatch(value):
+            taken.append((name, value))
+        else:
+            what = f"this value of {name}" if _HARMLESS.fullmatch(name) else name
+            notes.append(
+                f"{what} is not known to be harmless, so it is not taken from a file; export it if you mean it"
+            )
+    return Settings(tuple(taken), tuple(notes))
