@@ -41,6 +41,7 @@ def pytest_addoption(parser):
     parser.addoption("--thorough", action="store_true", help="run the tests marked thorough, and only those")
     parser.addoption("--no-shortcuts", action="store_true", help="always start a worker, and optimise every kernel")
     parser.addoption("--kernel-cache", help="keep compiled kernels in this folder, an absolute path, for further runs")
+    parser.addoption("--record-driver", help="run this MIOpenDriver of ROCm 6.4, and keep its output as the sample")
     parser.addoption("--no-skips", action="store_true", help="count a skipped test as a failure")
 
 

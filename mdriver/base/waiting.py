@@ -7,13 +7,16 @@ from collections.abc import Callable
 
 from mdriver.base.errors import RunError
 
-_QUIET_S = 1.0
+QUIET_S = 1.0
 
 
 class Wait:
-    def __init__(self, subject: Callable[[], str], limit_s: float, hint: str = "", quiet_s: float = _QUIET_S) -> None:
+    def __init__(
+        self, subject: Callable[[], str], limit_s: float, hint: str = "", quiet_s: float | None = None
+    ) -> None:
         """`subject` says what is waited for, and is asked only if need be."""
-        self._subject, self._limit_s, self._hint, self._quiet_s = subject, limit_s, hint, quiet_s
+        self._subject, self._limit_s, self._hint = subject, limit_s, hint
+        self._quiet_s = QUIET_S if quiet_s is None else quiet_s
         self._start, self._announced = time.monotonic(), False
 
     def is_over(self) -> bool:

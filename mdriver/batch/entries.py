@@ -93,6 +93,16 @@ def filtered(entries: Sequence[Entry], ops: Collection[str], pattern: re.Pattern
     return kept
 
 
+def shard_of(entries: Sequence[Entry], shard: slice) -> list[Entry]:
+    """The ops that mdriver lacks are dealt out last, so that no shard gets only those while another has two to run."""
+
+    def is_lacking(entry: Entry) -> bool:
+        base_arg = entry.line.text.partition(" ")[0]
+        return not ((op := find_op(base_arg)) and base_arg in op.base_args)
+
+    return sorted(sorted(entries, key=is_lacking)[shard], key=lambda entry: entry.number)
+
+
 def without_repeats(entries: Sequence[Entry]) -> list[Entry]:
     """A problem stays with its first line, which runs it as thoroughly as any line asks and gets all the calls."""
     firsts: dict[object, Item] = {}

@@ -12,7 +12,7 @@ from mdriver.base.errors import RunError, UnsupportedError, UsageError
 from mdriver.base.status import Status, exit_code
 from mdriver.base.text_file import on_disk
 from mdriver.batch.driver.request import find_program, read_driver_request, refuse_our_options
-from mdriver.batch.entries import Reader, filtered, read_entries, without_repeats
+from mdriver.batch.entries import Reader, filtered, read_entries, shard_of, without_repeats
 from mdriver.batch.executors import ExecutorSetup
 from mdriver.batch.options import BatchOptions
 from mdriver.batch.pools import open_pool
@@ -40,7 +40,7 @@ def run_batch(files: Sequence[Path], added: Sequence[str], options: Options, bat
             _tell(note)
     driver, read = _driver_and_reader(options)
     found = read_entries(read_commands(files, _tell, for_miopen=bool(driver)), options, added, read)
-    entries = without_repeats(filtered(found, batch.op, batch.match))[batch.shard]
+    entries = shard_of(without_repeats(filtered(found, batch.op, batch.match)), batch.shard)
     jobs = [job for entry in entries if isinstance(entry.request, Request) for job in entry.request.jobs]
     inputs = [*map(on_disk, files), *filter(None, [driver])]
     tally = _Tally(Summary(batch.top) if options.json != STDOUT else None, batch.allow_unsupported)

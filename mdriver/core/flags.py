@@ -6,6 +6,7 @@ import re
 import struct
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -160,6 +161,26 @@ def split_at_equals(token: str) -> tuple[str, str, str]:
 def pairs_of(tokens: Sequence[str]) -> list[tuple[str, str]]:
     """Each flag with its value, where there is no table to read them by. A token that is left over is dropped."""
     return list(zip(tokens[::2], tokens[1::2], strict=False))
+
+
+def check_pairs(tokens: Sequence[str]) -> None:
+    """Likewise. The original would print its help, and exit 0."""
+    if stray := next((token for token in tokens[::2] if not token.startswith("-")), None):
+        raise UsageError(f"stray token {stray!r} where a flag is due")
+    if len(tokens) % 2:
+        raise UsageError(f"{tokens[-1]} needs a value")
+
+
+def separate_options(tokens: Sequence[str], options: Mapping[str, int]) -> tuple[list[str], list[str]]:
+    """The original's flags, in the only spelling that it takes; and the `options`, which map to their value counts."""
+    theirs: list[str] = []
+    ours: list[str] = []
+    rest = iter(tokens)
+    for token in rest:
+        name, equals, value = split_at_equals(token)
+        following = [value] if equals else islice(rest, options.get(name, 1))
+        (ours if name in options else theirs).extend([name, *following])
+    return theirs, ours
 
 
 def last_value(pairs: Sequence[tuple[str, str]], *spellings: str) -> str | None:

@@ -79,7 +79,7 @@ def _test(bench: Bench, plans: Plans) -> None:
             report(verified)
         if plans.dump_path and verified.status is Status.FAILED:
             dump.write_dump(plans.dump_path, bench.memory)
-    if verified.status is Status.PASSED:
+    if job.checking.verify and not verified.faults:
         store_winners(bench, plans, standings)
 
     if plans.baseline and (against := job.timing.against):

@@ -28,7 +28,7 @@ def _pattern(text: str) -> re.Pattern[bytes]:
 
 
 _FLAGS_FOLLOW = _pattern(rf"""{_GAP}{_MARGIN}(?:(?P<quote>["']) ?)??(?=(?:{_CUT_WORD})?{_FLAG})""")
-_NEXT_LINE = _pattern(rf"(?P<gap>{_GAP}){_MARGIN}(?=(?P<word>[^\s`]+)(?P<alone>{_SPACE}+{_FLAG}|[ \t`]*\n)?)")
+_NEXT_LINE = _pattern(rf"(?P<gap>{_GAP}){_MARGIN}(?=(?P<word>[^\s`]+)(?P<alone>{_SPACE}+{_FLAG}|[ \t`\\^]*\n|`)?)")
 _NOTHING_FOLLOWS = _pattern(rf"{_GAP}\Z")
 _COMMENT, _COMMENT_LINES = _pattern(r"[ \t]#(?:[ \tA-Za-z].*)?$"), _pattern(r"(?:[ \t]*#(?!\d)[^\n]*\n)*")
 _MARK = _pattern(rf"(?:\\|(?<!-)\^| `){_SPACE}*$")
@@ -82,7 +82,8 @@ def _joint(line: bytes, text: bytes, end: int) -> _Joint | None:
 
 def _is_due(last: bytes, following: re.Match[bytes]) -> bool:
     """Whether the next line begins with the base argument or the value that must follow the word `last`."""
-    if following["word"].decode() in ops_by_base_arg():
+    is_mode = following["word"] == b"conv" and last in (b"-m", b"--mode")  # which is a base argument too
+    if following["word"].decode() in ops_by_base_arg() and not is_mode:
         return last.removesuffix(b".exe").endswith(b"river")
     return bool(following["alone"] and _WHOLE_FLAG.fullmatch(last) and VALUE_COUNTS.get(last.decode(), 1))
 

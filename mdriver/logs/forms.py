@@ -19,7 +19,7 @@ _LOGGER = re.compile(
     r" (?:\w+=\S+ )*\S*?MIOpenDriver(?:\.exe)?(?!\S)"
 )
 # A prompt, an item of a list, or the opening of a code span, an emphasis or a string.
-_MARKS = r"""(?:[-*+>$|\N{BULLET}] |\d{1,3}[.)] |[`*]|["'](?=\w+ -))*"""
+_MARKS = r"""(?:[-*+>$|\N{BULLET}] |\d{1,3}[.)] |[`*]|["'](?=\w+ -)){0,12}"""
 _START = re.compile(
     rf"(?:(?P<count>[0-9]{{1,18}}) )?(?P<marks>{_MARKS}){shell.SETTINGS}(?P<program>{shell.PROGRAM} )?"
     r"(?P<word>[^\s;|&<>#`]+)(?P<flag> -\S)?"
@@ -48,6 +48,7 @@ class Form(enum.Enum):
     LISTED = enum.auto()  # the driver's name begins the line
     EMBEDDED = enum.auto()  # it stands further on, or the command is within marks
     BARE = enum.auto()
+    REPEATED = enum.auto()  # in a list a further call, and among other output the echo of the last
     MISTYPED = enum.auto()  # flags follow something near a base argument
     OTHER = enum.auto()
 

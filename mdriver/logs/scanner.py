@@ -8,7 +8,7 @@ from pathlib import Path
 from mdriver.base.errors import MdriverError, UsageError
 from mdriver.base.text_file import DamagedArchive, read_chunks
 from mdriver.commands.lib.options import VALUE_COUNTS
-from mdriver.core.flags import split_at_equals
+from mdriver.core.flags import check_pairs, separate_options
 from mdriver.core.op import Op
 from mdriver.logs import search, trust
 from mdriver.logs.blocks import LONGEST_LINE, Block, EndlessLine, blocks
@@ -95,7 +95,7 @@ class Scanner:
         self._other_lines += Form.OTHER in forms
         self.saw_binary = self.saw_binary or (binary and (forms == {Form.OTHER} or not line))
         kept = (found for found in commands if found.form is not Form.OTHER or self._may_be_a_list)
-        calls = (found for found in kept if not self._echoes.is_echo(found, line))
+        calls = filter(None, (self._echoes.without_echo(found, line) for found in kept))
         tallies = [(self._line_of(found, number), found.calls) for found in calls]
         if Form.LOGGED in forms and len(raw) <= _LONGEST_REMEMBERED:
             if len(self._logged) >= _MOST_REMEMBERED:
@@ -128,11 +128,13 @@ class Scanner:
     def _commands(self) -> list[Line]:
         forms = {form for form, *_ in self._found}
         names_the_driver = bool(forms & {Form.LISTED, Form.EMBEDDED})
+        has_output = self._is_log or (self._other_lines and not self._is_script)
         found = [
             (form, counted, line)
             for (form, counted, *_), line in self._found.items()
             if not (form is Form.BARE and (self._is_log or (names_the_driver and _is_for_the_shell(line))))
             and not (form is Form.MISTYPED and self._is_log)
+            and not (form is Form.REPEATED and has_output)
         ]
         others = [line for form, _, line in found if form is Form.OTHER]
         has_bare_lines = any(form is Form.BARE for form, *_ in found)
@@ -162,21 +164,16 @@ def _checked(line: Line, trusted: bool) -> Line:
         return replace(line, fault=UsageError("these flags have no base argument; does the line before lack its \\?"))
     if not (op := ops_by_base_arg().get(base_arg)):
         return replace(line, fault=unknown_base_arg(base_arg))
-    return replace(line, fault=(None if trusted else trust.refusal(op, base_arg, flags)) or _flaw(op, flags))
+    return replace(line, fault=(None if trusted else trust.refusal(op, base_arg, flags)) or _flaw(op, base_arg, flags))
 
 
-def _flaw(op: Op, words: Sequence[str]) -> UsageError | None:
-    """What shows that a command was cut off, or has run into other text."""
-    rest = iter(words)
-    for word in rest:
-        name, equals, _ = split_at_equals(word)
-        if not word.startswith("-"):
-            return UsageError(op.flags.why_unknown(word, VALUE_COUNTS))
-        if not (flag := op.flags.by_token(name)) and name not in VALUE_COUNTS:
-            return None  # whoever reads the flags will name it
-        if not equals and VALUE_COUNTS.get(name, 1):
-            if (value := next(rest, None)) is None:
-                return UsageError(f"{flag or name} needs a value")
-            if op.flags.by_token(value) and not value[1].isdigit():
-                return UsageError(f"{flag or name} needs a value, but {value} follows it")
+def _flaw(op: Op, base_arg: str, words: Sequence[str]) -> UsageError | None:
+    """A command that was cut off, or has run into other text, shows that in its flags."""
+    try:
+        if base_arg in op.base_args:
+            op.flags.read(words, VALUE_COUNTS)
+        else:
+            check_pairs(separate_options(words, VALUE_COUNTS)[0])
+    except UsageError as fault:
+        return fault
     return None

@@ -25,7 +25,7 @@ _TOKEN = re.compile(
 )
 _DESCRIPTOR = re.compile(r"(\S+) \d$")
 _FLAG_AFTER_REDIRECTIONS = re.compile(r" ?[^\s;|&]+(?: \d?[<>]+&? ?[^\s;|&<>]+)* --?[A-Za-z]")
-_EMPHASIS = re.compile(r"(?<![\w*])(?:\*+|_+)(?=\S)[^*]*$")
+_EMPHASIS = re.compile(r"(?<![\w*])(?:\*+|_+)(?![\s*])[^*]*$")
 
 
 class Statement(NamedTuple):

@@ -7,6 +7,7 @@ import stat
 from collections.abc import Iterable
 from pathlib import Path
 
+from mdriver.base import pipes
 from mdriver.base.errors import RunError, UsageError
 from mdriver.base.files import atomic_write
 from mdriver.base.text_file import on_disk
@@ -43,7 +44,10 @@ class Destination:
             self._replace_file(content)
             return
         try:
-            with open(self._stream, "wb", closefd=isinstance(self._stream, Path)) as stream:
+            named = self._stream if isinstance(self._stream, Path) else None
+            with open(
+                pipes.open_to_write(named, os.O_WRONLY) if named else self._stream, "wb", closefd=bool(named)
+            ) as stream:
                 stream.write(content)
         except BrokenPipeError:
             raise  # `| head` is no cause for a message

@@ -22,7 +22,10 @@ def test_carries_on_and_names_the_line(mdriver, tmp_path):
     expected = {2: "invalid", 4: "failed", 5: "unsupported", 6: "crashed", 7: "passed"}
     assert statuses == [(f"list.txt:{number}", status) for number, status in expected.items()]
     assert "list.txt:2: invalid: -n (--batchsize) must be a whole number" in result.err
-    assert "list.txt:4: FAILED: y: RMS figure" in result.err and "reproduce: mdriver bnorm" in result.err
+    assert (
+        "list.txt:4: FAILED: y: RMS figure" in result.err
+        and "reproduce: MDRIVER_CPU_SHUFFLE=1 mdriver bnorm" in result.err
+    )
     assert result.code == 1 and "FAILED" in result.out and "\x1b" not in result.out
 
 
@@ -131,7 +134,7 @@ def test_geometric_means(with_torch, tmp_path):
 
 
 def test_each_record_is_written_as_it_comes_and_ctrl_c_is_quiet(mdriver, tmp_path):
-    (tmp_path / "list.txt").write_text(f"{SMALL}\n{SMALL} -b 1 -i 1000000000\n")
+    (tmp_path / "list.txt").write_text(f"{SMALL}\n{SMALL} -b 1 -i 1000000\n")
     with mdriver.start("batch list.txt --json -") as process:
         assert json.loads(process.stdout.readline())["status"] == "passed"
         process.send_signal(signal.SIGINT)

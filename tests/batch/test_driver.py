@@ -7,6 +7,7 @@ import pytest
 
 from tests.support import ROOT, injections
 from tests.support.driver import eventually
+from tests.support.lines import LOGGED
 from tests.support.result import read_records
 
 CONV, BNORM = "conv -c 4 -H 8 -W 8 -k 8", "bnorm -c 3 -m 1"
@@ -37,6 +38,7 @@ def test_its_text_becomes_records(driver, tmp_path):
         "glu -n 92": ["fwd passed 0.125", "bwd crashed None"],
         f"{CONV} -n 95 -F 1": ["fwd invalid None"],
         f"{CONV} -n 96 -F 1": ["fwd crashed None"],
+        f"{CONV} -n 5 -F 1 -w 2": ["fwd passed 0.125"],
         f"{CONV} -n 3 -F 2 -V 0": ["bwd unverified 0.25"],
         f"{BNORM} -n 2 -F 2": ["infer passed 0.125"],
         f"{BNORM} -n 2 -b 1": ["bwd passed 0.125"],
@@ -106,8 +108,39 @@ def test_nothing_outlives_a_kill_and_resume_finishes(driver, tmp_path, number, d
     ]
 
 
+def test_what_a_log_says_of_miopens_solvers_reaches_it(driver):
+    conv = f"{CONV} -n 2 -y 3 -x 3 -p 0 -q 0 -u 1 -v 1 -l 1 -j 1 -F 1"
+    only = "MIOPEN_DEBUG_FIND_ONLY_SOLVER"
+    log = [f"{LOGGED} {conv} -S 110", *(f"{only}={name} MIOPEN_USER_DB_PATH=x MIOpenDriver {conv}" for name in "AB")]
+    driver.write("list.txt", driver("extract -", stdin="\n".join(log)).out)
+    assert driver(RUN).code == 0 and calls(driver)[0].endswith("-S 110 -t 1 -V 1")
+    seed = "MIOPEN_DEBUG_DRIVER_PRNG_SEED=12345678"
+    assert (driver.folder / "variables.txt").read_text().splitlines() == [seed, f"{seed} {only}=A", f"{seed} {only}=B"]
+    assert [record["environment"] for record in read_records(driver.folder / "r.jsonl")] == [
+        {},
+        {only: "A"},
+        {only: "B"},
+    ]
+    ours = driver("batch list.txt --shard 1/3 --json -").records[0]
+    assert (ours["status"], ours["repairs"]) == ("passed", ["-S 110 names a solver of MIOpen; dropped it"])
+
+
+def test_resume_runs_again_what_was_killed_and_refuses_another_build(driver):
+    driver.write("list.txt", f"{BNORM} -n 97\n{CONV} -n 92 -F 2")
+    assert driver(RUN).code == driver.env(STANDIN_WELL=1)(f"{RUN} --resume").code == 4
+    statuses = [(record["op"], record["status"]) for record in read_records(driver.folder / "r.jsonl")]
+    assert statuses == [("conv", "crashed"), ("bnorm", "passed")] and len(calls(driver)) == 3
+    driver.env(MIOPEN_DEBUG_CONV_DIRECT=0)(f"{RUN} --resume").assert_refused(2, "other options or variables")
+    with (driver.folder / "MIOpenDriver").open("a") as program:
+        program.write("# rebuilt")
+    driver(f"{RUN} --resume").assert_refused(2, "another build")
+
+
 def test_mistakes(driver):
     driver.write("list.txt", BNORM)
+    (driver.folder / "x.bin").write_bytes(b"\x93NUMPY".ljust(9999))
+    driver(f"{CONV} -n 1 -d x.bin --driver ./MIOpenDriver").assert_refused(2, "reads only raw elements")
+    driver(f"{CONV} -n 1 -d absent --driver ./MIOpenDriver").assert_refused(2, "cannot read absent")
     driver("batch list.txt --driver MIOpenDriver").assert_refused(2, "did you mean ./MIOpenDriver")
     driver(f"{RUN} --cold").assert_refused(2, "--cold", "--driver")
     driver(f"{RUN} --json MIOpenDriver --force").assert_refused(2, "is an input")

@@ -1,9 +1,13 @@
 """A batch that is killed loses nothing, and can be carried on."""
 
 import json
+import shutil
 import signal
 
-from tests.support import SMALL
+import numpy as np
+import pytest
+
+from tests.support import EXAMPLE, SMALL, injections
 from tests.support.driver import eventually
 from tests.support.result import read_records
 
@@ -12,7 +16,7 @@ RUN = "batch list.txt --json r.jsonl --resume"
 
 def test_after_a_kill_the_rest_run_and_nothing_runs_twice(mdriver, tmp_path):
     lines = ["rnn -n 1", f"{SMALL} --solver all", f"{SMALL} -b 1 --seed 1", f"{SMALL} -b 1 --seed 2"]
-    mdriver.write("list.txt", "\n".join([*lines[:3], f"{lines[3]} -i 1000000000"]))
+    mdriver.write("list.txt", "\n".join([*lines[:3], f"{lines[3]} -i 1000000"]))
     path = tmp_path / "r.jsonl"
     with mdriver.start(RUN) as process:
         assert eventually(lambda: path.exists() and path.read_text().count("\n") == 4)
@@ -39,6 +43,7 @@ def test_what_would_mix_measurements_is_refused(mdriver, tmp_path):
     for changes, options, cause in (
         ({"device": "Other"}, "", "another device: cpu, Other"),
         ({"versions": {**record["versions"], "mdriver": "0.0.1"}}, "", "another version of mdriver: 0.0.1"),
+        ({"versions": {**record["versions"], "build": "0"}}, "", "another build"),
         ({}, "--cold", "another timing method (host clock, hold none, warm cache)"),
         ({}, "--rms-limit 0", "with other options"),
         ({"status": "unverified"}, "", "or unverified"),
@@ -56,4 +61,43 @@ def test_a_line_whose_folder_was_bad_runs_once_that_is_mended(mdriver, tmp_path)
     assert mdriver(RUN).code == 2
     in_the_way.unlink()
     mdriver(RUN)
-    assert read_records(tmp_path / "r.jsonl")[-1]["status"] == "passed"
+    assert [record["status"] for record in read_records(tmp_path / "r.jsonl")] == ["passed"]
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new"),
+    [
+        ("my_kernel.hip", "+ bias", "- bias"),
+        ("block_sum.h", "return", "return 2 *"),
+        ("my_solver.py", "c_int(batch)", "c_int(batch - 1)"),
+        ("setting.txt", "0", "1"),
+    ],
+)
+def test_a_pass_is_kept_only_while_the_solvers_files_stay(mdriver, tmp_path, file, old, new):
+    shutil.copytree(EXAMPLE.parent, tmp_path, dirs_exist_ok=True)
+    solver, path = tmp_path / "my_solver.py", tmp_path / file
+    solver.write_text(
+        solver.read_text().replace("problem.epsilon", "problem.epsilon + int(open('setting.txt').read())")
+    )
+    mdriver.write("setting.txt", "0"), mdriver.write("list.txt", f"{SMALL} -i 1 --solver my_solver.py --probes none")
+    before = mdriver(RUN).code, (tmp_path / "r.jsonl").read_text()
+    assert (mdriver(RUN).code, (tmp_path / "r.jsonl").read_text()) == before and before[0] == 0
+    path.write_text(path.read_text().replace(old, new))
+    result = mdriver(RUN)
+    assert result.code == 1 and f"1 of its records will run again, as {path} has changed" in result.err
+    assert [record["status"] for record in read_records(tmp_path / "r.jsonl")] == ["failed"]
+
+
+def test_and_its_data(mdriver, tmp_path):
+    mdriver.write("list.txt", f"reduce -D 4 -R 0 -d x.npy\n{SMALL}")
+    for value in (1, 2):
+        np.save(tmp_path / "x", np.full(4, value, np.float32))
+        assert mdriver(RUN).code == 0
+    bnorm, reduce = read_records(tmp_path / "r.jsonl")
+    assert (bnorm["op"], reduce["checks"][0]["worst"]["expected"]) == ("bnorm", 8)
+
+
+def test_a_worker_that_was_killed_from_outside_costs_no_result(mdriver, tmp_path):
+    mdriver.write("list.txt", SMALL)
+    assert mdriver.with_worker.injecting(injections.kill_the_worker)(RUN).code == 4
+    assert mdriver(RUN).code == 0 and [record["status"] for record in read_records(tmp_path / "r.jsonl")] == ["passed"]

@@ -76,7 +76,7 @@ def test_a_mistake_in_a_batchs_own_arguments_is_told_once_and_replaces_nothing(m
 
 
 def test_two_runs_do_not_share_a_result_file(mdriver):
-    with mdriver.start(f"{SMALL} -i 1000000000 --json r.jsonl") as first:
+    with mdriver.start(f"{SMALL} -i 1000000 --json r.jsonl") as first:
         try:
             assert next(line for line in first.stdout if line.startswith("PRNG seed"))
             mdriver(f"{SMALL} --json r.jsonl --force").assert_refused(2, "another run")

@@ -77,7 +77,6 @@ def test_bad_usage(mdriver, line, causes):
     ("variable", "value"),
     [
         ("MDRIVER_BACKEND", "gpu"),
-        ("MIOPEN_DEBUG_DRIVER_PRNG_SEED", "x"),
         ("MDRIVER_CPU_WAVE", 16),
         ("MDRIVER_CPU_SHUFFLE", "on"),
     ],

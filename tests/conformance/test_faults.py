@@ -63,5 +63,5 @@ def test_a_failure_says_where_and_how_to_reproduce_it(mdriver, tmp_path, op):
     assert (result.code, result.err) == (1, "") and "verifies" not in result.out.lower()
     record = read_records(tmp_path / "r.jsonl")[-1]
     result.assert_lines(".*FAILED.*", r"  worst element: \w+\[.*", re.escape(f"  reproduce: {record['reproduce']}"))
-    again = faulty(f"{record['reproduce'].removeprefix('mdriver ')} -i 1 --json -").records[-1]
+    again = faulty.again(record["reproduce"]).records[-1]
     assert (again["command"], again["checks"]) == (record["command"], record["checks"])

@@ -32,4 +32,7 @@ def test_calls_on_a_fresh_and_on_a_used_workspace_are_both_checked(mdriver, flag
 
 def test_a_search_does_not_hide_a_changed_input(mdriver):
     record = mdriver.planted(FAULTS["changed input"][0]).record(f"bnorm {TRAIN} -& 3", code=1)
-    assert record["damage"] == [{"name": "bias", "what": "this input was changed"}] and "'-&' 3" in record["reproduce"]
+    assert (
+        record["damage"] == [{"name": "bias", "what": "this input was changed"}]
+        and "--tuning_policy 3" in record["reproduce"]
+    )

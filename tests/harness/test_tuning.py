@@ -60,6 +60,20 @@ def test_a_wrong_winner_is_not_kept(mdriver, tmp_path):
     assert sql(tmp_path, "SELECT * FROM winners") == []
 
 
+def test_a_search_verifies_even_if_the_run_does_not(mdriver, tmp_path):
+    assert "verifies its winner" in mdriver.record(f"{OTHER} -& 4 -V 0 --rms-limit 0", code=1)["notes"][0]
+    assert sql(tmp_path, "SELECT * FROM winners") == []
+    assert [mdriver.record(f"{OTHER} -& 3 -V 0")["status"] for _ in range(2)] == ["passed", "unverified"]
+
+
+def test_a_failure_names_a_stored_variant(mdriver):
+    variant = json.dumps(mdriver.record(f"{OTHER} -& 3")["variant"])
+    result = mdriver(f"{OTHER} --rms-limit 0")
+    assert f"  variant: {variant} is stored in the tuning database, and --tuning_policy 5 forgets it." in result.lines
+    assert "MDRIVER_TUNING_DB=" in result.lines[-1]
+    assert variant in mdriver.record(f"{OTHER} --rms-limit 0", code=1)["message"]
+
+
 @pytest.mark.parametrize("kind", ["text", "truncated", "newer", "foreign"])
 def test_a_damaged_or_newer_database_is_never_overwritten(mdriver, tmp_path, kind):
     path = shutil.copy(SAMPLES / "tuning-1.db", tmp_path / "tuning.db")

@@ -15,8 +15,8 @@ def test_element_check_fails_alone_and_the_report_reproduces_it(mdriver):
     assert re.fullmatch(r"Forward batch norm verification FAILED on output: [\d.]+ > 1 \(worst element.*", failed)
     assert worst.startswith("  worst element: y[0, 3, 9, 3] is ")  # 777 = (9 * 14 + 3) * 6 + 3
     assert count == f"  wrong elements: 1 of {COUNT}"
-    line = again.removeprefix("  reproduce: mdriver ")
-    assert faulty(line).lines[-4:] == result.lines[-4:]
+    line = again.removeprefix("  reproduce: ")
+    assert faulty.again(line, "").lines[-4:] == result.lines[-4:]
     check = faulty.record(line, code=1)["checks"][-1]
     assert check["rms"] < check["rms_limit"] == 2e-3 and check["worst"]["ratio"] > 1
 

@@ -86,9 +86,9 @@ def test_a_byte_that_is_no_text_makes_its_command_invalid(tmp_path_factory, head
     """Anywhere after its first letter. The other lines are untouched."""
     at = data.draw(st.integers(1, len(command) - replaces))
     damaged = f"{head}{command[:at]}".encode() + junk + command[at + replaces :].encode()
-    whole = f"{head}{BNORM} -s 1\n".encode()
+    whole = f"{head}{BNORM} -t 1\n".encode()
     lines = found(tmp_path_factory.getbasetemp() / "damaged.log", whole + damaged + b"\n" + whole)
-    assert [(text, fault) for _, text, fault in lines if fault != "invalid"] == [(f"{BNORM} -s 1", None)]
+    assert [(text, fault) for _, text, fault in lines if fault != "invalid"] == [(f"{BNORM} -t 1", None)]
     assert [fault for *_, fault in lines] == [None, "invalid"]
 
 

@@ -17,7 +17,10 @@ CASES = SHARED / "cases"
 def test_a_log_with_every_known_form(mdriver):
     expected = [line for line in (CASES / "mixed.expected.txt").read_text().splitlines() if not line.startswith("#")]
     result = mdriver(f"extract {CASES / 'mixed.log'}")
-    assert (result.code, result.lines) == (0, expected)
+    # Its three backward bnorm lines are a logged call, a traced one with a setting, and the echo of that.
+    old = "bnorm -n 3 -c 7 -H 6 -W 6 -m 1 --forw 0 -b 1 -r 1"
+    calls = [line.replace(f"3\t{old}", f"1\t{BNORM}") for line in expected]
+    assert (result.code, result.lines) == (0, [*calls, f"1\tMIOPEN_FIND_MODE=1 {old}"])
     assert mdriver(f"extract {CASES / 'mixed.expected.txt'}").assert_passed().lines == expected
 
 
@@ -94,8 +97,7 @@ def test_a_typing_error_in_a_list_is_no_comment(mdriver):
 def test_nor_in_a_list_that_names_the_program(tmp_path):
     text = f"mdriver {SMALL}\n  -F 2\nmdriver batchnorm -n 3\nmdriver 'conv' -\\# 3\nmdriver conv -C folder\n"
     assert [(text, fault) for _, text, fault in found(tmp_path / "list", f"#!/bin/sh\n{text}".encode())] == [
-        (SMALL, None),
-        ("-F 2", "invalid"),
+        (f"{SMALL} -F 2", None),
         ("batchnorm -n 3", "invalid"),
         ("'conv' -\\# 3", None),
         ("conv -C folder", None),
@@ -115,4 +117,4 @@ def test_a_log_of_every_form_replays_but_for_its_rnn(mdriver):
     others = [
         (record["command"].split()[0], record["status"]) for record in result.records if record["status"] != "passed"
     ]
-    assert (result.code, others, len(result.records)) == (3, [("rnn", "unsupported")], 17)
+    assert (result.code, others, len(result.records)) == (3, [("rnn", "unsupported")], 18)

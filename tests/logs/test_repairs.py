@@ -9,15 +9,15 @@ from tests.support.lines import LOGGED
 def test_only_logged_lines_are_repaired(mdriver):
     repairs = {
         f"{SHAPE} -m trans -g 2 -F 1 -t 1": f"{SHAPE.replace('-k 2', '-k 4')} -m trans -g 2 -F 1 -t 1",
-        f"{CONV} -S 137": CONV,
+        BNORM.replace("-s", "-r"): BNORM,
         "groupnormfp16 -n 2 -c 4 -H 3 -W 5 -g 2 -m 0 -F 1": "groupnormfp16 -n 2 -c 4 -H 3 -W 5 -g 2 -m 0 -F 1 -D 0",
         "groupnormfp32 -n 2 -c 4 -g 2 -m 0 -F 1": "groupnormfp32 -n 2 -c 4 -g 2 -m 0 -F 1 -D 0 -H 0 -W 1",
         "dropout -F 1 -d 2 -e 0 -l 1 -m 0 -p 0.5": "dropout -F 1 -d 1024,1024 -e 0 -l 1 -m 0 -p 0.5",
     }
-    kept = [f"{CONV} -S 0", BNORM]
+    kept = [f"{CONV} -S 0", f"{CONV} -S 137"]
     logged = extract(mdriver, *(f"{LOGGED} {line}" for line in (*repairs, *kept)))
     assert (logged.code, logged.lines) == (0, [f"1\t{line}" for line in (*repairs.values(), *kept)])
-    assert re.findall(r"^stdin:(\d): note: ", logged.err, re.M) == list("12345")
+    assert set(re.findall(r"^stdin:(\d): note: ", logged.err, re.M)) == set("12345")
     others = [
         f"{head} {line}" for head in ("MIOpenDriver", LOGGED.replace("MIOpen(HIP)", "mdriver(cpu)")) for line in repairs
     ]

@@ -25,7 +25,7 @@ def assert_crashed(record, cause):
     assert record["status"] == "crashed" and record["message"].startswith("kernel bnorm_forward: ")
     assert cause in record["message"]
     assert (record["backend"], record["solver"], record["pass"]) == ("hip", "team", "train") and record["variant"]
-    assert record["reproduce"].startswith("mdriver bnorm")
+    assert "mdriver bnorm" in record["reproduce"]
 
 
 def assert_nothing_is_left(driver):

@@ -105,6 +105,13 @@ class Driver:
         (record,) = result.records
         return record
 
+    def again(self, reproduce, options="--json -"):
+        """Runs a failure's command as a shell would, in which the cpu back end's variables are not set."""
+        words = shlex.split(reproduce)
+        settings = dict(word.split("=", 1) for word in words[: words.index("mdriver")])
+        bare = self.env(MDRIVER_CPU_SHUFFLE=None, MDRIVER_CPU_WAVE=None)
+        return bare.env(**settings)(f"{shlex.join(words[len(settings) + 1 :])} {options}")
+
     def batch(self, lines, options=""):
         return self(f"batch - --json - {options}", stdin="\n".join(lines))
 

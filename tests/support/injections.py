@@ -41,6 +41,19 @@ def small_windows(elements):
     set_constant("mdriver.host_ref.lib.reference.WINDOW_ELEMENTS", elements)
 
 
+def stop_after_planning():
+    from mdriver.base.errors import UnsupportedError
+
+    def stop(*arguments):
+        raise UnsupportedError("stopped")
+
+    set_constant("mdriver.harness.run.open_bench", stop)
+
+
+def kill_the_worker():
+    set_constant("mdriver.harness.run.time_winner", lambda *arguments: os.kill(os.getpid(), signal.SIGKILL))
+
+
 def hide(*packages):
     for name in [name for name in sys.modules if name.partition(".")[0] in packages]:
         del sys.modules[name]
@@ -65,6 +78,10 @@ def handicap_in_races(extra_ms):
     @wrap("mdriver.harness.stages.select.race")
     def race(original, candidates, time_plan):
         return original(candidates, lambda one, plan, count: time_plan(one, plan, count) + extra_ms(one.plans, plan))
+
+
+def if_alone(plans, plan):
+    return 1000 * (len(plans) == 1)
 
 
 def by_length_of_variant(plans, plan):

@@ -9,13 +9,17 @@ if words == ["--version"]:
     sys.exit(print(f"MIOpen (version: {os.environ.get('STANDIN_VERSION', '3.5.1')})"))
 with open("calls.txt", "a") as calls:  # noqa: PTH123
     print(os.environ["HIP_VISIBLE_DEVICES"], *words, file=calls)
+with open("variables.txt", "a") as variables:  # noqa: PTH123
+    print(*(f"{name}={text}" for name, text in sorted(os.environ.items()) if "MIOPEN" in name), file=variables)
 base, flags = words[0], dict(zip(words[1::2], words[2::2], strict=True))
 mishap = {"91": "wrong", "92": "abort", "93": "hang", "94": "run", "95": "refuse", "96": "mute"}.get(flags.get("-n"))
+if flags.get("-n") == "97" and "STANDIN_WELL" not in os.environ:
+    os.kill(os.getpid(), 9)
 ms, verify = float(os.environ.get("STANDIN_MS", "0.125")), flags.get("-V", "1") == "1"
 forw = int(flags.get("-F", flags.get("--forw", "0")))
 
 print("MIOpenDriver", *words)
-if base == "CAInfer":
+if base.endswith("Infer"):
     sys.exit(print("FAILED: Invalid Base Input Argument\nUsage: ./driver *base_arg* *other_args*"))
 if mishap == "refuse":
     sys.exit(print("Fatal: no such thing\nParseCmdLineArgs() FAILED, rc = 1") or 1)
@@ -30,6 +34,8 @@ if mishap == "mute":
     sys.exit(0)
 
 if base.startswith("conv"):
+    if flags.get("-w") == "2":
+        print("Warm-up: RunWarmupFindForwardGPU() FAILED")
     passes = [("Forward", "Forward Convolution"), ("Backward Data", "Backward Convolution Data")]
     for bit, (direction, what) in zip(
         (1, 2, 4), [*passes, ("Backward Weights", "Backward Convolution Weights")], strict=True

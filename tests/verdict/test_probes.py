@@ -1,7 +1,6 @@
 """What the probes say, their options, and mistakes that only some ops can make."""
 
 import re
-import shlex
 
 import numpy as np
 import pytest
@@ -24,7 +23,7 @@ def test_a_failure_names_its_probe_and_allowance_and_dumps_that_call(mdriver, tm
         "  where: .*clamped to 65504",
         r"  probe: range, in a call on terms of one sign.*\. That suggests .* a clamp.*",
         "  allowance: --allow saturation would admit this result.*",
-        "  reproduce: mdriver gemmfp16 .*",
+        "  reproduce: .*mdriver gemmfp16 .*",
     )
     assert result.code == 1 and "Verifies" not in result.out
     (record,) = read_records(tmp_path / "r.jsonl")
@@ -32,13 +31,13 @@ def test_a_failure_names_its_probe_and_allowance_and_dumps_that_call(mdriver, tm
     assert "terms" not in record["probes"] and "probe range" in record["message"] and record["checks"][0]["passed"]
     dump = np.load(tmp_path / "d/fwd.npz")
     assert abs(dump["c"]).max() == 65504 < abs(dump["a"] @ dump["b"]).max()
-    again = mdriver.record(record["reproduce"].removeprefix("mdriver "), code=1)
+    (again,) = mdriver.again(record["reproduce"]).records
     assert again["further_checks"] == record["further_checks"]
 
 
 def test_the_dump_has_the_first_call_ever_if_that_was_wrong(mdriver, tmp_path):
     record = mdriver.record(f"{mutant(mdriver, 'wrong first call')} --dump d", code=1)
-    assert record["probes"]["repeat"]["detail"] == "the first call ever" and record["reproduce"].endswith("-i 1")
+    assert record["probes"]["repeat"]["detail"] == "the first call ever" and " -i 1 " in record["reproduce"]
     dump = np.load(tmp_path / "d/fwd.npz")
     assert np.count_nonzero(abs(dump["c"] - dump["a"] @ dump["b"]) > 0.1) == 1
 
@@ -284,4 +283,4 @@ def test_a_large_problem_is_probed_by_samples_unless_the_full_check_is_forced(md
 def test_a_crash_names_its_probe(mdriver):
     line = own(mdriver, GEMM, reads="np.isnan(run.inputs['a']).any() and __import__('os').abort()")
     record = mdriver.with_worker.record(line, code=4)
-    assert "while probing (non-finite)" in record["message"] and shlex.split(record["reproduce"])[0] == "mdriver"
+    assert "while probing (non-finite)" in record["message"] and "--solver own.py" in record["reproduce"]

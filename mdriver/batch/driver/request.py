@@ -6,7 +6,6 @@ import shlex
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +16,7 @@ from mdriver.commands.lib.options import VALUE_COUNTS, Options
 from mdriver.commands.lib.request import Request, options_of_line
 from mdriver.core import flags
 from mdriver.core.environment import Environment
-from mdriver.core.flags import Purpose, Values, last_value, pairs_of, split_at_equals
+from mdriver.core.flags import Purpose, Values, check_pairs, last_value, pairs_of, separate_options
 from mdriver.core.op import Op
 from mdriver.core.problem import Parsed
 from mdriver.harness.job import Checking, Data, Job, Timing
@@ -95,7 +94,7 @@ def refuse_our_options(options: Options) -> None:
 def read_driver_request(
     words: Sequence[str], batch_options: Options | None = None, settings: Mapping[str, str] = {}
 ) -> DriverRequest:
-    base_arg, (theirs, ours), environment = words[0], _split(words[1:]), Environment(settings)
+    base_arg, (theirs, ours), environment = words[0], separate_options(words[1:], VALUE_COUNTS), Environment(settings)
     options = options_of_line(ours, batch_options, environment)
     refuse_our_options(options)
     if misplaced := next((name for name in _FOR_OUR_DEVICES if name in ours), None):
@@ -142,28 +141,8 @@ def _parsed(op: Op, base_arg: str, tokens: Sequence[str], environment: Environme
         with contextlib.suppress(UnsupportedError):
             values = op.flags.read(tokens, {}, environment)[0]
             return values, op.parse(base_arg, values)
-    _check_pairs(tokens)
+    check_pairs(tokens)
     effort = {token for flag in flags.EFFORT for token in flag.spellings}
     words = (word for pair in pairs_of(tokens) if pair[0] not in effort for word in pair)
     problem: Any = ForeignProblem(shlex.join([base_arg, *words]), op.name, base_arg)
     return values, Parsed((problem,))
-
-
-def _split(tokens: Sequence[str]) -> tuple[list[str], list[str]]:
-    """The original's flags, in the only spelling that it takes; and our options."""
-    theirs: list[str] = []
-    ours: list[str] = []
-    rest = iter(tokens)
-    for token in rest:
-        name, equals, value = split_at_equals(token)
-        following = [value] if equals else islice(rest, VALUE_COUNTS.get(name, 1))
-        (ours if name in VALUE_COUNTS else theirs).extend([name, *following])
-    return theirs, ours
-
-
-def _check_pairs(tokens: Sequence[str]) -> None:
-    """The original would print its help, and exit 0."""
-    if stray := next((token for token in tokens[::2] if not token.startswith("-")), None):
-        raise UsageError(f"stray token {stray!r} where a flag is due")
-    if len(tokens) % 2:
-        raise UsageError(f"{tokens[-1]} needs a value")

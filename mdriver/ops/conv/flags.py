@@ -46,17 +46,24 @@ def _solution(text: str) -> int | str:
 
 
 def _layout(axis_of_k: str = "K") -> flags.Reader:
-    """Any order of the axes. rocMLIR numbers the spatial ones or calls them Z, Y and X, and the output channels K."""
+    """rocMLIR has the axes in any order. It numbers the spatial ones or calls them Z, Y and X, and has K and G."""
 
     def read(text: str) -> str:
         numbered = {"0": "D", "1": "H", "2": "W"} if "2" in text else {"0": "H", "1": "W"}
         letters = {"K": axis_of_k, "Z": "D", "Y": "H", "X": "W", **numbered}
         layout = "".join(letters.get(letter, letter) for letter in text.upper())
-        if text and sorted(layout.replace("G", "", 1)) not in (sorted("NCHW"), sorted("NCDHW")):
-            raise ValueError(f"one of {', '.join(LAYOUTS)}, or another order of those axes", suggest(text, LAYOUTS))
+        has_each_axis = sorted(layout.replace("G", "", 1)) in (sorted("NCHW"), sorted("NCDHW"))
+        if text and layout not in LAYOUTS and not (has_each_axis and ("G" in layout or layout != text.upper())):
+            raise ValueError(f"one of {', '.join(LAYOUTS)}, or rocMLIR's, such as NGC01", suggest(text, LAYOUTS))
         return layout
 
     return read
+
+
+def layout_text(layout: str) -> str:
+    """As the flags take it."""
+    spatial = "DHW"[5 - len(layout) :]
+    return layout if layout in LAYOUTS else layout.translate(str.maketrans(spatial, "012"[: len(spatial)]))
 
 
 _PATH = optional(Path)

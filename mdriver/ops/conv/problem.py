@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from mdriver.core.flags import real_text
 from mdriver.core.tensor import FP32, INT8, INT32, MATRIX_TYPES, DType, Role, Tensor
-from mdriver.ops.conv.flags import AXIS_FLAGS, BASE_ARGS, CAST_FLAGS, FLAGS, LAYOUT_FLAGS
+from mdriver.ops.conv.flags import AXIS_FLAGS, BASE_ARGS, CAST_FLAGS, FLAGS, LAYOUT_FLAGS, layout_text
 from mdriver.ops.lib.epilogue import Epilogue
 
 DIRECTION_BITS = {"fwd": 1, "bwd": 2, "wrw": 4}  # in -F
@@ -227,7 +227,8 @@ class Conv:
         words += [("-k", self.out_channels), *each("filter"), *each("pad"), *each("stride"), *each("dilation")]
         words += [("--spatial_dim", 3)] * (len(self.axes) == 3)
         layouts = zip(LAYOUT_FLAGS, self.layouts, strict=True)
-        return words + [(f"--{flag}", layout) for flag, layout in layouts if layout != default_layout(len(self.axes))]
+        usual = default_layout(len(self.axes))
+        return words + [(f"--{flag}", layout_text(layout)) for flag, layout in layouts if layout != usual]
 
     @property
     def command(self) -> str:

@@ -106,7 +106,7 @@ CASES = Cases(
     },
     logged={
         "bnorm -n 7 -c 5 -H 5 -W 4 -m 1 -I 0 --forw 1 -b 0 -r 1 -s 1 --layout NCHW": "bnorm -n 7 .* -F 1 -s 1 -r 1",
-        "bnorm -n 7 -c 5 -H 5 -W 4 -m 1 --forw 0 -b 1 -r 1": "bnorm -n 7 .* -m 1 --layout NCHW -F 0 -b 1",
+        "bnorm -n 7 -c 5 -H 5 -W 4 -m 1 --forw 0 -b 1 -r 1": "bnorm -n 7 .* -m 1 --layout NCHW -F 0 -b 1 -s 1",
     },
     random_lines=RANDOM_LINES,
     realistic=[

@@ -151,3 +151,9 @@ def test_any_words_give_a_message_or_a_problem_that_its_command_gives_again():
 
     check()
     assert len(accepted) >= 30
+
+
+def test_a_line_from_an_old_log_keeps_its_statistics(mdriver):
+    lines = {"--forw 0 -b 1 -r 1": "-F 0 -b 1 -s 1", "--forw 2 -b 0 -s 1": "-F 2 -r 1", "-b 1 -r 1 -s 0": "-F 0 -b 1"}
+    records = mdriver.assert_all_pass([f"{SMALL} {flags} --probes none" for flags in lines])
+    assert [record["command"].partition("NCHW ")[2] for record in records] == list(lines.values())

@@ -48,5 +48,5 @@ def test_the_command_that_reproduces_a_graph_keeps_the_fusion_mode(mdriver):
     """Here -J is the mode, so the graph's flag has only its long name."""
     record = mdriver.record(f"CBAInfer -J 4 {LAYER} --use_hip_graph 1 --rms-limit 0 --solver direct", code=1)
     assert " --use_hip_graph 1 " in record["reproduce"] and " -J 1" not in record["reproduce"]
-    again = mdriver.record(record["reproduce"].removeprefix("mdriver "), code=1)
+    (again,) = mdriver.again(record["reproduce"]).records
     assert (again["command"], again["checks"], again["timing"]["graph"]) == (record["command"], record["checks"], True)

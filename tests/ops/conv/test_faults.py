@@ -144,7 +144,7 @@ def test_the_lines_of_a_failure_and_its_reproduction(mdriver):
         "  wrong elements: 8 of 4608",
         "  where: all at N = 0; all at H = 1; all at W = 1",
         r"Check: fwd: full, all 4608 elements \(wrong\)",
-        "  reproduce: mdriver convbfp16 .* -F 1 .* --solver direct",
+        "  reproduce: .*mdriver convbfp16 .* -F 1 .* --solver direct",
     ]
     for line, pattern in zip(result.lines[first:], expected, strict=False):
         assert re.fullmatch(pattern, line)

@@ -63,6 +63,19 @@ def test_a_wrong_winner_is_not_remembered(mdriver, tmp_path):
     assert faulty.record(f"{LINE} -S -1", code=1)["status"] == "failed" and not (tmp_path / "tuning.db").exists()
 
 
+def test_nor_is_one_that_was_not_verified(mdriver, tmp_path):
+    assert source(mdriver.record(f"{LINE} -S -1 -V 0")) == "timed" and not (tmp_path / "tuning.db").exists()
+
+
+@pytest.mark.thorough
+def test_a_search_keeps_no_wrong_variant_of_a_solver_that_lost(mdriver):
+    faulty = mdriver.planted(("conv/direct.hip", "result.write(offset, sum);", "result.write(offset, 2 * sum);"))
+    faulty = faulty.injecting(injections.handicap_in_races, injections.if_alone)
+    searched = faulty.env(MIOPEN_DEBUG_FIND_ONLY_SOLVER="direct;depthwise").record(f"{LINE} -s 1")
+    assert searched["solver"] == "depthwise" and "gives a wrong result and was not kept" in searched["notes"][-1]
+    assert faulty.record(f"{LINE} -S depthwise")["tuned"] and not faulty.record(f"{LINE} -S direct", code=1)["tuned"]
+
+
 def test_find_runs_without_a_database_and_spares_a_damaged_one(mdriver):
     database = mdriver.write("tuning.db", "not a database, but long enough to be taken for one " * 9)
     before, record = database.read_bytes(), mdriver.record(f"{LINE} -S -1")
@@ -95,8 +108,7 @@ def test_all_solvers_are_verified_and_ranked(mdriver):
     [
         ("MIOPEN_DEBUG_FIND_ONLY_SOLVER", "1001", "direct"),
         ("MIOPEN_DEBUG_FIND_ONLY_SOLVER", "depthwise", "depthwise"),
-        ("MIOPEN_DEBUG_CONV_DIRECT", "0", "implicit_gemm"),
-        ("MIOPEN_DEBUG_CONV_IMPLICIT_GEMM", "disabled", "depthwise direct"),
+        ("MIOPEN_DEBUG_FIND_ONLY_SOLVER", "GemmFwdRest;1002;direct", "direct implicit_gemm"),
     ],
 )
 def test_variables_narrow_the_choice(mdriver, variable, value, left):
@@ -104,11 +116,10 @@ def test_variables_narrow_the_choice(mdriver, variable, value, left):
 
 
 def test_variables_that_leave_no_solver(mdriver):
-    none = mdriver.env(MIOPEN_DEBUG_CONV_DIRECT=0, MIOPEN_DEBUG_CONV_IMPLICIT_GEMM=0)
-    result = none(f"{LINE} -S 0").assert_refused(3, "MIOPEN_DEBUG_CONV_DIRECT is off")
+    none = mdriver.env(MIOPEN_DEBUG_FIND_ONLY_SOLVER="winograd")
+    result = none(f"{LINE} -S 0").assert_refused(3, "MIOPEN_DEBUG_FIND_ONLY_SOLVER rules it out")
     assert "Forward Conv solutions available: 0" in result.lines
     assert "Warning: Solution id (1001) is not reported" in none(f"{LINE} -S 1001").assert_passed().out
-    mdriver.env(MIOPEN_DEBUG_FIND_ONLY_SOLVER="GemmFwdRest")(LINE).assert_refused(3, "does not exist here")
 
 
 def test_a_workspace_limit(mdriver):

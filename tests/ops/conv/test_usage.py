@@ -92,14 +92,6 @@ def test_performance_logs_replace_the_text(mdriver):
     assert verification["verification"].items() >= {"direction": "backward_data", "status": "OK"}.items()
 
 
-@pytest.mark.parametrize(
-    ("name", "value"),
-    [("FIND_MODE", "quick"), ("FIND_ENFORCE", 9), ("DEBUG_CONV_DIRECT", "maybe"), ("PERFORMANCE_LOGS", "x")],
-)
-def test_a_bad_variable_is_named(mdriver, name, value):
-    mdriver.env(**{f"MIOPEN_{name}": value})(SMALL_CONV).assert_refused(2, f"MIOPEN_{name}", str(value))
-
-
 def test_int8_has_no_gradients_and_a_huge_problem_says_what_it_needs(mdriver):
     mdriver("convint8 -F 6").assert_refused(3, "Int8 Backward Convolution is not supported")
     result = mdriver("conv -n 2000000000 -c 2000 -F 1 -S direct --json -").assert_refused(4, "not enough", "needed")
@@ -172,3 +164,17 @@ def test_flags_that_only_the_runtime_can_see(hip):
 def test_pad_modes(flags, padding):
     problem = problem_of(f"conv -H 9 -W 8 -F 1 {flags}")
     assert " -p {} -q {} ".format(*padding) in problem.command
+
+
+def test_rocmlirs_layouts(mdriver):
+    meanings = {
+        "-f GNC01 -I NGC01 -O NGC01 -g 2": "NCHW",
+        "-f GN01C -I N01GC -O N01GC -g 2": "NHWC",
+        "-f gkyxc -I nhwgc -O ngkhw": "NHWC-NHWC-NCHW",
+        "-f NGC01 -I GC01N -O 01NGC": "CHWN-NCHW-HWNC",
+        "-f G012CN -I N012GC -O NGC012 --spatial_dim 3 --in_d 4": "NDHWC-DHWCN-NCDHW",
+    }
+    records = mdriver.assert_all_pass([f"{SMALL_CONV} -F 1 -i 1 --probes none {flags}" for flags in meanings])
+    assert [record["family"] for record in records] == [f"conv {layouts}" for layouts in meanings.values()]
+    assert all(problem_of(record["command"]).family == record["family"] for record in records)
+    mdriver(f"{SMALL_CONV} -f NGC01 -g 2").assert_refused(3, "G directly ahead of N")

@@ -59,7 +59,7 @@ def test_the_lines_of_a_failure(mdriver):
         r"  wrong elements: \d+ of 307200",
         rf"Forward T5LayerNorm rstd FAILED {against}: .*",
         r"  worst element: rstd\[.*",
-        "  reproduce: mdriver t5layernormbfp16 --input 100x3x32x32 -m 5 -F 1 .*",
+        "  reproduce: .*mdriver t5layernormbfp16 --input 100x3x32x32 -m 5 -F 1 .*",
         rf"Backward T5LayerNorm Verifies OK {against} .*",
         rf"Backward T5LayerNorm dw FAILED {against}: {number} > 1 \(worst element.*",
     ]

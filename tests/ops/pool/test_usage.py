@@ -59,7 +59,7 @@ def test_the_lines_of_a_failure(mdriver):
     result.assert_lines(
         rf"Forward Pooling verification FAILED against single-threaded CPU reference: {NUMBER} > {NUMBER} .*",
         r"  worst element: y\[.*",
-        "  reproduce: mdriver poolfp16 --input 2x3x11x12,NCHW .* --store_mask 1 -F 1 -j x.bin .*",
+        "  reproduce: .*mdriver poolfp16 --input 2x3x11x12,NCHW .* --store_mask 1 -F 1 -j x.bin .*",
         "Backward Pooling Verifies OK .*",
     )
 

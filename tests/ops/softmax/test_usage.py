@@ -28,5 +28,5 @@ def test_the_lines_of_a_failure(mdriver):
     result = mdriver.planted((BLEND, ": scaled(at);", ": 0;"))("softmaxbfp16 -n 8 -m 0 -F 2")
     assert result.code == 1 and "Verifies" not in result.out
     result.assert_lines(
-        "Backward Softmax FAILED: .*", r"  worst element: dx\[.*", "  reproduce: mdriver softmaxbfp16 .*"
+        "Backward Softmax FAILED: .*", r"  worst element: dx\[.*", "  reproduce: .*mdriver softmaxbfp16 .*"
     )
