@@ -56,7 +56,7 @@ def described(base_arg: str, values: Values, notes: list[str]) -> Conv:
 
 
 def tf32_by_environment(environment: Environment) -> bool:
-    return any(environment.get(name, boolean) for name in ("MIOPEN_TF32_OVERRIDE", "NVIDIA_TF32_OVERRIDE"))
+    return True in [environment.get(name, boolean) for name in ("MIOPEN_TF32_OVERRIDE", "NVIDIA_TF32_OVERRIDE")]
 
 
 def _layout(values: Values, flag: str, rank: int) -> str:
