@@ -7,7 +7,7 @@ import numpy as np
 from mdriver.core.conditions import Conditions
 from mdriver.core.tensor import BF16, FP16, FP32, Tensor
 from mdriver.host_ref.lib import activation
-from mdriver.host_ref.lib.bounds import ANY
+from mdriver.host_ref.lib.bounds import ANY, shrinking
 from mdriver.host_ref.lib.data import Array, Distribution, rounded
 from mdriver.host_ref.lib.elementwise import ElementwiseReference, Result, widened
 from mdriver.host_ref.lib.probe_data import ProbeData, large, narrow_overflow
@@ -24,6 +24,8 @@ _SIZES = (1, 1, 1, 4, 1, 1 / 64, 50)  # at the last a careless exp overflows
 
 
 class ActivReference(ElementwiseReference):
+    scalar_flags = ("-A", "-B", "-G")
+
     def __init__(self, problem: Activ, conditions: Conditions) -> None:
         super().__init__(problem, conditions)
         self._problem, self._act = problem, problem.activation
@@ -37,6 +39,7 @@ class ActivReference(ElementwiseReference):
     def distributions(self) -> Mapping[str, Distribution]:
         ladder = _SIZES if self._act.kind in activation.WITH_EXP else (1,)
         x = Distribution(min([0, *self._kinks]) - 2, max([0, *self._kinks]) + 2, channels=len(ladder), ladder=ladder)
+        x = x.times(shrinking(2 * self._act.alpha) if self._act.kind == Kind.LEAKY_RELU else 1)
         return {"x": x, "y": Distribution(-1, 1), "dy": Distribution(0.25, 1, either_sign=True)}
 
     def range_data(self) -> Iterator[ProbeData]:
@@ -97,9 +100,9 @@ class ActivReference(ElementwiseReference):
             slope[x == act.alpha] = 0
         error += self._error_through_y(x, y)
         # A NaN has no slope, nor has a y that overflowed. And a slope that may be 0 may select in place of multiplying.
-        undefined = (
-            np.isnan(x) | (np.isinf(y) & (act.kind == Kind.POWER)) | ~(np.isfinite(dy) | (np.abs(slope) > error))
-        )
+        nonzero = np.abs(slope) > error + FP32.tiny
+        undefined = np.isnan(x) | (np.isinf(y) & (act.kind == Kind.POWER)) | ~(np.isfinite(dy) | nonzero)
+        self.hazards.overflow("the slope", slope)
         yield "dx", dy * slope, np.where(undefined, ANY, np.abs(dy) * error)
 
     def _error_through_y(self, x: Array, y: Array) -> Array | float:

@@ -11,7 +11,7 @@ from mdriver.core.solver import Trait
 from mdriver.core.tensor import FP32, Tensor
 from mdriver.host_ref.lib import activation, statistics_data
 from mdriver.host_ref.lib.bands import Band, for_each_band
-from mdriver.host_ref.lib.bounds import ANY, LARGEST_FOR_FP32, ULP, Arithmetic, one_sign_drift
+from mdriver.host_ref.lib.bounds import ANY, ULP, Arithmetic, one_sign_drift
 from mdriver.host_ref.lib.data import Array, Distribution, SumLayout
 from mdriver.host_ref.lib.normalise import Statistics, affine, put_off, sum_scale
 from mdriver.host_ref.lib.probe_data import ProbeData, large, narrow_overflow
@@ -27,6 +27,7 @@ _KINK_CHAIN = 4096  # dy is cleared near kinks as if the chain were at least thi
 
 class BatchNormReference(Reference):
     regroups = True
+    scalar_flags = ("-x", "-y", "-z")
 
     def __init__(self, problem: BatchNorm, conditions: Conditions) -> None:
         super().__init__(problem, conditions)
@@ -181,8 +182,11 @@ class BatchNormReference(Reference):
         if slope_scales:
             dbias_scale, dscale_scale = dbias_scale + slope_scales[0], dscale_scale + slope_scales[1]
         gain = gamma * statistics.inv
-        # A NaN has no slope, a slope of 0 may select in place of multiplying, and a steep one overflows the sums.
-        undefined = ~(product_scale < LARGEST_FOR_FP32) & bool(self._act)
+        # A NaN has no slope, and a slope of 0 may select in place of multiplying.
+        undefined = ~np.isfinite(product_scale) & bool(self._act)
+        self.hazards.overflow(
+            "the sums of the gradient", np.maximum(dbias_scale, dscale_scale) * np.maximum(1, np.abs(gain))
+        )
 
         def expect_if_defined(name: str, window: Window, values: Array, error: Array) -> None:
             expect(name, window, values, np.where(undefined, ANY, error) if undefined.any() else error)

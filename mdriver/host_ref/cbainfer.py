@@ -32,6 +32,7 @@ _SHRINKING = 2.0**-4
 
 class FusionReference(Reference):
     regroups = rounds_between_steps = True
+    scalar_flags = ("-A", "-B", "-G")
 
     def __init__(self, problem: Fusion, conditions: Conditions) -> None:
         super().__init__(problem, conditions)

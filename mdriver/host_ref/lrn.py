@@ -31,6 +31,7 @@ class _Tile(NamedTuple):
 
 class LrnReference(Reference):
     regroups = True
+    scalar_flags = ("-A", "-B", "-K")
 
     def __init__(self, problem: Lrn, conditions: Conditions) -> None:
         super().__init__(problem, conditions)
@@ -103,7 +104,11 @@ class LrnReference(Reference):
         exponent = np.log2(s)
         error = (unit * (np.abs(part) + problem.k) + self._running_error) / s + 8 * ULP * (1 + np.abs(exponent))
         error[np.isinf(s)] = 0
-        return s, np.exp2(-problem.beta * exponent), (1 + abs(problem.beta)) * error
+        factor = np.exp2(-problem.beta * exponent)
+        self.hazards.underflow("alpha over the window's size", problem.gain)
+        self.hazards.either("K + alpha * mean(x^2)", s)
+        self.hazards.overflow("the power of K + alpha * mean(x^2)", factor)
+        return s, factor, (1 + abs(problem.beta)) * error
 
     @property
     def _running_error(self) -> float:
@@ -128,6 +133,10 @@ class LrnReference(Reference):
         direct, slope = dy * factor, 2 * self._problem.gain * self._problem.beta * x
         terms = direct * x / s
         sums = self._over_windows(terms, mirrored=True)
+        self.hazards.underflow("a factor of dx", 1 / s)
+        self.hazards.underflow("a factor of dx", factor[np.abs(dy) > 1])  # else the bound has room for its loss
+        for part in (direct, slope, slope * direct / s, slope * sums):
+            self.hazards.overflow("a term of dx", part)
         flushed = FP32.tiny * (1 + np.abs(x) / s)
         sum_errors = self._over_windows(np.abs(terms) * (error + unit) + flushed, mirrored=True)
         error = np.abs(direct) * error + np.abs(slope) * sum_errors + FP32.tiny

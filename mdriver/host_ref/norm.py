@@ -28,6 +28,7 @@ _RMS_LIMITS = {FP32: 1.5e-6, FP16: 8.2e-3, BF16: 6.56e-2}
 
 class NormReference(Reference):
     regroups = True
+    scalar_flags = ("-e",)
 
     def __init__(self, problem: Norm, conditions: Conditions) -> None:
         super().__init__(problem, conditions)

@@ -10,7 +10,7 @@ from mdriver.core.plan import Chains
 from mdriver.core.probe import Probe
 from mdriver.core.tensor import FP16, FP32, Tensor
 from mdriver.host_ref.lib import statistics_data
-from mdriver.host_ref.lib.bounds import ANY, ULP, WORST_DRIFT, one_sign_drift
+from mdriver.host_ref.lib.bounds import ANY, ULP, WORST_DRIFT, one_sign_drift, shrinking
 from mdriver.host_ref.lib.data import Array, Distribution, SumLayout
 from mdriver.host_ref.lib.normalise import sum_scale
 from mdriver.host_ref.lib.probe_data import ProbeData, large, narrow_overflow
@@ -29,6 +29,8 @@ Formula = Callable[[Window], tuple[Array, Array]]  # of a band: a window's resul
 
 
 class SoftmaxReference(Reference):
+    scalar_flags = ("-A", "-B")
+
     def __init__(self, problem: Softmax, conditions: Conditions) -> None:
         super().__init__(problem, conditions)
         self._problem, self._rows = problem, problem.rows
@@ -44,7 +46,8 @@ class SoftmaxReference(Reference):
         else:
             gain = min(length, 1024)  # against the smallness of y
             dy, y_size, dx_size = Distribution(-gain / 2, gain), max(2**-12, 1 / length), max(2**-12, gain / length)
-        old = {"old_y": Distribution(-y_size, y_size), "old_dx": Distribution(-dx_size, dx_size)}
+        sizes, beta = {"old_y": y_size, "old_dx": dx_size}, self._problem.beta
+        old = {name: Distribution(-size, size, scale=shrinking(beta * size)) for name, size in sizes.items()}
         return {"x": unshaped, "y": unshaped, "dy": dy, **old}
 
     def range_data(self) -> Iterator[ProbeData]:
@@ -180,6 +183,8 @@ class SoftmaxReference(Reference):
             return result, error
         result *= problem.alpha
         old = problem.beta * band.read(f"old_{problem.output}", window) if problem.beta else 0
+        for addend in (result, old):
+            self.hazards.overflow(f"a term of {problem.output}", addend)
         blending = (2 * ULP + self.arithmetic(1).narrow_math) * (np.abs(result) + np.abs(old))
         return result + old, abs(problem.alpha) * error + np.nan_to_num(blending, posinf=0)
 

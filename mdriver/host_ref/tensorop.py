@@ -6,7 +6,7 @@ import numpy as np
 
 from mdriver.core.conditions import Conditions
 from mdriver.core.tensor import Tensor
-from mdriver.host_ref.lib.bounds import ULP
+from mdriver.host_ref.lib.bounds import ULP, shrinking
 from mdriver.host_ref.lib.data import Distribution
 from mdriver.host_ref.lib.elementwise import ElementwiseReference, Result, widened
 from mdriver.host_ref.lib.probe_data import ZERO_FACTORS, ProbeData, large, narrow_overflow, near_ties
@@ -22,6 +22,8 @@ _FUNCTIONS = {
 
 
 class TensorOpReference(ElementwiseReference):
+    scalar_flags = ("-v", "-A", "-B", "-G")
+
     def __init__(self, problem: TensorOp, conditions: Conditions) -> None:
         super().__init__(problem, conditions)
         self._problem = problem
@@ -29,7 +31,13 @@ class TensorOpReference(ElementwiseReference):
         self.zero_share = ZERO_FACTORS * (problem.operation is Operation.MULTIPLY)
 
     def distributions(self) -> Mapping[str, Distribution]:
-        return dict.fromkeys(("a", "b", "old_a", "old_c"), Distribution(-2, 2))
+        """A huge factor, such as a mask's, gets smaller values, so that the results stay within fp32."""
+        return {name: Distribution(-2, 2, scale=shrinking(2 * factor)) for name, factor in self._factors.items()}
+
+    @property
+    def _factors(self) -> Mapping[str, float]:
+        problem = self._problem
+        return {"old_a": problem.value, "a": problem.alpha1, "b": problem.alpha2, "old_c": problem.beta}
 
     def range_data(self) -> Iterator[ProbeData]:
         problem, factor = self._problem, large(self._problem.dtype)
@@ -45,23 +53,27 @@ class TensorOpReference(ElementwiseReference):
 
     def non_finite_inputs(self) -> Sequence[Tensor]:
         """A factor of 0 may mean that its tensor is not read."""
-        problem = self._problem
-        factors = {"old_a": problem.value, "a": problem.alpha1, "b": problem.alpha2, "old_c": problem.beta}
-        return [tensor for tensor in super().non_finite_inputs() if factors[tensor.name]]
+        return [tensor for tensor in super().non_finite_inputs() if self._factors[tensor.name]]
 
     def results(self, memory: Memory, window: Window) -> Iterator[Result]:
         problem, narrow_math = self._problem, self.arithmetic(1).narrow_math
-        if problem.operation.unary:
-            (old,) = (
-                widened(memory, window, "old_a") if problem.operation is Operation.SCALE else [np.ones(window.shape)]
-            )
-            yield "a", problem.value * old, (ULP + narrow_math) * np.abs(problem.value * old)
+        if problem.operation is Operation.FILL:
+            yield "a", np.full(window.shape, problem.value), np.zeros(window.shape)
+            return
+        if problem.operation is Operation.SCALE:
+            scaled = problem.value * widened(memory, window, "old_a")[0]
+            yield "a", scaled, (ULP + narrow_math) * np.abs(scaled)
             return
         a, b = widened(memory, window, "a", "b")
         a, b = problem.alpha1 * a, problem.alpha2 * b
         result = _FUNCTIONS[problem.operation](a, b)
         size = np.abs(a) + np.abs(b) if problem.operation is Operation.ADD else np.abs(result)
         kept = problem.beta * widened(memory, window, "old_c")[0] if problem.beta else 0.0
+        for term in (a, b, result, kept):
+            self.hazards.overflow("a term of c", term)
+        if problem.operation is Operation.MULTIPLY:
+            self.hazards.underflow("alpha1 a", a)
+            self.hazards.underflow("alpha2 b", b)
         yield "c", result + kept, (4 * ULP + narrow_math) * (size + np.abs(kept))
 
 

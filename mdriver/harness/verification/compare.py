@@ -7,13 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mdriver.base.errors import UsageError
 from mdriver.core.allowance import Allowance
 from mdriver.core.conditions import Coverage
 from mdriver.core.tensor import FP16, FP32, FP64, Tensor
 from mdriver.harness.record import Check, Element
 from mdriver.harness.verification.where import Where
-from mdriver.host_ref.lib.bounds import LARGEST_FOR_FP32, admits_any
+from mdriver.host_ref.lib.bounds import admits_any
 from mdriver.host_ref.lib.conversion import convert
 from mdriver.host_ref.lib.data import Array, rounded
 from mdriver.host_ref.lib.reference import Box, Place, Reference
@@ -27,8 +26,8 @@ class Wrong(Exception):
     """Ends a comparison that only has to tell whether anything is wrong."""
 
 
-class _Squares(NamedTuple):
-    """Sums of them over a window. Those that cannot bear on the limit are left at 0."""
+class _Norms(NamedTuple):
+    """Roots of sums of squares over a window. Those that cannot bear on the limit are left at 0."""
 
     errors: float
     arithmetic: float = 0.0
@@ -37,9 +36,12 @@ class _Squares(NamedTuple):
     values: float = 0.0
 
 
-def _squares(values: Array) -> float:
+def _norm(values: Array) -> float:
     flat = values.ravel(order="K")
-    return float(np.einsum("i,i->", flat, flat))  # not dot: BLAS would start threads of its own
+    norm = math.sqrt(np.einsum("i,i->", flat, flat))  # not dot: BLAS would start threads of its own
+    if norm == math.inf and (largest := float(np.abs(flat).max())) < math.inf:  # the squares of fp64 data
+        return largest * _norm(flat / largest)
+    return norm
 
 
 class Comparison:
@@ -53,9 +55,9 @@ class Comparison:
         widening = [allowance for allowance in reference.allowed if allowance in _NARROW and reference.narrow]
         self._widened_by = reference.ill_conditioned() or ", ".join(widening)
         self._where, self._lock = Where(tensor, poison), threading.Lock()
-        self._squares: list[_Squares] = []
+        self._norms: list[_Norms] = []
         self._largest = self._max_difference = 0.0
-        self._elements = self._wrong = 0
+        self._elements = self._wrong = self._wrong_finite = 0
         self._nonzero = 0  # of the expected ones; counted only while they are few
         self._worst: Element | None = None
 
@@ -63,7 +65,7 @@ class Comparison:
         dtype, reference = self.tensor.dtype, self._reference
         error, expected, bound = convert(stored, np.empty_like(exact)), exact, np.abs(exact)
         largest = float(bound.max())
-        if not largest + arithmetic_error.max() <= min(dtype.largest, LARGEST_FOR_FP32):  # NaN too
+        if not largest + arithmetic_error.max() <= dtype.largest:  # NaN too
             error, expected, arithmetic_error = self._without_extremes(error, exact, arithmetic_error)
             bound = np.abs(expected)
             largest = min(float(bound.max()), dtype.largest)
@@ -80,37 +82,51 @@ class Comparison:
             bound *= dtype.epsilon
             bound += arithmetic_error
             bound += dtype.tiny
-        squares = _Squares(_squares(error))
+        norms = _Norms(_norm(error))
         if self._has_rms_limit:
             widened = self._widened_by or self._nonzero <= _FEW_ELEMENTS
-            squares = squares._replace(
-                arithmetic=_squares(arithmetic_error),
-                roundings=0.0 if dtype in (FP32, FP16) else _squares(self._rounding(expected)),  # far below any limit
-                bounds=_squares(bound) if widened else 0.0,
-                values=_squares(expected) if reference.allowed else 0.0,
+            norms = norms._replace(
+                arithmetic=_norm(arithmetic_error),
+                roundings=0.0 if dtype in (FP32, FP16) else _norm(self._rounding(expected)),  # far below any limit
+                bounds=_norm(bound) if widened else 0.0,
+                values=_norm(expected) if reference.allowed else 0.0,
             )
-        self._gather(place, stored, exact, bound, error, largest, squares)
+        self._gather(place, stored, exact, bound, error, largest, norms)
 
     def add_sum(self, first: Box, stored: Array, expected: Array, bound: Array) -> None:
         error, largest = stored - expected, float(np.abs(expected).max())
-        self._gather(first, stored, expected, bound, error, largest, _Squares(_squares(error)))
+        self._gather(first, stored, expected, bound, error, largest, _Norms(_norm(error)))
 
     def _rounding(self, expected: Array) -> Array:
         dtype = self.tensor.dtype
         within = np.clip(expected, -dtype.largest, dtype.largest)
         return np.asarray(within - convert(rounded(within, dtype), np.empty_like(within)))
 
+    def _refuse_overflow(self, found: Array, size: Array, error: Array) -> None:
+        """Where the first inputs take a result beyond fp32, or its bound so far that an infinity would pass."""
+        name, dtype, reference = self.tensor.name, self.tensor.dtype, self._reference
+        beyond = ~(size <= FP32.largest) & (np.isfinite(size) | reference.has_finite_inputs)
+        if dtype != FP64 and beyond.any():
+            reaches = f"reaches {largest:.3g}" if (largest := size[beyond].max()) < np.inf else "overflows"
+            raise reference.refusal(f"{name} {reaches}, too large to be computed in fp32")
+        unbounded = (size <= dtype.largest) & (error - (dtype.largest - size) > dtype.largest / 4 * dtype.epsilon)
+        if not (reference.has_finite_inputs or dtype == FP64):  # a NaN or an infinity among them may leave a choice
+            unbounded &= ~admits_any(error)
+        if (
+            not reference.selects
+            and (unbounded & (np.isinf(found) | np.isnan(found) & (admits_any(error) | np.isinf(error)))).any()
+        ):
+            raise reference.refusal(f"the rounding errors of {name} can exceed the range of {dtype.name}")
+
     def _without_extremes(self, found: Array, expected: Array, error: Array) -> tuple[Array, Array, Array]:
         """The same three, with 0 for 0 where a NaN or an infinity is right, and NaN for 0 where one is missing."""
         dtype, reference = self.tensor.dtype, self._reference
         finite, size = np.isfinite(expected), np.abs(expected)
-        right = admits_any(error) | (finite & np.isposinf(error))
-        if not (reference.selects or dtype == FP64) and (huge := finite & (size > LARGEST_FOR_FP32)).any():
-            if not reference.probe:
-                raise UsageError(
-                    f"{self.tensor.name} reaches {size[huge].max():.3g} here, too large to be computed in fp32"
-                )
-            right |= huge
+        right = (admits_any(error) & (dtype != FP64)) | (finite & np.isposinf(error))
+        if dtype != FP64:
+            reference.hazards.overflow(self.tensor.name, size[size > FP32.largest])
+        if not reference.probe:
+            self._refuse_overflow(found, size, error)
         saturates = reference.allows(Allowance.SATURATION)
         alike = (
             ~np.isfinite(found)
@@ -131,6 +147,8 @@ class Comparison:
         at_the_end = (size + error > dtype.largest) & (
             clamps | np.isinf(found) | (size <= dtype.largest * (1 + dtype.epsilon))
         )
+        if not reference.probe:
+            at_the_end &= np.isfinite(found) | (size > dtype.largest)
         found, expected = (
             np.where(at_the_end, np.clip(v, -dtype.largest, dtype.largest), v) for v in (found, expected)
         )
@@ -144,16 +162,16 @@ class Comparison:
         bound: Array,
         error: Array,
         largest: float,
-        squares: _Squares,
+        norms: _Norms,
     ) -> None:
         difference = np.abs(error, out=error).max()
         ratios = np.divide(error, bound, out=error)
-        ratio, wrong = float(ratios.max()), 0
+        ratio, wrong, wrong_finite = float(ratios.max()), 0, 0
         if not ratio <= 1:
             if self._hasty:
                 raise Wrong
             at = np.nonzero(~(ratios <= 1))
-            wrong = len(at[0])
+            wrong, wrong_finite = len(at[0]), np.count_nonzero(np.isfinite(stored[at].astype(float)))
             if self._coverage is not Coverage.CHECKSUM:
                 self._where.add(self._index(place, at), stored[at], expected[at], bound[at])
         nonzero = int(np.count_nonzero(expected)) if self._nonzero <= _FEW_ELEMENTS else 0
@@ -163,12 +181,13 @@ class Comparison:
             index = tuple(map(int, self._index(place, one)))
             worst = Element(index, float(stored[one]), float(expected[one]), float(bound[one]), ratio)
         with self._lock:
-            self._squares.append(squares)
+            self._norms.append(norms)
             self._largest = max(self._largest, largest)
             self._max_difference = float(np.maximum(self._max_difference, difference))  # keeps a NaN
             self._elements += expected.size
             self._nonzero += nonzero
             self._wrong += wrong
+            self._wrong_finite += int(wrong_finite)
             self._worst = min(filter(None, (self._worst, worst)), key=_rank)
 
     def _index(self, place: Place, at: Sequence[Any]) -> Sequence[Any]:
@@ -181,18 +200,18 @@ class Comparison:
         name, reference, in_full = self.tensor.name, self._reference, self._coverage is Coverage.FULL
         if self._worst is None or (in_full and self._elements != self.tensor.count):
             raise AssertionError(f"the reference gave {self._elements} of {self.tensor.count} values of {name}")
-        figures = _Squares(
-            *(
-                math.sqrt(math.fsum(parts) / self._elements) / (self._largest or 1.0)
-                for parts in zip(*self._squares, strict=True)
-            )
-        )
+        totals = (math.hypot(*sorted(parts)) for parts in zip(*self._norms, strict=True))  # in any order of threads
+        figures = _Norms(*(norm / math.sqrt(self._elements) / (self._largest or 1.0) for norm in totals))
         limit, widened = math.inf, None
         if self._has_rms_limit:
             limit, widened = self._honest_limit(figures, chain) if user_limit is None else (user_limit, None)
+        passed = figures.errors <= limit and not self._wrong
+        finite = self._wrong_finite > 0 or not self._wrong
+        if not (passed or self._hasty) and (cause := reference.hazards.explanation(finite)):
+            raise reference.refusal(cause)
         return Check(
             name,
-            figures.errors <= limit and not self._wrong,
+            passed,
             figures.errors,
             limit,
             widened,
@@ -205,7 +224,7 @@ class Comparison:
             where=self._where.words(reference.axes_of(name) if in_full else None),
         )
 
-    def _honest_limit(self, figures: _Squares, chain: int) -> tuple[float, str | None]:
+    def _honest_limit(self, figures: _Norms, chain: int) -> tuple[float, str | None]:
         """The usual limit, unless this is one of the cases of docs/verification.md in which rounding can exceed it."""
         dtype, reference = self.tensor.dtype, self._reference
         few = (self._nonzero or self._elements) <= _FEW_ELEMENTS

@@ -18,9 +18,9 @@ from mdriver.host_ref.conv.nearby import sizes_nearby
 from mdriver.host_ref.conv.reader import Transform, reader
 from mdriver.host_ref.conv.tiling import Tiling
 from mdriver.host_ref.lib import products
-from mdriver.host_ref.lib.bounds import ANY, ROUNDING_DRIFT, TRUNCATING_DRIFT
+from mdriver.host_ref.lib.bounds import ANY, ROUNDING_DRIFT, TRUNCATING_DRIFT, ULP, WORST_DRIFT
 from mdriver.host_ref.lib.boxes import read_box
-from mdriver.host_ref.lib.data import Array, Distribution
+from mdriver.host_ref.lib.data import Array, Distribution, finite_part
 from mdriver.host_ref.lib.probe_data import ZERO_FACTORS, ProbeData, large
 from mdriver.host_ref.lib.reference import Box, Expect, ExpectSum, Memory, Reference, window_scale
 from mdriver.host_ref.lib.workers import Workers
@@ -35,6 +35,7 @@ _LARGE_SECONDS = 1
 
 class ConvReference(Reference):
     zero_share = ZERO_FACTORS
+    scalar_flags = ("--alpha", "--beta")
 
     def __init__(
         self, problem: Conv, conditions: Conditions, own_data: Mapping[str, Distribution] | None = None
@@ -89,6 +90,11 @@ class ConvReference(Reference):
         return not self._problem.dtype.whole and self._problem.pass_name != "bias_fwd"
 
     @property
+    def has_finite_inputs(self) -> bool:
+        """The bias is added to a y that may have overflowed."""
+        return super().has_finite_inputs and self._problem.pass_name != "bias_fwd"
+
+    @property
     def _irregular(self) -> bool:
         """Then nothing is known of the terms' sizes until they have been added up."""
         problem, inputs = self._problem, self.inputs
@@ -136,6 +142,8 @@ class ConvReference(Reference):
     @property
     def _bound(self) -> Bound:
         drift = TRUNCATING_DRIFT if self._on_matrix_units or self._irregular else ROUNDING_DRIFT
+        if any(tensor.name in self.loaded for tensor in self._problem.operands):  # truncation errs twice as much
+            drift = WORST_DRIFT * (1 + self._on_matrix_units)
         term_rms = math.prod(self.inputs[tensor.name].rms for tensor in self._problem.operands)
         return Bound(self._problem, self.data, self.arithmetic(self.chain, drift), term_rms, self._magnification)
 
@@ -188,6 +196,7 @@ class ConvReference(Reference):
         def check(number: int) -> None:
             sums, *sizes = slots[number](lambda: add_up(blocks[number]))
             old = self._old(memory, [(1, boxes[number])])
+            self._note_hazards(sums, sizes, old)
             error = bound.error(np.abs(sums), sizes, np.abs(old))
             if non_finite_lines:
                 error = np.where(undefined(blocks[number], boxes[number]), ANY, error)
@@ -216,6 +225,16 @@ class ConvReference(Reference):
         with products.one_blas_thread():
             workers.share(check, folds, len(folds))
 
+    def _note_hazards(self, sums: Array, sizes: Sequence[Array], old: Array) -> None:
+        problem = self._problem
+        if sizes:
+            growth = self._magnification.worst if self._magnification else 1
+            self.hazards.overflow("a sum's terms", growth * sizes[0])
+            if abs(problem.alpha) > 1:  # it magnifies the loss of their last digits
+                self.hazards.underflow("a sum's terms", ULP * sizes[0] / problem.terms)
+        for addend in (problem.alpha * (sizes[0] if sizes else sums), problem.beta * old) if problem.blends else ():
+            self.hazards.overflow(f"a term of {problem.result.name}", addend)
+
     def _non_finite_lines(self, memory: Memory, workers: Workers) -> list[non_finite.Lines]:
         """For each operand, if any has such values."""
         if self._problem.is_bias or self._problem.dtype.whole:
@@ -235,9 +254,9 @@ class ConvReference(Reference):
 
         def subnormals_of(operand: Tensor) -> Transform:
             limit = problem.arithmetic_type(operand).smallest_normal
-            return lambda tensor, values: _finite(values) * (tensor.name != operand.name or np.abs(values) < limit)
+            return lambda tensor, values: finite_part(values) * (tensor.name != operand.name or np.abs(values) < limit)
 
-        values, sizes = self._reader(memory), self._reader(memory, lambda tensor, values: np.abs(_finite(values)))
+        values, sizes = self._reader(memory), self._reader(memory, lambda tensor, values: np.abs(finite_part(values)))
         if not self._irregular or problem.dtype.whole:
             return [values]
         if self._reach:
@@ -268,10 +287,6 @@ def _sum(form: Form, tiling: Tiling, blocks: Members, read: Reader, workers: Wor
     for part in parts:
         total += part
     return total
-
-
-def _finite(values: Array) -> Array:
-    return np.where(np.isfinite(values), values, 0)
 
 
 REFERENCE = ConvReference

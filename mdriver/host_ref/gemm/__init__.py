@@ -27,6 +27,7 @@ _HEADROOM = 8  # standard deviations
 
 class GemmReference(Reference):
     zero_share = ZERO_FACTORS
+    scalar_flags = ("-A", "-B")
 
     def __init__(self, problem: Gemm, conditions: Conditions) -> None:
         super().__init__(problem, conditions)
@@ -88,6 +89,8 @@ class GemmReference(Reference):
 
         def check(block: Box) -> None:
             product, old = self._product(memory, workers, Fold.of(block)), self._old(memory, [(1, block)])
+            for addend in (product, old) if self._problem.blends else ():
+                self.hazards.overflow("a term of c", addend)
             expect("c", block, product + old, self._error(np.abs(product), np.abs(old)))
 
         with one_blas_thread():

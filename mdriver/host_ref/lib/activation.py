@@ -9,6 +9,7 @@ from mdriver.core.allowance import Allowance
 from mdriver.core.probe import Probe
 from mdriver.host_ref.lib.bounds import ANY, ULP, admits_any
 from mdriver.host_ref.lib.data import Array
+from mdriver.host_ref.lib.hazards import Hazards
 from mdriver.host_ref.lib.reference import Reference
 from mdriver.ops.lib.activation import Activation, Kind
 
@@ -21,11 +22,12 @@ class Accuracy(NamedTuple):
 
     unit: float
     relative: bool  # it holds for results near zero too
+    hazards: Hazards
 
     @classmethod
     def in_(cls, reference: Reference) -> "Accuracy":
         relative = reference.probe is Probe.FINE and not reference.allows(Allowance.ABSOLUTE_ERROR)
-        return cls(_EVALUATION + reference.arithmetic(1).narrow_math, relative)
+        return cls(_EVALUATION + reference.arithmetic(1).narrow_math, relative, reference.hazards)
 
 
 def near_zero_results(act: Activation) -> tuple[float, float] | None:
@@ -75,6 +77,8 @@ def value_and_error(act: Activation, v: Array, v_error: Array, accuracy: Accurac
     if not act:
         return v, v_error
     y, error = _with_error(value, act, v, v_error, accuracy)
+    if act.kind == Kind.POWER:
+        accuracy.hazards.either("the power's base", act.alpha + act.beta * v)
     if act.kind == Kind.POWER and act.gamma < 0:
         error[near_kink(act, v, v_error)] = ANY  # beside a pole any value is honest
     if not accuracy.relative:
@@ -85,6 +89,7 @@ def value_and_error(act: Activation, v: Array, v_error: Array, accuracy: Accurac
 def slope_and_error(act: Activation, v: Array, v_error: Array, accuracy: Accuracy) -> tuple[Array, Array]:
     """The error is meaningless where `near_kink` holds."""
     derivative, error = _with_error(slope, act, v, v_error, accuracy)
+    _note_slope_hazards(act, v, accuracy.hazards)
     if act.kind in (Kind.LOGISTIC, Kind.TANH):  # the slope's peak may lie between the ends of v's interval
         error = error + (np.abs(v) < v_error) * np.abs(slope(act, np.zeros(())) - derivative)
     return derivative, error + accuracy.unit * {Kind.TANH: abs(act.alpha * act.beta)}.get(act.kind, _cancelling(act))
@@ -134,6 +139,17 @@ def _with_error(
     if act.kind == Kind.POWER and not act.gamma:
         error[np.isnan(v)] = ANY
     return result, error
+
+
+def _note_slope_hazards(act: Activation, v: Array, hazards: Hazards) -> None:
+    if act.kind == Kind.TANH:
+        hazards.overflow("a factor of the slope", act.alpha * max(2, abs(act.beta)))
+    elif act.kind == Kind.POWER:
+        base = act.alpha + act.beta * v
+        hazards.either("the power's base", base)
+        hazards.either("a factor of the slope", act.gamma * act.beta)
+        note = hazards.either if act.gamma < 1 else hazards.overflow  # else the slope underflows along with it
+        note("a factor of the slope", _positive_power(base, act.gamma - 1))
 
 
 def _cancelling(act: Activation) -> float:

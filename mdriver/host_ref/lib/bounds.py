@@ -13,7 +13,7 @@ ULP = 2.0**-24
 # How a sum's error grows with each addition, in ULP.
 ROUNDING_DRIFT = 1 / 32  # where every addition rounds to the nearest, on data of either sign
 TRUNCATING_DRIFT = 1 / 2  # matrix units truncate
-WORST_DRIFT = 1.0  # every addition errs in one direction, as when small terms follow a large one
+WORST_DRIFT = 1.0  # every addition errs in one direction, as on constant data, or after a large term
 
 LARGEST_FOR_FP32 = 2.0**110  # leaves room for the sums and products on the way
 
@@ -25,6 +25,11 @@ ANY = 1e250  # as an error: any result is right there, even NaN. It is finite, t
 def admits_any(error: Array) -> Array:
     """Also after the error has been scaled."""
     return np.asarray((error > 1e150) & (error < np.inf))
+
+
+def shrinking(size: float) -> float:
+    """The power of two, at most 1, by which data must shrink for a few terms of this size to add up within fp32."""
+    return 2.0 ** min(0, 126 - math.frexp(size)[1])
 
 
 def one_sign_drift(chain: int) -> float:

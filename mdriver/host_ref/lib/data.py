@@ -109,6 +109,10 @@ class Distribution:
 ZEROS = Distribution(1, 1, scale=0)
 
 
+def finite_part(values: Array) -> Array:
+    return np.where(np.isfinite(values), values, 0)
+
+
 def numpy_type(dtype: DType) -> np.dtype[Any]:
     library = np if hasattr(np, dtype.numpy_name) else importlib.import_module("ml_dtypes")
     found: np.dtype[Any] = np.dtype(getattr(library, dtype.numpy_name))

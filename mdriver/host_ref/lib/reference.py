@@ -1,12 +1,14 @@
 """The contract between an op's reference and the harness. Tensors are seen only through windows of bounded size."""
 
 import copy
+import itertools
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol, TypeVar
 
+from mdriver.base.errors import UsageError
 from mdriver.core.allowance import Allowance, Allowances
 from mdriver.core.conditions import Conditions, Coverage
 from mdriver.core.plan import Chains, Magnification
@@ -15,6 +17,7 @@ from mdriver.core.problem import Problem
 from mdriver.core.tensor import Role, Tensor
 from mdriver.host_ref.lib.bounds import ROUNDING_DRIFT, Arithmetic
 from mdriver.host_ref.lib.data import Array, Distribution
+from mdriver.host_ref.lib.hazards import Hazards
 from mdriver.host_ref.lib.probe_data import USUAL, ProbeData
 from mdriver.host_ref.lib.sample import IN_FULL, Sample
 from mdriver.host_ref.lib.workers import Workers
@@ -115,9 +118,11 @@ class Reference(ABC):
     has_checksum = False
     notes: Sequence[str] = ()  # for the user, once all is computed
     operands: Sequence[str] = ()  # inputs of the outputs' shape, whose values at a wrong element are reported
+    scalar_flags: Sequence[str] = ()  # those that can take a value out of fp32's range
 
     def __init__(self, problem: Problem, conditions: Conditions) -> None:
         self.conditions, self._tensors = conditions, {tensor.name: tensor for tensor in problem.tensors}
+        self._command, self.hazards = problem.command, Hazards()
         in_full = conditions.coverage is Coverage.FULL
         self._probes_sample = IN_FULL if in_full else Sample.for_probes(problem, conditions.seed)
         self.narrow = next((t.dtype for t in problem.tensors if t.dtype.size == 2 and not t.dtype.whole), None)
@@ -140,7 +145,7 @@ class Reference(ABC):
 
     def allowing(self: R, allowed: Allowances) -> R:
         twin = copy.copy(self)
-        twin.allowed = allowed
+        twin.allowed, twin.hazards = allowed, Hazards(self.hazards.dtype)
         return twin
 
     # The data.
@@ -158,6 +163,11 @@ class Reference(ABC):
     def loaded(self) -> frozenset[str]:
         """The inputs that come from files."""
         return frozenset() if self.probe else self.conditions.loaded
+
+    @property
+    def has_finite_inputs(self) -> bool:
+        """Whether that is certain."""
+        return not (self.probe or self.loaded)
 
     def prepare(self, memory: Memory, workers: Workers) -> None:  # noqa: B027 (most need none)
         """Adjusts inputs that depend on others. Skipped when nothing is verified or dumped."""
@@ -218,6 +228,13 @@ class Reference(ABC):
     def ill_conditioned(self) -> str | None:
         """Why honest results can exceed their RMS limit, if they can."""
         return None
+
+    def refusal(self, cause: str) -> UsageError:
+        """For values beyond the arithmetic's range. It names the flags and the files that they come from."""
+        flags = [" ".join(pair) for pair in itertools.pairwise(self._command.split()) if pair[0] in self.scalar_flags]
+        files = [f"the loaded {name}" for name in self._tensors if name in self.loaded]
+        sources = " and ".join(filter(None, [" ".join(flags), *files]))
+        return UsageError(f"with {sources}, {cause}" if sources else cause)
 
     def allows(self, allowance: Allowance) -> bool:
         return allowance in self.allowed

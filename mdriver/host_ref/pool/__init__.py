@@ -9,9 +9,9 @@ from mdriver.core.allowance import Allowance
 from mdriver.core.conditions import Conditions
 from mdriver.core.plan import Chains
 from mdriver.core.tensor import BF16, FP16, FP32, Tensor
-from mdriver.host_ref.lib.bounds import ANY, Arithmetic
+from mdriver.host_ref.lib.bounds import ANY, ROUNDING_DRIFT, WORST_DRIFT, Arithmetic
 from mdriver.host_ref.lib.boxes import cut, read_box, write_run
-from mdriver.host_ref.lib.data import Array, Distribution
+from mdriver.host_ref.lib.data import Array, Distribution, finite_part
 from mdriver.host_ref.lib.probe_data import ProbeData
 from mdriver.host_ref.lib.reference import WINDOW_ELEMENTS, Box, Expect, Memory, Reference
 from mdriver.host_ref.lib.workers import Workers
@@ -108,12 +108,13 @@ class PoolReference(Reference):
             if problem.backward:
                 terms, add_up = self._gradients(memory, terms, part, Box((*part.ranges[:2], *box.ranges[2:])))
             sums[planes] += add_up(terms)
-            sizes[planes] += add_up(np.abs(terms) if self._loaded else np.square(terms))
+            sizes[planes] += add_up(np.abs(finite_part(terms)) if self._loaded else np.square(terms))
         if not self._loaded:
             sizes = np.abs(sums) + 2 * np.sqrt(sizes)
+        self.hazards.overflow("a sum's terms", sizes)
         if not problem.backward:
             sums, sizes = (total / self._divisors(box) for total in (sums, sizes))
-        arithmetic = self.arithmetic(chain)
+        arithmetic = self.arithmetic(chain, WORST_DRIFT if self._loaded else ROUNDING_DRIFT)
         return sums, arithmetic.unit * sizes + arithmetic.narrow_sums(sizes, problem.dtype) + self._running_error
 
     @property

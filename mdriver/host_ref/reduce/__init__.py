@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from mdriver.base.errors import UsageError
 from mdriver.core.allowance import Allowance
 from mdriver.core.conditions import Conditions
 from mdriver.core.plan import Chains
 from mdriver.core.tensor import BF16, FP16, FP32, FP64, Tensor
-from mdriver.host_ref.lib.bounds import ANY, ULP, Arithmetic, one_sign_drift
+from mdriver.host_ref.lib.bounds import ANY, ULP, WORST_DRIFT, Arithmetic, one_sign_drift
 from mdriver.host_ref.lib.conversion import convert
-from mdriver.host_ref.lib.data import Array, Distribution
+from mdriver.host_ref.lib.data import Array, Distribution, finite_part
+from mdriver.host_ref.lib.hazards import Hazards
 from mdriver.host_ref.lib.normalise import sum_scale
 from mdriver.host_ref.lib.planting import plant
 from mdriver.host_ref.lib.probe_data import ZERO_FACTORS, ProbeData
@@ -20,6 +20,7 @@ from mdriver.host_ref.lib.reference import Expect, Memory, Reference
 from mdriver.host_ref.lib.workers import Workers
 from mdriver.host_ref.reduce import data
 from mdriver.host_ref.reduce.bands import Band, Piece, for_each_band
+from mdriver.host_ref.reduce.product import Product
 from mdriver.ops.reduce import Operation, Reduce
 
 _FINER = FP64.epsilon / FP32.epsilon
@@ -29,10 +30,13 @@ Pair = tuple[Array, Array]
 
 
 class ReduceReference(Reference):
+    scalar_flags = ("-A", "-B")
+
     def __init__(self, problem: Reduce, conditions: Conditions) -> None:
         super().__init__(problem, conditions)
         self._problem, self._operation, self._usual = problem, problem.operation, data.usual(problem)
         self.selects = problem.operation.selects and not problem.blends
+        self.hazards = Hazards(problem.accumulator)
         self.zero_share = ZERO_FACTORS * (problem.operation is Operation.PRODUCT)
         loose = (problem.dtype, problem.operation) == (FP32, Operation.NORM2)
         self.rms_limit = 1.8e-3 if loose else _RMS_LIMITS[problem.dtype]
@@ -99,10 +103,19 @@ class ReduceReference(Reference):
                 value, error = self._sums_and_norms(band, memory, workers, chain)
             old = problem.beta * memory.read("old_y", band.window).astype(self._real) if problem.beta else 0.0
             value, error = problem.alpha * value, abs(problem.alpha) * error
+            for addend in (value, old) if problem.blends else ():
+                self.hazards.overflow("a term of y", addend)
             error = error + blending * (np.abs(value) + np.abs(old))
-            expect("y", band.window, (value + old).astype(float), error.astype(float) + self.exact * FP32.tiny)
+            y = value + old
+            self._refuse_beyond_float64(y, np.isfinite(y))
+            expect("y", band.window, y.astype(float), error.astype(float) + self.exact * FP32.tiny)
 
         self._for_each_band(workers, check)
+
+    def _refuse_beyond_float64(self, y: Array, finite: Array) -> None:
+        """The comparison would take such a result for a true infinity."""
+        if (finite & (np.abs(y) > FP64.largest)).any():
+            raise self.refusal(f"y overflows, too large to be computed in {self._problem.accumulator.name}")
 
     def _read(self, memory: Memory, piece: Piece) -> Array:
         return convert(memory.read("x", piece.window), np.empty(piece.window.shape, self._real))
@@ -127,7 +140,8 @@ class ReduceReference(Reference):
             total = x.sum(band.reduced, keepdims=True)
             if not signed:
                 return total, total
-            return total, (np.abs if self.loaded else np.square)(x, out=x).sum(band.reduced, keepdims=True)
+            sizes = finite_part(np.abs(x)) if self.loaded else np.square(x, out=x)
+            return total, sizes.sum(band.reduced, keepdims=True)
 
         total, sizes = functools.reduce(lambda a, b: (a[0] + b[0], a[1] + b[1]), workers.map(of_piece, band.pieces()))
         return total, sum_scale(total, sizes) if signed and not self.loaded else np.abs(sizes)
@@ -135,10 +149,14 @@ class ReduceReference(Reference):
     def _sums_and_norms(self, band: Band, memory: Memory, workers: Workers, chain: int) -> Pair:
         total, scale = self._sums(band, memory, workers)
         terms, accumulator = self._problem.terms, self._problem.accumulator
-        if (np.isfinite(scale) & (scale > accumulator.largest)).any():
-            raise UsageError(f"the terms of a sum are too large for its accumulator, which is {accumulator.name}")
+        self.hazards.overflow("a sum's terms", scale)
         one_sign = self._operation in (Operation.NORM1, Operation.NORM2)
-        error = self._error(self.arithmetic(chain, one_sign_drift(chain * one_sign)), scale) + terms * accumulator.tiny
+        drift = WORST_DRIFT if self.loaded else one_sign_drift(chain * one_sign)
+        error = self._error(self.arithmetic(chain, drift), scale)
+        if self.loaded and self._operation is Operation.NORM2:  # a root makes much of what underflow takes
+            self.hazards.underflow("the squares", accumulator.epsilon * scale / terms)
+        else:
+            error += terms * accumulator.tiny
         if self._operation is Operation.MEAN:
             return total / terms, error / terms
         if self._operation is Operation.NORM2:
@@ -152,9 +170,21 @@ class ReduceReference(Reference):
             product: Array = self._read(memory, piece).prod(band.reduced, keepdims=True)
             return product
 
-        product, terms = functools.reduce(np.multiply, workers.map(of_piece, band.pieces())), self._problem.terms
-        arithmetic = self.arithmetic(terms if self.loaded else min(terms, data.MOST_FACTORS))
+        terms = self._problem.terms
+        if self.loaded:
+            product, arithmetic = self._loaded_products(band, memory, workers), self.arithmetic(terms, WORST_DRIFT)
+        else:
+            product = functools.reduce(np.multiply, workers.map(of_piece, band.pieces()))
+            arithmetic = self.arithmetic(min(terms, data.MOST_FACTORS))
         return product, self._error(arithmetic, np.abs(product))
+
+    def _loaded_products(self, band: Band, memory: Memory, workers: Workers) -> Array:
+        parts = workers.map(lambda piece: Product.of(self._read(memory, piece), band.reduced), band.pieces())
+        product = functools.reduce(Product.times, parts)
+        self.hazards.overflow("a partial product", product.largest_part)
+        self.hazards.underflow("a partial product", product.smallest_part)
+        self._refuse_beyond_float64(product.value, np.isfinite(product.mantissa))
+        return product.value
 
     def _extremes(self, band: Band, memory: Memory, workers: Workers) -> Pair:
         """With the position of the first term that equals each, a NaN counting as equal to a NaN."""

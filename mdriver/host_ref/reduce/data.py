@@ -8,7 +8,7 @@ from typing import Any
 from mdriver.base.integers import ceil_div, power_of_two_from
 from mdriver.core.allowance import Allowance
 from mdriver.core.tensor import FP16, FP64
-from mdriver.host_ref.lib.bounds import WORST_DRIFT
+from mdriver.host_ref.lib.bounds import WORST_DRIFT, shrinking
 from mdriver.host_ref.lib.data import SMALLEST, ZEROS, Distribution, Rare
 from mdriver.host_ref.lib.probe_data import ProbeData, large, narrow_overflow, near_ties
 from mdriver.host_ref.lib.seams import MOST_CALLS, seams
@@ -28,7 +28,8 @@ def _data(
     problem: Reduce, what: str, x: Distribution, typical: float = 1.0, planted: Planted | None = None, **facts: Any
 ) -> ProbeData:
     """`typical` is the size of a result. The old y is as large, so that neither part of the blend dwarfs the other."""
-    old_y = Distribution(0.5, 1, either_sign=True, ladder=(min(typical * (abs(problem.alpha) or 1), 2.0**13),))
+    size = min(typical * (abs(problem.alpha) or 1), 2.0**13)
+    old_y = Distribution(0.5, 1, either_sign=True, ladder=(size,), scale=shrinking(problem.beta * size))
     in_x = {offset_of(problem.merged_axes, *place): value for place, value in (planted or {}).items()}
     return ProbeData(what, {"x": x, "old_y": old_y}, {"x": in_x} if in_x else {}, **facts)
 
@@ -44,7 +45,7 @@ def usual(problem: Reduce) -> ProbeData:
     if operation is Operation.PRODUCT:  # no subset of the factors strays far from 1, whatever the order
         return _data(problem, what, Distribution(1, 1, either_sign=True, rare=Rare(_FACTORS / terms, 0.7, 1.38)))
     typical = {Operation.MEAN: terms**-0.5, Operation.NORM1: terms / 2}.get(operation, terms**0.5)
-    room = 2.0**13 / max(1, abs(problem.alpha)) if problem.dtype == FP16 else math.inf
+    room = 2.0 ** (13 if problem.dtype == FP16 else 125) / max(1, abs(problem.alpha))
     shrink = min(1.0, room / typical)
     if shrink >= 16 * SMALLEST:
         return _data(problem, what, Distribution(-1, 1, ladder=(shrink,)), typical * shrink)

@@ -47,7 +47,7 @@ KERNEL(THREADS) lrn_forward(const TYPE* x, TYPE* y, Formula formula, Shape shape
 KERNEL(THREADS) lrn_terms(const TYPE* x, const TYPE* dy, float* terms, Formula formula, Shape shape) {
     shape.for_each_cell([&](u64 cell) {
         const float s = formula.s(shape.squares(x, cell));
-        terms[cell] = formula.normalised(dy[cell], s) * (x[cell] * math::reciprocal(s));
+        terms[cell] = formula.normalised(dy[cell], s) * formula.weight(x[cell], s);
     });
 }
 

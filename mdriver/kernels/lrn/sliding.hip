@@ -39,7 +39,7 @@ KERNEL_RESIDENT(THREADS, RESIDENT) lrn_sliding(const TYPE* x, const TYPE* dy, TY
         };
         const Line normalised_dy = line_of([&](u32 c) { return formula.normalised(step.middle_dy[c], s(c)); });
         const Line terms_in_columns = down_terms([&](u32 c) { return normalised_dy.of[c]; },
-                                                 [&](u32 c) { return middle[c] * math::reciprocal(s(c)); });
+                                                 [&](u32 c) { return formula.weight(middle[c], s(c)); });
         const Stored own_x = x_to_result(middle);
         const Line own_dy = dy_to_result(normalised_dy);
         if (!step.needs_result) return Line{};

@@ -27,8 +27,9 @@ DEVICE float softplus(float v) {
     return e < 0x1p-7f ? fma(e, series, at_least(0, v)) : fma(LN_2, log2(1 + e), at_least(0, v));
 }
 
-DEVICE float logistic_slope(float v) {
-    const float e = decay(v), y = reciprocal(1 + e);
+// Times the square of `root`. That factor costs nothing here, and cannot overflow as it might on a parameter.
+DEVICE float logistic_slope(float v, float root = 1) {
+    const float e = decay(v), y = reciprocal(fma(1 / root, e, 1 / root));
     return e * y * y;
 }
 
@@ -64,7 +65,7 @@ template <ActivationKind KIND> struct Activation {
         using namespace math;
         switch (KIND) {
             case LOGISTIC: return logistic_slope(v);
-            case TANH: return 4 * alpha * beta * logistic_slope(2 * alpha * v);
+            case TANH: return alpha * beta * logistic_slope(2 * alpha * v, 2);
             case RELU: return v > 0;
             case SOFTPLUS: return logistic(v);
             case ABS: return v > 0 ? 1 : -1;
