@@ -184,9 +184,8 @@ class BatchNormReference(Reference):
         gain = gamma * statistics.inv
         # A NaN has no slope, and a slope of 0 may select in place of multiplying.
         undefined = ~np.isfinite(product_scale) & bool(self._act)
-        self.hazards.overflow(
-            "the sums of the gradient", np.maximum(dbias_scale, dscale_scale) * np.maximum(1, np.abs(gain))
-        )
+        for factor in (1, 1 / statistics.inv, gain, gain * statistics.inv):  # a kernel may apply inv at any step
+            self.hazards.overflow("a sum of gradients", factor * np.maximum(dbias_scale, dscale_scale))
 
         def expect_if_defined(name: str, window: Window, values: Array, error: Array) -> None:
             expect(name, window, values, np.where(undefined, ANY, error) if undefined.any() else error)

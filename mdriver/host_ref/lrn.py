@@ -130,16 +130,18 @@ class LrnReference(Reference):
 
     def _backward(self, x: Array, dy: Array, unit: float) -> tuple[Array, Array]:
         s, factor, error = self._factor(x, unit)
-        direct, slope = dy * factor, 2 * self._problem.gain * self._problem.beta * x
+        gain, beta = self._problem.gain, self._problem.beta
+        direct, slope = dy * factor, 2 * gain * beta * x
         terms = direct * x / s
         sums = self._over_windows(terms, mirrored=True)
         self.hazards.underflow("a factor of dx", 1 / s)
         self.hazards.underflow("a factor of dx", factor[np.abs(dy) > 1])  # else the bound has room for its loss
-        for part in (direct, slope, slope * direct / s, slope * sums):
+        for part in (2 * gain * max(1, abs(beta)), direct, slope, slope * direct / s, slope * sums):
             self.hazards.overflow("a term of dx", part)
-        flushed = FP32.tiny * (1 + np.abs(x) / s)
-        sum_errors = self._over_windows(np.abs(terms) * (error + unit) + flushed, mirrored=True)
-        error = np.abs(direct) * error + np.abs(slope) * sum_errors + FP32.tiny
+        self.hazards.underflow("a term of dx", terms[np.abs(slope) > 1])  # a bound for that loss could admit anything
+        sum_errors = self._over_windows(np.abs(terms) * (error + unit) + FP32.tiny * np.abs(x) / s, mirrored=True)
+        flushed = FP32.tiny * (1 + self._problem.terms * np.minimum(np.abs(slope), 1))
+        error = np.abs(direct) * error + np.abs(slope) * sum_errors + flushed
         if self.data.planted:  # a term with an infinite s is 0, or by the quotient rule NaN
             error[self._over_windows(1.0 * np.isinf(s), mirrored=True) > 0] = ANY
         return direct - slope * sums, error

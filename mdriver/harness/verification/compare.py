@@ -149,6 +149,7 @@ class Comparison:
         )
         if not reference.probe:
             at_the_end &= np.isfinite(found) | (size > dtype.largest)
+        error = np.where(at_the_end, np.clip(error + dtype.largest - size, 0, error), error)  # what reaches the range
         found, expected = (
             np.where(at_the_end, np.clip(v, -dtype.largest, dtype.largest), v) for v in (found, expected)
         )
@@ -171,7 +172,7 @@ class Comparison:
             if self._hasty:
                 raise Wrong
             at = np.nonzero(~(ratios <= 1))
-            wrong, wrong_finite = len(at[0]), np.count_nonzero(np.isfinite(stored[at].astype(float)))
+            wrong, wrong_finite = len(at[0]), int(np.isfinite(stored[at].astype(float)).sum())
             if self._coverage is not Coverage.CHECKSUM:
                 self._where.add(self._index(place, at), stored[at], expected[at], bound[at])
         nonzero = int(np.count_nonzero(expected)) if self._nonzero <= _FEW_ELEMENTS else 0
@@ -187,7 +188,7 @@ class Comparison:
             self._elements += expected.size
             self._nonzero += nonzero
             self._wrong += wrong
-            self._wrong_finite += int(wrong_finite)
+            self._wrong_finite += wrong_finite
             self._worst = min(filter(None, (self._worst, worst)), key=_rank)
 
     def _index(self, place: Place, at: Sequence[Any]) -> Sequence[Any]:

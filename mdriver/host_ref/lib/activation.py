@@ -79,6 +79,8 @@ def value_and_error(act: Activation, v: Array, v_error: Array, accuracy: Accurac
     y, error = _with_error(value, act, v, v_error, accuracy)
     if act.kind == Kind.POWER:
         accuracy.hazards.either("the power's base", act.alpha + act.beta * v)
+    elif act.kind == Kind.TANH and accuracy.relative:
+        accuracy.hazards.underflow("the argument of tanh", act.alpha * v)
     if act.kind == Kind.POWER and act.gamma < 0:
         error[near_kink(act, v, v_error)] = ANY  # beside a pole any value is honest
     if not accuracy.relative:
@@ -144,6 +146,7 @@ def _with_error(
 def _note_slope_hazards(act: Activation, v: Array, hazards: Hazards) -> None:
     if act.kind == Kind.TANH:
         hazards.overflow("a factor of the slope", act.alpha * max(2, abs(act.beta)))
+        hazards.underflow("a factor of the slope", act.alpha * act.beta)
     elif act.kind == Kind.POWER:
         base = act.alpha + act.beta * v
         hazards.either("the power's base", base)
