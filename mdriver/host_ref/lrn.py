@@ -99,15 +99,18 @@ class LrnReference(Reference):
     def _factor(self, x: Array, unit: float) -> tuple[Array, Array, Array]:
         """s, s^-beta, and the relative error of that or of s^(-beta - 1)."""
         problem = self._problem
-        part = problem.gain * self._over_windows(x * x, mirrored=False)
+        squares = self._over_windows(x * x, mirrored=False)
+        part = problem.gain * squares
         s = part + problem.k
         exponent = np.log2(s)
         error = (unit * (np.abs(part) + problem.k) + self._running_error) / s + 8 * ULP * (1 + np.abs(exponent))
         error[np.isinf(s)] = 0
         factor = np.exp2(-problem.beta * exponent)
         self.hazards.underflow("alpha over the window's size", problem.gain)
+        self.hazards.underflow("x^2", squares)
         self.hazards.either("K + alpha * mean(x^2)", s)
         self.hazards.overflow("the power of K + alpha * mean(x^2)", factor)
+        self.hazards.underflow("the power of K + alpha * mean(x^2)", factor.max())  # the bound has room for a few
         return s, factor, (1 + abs(problem.beta)) * error
 
     @property
@@ -134,8 +137,8 @@ class LrnReference(Reference):
         direct, slope = dy * factor, 2 * gain * beta * x
         terms = direct * x / s
         sums = self._over_windows(terms, mirrored=True)
-        self.hazards.underflow("a factor of dx", 1 / s)
-        self.hazards.underflow("a factor of dx", factor[np.abs(dy) > 1])  # else the bound has room for its loss
+        for part in (2 * gain * beta, slope, 1 / s, factor[np.abs(dy) > 1]):  # the bound has room for a smaller dy
+            self.hazards.underflow("a factor of dx", part)
         for part in (2 * gain * max(1, abs(beta)), direct, slope, slope * direct / s, slope * sums):
             self.hazards.overflow("a term of dx", part)
         self.hazards.underflow("a term of dx", terms[np.abs(slope) > 1])  # a bound for that loss could admit anything

@@ -60,7 +60,7 @@ CASES = Cases(
         "lrn -K -1": "at least 0",
         "lrn -K 0 -A 0": "above 0",
         "lrn -A -1": "above 0",
-        "lrn -n 1 -c 1 -H 9 -W 9 -N 1 -B 4 -K 0 -F 1": "too large to be computed in fp32",
+        "lrn -n 1 -c 1 -H 9 -W 9 -N 1 -B 8 -K 0 -F 1": "too large to be computed in fp32",
     },
     logged={"lrn -A 0.0001 -B 0.75 -F 2 -H 4 -K 2 -N 5 -W 4 -c 6 -m 1 -n 2": r"lrn .*-m cross.*"},
     random_lines=_LINES,
