@@ -24,7 +24,7 @@ def test_it_is_named(mdriver, tmp_path, line, code, causes):
 def test_in_a_batch_each_line_gets_its_record(mdriver, op):
     mdriver.write("short.bin", "abc")
     statuses = {
-        **{f"{op.name} {flag.spellings[-1]}": "invalid" for flag in op.flags},
+        **{f"mdriver {op.name} {flag.spellings[-1]}": "invalid" for flag in op.flags},  # a bare conv may be -m's value
         f"{op.name} --no_such_flag 1": "invalid",
         **dict.fromkeys(cases_of(op).invalid, "invalid"),
         **dict.fromkeys(cases_of(op).unsupported, "unsupported"),

@@ -17,7 +17,7 @@ def test_element_check_fails_alone_and_the_report_reproduces_it(mdriver):
     assert count == f"  wrong elements: 1 of {COUNT}"
     line = again.removeprefix("  reproduce: ")
     assert faulty.again(line, "").lines[-4:] == result.lines[-4:]
-    check = faulty.record(line, code=1)["checks"][-1]
+    check = faulty.again(line).records[0]["checks"][-1]
     assert check["rms"] < check["rms_limit"] == 2e-3 and check["worst"]["ratio"] > 1
 
 
