@@ -8,7 +8,8 @@ from mdriver.base.errors import UnsupportedError, UsageError
 from mdriver.core.environment import Environment
 from mdriver.ops.conv import BASE_ARGS, tf32_by_environment
 from mdriver.ops.conv.flags import CASTS
-from mdriver.ops.conv.problem import Axis, Conv, default_layout
+from mdriver.ops.conv.layouts import default_layout
+from mdriver.ops.conv.problem import Axis, Conv
 from mdriver.ops.conv.validation import validate
 
 _PER_AXIS = {"pad": "padding", "stride": "stride", "dilation": "dilation", "output_pad": "output_padding"}

@@ -11,8 +11,8 @@ import numpy as np
 from mdriver.base.errors import UsageError, suggest
 from mdriver.core.tensor import INT8, INT32, Role, Tensor
 from mdriver.host_ref.lib.data import Array, numpy_type
-from mdriver.ops.conv.flags import CASTS, LAYOUTS
-from mdriver.ops.conv.problem import default_layout, memory_order
+from mdriver.ops.conv.flags import CASTS
+from mdriver.ops.conv.layouts import LAYOUTS, default_layout, memory_order
 
 DTYPES = {**CASTS, INT8.name: INT8, INT32.name: INT32}
 _BY_NUMPY_NAME = {dtype.numpy_name: name for name, dtype in DTYPES.items()}

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from mdriver.core.tensor import Tensor
 from mdriver.ops.conv import Conv
-from mdriver.ops.conv.problem import default_layout
+from mdriver.ops.conv.layouts import default_layout
 
 
 def _joined(separator: str, values: Iterable[object]) -> str:

@@ -10,8 +10,7 @@ from mdriver.ops import conv
 from mdriver.ops.cbainfer.flags import BASE_ARGS, CONV_FLAGS, FILTER_FLAGS, FLAGS, LOGGED_LAYOUT
 from mdriver.ops.cbainfer.logged import LOG_FORM
 from mdriver.ops.cbainfer.problem import MODES, Fusion, Inference, Stages
-from mdriver.ops.conv.flags import LAYOUTS
-from mdriver.ops.conv.problem import default_layout
+from mdriver.ops.conv.layouts import LAYOUTS, default_layout
 from mdriver.ops.conv.validation import check_range, misfit
 from mdriver.ops.lib import layer
 from mdriver.ops.lib.activation import Activation, Kind

@@ -8,7 +8,8 @@ from mdriver.core.flags import real_text
 from mdriver.core.problem import matrix_type
 from mdriver.core.tensor import Role, Tensor
 from mdriver.ops.bnorm import BatchNorm, View
-from mdriver.ops.conv.problem import Conv, default_layout, memory_order
+from mdriver.ops.conv.layouts import default_layout, memory_order
+from mdriver.ops.conv.problem import Conv
 from mdriver.ops.lib import layer
 from mdriver.ops.lib.epilogue import EPSILON, Epilogue, Norm
 

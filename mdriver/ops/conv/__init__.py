@@ -1,6 +1,8 @@
 """Convolution: from its flags to its passes."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 
 from mdriver.base.errors import UnsupportedError, UsageError, suggest
 from mdriver.core.environment import Environment, boolean
@@ -9,8 +11,9 @@ from mdriver.core.op import BACKWARD_DATA, BACKWARD_WEIGHTS, FORWARD, Op
 from mdriver.core.problem import Parsed, Pass
 from mdriver.core.tensor import FP32, INT8, DType
 from mdriver.ops.conv.flags import AXIS_FLAGS, BASE_ARGS, CAST_FLAGS, FLAGS, LAYOUT_FLAGS
+from mdriver.ops.conv.layouts import default_layout, layout_for_kernels
 from mdriver.ops.conv.logged import LOG_FORM
-from mdriver.ops.conv.problem import DIRECTION_BITS, Axis, Conv, default_layout
+from mdriver.ops.conv.problem import DIRECTION_BITS, Axis, Conv
 from mdriver.ops.conv.validation import validate
 
 __all__ = ["BASE_ARGS", "FLAGS", "NO_INT8_BACKWARD", "OP", "Conv", "described", "tf32_by_environment"]
@@ -36,6 +39,7 @@ def described(base_arg: str, values: Values, notes: list[str]) -> Conv:
         axes = [axis._replace(output_pad=0) for axis in axes]
     if values["group_count"] < 1:
         notes += [f"Note: -g {values['group_count']} counts as -g 1, as in the original."]
+    layouts = [values[flag] or default_layout(rank) for flag in LAYOUT_FLAGS]
     conv = Conv(
         base_arg="conv" if BASE_ARGS[base_arg] == FP32 else base_arg,
         batch=values["batchsize"],
@@ -44,7 +48,7 @@ def described(base_arg: str, values: Values, notes: list[str]) -> Conv:
         groups=max(1, values["group_count"]),
         axes=_padded(axes, values["pad_mode"], transposed, notes),
         transposed=transposed,
-        layouts=tuple(_layout(values, flag, rank) for flag in LAYOUT_FLAGS),
+        layouts=tuple(layout.replace("G", "") for layout in layouts),
         vector=_vector_length(values, notes),
         casts=tuple(values[flag] for flag in CAST_FLAGS),
         tf32=tf32_by_environment(values.environment) or values["math_type"] == 0,
@@ -52,20 +56,21 @@ def described(base_arg: str, values: Values, notes: list[str]) -> Conv:
         beta=values["beta"],
     )
     validate(conv, lambda field, index=0: _as_given(conv, values, field, index))
-    return conv
+    return replace(conv, layouts=tuple(map(partial(_layout, conv), LAYOUT_FLAGS, "xwy", layouts)))
 
 
 def tf32_by_environment(environment: Environment) -> bool:
     return True in [environment.get(name, boolean) for name in ("MIOPEN_TF32_OVERRIDE", "NVIDIA_TF32_OVERRIDE")]
 
 
-def _layout(values: Values, flag: str, rank: int) -> str:
-    """rocMLIR gives the groups an axis, which is the slower part of the filter's first axis or of the channels."""
-    layout: str = values[flag] or default_layout(rank)
-    split = "N" if flag == "fil_layout" else "C"
-    if "G" in layout and values["group_count"] > 1 and f"G{split}" not in layout:
-        raise UnsupportedError(f"--{flag} {layout}: with groups, mdriver needs G directly ahead of {split}")
-    return layout.replace("G", "")
+def _layout(conv: Conv, flag: str, name: str, given: str) -> str:
+    """The groups are the slower part of the filter's first axis, and of the other tensors' channels."""
+    axis = "N" if name == "w" else "C"
+    if layout := layout_for_kernels(given, conv.tensor(name).shape, conv.groups, axis):
+        return layout
+    raise UnsupportedError(
+        f"--{flag} {given}: mdriver needs the spatial axes together and in order, and G directly ahead of {axis}"
+    )
 
 
 def _padded(axes: list[Axis], mode: str, transposed: bool, notes: list[str]) -> tuple[Axis, ...]:

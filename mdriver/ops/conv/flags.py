@@ -3,10 +3,10 @@
 import re
 from pathlib import Path
 
-from mdriver.base.errors import suggest
 from mdriver.core import flags
 from mdriver.core.flags import ANY_INTEGER, SWITCH, Flag, FlagTable, Purpose, integer, optional, parameter, real
 from mdriver.core.tensor import BF8, BF16, FP8, FP16, FP32, INT8, DType
+from mdriver.ops.conv.layouts import layout_reader
 
 BASE_ARGS = {
     "conv": FP32,
@@ -17,7 +17,6 @@ BASE_ARGS = {
     "convfp8": FP8,
     "convbfp8": BF8,
 }
-LAYOUTS = ("NCHW", "NHWC", "CHWN", "NCDHW", "NDHWC")
 CASTS = {dtype.name: dtype for dtype in (FP32, FP16, BF16, FP8, BF8)}
 
 # For x, w and y.
@@ -45,27 +44,6 @@ def _solution(text: str) -> int | str:
     return int(ANY_INTEGER(text)) if re.fullmatch(r"[+-]?[0-9]+", text) else text
 
 
-def _layout(axis_of_k: str = "K") -> flags.Reader:
-    """rocMLIR has the axes in any order. It numbers the spatial ones or calls them Z, Y and X, and has K and G."""
-
-    def read(text: str) -> str:
-        numbered = {"0": "D", "1": "H", "2": "W"} if "2" in text else {"0": "H", "1": "W"}
-        letters = {"K": axis_of_k, "Z": "D", "Y": "H", "X": "W", **numbered}
-        layout = "".join(letters.get(letter, letter) for letter in text.upper())
-        has_each_axis = sorted(layout.replace("G", "", 1)) in (sorted("NCHW"), sorted("NCDHW"))
-        if text and layout not in LAYOUTS and not (has_each_axis and ("G" in layout or layout != text.upper())):
-            raise ValueError(f"one of {', '.join(LAYOUTS)}, or rocMLIR's, such as NGC01", suggest(text, LAYOUTS))
-        return layout
-
-    return read
-
-
-def layout_text(layout: str) -> str:
-    """As the flags take it."""
-    spatial = "DHW"[5 - len(layout) :]
-    return layout if layout in LAYOUTS else layout.translate(str.maketrans(spatial, "012"[: len(spatial)]))
-
-
 _PATH = optional(Path)
 
 # Sizes are checked as a whole, by `validate`: with two spatial axes, the depth flags may hold anything.
@@ -84,11 +62,9 @@ FLAGS = FlagTable(
     parameter("mode", "m", "conv", flags.word("conv", "trans"), "conv, or trans for a transposed one"),
     parameter("pad_mode", "z", "default", str, "default takes the pad flags, same derives them, valid pads nothing"),
     parameter("bias", "b", "", optional(ANY_INTEGER), "1 adds a bias to y, and computes its gradient"),
-    parameter(
-        "in_layout", "I", "", _layout(), "of x and dx: NCHW (default), NHWC, CHWN; in 3-D NCDHW (default), NDHWC"
-    ),
-    parameter("fil_layout", "f", "", _layout("N"), "of w and dw, whose first two axes count as N and C"),
-    parameter("out_layout", "O", "", _layout("C"), "of y and dy"),
+    parameter("in_layout", "I", "", layout_reader(), "of x and dx: NCHW (default), NHWC, CHWN; in 3-D NCDHW, NDHWC"),
+    parameter("fil_layout", "f", "", layout_reader("N"), "of w and dw, whose first two axes count as N and C"),
+    parameter("out_layout", "O", "", layout_reader("C"), "of y and dy"),
     parameter("tensor_vect", "Z", "0", SWITCH, "1 stores the channels of x, w and y in vectors"),
     parameter("vector_length", "L", "1", ANY_INTEGER, "with -Z 1, the channels in a vector: 4 or 8"),
     parameter("in_cast_type", "U", "-1", _cast, f"convert x for the arithmetic: {', '.join(CASTS)}; -1 for none"),

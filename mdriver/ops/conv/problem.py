@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from mdriver.core.flags import real_text
 from mdriver.core.tensor import FP32, INT8, INT32, MATRIX_TYPES, DType, Role, Tensor
-from mdriver.ops.conv.flags import AXIS_FLAGS, BASE_ARGS, CAST_FLAGS, FLAGS, LAYOUT_FLAGS, layout_text
+from mdriver.ops.conv.flags import AXIS_FLAGS, BASE_ARGS, CAST_FLAGS, FLAGS, LAYOUT_FLAGS
+from mdriver.ops.conv.layouts import default_layout, layout_text, memory_order
 from mdriver.ops.lib.epilogue import Epilogue
 
 DIRECTION_BITS = {"fwd": 1, "bwd": 2, "wrw": 4}  # in -F
@@ -241,11 +242,3 @@ class Conv:
         words += [(f"--{flag}", cast.name) for flag, cast in zip(CAST_FLAGS, self.casts, strict=True) if cast]
         words += [("--alpha", real_text(self.alpha)), ("--beta", real_text(self.beta))] * self.blends
         return " ".join([self.base_arg, *(f"{flag} {value}" for flag, value in words)])
-
-
-def default_layout(spatial_axes: int) -> str:
-    return "NC" + "DHW"[-spatial_axes:]
-
-
-def memory_order(layout: str) -> tuple[int, ...]:
-    return tuple(map(default_layout(len(layout) - 2).index, layout))

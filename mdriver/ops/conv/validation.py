@@ -5,7 +5,8 @@ from typing import Protocol
 
 from mdriver.base.errors import UnsupportedError, UsageError
 from mdriver.core.tensor import INT8
-from mdriver.ops.conv.problem import Axis, Conv, default_layout
+from mdriver.ops.conv.layouts import default_layout
+from mdriver.ops.conv.problem import Axis, Conv
 
 LARGEST = 2**31 - 1  # of any one length, as in the original. Their products may be larger
 

@@ -172,9 +172,21 @@ def test_rocmlirs_layouts(mdriver):
         "-f GN01C -I N01GC -O N01GC -g 2": "NHWC",
         "-f gkyxc -I nhwgc -O ngkhw": "NHWC-NHWC-NCHW",
         "-f NGC01 -I GC01N -O 01NGC": "CHWN-NCHW-HWNC",
+        "-f N01GC -I 0N1GC -O 10NGC -n 1 -c 4 -k 4 -g 4 -H 3 -y 3 -p 0": "NHWC-CHWN-NHWC",
+        "-f NGC01 -I 01NGC -O 01NGC -n 1": "NHWC-NCHW-NHWC",
         "-f G012CN -I N012GC -O NGC012 --spatial_dim 3 --in_d 4": "NDHWC-DHWCN-NCDHW",
     }
     records = mdriver.assert_all_pass([f"{SMALL_CONV} -F 1 -i 1 --probes none {flags}" for flags in meanings])
     assert [record["family"] for record in records] == [f"conv {layouts}" for layouts in meanings.values()]
     assert all(problem_of(record["command"]).family == record["family"] for record in records)
     mdriver(f"{SMALL_CONV} -f NGC01 -g 2").assert_refused(3, "G directly ahead of N")
+    mdriver(f"{SMALL_CONV} -O NGC10").assert_refused(3, "--out_layout NGCWH", "together and in order")
+
+
+@pytest.mark.gpu
+@pytest.mark.thorough
+@pytest.mark.parametrize("flags", ["", "-c 8 -k 8 -g 8"])
+def test_every_pass_has_the_orders_that_only_rocmlir_has(mdriver, flags):
+    orders = ["-I 01NGC -f C01GN -O GCN01", "-I GCN01 -f 01CGN -O 01GCN", "-I 01GCN -f 01GNC -O 01NGC"]
+    line = "convfp16 -n 2 -c 16 -k 8 -H 6 -W 5 -p 1 -q 1 -b 1 -i 1"
+    mdriver.assert_every_pass([f"{line} {flags} {order}" for order in orders])

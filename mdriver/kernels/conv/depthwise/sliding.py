@@ -12,7 +12,8 @@ from mdriver.kernels.conv.launches import Destination
 from mdriver.kernels.conv.mender import NO_MENDER, Mender, Stored
 from mdriver.kernels.lib.divisor import Divisor, divisor
 from mdriver.kernels.lib.workspace import Workspace, address_of
-from mdriver.ops.conv.problem import Canonical, Conv, memory_order
+from mdriver.ops.conv.layouts import memory_order
+from mdriver.ops.conv.problem import Canonical, Conv
 from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import Argument, Launch
 
