@@ -12,6 +12,8 @@ LONGEST_SKIPPED = 64 << 20
 _ESCAPES = re.compile(rb"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\r\n]*(?:\x07|\x1b\\)|\([A-Z])")
 # Zeros between the characters are from `>>` in PowerShell. Any others are damage, such as the hole that a crash leaves.
 _SPACING_ZERO, _ZEROS = re.compile(rb"\0(?:(?<=\0[^\0]\0)|(?=[^\0]\0))"), re.compile(rb"\0+")
+_BLOCK_COMMENT = re.compile(rb"<(?<![^\s]<)(?:!--(?:(?!<!--).)*?-->|#(?:(?!<#).)*?#>)(?=[ \t]*\n)", re.DOTALL)
+_LOGGER_ALONE = re.compile(rb"\[LogCmd\w+\] *\n")
 
 
 class EndlessLine(UsageError):
@@ -23,6 +25,8 @@ class Block:
         self.had_zeros = had_zeros
         # A progress bar's carriage return ends a line too, but not for the editor in which its number is looked up.
         self.text = raw.replace(b"\r", b"\n")
+        if b"<" in raw:
+            self.text = _BLOCK_COMMENT.sub(lambda comment: b"#" * len(comment[0]), self.text)
         self.length = len(raw)  # of what is not left to the next block
         self._raw, self._line_end, self._is_last = raw, line_end, is_last
         self._counted, self._number = 0, first_number
@@ -33,9 +37,9 @@ class Block:
         self._counted = position
         return self._number
 
-    def line_from(self, start: int) -> tuple[bytes, int] | None:
+    def line_from(self, start: int, name_at: int) -> tuple[bytes, int] | None:
         """With its continuations, and where the next starts. None leaves it to the next block, where it may go on."""
-        line, end = continuation.line_from(self.text, start)
+        line, end = continuation.line_from(self.text, start, name_at)
         if self._is_last or self.text[end : end + 1].isalnum() or not continuation.is_at_end(self.text, end):
             return line, end
         if end - start > LONGEST_LINE:
@@ -43,9 +47,14 @@ class Block:
         self.length = start
         return None
 
+    def logger_before(self, start: int) -> bytes:
+        """The line before, if it is the logger's prefix, behind which a page or a mail has wrapped the line."""
+        previous = self.text.rfind(b"\n", 0, max(0, start - 1)) + 1
+        return self.text[previous : start - 1] + b" " if _LOGGER_ALONE.search(self.text, previous, start) else b""
 
-def blocks(chunks: Iterable[str], too_long: Callable[[int], None]) -> Iterator[Block]:
-    """Each ends with a line's end. `too_long` is given the number of each line that is skipped.
+
+def blocks(chunks: Iterable[str], too_long: Callable[[int, bytes], None]) -> Iterator[Block]:
+    """Each ends with a line's end. `too_long` is given the number and the start of each line that is skipped.
 
     They are in UTF-8, which is searched faster than a string.
     """
@@ -60,7 +69,7 @@ def blocks(chunks: Iterable[str], too_long: Callable[[int], None]) -> Iterator[B
             text = _cleaned(rest, chunk)
             if skipping or _first_end(text) > LONGEST_LINE:
                 if not skipping:
-                    too_long(number + left.count(line_end or b"\n"))
+                    too_long(number + left.count(line_end or b"\n"), text[:1024])
                 end = _first_end(text)
                 text, skipping = text[end:], end == len(text)
             cut = _end_of_whole_lines(text)

@@ -1,9 +1,11 @@
 """When a line goes on in the next one.
 
 It does if it says so, with the mark of sh, cmd or PowerShell, or if the two make sense only together: the next line
-begins with a flag, or this one ends where a word is due. Comments and empty lines between them do not count.
+begins with a flag, or this one ends where a word is due. Comments and empty lines between them do not count, and
+neither does a prefix that both have.
 """
 
+import functools
 import re
 from typing import NamedTuple
 
@@ -27,13 +29,15 @@ def _pattern(text: str) -> re.Pattern[bytes]:
     return re.compile(text.encode())
 
 
-_FLAGS_FOLLOW = _pattern(rf"""{_GAP}{_MARGIN}(?:(?P<quote>["']) ?)??(?=(?:{_CUT_WORD})?{_FLAG})""")
+_FLAGS_FOLLOW = _pattern(rf"""{_GAP}{_MARGIN}(?:(?:\+ )?f?(?P<quote>["']) ?)??(?=(?:{_CUT_WORD})?{_FLAG})""")
 _NEXT_LINE = _pattern(rf"(?P<gap>{_GAP}){_MARGIN}(?=(?P<word>[^\s`]+)(?P<alone>{_SPACE}+{_FLAG}|[ \t`\\^]*\n|`)?)")
 _NOTHING_FOLLOWS = _pattern(rf"{_GAP}\Z")
 _COMMENT, _COMMENT_LINES = _pattern(r"[ \t]#(?:[ \tA-Za-z].*)?$"), _pattern(r"(?:[ \t]*#(?!\d)[^\n]*\n)*")
 _MARK = _pattern(rf"(?:\\|(?<!-)\^| `){_SPACE}*$")
 _HAS_FLAG, _WHOLE_FLAG = _pattern(_SPACE + _FLAG), _pattern(_FLAG)
-_ONLY_SETTINGS = _pattern(rf"""{_MARGIN}(?:[A-Z][A-Z0-9_]*=(?:'[^']*'|"[^"]*"|[^\s'"])*(?:\s+|$))+""")
+_ONLY_SETTINGS = _pattern(rf"""(?:.*\s\+ |{_MARGIN})(?:[A-Z][A-Z0-9_]*=(?:'[^']*'|"[^"]*"|[^\s'"])*(?:\s+|$))+""")
+# It ends as no plain word does, or `sudo -u` would go on from a command behind `sudo`.
+_PREFIX = _pattern(r"(?:(?![ \t]--?[A-Za-z]).){0,200}(?:[|)\]>:\t-]|  |(?<![^\s[(])\d[\d:.,T-]*Z? )")
 _REDIRECTION = _pattern(r"[ \t]*>>?[ \t]*(?P<file>[^\s>]+)[ \t]*(?:\n|\d?[>|&;#])")
 
 
@@ -42,20 +46,42 @@ class _Joint(NamedTuple):
     start: int  # where in the text it goes on
 
 
-def line_from(text: bytes, start: int) -> tuple[bytes, int]:
-    """With its continuations joined on, and where the next line starts."""
+def line_from(text: bytes, start: int, name_at: int) -> tuple[bytes, int]:
+    """With its continuations joined on, and where the next line starts. Its prefix ends before `name_at`."""
     end = text.find(b"\n", start) + 1
     line = text[start : end - 1]
-    if line[-1:].isdigit() and line[-2:-1] == b" " and not (b"#" in line or _FLAGS_FOLLOW.match(text, end)):
+    is_logged = b"Command [" in line  # and so was written whole, whatever prefix it got later
+    if (
+        is_logged
+        and line[-1:].isdigit()
+        and line[-2:-1] == b" "
+        and not (b"#" in line or _FLAGS_FOLLOW.match(text, end))
+    ):
         return line, end  # as most lines of a log do, which are spared the rest
+    prefix = found[0] if name_at < end and not is_logged and (found := _PREFIX.match(text, start, name_at)) else b""
     for _ in range(_MOST_LINES):
-        if not (joint := _joint(line, text, end)):
+        if not (joint := _joint(line, text, _behind(prefix, text, end))):
             return line, end
         if is_at_end(text, end):
             return joint.head + UNFINISHED.encode(), len(text)
         end = text.find(b"\n", joint.start) + 1 or len(text)
         line = joint.head + b" " + text[joint.start : end - 1]
     return line + UNFINISHED.encode(), end
+
+
+def _behind(prefix: bytes, text: bytes, start: int) -> int:
+    """Skips as much of a line as is like `prefix`."""
+    alike = prefix and _like(re.sub(rb"\d+", b"0", prefix)).match(text, start)
+    shared = alike and _PREFIX.match(text, start, alike.end())
+    return shared.end() if shared else start
+
+
+@functools.lru_cache(maxsize=64)
+def _like(prefix: bytes) -> re.Pattern[bytes]:
+    """Its words, or the first few, with any numbers and spaces. grep puts a dash for a colon on further lines."""
+    loose = {b"0": rb"\d+", b":": b"[:-]", b"-": b"[:-]"}
+    words = [b"".join(loose.get(c) or re.escape(c) for c in re.findall(b".", word)) for word in prefix.split()]
+    return re.compile(rb"[ \t]*" + b"".join(rb"(?:%s[ \t]*" % word for word in words) + b")?" * len(words))
 
 
 def is_at_end(text: bytes, position: int) -> bool:

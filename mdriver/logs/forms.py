@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 from mdriver.base.errors import MdriverError, UnsupportedError, UsageError
 from mdriver.base.text_file import NOT_TEXT
-from mdriver.logs import shell
+from mdriver.logs import shell, strings
 from mdriver.logs.logger import repaired, with_base_arg
 from mdriver.ops import ops_by_base_arg
 
 _LOGGER = re.compile(
     r"(?:(?P<tag>MIOpen|mdriver)(?:\(\w+\))?[ \d.]*(?:\([^()]*\))?: (?:\w+ \[(?P<new>\w+)\]|(?P<old>\w+):)"
-    r"|Command \[(?P<bare>\w+)\]|(?P<api>miopen[A-Z]\w*):)"
+    r"|(?:Command \[|\[(?=LogCmd))(?P<bare>\w+)\]|(?P<api>miopen[A-Z]\w*):)"
     r" (?:\w+=\S+ )*\S*?MIOpenDriver(?:\.exe)?(?!\S)"
 )
 # A prompt, an item of a list, or the opening of a code span, an emphasis or a string.
@@ -26,7 +26,7 @@ _START = re.compile(
 )
 # Further on in a line: the driver by name, or as what a variable or $(which ...) gives.
 _NAMED = re.compile(
-    r"""(?<![\w.-])(?:MIOpenDriver|mdriver)(?:\.exe)?["')`]*:? """
+    r"""(?<![\w.-])(?:MIOpenDriver|mdriver)(?:\.exe)?["')`]*:? (?:-ArgumentList ["'])?"""
     r"""(?=["']?(?:(?P<word>\w+)["']?(?: -| ?[;|&<>#)'"`]|\*| \d>|$)|\w* ?"?[$%]))"""
 )
 # Other programs take the same flags, and people rename their builds. The plain word is prose.
@@ -89,7 +89,7 @@ def _commands_in(line: str, after_a_command: bool = False) -> list[Found]:
     if not prefixes or _ends_in_a_comment(line[: prefixes[0].start()]):
         if after_a_command and re.match(r"--?[A-Za-z]\w* \S", line):
             return [Found(Form.MISTYPED, line)]
-        return [] if re.match(r"#(?!\d+ [\d.]+ )", line) else list(_typed(line))
+        return [] if re.match(r"#(?!\d+ [\d.]+ )", line) else list(_typed(strings.joined(line)))
     ends = [*(prefix.start() for prefix in prefixes[1:]), len(line)]  # two ranks can write into one line
     head = line[: prefixes[0].start()]
     opened = '"' * (head.count('"') % 2) or "`" * (len(re.findall("`+", head)) % 2 and "`" in line[len(head) :])

@@ -10,7 +10,7 @@ from mdriver.base.text_file import DamagedArchive, read_chunks
 from mdriver.commands.lib.options import VALUE_COUNTS
 from mdriver.core.flags import check_pairs, separate_options
 from mdriver.core.op import Op
-from mdriver.logs import search, trust
+from mdriver.logs import search, strings, trust
 from mdriver.logs.blocks import LONGEST_LINE, Block, EndlessLine, blocks
 from mdriver.logs.echo import Echoes
 from mdriver.logs.forms import SHELL_COMMANDS, Form, Found, commands_in, is_comment
@@ -50,8 +50,13 @@ class Scanner:
             return [*lines, Line(self._name, self._name, fault=fault)]
         return self._commands()
 
-    def _skip(self, number: int) -> None:
-        self._tell(f"{self._name}:{number}: note: skipped, as it is longer than {LONGEST_LINE} bytes")
+    def _skip(self, number: int, start: bytes) -> None:
+        line, _ = normalised(start.decode(errors="ignore").encode())
+        fault = UsageError(f"this line is longer than the limit of {LONGEST_LINE} bytes")
+        if commands := [found for found in commands_in(line) if found.form is not Form.OTHER]:
+            self._line_of(commands[0]._replace(fault=fault), number)
+        else:
+            self._tell(f"{self._name}:{number}: note: skipped, as it is longer than {LONGEST_LINE} bytes")
 
     @property
     def _may_be_a_list(self) -> bool:
@@ -73,18 +78,20 @@ class Scanner:
             unnamed = self._search_for_unnamed()(text, position) if unnamed < position else unnamed
             if (at := min(named, setting, unnamed)) == len(text):
                 return
-            if not (whole := block.line_from(start := text.rfind(b"\n", 0, at) + 1)):
+            name_at = min(named, setting)
+            if not (whole := block.line_from(start := text.rfind(b"\n", 0, at) + 1, name_at)):
                 return
             raw, position = whole
             # Most logged lines repeat an earlier one, but for the digits of a time or a rank in their prefix.
             likeness = raw[: at - start].translate(None, b"0123456789"), raw[at - start :]
-            for line, calls in self._logged.get(likeness) or self._parse(raw, likeness, block.number_at(start)):
+            for line, calls in self._logged.get(likeness) or self._parse(raw, likeness, block, start):
                 line.calls += calls
 
-    def _parse(self, raw: bytes, likeness: tuple[bytes, bytes], number: int) -> list[tuple[Line, int]]:
+    def _parse(self, raw: bytes, likeness: tuple[bytes, bytes], block: Block, start: int) -> list[tuple[Line, int]]:
         """Its commands, and how many calls it adds to each."""
-        line, binary = normalised(raw)
-        commands = commands_in(line, self._after_a_command)
+        logger, number = block.logger_before(start), block.number_at(start)
+        line, binary = normalised(logger + raw)
+        commands = [_if_whole(found, block) for found in commands_in(line, self._after_a_command)]
         if all(found.form is Form.OTHER for found in commands) and self._sets_variables(line):
             return []
         forms = {found.form for found in commands}
@@ -97,7 +104,7 @@ class Scanner:
         kept = (found for found in commands if found.form is not Form.OTHER or self._may_be_a_list)
         calls = filter(None, (self._echoes.without_echo(found, line) for found in kept))
         tallies = [(self._line_of(found, number), found.calls) for found in calls]
-        if Form.LOGGED in forms and len(raw) <= _LONGEST_REMEMBERED:
+        if Form.LOGGED in forms and not logger and len(raw) <= _LONGEST_REMEMBERED:
             if len(self._logged) >= _MOST_REMEMBERED:
                 self._logged.clear()
             self._logged[likeness] = tallies
@@ -109,7 +116,8 @@ class Scanner:
     def _line_of(self, found: Found, number: int) -> Line:
         # Another process wrote a logged line, with whichever variables it had.
         logged = found.form is Form.LOGGED
-        settings = settings_in(found.before) if logged else self._variables.in_front(found.before)
+        read = settings_in if logged or found.form is Form.OTHER else self._variables.in_front
+        settings = read(found.before)
         fault = found.fault or settings.fault
         if (key := (found.form, found.counted, found.text, fault is None, settings.taken)) not in self._found:
             self._make_room(len(found.text) + len(str(settings.taken)))
@@ -149,6 +157,11 @@ class Scanner:
             for form, counted, line in found
             if is_list or form is not Form.OTHER
         ]
+
+
+def _if_whole(found: Found, block: Block) -> Found:
+    is_partial = found.form is Form.EMBEDDED and strings.gets_more_words(found.before, block.text)
+    return found._replace(fault=strings.built_from_parts()) if is_partial else found
 
 
 def _is_for_the_shell(line: Line) -> bool:

@@ -8,8 +8,8 @@ from mdriver.ops import ops_by_base_arg
 Search = Callable[[bytes, int], int]  # where, from a position on, such a line is; the text's length for nowhere
 
 # The end of a driver's name. Not a part of a path, nor the tag of the driver's own log, which can be most of a file.
-_NAME = rb"""river(?=[\w.-]{0,30}["')`]*:?(?:[\x00-\x09\x0e-\x20\\\x7f-\xff](?!Info|Trace)|\n))"""
-_SETTING = rb"MIOPEN_(?:(?<=set MIOPEN_)|(?<=nv:MIOPEN_)|\w+=)"  # as MIOpen's own log has none
+_NAME = rb"""river(?=[\w.-]{0,30}["')`]*[:,]?(?:["'](?<=,.)|[\x00-\x09\x0e-\x20\\\x7f-\xff](?!Info|Trace)|\n))"""
+_SETTING = rb"""MIOPEN_(?:(?<=set MIOPEN_)|(?<=nv:MIOPEN_)|\w+(?:=|["']))"""  # as MIOpen's own log has none
 _NO_COMMENT = re.compile(rb"\n(?=[ \t]*[^\s#])")
 _FLAG = re.compile(rb"-(?<=[ \t]-)-?[A-Za-z]")
 _STEMS = "|".join(sorted({base_arg[:3] for base_arg in ops_by_base_arg()}))

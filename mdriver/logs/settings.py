@@ -1,7 +1,7 @@
 """The variables that a file sets for a command: in front of it, or on earlier lines."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from mdriver.base.errors import MdriverError
@@ -25,11 +25,18 @@ _QUOTED = r"""'[^']*'|"[^"]*"|\\."""
 _VALUE = r"""(?:'[^']*'|"[^"]*"|\\.|[^\s'"\\])*"""
 _STATEMENT_OR_END = re.compile(rf"(?:{_QUOTED}|[^;&|])+|[;&|]")
 _ASSIGNMENT = re.compile(rf"""(?:\$[eE]nv:(?P<spaced>\w+) ?= ?|(?<![\w$.])(?P<name>[A-Z]\w*)=)(?P<value>{_VALUE})""")
-_PROMPT = r"(?:[A-Za-z]*[^A-Za-z\s]\S* |then |do |else | )*(?:\S*>|@)?"  # no plain word, as prose would have
+# A trace's plus sign behind anything, or else no plain word, as prose would have.
+_PROMPT = r"(?:.* \+ |(?:[A-Za-z]*[^A-Za-z\s]\S* |then |do |else | )*(?:\S*>|@)?)"
 _DECLARES = re.compile(
-    rf"""{_PROMPT}(?:export|declare -x|(?i:set)|ENV|unset(?: -v)?)(?: "?[A-Z]\w*(?:={_VALUE}"?)?)+ ?$|.*\$[eE]nv:"""
+    rf"""{_PROMPT}(?:export|declare -x|(?i:set)|ENV|unset(?: -v)?)(?: "?[A-Z]\w*(?:={_VALUE}"?)?)+ ?$|.*\b[eE]nv:\\?\w"""
 )
-_UNSETS = re.compile(r"(?<![\w-])(?:unset|env -u) ((?:-v )?\w+(?: (?:-u )?[A-Z]\w*(?![\w=]))*)")
+_UNSETS = re.compile(
+    r"(?<![\w-])(?:unset |env -u |Remove-Item \S*[eE]nv:\\?)((?:-v )?\w+(?: (?:-u )?[A-Z]\w*(?![\w=]))*)"
+)
+_EXPORTS, _CLEARS = re.compile(r"\b(?:export|unset) "), re.compile(r"\benv -i ")
+_SCOPE_BEGINS, _SCOPE_ENDS = re.compile(r"\($|(?i:@?setlocal\b)"), re.compile(r"\)|(?i:@?endlocal\b)")
+_GIVEN_A_VALUE = re.compile(r"""\b(MIOPEN_\w+)["'\]]*(?: ?[:?]?=|[:,] | (?=["'\dA-Z]))""")
+_MOST_DOUBTFUL = 100
 
 
 class Settings(NamedTuple):
@@ -43,19 +50,36 @@ class Variables:
 
     def __init__(self) -> None:
         self._exported: dict[str, str] = {}
+        self._outer_scopes: list[dict[str, str]] = []
+        self._doubtful: set[str] = set()  # given a value since the last command, in a form that is not followed
 
     def follow(self, text: str) -> bool:
         """Takes in the statements that export or unset variables, and says whether there were any."""
-        statements = [one for one in _STATEMENT_OR_END.findall(text) if "_" in one and _DECLARES.match(one[:2000])]
-        changes = {name: value for one in statements for name, value in _assigned(one).items()}
-        self._exported.update(changes)
+        if _SCOPE_BEGINS.match(text):
+            self._outer_scopes.append(dict(self._exported))
+        elif _SCOPE_ENDS.match(text) and self._outer_scopes:
+            self._exported = self._outer_scopes.pop()
+        changes = self._export(_STATEMENT_OR_END.findall(text))
+        if len(self._doubtful) < _MOST_DOUBTFUL:
+            self._doubtful |= set(filter(_HARMLESS.fullmatch, _GIVEN_A_VALUE.findall(text))) - changes.keys()
         return bool(changes)
 
     def in_front(self, before: str) -> Settings:
-        """Of a command that has `before` ahead of it on its line."""
+        """Of a command that has `before` ahead of it on its line. Exports within its quotes hold for it alone."""
         *earlier, own = _STATEMENT_OR_END.findall(before) or [""]
-        self.follow(";".join(earlier))
-        return _screened({**self._exported, **_assigned(own)})
+        self._export(earlier)
+        variables = {} if _CLEARS.search(own) else dict(self._exported)
+        for statement in (*filter(_EXPORTS.search, earlier), own):
+            variables |= _assigned(statement)
+        settings, doubtful, self._doubtful = _screened(variables), sorted(self._doubtful - variables.keys()), set()
+        notes = (f"an earlier line gives {name} a value, but is no export, so it is not taken" for name in doubtful)
+        return settings._replace(notes=(*settings.notes, *notes))
+
+    def _export(self, statements: Iterable[str]) -> dict[str, str]:
+        declaring = (one for one in statements if "_" in one and _DECLARES.match(one[:2000]))
+        changes = {name: value for one in declaring for name, value in _assigned(one).items()}
+        self._exported |= changes
+        return changes
 
 
 def settings_in(text: str) -> Settings:
@@ -65,6 +89,7 @@ def settings_in(text: str) -> Settings:
 def _assigned(statement: str) -> dict[str, str]:
     unset = {name: "" for names in _UNSETS.findall(statement) for name in names.split()}
     given = {(one["name"] or one["spaced"]): one["value"] for one in _ASSIGNMENT.finditer(statement)}
+    given = {name: "" if value == "$null" else value for name, value in given.items()}
     return {name: value for name, value in {**unset, **given}.items() if _OF_A_RUNTIME.match(name)}
 
 

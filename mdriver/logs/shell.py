@@ -7,6 +7,7 @@ from typing import NamedTuple
 from mdriver.base.errors import UsageError
 from mdriver.commands.lib.options import VALUE_COUNTS
 from mdriver.logs.continuation import UNFINISHED
+from mdriver.logs.strings import built_from_parts, is_operated_on
 
 _DRIVER = r"""["']?(?:[^\s`*=]*[/\\])?(?:MIOpenDriver|mdriver)(?:\.exe)?["']?:?"""
 PROGRAM = rf"(?:\S*python[\d.]* -m )?{_DRIVER}"
@@ -64,7 +65,7 @@ def _within_marks(text: str, before: str) -> Statement:
     for quote in "\"'":
         if before.count(quote) % 2 and text.count(quote) % 2:
             inside, _, outside = text.partition(quote)
-            return Statement(inside, outside)
+            return Statement(inside, outside, built_from_parts() if is_operated_on(outside) else None)
     if _EMPHASIS.search(before) and (closing := re.search(r"(?<=\w)(?:\*+|_+)(?![\w*])", text)):
         return Statement(text[: closing.start()], text[closing.end() :])
     return Statement(text)

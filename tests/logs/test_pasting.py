@@ -1,5 +1,7 @@
 """A command is read whole or refused, however it was pasted."""
 
+import json
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -9,6 +11,15 @@ from tests.logs.lines import BNORM, CONV, extract, found
 from tests.support.lines import LOGGED
 
 HEAD, TAIL, D = "bnorm -n 3 -c 7 -H 6 -W 6", "-m 1 --forw 0 -b 1 -s 1", "./bin/MIOpenDriver"
+PREFIXES = [
+    "build\tRun tests\t2026-01-31T12:00:{}.1Z ",
+    "2026-01-31 12:00:00,{} - INFO - ",
+    "Jan 31 12:00:{} node1 job[12]: ",
+    "miopen-1  | ",
+    "(Worker pid=12) ",
+    "E   ",
+    "{:6} | ",
+]
 WHOLE = [
     f"$ {D} {HEAD} \\\n> {TAIL}",
     f"me@box:~$ {D} \\\n> bnorm \\\n> -n 3 -c 7 -H 6 -W 6 -m \\\n> 1 --forw 0 -b 1 -s 1",
@@ -26,6 +37,20 @@ WHOLE = [
     f"[rank1]: {LOGGED} {BNORM.removesuffix(' -s 1')}\n[rank1]: -s 1",
     f"{HEAD}\n{TAIL}",
     f'run("{D} {HEAD} "\n    "{TAIL}")',
+    f'run("{D} {HEAD} " + f"{TAIL}")',
+    f'run("{D} {HEAD} "\n    f"{TAIL}".split())',
+    f'command = "{D} {BNORM}"\nos.system(command)',
+    f'CMD="{D} {BNORM}"\n$CMD > log',
+    f"CMD {json.dumps([D, *BNORM.split()])}",
+    f"Command '{[D, *BNORM.split()]}' returned non-zero exit status 1.",
+    f'Start-Process MIOpenDriver.exe -ArgumentList "{BNORM}"',
+    f"| {D} {HEAD} <br> {TAIL} | 3 ms |",
+    *(f"{prefix.format(9)}{D} {HEAD}{mark}\n{prefix.format(10)}{TAIL}" for prefix in PREFIXES for mark in ("", " \\")),
+    f"a.log:9:{D} {HEAD}\na.log-10-{TAIL}",
+    f"python3.11 -m mdriver {BNORM}\npython3.11 -m pytest",
+    f"sudo {D} {BNORM}\nsudo -u me id",
+    f"srun -n 1 {D} {BNORM}\nsrun -n 1 -p debug hostname",
+    *(f"{opening}\n{D} {CONV}\n{closing}\n{D} {BNORM}" for opening, closing in (("<!-- e.g.", "-->"), ("<#", "#>"))),
     *(
         marks.format(f"{program}{BNORM}")
         for program in (f"{D} ", "MIOpenDriver ", "")
@@ -61,6 +86,16 @@ REFUSED = [
         for name in ("%N%", "%1", "%%n", '"%N%"', "!N!", "$env:N", "{n}", "{1,2}")
     ),
     "%DRIVER% activ -n 2",
+    f'run("{D} {HEAD} " + flags)',
+    f'run("{D} {HEAD}".split() + more)',
+    f'run(["{D}", "bnorm", "-n", "3", *more])',
+    f'" ".join(["{D} {HEAD}", "{TAIL}"])',
+    f'command = "{D} {HEAD}"\ncommand += " {TAIL}"',
+    f'BASE="{D} {HEAD}"\n$BASE {TAIL}',
+    f'words=({D} {HEAD})\n"${{words[@]}}" "$@"',
+    f"alias bn='{D} {HEAD}'",
+    f"cat flags.txt | xargs -L1 {D} {HEAD}",
+    pytest.param(f"{D} {HEAD}{' -m 1' * 20_000}", id="too long"),
     f"MIOPEN_FIND_MODE=$MODE {D} {BNORM}",
 ]
 
@@ -96,6 +131,12 @@ def test_wrapped_anywhere_even_where_a_read_ends(tmp_path_factory, form, breaks,
 def test_what_follows_a_command_is_not_taken_for_its_rest(tmp_path):
     for other in ("- id: 85 algo: 1", "-- done", "-rw-r--r-- 1 root", "-bash: x: not found", "17", "-1", "make -j 4"):
         assert found(tmp_path / "log", f"{LOGGED} {BNORM}\n{other}\n".encode()) == [(1, BNORM, None)]
+
+
+def test_a_line_that_is_wrapped_behind_the_loggers_prefix_is_still_repaired(tmp_path):
+    line = "conv -n 1 -c 4 -H 5 -W 6 -k {} -y 3 -x 2 -p 1 -q 0 -u 2 -v 1 -l 1 -j 1 -m trans -g 2 -F 2 -t 1"
+    for prefix in ("MIOpen(HIP): Command [LogCmdConvolution]\n", "[LogCmdConvolution] "):
+        assert found(tmp_path / "log", f"{prefix}{D} {line.format(2)}".encode()) == [(1, line.format(4), None)]
 
 
 def test_each_call_counts_though_its_echo_does_not(tmp_path):

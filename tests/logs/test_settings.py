@@ -25,6 +25,17 @@ D, FAST = "./bin/MIOpenDriver", "MIOPEN_FIND_MODE=FAST"
         f'@echo off\nset "{FAST}"\nrem set MIOPEN_LOG_LEVEL=5\nMIOpenDriver.exe {CONV}',
         f'$env:MIOPEN_FIND_MODE = "FAST"\n.\\MIOpenDriver.exe {CONV}',
         f"Then set MIOPEN_LOG_LEVEL=5 and look.\nMIOPEN_LOG_LEVEL=6 python train.py\n{FAST} {D} {CONV}",
+        f"RUN export {FAST} && {D} {CONV}",
+        f'ssh node1 "export {FAST}; {D} {CONV}"',
+        f"job\tstep\t+ export {FAST}\njob\tstep\t+ {D} {CONV}",
+        f"job\tstep\t+ {FAST}\njob\tstep\t+ {D} {CONV}",
+        f"export MIOPEN_LOG_LEVEL=5\nenv -i {FAST} {D} {CONV}",
+        f"export {FAST}\n(\nexport MIOPEN_LOG_LEVEL=5\n)\n{D} {CONV}",
+        f"set {FAST}\nsetlocal\nset MIOPEN_LOG_LEVEL=5\nendlocal\n{D} {CONV}",
+        *(
+            f"$env:MIOPEN_LOG_LEVEL=5\n$env:{FAST}\n{removal}\n{D} {CONV}"
+            for removal in ("Remove-Item Env:MIOPEN_LOG_LEVEL", "$env:MIOPEN_LOG_LEVEL = $null")
+        ),
         f"mdriver(cpu): Command [LogCmdConvolution] {FAST} {D} {CONV}",
     ],
 )
@@ -58,6 +69,19 @@ def test_one_that_may_do_harm_is_noted_and_left_out(mdriver, setting):
     result = extract(mdriver, f"{setting} {FAST} {D} {CONV}")
     assert (result.code, result.lines) == (0, [f"1\t{FAST} {CONV}"])
     assert f"{setting.partition('=')[0]} is not known to be harmless" in result.err
+
+
+def test_one_that_is_set_in_another_form_is_noted(mdriver):
+    forms = {
+        "FIND_MODE": "ENV {} 1",
+        "FIND_ENFORCE": "env:\n  {}: 3",
+        "LOG_LEVEL": 'os.environ["{}"] = "5"',
+        "DISABLE_CACHE": "+ {}=1\n+ tee log",
+        "CHECK_NUMERICS": "Set `export {}=1` first.",
+    }
+    result = extract(mdriver, *(form.format(f"MIOPEN_{name}") for name, form in forms.items()), f"{D} {CONV}")
+    assert (result.code, result.lines) == (0, [f"1\t{CONV}"])
+    assert all(f"gives MIOPEN_{name} a value, but is no export" in result.err for name in forms)
 
 
 def test_a_log_never_deletes(mdriver):
