@@ -48,7 +48,7 @@ def explained(error: Exception) -> MdriverError:
     """Any exception that is being handled, as one to show to the user."""
     if isinstance(error, MdriverError):
         return error
-    if isinstance(error, MemoryError):
+    if isinstance(error, MemoryError) or (isinstance(error, ImportError) and "failed to map segment" in str(error)):
         return RunError("the host ran out of memory")
     return RunError(f"this is a fault in mdriver; please report it\n{traceback.format_exc().rstrip()}")
 

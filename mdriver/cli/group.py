@@ -5,12 +5,11 @@ import errno
 import importlib
 import os
 import signal
-import traceback
 
 import click
 
 from mdriver import __version__
-from mdriver.base.errors import MdriverError, UsageError
+from mdriver.base.errors import MdriverError, UsageError, explained
 from mdriver.base.status import Status
 from mdriver.cli import HELP_TOKENS, subcommands
 from mdriver.ops import supported_base_args
@@ -90,8 +89,8 @@ def exit_code(words: list[str]) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python tries once more to flush what stdout refused
         cause = "cannot write to stdout, which is closed" if error.errno == errno.EBADF else str(error)
         return _COULD_NOT_RUN if isinstance(error, BrokenPipeError) else _complain(cause, _COULD_NOT_RUN)
-    except Exception:
-        return _complain(f"this is a fault in mdriver; please report it\n{traceback.format_exc()}", _COULD_NOT_RUN)
+    except Exception as error:
+        return _complain(str(explained(error)), _COULD_NOT_RUN)
 
 
 def _complain(message: str, code: int) -> int:

@@ -13,7 +13,7 @@ from mdriver.commands.lib.options import VALUE_COUNTS
 from mdriver.ops import ops_by_base_arg
 
 UNFINISHED = " \\"  # ends a line whose rest is missing
-_MOST_LINES = 200
+_MOST_LINES, _LONGEST_PREFIX = 200, 200
 
 _SPACE = r"(?:[ \t]|\xc2\xa0)"
 _DASH = r"(?:--?|-?\xe2\x80[\x90-\x95]-?|\xe2\x88\x92)"  # or what a web page makes of it
@@ -37,7 +37,7 @@ _MARK = _pattern(rf"(?:\\|(?<!-)\^| `){_SPACE}*$")
 _HAS_FLAG, _WHOLE_FLAG = _pattern(_SPACE + _FLAG), _pattern(_FLAG)
 _ONLY_SETTINGS = _pattern(rf"""(?:.*\s\+ |{_MARGIN})(?:[A-Z][A-Z0-9_]*=(?:'[^']*'|"[^"]*"|[^\s'"])*(?:\s+|$))+""")
 # It ends as no plain word does, or `sudo -u` would go on from a command behind `sudo`.
-_PREFIX = _pattern(r"(?:(?![ \t]--?[A-Za-z]).){0,200}(?:[|)\]>:\t-]|  |(?<![^\s[(])\d[\d:.,T-]*Z? )")
+_PREFIX = _pattern(r"[ \t]*(?:(?!-+[A-Za-z])\S+[ \t]+){0,20}(?:\d[\d:.,T-]*Z? |(?!-+[A-Za-z])\S*(?:[|)\]>:\t-]|  ))")
 _REDIRECTION = _pattern(r"[ \t]*>>?[ \t]*(?P<file>[^\s>]+)[ \t]*(?:\n|\d?[>|&;#])")
 
 
@@ -58,7 +58,8 @@ def line_from(text: bytes, start: int, name_at: int) -> tuple[bytes, int]:
         and not (b"#" in line or _FLAGS_FOLLOW.match(text, end))
     ):
         return line, end  # as most lines of a log do, which are spared the rest
-    prefix = found[0] if name_at < end and not is_logged and (found := _PREFIX.match(text, start, name_at)) else b""
+    found = name_at < end and not is_logged and _PREFIX.match(text, start, min(name_at, start + _LONGEST_PREFIX))
+    prefix = found[0] if found else b""
     for _ in range(_MOST_LINES):
         if not (joint := _joint(line, text, _behind(prefix, text, end))):
             return line, end

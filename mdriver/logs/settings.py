@@ -28,7 +28,8 @@ _ASSIGNMENT = re.compile(rf"""(?:\$[eE]nv:(?P<spaced>\w+) ?= ?|(?<![\w$.])(?P<na
 # A trace's plus sign behind anything, or else no plain word, as prose would have.
 _PROMPT = r"(?:.* \+ |(?:[A-Za-z]*[^A-Za-z\s]\S* |then |do |else | )*(?:\S*>|@)?)"
 _DECLARES = re.compile(
-    rf"""{_PROMPT}(?:export|declare -x|(?i:set)|ENV|unset(?: -v)?)(?: "?[A-Z]\w*(?:={_VALUE}"?)?)+ ?$|.*\b[eE]nv:\\?\w"""
+    rf"""{_PROMPT}(?:export|declare -x|(?i:set)|ENV|unset(?: -v)?)(?: "?[A-Z]\w*(?:={_VALUE}"?)?)+ ?$"""
+    r"|.*\b[eE]nv:\\?\w"
 )
 _UNSETS = re.compile(
     r"(?<![\w-])(?:unset |env -u |Remove-Item \S*[eE]nv:\\?)((?:-v )?\w+(?: (?:-u )?[A-Z]\w*(?![\w=]))*)"

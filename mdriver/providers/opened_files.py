@@ -14,6 +14,8 @@ from typing import Any
 from mdriver.base import digests
 
 _STARTS_A_PROGRAM = ("subprocess.Popen", "os.system", "os.posix_spawn")
+_LISTS_FILES = ("glob.glob", "pathlib.Path.glob", "pathlib.Path.rglob")
+_EVENTS = frozenset(("open", "ctypes.dlopen", *_STARTS_A_PROGRAM, *_LISTS_FILES))
 _watching = threading.local()
 
 
@@ -34,16 +36,16 @@ def _install_hook() -> None:
 
 
 def _hook(event: str, arguments: tuple[Any, ...]) -> None:
-    if event != "open" and event != "ctypes.dlopen" and event not in _STARTS_A_PROGRAM:
-        return
-    if (found := getattr(_watching, "found", None)) is None:
+    if event not in _EVENTS or (found := getattr(_watching, "found", None)) is None:
         return
     _watching.found = None  # hashing opens files too
     try:
         if event in _STARTS_A_PROGRAM:  # such as a compiler, and there is no telling what that reads
             found["a program that the solver starts"] = digests.UNKNOWN
         elif isinstance(arguments[0], str | bytes | os.PathLike) and not (event == "open" and _writes(arguments[2])):
-            _note(found, os.path.abspath(os.fsdecode(arguments[0])))  # noqa: PTH100 (a link may come to point elsewhere)
+            path = os.path.abspath(os.fsdecode(arguments[0]))  # noqa: PTH100 (a link may come to point elsewhere)
+            if not path.startswith(_installed()):
+                _note(found, event, path)
     finally:
         _watching.found = found
 
@@ -52,11 +54,16 @@ def _writes(flags: int) -> bool:
     return bool(flags & (os.O_WRONLY | os.O_RDWR))
 
 
-def _note(found: dict[str, str], path: str) -> None:
+def _note(found: dict[str, str], event: str, path: str) -> None:
+    """A file that is missing counts too, as it may come to be there."""
     with contextlib.suppress(ValueError):  # which it raises for anything but cached bytecode
         path = importlib.util.source_from_cache(path)
-    if path not in found and not path.startswith(_installed()) and (digest := digests.of_file(Path(path))):
-        found[path] = digest
+    if event in _LISTS_FILES:
+        found[f"the list of files at {path}"] = digests.UNKNOWN
+    elif event == "ctypes.dlopen" and Path(path).is_file():
+        found[f"what {path} loads"] = digests.UNKNOWN
+    elif path not in found and not path.startswith(_installed()):
+        found[path] = digests.of_file(Path(path))
 
 
 @functools.cache

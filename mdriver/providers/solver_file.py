@@ -156,8 +156,10 @@ class _UsersSolver(Solver[P]):
         arguments = [self._guarded(argument) if callable(argument) else argument for argument in launch.arguments]
         kernel = self._beside_the_file(launch.kernel)
         kernel.source_digest()  # reads each of its files, which is thereby noted
-        if isinstance(kernel, Kernel) and kernel.has_computed_include():
-            self._code.files_read[f"what {kernel.source.name} includes by a macro"] = digests.UNKNOWN
+        if isinstance(kernel, Kernel):
+            self._code.files_read |= {str(path.absolute()): "" for path in kernel.missing_headers()}
+            if kernel.has_computed_include():
+                self._code.files_read[f"what {kernel.source.name} includes by a macro"] = digests.UNKNOWN
         return dataclasses.replace(launch, kernel=kernel, arguments=arguments)
 
     def _guarded(self, make: Argument) -> Argument:

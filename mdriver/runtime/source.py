@@ -12,6 +12,7 @@ from mdriver.base.errors import RunError
 
 # Whatever could name a file, so that most of what `#include MACRO` brings in is found too.
 _FILE_NAME = re.compile(r'"([^"\n]+)"|include\s*<([^>\n]+)>|<([\w./+-]+\.\w+)>')
+_INCLUDED = re.compile(rb'include[\s(]*["<]([\w./+-]{1,200})[">]')
 _COMPUTED_INCLUDE = re.compile(rb"#\s*include\s+\w")
 _PACKAGE = Path(__file__).parents[1]
 _OWN_FILES: dict[object, dict[Path, bytes]] = {}  # as searching for them takes longer than a small problem
@@ -86,6 +87,17 @@ class Kernel:
                 if found and (place := found.parent.resolve() / found.name) not in files:
                     files.append(place)
         return contents
+
+    def missing_headers(self) -> list[Path]:
+        """The places where a new file would hide one of its headers, or be found by `__has_include`."""
+        includes = (
+            folder / os.fsdecode(name)
+            for file, content in self.files().items()
+            if not file.is_relative_to(_PACKAGE)
+            for name in _INCLUDED.findall(content)
+            for folder in (file.parent, self.source.parent, *self.include_dirs)
+        )
+        return [path for path in dict.fromkeys(includes) if not (path.is_relative_to(_PACKAGE) or path.exists())]
 
     def has_computed_include(self) -> bool:
         """Then only the preprocessor knows all of its files."""

@@ -115,7 +115,10 @@ def test_what_a_log_says_of_miopens_solvers_reaches_it(driver):
     driver.write("list.txt", driver("extract -", stdin="\n".join(log)).out)
     assert driver(RUN).code == 0 and calls(driver)[0].endswith("-S 110 -t 1 -V 1")
     seed = "MIOPEN_DEBUG_DRIVER_PRNG_SEED=12345678"
-    assert (driver.folder / "variables.txt").read_text().splitlines() == [seed, f"{seed} {only}=A", f"{seed} {only}=B"]
+    assert (driver.folder / "variables.txt").read_text().splitlines() == [
+        seed,
+        *(f"MIOPEN_DEBUG_DISABLE_FIND_DB=1 {seed} {only}={name}" for name in "AB"),
+    ]
     assert [record["environment"] for record in read_records(driver.folder / "r.jsonl")] == [
         {},
         {only: "A"},

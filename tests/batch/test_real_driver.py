@@ -128,6 +128,21 @@ def test_the_driver_replays_its_own_logs(real):
     assert others == {"getitemfp32": "unsupported", "reducecalculation": "crashed"} and len(records) > 50
 
 
+def test_a_pass_is_by_the_solver_that_was_named(real):
+    line, only = f"conv {CONV} -F 1", "MIOPEN_DEBUG_FIND_ONLY_SOLVER"
+    naive = f"{only}=ConvDirectNaiveConvFwd {line}"
+    outcomes = {
+        f"{only}=GemmFwdRest {line}": ("passed", "GemmFwdRest"),
+        naive: ("passed", "ConvDirectNaiveConvFwd"),
+        f"{naive} -S 0": ("invalid", "GemmFwdRest"),
+        f"{line} -S GemmFwdRest": ("passed", "GemmFwdRest"),
+        f"{line} -S GemmFwdRst": ("invalid", "GemmFwdRest"),
+    }
+    records = [record for (record,) in batch(real, list(outcomes))]
+    assert [(record["status"], record["solver"]) for record in records] == list(outcomes.values())
+    assert records[-1]["message"] == "the driver ran GemmFwdRest, and not GemmFwdRst"
+
+
 def test_a_single_command(real):
     result = real("t5layernorm -X 32x300 -F 0 -m 5 --driver ./MIOpenDriver --json r.jsonl").assert_lines(
         "MIOpenDriver t5layernorm -X 32x300 .*",

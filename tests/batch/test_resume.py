@@ -88,6 +88,25 @@ def test_a_pass_is_kept_only_while_the_solvers_files_stay(mdriver, tmp_path, fil
     assert [record["status"] for record in read_records(tmp_path / "r.jsonl")] == ["failed"]
 
 
+@pytest.mark.parametrize(
+    ("python", "file", "cause"),
+    [
+        ("", "tuning.h", "tuning.h has changed"),
+        ("with contextlib.suppress(OSError): open('tuning.txt')", "tuning.txt", "tuning.txt has changed"),
+        ("glob.glob('kernel_*')", "kernel_2", "no telling whether the list of files"),
+    ],
+)
+def test_and_while_those_that_it_looked_for_are_missing(mdriver, tmp_path, python, file, cause):
+    shutil.copytree(EXAMPLE.parent, tmp_path, dirs_exist_ok=True)
+    solver, kernel = tmp_path / "my_solver.py", tmp_path / "my_kernel.hip"
+    solver.write_text(f"{solver.read_text()}\nimport contextlib, glob\n{python}\n")
+    kernel.write_text(kernel.read_text() + '#if __has_include("tuning.h")\n#endif\n' * (not python))
+    mdriver.write("list.txt", f"{SMALL} -i 1 --solver my_solver.py --probes none")
+    assert mdriver(RUN).code == 0
+    mdriver.write(file, "")
+    assert cause in mdriver(RUN).err
+
+
 def test_and_its_data(mdriver, tmp_path):
     mdriver.write("list.txt", f"reduce -D 4 -R 0 -d x.npy\n{SMALL}")
     for value in (1, 2):

@@ -35,6 +35,7 @@ def test_what_cannot_be_read_is_named(mdriver, tmp_path):
         np.save(tmp_path / name, array)
     contents = {
         "cut.npy": (tmp_path / "large.npy").read_bytes()[:-9],
+        "fits.txt": b"0.5\n" * X.size,
         "zip.bin": (tmp_path / "x.npz").read_bytes(),
         "pickle.bin": pickle.dumps(X),
         "gzip.bin": gzip.compress(np.random.default_rng(0).bytes(999)),
@@ -45,6 +46,7 @@ def test_what_cannot_be_read_is_named(mdriver, tmp_path):
     causes = {
         "conv x.npz": "zip archive",
         "conv zip.bin": "zip archive",
+        "conv fits.txt": "fits.txt is text",
         "conv x.txt": "x.txt is text",
         "conv pickle.bin": "a pickle",
         "conv gzip.bin": "is compressed",

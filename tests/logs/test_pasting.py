@@ -18,7 +18,7 @@ PREFIXES = [
     "miopen-1  | ",
     "(Worker pid=12) ",
     "E   ",
-    "{:6} | ",
+    "a.txt | {} | ",
 ]
 WHOLE = [
     f"$ {D} {HEAD} \\\n> {TAIL}",

@@ -12,7 +12,7 @@ from tests.support.injections import set_constant, wrap
 
 SAMPLE = SAMPLES / "miopendriver-6.4.json"
 _RUN = "mdriver.batch.driver.process.Launcher.run"
-_REFERENCE = "MIOPEN_DRIVER_USE_GPU_REFERENCE"
+_VARIABLES = ("MIOPEN_DRIVER_USE_GPU_REFERENCE", "MIOPEN_DEBUG_FIND_ONLY_SOLVER", "MIOPEN_DEBUG_DISABLE_FIND_DB")
 
 
 def read_sample():
@@ -20,7 +20,7 @@ def read_sample():
 
 
 def _key(words, environment):
-    return f"{_REFERENCE}=0 " * (_REFERENCE in environment) + shlex.join(words)
+    return " ".join([*(f"{name}={environment[name]}" for name in _VARIABLES if name in environment), shlex.join(words)])
 
 
 def replay():

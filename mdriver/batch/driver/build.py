@@ -8,7 +8,7 @@ from mdriver.base import digests
 
 TRACING = {"LD_DEBUG": "files"}  # the loader then names all that it loads, even through a wrapper script
 _LOADED = re.compile(
-    r"calling init: (/.*(?:MIOpen|rocblas|hipblas|comgr|hiprtc)[^/\n]*)$|initialize program: (/.*)$", re.M
+    r"calling init: (/.*(?:MIOpen|rocblas|hipblas|comgr|hiprtc)[^/\n]*)$|initialize program: (.*)$", re.M
 )
 
 

@@ -10,6 +10,7 @@ from mdriver.batch.driver.process import Ended
 from mdriver.core.op import BACKWARD, FORWARD, Op
 from mdriver.harness.record import NOT_VERIFIED
 
+_MOST_LINES = 200_000  # of the end of each stream
 _NUMBER = r"[0-9]+(?:\.[0-9]*)?(?:e[-+]?[0-9]{1,2})?"
 _TIME = re.compile(rf"GPU (?:Fused )?Kernel (?P<least>Min )?(?:Avg )?Time\b.*Elapsed: +(?P<ms>{_NUMBER}) ?ms")
 _SOLVER = re.compile(
@@ -49,6 +50,9 @@ class PassOutput:
     right: str = ""
     wrong: str = ""
 
+    def is_by(self, solvers: Sequence[str]) -> bool:
+        return self.solver in solvers or str(self.solver_id) in solvers
+
     @property
     def checks_itself(self) -> bool:
         """The reference on the GPU is the naive kernel."""
@@ -61,12 +65,14 @@ class Output:
         self.ended, self._op, self._expected, self._verify, self._prepared = ended, op, passes, verify, prepared
         self.by_pass: dict[str, PassOutput] = defaultdict(PassOutput)
         self.stamp: dict[str, str] = {}
+        self.demanded: Sequence[str] = ()  # the names or ids of the only solvers whose pass counts
         self.refusal: tuple[Status, str] | None = None
         self.unknown_flag: str | None = None
         self._failed_runs: dict[bool, tuple[Status, str]] = {}  # by whether it was backward
         self._library_error = self._last_words = ""
         self._current = self._pass_named("Forward")  # a line that names no direction is about the last one named
-        for line in filter(None, map(str.strip, f"{ended.out}\n{ended.err}".splitlines())):
+        ends = (part for text in (ended.out, ended.err) for part in text.rsplit("\n", _MOST_LINES)[-_MOST_LINES:])
+        for line in filter(None, map(str.strip, "\n".join(ends).splitlines())):
             self._read(line[:1000])
         self.passes = list(passes or self.by_pass)
         for one in op.passes:
@@ -140,6 +146,8 @@ class Output:
             ending = self.ended.death or f"printed no {'verdict' if self._verify else 'time'} for this pass"
             last_line = f"; its last line: {self._last_words}" * bool(self._last_words)
             return Status.CRASHED, f"the driver {ending}{last_line}"
+        if self.demanded and said.solver and not said.is_by(self.demanded):
+            return Status.INVALID, f"the driver ran {said.solver}, and not {' or '.join(self.demanded)}"
         return (Status.PASSED, "") if said.right else (Status.UNVERIFIED, NOT_VERIFIED)
 
     def lacks(self, name: str) -> bool:

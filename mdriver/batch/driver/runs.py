@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from mdriver.batch.driver.output import Output
 from mdriver.batch.driver.process import Ended
 from mdriver.batch.driver.request import DriverRequest
+from mdriver.commands.lib.variables import FIND_MODE, ONLY_SOLVER
 from mdriver.core.environment import is_off
 from mdriver.core.flags import ITER, Purpose, last_value, pairs_of
 from mdriver.harness.job import Job
 from mdriver.harness.timing.noise import SURE_FROM, until_certain
 
 _NOISE_LIMIT_S = 60.0  # each sample is a process
-_GPU_REFERENCE = "MIOPEN_DRIVER_USE_GPU_REFERENCE"
+_GPU_REFERENCE, _NO_FIND_DB = "MIOPEN_DRIVER_USE_GPU_REFERENCE", "MIOPEN_DEBUG_DISABLE_FIND_DB"
 
 Call = Callable[[Sequence[str], Mapping[str, str]], Ended]  # with these words, and these further variables
 
@@ -23,7 +24,9 @@ class Runs:
     def __init__(self, request: DriverRequest, job: Job, call: Call) -> None:
         self._request, self._job, self._call, self._op = request, job, call, request.op
         self._passes = [problem.pass_name for problem in request.problems if problem.pass_name]
-        self.variables: dict[str, str] = {}
+        self._only = [name.strip() for name in job.miopen_variables.get(ONLY_SOLVER, "").split(";") if name.strip()]
+        # What an earlier Find has stored would outrank that variable.
+        self.variables = {_NO_FIND_DB: "1"} if self._only and _NO_FIND_DB not in job.miopen_variables else {}
         self.notes: list[str] = []
         self._iterations = job.timing.iterations or int(self._op.flags[ITER.long].default)
         self._times_apart = (
@@ -71,7 +74,22 @@ class Runs:
 
     def _run(self, words: Sequence[str]) -> Output:
         ended = self._call(words, self.variables)
-        return Output(ended, self._op, self._passes, self._job.checking.verify, self._prepared)
+        output = Output(ended, self._op, self._passes, self._job.checking.verify, self._prepared)
+        if self._op.flags.by_token("--solution"):
+            self._hold_to_named_solvers(output)
+        return output
+
+    def _hold_to_named_solvers(self, output: Output) -> None:
+        """Without Find, the driver ignores the variable, and takes its first solver for a name that it lacks."""
+        solution = last_value(pairs_of(self._request.words[1:]), "-S", "--solution") or "-1"
+        if solution[:1].isalpha():
+            output.demanded = [solution]
+        elif solution == "0" or self._job.miopen_variables.get(FIND_MODE, "").upper() in ("2", "FAST"):
+            output.demanded = self._only * (solution in ("0", "-1"))
+        elif solution == "-1" and self._only:
+            for said in output.by_pass.values():  # it looks the name up in the database that is switched off
+                if said.solver and not said.is_by(self._only):
+                    said.solver, said.solver_id, said.algorithm = ";".join(self._only), None, None
 
     def _first_accepted(self) -> tuple[list[str], Output]:
         for spelling in self._request.spellings():

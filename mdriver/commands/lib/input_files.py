@@ -55,8 +55,9 @@ def _refuse_other_formats(path: Path, head: bytes, fits_exactly: bool, raw_only:
     readable = "MIOpenDriver reads only raw elements" if raw_only else "give raw elements, or NumPy's .npy"
     if is_array(head):
         raise UsageError(f"{path} is a NumPy array, and {readable}: write it with tofile")
+    looks_raw = fits_exactly and path.suffix.lower() != ".txt"
     for name, (suffixes, beginning) in _OTHER_FORMATS.items():
-        if path.suffix.lower() in suffixes.split() or (not fits_exactly and re.match(beginning, head, re.DOTALL)):
+        if path.suffix.lower() in suffixes.split() or (not looks_raw and re.match(beginning, head, re.DOTALL)):
             raise UsageError(f"{path} is {name}: {readable}")
     if path.suffix.lower() == ".npy" and not fits_exactly:
         raise UsageError(f"{path} lacks the header of a .npy file: {readable}")
