@@ -15,6 +15,8 @@ from mdriver.ops import ops_by_base_arg
 UNFINISHED = " \\"  # ends a line whose rest is missing
 _MOST_LINES, _LONGEST_PREFIX = 200, 200
 
+_BLANK, _HASH = b" #"  # as numbers, which `in` finds far quicker
+
 _SPACE = r"(?:[ \t]|\xc2\xa0)"
 _DASH = r"(?:--?|-?\xe2\x80[\x90-\x95]-?|\xe2\x88\x92)"  # or what a web page makes of it
 _NAME = r"(?:[A-Za-z]\w*(?:-[a-z]{3,})?|[!@#$%^&~_]|[1-8](?= ))"
@@ -50,13 +52,9 @@ def line_from(text: bytes, start: int, name_at: int) -> tuple[bytes, int]:
     """With its continuations joined on, and where the next line starts. Its prefix ends before `name_at`."""
     end = text.find(b"\n", start) + 1
     line = text[start : end - 1]
-    is_logged = b"Command [" in line  # and so was written whole, whatever prefix it got later
-    if (
-        is_logged
-        and line[-1:].isdigit()
-        and line[-2:-1] == b" "
-        and not (b"#" in line or _FLAGS_FOLLOW.match(text, end))
-    ):
+    is_logged = line.find(b"Command [") >= 0  # and so was written whole, whatever prefix it got later
+    is_plain = is_logged and line[-2] == _BLANK and line[-1] in b"0123456789" and _HASH not in line
+    if is_plain and (text.startswith(b"MIOpen", end) or not _FLAGS_FOLLOW.match(text, end)):
         return line, end  # as most lines of a log do, which are spared the rest
     found = name_at < end and not is_logged and _PREFIX.match(text, start, min(name_at, start + _LONGEST_PREFIX))
     prefix = found[0] if found else b""

@@ -76,9 +76,9 @@ class Scanner:
             named = search.driver_name(text, position) if named < position else named
             setting = search.setting(text, position) if setting < position else setting
             unnamed = self._search_for_unnamed()(text, position) if unnamed < position else unnamed
-            if (at := min(named, setting, unnamed)) == len(text):
+            name_at = named if named < setting else setting  # min() would cost a tenth of a log's time
+            if (at := name_at if name_at < unnamed else unnamed) == len(text):
                 return
-            name_at = min(named, setting)
             if not (whole := block.line_from(start := text.rfind(b"\n", 0, at) + 1, name_at)):
                 return
             raw, position = whole
