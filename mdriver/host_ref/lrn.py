@@ -137,10 +137,10 @@ class LrnReference(Reference):
         direct, slope = dy * factor, 2 * gain * beta * x
         terms = direct * x / s
         sums = self._over_windows(terms, mirrored=True)
-        for part in (2 * gain * beta, slope, 1 / s, factor[np.abs(dy) > 1]):  # the bound has room for a smaller dy
+        for part in (2 * gain * beta, gain * x, slope, 1 / s, factor[np.abs(dy) > 1]):  # a smaller dy is in the bound
             self.hazards.underflow("a factor of dx", part)
-        largest_sum = 2 * gain * beta * self._problem.terms * terms
-        for part in (2 * gain * max(1, abs(beta)), direct, slope, largest_sum, slope * sums):
+        largest_sum = gain * max(1, 2 * abs(beta)) * self._problem.terms * terms
+        for part in (2 * gain * max(1, abs(beta)), 2 * beta * x, direct, slope, largest_sum, slope * sums):
             self.hazards.overflow("a term of dx", part)
         self.hazards.underflow("a term of dx", terms[np.abs(slope) > 1])  # a bound for that loss could admit anything
         sum_errors = self._over_windows(np.abs(terms) * (error + unit) + FP32.tiny * np.abs(x) / s, mirrored=True)

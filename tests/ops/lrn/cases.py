@@ -30,7 +30,7 @@ _FAULTS = {
     "y = x, and a dropped term of dx": (
         [
             (SLIDING, "formula.normalised(middle[c], formula.s(squares.of[c]))", "middle[c]"),
-            (FORMULA, "-2 * gain * beta * x", "0"),
+            (FORMULA, "-2 * beta * x", "0"),
         ],
         [f"{SHAPE} -m within", f"{SHAPE} -m cross"],
     ),
