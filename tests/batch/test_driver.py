@@ -139,6 +139,12 @@ def test_resume_runs_again_what_was_killed_and_refuses_another_build(driver):
     driver(f"{RUN} --resume").assert_refused(2, "another build")
 
 
+def test_only_the_end_of_a_flood_is_shown(mdriver):
+    mdriver.write("flood", "#!/bin/sh\nseq 500\n").chmod(0o755)
+    result = mdriver.setting("mdriver.batch.driver.process._MOST_LINES", 10)(f"{CONV} -F 1 --driver ./flood")
+    assert result.code == 4 and [line for line in result.lines if line.isdigit()] == list(map(str, range(492, 501)))
+
+
 def test_mistakes(driver):
     driver.write("list.txt", BNORM)
     (driver.folder / "x.bin").write_bytes(b"\x93NUMPY".ljust(9999))

@@ -10,7 +10,6 @@ from mdriver.batch.driver.process import Ended
 from mdriver.core.op import BACKWARD, FORWARD, Op
 from mdriver.harness.record import NOT_VERIFIED
 
-_MOST_LINES = 200_000  # of the end of each stream
 _NUMBER = r"[0-9]+(?:\.[0-9]*)?(?:e[-+]?[0-9]{1,2})?"
 _TIME = re.compile(rf"GPU (?:Fused )?Kernel (?P<least>Min )?(?:Avg )?Time\b.*Elapsed: +(?P<ms>{_NUMBER}) ?ms")
 _SOLVER = re.compile(
@@ -71,8 +70,7 @@ class Output:
         self._failed_runs: dict[bool, tuple[Status, str]] = {}  # by whether it was backward
         self._library_error = self._last_words = ""
         self._current = self._pass_named("Forward")  # a line that names no direction is about the last one named
-        ends = (part for text in (ended.out, ended.err) for part in text.rsplit("\n", _MOST_LINES)[-_MOST_LINES:])
-        for line in filter(None, map(str.strip, "\n".join(ends).splitlines())):
+        for line in filter(None, map(str.strip, f"{ended.out}\n{ended.err}".splitlines())):
             self._read(line[:1000])
         self.passes = list(passes or self.by_pass)
         for one in op.passes:

@@ -17,7 +17,7 @@ from mdriver.session.worker import manner_of_death, was_killed
 
 _POLL_S = 0.1
 _USUAL_S = 60.0
-_MOST_OUTPUT = 64 << 20  # of its end, where the times and verdicts are
+_MOST_OUTPUT, _MOST_LINES = 16 << 20, 100_000  # of its end, where the times and verdicts are
 # Told of each process group, it kills the last when its input ends. That covers kill -9, and a wrapper's children.
 _KEEPER = """
 import os, sys
@@ -72,7 +72,8 @@ class Launcher:
             self._entrust(0)
             child.stdout.close()
             child.stderr.close()
-        out, err = (output.decode(errors="replace") for output in outputs.values())
+        ends = (b"\n".join(output.rsplit(b"\n", _MOST_LINES)[-_MOST_LINES:]) for output in outputs.values())
+        out, err = (end.decode(errors="replace") for end in ends)
         if not ended:
             return Ended(out, err, f"timed out after {timeout_s:.3g} s (--timeout SECONDS sets the limit)", True)
         return Ended(
