@@ -71,8 +71,8 @@ def test_when_the_only_device_is_lost_the_rest_wait_for_resume(hip, tmp_path):
     result = hip.env(STANDIN_LOST="lost")(run, stdin=seeds(3))
     assert (result.code, result.lines[-1]) == (4, "1 in all: 1 FAILED (crashed)") and "no device is left" in result.err
     hip.write("meeting.py", MEETING.replace("device.index == 0", "False"))
-    assert hip(run, stdin=seeds(3)).code == 4
-    assert [record["status"] for record in read_records(tmp_path / "r.jsonl")] == ["crashed", "passed", "passed"]
+    assert hip(run, stdin=seeds(3)).code == 0
+    assert [record["status"] for record in read_records(tmp_path / "r.jsonl")] == ["passed"] * 3
 
 
 def test_a_device_that_is_not_there(mdriver):
