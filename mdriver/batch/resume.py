@@ -10,7 +10,7 @@ from mdriver.base import digests
 from mdriver.base.errors import MdriverError, UsageError
 from mdriver.base.status import Status
 from mdriver.batch.entries import Entry, Item
-from mdriver.core.environment import assignments
+from mdriver.core.environment import with_variables
 from mdriver.harness.job import Job, Timing
 from mdriver.harness.record import Cache, Clock, Hold, Origin, Record
 
@@ -74,7 +74,7 @@ class Resumption:
         return not (entry.items or isinstance(entry.request, MdriverError))
 
     def _of_problem(self, job: Job) -> dict[str | None, list[Record]]:
-        return self._unclaimed[" ".join([*assignments(job.environment), job.problem.command]), job.problem.pass_name]
+        return self._unclaimed[with_variables(job.environment, job.problem.command), job.problem.pass_name]
 
     def _keep_refusal(self, entry: Entry) -> bool:
         """The record of a line that could not be read, if that is still so."""

@@ -44,9 +44,9 @@ class Environment:
             self.notes.append(line)
 
 
-def assignments(variables: Mapping[str, str]) -> list[str]:
-    """As a shell takes them in front of a command."""
-    return [f"{name}={shlex.quote(value)}" for name, value in sorted(variables.items())]
+def with_variables(variables: Mapping[str, str], command: str) -> str:
+    """In front of it, as a shell takes them."""
+    return " ".join([*(f"{name}={shlex.quote(value)}" for name, value in sorted(variables.items())), command])
 
 
 def boolean(text: str) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 
 from mdriver.base.status import Status, StrEnum
 from mdriver.core.conditions import Coverage
-from mdriver.core.environment import assignments
+from mdriver.core.environment import with_variables
 from mdriver.core.probe import Probe
 
 FORMAT = 1
@@ -228,7 +228,7 @@ class Record:
     @property
     def label(self) -> str:
         """The command behind its settings, as a shell takes them."""
-        return " ".join([*assignments(self.environment), self.command])
+        return with_variables(self.environment, self.command)
 
     @property
     def failed_probe(self) -> str | None:

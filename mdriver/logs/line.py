@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from mdriver.base.errors import MdriverError
-from mdriver.core.environment import assignments
+from mdriver.core.environment import with_variables
 from mdriver.logs.shell import split_words
 
 
@@ -18,7 +18,7 @@ class Line:
     logged: bool = False  # or counted, and so from a log
 
     def __str__(self) -> str:
-        return " ".join([*assignments(self.settings), self.text])
+        return with_variables(self.settings, self.text)
 
     def words(self) -> list[str]:
         if self.fault:

@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from mdriver.batch.driver.output import Output
 from mdriver.batch.driver.process import Ended
 from mdriver.batch.driver.request import DriverRequest
-from mdriver.commands.lib.variables import FIND_MODE, ONLY_SOLVER
+from mdriver.commands.lib.variables import FIND_MODE, GPU_REFERENCE, ONLY_SOLVER, solver_list
 from mdriver.core.environment import is_off
 from mdriver.core.flags import ITER, Purpose, last_value, pairs_of
 from mdriver.harness.job import Job
 from mdriver.harness.timing.noise import SURE_FROM, until_certain
 
 _NOISE_LIMIT_S = 60.0  # each sample is a process
-_GPU_REFERENCE, _NO_FIND_DB = "MIOPEN_DRIVER_USE_GPU_REFERENCE", "MIOPEN_DEBUG_DISABLE_FIND_DB"
+_NO_FIND_DB = "MIOPEN_DEBUG_DISABLE_FIND_DB"
 
 Call = Callable[[Sequence[str], Mapping[str, str]], Ended]  # with these words, and these further variables
 
@@ -24,7 +24,7 @@ class Runs:
     def __init__(self, request: DriverRequest, job: Job, call: Call) -> None:
         self._request, self._job, self._call, self._op = request, job, call, request.op
         self._passes = [problem.pass_name for problem in request.problems if problem.pass_name]
-        self._only = [name.strip() for name in job.miopen_variables.get(ONLY_SOLVER, "").split(";") if name.strip()]
+        self._only = solver_list(job.miopen_variables.get(ONLY_SOLVER, ""))
         # What an earlier Find has stored would outrank that variable.
         self.variables = {_NO_FIND_DB: "1"} if self._only and _NO_FIND_DB not in job.miopen_variables else {}
         self.notes: list[str] = []
@@ -35,7 +35,7 @@ class Runs:
         self._added = [*self._earlier_passes(), *self._effort()]
         self.words, self.checked = self._first_accepted()
         if self._needs_cpu_reference():
-            self.variables[_GPU_REFERENCE] = "0"
+            self.variables[GPU_REFERENCE] = "0"
             self.checked = self._run(self.words)
         if not self._passes:
             self.checked.add_unfinished_pass(self._direction)
@@ -121,9 +121,9 @@ class Runs:
             fault = "the driver's reference on the GPU leaves out the bias"
         else:
             return False
-        chosen = self._job.miopen_variables.get(_GPU_REFERENCE)
+        chosen = self._job.miopen_variables.get(GPU_REFERENCE)
         if not (chosen and is_off(chosen)):
-            remedy = f"as {_GPU_REFERENCE} asks" if chosen else "so it ran again with its reference on the CPU"
+            remedy = f"as {GPU_REFERENCE} asks" if chosen else "so it ran again with its reference on the CPU"
             self.notes.append(f"Note: {fault}, {remedy}.")
         return not chosen
 

@@ -7,7 +7,7 @@ from mdriver.base.errors import UsageError
 from mdriver.commands.conv import selection
 from mdriver.commands.conv.files import with_raw_files
 from mdriver.commands.conv.lines import logs_as_json
-from mdriver.commands.lib.variables import SUBNORMALS
+from mdriver.commands.lib.variables import GPU_REFERENCE, SUBNORMALS
 from mdriver.core.conditions import Coverage
 from mdriver.core.environment import is_off, number
 from mdriver.core.flags import Values
@@ -18,8 +18,6 @@ from mdriver.ops.conv.options import ConvOptions
 from mdriver.ops.conv.problem import Axis
 from mdriver.providers import BUILTIN, DEFAULT_SOLVER
 from mdriver.providers.provider import Scope
-
-_GPU_REFERENCE = "MIOPEN_DRIVER_USE_GPU_REFERENCE"
 
 
 def jobs(usual: Sequence[Job], flags: Values, notes: list[str]) -> Iterator[Job]:
@@ -69,8 +67,8 @@ def _with_data(job: Job, flags: Values, notes: list[str]) -> Job:
         raise UsageError(f"-G 1 (--gpualloc) keeps the data on the device, and does not go with {other}")
     if percentage := flags.environment.get(SUBNORMALS, number(100), 0):
         notes.append(f"{SUBNORMALS} = {percentage}")
-    if not flags.environment.get(_GPU_REFERENCE, is_off, True):
-        notes.append(f"Note: {_GPU_REFERENCE} has no effect: the reference is always computed by NumPy.")
+    if not flags.environment.get(GPU_REFERENCE, is_off, True):
+        notes.append(f"Note: {GPU_REFERENCE} has no effect: the reference is always computed by NumPy.")
     if flags["dump_output"] and job.selection.each_solver:
         notes.append("Note: -o keeps the results of the last solver only; --dump keeps each one's.")
     if (cache := flags["verification_cache"]) and not checking.verify:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from mdriver.commands.lib import variables
 from mdriver.commands.lib.command import command_of
 from mdriver.core import flags
-from mdriver.core.environment import assignments
+from mdriver.core.environment import with_variables
 from mdriver.harness.job import Job
 from mdriver.harness.record import Record, VariantSource
 from mdriver.harness.selection.database import VARIABLE as TUNING_DB
@@ -17,9 +17,7 @@ if TYPE_CHECKING:
 
 
 def behind_variables(job: Job, words: list[str], **others: str) -> str:
-    return " ".join(
-        [*assignments({**variables.places(), **job.exported, **job.environment, **others}), shlex.join(words)]
-    )
+    return with_variables({**variables.places(), **job.exported, **job.environment, **others}, shlex.join(words))
 
 
 def reproduction(request: "Request", job: Job, record: Record) -> str:

@@ -16,6 +16,7 @@ from mdriver.runtime.amd.library import VISIBILITY_VARIABLES
 SEED, ONLY_SOLVER = "MIOPEN_DEBUG_DRIVER_PRNG_SEED", "MIOPEN_DEBUG_FIND_ONLY_SOLVER"
 FIND_MODE, WORKSPACE = "MIOPEN_FIND_MODE", "MIOPEN_DRIVER_CONV_WORKSPACE_SIZE_ADJUST"
 SUBNORMALS, PERFORMANCE_LOGS = "MIOPEN_DRIVER_SUBNORM_PERCENTAGE", "MIOPEN_PERFORMANCE_LOGS"
+GPU_REFERENCE = "MIOPEN_DRIVER_USE_GPU_REFERENCE"
 _FIND_ENFORCE = named_number(**{policy.name: policy.value for policy in Tuning if policy})
 # They are about something that not every op has.
 _OF_SOME_OPS = {
@@ -58,9 +59,13 @@ def padded_buffers(environment: Environment) -> tuple[str, ...]:
     return ("w", "y") if environment.get("MIOPEN_DRIVER_PAD_BUFFERS_2M", boolean) else ()
 
 
+def solver_list(text: str) -> list[str]:
+    return [word.strip() for word in text.split(";") if word.strip()]
+
+
 def excluded_solvers(environment: Environment, solvers: Sequence[Solver[Any]]) -> dict[str, str]:
     """By name, each with the reason. A list of MIOpen's solvers excludes none of ours."""
-    words = [word.strip() for word in environment.get(ONLY_SOLVER, str, "").split(";") if word.strip()]
+    words = environment.get(ONLY_SOLVER, solver_list, [])
     names = [solver.name for solver in solvers]
     for word in words:
         if word not in names and (meant := difflib.get_close_matches(word, names, n=1, cutoff=0.8)):
