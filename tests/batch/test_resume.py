@@ -64,6 +64,14 @@ def test_a_line_whose_folder_was_bad_runs_once_that_is_mended(mdriver, tmp_path)
     assert [record["status"] for record in read_records(tmp_path / "r.jsonl")] == ["passed"]
 
 
+@pytest.fixture
+def solver(mdriver, tmp_path):
+    """A copy of the example, which list.txt runs."""
+    shutil.copytree(EXAMPLE.parent, tmp_path, dirs_exist_ok=True)
+    mdriver.write("list.txt", f"{SMALL} -i 1 --solver my_solver.py --probes none")
+    return tmp_path / "my_solver.py"
+
+
 @pytest.mark.parametrize(
     ("file", "old", "new"),
     [
@@ -73,13 +81,12 @@ def test_a_line_whose_folder_was_bad_runs_once_that_is_mended(mdriver, tmp_path)
         ("setting.txt", "0", "1"),
     ],
 )
-def test_a_pass_is_kept_only_while_the_solvers_files_stay(mdriver, tmp_path, file, old, new):
-    shutil.copytree(EXAMPLE.parent, tmp_path, dirs_exist_ok=True)
-    solver, path = tmp_path / "my_solver.py", tmp_path / file
+def test_a_pass_is_kept_only_while_the_solvers_files_stay(mdriver, tmp_path, solver, file, old, new):
+    path = tmp_path / file
     solver.write_text(
         solver.read_text().replace("problem.epsilon", "problem.epsilon + int(open('setting.txt').read())")
     )
-    mdriver.write("setting.txt", "0"), mdriver.write("list.txt", f"{SMALL} -i 1 --solver my_solver.py --probes none")
+    mdriver.write("setting.txt", "0")
     before = mdriver(RUN).code, (tmp_path / "r.jsonl").read_text()
     assert (mdriver(RUN).code, (tmp_path / "r.jsonl").read_text()) == before and before[0] == 0
     path.write_text(path.read_text().replace(old, new))
@@ -96,12 +103,10 @@ def test_a_pass_is_kept_only_while_the_solvers_files_stay(mdriver, tmp_path, fil
         ("glob.glob('kernel_*')", "kernel_2", "no telling whether the list of files"),
     ],
 )
-def test_and_while_those_that_it_looked_for_are_missing(mdriver, tmp_path, python, file, cause):
-    shutil.copytree(EXAMPLE.parent, tmp_path, dirs_exist_ok=True)
-    solver, kernel = tmp_path / "my_solver.py", tmp_path / "my_kernel.hip"
+def test_and_while_those_that_it_looked_for_are_missing(mdriver, tmp_path, solver, python, file, cause):
+    kernel = tmp_path / "my_kernel.hip"
     solver.write_text(f"{solver.read_text()}\nimport contextlib, glob\n{python}\n")
     kernel.write_text(kernel.read_text() + '#if __has_include("tuning.h")\n#endif\n' * (not python))
-    mdriver.write("list.txt", f"{SMALL} -i 1 --solver my_solver.py --probes none")
     assert mdriver(RUN).code == 0
     mdriver.write(file, "")
     assert cause in mdriver(RUN).err
