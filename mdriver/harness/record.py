@@ -131,6 +131,15 @@ class Solution:
 
 
 @dataclass(frozen=True)
+class Diagnosis:
+    """What a user's log says of a problem, besides its command. It is about their run, not this one."""
+
+    solvers: list[str] = field(default_factory=list)  # that their MIOpen chose
+    warnings: list[str] = field(default_factory=list)
+    fault: str | None = None  # of the GPU, if this was the last command before it
+
+
+@dataclass(frozen=True)
 class HostTimes:
     """Spent outside the timed calls, in milliseconds."""
 
@@ -224,6 +233,7 @@ class Record:
     files: dict[str, str] = field(default_factory=dict)
     repairs: list[str] = field(default_factory=list)
     passes: list[str] = field(default_factory=list)
+    diagnosis: Diagnosis | None = None
 
     @property
     def label(self) -> str:
