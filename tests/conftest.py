@@ -18,7 +18,8 @@ pytest.register_assert_rewrite("tests.support")
 
 from tests.support import ROOT, shortcuts  # noqa: E402
 from tests.support.driver import Driver  # noqa: E402
-from tests.support.fork_server import ForkServers  # noqa: E402
+from tests.support.fork_server import TIMEOUT_S, ForkServers  # noqa: E402
+from tests.support.real_miopen import interpreters  # noqa: E402
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -38,11 +39,19 @@ def pytest_addoption(parser):
     parser.addoption(
         "--gpu", choices=["hip", "cuda"], help="run the tests marked gpu, and only those, on this back end"
     )
+    parser.addoption(
+        "--miopen", metavar="DIR", help="run the tests marked miopen, and only those. Write it as --miopen=DIR"
+    )
     parser.addoption("--thorough", action="store_true", help="run the tests marked thorough, and only those")
     parser.addoption("--no-shortcuts", action="store_true", help="always start a worker, and optimise every kernel")
     parser.addoption("--kernel-cache", help="keep compiled kernels in this folder, an absolute path, for further runs")
     parser.addoption("--record-driver", help="run this MIOpenDriver of ROCm 6.4, and keep its output as the sample")
     parser.addoption("--no-skips", action="store_true", help="count a skipped test as a failure")
+
+
+def pytest_configure(config):
+    if (folder := config.getoption("--miopen")) and not Path(folder, "lib/libMIOpen.so.1").exists():
+        raise pytest.UsageError(f"--miopen: {folder} has no MIOpen: run tests/support/real_miopen/setup {folder}")
 
 
 @pytest.hookimpl(wrapper=True, optionalhook=True)
@@ -54,6 +63,8 @@ def pytest_xdist_auto_num_workers():
 def pytest_collection_modifyitems(config, items):
     def is_wanted(item):
         marks = {mark.name for mark in item.iter_markers()}
+        if config.getoption("--miopen") or "miopen" in marks:
+            return bool(config.getoption("--miopen")) and "miopen" in marks
         if config.getoption("--gpu"):
             return "gpu" in marks
         return "gpu_only" not in marks and ("thorough" in marks) == config.getoption("--thorough")
@@ -141,6 +152,53 @@ def hip(mdriver, amd_compiler, rocm):
         STANDIN_CACHE=cache,
         STANDIN_LOG="calls.log",
     )
+
+
+@pytest.fixture(scope="session")
+def miopen_folder(pytestconfig):
+    """What real_miopen/setup built. MIOpen's and rocBLAS's headers are under its root/usr/include."""
+    assert pytestconfig.getoption("--miopen"), "a test of the real MIOpen needs the mark miopen"
+    return Path(pytestconfig.invocation_params.dir, pytestconfig.getoption("--miopen")).resolve()
+
+
+@pytest.fixture(scope="session")
+def miopen_servers(environment, miopen_folder, tmp_path_factory):
+    servers = interpreters.MiopenServers(environment, miopen_folder, tmp_path_factory.mktemp("miopen") / "python")
+    yield servers
+    servers.close()
+
+
+@pytest.fixture
+def miopen(mdriver, miopen_folder, miopen_servers, tmp_path):
+    """mdriver on the simulated device on which the real MIOpen runs."""
+    driver = interpreters.DriverWithMiopen(
+        **vars(mdriver) | {"servers": miopen_servers}, interpreter=miopen_servers.interpreter
+    )
+    return driver.with_worker.preloading("hip").env(
+        **interpreters.variables(miopen_folder),
+        MDRIVER_BACKEND="hip",
+        MDRIVER_CLANG=miopen_folder / "bin/kernel-compiler",
+        MDRIVER_CACHE_DIR=f"{mdriver.environment['MDRIVER_CACHE_DIR']}-miopen",
+        MIOPEN_USER_DB_PATH=tmp_path / "miopen-db",
+        CUDA_VISIBLE_DEVICES=None,
+    )
+
+
+@pytest.fixture
+def original_driver(miopen, miopen_folder, tmp_path):
+    """Runs a line of the real MIOpenDriver, with databases of its own. None removes a variable."""
+    usual = miopen.env(MIOPEN_USER_DB_PATH=tmp_path / "original-db", MIOPEN_DRIVER_USE_GPU_REFERENCE=0)
+
+    def run(line, **variables):
+        command, environment = (
+            [miopen_folder / "bin/MIOpenDriver", *shlex.split(line)],
+            usual.env(**variables).environment,
+        )
+        return subprocess.run(
+            command, env=environment, cwd=tmp_path, capture_output=True, text=True, errors="replace", timeout=TIMEOUT_S
+        )
+
+    return run
 
 
 @pytest.fixture(scope="session")

@@ -79,9 +79,16 @@ def real(mdriver, pytestconfig):
 
 
 def batch(real, lines):
-    records = real.batch(lines, "--driver ./MIOpenDriver").records
+    return by_line_number(real.batch(lines, "--driver ./MIOpenDriver").records, len(lines))
+
+
+def by_line_number(records, count):
     assert all(record["time_ms"] for record in records if record["status"] == "passed")
-    return [[r for r in records if r["source"] == f"stdin:{number}"] for number in range(1, len(lines) + 1)]
+    return [[r for r in records if r["source"] == f"stdin:{number}"] for number in range(1, count + 1)]
+
+
+def passes_of(records):
+    return " ".join(f"{record['pass']}:{record['status']}".removesuffix(":passed") for record in records)
 
 
 def log_of(line):
@@ -94,11 +101,7 @@ def log_of(line):
 def test_every_op(real):
     assert {find_op(line.split()[0]) for line in CALLS} == set(all_ops())
     by_line = dict(zip(CALLS, batch(real, list(CALLS)), strict=True))
-    told = {
-        line: " ".join(f"{record['pass']}:{record['status']}".removesuffix(":passed") for record in records)
-        for line, records in by_line.items()
-    }
-    assert told == CALLS
+    assert {line: passes_of(records) for line, records in by_line.items()} == CALLS
     (naive, *_), (tensorop,) = by_line[list(CALLS)[1]], by_line["tensorop -n 2 -c 3 -H 4 -W 5 -o 1 -v 0.5"]
     assert naive["solver"] == "ConvDirectNaiveConvFwd" and "with its reference on the CPU" in naive["notes"][0]
     said = real_driver.read_sample()["tensorop -n 2 -c 3 -H 4 -W 5 -o 1 -v 0.5 -t 1 -V 1"]["out"]
@@ -156,3 +159,12 @@ def test_a_single_command(real):
     assert real("rnn -m lstm -k 3 --driver=./MIOpenDriver").code == 0
     code = "import mdriver; print(*(r['status'] for r in mdriver.run('sum -n 4 --driver ./MIOpenDriver')))"
     assert real.python(code).out == "unsupported\n"
+
+
+@pytest.mark.miopen
+def test_the_live_driver_gives_the_verdicts_of_the_sample(miopen, miopen_folder):
+    chosen = ("-S 91", "-S 110", "convint8", "-F 1 -s 1", "-m 0 -F 0", "-f 3", "softmax", "gemm", "t5layernorm", "sum")
+    calls = {line: passes for line, passes in CALLS.items() if any(part in line for part in chosen)}
+    records = miopen.batch(calls, f"--driver {miopen_folder}/bin/MIOpenDriver").records
+    assert dict(zip(calls, map(passes_of, by_line_number(records, len(calls))), strict=True)) == calls
+    assert {(record["versions"]["miopen"], record["arch"]) for record in records} == {("3.4.0", "gfx942")}

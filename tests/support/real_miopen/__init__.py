@@ -1,0 +1,1 @@
+"""The real MIOpen on a simulated device. See README.md."""
