@@ -58,4 +58,4 @@ def memory_file() -> BinaryIO:
     """A file without a name or a disk. Through libc, since some of conda's Pythons lack `os.memfd_create`."""
     if (descriptor := ctypes.CDLL(None, use_errno=True).memfd_create(b"mdriver", _MFD_CLOEXEC)) < 0:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
-    return os.fdopen(descriptor, "r+b")
+    return os.fdopen(descriptor, "r+b", buffering=0)

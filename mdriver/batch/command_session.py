@@ -8,7 +8,7 @@ from mdriver.commands.lib.request import Request
 from mdriver.harness.job import Job
 from mdriver.harness.record import Record
 from mdriver.results.writing import Results, open_results
-from mdriver.session.session import Session, providers_of, setup_for
+from mdriver.session.session import Session, setup_for_command
 
 
 class CommandSession:
@@ -23,7 +23,7 @@ class CommandSession:
 @contextlib.contextmanager
 def open_command_session(request: Request, json: Path | None) -> Iterator[CommandSession]:
     with (
-        contextlib.closing(Session(setup_for(request.options, providers_of(request.jobs)))) as session,
+        contextlib.closing(Session(setup_for_command(request.options, request.jobs))) as session,
         open_results(json, request.options.force, request.jobs) as results,
     ):
         yield CommandSession(request, session, results)

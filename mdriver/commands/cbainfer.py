@@ -18,7 +18,7 @@ def _jobs(jobs: Sequence[Job], flags: Values, notes: list[str]) -> Iterator[Job]
     """The convolution's solver is chosen as conv's is."""
     (job,) = jobs
     if job.problem.stages.Convolution:
-        find = find_by_environment(flags.environment, Race.ON_A_GPU_IF_UNKNOWN)
+        find = find_by_environment(flags.environment, Race.ON_A_GPU_IF_UNKNOWN, job.selection.solver)
         job = replace(job, selection=replace(job.selection, find=find))
     yield job
 

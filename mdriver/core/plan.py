@@ -1,5 +1,6 @@
 """A plan: one way in which a solver can run a problem. It is either kernel launches or a call into a library."""
 
+import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -10,6 +11,7 @@ from mdriver.runtime.device import Device, Work
 from mdriver.runtime.launch import Buffers, Launch, whole_number
 
 WORKSPACE = "workspace"  # its name among the buffers
+COMPILING_S = 600.0  # which a library gets on top of the time-out, for a call in which it compiles
 
 Chains = Mapping[str, int]  # by output, the longest run of additions into one fp32 sum
 
@@ -24,6 +26,7 @@ class Call:
     collect: Work | None = None
     implementation: Callable[[], str | None] = lambda: None  # what a library turned out to use
     release: Work = lambda: None  # after the last run
+    own_time: Callable[[], float] | None = None  # makes further calls, for the library's own figure in milliseconds
 
     def collect_results(self) -> None:
         if self.collect:
@@ -37,6 +40,7 @@ class Magnification:
     typical: float  # on independent data, for the element where it is greatest
     worst: float  # on any data, if each element of the sliding operand counts as the largest within `reach` of it
     reach: tuple[int, ...]  # along each spatial axis
+    stored: bool = False  # its transformed tiles are rounded to the tensors' type
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,9 @@ class Plan:
     call: Callable[[Buffers, int], Call] | None = field(default=None, kw_only=True)  # is also given the stream
     own_memory: int = field(default=0, kw_only=True)  # bytes that a call may allocate for itself
     may_block: bool = field(default=False, kw_only=True)  # its call may compile or search, so it has no time-out
+    compiles: bool = field(default=False, kw_only=True)  # only its first call may take long
+    parts: int | None = field(default=None, kw_only=True)  # of a sum, at most; sharpens the allowance narrow-sums
+    notes: Sequence[str] = field(default=(), kw_only=True)  # for the user
 
     def __post_init__(self) -> None:
         if not (isinstance(self.launches, Sequence) and all(isinstance(item, Launch) for item in self.launches)):
@@ -76,15 +83,16 @@ class Plan:
         if self.call is None:
             return Call(_in_order(device, [device.launcher(launch, buffers) for launch in self.launches]))
 
-        def watched(work: Work) -> Work:
-            def run() -> None:
-                device.watchdog.suspect(f"of {owner}")
-                if self.may_block:
-                    work()
-                else:
-                    device.watchdog.watch(work)
+        def watch(work: Work, first: bool) -> None:
+            device.watchdog.suspect(f"of {owner}")
+            if self.may_block:
+                work()
+            else:
+                device.watchdog.watch(work, grace_s=COMPILING_S * (first and self.compiles))
 
-            return lambda: device.submit(run)
+        def watched(work: Work) -> Work:
+            runs = itertools.count()
+            return lambda: device.submit(lambda: watch(work, first=not next(runs)))
 
         device.watchdog.suspect(f"of {owner}")
         call = self.call(buffers, device.stream)

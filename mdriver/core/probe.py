@@ -19,6 +19,10 @@ class Probe(StrEnum):
     MASK = "mask"
 
     @property
+    def has_hard_data(self) -> bool:
+        return self not in (Probe.REPEAT, Probe.POISON, Probe.FRESH_INPUTS)
+
+    @property
     def suggests(self) -> str:
         """If it fails."""
         return _SUGGESTIONS[self]

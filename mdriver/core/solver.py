@@ -25,6 +25,7 @@ class Trait(enum.Enum):
     # Binding a call reads the inputs, as to run the forward pass of a gradient. So it is bound anew when they change,
     # and saved statistics are never its only source.
     READS_WHEN_BOUND = enum.auto()
+    EXCUSED_ON_HARD_DATA = enum.auto()  # the probes that choose their data grant every allowance
 
 
 class Solver(Generic[P]):

@@ -51,6 +51,7 @@ class Find:
     immediate: bool = False  # they are listed even if one is named
     workspace_limit: int | None = None
     workspace_divisor: int = 1  # else the limit is the largest need over this
+    exhaustive: bool = False  # for a library's own Find
 
 
 @dataclass(frozen=True)
@@ -133,10 +134,12 @@ class Job:
     warm_up: "Job | None" = None  # runs first, to take the costs that a process has once
     environment: Mapping[str, str] = field(default_factory=dict)  # the variables in front of its command
     exported: Mapping[str, str] = field(default_factory=dict)  # those of the process that may bear on its result
+    libraries_search: bool = False  # whether they may search, and write the user's databases
+    library_variables: Mapping[str, str] = field(default_factory=dict)  # by which its flags reach a library
 
     @property
     def conditions(self) -> Conditions:
-        data, traits = self.data, self.selection.solver.provider.traits
+        data, traits = self.data, self.selection.solver.provider.traits_for(self.problem.op)
         return Conditions(data.seed, frozenset(data.files), self.checking.coverage, traits, data.options)
 
     @property
@@ -149,6 +152,11 @@ class Job:
         """For a library or a driver that runs it, which may be on another machine."""
         exported = {name: text for name, text in self.exported.items() if name.startswith("MIOPEN_")}
         return {**exported, **self.environment}
+
+    def run_by(self, solver: SolverSpec, folder: str) -> "Job":
+        """As one of several runs, each of which dumps to a folder of its own."""
+        dumps = replace(self.dumps, npz_folder=self.dumps.npz_folder and self.dumps.npz_folder / folder)
+        return replace(self, selection=replace(self.selection, solver=solver), dumps=dumps)
 
     @property
     def files(self) -> list[Path]:
@@ -189,7 +197,7 @@ class Job:
         """With a further producer, which runs on this job's choice of solver and never waits for a race."""
         solver, find = self.selection.solver, self.selection.find
         selection = Selection(
-            SolverSpec(solver.provider) if self.selection.each_solver else solver,
+            solver.widened() if self.selection.each_solver else solver,
             find=find and replace(find, race=Race.NEVER),
             excluded=self.selection.excluded,
         )

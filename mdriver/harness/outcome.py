@@ -34,6 +34,7 @@ class WarmedUp(Result):
 @dataclass(frozen=True)
 class Ranked(Result):
     solutions: Sequence[Solution]
+    causes: Sequence[str] | None = None  # if a library's Find chose the first: what may have kept it from a better one
 
 
 @dataclass(frozen=True)
@@ -94,6 +95,16 @@ class Timed(Result):
     implementation: str | None
     first_call_ms: float
     wall_ms: float | None
+
+
+@dataclass(frozen=True)
+class TimedByLibrary(Result):
+    ms: float
+
+
+@dataclass(frozen=True)
+class Unverifiable(Result):
+    reason: str
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,7 @@ class TimeSource(StrEnum):
     TIMED = "timed"
     DATABASE = "database"
     ESTIMATE = "estimate"
+    LIBRARY = "library"  # which does not say whether it measured, looked up or guessed
 
 
 class VariantSource(StrEnum):
@@ -194,6 +195,7 @@ class Record:
     solver_id: int | None = None
     algorithm: int | None = None
     solutions: list[Solution] = field(default_factory=list)
+    chosen_by_find: bool = False
     kernels: str | None = None
     implementation: str | None = None
     variant: dict[str, Any] = field(default_factory=dict)
@@ -216,6 +218,7 @@ class Record:
     samples_ms: list[float] = field(default_factory=list)
     noise: Noise | None = None
     wall_ms: float | None = None
+    library_ms: float | None = None
     host: HostTimes = field(default_factory=HostTimes)
     bytes: int | None = None
     flops: int | None = None

@@ -51,6 +51,7 @@ def record_of(job: Job, origin: Origin, outcome: Outcome) -> Record:
         solver_id=solver.id if solver else None,
         algorithm=solver.algorithm if solver else None,
         solutions=list(ranked.solutions) if ranked else [],
+        chosen_by_find=bool(ranked and ranked.causes is not None),
         kernels=solver.owner if solver else None,
         implementation=timed.implementation if timed else None,
         variant=dict(selected.variant) if selected else {},
@@ -72,6 +73,7 @@ def record_of(job: Job, origin: Origin, outcome: Outcome) -> Record:
         samples_ms=list(timed.samples.ms) if timed else [],
         noise=timed.samples.noise if timed else None,
         wall_ms=timed.wall_ms if timed else None,
+        library_ms=own.ms if (own := outcome.last(stage.TimedByLibrary)) else None,
         host=_host_times(outcome),
         peer=baseline.owner if baseline else None,
         peer_implementation=baseline.implementation if baseline else None,
@@ -109,7 +111,10 @@ def _verdict(outcome: Outcome) -> tuple[Status, str, list[str]]:
         probe = probing.probe if (probing := outcome.last(stage.Probing)) else None
         unnamed = probe and f"({probe})" not in stops[-1].message
         return stops[-1].status, stops[-1].message + (f", while probing ({probe})" if unnamed else ""), []
-    return (Status.PASSED, "", []) if any(call.checks for call in calls) else (Status.UNVERIFIED, NOT_VERIFIED, [])
+    if any(call.checks for call in calls):
+        return Status.PASSED, "", []
+    unverifiable = outcome.last(stage.Unverifiable)
+    return Status.UNVERIFIED, unverifiable.reason if unverifiable else NOT_VERIFIED, []
 
 
 def _host_times(outcome: Outcome) -> HostTimes:

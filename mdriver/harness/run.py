@@ -9,7 +9,8 @@ from mdriver.harness import dump, raw_files
 from mdriver.harness.bench import Bench, open_bench
 from mdriver.harness.context import Context
 from mdriver.harness.job import Job
-from mdriver.harness.outcome import Baseline, FilesRead, Result, Started, Stopped, Verified, WarmedUp
+from mdriver.harness.outcome import FilesRead, Result, Started, Stopped, Verified, WarmedUp
+from mdriver.harness.stages.baseline import time_baseline
 from mdriver.harness.stages.plan import Plans, plan_job
 from mdriver.harness.stages.select import BuffersDamaged, select
 from mdriver.harness.stages.store import store_winners
@@ -82,13 +83,12 @@ def _test(bench: Bench, plans: Plans) -> None:
     if job.checking.verify and not verified.faults:
         store_winners(bench, plans, standings)
 
-    if plans.baseline and (against := job.timing.against):
+    if plans.baseline:
         if job.checking.verify:  # it is timed on the same data as the plan was
             bench.memory.shift(False)
             bench.fill(subject.reference, plans.producers)
             bench.prepare_inputs(subject.reference)
-        samples, implementation = bench.time(plans.baseline, against, "timing the peer")
-        report(Baseline(against.provider.owner, implementation, samples))
+        report(time_baseline(bench, plans.baseline))
 
 
 def _save(bench: Bench, plans: Plans) -> None:

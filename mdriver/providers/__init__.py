@@ -6,11 +6,12 @@ from mdriver.base.errors import UsageError, suggest
 from mdriver.core.op import Op
 from mdriver.core.solver import Solver
 from mdriver.providers.builtin import Builtin
+from mdriver.providers.miopen import MIOpen
 from mdriver.providers.provider import Provider, Scope, SolverSpec
 from mdriver.providers.solver_file import SolverFile
 from mdriver.providers.torch import Torch
 
-_LIBRARIES: tuple[type[Provider], ...] = (Torch,)
+_LIBRARIES: tuple[type[Provider], ...] = (MIOpen, Torch)
 
 BUILTIN = Builtin()
 DEFAULT_SOLVER = SolverSpec(BUILTIN)
@@ -25,20 +26,24 @@ def parse_solver(text: str) -> SolverSpec:
 PEER = parse_solver(Torch.spelling)
 
 
-def solvers_of(spec: SolverSpec, op: Op) -> list[Solver[Any]]:
+def takes_miopen_ids(spec: SolverSpec) -> bool:
+    return spec.provider.chooses
+
+
+def solvers_of(spec: SolverSpec, op: Op, option: str = "--solver") -> list[Solver[Any]]:
     """Whether or not they apply to a problem."""
     solvers = spec.provider.solvers(op)
     if spec.name is None:
         return [solver for solver in solvers if solver.portable or spec.scope is not Scope.PORTABLE]
-    if named := [solver for solver in solvers if solver.name == spec.name]:
-        return named
+    if named := spec.provider.solver_named(op, spec.name):
+        return [named]
     names = [*(solver.name for solver in solvers), *(kind.spelling for kind in _LIBRARIES), Scope.PORTABLE, Scope.ALL]
     offered = f"{', '.join(names)} or a {SolverFile.spelling}{suggest(spec.name, names)}"
-    raise UsageError(f"--solver: this op has no {spec.name!r}, only {offered}")
+    raise UsageError(f"{option}: this op has no {spec.name!r}, only {offered}")
 
 
-def check_solver(spec: SolverSpec, op: Op) -> None:
+def check_solver(spec: SolverSpec, op: Op, option: str = "--solver") -> None:
     """Runs none of the user's code."""
     spec.provider.check()
     if spec.name is not None:
-        solvers_of(spec, op)
+        solvers_of(spec, op, option)

@@ -17,6 +17,8 @@ class Builtin(Provider):
     @classmethod
     def parse(cls, text: str) -> SolverSpec:
         """Whether the op has a solver of that name is for `solvers_of` to say."""
+        if text == cls().owner:
+            return SolverSpec(cls(), text=text)
         if text in (Scope.PORTABLE, Scope.ALL):
             return SolverSpec(cls(), Scope(text), text=text)
         return SolverSpec(cls()).narrowed_to(text)

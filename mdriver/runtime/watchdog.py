@@ -41,10 +41,13 @@ class Watchdog:
         self.in_flight.clear()
         self.activity.note(())
 
-    def watch(self, call: Callable[[], object], kernels: Iterable[str] = ()) -> None:
-        """For a call that may wait for a kernel, or be the one to learn of its failure."""
+    def watch(self, call: Callable[[], object], kernels: Iterable[str] = (), grace_s: float = 0.0) -> None:
+        """For a call that may wait for a kernel, or be the one to learn of its failure.
+
+        The time-out starts after `grace_s`.
+        """
         self.suspect(*kernels)
-        self.count_waiting(+1)
+        self.count_waiting(+1, grace_s)
         try:
             call()
         except KernelError:
@@ -54,7 +57,7 @@ class Watchdog:
         finally:
             self.count_waiting(-1)
 
-    def count_waiting(self, change: int) -> None:
+    def count_waiting(self, change: int, grace_s: float = 0.0) -> None:
         with self._lock:
             self._waiting += change
-            self.activity.waiting_since = time.monotonic() if self._waiting else 0
+            self.activity.waiting_since = time.monotonic() + grace_s if self._waiting else 0

@@ -54,6 +54,7 @@ class Opened(NamedTuple):
     info: DeviceInfo
     compiler: str
     device_count: int
+    versions: Mapping[str, str]  # of libraries
 
 
 class Runner(Protocol):
@@ -62,8 +63,8 @@ class Runner(Protocol):
     def call(self, task: Task[Answer], limits: Limits, listener: Listener) -> Answer:
         """Raises RunError if the task dies, or exceeds a limit."""
 
-    def set_variables(self, variables: Mapping[str, str]) -> None:
-        """For the following tasks, beyond those of this process."""
+    def set_libraries(self, variables: Mapping[str, str], search: bool) -> None:
+        """For the following tasks, in place of what the setup says."""
 
     def renew(self) -> None:
         """The device may be unusable; the next task should get a fresh one."""
@@ -82,15 +83,18 @@ class InProcess:
         for provider in setup.providers:
             provider.set_up(setup.device.backend, setup.libraries_search)
         self.device, self._threads = backends.open_device(setup.device), setup.device.threads
-        info = self.device.info
-        self.opened = Opened(info, self.device.compiler.version, len(backends.devices(info.backend)))
+        info, self._setup = self.device.info, setup
+        versions = {name: text for provider in setup.providers for name, text in provider.attach(self.device).items()}
+        self.opened = Opened(info, self.device.compiler.version, len(backends.devices(info.backend)), versions)
 
     def call(self, task: Task[Answer], limits: Limits, listener: Listener) -> Answer:
         return task(Context(self.device, self._threads, listener.report, listener.progress))
 
-    def set_variables(self, variables: Mapping[str, str]) -> None:
-        if variables:
-            raise UnsupportedError(f"--in-process: a library reads {min(variables)} only once; export it instead")
+    def set_libraries(self, variables: Mapping[str, str], search: bool) -> None:
+        if changed := variables.items() ^ self._setup.variables.items():
+            raise UnsupportedError(f"--in-process: a library reads {min(changed)[0]} only once; export it instead")
+        if search != self._setup.libraries_search:
+            raise UnsupportedError("--in-process: a library that is loaded cannot turn to other databases for tuning")
 
     def renew(self) -> None:
         """Only a new process could."""

@@ -2,13 +2,15 @@
 
 import math
 import os
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from mdriver import __version__
 from mdriver.base.errors import MdriverError
 from mdriver.base.progress_bar import progress_bar
+from mdriver.base.status import Status
 from mdriver.commands.lib.options import Options
 from mdriver.core.problem import Problem, least_bytes
 from mdriver.harness.job import Job
@@ -17,6 +19,7 @@ from mdriver.harness.record import Origin, Record
 from mdriver.harness.recording import record_of
 from mdriver.harness.selection.solvers import for_each_solver
 from mdriver.providers.provider import Provider
+from mdriver.session.listed_solvers import each_listed_solver
 from mdriver.session.runner import OPENING_S, CancelCheck, InProcess, Limits, Listener, Runner, Setup
 from mdriver.session.tasks import run_on_device
 from mdriver.session.worker import Worker
@@ -36,12 +39,17 @@ class Session:
         info = self.opened.info
         versions = {"mdriver": __version__, "runtime": info.runtime, "compiler": self.opened.compiler}
         versions |= {name: version for provider in setup.providers for name, version in provider.versions.items()}
+        versions |= self.opened.versions
         self.origin = Origin(info.backend, info.name, info.arch, info.compute_units, info.index, versions)
 
     def run(
         self, job: Job, title: str | None = "", skipped: Collection[str | None] = ()
     ) -> Iterator[tuple[Job, Record]]:
         """Once, or with `--solver all` for each solver that is not `skipped`. Each record comes with its job."""
+        if job.selection.each_solver and job.selection.solver.provider.chooses:
+            for one, outcome in each_listed_solver(job, partial(self._outcome, title=title), skipped):
+                yield one, record_of(one, self.origin, outcome)
+            return
         for one in for_each_solver(job, self.opened.info):
             if one.selection.solver.name not in skipped:
                 yield one, record_of(one, self.origin, self._outcome(one, title))
@@ -51,12 +59,12 @@ class Session:
         with progress_bar(title) as progress:
             try:
                 if any(provider.reads_variables for provider in job.providers):
-                    self._runner.set_variables(dict(job.miopen_variables.items() - self._inherited.items()))
+                    self._runner.set_libraries(_variables_beyond(self._inherited, job), job.libraries_search)
                 self._runner.call(partial(run_on_device, job), self._limits(job), Listener(results.append, progress))
             except MdriverError as error:
                 results.append(Stopped.by(error))
         outcome = Outcome(tuple(results))
-        if outcome.last(Started) and outcome.last(Stopped):
+        if (stop := outcome.last(Stopped)) and (outcome.last(Started) or _may_have_run(job, stop)):
             self._runner.renew()
         return outcome
 
@@ -65,7 +73,17 @@ class Session:
         if job.timeout_s is not None:
             return Limits(limit_s := job.timeout_s or math.inf, limit_s + _LOADING_S)
         rate = _SLOWEST_CPU if self.opened.info.backend == "cpu" else _SLOWEST_GPU
-        return Limits(TIMEOUT_S + (least_bytes(problem) + problem.flops) / rate, _PLANNING_S)
+        planning_s = math.inf if job.libraries_search else _PLANNING_S
+        return Limits(TIMEOUT_S + (least_bytes(problem) + problem.flops) / rate, planning_s)
+
+
+def _may_have_run(job: Job, stop: Stopped) -> bool:
+    """A library's Find launches kernels while the job is still being planned."""
+    return stop.status is Status.CRASHED and not stop.retryable and any(one.chooses for one in job.providers)
+
+
+def _variables_beyond(inherited: Mapping[str, str], job: Job) -> dict[str, str]:
+    return dict({**job.miopen_variables, **job.library_variables}.items() - inherited.items())
 
 
 def providers_of(jobs: Iterable[Job]) -> tuple[Provider, ...]:
@@ -75,3 +93,11 @@ def providers_of(jobs: Iterable[Job]) -> tuple[Provider, ...]:
 def setup_for(options: Options, providers: tuple[Provider, ...] = (), folder: Path | None = None) -> Setup:
     opening_s = math.inf if options.timeout == 0 else max(OPENING_S, options.timeout or 0)
     return Setup(options.device_request, providers, options.peer_search, opening_s, folder, options.in_process)
+
+
+def setup_for_command(options: Options, jobs: Sequence[Job]) -> Setup:
+    """Its first worker already suits the libraries that it calls."""
+    setup = setup_for(options, providers_of(jobs))
+    if not any(provider.reads_variables for provider in setup.providers):
+        return setup
+    return replace(setup, variables=_variables_beyond(os.environ, jobs[0]), libraries_search=jobs[0].libraries_search)

@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from mdriver.base import machine
+from mdriver.base.capture import taken_from
 from mdriver.base.errors import KernelError, MdriverError, RunError
 from mdriver.base.files import memory_file
 from mdriver.base.waiting import Wait
@@ -75,9 +76,9 @@ class Worker:
             raise
         return answer
 
-    def set_variables(self, variables: Mapping[str, str]) -> None:
-        if variables != self._setup.variables:
-            self._setup = replace(self._setup, variables=variables)
+    def set_libraries(self, variables: Mapping[str, str], search: bool) -> None:
+        if (setup := replace(self._setup, variables=variables, libraries_search=search)) != self._setup:
+            self._setup = setup
             self.renew()
 
     def renew(self) -> None:
@@ -101,13 +102,14 @@ class Worker:
 class _Process:
     def __init__(self, folder: Path | None, check_cancelled: CancelCheck) -> None:
         self._last_words, self._check_cancelled = "", check_cancelled
+        self._captured = memory_file()
         with memory_file() as file:
             file.truncate(ctypes.sizeof(Board))
             self._board = Board.from_buffer(mmap.mmap(file.fileno(), 0))
             self._child, channel = spawn(folder)
             with channel:
                 with contextlib.suppress(ConnectionError):  # it has died already, and `ask` tells why
-                    socket.send_fds(channel, [b"."], [file.fileno()])
+                    socket.send_fds(channel, [b"."], [file.fileno(), self._captured.fileno()])
                 self._connection = Connection(channel.detach())
         assert self._child.stdout
         self._output = self._child.stdout
@@ -160,7 +162,9 @@ class _Process:
             return
         if not chunk:
             self._output.close()
-        text = chunk.decode(errors="replace")
+        self._pass_on(chunk.decode(errors="replace"))
+
+    def _pass_on(self, text: str) -> None:
         self._last_words = (self._last_words + text)[-2000:]
         with contextlib.suppress(OSError, AttributeError):  # stderr may be closed
             sys.stderr.write(text)
@@ -169,6 +173,7 @@ class _Process:
     def _cause_of_death(self) -> str:
         self._wait_at_most(_TIDYING_S)
         self._pass_on_output()
+        self._pass_on(taken_from(self._captured))
         code = self._child.returncode
         lines = [line for line in self._last_words.splitlines() if line.strip()]
         hint = "the host may be out of memory" if code == -signal.SIGKILL else ""
@@ -194,6 +199,8 @@ class _Process:
         finally:
             self._signal(signal.SIGKILL)
         self._wait_at_most(_CLOSING_S)  # a driver can keep even a killed process
+        self._pass_on(taken_from(self._captured))
+        self._captured.close()
         self._connection.close()
         self._output.close()
         if self._child.returncode:

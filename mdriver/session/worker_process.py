@@ -13,6 +13,7 @@ from collections.abc import Callable
 from functools import partial
 from multiprocessing.connection import Connection
 
+from mdriver.base import capture
 from mdriver.base.errors import explained
 from mdriver.runtime.watchdog import Activity
 from mdriver.session.runner import InProcess, Limits, Listener
@@ -47,10 +48,11 @@ def main() -> None:
 
     with socket.socket(fileno=os.dup(0)) as channel:
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-        _, files, _, _ = socket.recv_fds(channel, 1, 1)
+        _, files, _, _ = socket.recv_fds(channel, 1, 2)
         with contextlib.suppress(KeyboardInterrupt, EOFError, ConnectionError):
-            for file in files:
-                _serve(Connection(channel.detach()), Board.from_buffer(mmap.mmap(file, 0)))
+            if files:
+                board, capture.file = Board.from_buffer(mmap.mmap(files[0], 0)), os.fdopen(files[1], "r+b", buffering=0)
+                _serve(Connection(channel.detach()), board)
     gc.freeze()  # the parent waits for the exit, most of which would be a pointless collection
 
 

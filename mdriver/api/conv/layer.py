@@ -51,7 +51,7 @@ class Direction:
     ) -> list[Solution]:
         """The fastest first. It times and verifies on data of its own, unless the tuning database knows."""
         count = _count(count)
-        find, setting = selection.find_by_environment(environment := Environment(), Race.IF_UNKNOWN), ""
+        find, setting = selection.find_by_environment(environment := Environment(), Race.IF_UNKNOWN, DEFAULT_SOLVER), ""
         if workspace_limit is not None:
             if (limit := whole_number("workspace_limit", workspace_limit)) < 0:
                 raise UsageError(f"workspace_limit must be at least 0, not {limit}")

@@ -12,7 +12,7 @@ from typing import Any
 from mdriver.base.errors import MdriverError, UnsupportedError, UsageError
 from mdriver.commands.lib import variables
 from mdriver.commands.lib.input_files import check_input
-from mdriver.commands.lib.options import VALUE_COUNTS, Options
+from mdriver.commands.lib.options import VALUE_COUNTS, Options, read_options
 from mdriver.commands.lib.request import Request, options_of_line
 from mdriver.core import flags
 from mdriver.core.environment import Environment
@@ -24,7 +24,7 @@ from mdriver.ops import find_op, unknown_base_arg
 
 _FOR_OUR_KERNELS = (
     *("solver", "rms_limit", "probes", "allow", "strict", "deterministic"),
-    *("peer", "floor", "cold", "no_hold", "dump", "in_process", "peer_search"),
+    *("against", "peer", "floor", "cold", "no_hold", "dump", "in_process", "peer_search"),
 )
 _FOR_OUR_DEVICES = ("--backend", "--kernel-dir", "--clang")  # their variables do no harm
 _OF_THE_MANNER = (Purpose.METHOD, Purpose.INPUT_FILE, Purpose.OUTPUT_FILE, Purpose.UNDECLARED)
@@ -86,6 +86,8 @@ def find_program(name: str) -> Path:
 
 
 def refuse_our_options(options: Options) -> None:
+    if options.solver == read_options([]).solver:  # from its variable
+        options = replace(options, solver=None)
     for name in _FOR_OUR_KERNELS:
         if getattr(options, name) != getattr(Options(), name):
             raise UsageError(f"--{name.replace('_', '-')} is for mdriver's own runs, and does not go with --driver")

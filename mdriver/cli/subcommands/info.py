@@ -47,6 +47,7 @@ def _list_devices(options: Options) -> int:
         for device in devices:
             sizes = f"{device.compute_units} compute units, wave {device.wave}, {size_text(device.memory_bytes)}"
             click.echo(f"  {device.index}: {device.name} ({device.arch}), {sizes}")
+    click.echo(f"miopen: {_miopen()}")
     try:
         default = backends.default_backend()
     except MdriverError as error:
@@ -55,3 +56,14 @@ def _list_devices(options: Options) -> int:
     click.echo(f"kernel cache: {cache_folder() or 'none; set MDRIVER_CACHE_DIR'}")
     click.echo(f"tuning database: {TuningDatabase().path or 'none; set MDRIVER_TUNING_DB'}")
     return 0
+
+
+def _miopen() -> str:
+    from mdriver.providers.miopen.lib.library import load
+    from mdriver.runtime.amd.library import loaded_runtimes
+
+    try:
+        library = load() if loaded_runtimes() else None
+    except MdriverError as error:
+        return f"unavailable: {error}"
+    return f"MIOpen {library.version_text}, {library.path}" if library else "unavailable: it needs the HIP runtime"

@@ -26,8 +26,11 @@ def jobs(usual: Sequence[Job], flags: Values, notes: list[str]) -> Iterator[Job]
         notes.append(f"Info: '--wall {flags['wall']}' is ignored because '--time' is not set")
     first = usual[0]
     timing = replace(first.timing, wall=first.timing.wall and timed, poison_each_call=bool(flags["init_output_nan"]))
-    chosen = replace(first, selection=_selection(first.selection, flags, notes), timing=timing)
-    common = _with_data(chosen, flags, notes)
+    chosen = _selection(first.selection, flags, notes)
+    searches = first.libraries_search or bool(chosen.find and chosen.find.exhaustive)
+    if (against := timing.against) and against.provider == BUILTIN and against.name is not None:
+        timing = replace(timing, against=against.narrowed_to(selection.solver_of_text(against.name, "--against")))
+    common = _with_data(replace(first, selection=chosen, timing=timing, libraries_search=searches), flags, notes)
     for job in with_raw_files([replace(common, problem=one.problem) for one in usual], flags, notes):
         if job.problem is first.problem and timing.wall and flags["wall"] == 2:
             job = replace(job, warm_up=_warm_up(job))
@@ -44,7 +47,7 @@ def _selection(given: Selection, flags: Values, notes: list[str]) -> Selection:
         solver = solver.narrowed_to(selection.solver_of_text(solver.name, "--solver"))
     immediate = isinstance(solution, str) or solution >= 0
     if immediate and solution:
-        named = DEFAULT_SOLVER.narrowed_to(selection.solver_name(solution, str(FLAGS["solution"])))
+        named = selection.named_by_flag(solution, str(FLAGS["solution"]), solver)
         if solver.scope in (Scope.ONE, Scope.ALL) and solver != named:
             other = f"--solver {given.solver.text}"
             raise UsageError(f"-S {solution} and {other} ask for different solvers: give one of them")
@@ -52,11 +55,13 @@ def _selection(given: Selection, flags: Values, notes: list[str]) -> Selection:
     if immediate and flags["search"]:
         notes.append(f"Note: {FLAGS['search']} has no effect in immediate mode, as in the original.")
     usual = Race.IF_UNKNOWN if "solution" in flags.given else Race.ON_A_GPU_IF_UNKNOWN
-    find = selection.find_by_environment(flags.environment, usual)
+    find = selection.find_by_environment(flags.environment, usual, solver)
     if immediate:  # its workspace is whatever the solution needs
         find = Find(Race.NEVER, immediate=True)
-    tuning = selection.policy(bool(flags["search"]) and not immediate, given.tuning)
-    return replace(given, solver=solver, tuning=tuning, find=find)
+    exhaustive = bool(flags["search"]) and not immediate
+    if solver.provider.chooses:
+        return replace(given, solver=solver, find=replace(find, exhaustive=exhaustive))
+    return replace(given, solver=solver, tuning=selection.policy(exhaustive, given.tuning), find=find)
 
 
 def _with_data(job: Job, flags: Values, notes: list[str]) -> Job:
@@ -86,18 +91,20 @@ def _with_data(job: Job, flags: Values, notes: list[str]) -> Job:
 
 
 def _for_bias(job: Job, first: Conv) -> Job:
-    """The bias is added to the convolution's y. Only one of our solvers has its kernels, so nothing is chosen."""
+    """The bias is added to the convolution's y. A provider has one way to do that, so nothing is chosen."""
     if job.problem.pass_name == "bias_fwd":
         job = job.produced_by(first.unblended, y="old_y")
-    solver = job.selection.solver
-    return replace(job, selection=Selection(DEFAULT_SOLVER if solver.provider == BUILTIN else solver))
+    timing = replace(job.timing, against=job.timing.against and job.timing.against.widened())
+    return replace(job, selection=Selection(job.selection.solver.widened()), timing=timing)
 
 
 def _warm_up(job: Job) -> Job:
     channels, axes = job.problem.vector, (Axis(1, 1),) * len(job.problem.axes)
+    solver, find = job.selection.solver, job.selection.find
+    of_library = Selection(solver.widened(), find=find and replace(find, exhaustive=False))
     return Job(
         replace(job.problem, batch=1, in_channels=channels, out_channels=channels, groups=1, axes=axes),
-        Selection(DEFAULT_SOLVER.narrowed_to(FALLBACK.name)),
+        of_library if solver.provider.chooses else Selection(DEFAULT_SOLVER.narrowed_to(FALLBACK.name)),
         timing=Timing(iterations=1, hold=job.timing.hold),
         checking=Checking(verify=False),
     )

@@ -51,6 +51,7 @@ _SOURCES = {
     TimeSource.TIMED: "timed now",
     TimeSource.DATABASE: "from the tuning database",
     TimeSource.ESTIMATE: "estimates, not timed",
+    TimeSource.LIBRARY: "the library's own, whether measured, stored or guessed",
 }
 
 
@@ -63,9 +64,9 @@ def choice_lines(problem: Conv, record: Record, selection: Selection) -> Iterato
     if find is None:
         return
     if host.warm_up_ms is not None:
-        found = f"Find Algorithm: {FALLBACK.algorithm:d}"
-        immediate = f", Immediate Algorithm: {FALLBACK.name}[{FALLBACK.id}]" * find.immediate
-        yield f"Warm-up: Wall-clock Total Time: {host.warm_up_ms:f} ms, {found}{immediate}"
+        ours = f", Find Algorithm: {FALLBACK.algorithm:d}"
+        ours += f", Immediate Algorithm: {FALLBACK.name}[{FALLBACK.id}]" * find.immediate
+        yield f"Warm-up: Wall-clock Total Time: {host.warm_up_ms:f} ms" + ours * (not selection.solver.provider.chooses)
     source = _SOURCES[record.solutions[0].time_source] if record.solutions else ""
     if find.immediate and (record.solutions or record.solver or record.status is Status.UNSUPPORTED):
         yield f"{words.timed[:-1]} solutions available: {len(record.solutions)}"

@@ -19,6 +19,8 @@ from mdriver.providers.provider import SolverSpec
 from mdriver.runtime.backends import BACKEND_VARIABLE, CLANG_VARIABLE, KERNEL_DIR_VARIABLE, NAMES
 from mdriver.runtime.device import DeviceRequest
 
+SOLVER_VARIABLE = "MDRIVER_SOLVER"
+
 
 @dataclass(frozen=True)
 class Options:
@@ -42,6 +44,7 @@ class Options:
     allow: Allowances | None = None
     strict: bool = False
     deterministic: bool = False
+    against: SolverSpec | None = None
     peer: bool = False
     floor: bool = False
     cold: bool = False
@@ -127,15 +130,27 @@ class WithAddedFlags(click.Command):
         return rest
 
 
+def _solver_option(name: str, **attributes: Any) -> Option:
+    def is_harmless(text: str) -> bool:
+        try:
+            return not parse_solver(text).provider.runs_users_code
+        except UsageError:  # its line will be refused
+            return True
+
+    def callback(context: click.Context, option: click.Parameter, text: str | None) -> SolverSpec | None:
+        return None if text is None else parse_solver(text)
+
+    return Option(name, is_harmless, callback=callback, metavar="NAME", **attributes)
+
+
 CLANG = Option(
     "--clang", envvar=CLANG_VARIABLE, show_envvar=True, metavar="PROGRAM", help="Compile for AMD with this clang."
 )
-SOLVER = Option(
+SOLVER = _solver_option(
     "--solver",
-    harmless=lambda text: not parse_solver(text).provider.runs_users_code,
-    callback=lambda context, option, text: None if text is None else parse_solver(text),
-    metavar="NAME",
-    help="A solver's name, `all`, FILE.py for your own, or `torch`.",
+    envvar=SOLVER_VARIABLE,
+    show_envvar=True,
+    help="A solver's name, `all`, FILE.py for your own, `torch`, `miopen`, `miopen:all` or `miopen:ID`.",
 )
 DEVICE_OPTIONS = (
     _harmless(
@@ -164,7 +179,7 @@ SESSION_OPTIONS = (
     Option("--json", callback=as_path, metavar="FILE", help="Write records as JSON Lines; - for stdout."),
     Option("--dump", callback=as_path, metavar="DIR", help="Write every input and output to DIR/{pass}.npz."),
     Option("--force", is_flag=True, help="Replace an existing --json or --dump file."),
-    Option("--peer-search", is_flag=True, help="On ROCm, let PyTorch search and write MIOpen's databases."),
+    Option("--peer-search", is_flag=True, help="On ROCm, let the peer search and write MIOpen's databases."),
     _harmless("--in-process", is_flag=True, help="Start no worker process; for debuggers."),
 )
 COMMAND_OPTIONS = (
@@ -187,7 +202,10 @@ COMMAND_OPTIONS = (
     ),
     _harmless("--strict", is_flag=True, help="Set aside the allowances that a plan or a library declares."),
     _harmless("--deterministic", is_flag=True, help="Fail if two calls differ in any bit."),
-    _harmless("--peer", is_flag=True, help="Also time PyTorch, by the same method."),
+    _solver_option(
+        "--against", help="Also time this solver, by the same method; `mdriver` is the usual choice of ours."
+    ),
+    _harmless("--peer", is_flag=True, help="The same as --against torch."),
     _harmless("--floor", is_flag=True, help="Also measure the device's limit for this problem."),
     _harmless("--cold", is_flag=True, help="Flush the device's cache before each sample."),
     _harmless("--no-hold", is_flag=True, help="Do not hold the stream while timing; for profilers."),
@@ -227,6 +245,8 @@ def read_options(tokens: Sequence[str], of_batch: Options | None = None) -> Opti
     typed = {name for name in context.params if context.get_parameter_source(name) is ParameterSource.COMMANDLINE}
     if misplaced := next((option for option in SESSION_OPTIONS if option.name in typed), None):
         raise UsageError(f"{misplaced.opts[0]} holds for the whole batch: give it to `mdriver batch`, ahead of any --")
+    if typed & {"against", "peer"}:  # a line's baseline replaces the batch's, however each is given
+        typed |= {"against", "peer"}
     return replace(of_batch, **{name: context.params[name] for name in typed})
 
 

@@ -45,13 +45,16 @@ def _flags(request: "Request", job: Job) -> list[str]:
 
 def _options(request: "Request", job: Job, record: Record) -> list[str]:
     options = request.options
-    found = record.solver if job.selection.find and record.solver_id else None  # another Find may choose another
+    spec = job.selection.solver
+    if job.selection.find and record.solver and record.solver_id:  # another Find may choose another
+        spec = spec.narrowed_to(str(record.solver_id) if spec.provider.chooses else record.solver)
     with_values = {
         "--seed": str(job.data.seed),
         "--backend": record.backend,
         "--device": record.device_index,
         "--threads": record.compute_units if record.backend == "cpu" else options.threads,  # plans depend on them
-        "--solver": found or job.selection.solver.text,
+        "--solver": spec.text,
+        "--against": options.against and options.against.text,
         "--kernel-dir": options.kernel_dir,
         "--clang": options.clang,
         "--timeout": None if options.timeout is None else f"{options.timeout:g}",

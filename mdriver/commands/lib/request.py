@@ -20,6 +20,7 @@ from mdriver.harness.job import Checking, Data, Dumps, Job, Selection, Timing, T
 from mdriver.harness.record import Record
 from mdriver.ops import op_named, supported_op
 from mdriver.providers import BUILTIN, DEFAULT_SOLVER, PEER, check_solver
+from mdriver.providers.provider import Scope, SolverSpec
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,8 @@ def read_request(
     usual, notes = _usual_job(op, values, options), [*parsed.notes, *op.flags.ignored_notes(values)]
     jobs = tuple(command_of(op.name).jobs([replace(usual, problem=one) for one in parsed.problems], values, notes))
     check_solver(jobs[0].selection.solver, op)  # before a device is opened or a file replaced
+    if against := jobs[0].timing.against:
+        check_solver(against, op, "--against")
     for flag, folder in jobs[0].dumps.folders.items():
         check_folder(flag, folder)
     variables.note_unused(environment, op.name)
@@ -80,25 +83,36 @@ def _selection(op: Op, values: Values, options: Options) -> Selection:
     )
 
 
+def _baseline(options: Options) -> SolverSpec | None:
+    against = options.against
+    if options.peer and against not in (None, PEER):
+        raise UsageError(f"--peer is --against {PEER.text}, and a run has one baseline: give one of them")
+    if against and against.scope is Scope.ALL:
+        raise UsageError(f"--against takes one solver, and {against.text} is several")
+    return PEER if options.peer else against
+
+
 def _usual_job(op: Op, values: Values, options: Options) -> Job:
     """From the flags and options that mean the same in every op."""
     check = values.get(flags.CHECK.long, flags.CHECK.default)
     verify, asked = values[flags.VERIFY.long] == 1, tuple(Probe) if options.probes is None else options.probes
     if options.deterministic and not verify:
         raise UsageError("--deterministic is a part of verification, and needs -V 1")
+    selection, graph = _selection(op, values, options), bool(values.get(flags.GRAPH.long))
+    chooses = selection.solver.provider.chooses
     return Job(
         problem=None,
-        selection=_selection(op, values, options),
+        selection=selection,
         data=Data(options.seed or 0),
         timing=Timing(
             iterations=values[flags.ITER.long],
             wall=bool(values.get(flags.WALL.long)),
-            graph=bool(values.get(flags.GRAPH.long)),
+            graph=graph,
             cold=options.cold,
             hold=not options.no_hold,
             noise=options.noise,
             noise_limit_s=options.noise_limit,
-            against=PEER if options.peer else None,
+            against=_baseline(options),
             floor=options.floor,
         ),
         checking=Checking(
@@ -116,4 +130,6 @@ def _usual_job(op: Op, values: Values, options: Options) -> Job:
         timeout_s=options.timeout,
         environment=values.environment.settings,
         exported=variables.exported(),
+        libraries_search=options.peer_search or (chooses and selection.tuning > Tuning.NONE),
+        library_variables=variables.for_miopen(selection.tuning, graph) if chooses else {},
     )

@@ -51,6 +51,10 @@ def comparison_lines(record: Record) -> Iterator[str]:
         yield f"Floor: {record.floor_ms:f} ms {ours}; share {record.share_of_floor:.2f}"
 
 
+def library_time_line(record: Record) -> str:
+    return f"Library: {record.kernels} itself counts {record.library_ms:f} ms, without the gaps between its kernels"
+
+
 def failed_figure(check: Check) -> str:
     """What follows the colon of a FAILED line: the figure and limit of the check that failed."""
     if check.rms <= check.rms_limit or math.isinf(check.rms_limit):
@@ -105,7 +109,7 @@ def checked_line(record: Record) -> str:
         if record.probes
         else "1 call; no probes"
     )
-    return f"Check: {probes}; " + (f"allowed {', '.join(record.allowed)}" if record.allowed else "no allowance needed")
+    return f"Check: {probes}; {_allowances(record)}"
 
 
 def direction(record: Record) -> str:
@@ -122,13 +126,33 @@ def stopped_line(record: Record) -> str:
     return f"Run{direction(record)}GPU() FAILED, rc = {code:#x}"
 
 
-def ranking_lines(records: Sequence[Record]) -> Iterator[str]:
+def ranking_lines(records: Sequence[Record], of_library: bool) -> Iterator[str]:
     """Of the solvers of one pass."""
     yield f"Ranking: {records[0].pass_name}, by median time"
-    width = max(len(record.solver or "") for record in records)
-    for place, record in enumerate(sorted(records, key=lambda record: record.rank), start=1):
+    ranked = sorted(records, key=lambda record: record.rank)
+    names = [_listed_name(record) if of_library else record.solver or "" for record in ranked]
+    for place, (name, record) in enumerate(zip(names, ranked, strict=True), start=1):
         time_ms = "" if record.time_ms is None else f"{record.time_ms:f} ms"
-        yield f"  {place}. {record.solver or '':<{width}} {time_ms:>16}  {status_word(record)}"
+        row = f"  {place}. {name:<{max(map(len, names))}} {time_ms:>16}  {status_word(record)}"
+        yield "; ".join([row, *(_particulars(record, ranked[0]) if of_library else ())])
+
+
+def _listed_name(record: Record) -> str:
+    return f"{record.solver_id}/{record.solver}" if record.solver_id else record.solver or "Find"
+
+
+def _particulars(record: Record, best: Record) -> Iterator[str]:
+    if record.workspace is not None:
+        yield f"workspace {record.workspace}"
+    if record.status is Status.PASSED:
+        yield _allowances(record)
+    if record.chosen_by_find:
+        ratio = record.rank / best.rank if record is not best and best.rank else math.inf
+        yield "Find's choice" + f", {ratio:.2f} times the best time" * math.isfinite(ratio)
+
+
+def _allowances(record: Record) -> str:
+    return f"allowed {', '.join(record.allowed)}" if record.allowed else "no allowance needed"
 
 
 def status_word(record: Record) -> str:

@@ -40,6 +40,8 @@ class Transcript:
         yield from self._command.choice_lines(problem, record, selection)
         if record.samples_ms:
             yield from self._command.timing_lines(problem, record, flags)
+        if record.library_ms is not None and flags[TIME.long]:
+            yield text.library_time_line(record)
         yield from text.comparison_lines(record)
         if record.status is Status.PASSED:
             self._verdicts.append(text.checked_line(record))
@@ -54,7 +56,7 @@ class Transcript:
     def after_pass(self, job: Job) -> Iterator[str]:
         records, self._of_this_pass = self._of_this_pass, []
         if job.selection.each_solver:
-            yield from text.ranking_lines(records)
+            yield from text.ranking_lines(records, job.selection.solver.provider.chooses)
         problems = self._request.problems
         following = problems[problems.index(job.problem) + 1 :]
         if not (following and self._command.verdict_waits(job.problem, following[0])):

@@ -17,6 +17,7 @@ SEED, ONLY_SOLVER = "MIOPEN_DEBUG_DRIVER_PRNG_SEED", "MIOPEN_DEBUG_FIND_ONLY_SOL
 FIND_MODE, WORKSPACE = "MIOPEN_FIND_MODE", "MIOPEN_DRIVER_CONV_WORKSPACE_SIZE_ADJUST"
 SUBNORMALS, PERFORMANCE_LOGS = "MIOPEN_DRIVER_SUBNORM_PERCENTAGE", "MIOPEN_PERFORMANCE_LOGS"
 GPU_REFERENCE = "MIOPEN_DRIVER_USE_GPU_REFERENCE"
+_TUNING = "MIOPEN_FIND_ENFORCE"
 _FIND_ENFORCE = named_number(**{policy.name: policy.value for policy in Tuning if policy})
 # They are about something that not every op has.
 _OF_SOME_OPS = {
@@ -52,7 +53,13 @@ def seed(environment: Environment) -> int:
 
 
 def tuning_policy(environment: Environment) -> Tuning:
-    return Tuning(environment.get("MIOPEN_FIND_ENFORCE", _FIND_ENFORCE, 0))
+    return Tuning(environment.get(_TUNING, _FIND_ENFORCE, 0))
+
+
+def for_miopen(tuning: Tuning, graph: bool) -> dict[str, str]:
+    """The library reads the user's own variables itself. These say what flags ask of it."""
+    # A naive kernel that Find has abandoned on a stream of its own would break the capture.
+    return ({_TUNING: str(tuning.value)} if tuning else {}) | ({"MIOPEN_NAIVE_TIMEOUT": "0"} if graph else {})
 
 
 def padded_buffers(environment: Environment) -> tuple[str, ...]:

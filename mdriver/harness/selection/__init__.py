@@ -2,9 +2,9 @@
 
 1. solvers.py      the solvers that apply
 2. variants.py     for each, the plans that its tuning policy allows
-3. candidates.py   those ranked, and cut down to what may run
+3. candidates.py   those ranked, and cut down to what may run; library.py, if a library does that itself
 4. race.py         a race, if the policy asks for one
 5. persistence.py  once the winner has been verified, the tuning database
 
-The first three only read.
+The first three change nothing that is mdriver's.
 """

@@ -7,6 +7,7 @@ from mdriver.base.errors import UnsupportedError
 from mdriver.core.plan import Plan
 from mdriver.harness.job import Find, Race, Selection, Tuning
 from mdriver.harness.record import Solution, TimeSource
+from mdriver.harness.selection import library
 from mdriver.harness.selection.solvers import contenders
 from mdriver.harness.selection.variants import Candidate, Variants
 from mdriver.providers import DEFAULT_SOLVER
@@ -21,6 +22,8 @@ class Candidates:
     race: bool = False  # whether the solvers are timed against each other
     solutions: Sequence[Solution] = ()  # as Find ranked them beforehand
     notes: Sequence[str] = ()
+    causes: Sequence[str] | None = None  # as in `library.Choice`
+    finding_ms: float = 0.0  # that a library took
 
     @property
     def plans(self) -> list[Plan]:
@@ -35,6 +38,8 @@ class Candidates:
 def candidates_for(variants: Variants, selection: Selection, room: int) -> Candidates:
     """`room` is the memory that is left for a workspace."""
     find, policy = selection.find, selection.tuning
+    if selection.solver.provider.chooses:
+        return _of_library(variants, selection, room)
     if find is None or selection.solver.scope is Scope.ONE:
         only = variants.candidate(contenders(variants.problem, variants.device.info, selection)[0], policy)
         return Candidates([only], notes=only.notes)
@@ -49,9 +54,15 @@ def candidates_for(variants: Variants, selection: Selection, room: int) -> Candi
 
 
 def immediate_solutions(variants: Variants, selection: Selection, room: int) -> Sequence[Solution]:
-    """Immediate mode lists mdriver's solutions even if the one to run is named."""
-    find = selection.find
-    if not (find and find.immediate and selection.solver.scope is Scope.ONE):
+    """Immediate mode lists the solutions even if the one to run is named: a library's own, or else mdriver's."""
+    find, spec = selection.find, selection.solver
+    if not (find and find.immediate):
+        return ()
+    if spec.provider.chooses:
+        contenders(variants.problem, variants.device.info, replace(selection, solver=spec.widened()))
+        finder = spec.provider.finder(variants.problem)
+        return library.solutions_of(finder.offers()) if finder else ()
+    if spec.scope is not Scope.ONE:
         return ()
     try:
         return _ranked(variants, replace(selection, solver=DEFAULT_SOLVER), find, Tuning.NONE, room)[0].solutions
@@ -62,6 +73,21 @@ def immediate_solutions(variants: Variants, selection: Selection, room: int) -> 
 def solution_of(candidate: Candidate, plan: Plan, time_ms: float, source: TimeSource) -> Solution:
     solver = candidate.solver
     return Solution(solver.id, solver.name, int(solver.algorithm), plan.workspace, time_ms, source)
+
+
+def _of_library(variants: Variants, selection: Selection, room: int) -> Candidates:
+    problem, device, find = variants.problem, variants.device, selection.find
+    (solver,) = contenders(problem, device.info, selection)
+    if not (find and (finder := selection.solver.provider.finder(problem))):
+        return Candidates([variants.candidate(solver)])
+    if selection.solver.scope is Scope.ONE:
+        choice = library.named(finder, solver)
+    elif find.immediate:
+        choice = library.first_listed(finder)
+    else:
+        choice = library.found(finder, problem, device, find, selection.tuning, room)
+    only = variants.candidate(choice.solver)
+    return Candidates([only], False, choice.solutions, choice.notes, choice.causes, choice.finding_ms)
 
 
 def _ranked(variants: Variants, selection: Selection, find: Find, policy: Tuning, room: int) -> tuple[Candidates, int]:

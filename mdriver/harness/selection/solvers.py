@@ -46,18 +46,11 @@ def possible_plans(problem: Problem, device: DeviceInfo, selection: Selection) -
 
 def for_each_solver(job: Job, device: DeviceInfo) -> list[Job]:
     """With `--solver all`, a job for each solver that applies."""
-    selection, folder = job.selection, job.dumps.npz_folder
+    selection = job.selection
     if not selection.each_solver:
         return [job]
     try:
         names = [solver.name for solver in contenders(job.problem, device, selection)]
     except UnsupportedError:  # this one's record will say why
-        return [replace(job, selection=replace(selection, solver=SolverSpec(selection.solver.provider)))]
-    return [
-        replace(
-            job,
-            selection=replace(selection, solver=selection.solver.narrowed_to(name)),
-            dumps=replace(job.dumps, npz_folder=folder and folder / name),
-        )
-        for name in names
-    ]
+        return [replace(job, selection=replace(selection, solver=selection.solver.widened()))]
+    return [job.run_by(selection.solver.narrowed_to(name), name) for name in names]

@@ -6,21 +6,22 @@ from pathlib import Path
 from typing import Any
 
 from mdriver.base import digests, machine
-from mdriver.base.errors import RunError, size_text
+from mdriver.base.errors import RunError, UnsupportedError, size_text
 from mdriver.base.files import make_writable_folder
 from mdriver.core.plan import Plan
 from mdriver.core.problem import outputs_of
 from mdriver.core.solver import Solver
 from mdriver.harness import buffers, dump
 from mdriver.harness.context import Context
-from mdriver.harness.job import Job
-from mdriver.harness.outcome import ActiveSolver, FilesRead, Planned, Ranked, Result
+from mdriver.harness.job import Find, Job, Race, Selection
+from mdriver.harness.outcome import ActiveSolver, FilesRead, Planned, Ranked, Result, Unverifiable
 from mdriver.harness.selection.candidates import Candidates, candidates_for, immediate_solutions
 from mdriver.harness.selection.database import TuningDatabase
 from mdriver.harness.selection.persistence import before_race
 from mdriver.harness.selection.solvers import applicable, refusals
 from mdriver.harness.selection.variants import Variants
 from mdriver.harness.timing.timer import Stopwatch, flush_bytes
+from mdriver.host_ref.conv.bound import admits_zeros
 from mdriver.host_ref.lib.reference import scratch_bytes
 
 
@@ -29,14 +30,14 @@ class Plans:
     job: Job  # as it will run
     candidates: Candidates
     producers: Sequence[Plan]  # one for each of the job's
-    baseline: Plan | None
+    baseline: Candidates | None
     database: TuningDatabase
     threads: int  # that have room to verify
     dump_path: Path | None
 
     @property
     def workspace(self) -> int:
-        return _largest_workspace([*self.candidates.plans, *self.producers, *filter(None, [self.baseline])])
+        return _largest_workspace([*self.candidates.plans, *self.producers, *_plans_of(self.baseline)])
 
 
 def plan_job(job: Job, context: Context) -> Plans:
@@ -54,34 +55,51 @@ def plan_job(job: Job, context: Context) -> Plans:
     with Stopwatch() as planning:
         context.report(Ranked(shown := immediate_solutions(variants, selection, room)))
         candidates = candidates_for(variants, selection, room)
-        context.report(Ranked(candidates.solutions or shown, notes=candidates.notes))
+        context.report(Ranked(candidates.solutions or shown, candidates.causes, notes=candidates.notes))
         notes = before_race(variants.database, candidates, selection.tuning)
     if not job.checking.verify and (candidates.searches or (candidates.race and job.checking.verify_races)):
         job = replace(job, checking=replace(job.checking, verify=True))
         notes += ["Tuning: a search verifies its winner even with -V 0, as only a verified one is kept."]
-    context.report(Planned(planning.ms, notes=notes))
+    if job.checking.verify and not job.checking.strict and admits_zeros(candidates.plans[0].magnification, problem):
+        job = replace(job, checking=replace(job.checking, verify=False))
+        reason = "not verifiable: in 16 bits this solver's transform may err by as much as the results themselves"
+        context.report(Unverifiable(reason, notes=[f"Note: {reason}."]))
+    context.report(Planned(planning.ms - candidates.finding_ms, notes=[*notes, *candidates.plans[0].notes]))
     context.report(active_solver(job, candidates.ranked[0].solver))
 
-    baseline = _baseline(job, variants, context)
+    baseline = _baseline(job, variants, room, context)
     producers = [candidates_for(Variants(one.problem, device), one.selection, room).plans[0] for one in job.producers]
-    _, threads = _fit_memory(job, [*candidates.plans, *producers, *filter(None, [baseline])], context)
+    _, threads = _fit_memory(job, [*candidates.plans, *producers, *_plans_of(baseline)], context)
     dump_path = job.dumps.npz_folder and dump.dump_path(job.dumps.npz_folder, problem.pass_name, job.dumps.force)
     return Plans(job, candidates, producers, baseline, variants.database, threads, dump_path)
 
 
 def active_solver(job: Job, solver: Solver[Any]) -> ActiveSolver:
-    numbers = (solver.id, int(solver.algorithm)) if solver.id else (None, None)
-    return ActiveSolver(job.selection.solver.provider.owner, solver.name, *numbers)
+    numbers = (solver.id, int(solver.algorithm)) if solver.id or solver.algorithm >= 0 else (None, None)
+    return ActiveSolver(job.selection.solver.provider.owner_of(job.problem.op), solver.name, *numbers)
 
 
-def _baseline(job: Job, variants: Variants, context: Context) -> Plan | None:
-    if not job.timing.against:
+def _baseline(job: Job, variants: Variants, room: int, context: Context) -> Candidates | None:
+    """What a command that asked for just that solver would run."""
+    if not (against := job.timing.against):
         return None
-    reasons = refusals(job.problem, context.device.info, job.timing.against)
-    if solver := next((solver for solver, reason in reasons.items() if not reason), None):
-        return variants.candidate(solver).plans[0]
-    context.report(Result(notes=[f"Note: no peer is timed, as {next(iter(reasons.values()))}."]))
-    return None
+    find = job.selection.find and Find(Race.ON_A_GPU_IF_UNKNOWN, exhaustive=job.libraries_search)
+    try:
+        reasons = refusals(job.problem, context.device.info, against)
+        if all(reasons.values()):
+            raise UnsupportedError(next(iter(reasons.values())))
+        return candidates_for(variants, Selection(against, find=find), room)
+    except UnsupportedError as error:
+        context.report(no_baseline(error))
+        return None
+
+
+def no_baseline(cause: UnsupportedError) -> Result:
+    return Result(notes=[f"Note: no peer is timed, as {cause}."])
+
+
+def _plans_of(candidates: Candidates | None) -> list[Plan]:
+    return candidates.plans if candidates else []
 
 
 def _fit_memory(job: Job, plans: Sequence[Plan], context: Context) -> tuple[int, int]:

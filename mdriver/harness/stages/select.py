@@ -56,7 +56,7 @@ def select(bench: Bench, plans: Plans, reference: Reference) -> list[Standing]:
             chain=longest_chain(plan),
             magnification=plan.magnification.typical if plan.magnification else None,
             compiling_ms=compiling.ms,
-            searching_ms=searching.ms if candidates.race or candidates.searches else 0.0,
+            searching_ms=searching.ms if candidates.race or candidates.searches else candidates.finding_ms,
         )
     )
     if len(candidates.plans) > 1:

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from mdriver.core.allowance import allowances_named
+from mdriver.core.allowance import Allowance, allowances_named
 from mdriver.core.plan import Plan
 from mdriver.core.probe import Probe
 from mdriver.core.problem import outputs_of
 from mdriver.core.solver import Solver
 from mdriver.harness.bench import Bench
-from mdriver.harness.outcome import Timed
+from mdriver.harness.outcome import Timed, TimedByLibrary
 from mdriver.harness.timing.timer import Stopwatch
 from mdriver.harness.under_test import UnderTest
 from mdriver.harness.verification.digests import Kept
@@ -28,7 +28,8 @@ class ToVerify:
 
 def time_winner(bench: Bench, solver: Solver[Any], plan: Plan, reference: Reference) -> ToVerify:
     job, checking, device, timer = bench.job, bench.job.checking, bench.context.device, bench.timer
-    reference = reference.for_plan(max(plan.chains(job.problem).values()), plan.magnification)
+    parts = None if Allowance.NARROW_SUMS in checking.allow else plan.parts
+    reference = reference.for_plan(max(plan.chains(job.problem).values()), plan.magnification, parts)
     granted = allowances_named([*checking.allow, *(() if checking.strict else plan.allow)])
     inspected = checking.verify or job.dumps.npz_folder or job.dumps.tensors
     if inspected:
@@ -55,6 +56,8 @@ def time_winner(bench: Bench, solver: Solver[Any], plan: Plan, reference: Refere
         if digests and (job.timing.poison_each_call or not any(t.starts_as for t in outputs_of(job.problem))):
             call.collect_results()
             earlier.append(digests.keep("the last timed call", earlier[0]))
+        if call.own_time:
+            bench.context.report(TimedByLibrary(call.own_time()))
 
         tested = UnderTest(bench, solver, plan, call, work)
         if inspected:

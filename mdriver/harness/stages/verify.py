@@ -5,7 +5,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from mdriver.base.status import Status
+from mdriver.core.allowance import Allowance
 from mdriver.core.plan import Plan
+from mdriver.core.solver import Trait
 from mdriver.harness import raw_files
 from mdriver.harness.bench import Bench
 from mdriver.harness.outcome import Probed, Probing, Verified
@@ -37,7 +39,10 @@ def probe(bench: Bench, subject: ToVerify, producers: Sequence[Plan]) -> Iterato
     """Those that apply, up to the first that fails. Its call is then in the buffers. They replace the inputs."""
     assert subject.verifier
     prober = Prober(subject.tested, subject.reference, subject.verifier, subject.earlier, producers)
+    excused = Trait.EXCUSED_ON_HARD_DATA in bench.job.conditions.traits and not bench.job.checking.strict
     for name in bench.job.checking.probes:
+        if excused and name.has_hard_data:
+            subject.verifier.judge.granted = tuple(Allowance)
         bench.context.report(Probing(name))
         if probed := prober.run(name, PROBES[name]):
             yield probed

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mdriver.core.plan import Magnification
+from mdriver.core.problem import Problem
 from mdriver.core.tensor import FP32
 from mdriver.host_ref.lib.bounds import ULP, Arithmetic
 from mdriver.host_ref.lib.data import Array
@@ -22,6 +23,13 @@ _ONE_TAP = 5  # a single tap's magnification is at most so many times that of a 
 def any_winograd(problem: Conv) -> Magnification:
     """For a plan that does not tell its transform: that of the largest patch in common use, 4x4 for a 3x3 filter."""
     return Magnification(typical=8.2, worst=175, reach=(5,) * len(problem.axes))
+
+
+def admits_zeros(magnification: Magnification | None, problem: Problem) -> bool:
+    """Whether the rounding of stored tiles may be as large as the results."""
+    if not (magnification and magnification.stored and isinstance(problem, Conv) and problem.dtype.size == 2):
+        return False
+    return 3 * problem.dtype.epsilon * magnification.typical >= 1 / 2
 
 
 @dataclass(frozen=True)
@@ -75,7 +83,7 @@ class Bound:
             if self.data.exact and self.arithmetic.narrow_math:
                 error += self.arithmetic.narrow_math * scale
             if self.magnification and dtype.size == 2:  # the transformed operands are rounded to the type
-                error += 3 * dtype.epsilon * scale
+                error += 3 * dtype.epsilon * scale * (self.magnification.typical if self.magnification.stored else 1)
         if problem.blends:
             blending = (2 * ULP + self.arithmetic.narrow_math) * old_size + self.arithmetic.narrow_sums(old_size, dtype)
             error = abs(problem.alpha) * error + abs(problem.beta) * blending + FP32.tiny

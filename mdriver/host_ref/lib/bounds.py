@@ -46,6 +46,7 @@ class Arithmetic:
     allowed: Allowances = ()
     narrow: DType | None = None
     least_unit: float = 0.0
+    parts: int | None = None  # the most that are rounded on the way, if that is known
 
     @property
     def unit(self) -> float:
@@ -67,4 +68,4 @@ class Arithmetic:
         """The further error of a sum that is an output of this type."""
         if dtype.size != 2 or Allowance.NARROW_SUMS not in self.allowed:
             return 0.0
-        return math.sqrt(self.chain) * (0.75 * dtype.epsilon * scale + dtype.tiny)
+        return math.sqrt(min(self.chain, self.parts or self.chain)) * (0.75 * dtype.epsilon * scale + dtype.tiny)

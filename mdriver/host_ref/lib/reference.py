@@ -128,13 +128,14 @@ class Reference(ABC):
         self.narrow = next((t.dtype for t in problem.tensors if t.dtype.size == 2 and not t.dtype.whole), None)
         self.chain = problem.terms  # the longest of any output
         self.magnification: Magnification | None = None
+        self.parts: int | None = None
         self.probe: Probe | None = None
         self.data, self.sample = USUAL, IN_FULL
         self.allowed: Allowances = ()
 
-    def for_plan(self: R, chain: int, magnification: Magnification | None) -> R:
+    def for_plan(self: R, chain: int, magnification: Magnification | None, parts: int | None = None) -> R:
         twin = copy.copy(self)
-        twin.chain, twin.magnification = chain, magnification
+        twin.chain, twin.magnification, twin.parts = chain, magnification, parts
         return twin
 
     def on(self: R, probe: Probe | None, data: ProbeData) -> R:
@@ -242,7 +243,8 @@ class Reference(ABC):
     def arithmetic(self, chain: int, drift: float = ROUNDING_DRIFT) -> Arithmetic:
         """Of a sum with this chain, on this call's data."""
         chain, drift = min(chain, self.data.terms or chain), max(drift, self.data.drift)
-        return Arithmetic(chain, drift, self.allowed, self.narrow, self.data.least_unit)
+        parts = None if self.probe and self.probe.has_hard_data else self.parts
+        return Arithmetic(chain, drift, self.allowed, self.narrow, self.data.least_unit, parts)
 
     def axes_of(self, output: str) -> Sequence[str]:
         """Their names, for a message."""

@@ -62,7 +62,8 @@ class CookToom:
 
 def algorithms(taps: int) -> list[CookToom]:
     """Those that save multiplications, or for a single tap the identity."""
-    return [_cook_toom(points, taps) for points in _POINTS if (points > taps > 1) or points == taps == 1]
+    counts = (count for count in _POINTS if (count > taps > 1) or count == taps == 1)
+    return [cook_toom(count, taps, tuple(_POINTS[count].split())) for count in counts]
 
 
 def transposed(matrix: Matrix) -> Matrix:
@@ -70,10 +71,10 @@ def transposed(matrix: Matrix) -> Matrix:
 
 
 @functools.cache
-def _cook_toom(count: int, taps: int) -> CookToom:
+def cook_toom(count: int, taps: int, positive_points: tuple[str, ...]) -> CookToom:
     """A and G evaluate polynomials, and B holds Lagrange's. Their divisors go into G, so A and B are exact in fp32."""
     points = [Fraction(0)] * (count % 2 == 0)
-    points += [sign * Fraction(text) for text in _POINTS[count].split() for sign in (1, -1)]
+    points += [sign * Fraction(text) for text in positive_points for sign in (1, -1)]
     others = [[other for other in points if other != point] for point in points]
     divisors = [math.prod(point - other for other in rest) for point, rest in zip(points, others, strict=True)]
 

@@ -21,10 +21,15 @@ _DOES_NOT_LOAD = (
 )
 
 
-def loaded_runtimes() -> list[Path]:
+def loaded(name: str) -> list[Path]:
+    """The libraries in this process whose names begin so."""
     maps = Path("/proc/self/maps").read_text(errors="replace").splitlines()
-    files = {Path(line.split(maxsplit=5)[5]) for line in maps if _NAME in line}
-    return sorted(file for file in files if file.name.startswith(_NAME))
+    files = {Path(line.split(maxsplit=5)[5]) for line in maps if name in line}
+    return sorted(file for file in files if file.name.startswith(name))
+
+
+def loaded_runtimes() -> list[Path]:
+    return loaded(_NAME)
 
 
 def torch_folder() -> Path | None:
@@ -58,27 +63,27 @@ def load() -> Any:
 
 def _load_runtime() -> Path:
     """One that is loaded already; else the system's; else the one inside PyTorch."""
-    if loaded := loaded_runtimes():
-        return loaded[0]
+    if runtimes := loaded_runtimes():
+        return runtimes[0]
     named = [Path(os.environ[name]) for name in ("ROCM_PATH", "ROCM_HOME") if os.environ.get(name)]
     cause = ""
     last_resorts = _libraries_in([Path("/opt/rocm"), torch_folder()])
-    for candidate in (*_in_rocms_wheels(), *_libraries_in(named), *_NAMES, *last_resorts):
+    for candidate in (*in_rocms_wheels("amdhip64"), *_libraries_in(named), *_NAMES, *last_resorts):
         try:
             ctypes.CDLL(candidate)
             break
         except OSError as error:
             if not str(error).startswith(f"{candidate}: cannot open"):  # such as a library that it needs
                 cause = cause or f" ({error})"
-    if not (loaded := loaded_runtimes()):
+    if not (runtimes := loaded_runtimes()):
         raise UnavailableError(_DOES_NOT_LOAD.format(cause))
-    return loaded[0]
+    return runtimes[0]
 
 
-def _in_rocms_wheels() -> list[str]:
-    """These come first, because hip-python 10 takes them whatever we say."""
+def in_rocms_wheels(name: str) -> list[str]:
+    """These come first, because hip-python 10 takes their runtime whatever we say."""
     try:
-        return [str(path) for path in importlib.import_module("rocm_sdk").find_libraries("amdhip64")]
+        return [str(path) for path in importlib.import_module("rocm_sdk").find_libraries(name)]
     except (ImportError, OSError):
         return []
 

@@ -1,18 +1,13 @@
 """What it takes for PyTorch to run safely on ROCm."""
 
-import atexit
 import contextlib
 import importlib
 import os
 import re
-import shutil
-import tempfile
-from pathlib import Path
 
-from mdriver.base import machine
 from mdriver.base.errors import RunError
+from mdriver.providers.miopen.lib import databases
 from mdriver.runtime.amd import library
-from mdriver.runtime.compiler import cache_folder
 
 searches = False  # whether MIOpen may search and write the user's databases, in this process
 
@@ -27,9 +22,10 @@ def load_first(may_search: bool) -> None:
     os.environ.setdefault("PYTORCH_MIOPEN_SUGGEST_NHWC", "1")
     os.environ.setdefault("PYTORCH_MIOPEN_SUGGEST_NHWC_BATCHNORM", "1")
     if not may_search:
-        _spare_miopen_databases()
+        databases.use_a_copy()
     with contextlib.suppress(ImportError, OSError):  # reported when PyTorch is due; other commands can still run
         importlib.import_module("torch")
+    databases.keep_kernels_apart()
 
 
 def check_one_runtime() -> None:
@@ -46,21 +42,3 @@ def _is_built_for_rocm() -> bool:
         return bool(folder and re.search(rb"^hip\b.*= *['\"]", (folder / "version.py").read_bytes(), re.MULTILINE))
     except OSError:
         return False
-
-
-def _spare_miopen_databases() -> None:
-    """MIOpen writes even without a search, so it gets a copy: what the user has tuned still counts."""
-    os.environ.pop("MIOPEN_FIND_ENFORCE", None)  # it would start a search, or delete entries
-    users = Path(os.path.expanduser(os.environ.get("MIOPEN_USER_DB_PATH") or "~/.config/miopen"))  # noqa: PTH111
-    try:
-        scratch = Path(tempfile.mkdtemp(prefix=machine.scratch_prefix(os.getpid())))
-    except OSError as error:
-        raise RunError(f"cannot make a folder for a copy of MIOpen's databases: {error}") from error
-    atexit.register(shutil.rmtree, scratch, ignore_errors=True)
-    for file in users.glob("*"):
-        with contextlib.suppress(OSError):  # a folder, or what MIOpen could not have read either
-            shutil.copyfile(file, scratch / file.name)
-    os.environ["MIOPEN_USER_DB_PATH"] = str(scratch)
-    # Its compiled kernels are a database too.
-    cache = cache_folder()
-    os.environ["MIOPEN_CUSTOM_CACHE_DIR"] = str((cache if cache and os.access(cache, os.W_OK) else scratch) / "miopen")

@@ -1,0 +1,29 @@
+"""dropout through MIOpen, which draws from its own generator. Its reserve space is the mask."""
+
+from mdriver.core.plan import Call, Plan
+from mdriver.ops.dropout import Dropout
+from mdriver.providers.miopen.lib import handle
+from mdriver.providers.miopen.lib.descriptors import Descriptor
+from mdriver.providers.miopen.lib.solver import MIOpenSolver, Operands, described, planned
+from mdriver.runtime.device import DeviceInfo
+
+_XORWOW = 0
+
+
+class MIOpenDropout(MIOpenSolver[Dropout]):
+    def plan(self, problem: Dropout, device: DeviceInfo) -> Plan:
+        miopen, descriptors = handle.current(), described(problem)
+        states_size = miopen.library.size("DropoutGetStatesSize", miopen)
+
+        def bind(on: Operands) -> Call:
+            generator = miopen.scratch("states", states_size), states_size, problem.seed
+            settings = problem.probability, *generator, not problem.draws, False, _XORWOW
+            dropout = Descriptor("DropoutDescriptor").set("SetDropoutDescriptor", miopen, *settings)
+            tensors, mask = on.tensors(f"{problem.source} {problem.result}"), (*on.addresses("mask"), problem.count)
+            name = "DropoutBackward" if problem.backward else "DropoutForward"
+            return miopen.call(name, dropout, descriptors[problem.source], *tensors, *mask)
+
+        return planned(descriptors, bind, own_memory=states_size)
+
+
+SOLVER = MIOpenDropout()

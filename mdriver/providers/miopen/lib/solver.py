@@ -1,0 +1,57 @@
+"""What the solver of each op is made of."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from mdriver.core.plan import WORKSPACE, Call, Plan
+from mdriver.core.problem import Problem
+from mdriver.core.solver import P, Solver
+from mdriver.providers.miopen.lib import settings
+from mdriver.providers.miopen.lib.descriptors import Descriptor, tensor_descriptor
+from mdriver.runtime.device import DeviceInfo
+from mdriver.runtime.launch import Buffers
+
+Descriptors = Mapping[str, Descriptor]
+
+
+class MIOpenSolver(Solver[P]):
+    """Its `refusal` loads nothing. What only the library can refuse, `plan` or the first call raises."""
+
+    name = "miopen"
+
+
+class Absent(MIOpenSolver[Problem]):
+    def refusal(self, problem: Problem, device: DeviceInfo) -> str:
+        return f"mdriver cannot run {problem.op} through MIOpen"
+
+
+def described(problem: Problem) -> dict[str, Descriptor]:
+    """Its tensors, but for masks and indices, which the library takes as plain memory."""
+    return {t.name: tensor_descriptor(t) for t in problem.tensors if t.name not in ("mask", "indices")}
+
+
+class Operands:
+    """A problem's buffers, in the forms in which the library takes them."""
+
+    def __init__(self, descriptors: Descriptors, buffers: Buffers, workspace: int = 0) -> None:
+        self._descriptors, self._buffers = descriptors, buffers
+        self.workspace = (buffers[WORKSPACE] if workspace else None), workspace
+
+    def tensors(self, names: str) -> list[Any]:
+        """Each one's descriptor and address."""
+        return [part for name in names.split() for part in (self._descriptors[name], self._buffers[name])]
+
+    def addresses(self, names: str) -> list[int | None]:
+        """Null for one that the problem lacks."""
+        return [self._buffers.get(name) for name in names.split()]
+
+
+def planned(descriptors: Descriptors, bind: Callable[[Operands], Call], workspace: int = 0, **fields: Any) -> Plan:
+    """The order of the library's additions is unknown, so no chain is declared."""
+    return Plan(
+        call=lambda buffers, stream: bind(Operands(descriptors, buffers, workspace)),
+        workspace=workspace,
+        compiles=True,
+        may_block=settings.searches,
+        **fields,
+    )

@@ -1,0 +1,34 @@
+"""lrn through MIOpen."""
+
+from mdriver.core.allowance import Allowance
+from mdriver.core.plan import Call, Plan
+from mdriver.ops.lrn import Lrn
+from mdriver.providers.miopen.lib import handle
+from mdriver.providers.miopen.lib.descriptors import ONE, ZERO, Descriptor
+from mdriver.providers.miopen.lib.solver import MIOpenSolver, Operands, described, planned
+from mdriver.runtime.device import DeviceInfo
+
+
+class MIOpenLrn(MIOpenSolver[Lrn]):
+    def plan(self, problem: Lrn, device: DeviceInfo) -> Plan:
+        miopen, descriptors, size = handle.current(), described(problem), problem.tensors[0].size
+        settings = problem.cross, problem.window, problem.alpha, problem.beta, problem.k
+        lrn = Descriptor("LRNDescriptor").set("SetLRNDescriptor", *settings)
+        scales_size = miopen.library.size("LRNGetWorkSpaceSize", descriptors["x"]) if problem.backward else 0
+
+        def forward(on: Operands) -> Call:
+            return miopen.call("LRNForward", lrn, ONE, *on.tensors("x"), ZERO, *on.tensors("y"), False, None)
+
+        def backward(on: Operands) -> Call:
+            """It needs y and the scales of a forward pass, which runs now, outside the timing."""
+            y, scales = (descriptors["x"], miopen.scratch("y", size)), miopen.scratch("scales", scales_size)
+            miopen.call("LRNForward", lrn, ONE, *on.tensors("x"), ZERO, *y, True, scales).run()
+            return miopen.call("LRNBackward", lrn, ONE, *y, *on.tensors("dy x"), ZERO, *on.tensors("dx"), scales)
+
+        allow = [Allowance.NARROW_MATH, Allowance.ONE_PASS_VARIANCE]  # across channels it keeps a running sum
+        if problem.backward:
+            return planned(descriptors, backward, own_memory=size + scales_size, allow=allow)
+        return planned(descriptors, forward, allow=allow)
+
+
+SOLVER = MIOpenLrn()

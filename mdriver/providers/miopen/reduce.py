@@ -1,0 +1,36 @@
+"""reduce through MIOpen."""
+
+from mdriver.core.allowance import Allowance
+from mdriver.core.plan import Call, Plan
+from mdriver.ops.reduce import Reduce
+from mdriver.providers.miopen.lib import handle
+from mdriver.providers.miopen.lib.descriptors import DATA_TYPES, Descriptor, scalar
+from mdriver.providers.miopen.lib.solver import MIOpenSolver, Operands, described, planned
+from mdriver.runtime.device import DeviceInfo
+
+_INDICES_32_BITS = 0
+
+
+class MIOpenReduce(MIOpenSolver[Reduce]):
+    def plan(self, problem: Reduce, device: DeviceInfo) -> Plan:
+        miopen, descriptors = handle.current(), described(problem)
+        settings = problem.operation, problem.comp_type, problem.propagates_nan, problem.positions, _INDICES_32_BITS
+        reduction = Descriptor("ReduceTensorDescriptor").set("SetReduceTensorDescriptor", *settings)
+        alpha, beta = (scalar(factor, problem.dtype) for factor in (problem.alpha, problem.beta))
+        indices_size = problem.tensors[-1].size if problem.positions else 0
+
+        def bind(on: Operands) -> Call:
+            spaces = *on.addresses("indices"), indices_size, *on.workspace
+            return miopen.call("ReduceTensor", reduction, *spaces, alpha, *on.tensors("x"), beta, *on.tensors("y"))
+
+        sums_in_fp16 = problem.comp_type == DATA_TYPES["fp16"]
+        return planned(
+            descriptors,
+            bind,
+            miopen.library.size("GetReductionWorkspaceSize", miopen, reduction, descriptors["x"], descriptors["y"]),
+            allow=[Allowance.NARROW_SUMS, *[Allowance.NARROW_MATH] * sums_in_fp16],
+            parts=None if sums_in_fp16 else 2,  # what a first launch leaves for a second is rounded to the type
+        )
+
+
+SOLVER = MIOpenReduce()

@@ -1,0 +1,24 @@
+"""softmax through MIOpen."""
+
+from mdriver.core.allowance import Allowance
+from mdriver.core.plan import Call, Plan
+from mdriver.ops.softmax import Softmax
+from mdriver.providers.miopen.lib import handle
+from mdriver.providers.miopen.lib.descriptors import scalar
+from mdriver.providers.miopen.lib.solver import MIOpenSolver, Operands, described, planned
+from mdriver.runtime.device import DeviceInfo
+
+
+class MIOpenSoftmax(MIOpenSolver[Softmax]):
+    def plan(self, problem: Softmax, device: DeviceInfo) -> Plan:
+        miopen, alpha, beta = handle.current(), scalar(problem.alpha), scalar(problem.beta)
+        name, inputs = ("SoftmaxBackward_V2", "y dy") if problem.backward else ("SoftmaxForward_V2", "x")
+
+        def bind(on: Operands) -> Call:
+            modes = problem.algorithm, problem.over_channels
+            return miopen.call(name, alpha, *on.tensors(inputs), beta, *on.tensors(problem.output), *modes)
+
+        return planned(described(problem), bind, allow=[Allowance.NARROW_MATH])
+
+
+SOLVER = MIOpenSoftmax()
