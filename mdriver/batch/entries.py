@@ -8,9 +8,9 @@ from mdriver.base.errors import MdriverError, UsageError
 from mdriver.commands.lib.options import Options
 from mdriver.commands.lib.request import Request, read_request
 from mdriver.harness.job import Job
-from mdriver.harness.record import Origin, Record
+from mdriver.harness.record import Diagnosis, Origin, Record
 from mdriver.harness.recording import blank_record
-from mdriver.logs import Line
+from mdriver.logs import Line, merged
 from mdriver.ops import find_op
 
 Reader = Callable[[Sequence[str], Options, Mapping[str, str]], Request]
@@ -22,6 +22,7 @@ class Item:
 
     job: Job
     calls: int
+    diagnosis: Diagnosis | None = None
     stored: list[Record] = field(default_factory=list)  # by an earlier run, which got only some of its records
 
 
@@ -36,9 +37,14 @@ class Entry:
 
     def annotated(self, record: Record, item: Item | None) -> Record:
         """With what only the batch knows of it."""
-        calls, manner = (item.calls, item.job.manner) if item else (self.line.calls, None)
+        logged = item or self.line
         return replace(
-            record, source=self.line.place or None, repairs=list(self.line.repairs), calls=calls, manner=manner
+            record,
+            source=self.line.place or None,
+            repairs=list(self.line.repairs),
+            calls=logged.calls,
+            diagnosis=logged.diagnosis,
+            manner=item.job.manner if item else None,
         )
 
     def stopped(self, error: MdriverError, origin: Origin | None = None) -> list[Record]:
@@ -66,7 +72,8 @@ def read_entries(
                 raise UsageError(f"the batch's own arguments fit no line: {entry.request}")
     for entry in entries:
         if isinstance(entry.request, Request):
-            entry.items = [Item(_with_own_dump_folder(job, entry), entry.line.calls) for job in entry.request.jobs]
+            jobs = (_with_own_dump_folder(job, entry) for job in entry.request.jobs)
+            entry.items = [Item(job, entry.line.calls, entry.line.diagnosis) for job in jobs]
     return entries
 
 
@@ -116,5 +123,6 @@ def without_repeats(entries: Sequence[Entry]) -> list[Entry]:
             else:
                 first.job = first.job.as_thorough_as(item.job)
                 first.calls += item.calls
+                first.diagnosis = merged(first.diagnosis, item.diagnosis)
         entry.items = own
     return [entry for entry in entries if entry.items or isinstance(entry.request, MdriverError)]

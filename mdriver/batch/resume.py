@@ -69,7 +69,8 @@ class Resumption:
                     self._causes[cause] += 1
                 else:
                     item.stored.append(record)
-            self.records += [replace(record, calls=item.calls) for record in item.stored]  # the log may have grown
+            # The log may have grown.
+            self.records += [replace(record, calls=item.calls, diagnosis=item.diagnosis) for record in item.stored]
         entry.items = [item for item in entry.items if not _is_finished(item)]
         return not (entry.items or isinstance(entry.request, MdriverError))
 
@@ -80,7 +81,10 @@ class Resumption:
         """The record of a line that could not be read, if that is still so."""
         refusals = self._refusals.pop(str(entry.line), [])
         same = isinstance(entry.request, MdriverError) and [one.message for one in refusals] == [str(entry.request)]
-        (self.records if same else self.outdated).extend(refusals)
+        if same:
+            self.records += [replace(record, diagnosis=entry.line.diagnosis) for record in refusals]
+        else:
+            self.outdated += refusals
         return same
 
     def _why_outdated(self, record: Record, job: Job) -> str | None:

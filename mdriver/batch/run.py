@@ -19,12 +19,14 @@ from mdriver.batch.pools import open_pool
 from mdriver.batch.resume import Resumption
 from mdriver.batch.summary import Summary
 from mdriver.commands.lib import variables
-from mdriver.commands.lib.options import Options
+from mdriver.commands.lib.options import VALUE_COUNTS, Options, read_options
 from mdriver.commands.lib.request import Request, read_request
 from mdriver.commands.lib.text import status_word
 from mdriver.core.environment import Environment
+from mdriver.core.flags import separate_options
 from mdriver.harness.record import Record
 from mdriver.logs import read_commands
+from mdriver.providers import takes_miopen_ids
 from mdriver.results.writing import STDOUT, open_results
 from mdriver.session.session import providers_of
 
@@ -39,7 +41,8 @@ def run_batch(files: Sequence[Path], added: Sequence[str], options: Options, bat
         for note in environment.notes:
             _tell(note)
     driver, read = _driver_and_reader(options)
-    found = read_entries(read_commands(files, _tell, for_miopen=bool(driver)), options, added, read)
+    lines = read_commands(files, _tell, for_miopen=bool(driver) or _miopen_runs(options, added), diagnose=True)
+    found = read_entries(lines, options, added, read)
     entries = shard_of(without_repeats(filtered(found, batch.op, batch.match)), batch.shard)
     jobs = [job for entry in entries if isinstance(entry.request, Request) for job in entry.request.jobs]
     inputs = [*map(on_disk, files), *filter(None, [driver])]
@@ -80,6 +83,12 @@ def _driver_and_reader(options: Options) -> tuple[Path | None, Reader]:
         return None, read_request
     refuse_our_options(options)
     return find_program(options.driver), read_driver_request
+
+
+def _miopen_runs(options: Options, added: Sequence[str]) -> bool:
+    with contextlib.suppress(UsageError):  # which each line will report
+        options = read_options(separate_options(added, VALUE_COUNTS)[1], options)
+    return bool(options.solver and takes_miopen_ids(options.solver))
 
 
 class _Tally:

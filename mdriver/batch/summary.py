@@ -14,6 +14,7 @@ from mdriver.base.notes import placed_once
 from mdriver.base.status import Status
 from mdriver.commands.lib.text import device_line, status_word
 from mdriver.harness.record import Record
+from mdriver.results import diagnoses
 from mdriver.results.ranking import Cost, by_cost, is_arithmetic
 from mdriver.results.tables import Row, Tables
 
@@ -22,7 +23,7 @@ _STYLES = {
     **dict.fromkeys((Status.FAILED, Status.CRASHED), "bold red"),
     **dict.fromkeys((Status.INVALID, Status.UNSUPPORTED), "yellow"),
 }
-_SPARED_IN_TURN = ("command", "floor ms", "peer ms", "total ms", "solver", "GB/s", "TFLOP/s", "calls")
+_SPARED_IN_TURN = ("command", "floor ms", "peer ms", "total ms", "solver", "GB/s", "TFLOP/s", "calls", "solver in log")
 
 
 class _Figure(NamedTuple):
@@ -59,6 +60,7 @@ class Summary:
     def print(self) -> None:
         records = self._records
         headings = dict.fromkeys(device_line(record) for record in records if record.kernels)
+        headings |= dict.fromkeys(f"peer: {record.peer}" for record in records if record.peer and record.peer_ms)
         for line in (*headings, *placed_once((record.source, note) for record in records for note in record.notes)):
             click.echo(line)
         numbers = {id(record): number for number, record in enumerate(records, start=1)}
@@ -81,8 +83,19 @@ class Summary:
                 for (family, pass_name), group in _groups(records)
             ]
         )
+        self._print_diagnoses([best.record for best, *_ in ranked])
         counts = ", ".join(f"{count} {word}" for word, count in Counter(map(status_word, records)).items())
         self._console.print(f"{len(records)} in all: {counts or 'this shard has no command'}")
+
+    def _print_diagnoses(self, ranked: Sequence[Record]) -> None:
+        """--top hides warnings with their rows, but never a fault."""
+        if records := diagnoses.troubled([*ranked[: self._top], *filter(diagnoses.has_fault, ranked)]):
+            self._tables.print_line(f"{diagnoses.HEADING}. {diagnoses.caveat(records)}")
+            for record in records:
+                self._tables.print_line(f"{record.source}: {record.label}")
+                for remark in diagnoses.remarks(record):
+                    self._tables.print_line(" ", remark)
+            self._console.line()
 
     def _row(self, number: int, cost: Cost) -> Row:
         record, total_ms, share = cost
@@ -92,6 +105,7 @@ class Summary:
             "command": record.label,
             "pass": record.pass_name or "",
             "solver": record.solver or "",
+            "solver in log": diagnoses.logged_solvers(record),
             "status": _status(record),
             **_means([record]),
             "TFLOP/s": f"{rate:.{max(1, 2 - math.floor(math.log10(rate)))}f}" if rate else "",

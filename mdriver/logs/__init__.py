@@ -6,11 +6,12 @@ from pathlib import Path
 from mdriver.base.errors import UsageError
 from mdriver.base.notes import placed_once
 from mdriver.base.text_file import name_of
+from mdriver.logs.diagnosis import from_solver_id, merged
 from mdriver.logs.line import Line
 from mdriver.logs.logger import for_our_kernels
 from mdriver.logs.scanner import Scanner
 
-__all__ = ["Line", "read_commands"]
+__all__ = ["Line", "merged", "read_commands"]
 
 _HOW_TO_GET_A_LOG = (
     "To get a log, run your program with MIOPEN_ENABLE_LOGGING_CMD=1 and keep its stderr (2> log.txt). "
@@ -18,23 +19,28 @@ _HOW_TO_GET_A_LOG = (
 )
 
 
-def read_commands(paths: Iterable[Path], tell: Callable[[str], None], for_miopen: bool = False) -> list[Line]:
+def read_commands(
+    paths: Iterable[Path], tell: Callable[[str], None], for_miopen: bool = False, diagnose: bool = False
+) -> list[Line]:
     """Each distinct one once, in order of first appearance. Notes go to `tell`.
 
-    `for_miopen` keeps what a log says of MIOpen's own solvers.
+    `for_miopen` keeps what a log says of MIOpen's own solvers. `diagnose` also reads the lines between the commands.
     """
     distinct: dict[object, Line] = {}
     empty = []
     for path in paths:
-        scanner = Scanner(name_of(path), tell)
+        scanner = Scanner(name_of(path), tell, diagnose)
         if not (lines := scanner.read(path)):
             binary = ", or is not a text file in UTF-8, or in UTF-16 with a byte order mark" * scanner.saw_binary
             empty.append(f"{name_of(path)} holds no command{binary}")
+        for line in (line for line in lines if diagnose and line.logged):
+            line.diagnosis = merged(from_solver_id(line.text), line.diagnosis)
         for line in lines if for_miopen else map(for_our_kernels, lines):
             first = distinct.setdefault((str(line), str(line.fault)), line)
             if first is not line:
                 first.calls += line.calls
                 first.repairs = tuple(dict.fromkeys(first.repairs + line.repairs))
+                first.diagnosis = merged(first.diagnosis, line.diagnosis)
     if not distinct:
         raise UsageError(f"{'; '.join(empty)}. {_HOW_TO_GET_A_LOG}")
     for complaint in empty:  # as do the logs of ranks that called no kernel

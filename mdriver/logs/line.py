@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from mdriver.base.errors import MdriverError
 from mdriver.core.environment import with_variables
+from mdriver.harness.record import Diagnosis
 from mdriver.logs.shell import split_words
 
 
@@ -16,6 +17,7 @@ class Line:
     repairs: tuple[str, ...] = ()
     settings: dict[str, str] = field(default_factory=dict)  # the variables in front of it
     logged: bool = False  # or counted, and so from a log
+    diagnosis: Diagnosis | None = None
 
     def __str__(self) -> str:
         return with_variables(self.settings, self.text)

@@ -11,6 +11,7 @@ from mdriver.commands.lib.options import VALUE_COUNTS
 from mdriver.core.flags import check_pairs, separate_options
 from mdriver.core.op import Op
 from mdriver.logs import search, strings, trust
+from mdriver.logs.attribution import Attribution
 from mdriver.logs.blocks import LONGEST_LINE, Block, EndlessLine, blocks
 from mdriver.logs.echo import Echoes
 from mdriver.logs.forms import SHELL_COMMANDS, Form, Found, commands_in, is_comment
@@ -24,12 +25,15 @@ _MOST_OTHER_LINES, _MOST_IN_A_SCRIPT = 100, 10_000
 _MOST_REMEMBERED, _LONGEST_REMEMBERED = 8192, 1024
 _SHEBANG = re.compile(rb"#!.*\b(?:ba|z|k|da)?sh\b")
 _PADDED_COUNT = re.compile(rb" +[0-9]+ MIOpen")
+_TYPED_CALLS = {Form.LISTED, Form.EMBEDDED}
 _MOST_COMMANDS, _MOST_TEXT = 200_000, 64 << 20  # that are distinct, in one file
 
 
 class Scanner:
-    def __init__(self, name: str, tell: Callable[[str], None]) -> None:
+    def __init__(self, name: str, tell: Callable[[str], None], diagnose: bool) -> None:
         self._name, self._tell = name, tell
+        self._attribution = Attribution(name, tell) if diagnose else None
+        self._typed_calls: dict[str, Line] = {}  # the latest with each text
         self._found: dict[tuple[Form, bool, str, bool, object], Line] = {}
         self._logged: dict[tuple[bytes, bytes], list[tuple[Line, int]]] = {}
         self._variables, self._echoes = Variables(), Echoes()
@@ -43,6 +47,8 @@ class Scanner:
             for block in blocks(read_chunks(path), self._skip):
                 self._is_script = self._is_script or (block.number_at(0) == 1 and bool(_SHEBANG.match(block.text)))
                 self._scan(block)
+                if self._attribution:
+                    self._attribution.read_up_to(block.length, block)
         except (DamagedArchive, EndlessLine) as error:
             fault = UsageError(f"{self._name}: {error}") if isinstance(error, EndlessLine) else error
             if not (lines := self._commands()):
@@ -70,6 +76,8 @@ class Scanner:
 
     def _scan(self, block: Block) -> None:
         text, position = block.text, 0
+        if attribution := self._attribution:
+            attribution.begin(block)
         self.saw_binary = self.saw_binary or block.had_zeros
         named = setting = unnamed = -1
         while True:
@@ -84,8 +92,13 @@ class Scanner:
             raw, position = whole
             # Most logged lines repeat an earlier one, but for the digits of a time or a rank in their prefix.
             likeness = raw[: at - start].translate(None, b"0123456789"), raw[at - start :]
-            for line, calls in self._logged.get(likeness) or self._parse(raw, likeness, block, start):
+            if attribution:
+                attribution.read_up_to(start, block)
+            tallies = self._logged.get(likeness) or self._parse(raw, likeness, block, start)
+            for line, calls in tallies:
                 line.calls += calls
+            if attribution and self._is_log and tallies and tallies[0][0].logged:
+                attribution.logged(raw[: raw.find(b"MIOpen")], tallies)
 
     def _parse(self, raw: bytes, likeness: tuple[bytes, bytes], block: Block, start: int) -> list[tuple[Line, int]]:
         """Its commands, and how many calls it adds to each."""
@@ -102,8 +115,13 @@ class Scanner:
         self._other_lines += Form.OTHER in forms
         self.saw_binary = self.saw_binary or (binary and (forms == {Form.OTHER} or not line))
         kept = (found for found in commands if found.form is not Form.OTHER or self._may_be_a_list)
-        calls = filter(None, (self._echoes.without_echo(found, line) for found in kept))
+        calls = list(filter(None, (self._echoes.without_echo(found, line) for found in kept)))
         tallies = [(self._line_of(found, number), found.calls) for found in calls]
+        if self._attribution and forms & _TYPED_CALLS:
+            typed = commands[-1]
+            if calls and calls[-1].form in _TYPED_CALLS:  # else it is an echo, which shows which call is running
+                self._typed_calls[typed.text] = tallies[-1][0]
+            self._attribution.typed(typed.before.encode(), self._typed_calls.get(typed.text))
         if Form.LOGGED in forms and not logger and len(raw) <= _LONGEST_REMEMBERED:
             if len(self._logged) >= _MOST_REMEMBERED:
                 self._logged.clear()
@@ -134,6 +152,8 @@ class Scanner:
             raise UsageError(f"{self._name} has over {limits}, which is the limit: split it")
 
     def _commands(self) -> list[Line]:
+        if self._attribution:
+            self._attribution.finish()
         forms = {form for form, *_ in self._found}
         names_the_driver = bool(forms & {Form.LISTED, Form.EMBEDDED})
         has_output = self._is_log or (self._other_lines and not self._is_script)

@@ -17,6 +17,7 @@ from mdriver.report.contents import Report, distinct
 from mdriver.report.drawing import Dot, colour_of, fits_log_axis
 from mdriver.report.roofs import measured_roofs
 from mdriver.report.text import counted, duration, printable
+from mdriver.results import diagnoses
 from mdriver.results.ranking import Cost
 
 _COSTLIEST = 6
@@ -39,6 +40,7 @@ def render(report: Report) -> str:
     columns = for_readers(report)
     page = environment.from_string(_asset("page.html")).stream(
         report=report,
+        diagnoses=diagnoses,
         columns=columns,
         rows=((row, _cells(row, columns)) for row in report.rows),
         version=__version__,

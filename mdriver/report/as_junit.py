@@ -8,6 +8,7 @@ from mdriver.base.status import Status
 from mdriver.harness.record import Record
 from mdriver.report.contents import Report, explanation
 from mdriver.report.text import printable
+from mdriver.results.diagnoses import remarks
 from mdriver.results.ranking import pass_of
 
 _OUTCOMES = {
@@ -78,6 +79,7 @@ def _output(record: Record) -> Iterator[str]:
     facts = {"source": record.source, "device": record.hardware, "kernels": record.kernels, "solver": record.solver}
     yield from (f"{name}: {fact}" for name, fact in facts.items() if fact)
     yield from record.notes
+    yield from (f"from the log: {remark}" for remark in remarks(record))
 
 
 def _seconds(ms: float | None) -> str:

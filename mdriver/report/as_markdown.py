@@ -8,6 +8,7 @@ from mdriver.harness.record import Record
 from mdriver.report.columns import Column, for_readers
 from mdriver.report.contents import Report, explanation
 from mdriver.report.text import printable
+from mdriver.results import diagnoses
 from mdriver.results.ranking import Cost
 
 # No pattern here repeats a group, which would take a hundred bytes for each character of a long message.
@@ -26,6 +27,7 @@ def _blocks(report: Report) -> Iterator[str]:
     yield "# mdriver report"
     yield ", ".join(f"**{count} {status}**" for status, count in report.counts.items())
     facts = [f"Device: {_inline(device)}" for device in report.devices]
+    facts += [f"Peer: {_inline(peer)}" for peer in report.peers]
     facts += [f"**{figure}** {meaning}" for figure, meaning in report.headlines]
     if facts := [*facts, *report.caveats]:
         yield "\n".join(f"- {fact}" for fact in facts)
@@ -33,6 +35,12 @@ def _blocks(report: Report) -> Iterator[str]:
         yield "## Failures"
         for record in report.failures:
             yield from _explained(record)
+    if report.troubled:
+        yield f"## {diagnoses.HEADING}"
+        yield diagnoses.caveat(report.troubled)
+        for record in report.troubled:
+            yield ", ".join(filter(None, (_code(record.label), _inline(record.source or ""))))
+            yield _code_block("\n".join(diagnoses.remarks(record)))
     yield "## Results"
     yield "\n".join(_table(report))
     if unsupported := [row.record for row in report.rows if row.record.status is Status.UNSUPPORTED]:
@@ -43,9 +51,13 @@ def _blocks(report: Report) -> Iterator[str]:
 def _explained(record: Record) -> Iterator[str]:
     facts = (_code(record.label), *(_inline(fact or "") for fact in (record.pass_name, record.solver, record.source)))
     yield f"**{record.status}**: {', '.join(filter(None, facts))}"
-    if details := printable(explanation(record)):
-        fence = "`" * (1 + max(map(len, ["``", *re.findall("`+", details)])))
-        yield f"{fence}text\n{details}\n{fence}"
+    if details := explanation(record):
+        yield _code_block(details)
+
+
+def _code_block(text: str) -> str:
+    fence = "`" * (1 + max(map(len, ["``", *re.findall("`+", text)])))
+    return f"{fence}text\n{printable(text)}\n{fence}"
 
 
 def _table(report: Report) -> Iterator[str]:

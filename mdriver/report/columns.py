@@ -6,10 +6,13 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from mdriver.base.status import Status
+from mdriver.harness.record import Diagnosis
 from mdriver.report.contents import Report
+from mdriver.results.diagnoses import logged_solvers
 from mdriver.results.ranking import Cost
 
 Value = str | float | None
+_NOTHING = Diagnosis()
 
 
 class Column(NamedTuple):
@@ -55,7 +58,13 @@ COLUMNS = (
     _column("speed_against_peer", "speed vs peer", ".2f"),
     _column("floor_ms", "floor ms", ".4f"),
     _column("share_of_floor", "share of floor", ".2f"),
-    *map(_column, ("bytes", "flops", "op", "family", "backend", "peer", "source", "message", "reproduce")),
+    *map(_column, ("bytes", "flops", "op", "family", "backend")),
+    _column("peer", "peer"),
+    *map(_column, ("source", "message", "reproduce")),
+    Column("log_solvers", lambda row: logged_solvers(row.record), "solver in log", ""),
+    Column("log_warnings", lambda row: "\n".join((row.record.diagnosis or _NOTHING).warnings), "", ""),
+    Column("log_fault", lambda row: (row.record.diagnosis or _NOTHING).fault, "", ""),
+    _column("library_ms"),
 )
 
 
@@ -65,6 +74,7 @@ def for_readers(report: Report) -> list[Column]:
     telling = {
         "kernels": len(report.kernels) > 1,
         "device": len(report.by_hardware) > 1,
+        "peer": len(report.peers) > 1,
         "calls": repeated,
         "total_ms": repeated,
     }

@@ -13,6 +13,7 @@ from mdriver.base.status import Status
 from mdriver.base.text_file import name_of
 from mdriver.harness.record import Record
 from mdriver.report.text import counted, duration
+from mdriver.results.diagnoses import troubled
 from mdriver.results.ranking import Cost, by_cost
 from mdriver.results.reading import read_results
 
@@ -54,6 +55,14 @@ class Report:
     @cached_property
     def kernels(self) -> list[str]:
         return distinct(record.kernels for record in self.records)
+
+    @cached_property
+    def peers(self) -> list[str]:
+        return distinct(record.peer for record in self.records)
+
+    @cached_property
+    def troubled(self) -> list[Record]:
+        return troubled(row.record for row in self.rows)
 
     @property
     def devices(self) -> list[str]:

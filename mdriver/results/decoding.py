@@ -98,7 +98,7 @@ class Decoder:
 def _record(fields: Any) -> Record:
     samples = fields.samples_ms or ()
     counts = fields.calls, fields.bytes, fields.flops, fields.copy_gb_per_s, fields.peak_tflop_per_s
-    figures = [*filter(None, (fields.time_ms, fields.peer_ms, fields.floor_ms, *counts)), *samples]
+    figures = [*filter(None, (fields.time_ms, fields.peer_ms, fields.floor_ms, fields.library_ms, *counts)), *samples]
     if figures and not (min(figures) >= 0 and max(figures) < _LARGEST_FIGURE and math.isfinite(sum(figures))):
         raise BadRecord("this record is damaged: a time or a count is negative or not finite")
     if samples:

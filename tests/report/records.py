@@ -98,6 +98,7 @@ def hostile_records(texts):
     floor = {"floor_ms": 0.1, "floor_source": COPY_BOUND + HOSTILE[-1], "peer_ms": 1.0, "device": HOSTILE[4]}
     return [
         ran(text, 1.0, status="failed" if place >= len(HOSTILE) else "passed", **dict.fromkeys(fields, text), **floor)
+        | {"diagnosis": {"solvers": [text], "warnings": [text], "fault": text}}
         for place, text in enumerate([*HOSTILE, *HOSTILE, *texts])
     ]
 

@@ -9,6 +9,7 @@ from tests.report.records import (
     HOSTILE,
     IN_ORDER,
     MIXED,
+    Page,
     csv_rows,
     hostile_records,
     letters,
@@ -16,6 +17,7 @@ from tests.report.records import (
     ran,
     rendered,
     report,
+    stopped,
 )
 from tests.support import SAMPLES
 from tests.support.examples import check_examples
@@ -125,7 +127,7 @@ def test_hostile_text_stays_text(mdriver):
 
         page = rendered(report(mdriver, records, "md"))
         assert " ".join(sorted(set(page.tags))) == "code h1 h2 li p pre strong table tbody td th thead tr ul"
-        assert (page.tags.count("h1"), page.tags.count("h2"), page.tags.count("table")) == (1, 2, 1)
+        assert (page.tags.count("h1"), page.tags.count("h2"), page.tags.count("table")) == (1, 3, 1)
         assert sorted(map(letters, page.column("command"))) == commands
         assert set(page.column("ms")) == {"1.0000"}
 
@@ -135,6 +137,36 @@ def test_hostile_text_stays_text(mdriver):
         assert messages == sorted(map(letters, [*HOSTILE, *texts]))
 
     check_examples(check, text, count=200)
+
+
+def test_every_format_shows_what_the_log_said(mdriver):
+    warned = {"solvers": ["Naive", "Wino<2-3>"], "warnings": ["short", "slow"]}
+    records = [
+        ran("conv -n 1", 2.0, diagnosis=warned, library_ms=1.5),
+        ran("conv -n 1", 3.0, diagnosis=warned, solver="rival"),
+        ran("conv -n 2", 1.0, diagnosis={"solvers": ["Gemm"]}),
+        stopped("rnn", "unsupported", "no rnn", diagnosis={"fault": "GPU Hang"}),
+    ]
+    rows = csv_rows(report(mdriver, records, "csv"))
+    assert list(rows[0].values())[-4:] == ["Naive, Wino<2-3>", "short\nslow", "", 1.5]
+    assert rows[-1]["log_fault"] == "GPU Hang"
+    for page in (rendered(report(mdriver, records, "md")), Page(report(mdriver, records[1:], "html"))):
+        assert page.column("solver in log")[-3:] == ["Naive, Wino<2-3>", "Gemm", ""]
+        assert re.findall("last command before.*|warning: .*|MIOpen chose.*", page.text) == [
+            "last command before a GPU fault: GPU Hang",
+            "MIOpen chose: Naive, Wino<2-3>",
+            "warning: short",
+            "warning: slow",
+        ]
+    root = ElementTree.fromstring(report(mdriver, records, "junit"))
+    assert "from the log: MIOpen chose: Gemm" in "".join(root.itertext()) and root.get("failures") == "0"
+    assert "log" not in report(mdriver, MIXED, "md")
+
+
+def test_each_peer_is_named(mdriver):
+    records = [ran(f"conv -n {n}", n, peer_ms=1.0, peer=peer) for n, peer in ((2, "MIOpen"), (1, "mine.py"))]
+    page = rendered(report(mdriver, records, "md"))
+    assert page.column("peer") == ["MIOpen", "mine.py"] and "Peer: MIOpen" in page.text and "Torch" not in page.text
 
 
 def test_settings_tell_rows_apart(mdriver):
