@@ -2,24 +2,29 @@
 
 import re
 
+# Each pattern starts with plain text, which is found many times faster.
 EDITS = (
-    (r"^target (datalayout|triple) .*", ""),
+    (r"\ntarget (datalayout|triple) .*", ""),
     (r'"target-(cpu|features)"="[^"]*"|"denormal-fp-math[^"]*"="[^"]*"', ""),
     # Shared memory is static data, since one block runs at a time. It must be visible, or barriers would not cover it.
-    (r"^(@\S+ =) external .*addrspace\(3\) global .*", r"\1 hidden alias i8, ptr @dynamic.shared"),
-    (r"^(@\S+ =) .*addrspace\(3\) global", r"\1 hidden global"),
-    (r"^(@\S+ = extern_weak) dso_local protected", r"\1"),
-    (r",? addrspace\(\d+\)", ""),
-    (r"\baddrspacecast\b", "bitcast"),
+    (r"(\n@\S+ =) external .*addrspace\(3\) global .*", r"\1 hidden alias i8, ptr @dynamic.shared"),
+    (r"(\n@\S+ =) .*addrspace\(3\) global(.*)", r'\1 hidden global\2, section "shared"'),
+    (r"(\n@\S+ = extern_weak) dso_local protected", r"\1"),
+    (r", addrspace\(\d+\)", ""),
+    (r" addrspace\(\d+\)", ""),
+    (r"addrspacecast\b", "bitcast"),
     (r" noalias\b(?!\.)", ""),  # other threads do write there, between barriers
-    (r"\bamdgpu_kernel ", ""),
+    (r" amdgpu_kernel ", " "),
     # The GPU's instructions become calls of the functions in device.cpp.
-    (r"^declare .*@llvm\.amdgcn\..*", lambda line: line[0].replace(" immarg", "")),
+    (r"\ndeclare .*@llvm\.amdgcn\..*", lambda line: line[0].replace(" immarg", "")),
     (r"@llvm\.(amdgcn\.[\w.]+)", lambda name: "@" + name[1].replace(".", "_")),
     (r"@llvm\.readsteadycounter", "@amdgcn_s_memrealtime"),
 )
 ADDITIONS = """
-@dynamic.shared = hidden global [65536 x i8] zeroinitializer, align 64
+@dynamic.shared = hidden global [65536 x i8] zeroinitializer, align 64, section "shared"
+@__start_shared = external hidden global i8
+@__stop_shared = external hidden global i8
+@shared.bounds = constant [2 x ptr] [ptr @__start_shared, ptr @__stop_shared]
 declare float @assembly_dpp_add(float, i32, i32, i32, i32) convergent
 declare void @assembly_barrier() convergent
 """
@@ -103,5 +108,5 @@ def for_host(ir):
     ir = re.sub(r'call (?:contract )?(.+?) asm (?:sideeffect )?"([^"]*)", "([^"]*)"\((.*)\)', call_instead, ir)
     ir = "\n".join([ir, *added])
     for pattern, replacement in EDITS:
-        ir = re.sub(pattern, replacement, ir, flags=re.M)
+        ir = re.sub(pattern, replacement, ir)
     return ir + ADDITIONS

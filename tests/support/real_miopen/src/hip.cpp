@@ -28,7 +28,7 @@ using Work = std::function<void()>;
 
 struct ihipStream_t {};
 struct ihipEvent_t { std::shared_ptr<Clock::time_point> reached = std::make_shared<Clock::time_point>(); };
-struct ihipModuleSymbol_t { std::string name; Entry entry; };
+struct ihipModuleSymbol_t { std::string name; Kernel kernel; };
 struct ihipGraph { std::vector<Work> steps; };
 struct hipGraphExec : ihipGraph {};
 
@@ -87,8 +87,8 @@ hipError_t launch(hipFunction_t function, Extent threads, Extent block, void** e
     struct alignas(64) Line { char bytes[64]; };
     std::vector<Line> packed(size / sizeof(Line) + 1);
     memcpy(packed.data(), extra[1], size);
-    const Entry entry = function->entry;
-    return queue("launch", [=] { run_kernel(entry, packed.data(), threads, block); }, function->name.c_str());
+    const Kernel kernel = function->kernel;
+    return queue("launch", [=] { run_kernel(kernel, packed.data(), threads, block); }, function->name.c_str());
 }
 
 size_t elf_size(const Elf64_Ehdr& file) { return file.e_shoff + file.e_shnum * file.e_shentsize; }
@@ -256,7 +256,8 @@ hipError_t hipModuleUnload(hipModule_t) { return hipSuccess; }  // its kernels m
 
 hipError_t hipModuleGetFunction(hipFunction_t* function, hipModule_t module, const char* name) {
     const auto entry = reinterpret_cast<Entry>(dlsym(module, (std::string("launch.") + name).c_str()));
-    return entry ? give(function, new ihipModuleSymbol_t{name, entry}) : hipErrorNotFound;
+    const auto shared = static_cast<char**>(dlsym(module, "shared.bounds"));
+    return entry ? give(function, new ihipModuleSymbol_t{name, {entry, {shared[0], shared[1]}}}) : hipErrorNotFound;
 }
 
 hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned blocks_x, unsigned blocks_y, unsigned blocks_z,
