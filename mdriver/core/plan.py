@@ -44,6 +44,17 @@ class Magnification:
 
 
 @dataclass(frozen=True)
+class Narrowing:
+    """How much of a sum goes through the tensors' 16-bit type, where an allowance admits that."""
+
+    parts: int | None = None  # the most that are rounded to it; sharpens narrow-sums
+    chain: int = 0  # additions in a row that are made in it; widens narrow-math
+
+
+NOT_DECLARED = Narrowing()
+
+
+@dataclass(frozen=True)
 class Plan:
     launches: Sequence[Launch] = ()
     workspace: int = 0  # bytes; zeroed before the first call, and left by each call fit for the next
@@ -55,7 +66,7 @@ class Plan:
     own_memory: int = field(default=0, kw_only=True)  # bytes that a call may allocate for itself
     may_block: bool = field(default=False, kw_only=True)  # its call may compile or search, so it has no time-out
     compiles: bool = field(default=False, kw_only=True)  # only its first call may take long
-    parts: int | None = field(default=None, kw_only=True)  # of a sum, at most; sharpens the allowance narrow-sums
+    narrowing: Narrowing = field(default=NOT_DECLARED, kw_only=True)
     notes: Sequence[str] = field(default=(), kw_only=True)  # for the user
 
     def __post_init__(self) -> None:

@@ -26,6 +26,8 @@ class Trait(enum.Enum):
     # and saved statistics are never its only source.
     READS_WHEN_BOUND = enum.auto()
     EXCUSED_ON_HARD_DATA = enum.auto()  # the probes that choose their data grant every allowance
+    NARROW_RANGE = enum.auto()  # they keep squares and exponentials in fp16, so the usual data must fit that
+    EITHER_SLOPE_AT_THE_CLIP = enum.auto()  # of a clipped ReLU, where MIOpen's kernel and its driver disagree
 
 
 class Solver(Generic[P]):

@@ -60,6 +60,7 @@ class Selection:
     tuning: Tuning = Tuning.DEFAULT
     find: Find | None = None  # None: the first solver that applies is the default
     excluded: Mapping[str, str] = field(default_factory=dict)  # solvers' names, each with the reason
+    of_batch: bool = False  # the solver is a whole batch's, so a line may have been written for another
 
     @property
     def each_solver(self) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from mdriver.core.conditions import Conditions
+from mdriver.core.solver import Trait
 from mdriver.core.tensor import BF16, FP16, FP32, Tensor
 from mdriver.host_ref.lib import activation
 from mdriver.host_ref.lib.bounds import ANY, shrinking
@@ -38,6 +39,12 @@ class ActivReference(ElementwiseReference):
 
     def distributions(self) -> Mapping[str, Distribution]:
         ladder = _SIZES if self._act.kind in activation.WITH_EXP else (1,)
+        if (
+            self._problem.dtype == FP16
+            and self._act.kind == Kind.SOFTPLUS
+            and Trait.NARROW_RANGE in self.conditions.traits
+        ):
+            ladder = ladder[:-1]
         x = Distribution(min([0, *self._kinks]) - 2, max([0, *self._kinks]) + 2, channels=len(ladder), ladder=ladder)
         x = x.times(shrinking(2 * self._act.alpha) if self._act.kind == Kind.LEAKY_RELU else 1)
         return {"x": x, "y": Distribution(-1, 1), "dy": Distribution(0.25, 1, either_sign=True)}
@@ -98,6 +105,8 @@ class ActivReference(ElementwiseReference):
         slope, error = activation.slope_and_error(act, x, x_error, accuracy)
         if act.kind == Kind.CLIPPED_RELU:
             slope[x == act.alpha] = 0
+            if Trait.EITHER_SLOPE_AT_THE_CLIP in self.conditions.traits:
+                error[x == act.alpha] = ANY
         error += self._error_through_y(x, y)
         # A NaN has no slope, nor has a y that overflowed. And a slope that may be 0 may select in place of multiplying.
         nonzero = np.abs(slope) > error + FP32.tiny

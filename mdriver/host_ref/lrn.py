@@ -10,7 +10,8 @@ import numpy as np
 from mdriver.core.allowance import Allowance
 from mdriver.core.conditions import Conditions
 from mdriver.core.plan import Chains
-from mdriver.core.tensor import FP32, Tensor
+from mdriver.core.solver import Trait
+from mdriver.core.tensor import FP16, FP32, Tensor
 from mdriver.host_ref.lib.bounds import ANY, ULP, WORST_DRIFT
 from mdriver.host_ref.lib.data import Array, Distribution, Rare
 from mdriver.host_ref.lib.probe_data import ZERO_FACTORS, ProbeData, large, narrow_overflow
@@ -53,6 +54,8 @@ class LrnReference(Reference):
         if problem.alpha and problem.k:
             amplitude = math.sqrt((6 if problem.alpha > 0 else -0.5) * problem.k / (problem.gain * cells))
             amplitude = min(max(amplitude, _SMALLEST_AMPLITUDE), _LARGEST_AMPLITUDE)
+        if problem.dtype == FP16 and Trait.NARROW_RANGE in self.conditions.traits:
+            amplitude = min(amplitude, math.sqrt(FP16.largest / (cells + 1)))  # a running sum holds one more
         return {"x": Distribution(-amplitude, amplitude), "dy": Distribution(-1, 1)}
 
     @property
@@ -92,9 +95,21 @@ class LrnReference(Reference):
             both = self._backward(read("x"), read("dy"), unit) if problem.backward else self._forward(read("x"), unit)
             within = tuple(slice(a.start - b.start, a.stop - b.start) for a, b in zip(tile, wider, strict=True))
             window = self._window(tile)
-            expect(problem.tensors[-1].name, window, *(array[within].reshape(window.shape) for array in both))
+            results, error = (array[within] for array in both)
+            if self.data.planted and self._keeps_running_sums and self.allows(Allowance.LOOSE_NAN):
+                error = np.where(self._spoilt(memory, tile), ANY, error)
+            expect(problem.tensors[-1].name, window, results.reshape(window.shape), error.reshape(window.shape))
 
         workers.run(check, self.sample.of(self._tiles()))
+
+    def _spoilt(self, memory: Memory, tile: _Tile) -> Array:
+        """The lines, or else the planes, that have a non-finite input: a running sum never loses a NaN again."""
+        problem = self._problem
+        columns = tile.columns if problem.cross else range(problem.columns.length)
+        whole = _Tile(tile.slabs, range(problem.lines.length), columns)
+        values = sum(memory.read(tensor.name, self._window(whole)).astype(float) for tensor in problem.tensors[:-1])
+        finite = np.isfinite(np.reshape(values, tuple(map(len, whole))))
+        return np.asarray(~finite.all(axis=1 if problem.cross else (1, 2), keepdims=True))
 
     def _factor(self, x: Array, unit: float) -> tuple[Array, Array, Array]:
         """s, s^-beta, and the relative error of that or of s^(-beta - 1)."""
@@ -114,18 +129,22 @@ class LrnReference(Reference):
         return s, factor, (1 + abs(problem.beta)) * error
 
     @property
+    def _keeps_running_sums(self) -> bool:
+        return self.allows(Allowance.ONE_PASS_VARIANCE) and self._problem.terms > 1
+
+    @property
+    def _running_unit(self) -> float:
+        axes = self._problem.lines, self._problem.columns
+        arithmetic = self.arithmetic(2 * max(axis.length for axis in axes if axis.window > 1))
+        return arithmetic.unit + arithmetic.narrow_math * math.sqrt(arithmetic.chain) / 16
+
+    @property
     def _running_error(self) -> float:
         """Of s, if a window's sum is kept up along a line: it keeps the rounding of all that has passed through."""
-        if not self.allows(Allowance.ONE_PASS_VARIANCE) or self._problem.terms == 1:
+        if not self._keeps_running_sums:
             return 0.0
         problem, x = self._problem, self.inputs["x"]
-        axes = problem.lines, problem.columns
-        largest_sum = problem.terms * (x.scale * (x.rare or x).high) ** 2
-        return (
-            self.arithmetic(2 * max(axis.length for axis in axes if axis.window > 1)).unit
-            * abs(problem.gain)
-            * largest_sum
-        )
+        return self._running_unit * abs(problem.gain) * problem.terms * (x.scale * (x.rare or x).high) ** 2
 
     def _forward(self, x: Array, unit: float) -> tuple[Array, Array]:
         _, factor, error = self._factor(x, unit)
@@ -144,6 +163,8 @@ class LrnReference(Reference):
             self.hazards.overflow("a term of dx", part)
         self.hazards.underflow("a term of dx", terms[np.abs(slope) > 1])  # a bound for that loss could admit anything
         sum_errors = self._over_windows(np.abs(terms) * (error + unit) + FP32.tiny * np.abs(x) / s, mirrored=True)
+        if self._keeps_running_sums:
+            sum_errors += self._running_unit * np.abs(terms).max(initial=0, where=np.isfinite(terms))
         flushed = FP32.tiny * (1 + self._problem.terms * np.minimum(np.abs(slope), 1))
         error = np.abs(direct) * error + np.abs(slope) * sum_errors + flushed
         if self.data.planted:  # a term with an infinite s is 0, or by the quotient rule NaN

@@ -46,11 +46,15 @@ def solver_name(solution: int | str, source: str) -> str:
     )
 
 
+def is_ours(solution: int | str) -> bool:
+    return any(solution in (solver.id, solver.name) for solver in SOLVERS)
+
+
 def named_by_flag(solution: int | str, source: str, given: SolverSpec) -> SolverSpec:
     """The solver that -S asks for: MIOpen's if that is under test, and else one of mdriver's."""
     if not given.provider.chooses:
         return DEFAULT_SOLVER.narrowed_to(solver_name(solution, source))
-    if any(solution in (solver.id, solver.name) for solver in SOLVERS):
+    if is_ours(solution):
         raise UsageError(f"{source}: {solution} is a solver of mdriver, and does not go with --solver {given.text}")
     return given.narrowed_to(str(solver_id(str(solution), source)))
 

@@ -56,6 +56,8 @@ def read_request(
     options = options_of_line(option_tokens, batch_options, environment)
     parsed = op.parse(base_arg, values)
     usual, notes = _usual_job(op, values, options), [*parsed.notes, *op.flags.ignored_notes(values)]
+    if batch_options and options.solver and options.solver is batch_options.solver:
+        usual = replace(usual, selection=replace(usual.selection, of_batch=True))
     jobs = tuple(command_of(op.name).jobs([replace(usual, problem=one) for one in parsed.problems], values, notes))
     check_solver(jobs[0].selection.solver, op)  # before a device is opened or a file replaced
     if against := jobs[0].timing.against:

@@ -1,7 +1,7 @@
 """Times the plan under test, and leaves the results of one further call in its buffers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from mdriver.core.allowance import Allowance, allowances_named
@@ -28,8 +28,8 @@ class ToVerify:
 
 def time_winner(bench: Bench, solver: Solver[Any], plan: Plan, reference: Reference) -> ToVerify:
     job, checking, device, timer = bench.job, bench.job.checking, bench.context.device, bench.timer
-    parts = None if Allowance.NARROW_SUMS in checking.allow else plan.parts
-    reference = reference.for_plan(max(plan.chains(job.problem).values()), plan.magnification, parts)
+    narrowing = replace(plan.narrowing, parts=None) if Allowance.NARROW_SUMS in checking.allow else plan.narrowing
+    reference = reference.for_plan(max(plan.chains(job.problem).values()), plan.magnification, narrowing)
     granted = allowances_named([*checking.allow, *(() if checking.strict else plan.allow)])
     inspected = checking.verify or job.dumps.npz_folder or job.dumps.tensors
     if inspected:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mdriver.core.allowance import Allowance, Allowances
+from mdriver.core.plan import NOT_DECLARED, Narrowing
 from mdriver.core.tensor import DType
 from mdriver.host_ref.lib.data import Array
 
@@ -46,18 +47,23 @@ class Arithmetic:
     allowed: Allowances = ()
     narrow: DType | None = None
     least_unit: float = 0.0
-    parts: int | None = None  # the most that are rounded on the way, if that is known
+    narrowing: Narrowing = NOT_DECLARED
 
     @property
     def unit(self) -> float:
         """The error allowed for each unit of a result's scale."""
-        rounding = ULP * (8 + 4 * math.sqrt(self.chain) + self.drift * self.chain)
-        return max(rounding + self.narrow_math, self.least_unit)
+        return max(ULP * self._roundings(self.chain) + self.narrow_math, self.least_unit)
+
+    def _roundings(self, chain: int) -> float:
+        return 8 + 4 * math.sqrt(chain) + self.drift * chain
 
     @property
     def narrow_math(self) -> float:
-        """Its part of the unit: four roundings."""
-        return 2 * self.narrow.epsilon if self.narrow and Allowance.NARROW_MATH in self.allowed else 0.0
+        """Its part of the unit: four roundings, or those of a sum in that type."""
+        if not (self.narrow and Allowance.NARROW_MATH in self.allowed):
+            return 0.0
+        chain = min(self.chain, self.narrowing.chain)
+        return self.narrow.epsilon / 2 * (self._roundings(chain) if chain else 4)
 
     @property
     def underflow(self) -> float:
@@ -68,4 +74,6 @@ class Arithmetic:
         """The further error of a sum that is an output of this type."""
         if dtype.size != 2 or Allowance.NARROW_SUMS not in self.allowed:
             return 0.0
-        return math.sqrt(min(self.chain, self.parts or self.chain)) * (0.75 * dtype.epsilon * scale + dtype.tiny)
+        return math.sqrt(min(self.chain, self.narrowing.parts or self.chain)) * (
+            0.75 * dtype.epsilon * scale + dtype.tiny
+        )

@@ -5,13 +5,13 @@ import itertools
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol, TypeVar
 
 from mdriver.base.errors import UsageError
 from mdriver.core.allowance import Allowance, Allowances
 from mdriver.core.conditions import Conditions, Coverage
-from mdriver.core.plan import Chains, Magnification
+from mdriver.core.plan import NOT_DECLARED, Chains, Magnification, Narrowing
 from mdriver.core.probe import Probe
 from mdriver.core.problem import Problem
 from mdriver.core.tensor import Role, Tensor
@@ -128,14 +128,14 @@ class Reference(ABC):
         self.narrow = next((t.dtype for t in problem.tensors if t.dtype.size == 2 and not t.dtype.whole), None)
         self.chain = problem.terms  # the longest of any output
         self.magnification: Magnification | None = None
-        self.parts: int | None = None
+        self.narrowing = NOT_DECLARED
         self.probe: Probe | None = None
         self.data, self.sample = USUAL, IN_FULL
         self.allowed: Allowances = ()
 
-    def for_plan(self: R, chain: int, magnification: Magnification | None, parts: int | None = None) -> R:
+    def for_plan(self: R, chain: int, magnification: Magnification | None, narrowing: Narrowing = NOT_DECLARED) -> R:
         twin = copy.copy(self)
-        twin.chain, twin.magnification, twin.parts = chain, magnification, parts
+        twin.chain, twin.magnification, twin.narrowing = chain, magnification, narrowing
         return twin
 
     def on(self: R, probe: Probe | None, data: ProbeData) -> R:
@@ -243,8 +243,8 @@ class Reference(ABC):
     def arithmetic(self, chain: int, drift: float = ROUNDING_DRIFT) -> Arithmetic:
         """Of a sum with this chain, on this call's data."""
         chain, drift = min(chain, self.data.terms or chain), max(drift, self.data.drift)
-        parts = None if self.probe and self.probe.has_hard_data else self.parts
-        return Arithmetic(chain, drift, self.allowed, self.narrow, self.data.least_unit, parts)
+        narrowing = replace(self.narrowing, parts=None) if self.probe and self.probe.has_hard_data else self.narrowing
+        return Arithmetic(chain, drift, self.allowed, self.narrow, self.data.least_unit, narrowing)
 
     def axes_of(self, output: str) -> Sequence[str]:
         """Their names, for a message."""

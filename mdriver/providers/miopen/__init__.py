@@ -22,7 +22,9 @@ _NEED_THEIR_FORWARD_PASS = ("pool", "lrn")  # for a gradient
 
 @dataclass(frozen=True)
 class MIOpen(Provider):
-    traits = frozenset((Trait.OWN_GENERATOR, Trait.EXCUSED_ON_HARD_DATA))
+    traits = frozenset(
+        (Trait.OWN_GENERATOR, Trait.EXCUSED_ON_HARD_DATA, Trait.NARROW_RANGE, Trait.EITHER_SLOPE_AT_THE_CLIP)
+    )
     reads_variables = chooses = True
     spelling = "miopen"
 

@@ -10,7 +10,7 @@ from mdriver.ops.conv import Conv
 from mdriver.ops.lib.epilogue import EPSILON, NORM_TENSORS, Norm
 from mdriver.providers.miopen.conv.calls import convolution_descriptor
 from mdriver.providers.miopen.lib import handle
-from mdriver.providers.miopen.lib.descriptors import ONE, ZERO, Descriptor, activation_mode
+from mdriver.providers.miopen.lib.descriptors import ONE, ZERO, Descriptor, activation_mode, refuse_bf16_before_rocm_7
 from mdriver.providers.miopen.lib.solver import MIOpenSolver, Operands, described, planned
 from mdriver.runtime.device import DeviceInfo
 
@@ -20,6 +20,8 @@ _VERTICAL, _DIRECT = 0, 1  # the plan's direction, and the algorithm by which it
 class MIOpenFusion(MIOpenSolver[Fusion]):
     def plan(self, problem: Fusion, device: DeviceInfo) -> Plan:
         miopen, descriptors, activation = handle.current(), described(problem), problem.epilogue.activation
+        if not problem.stages.Convolution:
+            refuse_bf16_before_rocm_7(problem.y.dtype, problem.name)
         library, fusion = miopen.library, Descriptor("FusionPlan", _VERTICAL, descriptors["x"])
         stages: list[tuple[str, ctypes.c_void_p, str, tuple[float, ...]]] = []
 

@@ -3,7 +3,7 @@
 from mdriver.core.plan import Call, Plan
 from mdriver.ops.dropout import Dropout
 from mdriver.providers.miopen.lib import handle
-from mdriver.providers.miopen.lib.descriptors import Descriptor
+from mdriver.providers.miopen.lib.descriptors import Descriptor, refuse_bf16_before_rocm_7
 from mdriver.providers.miopen.lib.solver import MIOpenSolver, Operands, described, planned
 from mdriver.runtime.device import DeviceInfo
 
@@ -13,6 +13,7 @@ _XORWOW = 0
 class MIOpenDropout(MIOpenSolver[Dropout]):
     def plan(self, problem: Dropout, device: DeviceInfo) -> Plan:
         miopen, descriptors = handle.current(), described(problem)
+        refuse_bf16_before_rocm_7(problem.dtype, problem.op)
         states_size = miopen.library.size("DropoutGetStatesSize", miopen)
 
         def bind(on: Operands) -> Call:

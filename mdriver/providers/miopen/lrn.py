@@ -1,7 +1,7 @@
 """lrn through MIOpen."""
 
 from mdriver.core.allowance import Allowance
-from mdriver.core.plan import Call, Plan
+from mdriver.core.plan import Call, Narrowing, Plan
 from mdriver.ops.lrn import Lrn
 from mdriver.providers.miopen.lib import handle
 from mdriver.providers.miopen.lib.descriptors import ONE, ZERO, Descriptor
@@ -25,10 +25,13 @@ class MIOpenLrn(MIOpenSolver[Lrn]):
             miopen.call("LRNForward", lrn, ONE, *on.tensors("x"), ZERO, *y, True, scales).run()
             return miopen.call("LRNBackward", lrn, ONE, *y, *on.tensors("dy x"), ZERO, *on.tensors("dx"), scales)
 
-        allow = [Allowance.NARROW_MATH, Allowance.ONE_PASS_VARIANCE]  # across channels it keeps a running sum
-        if problem.backward:
-            return planned(descriptors, backward, own_memory=size + scales_size, allow=allow)
-        return planned(descriptors, forward, allow=allow)
+        return planned(
+            descriptors,
+            backward if problem.backward else forward,
+            own_memory=(size + scales_size) * problem.backward,
+            allow=[Allowance.NARROW_MATH, Allowance.ONE_PASS_VARIANCE],  # it keeps running sums
+            narrowing=Narrowing(chain=problem.terms),
+        )
 
 
 SOLVER = MIOpenLrn()

@@ -2,7 +2,7 @@
 
 from mdriver.base.errors import UnsupportedError
 from mdriver.core.allowance import Allowance
-from mdriver.core.plan import Call, Plan
+from mdriver.core.plan import Call, Narrowing, Plan
 from mdriver.ops.lib.norm import PLAIN_MODE, Norm
 from mdriver.providers.miopen.lib import handle
 from mdriver.providers.miopen.lib.handle import Handle
@@ -48,7 +48,8 @@ def _backward(miopen: Handle, problem: Norm, mode: int) -> Plan:
         return miopen.call(name, mode, *on.workspace, *on.tensors(inputs), *axis, *on.tensors(outputs))
 
     parts = workspace // (problem.rows.length * problem.dtype.size)  # of dw, each rounded to the type
-    return planned(descriptors, bind, workspace, allow=[Allowance.NARROW_SUMS] * bool(parts), parts=parts or None)
+    allow = [Allowance.NARROW_SUMS] * bool(parts)
+    return planned(descriptors, bind, workspace, allow=allow, narrowing=Narrowing(parts or None))
 
 
 SOLVER = MIOpenNorm()

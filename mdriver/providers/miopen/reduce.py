@@ -1,10 +1,10 @@
 """reduce through MIOpen."""
 
 from mdriver.core.allowance import Allowance
-from mdriver.core.plan import Call, Plan
+from mdriver.core.plan import Call, Narrowing, Plan
 from mdriver.ops.reduce import Reduce
 from mdriver.providers.miopen.lib import handle
-from mdriver.providers.miopen.lib.descriptors import DATA_TYPES, Descriptor, scalar
+from mdriver.providers.miopen.lib.descriptors import DATA_TYPES, Descriptor, refuse_bf16_before_rocm_7, scalar
 from mdriver.providers.miopen.lib.solver import MIOpenSolver, Operands, described, planned
 from mdriver.runtime.device import DeviceInfo
 
@@ -14,6 +14,7 @@ _INDICES_32_BITS = 0
 class MIOpenReduce(MIOpenSolver[Reduce]):
     def plan(self, problem: Reduce, device: DeviceInfo) -> Plan:
         miopen, descriptors = handle.current(), described(problem)
+        refuse_bf16_before_rocm_7(problem.dtype, problem.op)
         settings = problem.operation, problem.comp_type, problem.propagates_nan, problem.positions, _INDICES_32_BITS
         reduction = Descriptor("ReduceTensorDescriptor").set("SetReduceTensorDescriptor", *settings)
         alpha, beta = (scalar(factor, problem.dtype) for factor in (problem.alpha, problem.beta))
@@ -29,7 +30,7 @@ class MIOpenReduce(MIOpenSolver[Reduce]):
             bind,
             miopen.library.size("GetReductionWorkspaceSize", miopen, reduction, descriptors["x"], descriptors["y"]),
             allow=[Allowance.NARROW_SUMS, *[Allowance.NARROW_MATH] * sums_in_fp16],
-            parts=None if sums_in_fp16 else 2,  # what a first launch leaves for a second is rounded to the type
+            narrowing=Narrowing(None if sums_in_fp16 else 2),  # what one launch leaves for the next is rounded
         )
 
 

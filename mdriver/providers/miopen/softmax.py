@@ -1,7 +1,7 @@
 """softmax through MIOpen."""
 
 from mdriver.core.allowance import Allowance
-from mdriver.core.plan import Call, Plan
+from mdriver.core.plan import Call, Narrowing, Plan
 from mdriver.ops.softmax import Softmax
 from mdriver.providers.miopen.lib import handle
 from mdriver.providers.miopen.lib.descriptors import scalar
@@ -18,7 +18,8 @@ class MIOpenSoftmax(MIOpenSolver[Softmax]):
             modes = problem.algorithm, problem.over_channels
             return miopen.call(name, alpha, *on.tensors(inputs), beta, *on.tensors(problem.output), *modes)
 
-        return planned(described(problem), bind, allow=[Allowance.NARROW_MATH])
+        narrowing = Narrowing(chain=problem.terms // 256 + 8)  # each of 256 threads has a sum, and a tree joins them
+        return planned(described(problem), bind, allow=[Allowance.NARROW_MATH], narrowing=narrowing)
 
 
 SOLVER = MIOpenSoftmax()

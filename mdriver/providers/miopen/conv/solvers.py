@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from mdriver.core.plan import Call, Plan
+from mdriver.core.plan import Call, Narrowing, Plan
 from mdriver.ops.conv import Conv
 from mdriver.providers.miopen.conv.calls import Direction
 from mdriver.providers.miopen.conv.families import direction_of, family_of, widest_family
@@ -37,8 +37,8 @@ class MIOpenConv(MIOpenSolver[Conv]):
         else:
             family = widest_family(self.algorithm)
             notes = ["Note: mdriver does not know this solver, so it gets the widest allowances of its algorithm."]
-        bounds = {"allow": family.allowances, "parts": family.parts, "magnification": family.magnification}
-        return planned(direction.descriptors, bind, workspace, notes=notes, **bounds)
+        bounds = {"narrowing": Narrowing(family.parts), "magnification": family.magnification}
+        return planned(direction.descriptors, bind, workspace, notes=notes, allow=family.allowances, **bounds)
 
 
 class ConvSolution(MIOpenConv):

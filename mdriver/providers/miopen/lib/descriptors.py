@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from mdriver.base.errors import UnsupportedError
-from mdriver.core.tensor import FP64, DType, Tensor
+from mdriver.core.tensor import BF16, FP64, DType, Tensor
 from mdriver.ops.lib.activation import Activation, Kind
 from mdriver.providers.miopen.lib.library import load
 
@@ -54,6 +54,12 @@ def tensor_descriptor(tensor: Tensor) -> Descriptor:
         raise UnsupportedError("MIOpen has vectors only in the layouts NCHW and CHWN")
     lengths = ints(tensor.shape[axis] for axis in tensor.memory_order)
     return descriptor.set("SetNdTensorDescriptorWithLayout", data_type, layout, lengths, rank)
+
+
+def refuse_bf16_before_rocm_7(dtype: DType, op: str) -> None:
+    """For an op that would accept it, and then fail to compile its kernel."""
+    if dtype == BF16 and load().version < ROCM_7:
+        raise UnsupportedError(f"MIOpen {load().version_text} has no kernel for {op} in bf16")
 
 
 def activation_mode(activation: Activation) -> int:

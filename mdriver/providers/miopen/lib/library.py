@@ -16,6 +16,8 @@ from mdriver.runtime.amd import library as runtime
 
 _NAMES = ("libMIOpen.so.1", "libMIOpen.so")
 _ERROR = re.compile(r"^MIOpen Error: (?:\S+:\d+: )?(.*)\n?", re.MULTILINE)
+_COMPILER_ERROR = re.compile(r"[^/\s]+:\d+:\d+: (?:fatal )?error: .*")
+_ARGUMENTS = re.compile(r", args: '.*")  # the compiler's, which fill a screen
 _BAD_PARAMETER, _NOT_IMPLEMENTED, _UNKNOWN_ERROR, _UNSUPPORTED_OP = 3, 6, 7, 8
 _ROCBLAS_NOT_IMPLEMENTED = 2
 # Status 7 is that of any exception, so only its text tells a refusal from a mishap.
@@ -44,7 +46,7 @@ class Library:
 
     def function(self, name: str) -> Callable[..., int]:
         if not self.has(name):
-            raise UnsupportedError(f"{self.path} has no {symbol_of(name)}: another release of ROCm may")
+            raise UnsupportedError(f"this release's {self.path.name} has no {symbol_of(name)}")
         function: Any = getattr(self._shared, symbol_of(name))
         function.argtypes = SIGNATURES[name]
         return function  # type: ignore[no-any-return]
@@ -67,13 +69,14 @@ class Library:
         return size.value
 
     def failure(self, name: str, status: int, written: str = "") -> MdriverError:
-        reason = "; ".join(dict.fromkeys(filter(None, map(str.strip, _ERROR.findall(written)))))
+        texts = [*_ERROR.findall(written), *_COMPILER_ERROR.findall(written)[:1]]
+        reason = "; ".join(dict.fromkeys(filter(None, (_ARGUMENTS.sub("", text).strip() for text in texts))))
         if name in OF_ROCBLAS:
             describe, refused = self._shared.rocblas_status_to_string, status == _ROCBLAS_NOT_IMPLEMENTED
         else:
             describe = self._shared.miopenGetErrorString
             refused = status in (_BAD_PARAMETER, _NOT_IMPLEMENTED, _UNSUPPORTED_OP)
-            refused |= status == _UNKNOWN_ERROR and bool(_REFUSAL.search(reason))
+            refused |= status == _UNKNOWN_ERROR and bool(_REFUSAL.search(reason)) and not _COMPILER_ERROR.search(reason)
         describe.restype = ctypes.c_char_p
         text = f"{symbol_of(name)} returned {describe(status).decode()}" + f": {reason}" * bool(reason)
         return UnsupportedError(text) if refused else RunError(text)
