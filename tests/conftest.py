@@ -50,8 +50,8 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
-    if (folder := config.getoption("--miopen")) and not Path(folder, "lib/libMIOpen.so.1").exists():
-        raise pytest.UsageError(f"--miopen: {folder} has no MIOpen: run tests/support/real_miopen/setup {folder}")
+    if (folder := config.getoption("--miopen")) and not Path(folder, "lib/libsimulator.so").exists():
+        raise pytest.UsageError(f"--miopen: {folder} was not built by tests/support/real_miopen/setup")
 
 
 @pytest.hookimpl(wrapper=True, optionalhook=True)
@@ -126,7 +126,9 @@ def rocm(tmp_path_factory):
     source = ROOT / "tests/support/hip_standin/libamdhip64.c"
     library = tmp_path_factory.mktemp("rocm") / "lib/libamdhip64.so"
     library.parent.mkdir()
-    subprocess.run(["cc", "-shared", "-fPIC", "-pthread", source, "-o", library], check=True)
+    subprocess.run(
+        ["cc", "-shared", "-fPIC", "-pthread", "-Wl,-soname,libamdhip64.so.6", source, "-o", library], check=True
+    )
     return library.parent.parent
 
 
@@ -169,18 +171,18 @@ def miopen_servers(environment, miopen_folder, tmp_path_factory):
 
 
 @pytest.fixture
-def miopen(mdriver, miopen_folder, miopen_servers, tmp_path):
-    """mdriver on the simulated device on which the real MIOpen runs."""
-    driver = interpreters.DriverWithMiopen(
-        **vars(mdriver) | {"servers": miopen_servers}, interpreter=miopen_servers.interpreter
-    )
-    return driver.with_worker.preloading("hip").env(
+def miopen(mdriver, amd_compiler, miopen_folder, miopen_servers, tmp_path):
+    """As `hip`, with the real MIOpen installed."""
+    taken = mdriver.shortcuts and (*mdriver.with_worker.shortcuts, interpreters.fork_the_device)
+    own = {"servers": miopen_servers, "interpreter": miopen_servers.interpreter, "shortcuts": taken}
+    driver = interpreters.DriverWithMiopen(**vars(amd_compiler) | own)
+    return driver.preloading("hip", "tests.support.hip_standin.device", "tests.support.real_miopen.runtime").env(
         **interpreters.variables(miopen_folder),
         MDRIVER_BACKEND="hip",
-        MDRIVER_CLANG=miopen_folder / "bin/kernel-compiler",
-        MDRIVER_CACHE_DIR=f"{mdriver.environment['MDRIVER_CACHE_DIR']}-miopen",
         MIOPEN_USER_DB_PATH=tmp_path / "miopen-db",
         CUDA_VISIBLE_DEVICES=None,
+        STANDIN_CACHE=mdriver.environment["MDRIVER_CACHE_DIR"],
+        STANDIN_LOG="calls.log",
     )
 
 

@@ -2,6 +2,7 @@
 
 libamdhip64.c forwards every call to a device program. device.py is the usual one, and runs each kernel's source on
 the host. Another program can take the launches by calling `runtime.serve` with its own function.
+real_miopen/ does so, for the kernels of the real MIOpen.
 
 STANDIN_DEVICE              the shell command that starts the device program
 STANDIN_FORKED              in its place, the process and the socket of one that is running

@@ -60,7 +60,7 @@ class Host:
             raise Refusal(LAUNCH_FAILURE, str(error)) from error
 
 
-def fork_device():
+def fork_device(program=lambda: serve(Host(unoptimised=True).execute)):
     """A device program for this process, at a fraction of the cost of STANDIN_DEVICE."""
     ours, theirs = socket.socketpair()
 
@@ -69,7 +69,7 @@ def fork_device():
         os.environ["MDRIVER_CACHE_DIR"] = os.environ["STANDIN_CACHE"]
         if sys.modules.get("ziglang", True) is None:  # it is hidden from mdriver only
             del sys.modules["ziglang"]
-        serve(Host(unoptimised=True).execute)
+        program()
 
     with theirs:
         os.environ["STANDIN_FORKED"] = f"{fork([theirs.fileno(), 1, 2], run)} {ours.detach()}"

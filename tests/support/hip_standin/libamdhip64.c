@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 typedef uint64_t Word;
-typedef struct { char name[48]; Word arguments[11]; } Call;
+typedef struct { char name[48]; Word arguments[13]; } Call;
 typedef struct { Word what, value, size; } Order;
 enum { RETURN, READ, WRITE, ALLOCATE, ABORT };
 
@@ -60,9 +60,9 @@ __attribute__((destructor)) static void finish(void) {
 }
 
 // Every argument is an integer or a pointer, and reading more of them than the caller passed does no harm.
-#define FORWARD(name)                                                                                  \
-    int name(Word a, Word b, Word c, Word d, Word e, Word f, Word g, Word h, Word i, Word j, Word k) { \
-        return forward((Call){#name, {a, b, c, d, e, f, g, h, i, j, k}});                              \
+#define FORWARD(name)                                                                                                  \
+    int name(Word a, Word b, Word c, Word d, Word e, Word f, Word g, Word h, Word i, Word j, Word k, Word l, Word m) { \
+        return forward((Call){#name, {a, b, c, d, e, f, g, h, i, j, k, l, m}});                                        \
     }
 
 FORWARD(hipRuntimeGetVersion) FORWARD(hipGetDeviceCount) FORWARD(hipSetDevice) FORWARD(hipGetDevicePropertiesR0600)
@@ -70,7 +70,14 @@ FORWARD(hipDeviceGetAttribute) FORWARD(hipMemGetInfo) FORWARD(hipMalloc) FORWARD
 FORWARD(hipHostMalloc) FORWARD(hipHostGetDevicePointer) FORWARD(hipHostFree)
 FORWARD(hipMemcpy) FORWARD(hipMemcpy2D) FORWARD(hipMemcpyAsync) FORWARD(hipMemsetAsync)
 FORWARD(hipModuleLoadData) FORWARD(hipModuleGetFunction) FORWARD(hipModuleUnload) FORWARD(hipModuleLaunchKernel)
-FORWARD(hipStreamCreate) FORWARD(hipStreamDestroy) FORWARD(hipStreamSynchronize)
+FORWARD(hipStreamCreate) FORWARD(hipStreamDestroy) FORWARD(hipStreamSynchronize) FORWARD(hipDeviceSynchronize)
 FORWARD(hipEventCreateWithFlags) FORWARD(hipEventDestroy) FORWARD(hipEventRecord) FORWARD(hipEventElapsedTime)
 FORWARD(hipStreamBeginCapture) FORWARD(hipStreamEndCapture)
 FORWARD(hipGraphInstantiateWithFlags) FORWARD(hipGraphLaunch) FORWARD(hipGraphDestroy) FORWARD(hipGraphExecDestroy)
+
+// Only the real MIOpen calls these, and only real_miopen/runtime.py answers them.
+FORWARD(hipInit) FORWARD(hipGetDevice) FORWARD(hipDeviceTotalMem) FORWARD(hipMemPtrGetInfo) FORWARD(hipMemcpyWithStream)
+FORWARD(hipModuleLoad) FORWARD(hipExtModuleLaunchKernel) FORWARD(hipStreamCreateWithFlags) FORWARD(hipStreamWaitEvent)
+FORWARD(hipEventCreate) FORWARD(hipEventSynchronize)
+int hipModuleLaunchCooperativeKernel(void) { return 801; }  // hipErrorNotSupported
+const char* hipGetErrorString(int status) { return status ? "an error of the stand-in runtime" : "no error"; }

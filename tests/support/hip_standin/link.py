@@ -7,7 +7,7 @@ import struct
 import sys
 
 RETURN, READ, WRITE, ALLOCATE, ABORT = range(5)
-CALL = struct.Struct("48s11Q")
+CALL = struct.Struct("48s13Q")
 PR_SET_PDEATHSIG = 1
 
 

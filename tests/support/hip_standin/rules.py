@@ -33,14 +33,14 @@ def require(condition, status, reason):
 
 
 class Allocation:
-    """Device memory, at a true address of the device program, between unmapped pages."""
+    """Device memory, at a true address of the device program, between unmapped pages that begin `margin` away."""
 
-    def __init__(self, size):
+    def __init__(self, size, margin):
         pages = -(-size // mmap.PAGESIZE) * mmap.PAGESIZE
         self._map = mmap.mmap(-1, pages + 2 * FENCE, flags=mmap.MAP_PRIVATE)
         self.address, self.size = ctypes.addressof(ctypes.c_char.from_buffer(self._map)) + FENCE, size
-        for fence in (self.address - FENCE, self.address + pages):
-            ctypes.CDLL(None).mprotect(ctypes.c_void_p(fence), FENCE, 0)
+        for fence in (self.address - FENCE, self.address + pages + margin):
+            ctypes.CDLL(None).mprotect(ctypes.c_void_p(fence), FENCE - margin, 0)
         ctypes.memset(self.address, 0xA5, min(size, 1 << 22))  # hipMalloc promises no zeros
         self.host_address = None
 
@@ -65,6 +65,10 @@ class Module:
         require(header["e_flags"] & 0xFF == MACHINES[arch], NO_BINARY, f"{metadata['amdhsa.target']} is not {arch}")
         self.kernels = {kernel[".name"]: kernel for kernel in metadata["amdhsa.kernels"]}
         require(all(k[".wavefront_size"] == wave for k in self.kernels.values()), INVALID_IMAGE, "another wave width")
+
+    def entry(self, name):
+        require(name in self.kernels, NOT_FOUND, f"no kernel {name}")
+        return self.kernels[name]
 
 
 @dataclass(frozen=True)

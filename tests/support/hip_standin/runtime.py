@@ -1,6 +1,7 @@
 """The HIP calls. As on a GPU, queued work runs later: here, at the next call that waits."""
 
 import ctypes
+import functools
 import inspect
 import itertools
 import os
@@ -35,13 +36,17 @@ class Event:
     ms: float | None = None
 
 
-def serve(execute):
+def serve(execute, kind=None):
     """Answers calls until the caller ends. `execute(launch)` runs a kernel, and may raise MemoryFault."""
     caller = Caller()
-    runtime = Runtime(caller, execute)
+    runtime = (kind or Runtime)(caller, execute)
+
+    @functools.cache
+    def look_up(name):
+        return (function := getattr(runtime, name)), inspect.signature(function).parameters.values()
+
     for name, words in caller.calls():
-        function = getattr(runtime, name)
-        parameters = inspect.signature(function).parameters.values()
+        function, parameters = look_up(name)
         arguments = [
             word % 2**32 if p.annotation is Int32 else word for p, word in zip(parameters, words, strict=False)
         ]
@@ -71,6 +76,8 @@ def visible(devices, variable):
 
 
 class Runtime:
+    margin = 0
+
     def __init__(self, caller, execute):
         self.caller, self.execute = caller, execute
         self.target = os.environ.get("STANDIN_ARCH", "gfx942:sramecc+:xnack-")
@@ -147,6 +154,15 @@ class Runtime:
         for memory in mapped:
             self.caller.write(memory.host_address, ctypes.string_at(memory.address, memory.size))
 
+    def module_of(self, image):
+        return Module(image, self.arch, self.wave)
+
+    def arguments(self, pointers, extra):
+        require(extra and not pointers, INVALID_VALUE, "only packed arguments are modelled")
+        first, buffer, second, size, end = self.caller.get(extra, "5Q")
+        require((first, second, end) == (1, 2, 3), INVALID_VALUE, "`extra` is malformed")
+        return self.caller.read(buffer, *self.caller.get(size, "Q"))
+
     def finish(self):
         if self.live and "STANDIN_FAIL" not in os.environ:
             print(f"stand-in: leaked: {', '.join(kind for kind, _ in self.live)}", file=sys.stderr, flush=True)
@@ -190,7 +206,7 @@ class Runtime:
 
     def hipMalloc(self, out, size):
         require(size <= self.free_memory(), rules.OUT_OF_MEMORY, "")
-        allocation = Allocation(size)
+        allocation = Allocation(size, self.margin)
         self.acquire(out, "buffer", allocation, allocation.address)
 
     def hipFree(self, address):
@@ -199,7 +215,7 @@ class Runtime:
 
     def hipHostMalloc(self, out, size, flags: Int32):
         require(flags == HOST_MAPPED | HOST_COHERENT, INVALID_VALUE, "a running kernel sees only coherent memory")
-        allocation = Allocation(size)
+        allocation = Allocation(size, self.margin)
         allocation.host_address = self.caller.allocate(size)
         self.acquire(out, "host buffer", allocation, allocation.host_address)
 
@@ -238,11 +254,11 @@ class Runtime:
     def hipModuleLoadData(self, out, image):
         magic, table, entry_size, entries = self.caller.get(image, "=4s36xQ10xHH")
         require(magic == b"\x7fELF", rules.INVALID_IMAGE, "not an ELF file")
-        self.acquire(out, "module", Module(self.caller.read(image, table + entry_size * entries), self.arch, self.wave))
+        self.acquire(out, "module", self.module_of(self.caller.read(image, table + entry_size * entries)))
 
     def hipModuleGetFunction(self, out, handle, text):
         module, name = self.find("module", handle), self.caller.text(text)
-        require(name in module.kernels, rules.NOT_FOUND, f"no kernel {name}")
+        module.entry(name)
         self.functions[function := next(self.handles)] = module, name
         self.caller.put(out, "Q", function)
 
@@ -253,10 +269,7 @@ class Runtime:
         self, function, x: Int32, y: Int32, z: Int32, i: Int32, j: Int32, k: Int32, lds: Int32, stream, pointers, extra
     ):
         require(function in self.functions, INVALID_HANDLE, "no such function")
-        require(extra and not pointers, INVALID_VALUE, "only packed arguments are modelled")
-        first, buffer, second, size, end = self.caller.get(extra, "5Q")
-        require((first, second, end) == (1, 2, 3), INVALID_VALUE, "`extra` is malformed")
-        packed = self.caller.read(buffer, *self.caller.get(size, "Q"))
+        packed = self.arguments(pointers, extra)
         launch = Launch(self.arch, *self.functions[function], (x, y, z), (i, j, k), lds, packed, self.allocations())
         log(launch.name, x)
         launch.check(self.lds_bytes)
@@ -272,6 +285,9 @@ class Runtime:
 
     def hipStreamSynchronize(self, stream):
         self.find("stream", stream)
+        self.drain()
+
+    def hipDeviceSynchronize(self):
         self.drain()
 
     def hipEventCreateWithFlags(self, out, flags: Int32):

@@ -8,6 +8,7 @@ from unittest import mock
 
 from tests.support.driver import Driver
 from tests.support.fork_server import ForkServers
+from tests.support.injections import wrap
 
 
 def variables(folder):
@@ -16,8 +17,22 @@ def variables(folder):
         "ROCM_PATH": folder,
         "REAL_MIOPEN_DIR": folder,
         "MIOPEN_CUSTOM_CACHE_DIR": folder / "state/kernels",
+        "REAL_MIOPEN_PYTHON": sys.executable,
+        "STANDIN_DEVICE": folder / "bin/device",
         "MIOPEN_DEBUG_GCN_ASM_KERNELS": 0,
     }
+
+
+def fork_the_device():
+    """A shortcut, in place of the new interpreter that bin/device would start."""
+
+    @wrap("mdriver.runtime.amd.library._load_runtime")
+    def load_runtime(original):
+        from tests.support.hip_standin.device import fork_device
+        from tests.support.real_miopen.runtime import serve
+
+        fork_device(lambda: serve(unoptimised=True))
+        return original()
 
 
 class MiopenServers(ForkServers):

@@ -11,7 +11,7 @@ from host_ir import for_host
 DIR = Path(__file__).resolve().parents[1]
 ROOT, CLANG, LINKER = DIR / "root", DIR / "bin/clang", DIR / "bin/ld.lld"
 DEBIAN = ROOT / "usr/lib/x86_64-linux-gnu"
-LIBRARIES = (DIR / "lib/libamdhip64.so.6", DEBIAN / "libgcc_s.so.1", DEBIAN / "libm.so.6", DEBIAN / "libc.so.6")
+LIBRARIES = (DIR / "lib/libsimulator.so", DEBIAN / "libgcc_s.so.1", DEBIAN / "libm.so.6", DEBIAN / "libc.so.6")
 
 FRONT_END = (
     *("-w", f"--rocm-path={ROOT}/usr", f"--rocm-device-lib-path={ROOT}/bitcode", "-mcode-object-version=5"),
@@ -58,21 +58,14 @@ def host_library(ir):
     return cached(ir, make).read_bytes()
 
 
-def for_miopen(options, source):
-    """The headers beside its source come out of the library, so they never change."""
+def build(options, source):
+    """The headers beside the source come out of MIOpen, so they never change."""
 
     def make(path):
         headers = precompiled_headers(options) if "hip" in options else ()
         path.write_bytes(host_library(gpu_ir([*options, *headers], source)))
 
     return cached((options, source.read_bytes()), make).read_bytes()
-
-
-def for_mdriver(options, source):
-    """It reads the code object's metadata, so a real one goes first."""
-    ir = gpu_ir(options, source)
-    code_object = cached((options, ir), lambda path: run(CLANG, *options, source, "-o", path))
-    return code_object.read_bytes() + host_library(ir)
 
 
 def take_value(options, name):
@@ -91,7 +84,6 @@ def main(options):
         take_value(options, "-isystem")
     source = next(option for option in reversed(options) if not option.startswith("-"))
     options.remove(source)
-    build = for_mdriver if "--no-gpu-bundle-output" in options else for_miopen
     output.write_bytes(build([*options, *FRONT_END], Path(source)))
 
 

@@ -8,23 +8,20 @@ EDITS = (
     (r'"target-(cpu|features)"="[^"]*"|"denormal-fp-math[^"]*"="[^"]*"', ""),
     # Shared memory is static data, since one block runs at a time. It must be visible, or barriers would not cover it.
     (r"(\n@\S+ =) external .*addrspace\(3\) global .*", r"\1 hidden alias i8, ptr @dynamic.shared"),
-    (r"(\n@\S+ =) .*addrspace\(3\) global(.*)", r'\1 hidden global\2, section "shared"'),
+    (r"(\n@\S+ =) .*addrspace\(3\) global", r"\1 hidden global"),
     (r"(\n@\S+ = extern_weak) dso_local protected", r"\1"),
     (r", addrspace\(\d+\)", ""),
     (r" addrspace\(\d+\)", ""),
     (r"addrspacecast\b", "bitcast"),
     (r" noalias\b(?!\.)", ""),  # other threads do write there, between barriers
     (r" amdgpu_kernel ", " "),
-    # The GPU's instructions become calls of the functions in device.cpp.
+    # The GPU's instructions become calls of the functions in simulator.cpp.
     (r"\ndeclare .*@llvm\.amdgcn\..*", lambda line: line[0].replace(" immarg", "")),
     (r"@llvm\.(amdgcn\.[\w.]+)", lambda name: "@" + name[1].replace(".", "_")),
     (r"@llvm\.readsteadycounter", "@amdgcn_s_memrealtime"),
 )
 ADDITIONS = """
-@dynamic.shared = hidden global [65536 x i8] zeroinitializer, align 64, section "shared"
-@__start_shared = external hidden global i8
-@__stop_shared = external hidden global i8
-@shared.bounds = constant [2 x ptr] [ptr @__start_shared, ptr @__stop_shared]
+@dynamic.shared = hidden global [65536 x i8] zeroinitializer, align 64
 declare float @assembly_dpp_add(float, i32, i32, i32, i32) convergent
 declare void @assembly_barrier() convergent
 """

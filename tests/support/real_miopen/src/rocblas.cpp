@@ -1,9 +1,9 @@
-// librocblas: the products that MIOpen asks for, as plain loops over column-major matrices, summed in double.
-#include "device.h"
-
+// librocblas: the products that MIOpen and mdriver ask for, on column-major matrices. gemm.cpp has their kernel.
 #include <cstring>
 
-#include <rocblas/rocblas.h>  // last, since its macros upset the standard headers
+#include "gemm.h"
+
+#include <hip/hip_ext.h>
 
 #define TEXT(number) #number
 #define DOTTED(major, minor, patch) TEXT(major) "." TEXT(minor) "." TEXT(patch)
@@ -12,29 +12,30 @@ namespace {
 
 constexpr char VERSION[] = DOTTED(ROCBLAS_VERSION_MAJOR, ROCBLAS_VERSION_MINOR, ROCBLAS_VERSION_PATCH) ".simulated";
 
-template <class Use> bool with_type(rocblas_datatype type, Use use) {
-    switch (type) {
-        case rocblas_datatype_f16_r: return use(_Float16{}), true;
-        case rocblas_datatype_bf16_r: return use(__bf16{}), true;
-        case rocblas_datatype_f32_r: return use(float{}), true;
-        case rocblas_datatype_f64_r: return use(double{}), true;
-        case rocblas_datatype_i8_r: return use(int8_t{}), true;
-        case rocblas_datatype_i32_r: return use(int32_t{}), true;
-        default: return false;
-    }
-}
-
 bool known(rocblas_datatype type) { return with_type(type, [](auto) {}); }
 
-double load(const void* data, rocblas_datatype type, int64_t at) {
-    double value = 0;
-    with_type(type, [&]<class T>(T) { value = static_cast<const T*>(data)[at]; });
-    return value;
+Matrix matrix(const void* data, rocblas_datatype type, int leading, rocblas_stride stride, bool plain = true) {
+    return {data, type, plain ? 1 : leading, plain ? leading : 1, stride};
+}
+
+hipError_t launch(Gemm call, hipStream_t stream) {
+    static const hipFunction_t kernel = [] {
+        hipModule_t module;
+        hipFunction_t found = nullptr;
+        if (!hipModuleLoad(&module, GEMM_MODULE)) (void)hipModuleGetFunction(&found, module, "rocblas_gemm");
+        return found;
+    }();
+    size_t size = sizeof call;
+    void* extra[] = {HIP_LAUNCH_PARAM_BUFFER_POINTER, &call, HIP_LAUNCH_PARAM_BUFFER_SIZE, &size, HIP_LAUNCH_PARAM_END};
+    return hipExtModuleLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, stream, nullptr, extra);
 }
 
 }  // namespace
 
-struct _rocblas_handle { rocblas_atomics_mode atomics = rocblas_atomics_allowed; };
+struct _rocblas_handle {
+    rocblas_atomics_mode atomics = rocblas_atomics_allowed;
+    hipStream_t stream = nullptr;
+};
 
 #undef rocblas_gemm_ex
 #undef rocblas_gemm_strided_batched_ex
@@ -53,6 +54,7 @@ const char* rocblas_status_to_string(rocblas_status status) {
         case rocblas_status_invalid_handle: return "rocblas_status_invalid_handle";
         case rocblas_status_not_implemented: return "rocblas_status_not_implemented";
         case rocblas_status_invalid_size: return "rocblas_status_invalid_size";
+        case rocblas_status_internal_error: return "rocblas_status_internal_error";
         default: return "<undefined rocblas_status value>";
     }
 }
@@ -61,7 +63,9 @@ rocblas_status rocblas_create_handle(rocblas_handle* handle) {
     return *handle = new _rocblas_handle, rocblas_status_success;
 }
 rocblas_status rocblas_destroy_handle(rocblas_handle handle) { return delete handle, rocblas_status_success; }
-rocblas_status rocblas_set_stream(rocblas_handle, hipStream_t) { return rocblas_status_success; }
+rocblas_status rocblas_set_stream(rocblas_handle handle, hipStream_t stream) {
+    return handle->stream = stream, rocblas_status_success;
+}
 rocblas_status rocblas_get_atomics_mode(rocblas_handle handle, rocblas_atomics_mode* mode) {
     return *mode = handle->atomics, rocblas_status_success;
 }
@@ -76,7 +80,6 @@ rocblas_status rocblas_gemm_strided_batched_ex(
     const void* c, rocblas_datatype c_type, int ldc, rocblas_stride c_stride,
     void* d, rocblas_datatype d_type, int ldd, rocblas_stride d_stride,
     int batches, rocblas_datatype compute_type, rocblas_gemm_algo, int32_t, uint32_t) {
-    device::trace("rocblas_gemm");
     if (!handle) return rocblas_status_invalid_handle;
     const bool a_plain = a_op == rocblas_operation_none, b_plain = b_op == rocblas_operation_none;
     if (a_type != b_type || !known(a_type) || !known(c_type) || !known(d_type) || !known(compute_type))
@@ -84,23 +87,10 @@ rocblas_status rocblas_gemm_strided_batched_ex(
     if (m < 0 || n < 0 || k < 0 || lda < (a_plain ? m : k) || ldb < (b_plain ? k : n) || ldc < m || ldd < m)
         return rocblas_status_invalid_size;
     const double alpha = load(alpha_at, compute_type, 0), beta = load(beta_at, compute_type, 0);
-    const int64_t a_row = a_plain ? 1 : lda, a_step = a_plain ? lda : 1;
-    const int64_t b_column = b_plain ? ldb : 1, b_step = b_plain ? 1 : ldb;
-    device::enqueue([=] {
-        for (int64_t batch = 0; batch < batches; ++batch)
-            for (int64_t j = 0; j < n; ++j)
-                for (int64_t i = 0; i < m; ++i) {
-                    double sum = 0;
-                    with_type(a_type, [&]<class T>(T) {
-                        const T* row = static_cast<const T*>(a) + batch * a_stride + i * a_row;
-                        const T* column = static_cast<const T*>(b) + batch * b_stride + j * b_column;
-                        for (int64_t l = 0; l < k; ++l) sum += double(row[l * a_step]) * double(column[l * b_step]);
-                    });
-                    sum = alpha * sum + (beta ? beta * load(c, c_type, batch * c_stride + j * ldc + i) : 0);
-                    with_type(d_type, [&]<class T>(T) { static_cast<T*>(d)[batch * d_stride + j * ldd + i] = T(sum); });
-                }
-    });
-    return rocblas_status_success;
+    const Gemm call = {matrix(a, a_type, lda, a_stride, a_plain), matrix(b, b_type, ldb, b_stride, b_plain),
+                       matrix(c, c_type, ldc, c_stride), matrix(d, d_type, ldd, d_stride),
+                       m, n, k, batches, alpha, beta};
+    return launch(call, handle->stream) ? rocblas_status_internal_error : rocblas_status_success;
 }
 
 rocblas_status rocblas_gemm_ex(

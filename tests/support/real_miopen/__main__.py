@@ -1,0 +1,3 @@
+from tests.support.real_miopen.runtime import serve
+
+serve()
