@@ -7,7 +7,10 @@ from dataclasses import dataclass, field, replace
 from mdriver.base.errors import MdriverError, UsageError
 from mdriver.commands.lib.options import Options
 from mdriver.commands.lib.request import Request, read_request
-from mdriver.harness.job import Job
+from mdriver.commands.lib.variables import tuning_policy
+from mdriver.core.environment import Environment
+from mdriver.core.flags import TUNING
+from mdriver.harness.job import Job, Tuning
 from mdriver.harness.record import Diagnosis, Origin, Record
 from mdriver.harness.recording import blank_record
 from mdriver.logs import Line, merged
@@ -61,7 +64,8 @@ def read_entries(
 
     def request_of(line: Line, options: Options, added: Sequence[str]) -> Request | MdriverError:
         try:
-            return read([*line.words(), *added], options, line.settings)
+            request = read([*line.words(), *added], options, line.settings)
+            return request if line.trusted or _asks_for_tuning(options, added) else _without_tuning(request)
         except MdriverError as error:
             return error
 
@@ -75,6 +79,20 @@ def read_entries(
             jobs = (_with_own_dump_folder(job, entry) for job in entry.request.jobs)
             entry.items = [Item(job, entry.line.calls, entry.line.diagnosis) for job in jobs]
     return entries
+
+
+def _asks_for_tuning(options: Options, added: Sequence[str]) -> bool:
+    flags = {word.partition("=")[0] for word in added} & {*TUNING.spellings, "-s", "--search"}
+    return bool(options.peer_search or flags or tuning_policy(Environment()) > Tuning.NONE)
+
+
+def _without_tuning(request: Request) -> Request:
+    """Of a library, as that would write the user's databases at the word of somebody else's log."""
+    if not any(job.libraries_search for job in request.jobs):
+        return request
+    note = "Note: a log cannot make MIOpen tune into your databases; to allow that, add --peer-search."
+    jobs = tuple(replace(job, libraries_search=False) for job in request.jobs)
+    return replace(request, jobs=jobs, notes=(*request.notes, note))
 
 
 def _with_own_dump_folder(job: Job, entry: Entry) -> Job:

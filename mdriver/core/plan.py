@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from mdriver.core.allowance import allowances_named
@@ -11,7 +12,6 @@ from mdriver.runtime.device import Device, Work
 from mdriver.runtime.launch import Buffers, Launch, whole_number
 
 WORKSPACE = "workspace"  # its name among the buffers
-COMPILING_S = 600.0  # which a library gets on top of the time-out, for a call in which it compiles
 
 Chains = Mapping[str, int]  # by output, the longest run of additions into one fp32 sum
 
@@ -65,7 +65,7 @@ class Plan:
     call: Callable[[Buffers, int], Call] | None = field(default=None, kw_only=True)  # is also given the stream
     own_memory: int = field(default=0, kw_only=True)  # bytes that a call may allocate for itself
     may_block: bool = field(default=False, kw_only=True)  # its call may compile or search, so it has no time-out
-    compiles: bool = field(default=False, kw_only=True)  # only its first call may take long
+    compiles: bool = field(default=False, kw_only=True)  # only binding it and its first call may take long
     narrowing: Narrowing = field(default=NOT_DECLARED, kw_only=True)
     notes: Sequence[str] = field(default=(), kw_only=True)  # for the user
 
@@ -99,14 +99,15 @@ class Plan:
             if self.may_block:
                 work()
             else:
-                device.watchdog.watch(work, grace_s=COMPILING_S * (first and self.compiles))
+                device.watchdog.watch(work, compiles=first and self.compiles)
 
         def watched(work: Work) -> Work:
             runs = itertools.count()
             return lambda: device.submit(lambda: watch(work, first=not next(runs)))
 
         device.watchdog.suspect(f"of {owner}")
-        call = self.call(buffers, device.stream)
+        bind = partial(self.call, buffers, device.stream)
+        call = device.watchdog.watch(bind, compiles=True) if self.compiles and not self.may_block else bind()
         device.on_release(call.release)
         return replace(call, run=watched(call.run), collect=call.collect and watched(call.collect))
 

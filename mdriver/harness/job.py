@@ -14,6 +14,8 @@ from mdriver.core.probe import Probe
 from mdriver.providers import DEFAULT_SOLVER
 from mdriver.providers.provider import Provider, Scope, SolverSpec
 
+LOADING_S = 30.0  # which a solver's Python, or a library's compiler, gets on top of --timeout
+
 
 class Tuning(enum.IntEnum):
     """MIOpen's numbers."""

@@ -8,7 +8,7 @@ from mdriver.base.status import Status
 from mdriver.harness import dump, raw_files
 from mdriver.harness.bench import Bench, open_bench
 from mdriver.harness.context import Context
-from mdriver.harness.job import Job
+from mdriver.harness.job import LOADING_S, Job
 from mdriver.harness.outcome import FilesRead, Result, Started, Stopped, Verified, WarmedUp
 from mdriver.harness.stages.baseline import time_baseline
 from mdriver.harness.stages.plan import Plans, plan_job
@@ -19,6 +19,8 @@ from mdriver.harness.stages.verify import probe, verify
 from mdriver.harness.timing.floor import measure_floor
 from mdriver.harness.timing.timer import Stopwatch, Timer
 from mdriver.host_ref import reference_for
+
+_COMPILING_S = 600.0
 
 
 def run_job(job: Job, context: Context) -> None:
@@ -38,6 +40,7 @@ def run_or_raise(job: Job, context: Context) -> None:
             run_or_raise(job.warm_up, replace(context, report=lambda result: None))
         context.report(WarmedUp(warm_up.ms))
     context.device.lock.limit_s = job.timeout_s
+    context.device.watchdog.compiling_s = _COMPILING_S if job.timeout_s is None else LOADING_S
     with context.device.scope():
         plans = plan_job(job, context)
         job = plans.job

@@ -38,7 +38,7 @@ class ActivReference(ElementwiseReference):
         return activation.why_steep(self._act)
 
     def distributions(self) -> Mapping[str, Distribution]:
-        ladder = _SIZES if self._act.kind in activation.WITH_EXP else (1,)
+        ladder: tuple[float, ...] = _SIZES if self._act.kind in activation.WITH_EXP else (1,)
         if (
             self._problem.dtype == FP16
             and self._act.kind == Kind.SOFTPLUS

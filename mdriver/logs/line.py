@@ -17,6 +17,7 @@ class Line:
     repairs: tuple[str, ...] = ()
     settings: dict[str, str] = field(default_factory=dict)  # the variables in front of it
     logged: bool = False  # or counted, and so from a log
+    trusted: bool = True  # it is from a command file, and so the user's own
     diagnosis: Diagnosis | None = None
 
     def __str__(self) -> str:

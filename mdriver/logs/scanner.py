@@ -197,7 +197,8 @@ def _checked(line: Line, trusted: bool) -> Line:
         return replace(line, fault=UsageError("these flags have no base argument; does the line before lack its \\?"))
     if not (op := ops_by_base_arg().get(base_arg)):
         return replace(line, fault=unknown_base_arg(base_arg))
-    return replace(line, fault=(None if trusted else trust.refusal(op, base_arg, flags)) or _flaw(op, base_arg, flags))
+    refusal = (None if trusted else trust.refusal(op, base_arg, flags)) or _flaw(op, base_arg, flags)
+    return replace(line, fault=refusal, trusted=trusted)
 
 
 def _flaw(op: Op, base_arg: str, words: Sequence[str]) -> UsageError | None:

@@ -97,7 +97,11 @@ class Device(ABC):
         """Memory that outlives any scope, and the function that frees it."""
         address = self.allocate(size)
         release = self._releases.pop()
-        return address, lambda: self.watchdog.watch(release)
+
+        def free() -> None:
+            self.watchdog.watch(release)
+
+        return address, free
 
     def close(self) -> None:
         self._release(0)

@@ -4,10 +4,12 @@ import ctypes
 import threading
 import time
 from collections.abc import Callable, Collection, Iterable
+from typing import TypeVar
 
 from mdriver.base.errors import KernelError, RunError
 
 _NAME_BYTES = 1024
+R = TypeVar("R")
 
 
 class Activity(ctypes.Structure):
@@ -30,6 +32,7 @@ class Watchdog:
     def __init__(self) -> None:
         self.activity = Activity()  # a worker replaces it by one in shared memory
         self.in_flight: dict[str, None] = {}  # the kernels that were launched and are not known to have ended
+        self.compiling_s = 0.0  # which a call that compiles gets on top of the time-out
         self._waiting, self._lock = 0, threading.Lock()
 
     def suspect(self, *kernels: str) -> None:
@@ -41,15 +44,12 @@ class Watchdog:
         self.in_flight.clear()
         self.activity.note(())
 
-    def watch(self, call: Callable[[], object], kernels: Iterable[str] = (), grace_s: float = 0.0) -> None:
-        """For a call that may wait for a kernel, or be the one to learn of its failure.
-
-        The time-out starts after `grace_s`.
-        """
+    def watch(self, call: Callable[[], R], kernels: Iterable[str] = (), compiles: bool = False) -> R:
+        """For a call that may wait for a kernel, or be the one to learn of its failure."""
         self.suspect(*kernels)
-        self.count_waiting(+1, grace_s)
+        self.count_waiting(+1, self.compiling_s * compiles)
         try:
-            call()
+            return call()
         except KernelError:
             raise
         except RunError as error:

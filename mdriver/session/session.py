@@ -13,7 +13,7 @@ from mdriver.base.progress_bar import progress_bar
 from mdriver.base.status import Status
 from mdriver.commands.lib.options import Options
 from mdriver.core.problem import Problem, least_bytes
-from mdriver.harness.job import Job
+from mdriver.harness.job import LOADING_S, Job
 from mdriver.harness.outcome import Outcome, Result, Started, Stopped
 from mdriver.harness.record import Origin, Record
 from mdriver.harness.recording import record_of
@@ -25,8 +25,7 @@ from mdriver.session.tasks import run_on_device
 from mdriver.session.worker import Worker
 
 TIMEOUT_S = 30.0
-_LOADING_S = 30.0  # which a solver's Python gets on top of --timeout
-_PLANNING_S = 1800.0  # and what it gets without that, as it may build a library
+_PLANNING_S = 1800.0  # which a solver's Python gets without --timeout, as it may build a library
 # Bytes and flops in a second, far below what the plainest kernel achieves.
 _SLOWEST_GPU, _SLOWEST_CPU = 1e9, 1e7
 
@@ -71,7 +70,7 @@ class Session:
     def _limits(self, job: Job) -> Limits:
         problem: Problem = job.problem
         if job.timeout_s is not None:
-            return Limits(limit_s := job.timeout_s or math.inf, limit_s + _LOADING_S)
+            return Limits(limit_s := job.timeout_s or math.inf, limit_s + LOADING_S)
         rate = _SLOWEST_CPU if self.opened.info.backend == "cpu" else _SLOWEST_GPU
         planning_s = math.inf if job.libraries_search else _PLANNING_S
         return Limits(TIMEOUT_S + (least_bytes(problem) + problem.flops) / rate, planning_s)

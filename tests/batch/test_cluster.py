@@ -7,6 +7,7 @@ import pytest
 
 from mdriver.base import machine
 from tests.support import SMALL
+from tests.support.cluster import local_cluster
 from tests.support.driver import eventually
 from tests.support.result import read_records
 
@@ -18,20 +19,8 @@ def test_a_cluster_needs_its_extra(mdriver):
 
 @pytest.fixture
 def cluster(mdriver):
-    """A scheduler's address, and the processes of its two workers."""
-    distributed = pytest.importorskip("distributed")
-    options = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": "127.0.0.1:0", "processes": False}
-    with distributed.LocalCluster(n_workers=0, protocol="tcp", **options) as local:
-        flags = "--nthreads 1 --no-nanny --no-dashboard --host 127.0.0.1 --dashboard-address 127.0.0.1:0"
-        words = ["-m", "distributed.cli.dask_worker", local.scheduler_address, *flags.split()]
-        workers = [mdriver.start_python(*words, stdout=None, stderr=None) for _ in range(2)]
-        try:
-            assert eventually(lambda: len(local.scheduler.workers) == 2)
-            yield local.scheduler_address, workers
-        finally:
-            for worker in workers:
-                worker.kill()
-                worker.communicate()
+    with local_cluster(mdriver, 2) as started:
+        yield started
 
 
 @pytest.mark.thorough

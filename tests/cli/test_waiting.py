@@ -46,7 +46,7 @@ def test_a_pipe_with_nobody_at_its_other_end(mdriver, tmp_path, line):
 
 def test_a_solver_that_never_plans(mdriver):
     mdriver.write("own.py", "import time\ntime.sleep(600)")
-    hurried = mdriver.with_worker.setting("mdriver.session.session._LOADING_S", 0.0)
+    hurried = mdriver.with_worker.setting("mdriver.session.session.LOADING_S", 0.0)
     hurried(f"{SMALL} --solver own.py --timeout 0.2").assert_refused(4, "the solver to plan")
 
 

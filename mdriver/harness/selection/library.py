@@ -1,14 +1,14 @@
 """Where a library chooses among its own solvers, it takes the place of the ranking and the race."""
 
-import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from mdriver.base.errors import UnsupportedError
 from mdriver.core.finder import Finder, Offer
-from mdriver.core.plan import COMPILING_S, WORKSPACE
+from mdriver.core.plan import WORKSPACE
 from mdriver.core.problem import Problem
 from mdriver.core.solver import Solver
 from mdriver.harness.job import Find, Tuning
@@ -50,7 +50,7 @@ def first_listed(finder: Finder) -> Choice:
 
 def found(finder: Finder, problem: Problem, device: Device, find: Find, tuning: Tuning, room: int) -> Choice:
     """On buffers of its own, so that the solvers which lose cannot touch those under test."""
-    wanted, results = finder.workspace(), []
+    wanted = finder.workspace()
     limit = wanted // find.workspace_divisor if find.workspace_limit is None else find.workspace_limit
     workspace = min(wanted, limit, room)
     sizes = {tensor.name: tensor.size for tensor in problem.tensors} | ({WORKSPACE: workspace} if workspace else {})
@@ -58,12 +58,11 @@ def found(finder: Finder, problem: Problem, device: Device, find: Find, tuning: 
         buffers = {name: device.allocate(size) for name, size in sizes.items()}
         for name, size in sizes.items():
             device.queue_set(buffers[name], _ORDINARY_BYTE, size)
-        start, grace_s = time.perf_counter(), math.inf if find.exhaustive or tuning.may_search else COMPILING_S
-        device.watchdog.watch(
-            lambda: results.append(finder.find(buffers, workspace, find.exhaustive)), ["of the library's Find"], grace_s
-        )
+        search, start = partial(finder.find, buffers, workspace, find.exhaustive), time.perf_counter()
+        device.watchdog.suspect("of the library's Find")
+        tunes = find.exhaustive or tuning.may_search  # for hours, perhaps
+        choice, offers, naive, causes = search() if tunes else device.watchdog.watch(search, compiles=True)
         finding_ms = 1e3 * (time.perf_counter() - start)
-    ((choice, offers, naive, causes),) = results
     if workspace < wanted and not any("workspace" in cause for cause in causes):
         causes = [f"it was given {workspace} of the {wanted} bytes of workspace that it asked for", *causes]
     others = [one for one in offers if one.solver.id != choice.solver.id]

@@ -65,6 +65,8 @@ def family_of(name: str, problem: Conv, device: DeviceInfo) -> Family:
         return Family(1 + conv.terms // 144 * in_fp16, _magnification([(2, 3)] * 2), transforms=True)
     if name == "GemmBwdRest":
         return Family(max(2, conv.taps))
+    if name.startswith("ConvOclDirectFwd") and problem.dtype == FP16:
+        return Family(max(2, conv.terms))
     if name.startswith(("GemmWrw", "ConvOclBwdWrW")):
         return Family(problem.batch)
     if re.match(r"ConvAsmImplicitGemmGTCDynamic\w+Xdlops", name) and problem.dtype == FP16:

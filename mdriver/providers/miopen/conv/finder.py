@@ -39,7 +39,7 @@ class ConvFinder(Finder):
         best, written = self._direction.find(Operands(self._direction.descriptors, buffers, workspace), exhaustive)
         offers = self.offers()
         solver = _named(best, offers) or ConvAlgorithm(best.algorithm, best.memory)
-        causes = [_plainly(text) for text in dict.fromkeys(_COMPLAINT.findall(written))][:_MOST_CAUSES]
+        causes = list(dict.fromkeys(map(_plainly, _COMPLAINT.findall(written))))[:_MOST_CAUSES]
         if settings := [f"{name}={text}" for name, text in sorted(os.environ.items()) if _RESTRICTS.match(name)]:
             causes += [f"it ran with {' '.join(settings)}"]
         return Found(Offer(solver, best.memory, best.time), offers, is_naive(solver.name), causes)
@@ -65,4 +65,6 @@ def _named(best: AlgorithmPerformance, offers: list[Offer]) -> ConvSolution | No
 def _plainly(complaint: str) -> str:
     if found := _TOO_LITTLE.search(complaint):
         return "it had too little workspace for {}, which needs {} bytes and was given {}".format(*found.groups())
+    if re.search("error|failed", complaint, re.IGNORECASE):  # scripts search a run's output for these
+        return "MIOpen's messages on stderr may say why"
     return f"MIOpen said: {complaint.strip()[:200]}"

@@ -1,0 +1,146 @@
+"""Every op on the real MIOpen: its verdicts, and our calls against those of the original driver."""
+
+import re
+
+import pytest
+
+from mdriver.ops import op_named
+from tests.conformance.each import OPS
+from tests.support import ROOT
+
+pytestmark = pytest.mark.miopen
+
+BNORM, CONV, SHAPE = "-n 4 -c 4 -H 6 -W 6", "-n 2 -c 8 -H 9 -W 9 -k 8", "-n 2 -c 3 -H 8 -W 8"
+# The original takes the first line of each op too.
+FLAGS = {
+    "bnorm": [f"{BNORM} -m 1 -F 1 -s 1 -r 1", f"{BNORM} -m 0 -F 2 -r 1", f"{BNORM} -m 1 -F 0 -b 1 -s 1"],
+    "conv": [f"{CONV} -b 1 -S 0", f"{CONV} -u 2 -v 2 -g 2 -m trans -X 1 -Y 1 --solver miopen:all"],
+    "CBAInfer": [f"-J 2 {SHAPE} -M 1"],
+    "activ": [f"{SHAPE} -m 2 -A 0.5 -B 2", f"{SHAPE} -m 4 -F 2", f"{SHAPE} -m 7 -F 2"],
+    "tensorop": [f"{SHAPE} -o 2 -A 0.3 -B 1.7 -G 0.5", f"{SHAPE} -o 0 -v 0.3", f"{SHAPE} -o 1 -v 0.3"],
+    "dropout": ["-d 8,768 -p 0.1"],
+    "pool": ["--input 2x3x17x19 -p 1 -q 1 -v 2 -u 2", "--input 2x3x9x9 -m avg -F 1"],
+    "softmax": ["-n 6 -c 10 -H 2 -W 2 -A 0.5 -B 2", "-n 2 -c 30000 -H 1 -W 1 -a 2 -F 1"],
+    "lrn": ["-n 2 -c 48 -H 5 -W 5 -m cross", "-n 1 -c 2 -H 20 -W 20 -N 4 -F 1"],
+    "reduce": ["-D 6,5,40 -R 0,2 -O 3 -I 1"],
+    "gemm": ["-m 40 -n 72 -k 96 -v 1 -B 0.5", "-b 3 -m 10 -n 12 -k 9 -u 1 -C 1 -A 2"],
+    "t5layernorm": ["--input 8x64 -m 5"],
+    "layernorm": ["--input 8x4x16 -o 1 -m 1 -F 1"],
+    "addlayernorm": ["--input 8x64 -o 1 -m 3"],
+    "groupnorm": ["-n 4 -c 16 -D 0 -H 4 -W 4 -g 8 -m 1"],
+}
+# Neither makes a call that the library logs: 6.4's driver cannot start CBAInfer, and gemm is rocBLAS's.
+COMPARED = [op for op in FLAGS if op not in ("CBAInfer", "gemm")]
+MAIN_CALLS = r"miopen(?!Create|Destroy|Get|\w+Get\w*Size|SetTensorD|Set\ddTensorD|SetNdTensorD|EnableProfiling)\w+"
+# The original's first step takes all of the new statistics. It passes an unused gamma, a workspace of no
+# bytes, and to pooling no size for the one that it has.
+DIFFERENCES = r"(expAvgFactor|workspace|activGamma) = .*|(?<=do_backward = 1\n).*\n.*|(?<=TANH, 0.5, 2, ).*"
+
+
+def test_no_op_is_left_out():
+    assert set(FLAGS) == {op.name for op in OPS}
+
+
+@pytest.mark.parametrize("suffix", ["", "fp16"])
+@pytest.mark.parametrize("op", FLAGS)
+def test_it_passes(miopen, op, suffix):
+    records = miopen.assert_every_pass([f"{op}{suffix} {flags} -i 2" for flags in FLAGS[op]], "--solver miopen")
+    assert {record["kernels"] for record in records} == {"rocBLAS" if op == "gemm" else "MIOpen"}
+    assert {record["timing"]["hold"] for record in records} == {"held"}
+    assert all((record["library_ms"] or 0) > 0 for record in records) == (op != "gemm")
+    lacking = {"bwd"} if op == "layernorm" else set()
+    assert {record["pass"] for record in records} == {one.name for one in op_named(op).passes} - lacking
+
+
+def main_calls(log):
+    """Each with its arguments as the library prints them, descriptors in full."""
+    calls = re.findall(rf"miopenStatus_t ({MAIN_CALLS})\(.*?\)\{{\n(.*?)MIOpen\(HIP\): \}}", log, re.DOTALL)
+    return {(name, re.sub(DIFFERENCES, "", re.sub("0x[0-9a-f]+", "address", body))) for name, body in calls}
+
+
+@pytest.mark.parametrize("op", COMPARED)
+def test_the_calls_are_the_originals(miopen, original_driver, op):
+    line = f"{op} {FLAGS[op][0]} -V 0 -i 1"
+    theirs = main_calls(original_driver(line, MIOPEN_ENABLE_LOGGING=1).stderr)
+    ours = main_calls(miopen.env(MIOPEN_ENABLE_LOGGING=1, MDRIVER_SOLVER="miopen")(line).err)
+    assert theirs and theirs - ours == set()
+
+
+@pytest.mark.parametrize("flags", FLAGS["gemm"])
+def test_the_products_are_the_originals(miopen, original_driver, flags):
+    def products(trace):
+        return set(re.findall("@ rocblas.*", trace))
+
+    line = f"gemm {flags} -V 0 -i 1"
+    theirs = products(original_driver(line, REAL_MIOPEN_TRACE=1).stderr)
+    assert theirs and products(miopen.env(REAL_MIOPEN_TRACE=1)(f"{line} --solver miopen").err) == theirs
+
+
+def test_the_smoke_list_passes_but_for_what_the_library_lacks_and_one_fault(miopen):
+    records = miopen(f"batch {ROOT}/configs/smoke.txt --solver miopen --json - -- -i 1").records
+    others = [(record["command"], record["status"]) for record in records if record["status"] != "passed"]
+    assert [one for one in others if one[1] != "unsupported"] == [
+        ("bnormfp16 -n 8 -c 3 -H 37 -W 37 -m 1 --layout NCHW -F 0 -b 1 -s 1", "failed")
+    ]
+    assert (len(records), len(others)) == (34, 12), others
+
+
+def documented_faults():
+    section = (ROOT / "docs/miopen.md").read_text().partition("## Faults of MIOpen")[2].partition("\n## ")[0]
+    return re.findall(r"^\| `(.*?)` \| (\d) \|", section, re.MULTILINE)
+
+
+@pytest.mark.parametrize(("line", "code"), documented_faults())
+def test_a_documented_fault_shows(miopen, line, code):
+    record = miopen.record(f"{line} --solver miopen", int(code))
+    assert record["kernels"] == "MIOpen" and not record["admitted_by"]
+
+
+@pytest.mark.parametrize(
+    ("line", "allowance", "probe"),
+    [
+        (f"bnorm {FLAGS['bnorm'][0]}", "one-pass-variance", "offset"),
+        (f"pool {FLAGS['pool'][0]} -F 1", "loose-nan", "non-finite"),
+        (f"activ {SHAPE} -m 3 -F 1", "loose-nan", "non-finite"),
+    ],
+)
+def test_hard_data_needs_an_allowance_that_strict_denies(miopen, line, allowance, probe):
+    miopen(f"{line} --solver miopen").assert_passed().assert_lines(f"Check: .*; allowed .*{allowance}.*")
+    record = miopen.record(f"{line} --solver miopen --strict --probes {probe}", code=1)
+    assert record["probes"][probe]["status"] == "failed" and allowance in record["admitted_by"]
+
+
+def test_pooling_with_channels_last(miopen):
+    """On a small device, as its transposition asks for too large a block on others."""
+    miopen.env(REAL_MIOPEN_UNITS=32).assert_every_pass(["poolfp16 --input 2x3x17x19,NHWC -v 4 -u 4"], "--solver miopen")
+
+
+def test_a_radeons_own_kernels(miopen):
+    radeon = miopen.env(
+        REAL_MIOPEN_ARCH="gfx1030", MIOPEN_DEBUG_AMD_FUSED_WINOGRAD=0, MIOPEN_DEBUG_AMD_WINOGRAD_RXS_F2X3_G1=0
+    )
+    lines = [f"convfp16 {CONV} -p 1 -q 1 -F 1 -S ConvOclDirectFwd", f"CBAInfer -J 0 {CONV} -p 1 -q 1 -M 1"]
+    assert "narrow-sums" in radeon.assert_all_pass(lines, "--solver miopen")[0]["allowed"]
+
+
+def test_what_it_lacks_is_unsupported(miopen):
+    miopen.env(MDRIVER_SOLVER="miopen").assert_all_refused(
+        {
+            f"activbfp16 {SHAPE} -F 1": "miopenActivationForward returned miopenStatusNotImplemented",
+            f"activ {SHAPE} -m 10 -F 1": "from ROCm 7.0 on",
+            "reducebfp16 -D 4,8 -R 1": "no kernel for reduce in bf16",
+            "layernorm -N 2 -C 4 -H 2 -W 2 -L NHWC -o 1 -F 1": "channels-first",
+            f"conv {CONV} -F 1 -I NHWC": "No suitable algorithm",
+            f"conv {CONV} -F 1 --alpha 2": "no alpha or beta",
+            f"conv {CONV} -F 1 -S 88": "GemmFwd1x1_0_1 is not applicable",
+            f"conv {CONV} -F 2 -S 85": "it computes fwd, and this pass is bwd",
+            f"conv {CONV} -F 1 -S 999": "invalid solution id",
+            "pool --input 1x1x8x8 -u 2 -v 2 -z same -F 1": "no padding mode",
+        },
+        status="unsupported",
+    )
+
+
+def test_a_kernel_that_does_not_build(miopen):
+    """Debian leaves the assembly out."""
+    miopen(f"CBAInfer -J 4 {CONV} --solver miopen").assert_refused(4, "Failed to load kernel source: Conv_Winograd")
