@@ -189,7 +189,11 @@ def miopen(mdriver, amd_compiler, miopen_folder, miopen_servers, tmp_path):
 @pytest.fixture
 def original_driver(miopen, miopen_folder, tmp_path):
     """Runs a line of the real MIOpenDriver, with databases of its own. None removes a variable."""
-    usual = miopen.env(MIOPEN_USER_DB_PATH=tmp_path / "original-db", MIOPEN_DRIVER_USE_GPU_REFERENCE=0)
+    usual = miopen.env(
+        MIOPEN_USER_DB_PATH=tmp_path / "original-db",
+        MIOPEN_DRIVER_USE_GPU_REFERENCE=0,
+        STANDIN_LOG="original-calls.log",
+    )
 
     def run(line, **variables):
         command, environment = (
