@@ -48,8 +48,9 @@ class ForMiopen(Runtime):
         self.caller.put(out, "Q", MEMORY)
 
     def hipDeviceGetAttribute(self, out, attribute: Int32, device: Int32):
-        # It picks its kernels by the compute units, so it is told those of an MI300X, whatever STANDIN_UNITS says.
-        known = {MAX_GRID_X: 2**31 - 1, MAX_SHARED_MEMORY: self.lds_bytes, COMPUTE_UNITS: 304, WARP_SIZE: self.wave}
+        # It picks its kernels by the compute units, so it is told those of an MI300X, not STANDIN_UNITS.
+        units = int(os.environ.get("REAL_MIOPEN_UNITS", "304"))
+        known = {MAX_GRID_X: 2**31 - 1, MAX_SHARED_MEMORY: self.lds_bytes, COMPUTE_UNITS: units, WARP_SIZE: self.wave}
         if attribute in known:
             self.caller.put(out, "i", known[attribute])
         else:

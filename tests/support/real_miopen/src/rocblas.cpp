@@ -1,4 +1,6 @@
 // librocblas: the products that MIOpen and mdriver ask for, on column-major matrices. gemm.cpp has their kernel.
+#include <cstdio>
+#include <cstdlib>
 #include <cstring>
 
 #include "gemm.h"
@@ -87,6 +89,10 @@ rocblas_status rocblas_gemm_strided_batched_ex(
     if (m < 0 || n < 0 || k < 0 || lda < (a_plain ? m : k) || ldb < (b_plain ? k : n) || ldc < m || ldd < m)
         return rocblas_status_invalid_size;
     const double alpha = load(alpha_at, compute_type, 0), beta = load(beta_at, compute_type, 0);
+    if (getenv("REAL_MIOPEN_TRACE"))
+        fprintf(stderr, "@ rocblas_gemm %c%c m=%d n=%d k=%d lda=%d ldb=%d ldc=%d batches=%d alpha=%g"
+                " beta=%g types=%d,%d\n",
+                "TN"[a_plain], "TN"[b_plain], m, n, k, lda, ldb, ldc, batches, alpha, beta, a_type, compute_type);
     const Gemm call = {matrix(a, a_type, lda, a_stride, a_plain), matrix(b, b_type, ldb, b_stride, b_plain),
                        matrix(c, c_type, ldc, c_stride), matrix(d, d_type, ldd, d_stride),
                        m, n, k, batches, alpha, beta};
