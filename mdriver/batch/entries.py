@@ -5,11 +5,11 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from mdriver.base.errors import MdriverError, UsageError
-from mdriver.commands.lib.options import Options
+from mdriver.commands.lib.options import VALUE_COUNTS, Options
 from mdriver.commands.lib.request import Request, read_request
 from mdriver.commands.lib.variables import tuning_policy
 from mdriver.core.environment import Environment
-from mdriver.core.flags import TUNING
+from mdriver.core.flags import TUNING, last_value, pairs_of, separate_options
 from mdriver.harness.job import Job, Tuning
 from mdriver.harness.record import Diagnosis, Origin, Record
 from mdriver.harness.recording import blank_record
@@ -65,7 +65,7 @@ def read_entries(
     def request_of(line: Line, options: Options, added: Sequence[str]) -> Request | MdriverError:
         try:
             request = read([*line.words(), *added], options, line.settings)
-            return request if line.trusted or _asks_for_tuning(options, added) else _without_tuning(request)
+            return request if line.trusted or _asks_for_tuning(request, added) else _without_tuning(request)
         except MdriverError as error:
             return error
 
@@ -81,9 +81,12 @@ def read_entries(
     return entries
 
 
-def _asks_for_tuning(options: Options, added: Sequence[str]) -> bool:
-    flags = {word.partition("=")[0] for word in added} & {*TUNING.spellings, "-s", "--search"}
-    return bool(options.peer_search or flags or tuning_policy(Environment()) > Tuning.NONE)
+def _asks_for_tuning(request: Request, added: Sequence[str]) -> bool:
+    """Whether the user does, whatever the line says."""
+    pairs, find = pairs_of(separate_options(added, VALUE_COUNTS)[0]), request.jobs[0].selection.find
+    searches = find and find.exhaustive and last_value(pairs, "-s", "--search")
+    policy = request.flags.get(TUNING.long) if last_value(pairs, *TUNING.spellings) else None
+    return bool(request.options.peer_search or searches or (policy or tuning_policy(Environment())) > Tuning.NONE)
 
 
 def _without_tuning(request: Request) -> Request:

@@ -12,7 +12,7 @@ from mdriver.base.status import Status
 from mdriver.batch.entries import Entry, Item
 from mdriver.core.environment import with_variables
 from mdriver.harness.job import Job, Timing
-from mdriver.harness.record import Cache, Clock, Hold, Origin, Record
+from mdriver.harness.record import NOT_VERIFIABLE, Cache, Clock, Hold, Origin, Record
 
 _WAY_OUT = "give --json another file, or start afresh with --force in place of --resume"
 
@@ -62,7 +62,7 @@ class Resumption:
             return True
         for item in entry.items:
             for record in self._of_problem(item.job).pop(item.job.manner, ()):
-                if record.status is Status.UNVERIFIED and item.job.checking.verify:
+                if record.status is Status.UNVERIFIED and item.job.checking.verify and record.message != NOT_VERIFIABLE:
                     raise _in_another_manner(record)
                 if cause := self._why_outdated(record, item.job):
                     self.outdated.append(record)

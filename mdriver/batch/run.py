@@ -26,7 +26,6 @@ from mdriver.core.environment import Environment
 from mdriver.core.flags import separate_options
 from mdriver.harness.record import Record
 from mdriver.logs import read_commands
-from mdriver.providers import takes_miopen_ids
 from mdriver.results.writing import STDOUT, open_results
 from mdriver.session.session import providers_of
 
@@ -88,7 +87,7 @@ def _driver_and_reader(options: Options) -> tuple[Path | None, Reader]:
 def _miopen_runs(options: Options, added: Sequence[str]) -> bool:
     with contextlib.suppress(UsageError):  # which each line will report
         options = read_options(separate_options(added, VALUE_COUNTS)[1], options)
-    return bool(options.solver and takes_miopen_ids(options.solver))
+    return bool(options.solver and options.solver.provider.chooses)
 
 
 class _Tally:

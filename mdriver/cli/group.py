@@ -59,7 +59,7 @@ def driver(ctx: click.Context) -> None:
 
     \b
     For example: mdriver bnorm -n 32 -c 64 -F 1 -V 1 -t 1
-    The kernels under test are mdriver's own: a pass or a time says nothing about MIOpen.
+    The kernels under test are mdriver's own. To test MIOpen's, add --solver miopen.
 
     \b
     Exit status: 0 passed, 1 wrong result, 2 bad usage, 3 not supported, 4 could not run.

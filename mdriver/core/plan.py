@@ -107,9 +107,10 @@ class Plan:
 
         device.watchdog.suspect(f"of {owner}")
         bind = partial(self.call, buffers, device.stream)
-        call = device.watchdog.watch(bind, compiles=True) if self.compiles and not self.may_block else bind()
+        call = device.watchdog.watch(bind, compiles=True) if self.compiles else bind()
         device.on_release(call.release)
-        return replace(call, run=watched(call.run), collect=call.collect and watched(call.collect))
+        own_time = call.own_time and partial(device.watchdog.watch, call.own_time, [f"of {owner}"])
+        return replace(call, run=watched(call.run), collect=call.collect and watched(call.collect), own_time=own_time)
 
 
 def _in_order(device: Device, launchers: Sequence[Work]) -> Work:

@@ -104,7 +104,7 @@ class TimedByLibrary(Result):
 
 @dataclass(frozen=True)
 class Unverifiable(Result):
-    reason: str
+    """No bound would tell a right result from a wrong one, so none is applied."""
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from mdriver.core.probe import Probe
 
 FORMAT = 1
 NOT_VERIFIED = "verification was not asked for"
+NOT_VERIFIABLE = "not verifiable: in 16 bits this solver's transform may err by as much as the results themselves"
 
 
 class Clock(StrEnum):

@@ -10,7 +10,7 @@ from mdriver.core.problem import Problem, least_bytes
 from mdriver.harness import outcome as stage
 from mdriver.harness.job import Job
 from mdriver.harness.outcome import Outcome
-from mdriver.harness.record import NOT_VERIFIED, Check, HostTimes, Origin, Record
+from mdriver.harness.record import NOT_VERIFIABLE, NOT_VERIFIED, Check, HostTimes, Origin, Record
 
 
 def blank_record(job: Job, origin: Origin) -> Record:
@@ -113,8 +113,7 @@ def _verdict(outcome: Outcome) -> tuple[Status, str, list[str]]:
         return stops[-1].status, stops[-1].message + (f", while probing ({probe})" if unnamed else ""), []
     if any(call.checks for call in calls):
         return Status.PASSED, "", []
-    unverifiable = outcome.last(stage.Unverifiable)
-    return Status.UNVERIFIED, unverifiable.reason if unverifiable else NOT_VERIFIED, []
+    return Status.UNVERIFIED, NOT_VERIFIABLE if outcome.last(stage.Unverifiable) else NOT_VERIFIED, []
 
 
 def _host_times(outcome: Outcome) -> HostTimes:

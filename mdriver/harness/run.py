@@ -1,5 +1,6 @@
 """One job, stage by stage. Each stage's result goes to `context.report`."""
 
+import math
 from dataclasses import replace
 
 from mdriver.base.errors import StrayAccessError, explained
@@ -40,7 +41,8 @@ def run_or_raise(job: Job, context: Context) -> None:
             run_or_raise(job.warm_up, replace(context, report=lambda result: None))
         context.report(WarmedUp(warm_up.ms))
     context.device.lock.limit_s = job.timeout_s
-    context.device.watchdog.compiling_s = _COMPILING_S if job.timeout_s is None else LOADING_S
+    compiling_s = _COMPILING_S if job.timeout_s is None else LOADING_S
+    context.device.watchdog.compiling_s = math.inf if job.libraries_search else compiling_s  # tuning takes hours
     with context.device.scope():
         plans = plan_job(job, context)
         job = plans.job

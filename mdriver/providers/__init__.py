@@ -26,10 +26,6 @@ def parse_solver(text: str) -> SolverSpec:
 PEER = parse_solver(Torch.spelling)
 
 
-def takes_miopen_ids(spec: SolverSpec) -> bool:
-    return spec.provider.chooses
-
-
 def solvers_of(spec: SolverSpec, op: Op, option: str = "--solver") -> list[Solver[Any]]:
     """Whether or not they apply to a problem."""
     solvers = spec.provider.solvers(op)

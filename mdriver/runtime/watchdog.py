@@ -33,7 +33,7 @@ class Watchdog:
         self.activity = Activity()  # a worker replaces it by one in shared memory
         self.in_flight: dict[str, None] = {}  # the kernels that were launched and are not known to have ended
         self.compiling_s = 0.0  # which a call that compiles gets on top of the time-out
-        self._waiting, self._lock = 0, threading.Lock()
+        self._waiting, self._grace_s, self._lock = 0, 0.0, threading.Lock()
 
     def suspect(self, *kernels: str) -> None:
         """Until `clear`, any mishap is put down to these."""
@@ -47,7 +47,8 @@ class Watchdog:
     def watch(self, call: Callable[[], R], kernels: Iterable[str] = (), compiles: bool = False) -> R:
         """For a call that may wait for a kernel, or be the one to learn of its failure."""
         self.suspect(*kernels)
-        self.count_waiting(+1, self.compiling_s * compiles)
+        outer_s, self._grace_s = self._grace_s, self.compiling_s if compiles else self._grace_s
+        self.count_waiting(+1)
         try:
             return call()
         except KernelError:
@@ -55,9 +56,10 @@ class Watchdog:
         except RunError as error:
             raise KernelError(self.activity.blame(str(error))) from error
         finally:
+            self._grace_s = outer_s
             self.count_waiting(-1)
 
-    def count_waiting(self, change: int, grace_s: float = 0.0) -> None:
+    def count_waiting(self, change: int) -> None:
         with self._lock:
             self._waiting += change
-            self.activity.waiting_since = time.monotonic() + grace_s if self._waiting else 0
+            self.activity.waiting_since = time.monotonic() + self._grace_s if self._waiting else 0

@@ -79,6 +79,7 @@ class InProcess:
     """No protection from a crash or a hang, but a debugger sees everything."""
 
     def __init__(self, setup: Setup) -> None:
+        self._inherited = dict(os.environ)
         os.environ.update(setup.variables)
         for provider in setup.providers:
             provider.set_up(setup.device.backend, setup.libraries_search)
@@ -102,4 +103,9 @@ class InProcess:
     revive = renew
 
     def close(self) -> None:
+        """A program that goes on must not find the libraries' variables changed."""
+        for name in {*os.environ, *self._inherited}:
+            if name.startswith(("MIOPEN_", "NVIDIA_TF32_")):
+                os.environ.pop(name, None)
+                os.environ.update({name: self._inherited[name]} if name in self._inherited else {})
         self.device.close()

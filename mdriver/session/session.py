@@ -72,8 +72,7 @@ class Session:
         if job.timeout_s is not None:
             return Limits(limit_s := job.timeout_s or math.inf, limit_s + LOADING_S)
         rate = _SLOWEST_CPU if self.opened.info.backend == "cpu" else _SLOWEST_GPU
-        planning_s = math.inf if job.libraries_search else _PLANNING_S
-        return Limits(TIMEOUT_S + (least_bytes(problem) + problem.flops) / rate, planning_s)
+        return Limits(TIMEOUT_S + (least_bytes(problem) + problem.flops) / rate, _PLANNING_S)
 
 
 def _may_have_run(job: Job, stop: Stopped) -> bool:

@@ -12,7 +12,7 @@ from typing import Any
 from mdriver.base.errors import MdriverError, UnsupportedError, UsageError
 from mdriver.commands.lib import variables
 from mdriver.commands.lib.input_files import check_input
-from mdriver.commands.lib.options import VALUE_COUNTS, Options, read_options
+from mdriver.commands.lib.options import VALUE_COUNTS, Options
 from mdriver.commands.lib.request import Request, options_of_line
 from mdriver.core import flags
 from mdriver.core.environment import Environment
@@ -86,7 +86,7 @@ def find_program(name: str) -> Path:
 
 
 def refuse_our_options(options: Options) -> None:
-    if options.solver == read_options([]).solver:  # from its variable
+    if options.solver_is_from_its_variable:
         options = replace(options, solver=None)
     for name in _FOR_OUR_KERNELS:
         if getattr(options, name) != getattr(Options(), name):

@@ -45,8 +45,10 @@ def _selection(given: Selection, flags: Values, notes: list[str]) -> Selection:
     solution, solver = flags["solution"], given.solver
     if solver.provider == BUILTIN and solver.name is not None:
         solver = solver.narrowed_to(selection.solver_of_text(solver.name, "--solver"))
-    if given.of_batch and solver.provider.chooses and selection.is_ours(solution):
-        notes.append(f"Note: -S {solution} names a solver of mdriver, so {solver.provider.owner} makes its own choice.")
+    names_one = isinstance(solution, str) or solution > 0
+    conflicts = names_one and (solver.scope is not Scope.BEST or selection.is_ours(solution))
+    if conflicts and given.of_batch and solver.provider.chooses:
+        notes.append(f"Note: -S {solution} gives way to the batch's --solver {solver.text}.")
         solution = -1
     immediate = isinstance(solution, str) or solution >= 0
     if immediate and solution:

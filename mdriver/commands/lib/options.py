@@ -2,6 +2,7 @@
 
 import functools
 import math
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -56,6 +57,11 @@ class Options:
     @property
     def thread_count(self) -> int:
         return self.threads or machine.usable_cores()
+
+    @property
+    def solver_is_from_its_variable(self) -> bool:
+        text = os.environ.get(SOLVER_VARIABLE, "")
+        return bool(text) and self.solver == parse_solver(text)
 
     @property
     def device_request(self) -> DeviceRequest:

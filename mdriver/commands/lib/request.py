@@ -1,13 +1,14 @@
 """From the words of a command line to jobs. It looks at variables and input files, and changes nothing."""
 
-from collections.abc import Mapping, Sequence
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from mdriver.base.errors import UsageError
+from mdriver.base.errors import MdriverError, UsageError
 from mdriver.base.files import check_folder
 from mdriver.commands.lib import variables
 from mdriver.commands.lib.command import command_of
-from mdriver.commands.lib.options import VALUE_COUNTS, Options, read_options
+from mdriver.commands.lib.options import SOLVER_VARIABLE, VALUE_COUNTS, Options, read_options
 from mdriver.commands.lib.reproduction import reproduction
 from mdriver.core import flags
 from mdriver.core.conditions import Coverage
@@ -58,14 +59,26 @@ def read_request(
     usual, notes = _usual_job(op, values, options), [*parsed.notes, *op.flags.ignored_notes(values)]
     if batch_options and options.solver and options.solver is batch_options.solver:
         usual = replace(usual, selection=replace(usual.selection, of_batch=True))
-    jobs = tuple(command_of(op.name).jobs([replace(usual, problem=one) for one in parsed.problems], values, notes))
-    check_solver(jobs[0].selection.solver, op)  # before a device is opened or a file replaced
+    with _naming_its_variable(options):
+        jobs = tuple(command_of(op.name).jobs([replace(usual, problem=one) for one in parsed.problems], values, notes))
+        check_solver(jobs[0].selection.solver, op)  # before a device is opened or a file replaced
     if against := jobs[0].timing.against:
         check_solver(against, op, "--against")
     for flag, folder in jobs[0].dumps.folders.items():
         check_folder(flag, folder)
     variables.note_unused(environment, op.name)
     return Request(jobs, (*environment.notes, *notes), options, values)
+
+
+@contextlib.contextmanager
+def _naming_its_variable(options: Options) -> Iterator[None]:
+    """In a message about a --solver that nobody has typed."""
+    try:
+        yield
+    except MdriverError as error:
+        if "--solver" in str(error) and options.solver_is_from_its_variable:
+            raise type(error)(f"{error} (--solver comes from {SOLVER_VARIABLE})") from error
+        raise
 
 
 def options_of_line(tokens: Sequence[str], batch_options: Options | None, environment: Environment) -> Options:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from mdriver.base.errors import UnsupportedError
+from mdriver.base.progress import Counter, Progress, no_progress
 from mdriver.core.plan import Plan
 from mdriver.harness.job import Find, Race, Selection, Tuning
 from mdriver.harness.record import Solution, TimeSource
@@ -35,11 +36,11 @@ class Candidates:
         return any(candidate.searches for candidate in self.ranked)
 
 
-def candidates_for(variants: Variants, selection: Selection, room: int) -> Candidates:
+def candidates_for(variants: Variants, selection: Selection, room: int, progress: Progress = no_progress) -> Candidates:
     """`room` is the memory that is left for a workspace."""
     find, policy = selection.find, selection.tuning
     if selection.solver.provider.chooses:
-        return _of_library(variants, selection, room)
+        return _of_library(variants, selection, room, progress)
     if find is None or selection.solver.scope is Scope.ONE:
         only = variants.candidate(contenders(variants.problem, variants.device.info, selection)[0], policy)
         return Candidates([only], notes=only.notes)
@@ -75,9 +76,10 @@ def solution_of(candidate: Candidate, plan: Plan, time_ms: float, source: TimeSo
     return Solution(solver.id, solver.name, int(solver.algorithm), plan.workspace, time_ms, source)
 
 
-def _of_library(variants: Variants, selection: Selection, room: int) -> Candidates:
+def _of_library(variants: Variants, selection: Selection, room: int, progress: Progress) -> Candidates:
     problem, device, find = variants.problem, variants.device, selection.find
     (solver,) = contenders(problem, device.info, selection)
+    Counter(progress, "compiling")
     if not (find and (finder := selection.solver.provider.finder(problem))):
         return Candidates([variants.candidate(solver)])
     if selection.solver.scope is Scope.ONE:
@@ -85,7 +87,9 @@ def _of_library(variants: Variants, selection: Selection, room: int) -> Candidat
     elif find.immediate:
         choice = library.first_listed(finder)
     else:
-        choice = library.found(finder, problem, device, find, selection.tuning, room)
+        Counter(progress, "running Find")
+        choice = library.found(finder, problem, device, find, room)
+        Counter(progress, "compiling")
     only = variants.candidate(choice.solver)
     return Candidates([only], False, choice.solutions, choice.notes, choice.causes, choice.finding_ms)
 

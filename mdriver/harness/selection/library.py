@@ -11,7 +11,7 @@ from mdriver.core.finder import Finder, Offer
 from mdriver.core.plan import WORKSPACE
 from mdriver.core.problem import Problem
 from mdriver.core.solver import Solver
-from mdriver.harness.job import Find, Tuning
+from mdriver.harness.job import Find
 from mdriver.harness.record import Solution, TimeSource
 from mdriver.runtime.device import Device
 
@@ -48,7 +48,7 @@ def first_listed(finder: Finder) -> Choice:
     return Choice(offers[0].solver)
 
 
-def found(finder: Finder, problem: Problem, device: Device, find: Find, tuning: Tuning, room: int) -> Choice:
+def found(finder: Finder, problem: Problem, device: Device, find: Find, room: int) -> Choice:
     """On buffers of its own, so that the solvers which lose cannot touch those under test."""
     wanted = finder.workspace()
     limit = wanted // find.workspace_divisor if find.workspace_limit is None else find.workspace_limit
@@ -59,9 +59,8 @@ def found(finder: Finder, problem: Problem, device: Device, find: Find, tuning: 
         for name, size in sizes.items():
             device.queue_set(buffers[name], _ORDINARY_BYTE, size)
         search, start = partial(finder.find, buffers, workspace, find.exhaustive), time.perf_counter()
-        device.watchdog.suspect("of the library's Find")
-        tunes = find.exhaustive or tuning.may_search  # for hours, perhaps
-        choice, offers, naive, causes = search() if tunes else device.watchdog.watch(search, compiles=True)
+        device.watchdog.suspect("of the library")
+        choice, offers, naive, causes = device.watchdog.watch(search, compiles=True)
         finding_ms = 1e3 * (time.perf_counter() - start)
     if workspace < wanted and not any("workspace" in cause for cause in causes):
         causes = [f"it was given {workspace} of the {wanted} bytes of workspace that it asked for", *causes]

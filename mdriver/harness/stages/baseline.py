@@ -20,4 +20,6 @@ def time_baseline(bench: Bench, candidates: Candidates) -> Result:
         return no_baseline(error)
     solver = winner.candidate.solver
     name = solver.name if solver.id or not winner.plan.call else implementation
-    return Baseline(against.provider.owner_of(op), name, samples, notes=candidates.notes)
+    notes = [note.replace("Note:", "Note: for the peer,", 1) for note in candidates.notes]
+    notes += [f"Note: the peer runs {solver.name}."] * bool(solver.id)
+    return Baseline(against.provider.owner_of(op), name, samples, notes=notes)

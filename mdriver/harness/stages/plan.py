@@ -15,6 +15,7 @@ from mdriver.harness import buffers, dump
 from mdriver.harness.context import Context
 from mdriver.harness.job import Find, Job, Race, Selection
 from mdriver.harness.outcome import ActiveSolver, FilesRead, Planned, Ranked, Result, Unverifiable
+from mdriver.harness.record import NOT_VERIFIABLE
 from mdriver.harness.selection.candidates import Candidates, candidates_for, immediate_solutions
 from mdriver.harness.selection.database import TuningDatabase
 from mdriver.harness.selection.persistence import before_race
@@ -54,7 +55,9 @@ def plan_job(job: Job, context: Context) -> Plans:
     variants = Variants(problem, device)
     with Stopwatch() as planning:
         context.report(Ranked(shown := immediate_solutions(variants, selection, room)))
-        candidates = candidates_for(variants, selection, room)
+        if selection.solver.provider.chooses and selection.solver.name:  # it may fail as it compiles
+            context.report(active_solver(job, applicable(problem, device.info, selection.solver)[0]))
+        candidates = candidates_for(variants, selection, room, context.progress)
         context.report(Ranked(candidates.solutions or shown, candidates.causes, notes=candidates.notes))
         notes = before_race(variants.database, candidates, selection.tuning)
     if not job.checking.verify and (candidates.searches or (candidates.race and job.checking.verify_races)):
@@ -62,8 +65,7 @@ def plan_job(job: Job, context: Context) -> Plans:
         notes += ["Tuning: a search verifies its winner even with -V 0, as only a verified one is kept."]
     if job.checking.verify and not job.checking.strict and admits_zeros(candidates.plans[0].magnification, problem):
         job = replace(job, checking=replace(job.checking, verify=False))
-        reason = "not verifiable: in 16 bits this solver's transform may err by as much as the results themselves"
-        context.report(Unverifiable(reason, notes=[f"Note: {reason}."]))
+        context.report(Unverifiable(notes=[f"Note: {NOT_VERIFIABLE}."]))
     context.report(Planned(planning.ms - candidates.finding_ms, notes=[*notes, *candidates.plans[0].notes]))
     context.report(active_solver(job, candidates.ranked[0].solver))
 
@@ -88,7 +90,7 @@ def _baseline(job: Job, variants: Variants, room: int, context: Context) -> Cand
         reasons = refusals(job.problem, context.device.info, against)
         if all(reasons.values()):
             raise UnsupportedError(next(iter(reasons.values())))
-        return candidates_for(variants, Selection(against, find=find), room)
+        return candidates_for(variants, Selection(against, find=find), room, context.progress)
     except UnsupportedError as error:
         context.report(no_baseline(error))
         return None

@@ -12,7 +12,7 @@ from mdriver.core.allowance import Allowance
 from mdriver.core.probe import Probe
 from mdriver.core.solver import Trait
 from mdriver.host_ref.lib.bands import Region
-from mdriver.host_ref.lib.bounds import ANY, ULP
+from mdriver.host_ref.lib.bounds import ANY, ULP, admits_any
 from mdriver.host_ref.lib.data import Array
 from mdriver.host_ref.lib.reference import Reference, Window
 
@@ -69,7 +69,7 @@ class Statistics:
         x *= self.inv
         scale = np.abs(x)
         scale *= self.growth
-        scale += np.abs(self.inv) * self.mean_scale
+        scale += np.abs(self.inv) * self.mean_scale + ANY * admits_any(self.growth)  # NaN times 0 is NaN
         return x, scale
 
 

@@ -42,7 +42,7 @@ class MIOpenFusion(MIOpenSolver[Fusion]):
             numbers = activation.alpha, activation.beta, activation.gamma
             add("ActivationForward", activation_mode(activation), set_as="ActivForward", tensors="", numbers=numbers)
         try:
-            library.call("CompileFusionPlan", miopen, fusion)
+            miopen.device.watchdog.watch(lambda: library.call("CompileFusionPlan", miopen, fusion), compiles=True)
         except UnsupportedError as error:
             raise UnsupportedError(f"MIOpen has no fused kernel for this problem ({error})") from error
 

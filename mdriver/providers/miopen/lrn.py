@@ -10,6 +10,9 @@ from mdriver.runtime.device import DeviceInfo
 
 
 class MIOpenLrn(MIOpenSolver[Lrn]):
+    def refusal(self, problem: Lrn, device: DeviceInfo) -> str | None:
+        return None if problem.k else "MIOpen takes no K of 0"
+
     def plan(self, problem: Lrn, device: DeviceInfo) -> Plan:
         miopen, descriptors, size = handle.current(), described(problem), problem.tensors[0].size
         settings = problem.cross, problem.window, problem.alpha, problem.beta, problem.k

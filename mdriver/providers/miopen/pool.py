@@ -23,6 +23,9 @@ class MIOpenPool(MIOpenSolver[Pool]):
     def refusal(self, problem: Pool, device: DeviceInfo) -> str | None:
         if any(axis != Axis.padded(axis.cells, axis.size, axis.stride, axis.pad) for axis in problem.axes):
             return "MIOpen's C interface has no padding mode, and no padding gives the windows of this -z same"
+        ends = (axis.cells_of(range(window, window + 1)) for axis in problem.axes for window in (0, axis.windows - 1))
+        if problem.mode == "max" and not problem.backward and not all(ends):
+            return "a window that holds only padding gives 0 in mdriver, and the lowest number in MIOpen"
         return None
 
     def plan(self, problem: Pool, device: DeviceInfo) -> Plan:

@@ -100,13 +100,27 @@ def test_a_log_cannot_ask_for_that(library, tmp_path):
     lines = ["a line of somebody's report", f"MIOPEN_FIND_ENFORCE=4 ./bin/MIOpenDriver {QUICK} -s 1"]
     (record,) = library.batch(lines).records
     assert "a log cannot make MIOpen tune" in record["notes"][0] and not contents(tmp_path / "miopen-db")
+    assert library.batch(lines, "-- -s 0").code == library.batch(lines, "-- --tuning_policy 1").code == 0
+    assert not contents(tmp_path / "miopen-db")
     assert library.batch(lines, "--peer-search").code == 0 and contents(tmp_path / "miopen-db")
+
+
+def test_a_run_in_the_callers_process_leaves_its_variables_alone(library, tmp_path):
+    code = f"""
+        import mdriver
+        for flags in ("--in-process", "--in-process -s 1", "-s 1"):
+            print(mdriver.run(f"{QUICK} {{flags}}")[0]["status"])
+    """
+    assert library.fresh.python(code).lines == ["unverified", "unsupported", "unverified"]
+    assert contents(tmp_path / "miopen-db")
 
 
 def test_as_a_baseline(miopen):
     record = miopen.record(f"{QUICK} -S direct --against miopen:91")
     assert (record["kernels"], record["peer"], record["peer_implementation"]) == ("mdriver", "MIOpen", GEMM)
     assert record["peer_ms"] > 0 and record["peer_timing"] == record["timing"]
+    assert record["notes"] == [f"Note: the peer runs {GEMM}."]
+    miopen(f"{QUICK} -I NHWC -S direct --against miopen").assert_passed().assert_lines("Note: no peer .*No suitable.*")
     lacking = miopen("activbfp16 -n 1 -c 1 -F 1 -V 0 --against miopen").assert_passed()
     lacking.assert_lines("Note: no peer is timed, as miopenActivationForward returned miopenStatusNotImplemented.*")
 
@@ -115,8 +129,10 @@ def test_a_logged_solver_is_kept(library):
     logged = (
         f"MIOpen(HIP): Command [LogCmdConvolution] ./bin/MIOpenDriver {CONV} -y 3 -x 3 -p 0 -q 0 -u 1 -v 1 -l 1 -j 1"
     )
-    (record,) = library.batch([f"{logged} -m conv -g 1 -F 1 -t 1 -S 85"], "-- -V 0").records
+    lines = [f"{logged} -m conv -g 1 -F 1 -t 1 -S 85"]
+    (record,) = library.batch(lines, "-- -V 0").records
     assert (record["solver"], record["repairs"]) == (NAIVE, [])
+    assert {one["solver"] for one in library.batch(lines, "--solver miopen:all -- -V 0").records} == {NAIVE, GEMM}
 
 
 def test_graphs_the_warm_up_and_python(library):

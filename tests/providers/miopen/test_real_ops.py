@@ -20,13 +20,17 @@ FLAGS = {
     "tensorop": [f"{SHAPE} -o 2 -A 0.3 -B 1.7 -G 0.5", f"{SHAPE} -o 0 -v 0.3", f"{SHAPE} -o 1 -v 0.3"],
     "dropout": ["-d 8,768 -p 0.1"],
     "pool": ["--input 2x3x17x19 -p 1 -q 1 -v 2 -u 2", "--input 2x3x9x9 -m avg -F 1"],
-    "softmax": ["-n 6 -c 10 -H 2 -W 2 -A 0.5 -B 2", "-n 2 -c 30000 -H 1 -W 1 -a 2 -F 1"],
+    "softmax": [
+        "-n 6 -c 10 -H 2 -W 2 -A 0.5 -B 2",
+        "-n 2 -c 30000 -H 1 -W 1 -a 2 -F 1",
+        "-n 3 -c 14 -H 1 -W 1 -m 0 -F 1",
+    ],
     "lrn": ["-n 2 -c 48 -H 5 -W 5 -m cross", "-n 1 -c 2 -H 20 -W 20 -N 4 -F 1"],
     "reduce": ["-D 6,5,40 -R 0,2 -O 3 -I 1"],
     "gemm": ["-m 40 -n 72 -k 96 -v 1 -B 0.5", "-b 3 -m 10 -n 12 -k 9 -u 1 -C 1 -A 2"],
     "t5layernorm": ["--input 8x64 -m 5"],
     "layernorm": ["--input 8x4x16 -o 1 -m 1 -F 1"],
-    "addlayernorm": ["--input 8x64 -o 1 -m 3"],
+    "addlayernorm": ["--input 8x64 -o 1 -m 3", "--input 10x1 -o 1 -m 3"],
     "groupnorm": ["-n 4 -c 16 -D 0 -H 4 -W 4 -g 8 -m 1"],
 }
 # Neither makes a call that the library logs: 6.4's driver cannot start CBAInfer, and gemm is rocBLAS's.
@@ -117,7 +121,7 @@ def test_pooling_with_channels_last(miopen):
 
 def test_a_radeons_own_kernels(miopen):
     radeon = miopen.env(
-        REAL_MIOPEN_ARCH="gfx1030", MIOPEN_DEBUG_AMD_FUSED_WINOGRAD=0, MIOPEN_DEBUG_AMD_WINOGRAD_RXS_F2X3_G1=0
+        STANDIN_ARCH="gfx1030", MIOPEN_DEBUG_AMD_FUSED_WINOGRAD=0, MIOPEN_DEBUG_AMD_WINOGRAD_RXS_F2X3_G1=0
     )
     lines = [f"convfp16 {CONV} -p 1 -q 1 -F 1 -S ConvOclDirectFwd", f"CBAInfer -J 0 {CONV} -p 1 -q 1 -M 1"]
     assert "narrow-sums" in radeon.assert_all_pass(lines, "--solver miopen")[0]["allowed"]
@@ -136,6 +140,8 @@ def test_what_it_lacks_is_unsupported(miopen):
             f"conv {CONV} -F 2 -S 85": "it computes fwd, and this pass is bwd",
             f"conv {CONV} -F 1 -S 999": "invalid solution id",
             "pool --input 1x1x8x8 -u 2 -v 2 -z same -F 1": "no padding mode",
+            "pool --input 1x1x8x8 -q 3 -F 1": "holds only padding",
+            f"lrn {SHAPE} -K 0 -F 1": "no K of 0",
         },
         status="unsupported",
     )

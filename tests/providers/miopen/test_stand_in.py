@@ -8,25 +8,28 @@ import subprocess
 import pytest
 
 from tests.support import ROOT, SMALL
+from tests.support.result import read_records
 
 CONV = "convfp16 -n 1 -c 512 -H 4 -W 4 -k 8 -y 1 -x 1 -F 1 -i 1"
 UNCHECKED = f"{CONV} -V 0"
 IMMEDIATE, FIND = "miopenConvolutionForwardImmediate", "miopenFindConvolutionForwardAlgorithm"
+COMPILE = "miopenConvolutionForwardCompileSolution"
 NAIVE, SPLIT_IN_ASSEMBLY, CK_FORWARD, MULTIPASS_WINOGRAD = 85, 107, 137, 71
 GPU_FAULT = "Memory access fault by GPU node-2 on address 0x7f00. Reason: Page not present."
 
 
+def install_miopen(lib, minor_version, runtime="libamdhip64.so"):
+    source, options = ROOT / "tests/support/miopen_standin.c", [f"-DMINOR={minor_version}", f"-Wl,-rpath,{lib}"]
+    command = ["cc", "-shared", "-fPIC", *options, source, lib / runtime, "-lm", "-o", lib / "libMIOpen.so.1"]
+    subprocess.run(command, check=True)
+    return lib.parent
+
+
 @pytest.fixture(scope="session")
 def rocm_with_miopen(rocm, tmp_path_factory):
-    @functools.cache
-    def build(minor_version):
-        lib = shutil.copytree(rocm / "lib", tmp_path_factory.mktemp("rocm") / "lib")
-        source, output = ROOT / "tests/support/miopen_standin.c", lib / "libMIOpen.so.1"
-        options = ["-shared", "-fPIC", f"-DMINOR={minor_version}", f"-L{lib}", f"-Wl,--disable-new-dtags,-rpath,{lib}"]
-        subprocess.run(["cc", *options, source, "-lamdhip64", "-lm", "-o", output], check=True)
-        return lib.parent
-
-    return build
+    return functools.cache(
+        lambda minor: install_miopen(shutil.copytree(rocm / "lib", tmp_path_factory.mktemp("rocm") / "lib"), minor)
+    )
 
 
 @pytest.fixture
@@ -53,10 +56,12 @@ def test_without_the_library_only_its_commands_stop(hip, rocm):
 
 
 @pytest.mark.thorough
-def test_a_library_that_brings_its_own_runtime_is_refused(hip, rocm, rocm_with_miopen, tmp_path):
+def test_a_library_that_brings_its_own_runtime_is_refused(hip, rocm, tmp_path):
     lib = shutil.copytree(rocm / "lib", tmp_path / "rocm/lib")
-    (lib / "libMIOpen.so.1").symlink_to(rocm_with_miopen(5) / "lib/libMIOpen.so.1")
-    hip.env(ROCM_PATH=lib.parent)(f"{SMALL} --solver miopen").assert_refused(4, "a second HIP runtime")
+    source, other = ROOT / "tests/support/hip_standin/libamdhip64.c", "libamdhip64.so.5"
+    subprocess.run(["cc", "-shared", "-fPIC", source, "-o", lib / other], check=True)
+    result = hip.env(ROCM_PATH=install_miopen(lib, 5, other))(f"{SMALL} --solver miopen")
+    result.assert_refused(4, "a second HIP runtime", other)
 
 
 def test_mistaken_requests(mdriver):
@@ -84,6 +89,7 @@ def test_a_solver_of_miopen_points_to_the_option(mdriver, typed):
 def test_the_variable_is_only_a_default(mdriver):
     by_variable = mdriver.env(MDRIVER_SOLVER="miopen")
     assert by_variable.record(f"{SMALL} -V 0 --solver mdriver")["kernels"] == "mdriver"
+    mdriver.env(MDRIVER_SOLVER="bogus")(SMALL).assert_refused(2, "'bogus'", "comes from MDRIVER_SOLVER")
     by_variable(f"{SMALL} --driver nowhere").assert_refused(2, "nowhere does not exist")
 
 
@@ -144,7 +150,10 @@ def test_a_familys_allowance_has_its_limits(rocm_7):
 
 @pytest.mark.thorough
 def test_a_transform_whose_bound_would_admit_zeros_gives_no_verdict(rocm_7):
-    record = rocm_7.env(STANDIN_MIOPEN_SOLVERS=MULTIPASS_WINOGRAD).record(CONV.replace("fp16", "bfp16") + " -c 2")
+    winograd, batch = rocm_7.env(STANDIN_MIOPEN_SOLVERS=MULTIPASS_WINOGRAD), "batch list.txt --json r.jsonl"
+    winograd.write("list.txt", CONV.replace("fp16", "bfp16") + " -c 2")
+    assert winograd(batch).code == winograd(f"{batch} --resume").code == 0
+    (record,) = read_records(winograd.folder / "r.jsonl")
     assert record["status"] == "unverified" and record["message"].startswith("not verifiable")
 
 
@@ -158,14 +167,14 @@ def test_a_transform_whose_bound_would_admit_zeros_gives_no_verdict(rocm_7):
                 (
                     f"{FIND}:abort:{GPU_FAULT}",
                     4,
-                    f"Find: the worker process died of SIGABRT while starting: {GPU_FAULT}",
+                    f"died of SIGABRT while running Find: {GPU_FAULT}",
                 ),
                 (f"{FIND}:7:MIOpen Error: a.cpp:1: No suitable algorithm was found", 3, "No suitable algorithm"),
                 (f"{IMMEDIATE}:4:MIOpen Error: a.cpp:1: Out of memory", 4, "AllocFailed: Out of memory"),
                 (f"{IMMEDIATE}:abort:{GPU_FAULT}", 4, GPU_FAULT),
                 ("miopenCreateWithStream:abort:rocBLAS error: no TensileLibrary", 4, "no TensileLibrary"),
                 (
-                    "miopenConvolutionForwardCompileSolution:7:/tmp/k.cpp:3:9: error: unsupported type\n"
+                    f"{COMPILE}:7:/tmp/k.cpp:3:9: error: unsupported type\n"
                     "MIOpen Error: a.cpp:1: Code object build failed",
                     4,
                     "Code object build failed; k.cpp:3:9: error: unsupported type",
@@ -185,10 +194,13 @@ def test_a_mishap_has_its_status_and_the_librarys_reason(rocm_7, failure, code, 
     [
         (f"{IMMEDIATE}@{SPLIT_IN_ASSEMBLY}:abort", {107: "crashed", 137: "unverified", 85: "unverified"}),
         (f"{IMMEDIATE}@{CK_FORWARD}:hang", {107: "unverified", 137: "crashed", 85: "unverified"}),
+        (f"{COMPILE}@{CK_FORWARD}:7", {107: "unverified", 137: "crashed", 85: "unverified"}),
+        (f"{FIND}:hang", {None: "crashed", 107: "unverified", 137: "unverified", 85: "unverified"}),
         (f"{FIND}:abort", {None: "crashed", 107: "unverified", 137: "unverified", 85: "unverified"}),
     ],
 )
 def test_a_solver_that_crashes_or_hangs_costs_its_row(rocm_7, failure, statuses):
+    rocm_7.record(UNCHECKED)  # or compiling would count against the time-out
     impatient = rocm_7.setting("mdriver.harness.run.LOADING_S", 0.0)
     faulty = impatient.env(
         STANDIN_MIOPEN_SOLVERS=f"{SPLIT_IN_ASSEMBLY} {CK_FORWARD} {NAIVE}", STANDIN_MIOPEN_FAIL=failure

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+from functools import partial
 from typing import Any
 
 from mdriver.base.errors import UnsupportedError
@@ -89,7 +90,8 @@ class Direction:
     def compile(self, solution: int) -> int:
         """Returns the size of its workspace."""
         workspace = self.library.size(f"{self._name}GetSolutionWorkspaceSize", *self._query, solution)
-        self.library.call(f"{self._name}CompileSolution", *self._query, solution)
+        build = partial(self.library.call, f"{self._name}CompileSolution", *self._query, solution)
+        self.miopen.device.watchdog.watch(build, compiles=True)
         return workspace
 
     def immediate(self, on: Operands, solution: int) -> Call:

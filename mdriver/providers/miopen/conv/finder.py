@@ -18,7 +18,7 @@ from mdriver.runtime.launch import Buffers
 
 _COMPLAINT = re.compile(r"MIOpen\(\w+\): (?:Warning|Error) (?:\[\w+\] )*(.+)")
 _TOO_LITTLE = re.compile(r"Solver <(.+)>, workspace required: (\d+), provided ptr: \w+ size: (\d+)")
-_RESTRICTS = re.compile(r"MIOPEN_(FIND_MODE|DEBUG_(CONV|FIND_ONLY_SOLVER|AMD|\w*IMPLICIT_GEMM))")
+_RESTRICTS = re.compile(r"MIOPEN_(FIND_MODE=(?i:2|FAST)$|DEBUG_(CONV|FIND_ONLY_SOLVER|AMD|\w*IMPLICIT_GEMM))")
 _MOST_CAUSES = 4
 
 
@@ -40,8 +40,8 @@ class ConvFinder(Finder):
         offers = self.offers()
         solver = _named(best, offers) or ConvAlgorithm(best.algorithm, best.memory)
         causes = list(dict.fromkeys(map(_plainly, _COMPLAINT.findall(written))))[:_MOST_CAUSES]
-        if settings := [f"{name}={text}" for name, text in sorted(os.environ.items()) if _RESTRICTS.match(name)]:
-            causes += [f"it ran with {' '.join(settings)}"]
+        if settings := sorted(filter(_RESTRICTS.match, map("=".join, os.environ.items()))):
+            causes.insert(0, f"it ran with {' '.join(settings)}")
         return Found(Offer(solver, best.memory, best.time), offers, is_naive(solver.name), causes)
 
     def _solver(self, number: int, algorithm: int) -> ConvSolution:

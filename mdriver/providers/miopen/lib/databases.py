@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from mdriver.base import digests, machine
-from mdriver.base.errors import RunError
+from mdriver.base.errors import RunError, UnsupportedError
 from mdriver.runtime.amd import library as runtime
 from mdriver.runtime.compiler import cache_folder
 
@@ -20,30 +20,41 @@ _DATABASES, _KERNELS = "MIOPEN_USER_DB_PATH", "MIOPEN_CUSTOM_CACHE_DIR"
 _BEARS_ON_FIND = re.compile(r"MIOPEN_(?!\w*LOG|USER_DB_PATH|CUSTOM_CACHE_DIR|DEBUG_DRIVER_PRNG_SEED)")
 _UNUSED_S = 30 * 24 * 3600
 
-_kernels: Path | None = None  # set once the copy is in use
+_searches: bool | None = None  # None until the first choice
+_kernels: Path | None = None
+_copy: Path | None = None
 
 
-def use_a_copy() -> None:
+def choose(may_search: bool) -> None:
+    """Only a search gets the user's own databases."""
+    global _searches
+    if _searches not in (None, may_search):
+        raise UnsupportedError("--in-process: a library that is loaded cannot turn to other databases for tuning")
+    _searches = may_search
+    if not (may_search or (_copy and os.environ.get(_DATABASES) == str(_copy))):
+        _use_a_copy()
+        keep_kernels_apart()
+
+
+def _use_a_copy() -> None:
     """It is kept in the cache, so that Find is not repeated, and is made anew when the user's files change."""
-    global _kernels
-    if _kernels:
-        return
+    global _kernels, _copy
     os.environ.pop("MIOPEN_FIND_ENFORCE", None)  # it would start a search, or delete entries
     users = Path(os.path.expanduser(os.environ.get(_DATABASES) or "~/.config/miopen"))  # noqa: PTH111
     cache = cache_folder()
     try:
-        folder, copy = _copy_in(cache / "miopen" if cache else _temporary(), users)
+        folder, _copy = _copy_in(cache / "miopen" if cache else _temporary(), users)
     except OSError:
         try:
-            folder, copy = _copy_in(_temporary(), users)
+            folder, _copy = _copy_in(_temporary(), users)
         except OSError as error:
             raise RunError(f"cannot make a folder for a copy of MIOpen's databases: {error}") from error
     _kernels = folder / "kernels"
-    os.environ.update({_DATABASES: str(copy), _KERNELS: str(_kernels)})
+    os.environ[_DATABASES] = str(_copy)
 
 
 def keep_kernels_apart() -> None:
-    """Once the library is loaded. It finds a compiled kernel by name, and would take that of another release."""
+    """Again once the library is loaded. It finds a compiled kernel by name, and would take that of another release."""
     if _kernels:
         os.environ[_KERNELS] = str(_kernels / digests.of_all(_states(runtime.loaded("libMIOpen.so"))))
 

@@ -78,7 +78,8 @@ class Library:
             refused = status in (_BAD_PARAMETER, _NOT_IMPLEMENTED, _UNSUPPORTED_OP)
             refused |= status == _UNKNOWN_ERROR and bool(_REFUSAL.search(reason)) and not _COMPILER_ERROR.search(reason)
         describe.restype = ctypes.c_char_p
-        text = f"{symbol_of(name)} returned {describe(status).decode()}" + f": {reason}" * bool(reason)
+        what = "refused it" if refused and status == _UNKNOWN_ERROR else f"returned {describe(status).decode()}"
+        text = f"{symbol_of(name)} {what}" + f": {reason}" * bool(reason)
         return UnsupportedError(text) if refused else RunError(text)
 
     def synchronize(self) -> None:

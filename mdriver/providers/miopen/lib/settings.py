@@ -4,16 +4,11 @@ import os
 
 from mdriver.providers.miopen.lib import databases
 
-searches = False  # whether it may search and write the user's databases, in this process
-
 
 def apply(may_search: bool) -> None:
-    global searches
-    searches = may_search
     for name in ("MIOPEN_TF32_OVERRIDE", "NVIDIA_TF32_OVERRIDE"):  # the problem says what they came to
         os.environ.pop(name, None)
-    if not may_search:
-        databases.use_a_copy()
+    databases.choose(may_search)
     os.environ.setdefault("MIOPEN_HIPDNN_FORWARDING", "disabled")  # or its solvers' names would mean nothing
 
 

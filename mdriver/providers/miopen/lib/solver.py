@@ -6,7 +6,6 @@ from typing import Any
 from mdriver.core.plan import WORKSPACE, Call, Plan
 from mdriver.core.problem import Problem
 from mdriver.core.solver import P, Solver
-from mdriver.providers.miopen.lib import settings
 from mdriver.providers.miopen.lib.descriptors import Descriptor, tensor_descriptor
 from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import Buffers
@@ -52,6 +51,5 @@ def planned(descriptors: Descriptors, bind: Callable[[Operands], Call], workspac
         call=lambda buffers, stream: bind(Operands(descriptors, buffers, workspace)),
         workspace=workspace,
         compiles=True,
-        may_block=settings.searches,
         **fields,
     )

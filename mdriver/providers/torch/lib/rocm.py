@@ -21,8 +21,7 @@ def load_first(may_search: bool) -> None:
     # Without these, channels-last tensors never reach MIOpen.
     os.environ.setdefault("PYTORCH_MIOPEN_SUGGEST_NHWC", "1")
     os.environ.setdefault("PYTORCH_MIOPEN_SUGGEST_NHWC_BATCHNORM", "1")
-    if not may_search:
-        databases.use_a_copy()
+    databases.choose(may_search)
     with contextlib.suppress(ImportError, OSError):  # reported when PyTorch is due; other commands can still run
         importlib.import_module("torch")
     databases.keep_kernels_apart()
