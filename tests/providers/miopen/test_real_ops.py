@@ -5,8 +5,8 @@ import re
 import pytest
 
 from mdriver.ops import op_named
-from tests.conformance.each import OPS
 from tests.support import ROOT
+from tests.support.cases import OPS, assert_random_lines_pass, cases_of
 
 pytestmark = pytest.mark.miopen
 
@@ -54,6 +54,12 @@ def test_it_passes(miopen, op, suffix):
     assert all((record["library_ms"] or 0) > 0 for record in records) == (op != "gemm")
     lacking = {"bwd"} if op == "layernorm" else set()
     assert {record["pass"] for record in records} == {one.name for one in op_named(op).passes} - lacking
+
+
+def test_random_products_pass(miopen):
+    """They compile nothing, and have every layout."""
+    lines = cases_of(op_named("gemm")).random_lines.map(lambda line: re.sub(r" --solver \S+", "", line))
+    assert_random_lines_pass(miopen.env(MDRIVER_SOLVER="miopen"), lines, 20, seed=1)
 
 
 def main_calls(log):

@@ -4,10 +4,14 @@ import functools
 import re
 import shutil
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 
-from tests.support import ROOT, SMALL
+from mdriver.providers.miopen.conv.families import family_of
+from mdriver.providers.miopen.solver_names import NAMES
+from tests.support import EXAMPLE, ROOT, SMALL
+from tests.support.lines import problems_of
 from tests.support.result import read_records
 
 CONV = "convfp16 -n 1 -c 512 -H 4 -W 4 -k 8 -y 1 -x 1 -F 1 -i 1"
@@ -98,6 +102,21 @@ def test_any_solver_is_a_baseline(mdriver):
     named, absent = mdriver.batch([f"{line} --against direct", f"{line} --against depthwise"], "--peer").records
     assert (named["peer"], named["peer_implementation"]) == ("mdriver", "direct") and named["peer_ms"] > 0
     assert absent["peer_ms"] is None and any("no peer is timed" in note for note in absent["notes"])
+
+
+def test_a_file_is_a_baseline(mdriver):
+    record = mdriver.record(f"{SMALL} -F 1 -s 1 -V 0 -i 1 --against {EXAMPLE}")
+    assert record["peer"] == EXAMPLE.name and record["peer_ms"] > 0
+
+
+@pytest.mark.parametrize("line", ["convfp16 -c 8 -k 8 -F 1", "conv -c 8 -k 8 -y 1 -x 7 -F 4"])
+def test_only_winograds_solvers_get_its_allowance(line):
+    (problem,), device = problems_of(line), SimpleNamespace(arch="gfx1100", compute_units=48)
+    families = {name: family_of(name, problem, device) for name in NAMES.values()}
+    magnified = {name: family.magnification.typical for name, family in families.items() if family.transforms}
+    assert set(magnified) == {name for name in families if "Wino" in name}
+    growing = [magnified[f"ConvMPBidirectWinograd<{outputs}-3>"] for outputs in (2, 4, 6)]
+    assert 1 < magnified["ConvBinWinogradRxS"] == growing[0] < 8.2 < growing[1] < growing[2]  # ours has 8.2 for 4x4
 
 
 def test_the_functions_of_rocm_7(rocm_7):

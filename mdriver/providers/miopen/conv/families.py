@@ -1,6 +1,5 @@
 """What is known of MIOpen's convolution solvers by their names. docs/miopen.md has the table."""
 
-import enum
 import math
 import re
 from typing import NamedTuple
@@ -9,19 +8,12 @@ from mdriver.core.allowance import Allowance
 from mdriver.core.plan import Magnification
 from mdriver.core.tensor import FP16
 from mdriver.kernels.conv.cook_toom import cook_toom
+from mdriver.kernels.conv.solver import Algorithm
 from mdriver.ops.conv import Conv
 from mdriver.runtime.device import DeviceInfo
 
 _SHORTEST_PART = 16  # terms, of a sum that is split among blocks
 _TEXTBOOK_POINTS = ("1", "2", "1/2", "3")  # each with its negative, besides 0 and infinity
-
-
-class Algorithm(enum.IntEnum):
-    GEMM = 0
-    DIRECT = 1
-    FFT = 2
-    WINOGRAD = 3
-    IMPLICIT_GEMM = 5
 
 
 class Family(NamedTuple):
