@@ -23,7 +23,10 @@ _STYLES = {
     **dict.fromkeys((Status.FAILED, Status.CRASHED), "bold red"),
     **dict.fromkeys((Status.INVALID, Status.UNSUPPORTED), "yellow"),
 }
-_SPARED_IN_TURN = ("command", "floor ms", "peer ms", "total ms", "solver", "GB/s", "TFLOP/s", "calls", "solver in log")
+_SPARED_IN_TURN = (
+    *("command", "workspace", "allowed", "floor ms", "peer ms", "total ms"),
+    *("solver", "GB/s", "TFLOP/s", "calls", "solver in log"),
+)
 
 
 class _Figure(NamedTuple):
@@ -41,7 +44,7 @@ _FIGURES = {
 }
 
 
-_COSTS = ("TFLOP/s", "calls", "total ms", "share")
+_COSTS = ("TFLOP/s", "calls", "total ms", "share", "workspace")
 
 
 class Summary:
@@ -69,7 +72,9 @@ class Summary:
         ambiguous = max(places.values(), default=0) > 1  # as with two seeds
         self._tables.print(
             [
-                {**self._row(numbers[id(cost.record)], cost), "source": (cost.record.source or "") * ambiguous}
+                self._row(numbers[id(cost.record)], cost)
+                | _particulars(cost.record, rivals)
+                | {"source": (cost.record.source or "") * ambiguous}
                 for rivals in ranked[: self._top]
                 for cost in rivals
             ]
@@ -113,6 +118,17 @@ class Summary:
             "total ms": "" if total_ms is None else f"{total_ms:.4f}",
             "share": "" if share is None else f"{share:.1%}",
         }
+
+
+def _particulars(record: Record, rivals: Sequence[Cost]) -> Row:
+    """Only where a library's solvers are held against its Find."""
+    shown = len(rivals) > 1 and any(rival.record.chosen_by_find for rival in rivals)
+    cells = {
+        "Find": "chosen" * record.chosen_by_find,
+        "workspace": "" if record.workspace is None else str(record.workspace),
+        "allowed": ",".join(record.allowed),
+    }
+    return {heading: cell * shown for heading, cell in cells.items()}
 
 
 def _status(record: Record) -> Text:

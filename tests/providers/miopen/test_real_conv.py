@@ -145,7 +145,8 @@ def test_graphs_the_warm_up_and_python(library):
 def test_resuming_runs_only_the_solvers_that_are_left(library, tmp_path):
     library.write("list.txt", QUICK)
     batch, path = "batch list.txt --solver miopen:all --json r.jsonl", tmp_path / "r.jsonl"
-    library(batch)
+    table = library(batch).assert_lines("command .* Find +workspace *")
+    assert table.out.count(" chosen ") == 1 and " 14112" in table.out
     path.write_text(first := path.read_text().splitlines(keepends=True)[0])
     assert library(f"{batch} --resume").code == 0 and path.read_text().startswith(first)
     records = list(map(json.loads, path.read_text().splitlines()))
