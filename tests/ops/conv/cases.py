@@ -61,7 +61,10 @@ CASES = Cases(
         f"{SMALL_CONV} -o 1 --check sampled": ("--check sampled", "-o"),
     },
     unsupported={
-        f"{SMALL_CONV} -S 137": ("137 does not exist here", "1001/direct, 1002/implicit_gemm, 1003/depthwise"),
+        f"{SMALL_CONV} -S 137": (
+            "137 (ConvHipImplicitGemmGroupFwdXdlops) does not exist here",
+            "1001/direct, 1002/implicit_gemm, 1003/depthwise",
+        ),
         f"{SMALL_CONV} -S ConvDirectNaiveConvFwd": ("does not exist here", "1001/direct"),
         f"{SMALL_CONV} --solver ConvBinWinogradRxSf2x3g1": ("does not exist here", "1001/direct"),
         f"{SMALL_CONV} -S depthwise -F 1": "as many groups as x has channels",

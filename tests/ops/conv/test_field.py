@@ -84,7 +84,9 @@ def test_lines_from_the_field(mdriver, line, pattern):
 def test_lines_from_the_field_that_must_not_pass(mdriver):
     mdriver("conv -m trans -W 4 -H 4 -c 6 -k 4 -x 1 -y 1 -p 2 -q 2 -s 0 -F 0").assert_refused(2, "leaves no output")
     mdriver("convfp16 -x 3 -y 3 -W 7 -H 7 -c 32 -n 64 -k 128 -F 1 w 1 -t 1 -i 6 -V 1").assert_refused(2, "'w'")
-    mdriver("conv -W 128 -H 128 -c 64 -k 64 -w 1 --time 1 -S 137 -F 1").assert_refused(3, "137 does not exist here")
+    mdriver("conv -W 128 -H 128 -c 64 -k 64 -w 1 --time 1 -S 137 -F 1").assert_refused(
+        3, "137 (ConvHipImplicitGemmGroupFwdXdlops) does not exist here"
+    )
     corrupt = (
         "conv/arithmetic.h",
         "T& element = tensor[offset];",
