@@ -9,13 +9,38 @@ from ctypes import c_uint32
 
 from tests.support.injections import set_constant, wrap
 
-UNOPTIMISED = ("-O0",)
+# Of -O1, little is left but keeping variables in registers. That compiles as fast as -O0, and runs three times as fast.
+_PASSES_LEFT_OUT = (
+    "adce,alignment-from-assumptions,bdce,called-value-propagation,cg-profile,deadargelim,div-rem-pairs,early-cse",
+    "float2int,function-attrs,globalopt,indvars,infer-alignment,inject-tli-mappings,inline,instcombine,instsimplify",
+    "ipsccp,libcalls-shrinkwrap,licm,loop-deletion,loop-distribute,loop-idiom,loop-instsimplify,loop-load-elim",
+    "loop-rotate,loop-simplifycfg,loop-sink,loop-unroll,loop-unroll-full,loop-vectorize,lower-expect,mem2reg",
+    "memcpyopt,reassociate,recompute-globalsaa,sccp,simple-loop-unswitch,simplifycfg,tailcallelim,vector-combine",
+    # Those of the code generator. Without x86-isel it takes the fast selector.
+    "Canonicalize Freeze Instructions in Loops,Loop Strength Reduction,block-placement,branch-folder,break-false-deps",
+    "codegenprepare,consthoist,dead-mi-elimination,early-machinelicm,expand-memcmp,lrshrink,machine-cp,machine-cse",
+    "machine-latecleanup,machine-scheduler,machine-sink,machinelicm,mergeicmps,peephole-opt,postra-machine-sink",
+    "shrink-wrap,stack-coloring,tailduplication,x86-cmov-conversion,x86-execution-domain-fix,x86-fixup-bw-insts",
+    "x86-isel",
+)
 _LITTLE_WORK = 1_000_000  # bytes and flops of one call
+
+
+def _unoptimised():
+    with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+        if not importlib.metadata.version("ziglang").startswith("0.16."):  # whose clang may lack -opt-disable
+            left_out = f"-mllvm=-opt-disable={','.join(_PASSES_LEFT_OUT)}"
+            return "-O1", left_out, "-mllvm=-optimize-regalloc=0", "-Xclang", "-disable-lifetime-markers"
+    return ("-O0",)
+
+
+UNOPTIMISED = _unoptimised()
 
 
 def remember_what_is_installed():
     """In the server. Searching for the headers of mdriver's own kernels would take half of a small command's time."""
-    from mdriver import kernels
+    from mdriver import kernels, ops
+    from mdriver.base import digests
     from mdriver.runtime.cpu.compiler import EXECUTOR, HostCompiler
 
     known = {}
@@ -32,6 +57,7 @@ def remember_what_is_installed():
     remember("source_digest"), remember("has_computed_include")
     for kernel in (EXECUTOR, *(kernels.kernel(source, "any") for source in kernels._HERE.rglob("*.hip"))):
         kernel.source_digest(), kernel.source_digest(HostCompiler.own_sources), kernel.has_computed_include()
+    digests.of_mdriver(), ops.ops_by_base_arg()
 
     set_constant("importlib.metadata.version", functools.cache(importlib.metadata.version))
     with contextlib.suppress(importlib.metadata.PackageNotFoundError):
