@@ -5,7 +5,6 @@ import itertools
 import pytest
 
 from tests.conformance.each import every_op, in_each_type, small_lines
-from tests.support import injections
 from tests.support.cases import OPS, assert_random_lines_pass, cases_of
 from tests.support.lines import problems_of
 from tests.support.tiers import in_turns
@@ -79,7 +78,7 @@ def test_more_random_problems_pass(mdriver, op, wave):
 @pytest.mark.gpu
 @every_op
 def test_probes_pass_on_samples_too(mdriver, op):
-    sampling = mdriver.injecting(injections.small_windows, 64)
+    sampling = mdriver.with_small_windows
     for name, value in {"_LARGEST_IN_FULL": 0, "_SAMPLED": 1}.items():
         sampling = sampling.setting(f"mdriver.host_ref.lib.sample.{name}", value)
     for record in sampling.assert_every_pass(small_lines(op), "-- -i 1"):

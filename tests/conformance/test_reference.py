@@ -6,7 +6,6 @@ import importlib.util
 import pytest
 
 from tests.conformance.each import every_op, small_lines
-from tests.support import injections
 from tests.support.cases import assert_as_reference, cases_of
 
 pytestmark = pytest.mark.gpu
@@ -19,7 +18,7 @@ def test_it_agrees_however_many_calls_are_timed(mdriver, torch, op):
 
 @every_op
 def test_it_agrees_when_the_reference_is_cut_into_many_windows(mdriver, torch, op):
-    assert_as_reference(mdriver.injecting(injections.small_windows, 64), torch, cases := cases_of(op), cases.compared)
+    assert_as_reference(mdriver.with_small_windows, torch, cases := cases_of(op), cases.compared)
 
 
 @every_op

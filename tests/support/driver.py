@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from tests.support import injections, shortcuts
-from tests.support.fork_server import TIMEOUT_S, Command, ForkServers
+from tests.support.fork_server import SMALL_WINDOWS, TIMEOUT_S, Command, ForkServers
 from tests.support.overlay import overlay
 from tests.support.result import Result
 
@@ -72,6 +72,12 @@ class Driver:
     @property
     def with_all_repeats(self):
         return replace(self, shortcuts=tuple(one for one in self.shortcuts if one is not shortcuts.repeat_twice))
+
+    @property
+    def with_small_windows(self):
+        """So that a reference cuts even a small tensor into many pieces."""
+        assert self.servers is not None
+        return self.preloading(*self.preloaded, SMALL_WINDOWS)
 
     def preloading(self, *modules):
         return replace(self, preloaded=modules)

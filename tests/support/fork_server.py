@@ -15,6 +15,7 @@ from typing import NamedTuple
 from tests.support import ROOT
 
 TIMEOUT_S = 300
+SMALL_WINDOWS = "small windows"  # among what is preloaded, as modules read their size when they are imported
 _START = "import sys; from tests.support.forked import serve; serve(int(sys.argv[1]), sys.argv[2:])"
 
 

@@ -20,7 +20,8 @@ from multiprocessing.connection import Connection
 from types import SimpleNamespace
 
 import mdriver
-from tests.support import shortcuts
+from tests.support import injections, shortcuts
+from tests.support.fork_server import SMALL_WINDOWS
 
 _GPU_BACKENDS = ("mdriver.runtime.hip", "mdriver.runtime.cuda")
 _NOT_PRELOADED = ("mdriver.batch.cluster", "mdriver.report.", "mdriver.__main__")  # they load an extra, or run
@@ -51,8 +52,10 @@ def _preload(libraries):
             importlib.import_module(name)
 
 
-def serve(descriptor, libraries):
-    _preload(libraries)
+def serve(descriptor, preloaded):
+    if SMALL_WINDOWS in preloaded:
+        injections.small_windows(64)
+    _preload(name for name in preloaded if name != SMALL_WINDOWS)
     shortcuts.remember_what_is_installed()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for pytest, which then hangs up
     gc.freeze()  # or each child's collections would copy every page

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from tests.ops.bnorm.cases import ACTIVATIONS, CASES, PASSES, TYPES
-from tests.support import injections
 from tests.support.cases import assert_as_reference
 from tests.support.lines import problem_of
 
@@ -29,7 +28,7 @@ def test_tensors_that_span_many_windows_and_bands(mdriver, torch):
     shapes = ["-n 5 -c 7 -H 9 -W 11 -m 1", "-n 3 -c 19 -H 12 -W 11 -L NHWC -m 1", "-n 2 -c 2 -H 50 -W 50 -L NHWC -m 1"]
     shapes += ["-n 11 -c 3 -H 5 -W 5 -L NHWC -m 0"]
     lines = [f"bnorm {shape} {flags} -f 3" for flags in ("-r 1 -s 1", "-b 1 -s 1") for shape in shapes]
-    assert_as_reference(mdriver.injecting(injections.small_windows, 64), torch, CASES, lines)
+    assert_as_reference(mdriver.with_small_windows, torch, CASES, lines)
 
 
 @pytest.mark.thorough

@@ -46,11 +46,13 @@ def reference(torch, problem, t):
     return {"dx": torch.autograd.grad(y, x, t["dy"])[0]} if problem.backward else {"y": y}
 
 
-_MANNERS = ["-m cross -N 4 -A 0.01 -B 1.25 -K 2", "-m within -N 2", "-m within -N 20", "-m cross -N 41 -K 0"]
+# Long only along the axes over which the window slides.
+_MANNERS = [f"-c 19 -H 5 -W 7 -m cross {flags}" for flags in ("-N 4 -A 0.01 -B 1.25 -K 2", "-N 41 -K 0")]
+_MANNERS += [f"-c 3 -H 11 -W 21 -m within -N {window}" for window in (2, 20)]
 
 CASES = Cases(
     small=["-n 2 -c 3 -H 7 -W 7"],
-    compared=[f"lrn -n 2 -c 19 -H 11 -W 21 {manner} -F {direction}" for manner in _MANNERS for direction in (1, 2)],
+    compared=[f"lrn -n 2 {manner} -F {direction}" for manner in _MANNERS for direction in (1, 2)],
     reference=reference,
     tolerance=lambda problem, largest: (1e-5, 1e-6 * largest),
     faults=_FAULTS,
