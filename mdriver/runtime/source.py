@@ -25,6 +25,11 @@ def _names_in(content: bytes) -> tuple[tuple[str, bool], ...]:
     return tuple(dict.fromkeys((quoted or "".join(angled), bool(quoted)) for quoted, *angled in found))
 
 
+def _as_path(place: str | Path) -> Path:
+    """Path() would parse a path again, and each call of a probe makes several kernels."""
+    return place if isinstance(place, Path) else Path(place)
+
+
 def _check_identifier(what: str, name: object) -> None:
     if not (isinstance(name, str) and name.isidentifier()):
         raise ValueError(f"{what} must be an identifier, not {name!r}")
@@ -42,9 +47,9 @@ class Kernel:
     def __post_init__(self) -> None:
         if isinstance(self.include_dirs, str | Path):
             raise TypeError("include_dirs must be a list of folders")
-        object.__setattr__(self, "source", Path(self.source))
+        object.__setattr__(self, "source", _as_path(self.source))
         object.__setattr__(self, "constants", dict(self.constants))
-        object.__setattr__(self, "include_dirs", tuple(map(Path, self.include_dirs)))
+        object.__setattr__(self, "include_dirs", tuple(map(_as_path, self.include_dirs)))
         _check_identifier("a kernel's name", self.name)
         for name, value in self.constants.items():
             _check_identifier("a constant's name", name)
