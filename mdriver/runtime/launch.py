@@ -5,7 +5,7 @@ import math
 import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from mdriver.base.errors import RunError, UsageError, suggest
 from mdriver.runtime.source import CodeObject, Kernel
@@ -55,11 +55,11 @@ class Launch:
 
     @property
     def grid(self) -> Extent:
-        return _extent("blocks", self.blocks)
+        return cast(Extent, self.blocks)
 
     @property
     def block(self) -> Extent:
-        return _extent("threads", self.threads)
+        return cast(Extent, self.threads)
 
 
 class EarlyLaunch(Launch):

@@ -210,7 +210,7 @@ MISTAKES = [
     (lambda h: forward_of(h).run(X, W, alpha=float("nan")), UsageError, "alpha must be"),
     (lambda h: forward_of(h).run(X, W, alpha=10**400), UsageError, "range of fp32"),
     (lambda h: forward_of(h).run(X, W, workspace="abc"), UsageError, "workspace must be"),
-    (lambda h: forward_of(h).run(X, W, solution=85), UnsupportedError, "85 does not exist here"),
+    (lambda h: forward_of(h).run(X, W, solution=85), UnsupportedError, "85 (ConvDirectNaiveConvFwd) does not"),
     (lambda h: forward_of(h).run(X, W, solution="direkt"), UsageError, "did you mean direct?"),
     (lambda h: forward_of(h).run(X, W, algorithm=3), UnsupportedError, "algorithm 3 was not found"),
     (lambda h: forward_of(h).find(0), UsageError, "count must be at least 1"),

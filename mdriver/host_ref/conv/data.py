@@ -1,5 +1,6 @@
 """A convolution's input data. docs/verification.md says what each choice exposes."""
 
+import functools
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -11,6 +12,7 @@ from mdriver.host_ref.lib.products import INTEGER_RMS, SMALL_INTEGERS, UNIFORM_R
 from mdriver.ops.conv.problem import Conv
 
 
+@functools.lru_cache(16)
 def _amplitudes(problem: Conv) -> Mapping[str, float]:
     """The same in every pass of a convolution."""
     pixels = max(problem.for_pass(name).terms for name in ("wrw", "bias_bwd"))

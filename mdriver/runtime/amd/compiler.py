@@ -61,8 +61,7 @@ class AmdCompiler(Compiler):
         if self._zig is None:
             run_tool(*command, "--no-gpu-bundle-output", "-o", output)
             return
-        # By way of assembly, because this clang cannot start the linker that HIP mode would call for.
-        assembly, unlinked = output.with_suffix(".s"), output.with_suffix(".o")
-        run_tool(*command, "-S", "-o", assembly)
-        run_tool(*self._clang, _TRIPLE, f"-mcpu={self._arch}", "-c", assembly, "-o", unlinked)
+        # In HIP mode -c would call for a linker, which this clang cannot start. -S stops before that.
+        unlinked = output.with_suffix(".o")
+        run_tool(*command, "-S", "-Xclang", "-emit-obj", "-o", unlinked)
         run_tool(*self._zig.linker, "-shared", "--no-undefined", unlinked, "-o", output)
