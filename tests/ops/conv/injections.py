@@ -46,9 +46,9 @@ def loosen_the_direct_chain():
 
 
 def spoil_a_winograd_coefficient():
-    @wrap("mdriver.kernels.conv.cook_toom._cook_toom")
-    def cook_toom(original, count, taps):
-        right = original(count, taps)
+    @wrap("mdriver.kernels.conv.cook_toom.cook_toom")
+    def cook_toom(original, *arguments):
+        right = original(*arguments)
         of_y, of_w = ((*rows[:-1], (*rows[-1][:-1], 1.001)) for rows in (right.of_y, right.of_w))
         return dataclasses.replace(right, of_y=of_y, of_w=of_w)
 
