@@ -1,4 +1,4 @@
-"""The README's list of ops, and the links between pages."""
+"""The README's list of ops, the links between pages, and their code blocks."""
 
 import functools
 import itertools
@@ -49,3 +49,8 @@ def test_relative_links_and_anchors_resolve(page):
         return target.exists() and (not anchor or anchor in anchors_of(target))
 
     assert not [link for link in links if not resolves(link)]
+
+
+def test_no_code_block_has_been_wrapped_into_a_paragraph():
+    paragraphs = ((page.name, token.content) for page in PAGES for token in tokens_of(page) if token.type == "inline")
+    assert not [name for name, text in paragraphs if text.startswith("```")]
