@@ -79,7 +79,7 @@ def excluded_solvers(environment: Environment, solvers: Sequence[Solver[Any]]) -
             raise UsageError(f"{ONLY_SOLVER}: no solver is called {word!r}; did you mean {meant[0]}?")
     kept = [solver.name for solver in solvers if solver.name in words or (solver.id and str(solver.id) in words)]
     if words and not kept:
-        environment.note(f"{ONLY_SOLVER} has no effect, as it names none of this op's solvers: {', '.join(names)}")
+        environment.note(f"{ONLY_SOLVER} has no effect on mdriver's solvers, as it names none of {', '.join(names)}")
     return {name: f"{ONLY_SOLVER} rules it out" for name in names if kept and name not in kept}
 
 
