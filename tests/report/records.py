@@ -45,6 +45,13 @@ MIXED = [
     ran("conv -n 5", 0.5, calls=0, bytes=None, flops=None),
 ]
 IN_ORDER = ["conv -n 4", "conv -n 3", "conv -n 0", "conv -n 2", "conv -n 2", "conv -n 1", "conv -n 5", "pool -n 1"]
+_WARNED = {"solvers": ["Naive", "Wino<2-3>"], "warnings": ["short", "slow"]}
+DIAGNOSED = [
+    ran("conv -n 1", 2.0, diagnosis=_WARNED, library_ms=1.5),
+    ran("conv -n 1", 3.0, diagnosis=_WARNED, solver="rival"),
+    ran("conv -n 2", 1.0, diagnosis={"solvers": ["Gemm"]}),
+    stopped("rnn", "unsupported", "no rnn", diagnosis={"fault": "GPU Hang"}),
+]
 
 
 def lines(records):
@@ -90,6 +97,16 @@ class Page(HTMLParser):
 
 def rendered(markdown):
     return Page(MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(markdown))
+
+
+def assert_shows_the_diagnoses(page):
+    assert page.column("solver in log")[-3:] == ["Naive, Wino<2-3>", "Gemm", ""]
+    assert re.findall("last command before.*|warning: .*|MIOpen chose.*", page.text) == [
+        "last command before a GPU fault: GPU Hang",
+        "MIOpen chose: Naive, Wino<2-3>",
+        "warning: short",
+        "warning: slow",
+    ]
 
 
 def hostile_records(texts):

@@ -6,10 +6,11 @@ from xml.etree import ElementTree
 from hypothesis import strategies as st
 
 from tests.report.records import (
+    DIAGNOSED,
     HOSTILE,
     IN_ORDER,
     MIXED,
-    Page,
+    assert_shows_the_diagnoses,
     csv_rows,
     hostile_records,
     letters,
@@ -17,7 +18,6 @@ from tests.report.records import (
     ran,
     rendered,
     report,
-    stopped,
 )
 from tests.support import SAMPLES
 from tests.support.examples import check_examples
@@ -140,25 +140,11 @@ def test_hostile_text_stays_text(mdriver):
 
 
 def test_every_format_shows_what_the_log_said(mdriver):
-    warned = {"solvers": ["Naive", "Wino<2-3>"], "warnings": ["short", "slow"]}
-    records = [
-        ran("conv -n 1", 2.0, diagnosis=warned, library_ms=1.5),
-        ran("conv -n 1", 3.0, diagnosis=warned, solver="rival"),
-        ran("conv -n 2", 1.0, diagnosis={"solvers": ["Gemm"]}),
-        stopped("rnn", "unsupported", "no rnn", diagnosis={"fault": "GPU Hang"}),
-    ]
-    rows = csv_rows(report(mdriver, records, "csv"))
+    rows = csv_rows(report(mdriver, DIAGNOSED, "csv"))
     assert list(rows[0].values())[-4:] == ["Naive, Wino<2-3>", "short\nslow", "", 1.5]
     assert rows[-1]["log_fault"] == "GPU Hang"
-    for page in (rendered(report(mdriver, records, "md")), Page(report(mdriver, records[1:], "html"))):
-        assert page.column("solver in log")[-3:] == ["Naive, Wino<2-3>", "Gemm", ""]
-        assert re.findall("last command before.*|warning: .*|MIOpen chose.*", page.text) == [
-            "last command before a GPU fault: GPU Hang",
-            "MIOpen chose: Naive, Wino<2-3>",
-            "warning: short",
-            "warning: slow",
-        ]
-    root = ElementTree.fromstring(report(mdriver, records, "junit"))
+    assert_shows_the_diagnoses(rendered(report(mdriver, DIAGNOSED, "md")))
+    root = ElementTree.fromstring(report(mdriver, DIAGNOSED, "junit"))
     assert "from the log: MIOpen chose: Gemm" in "".join(root.itertext()) and root.get("failures") == "0"
     assert "log" not in report(mdriver, MIXED, "md")
 

@@ -14,7 +14,19 @@ import subprocess
 
 import pytest
 
-from tests.report.records import COPY_BOUND, HOSTILE, Page, hostile_records, letters, lines, ran, report, stopped
+from tests.report.records import (
+    COPY_BOUND,
+    DIAGNOSED,
+    HOSTILE,
+    Page,
+    assert_shows_the_diagnoses,
+    hostile_records,
+    letters,
+    lines,
+    ran,
+    report,
+    stopped,
+)
 
 
 @pytest.fixture(autouse=True)
@@ -35,6 +47,10 @@ def test_hostile_text_stays_text_on_the_page(mdriver):
     shown = set(map(letters, page.column("command")))
     assert all(letters(text) in shown for text in HOSTILE)
     assert f"{HOSTILE[-1]}, 60 TFLOP/s" in page.text
+
+
+def test_the_page_shows_what_the_log_said(mdriver):
+    assert_shows_the_diagnoses(Page(report(mdriver, DIAGNOSED[1:], "html")))
 
 
 def dot_centres(svg):
