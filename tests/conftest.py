@@ -145,7 +145,8 @@ def hip(mdriver, amd_compiler, rocm):
     cache = mdriver.environment["MDRIVER_CACHE_DIR"]
     device = ["env", "-u", "CCC_OVERRIDE_OPTIONS", f"PYTHONPATH={ROOT}", f"MDRIVER_CACHE_DIR={cache}", sys.executable]
     driver = amd_compiler.with_worker.preloading("hip", "tests.support.hip_standin.device")
-    return replace(driver, shortcuts=driver.shortcuts and (*driver.shortcuts, shortcuts.fork_the_stand_in)).env(
+    taken = driver.shortcuts and (*driver.shortcuts, shortcuts.fork_the_stand_in, shortcuts.hold_briefly)
+    return replace(driver, shortcuts=taken).env(
         MDRIVER_BACKEND=None,
         CUDA_VISIBLE_DEVICES=None,
         ROCM_PATH=rocm,

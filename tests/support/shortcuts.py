@@ -1,6 +1,7 @@
 """Work that a forked command is spared. `Driver.fresh` takes none of these, and `--no-shortcuts` only the server's."""
 
 import contextlib
+import copy
 import dataclasses
 import functools
 import gc
@@ -23,7 +24,8 @@ _PASSES_LEFT_OUT = (
     "shrink-wrap,stack-coloring,tailduplication,x86-cmov-conversion,x86-execution-domain-fix,x86-fixup-bw-insts",
     "x86-isel",
 )
-_LITTLE_WORK = 1_000_000  # bytes and flops of one call
+_LITTLE_WORK, _MUCH_WORK = 1_000_000, 30_000_000  # bytes and flops of one call
+_VECTORISED = ("-O2",)  # with the checks of bounds still on
 
 
 def _unoptimised():
@@ -71,20 +73,35 @@ def do_without_a_worker():
     set_constant("mdriver.session.session.Worker", lambda setup, check_cancelled: InProcess(setup))
 
 
-def compile_small_problems_unoptimised():
-    """On cpu, where clang takes far longer than such a kernel runs. This halves it."""
+def optimise_by_the_amount_of_work():
+    """On cpu. clang takes far longer than a small problem runs, so that is compiled in half the time."""
     from mdriver.core.problem import least_bytes
 
     @wrap("mdriver.harness.run.run_or_raise")
     def run(original, job, context):
-        compiler = context.device.compiler
-        if context.device.info.backend != "cpu" or least_bytes(job.problem) + job.problem.flops > _LITTLE_WORK:
+        compiler, work = context.device.compiler, least_bytes(job.problem) + job.problem.flops
+        if context.device.info.backend != "cpu" or _LITTLE_WORK < work < _MUCH_WORK:
             return original(job, context)
-        usual, compiler.options = compiler.options, (*compiler.options, *UNOPTIMISED)
+        usual = compiler.options
+        compiler.options += UNOPTIMISED if work <= _LITTLE_WORK else _VECTORISED
         try:
             return original(job, context)
         finally:
             compiler.options = usual
+
+
+def vectorise_the_harness_kernels():
+    """On cpu. Every test shares their code, and they then fill and digest buffers three times as fast."""
+
+    @wrap("mdriver.runtime.cpu.compiler.HostCompiler.build")
+    def build(original, compiler, kernel):
+        if kernel.source.parent.name == "support":
+            compiler = copy.copy(compiler)
+            for added in (UNOPTIMISED, _VECTORISED):
+                if compiler.options[-len(added) :] == added:
+                    compiler.options = compiler.options[: -len(added)]
+            compiler.options += _VECTORISED
+        return original(compiler, kernel)
 
 
 def measure_the_host_briefly():
@@ -109,6 +126,11 @@ def repeat_twice():
     set_constant("mdriver.harness.probes.same_inputs.REPEATS", 2)
 
 
+def hold_briefly():
+    """The stand-in runs its queue only while the host waits, so a hold that it finds closed will stay so."""
+    set_constant("mdriver.harness.timing.timer._HOLD_TIMEOUT_NS", 1e6)
+
+
 def fork_the_stand_in():
     """In place of the new interpreter that its library would start."""
 
@@ -120,4 +142,11 @@ def fork_the_stand_in():
         return original()
 
 
-ALL = (do_without_a_worker, compile_small_problems_unoptimised, measure_the_host_briefly, repeat_twice, gc.disable)
+ALL = (
+    do_without_a_worker,
+    optimise_by_the_amount_of_work,
+    vectorise_the_harness_kernels,
+    measure_the_host_briefly,
+    repeat_twice,
+    gc.disable,
+)
