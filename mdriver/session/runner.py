@@ -75,11 +75,15 @@ class Runner(Protocol):
     def close(self) -> None: ...
 
 
+def _library_variables() -> dict[str, str]:
+    return {name: text for name, text in os.environ.items() if name.startswith(("MIOPEN_", "NVIDIA_TF32_"))}
+
+
 class InProcess:
     """No protection from a crash or a hang, but a debugger sees everything."""
 
     def __init__(self, setup: Setup) -> None:
-        self._inherited = dict(os.environ)
+        self._inherited = _library_variables()
         os.environ.update(setup.variables)
         for provider in setup.providers:
             provider.set_up(setup.device.backend, setup.libraries_search)
@@ -104,8 +108,7 @@ class InProcess:
 
     def close(self) -> None:
         """A program that goes on must not find the libraries' variables changed."""
-        for name in {*os.environ, *self._inherited}:
-            if name.startswith(("MIOPEN_", "NVIDIA_TF32_")):
-                os.environ.pop(name, None)
-                os.environ.update({name: self._inherited[name]} if name in self._inherited else {})
+        for name in _library_variables():
+            del os.environ[name]
+        os.environ.update(self._inherited)
         self.device.close()
