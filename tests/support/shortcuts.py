@@ -131,14 +131,14 @@ def hold_briefly():
     set_constant("mdriver.harness.timing.timer._HOLD_TIMEOUT_NS", 1e6)
 
 
-def fork_the_stand_in():
-    """In place of the new interpreter that its library would start."""
+def fork_the_stand_in(*program):
+    """In place of the new interpreter that its library would start. The argument is that of `fork_device`."""
 
     @wrap("mdriver.runtime.amd.library._load_runtime")
     def load_runtime(original):
         from tests.support.hip_standin.device import fork_device
 
-        fork_device()
+        fork_device(*program)
         return original()
 
 

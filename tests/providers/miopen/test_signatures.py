@@ -11,7 +11,7 @@ from mdriver.providers.miopen.solver_names import NAMES
 
 pytestmark = pytest.mark.miopen
 
-PRINTER = """
+PREAMBLE = """
 #define MIOPEN_BETA_API
 #include <miopen/miopen.h>
 #include <rocblas/rocblas.h>
@@ -54,7 +54,7 @@ def test_each_signature_and_structure_is_the_headers(miopen_folder):
         claims += [f"offsetof({name}, {member}) == {offset}" for member, offset in zip(members, offsets, strict=True)]
         claims += [f"sizeof({name}) == {ctypes.sizeof(structure)}"]
     false_claim = "takes<108, 304>(&miopenEnableProfiling)"
-    source = PRINTER + "".join(f'static_assert({claim}, "{claim}");\n' for claim in (*claims, false_claim))
+    source = PREAMBLE + "".join(f'static_assert({claim}, "{claim}");\n' for claim in (*claims, false_claim))
     command = [miopen_folder / "bin/clang", "-std=c++20", "-D__HIP_PLATFORM_AMD__", "-fsyntax-only", "-xc++", "-"]
     errors = subprocess.run(command, input=source, capture_output=True, text=True).stderr
     (only,) = re.findall("error: .*", errors)

@@ -8,7 +8,7 @@ from unittest import mock
 
 from tests.support.driver import Driver
 from tests.support.fork_server import ForkServers
-from tests.support.injections import wrap
+from tests.support.shortcuts import fork_the_stand_in
 
 
 def variables(folder):
@@ -25,14 +25,9 @@ def variables(folder):
 
 def fork_the_device():
     """A shortcut, in place of the new interpreter that bin/device would start."""
+    from tests.support.real_miopen.runtime import serve
 
-    @wrap("mdriver.runtime.amd.library._load_runtime")
-    def load_runtime(original):
-        from tests.support.hip_standin.device import fork_device
-        from tests.support.real_miopen.runtime import serve
-
-        fork_device(lambda: serve(unoptimised=True))
-        return original()
+    fork_the_stand_in(lambda: serve(unoptimised=True))
 
 
 class MiopenServers(ForkServers):
