@@ -13,6 +13,7 @@ class Allowance(StrEnum):
     TRUNCATION = "truncation"
     LOOSE_NAN = "loose-nan"
     ABSOLUTE_ERROR = "absolute-error"
+    OVERFLOWING_EXP = "overflowing-exp"
     ONE_PASS_VARIANCE = "one-pass-variance"
     NARROW_SUMS = "narrow-sums"
     NARROW_MATH = "narrow-math"
@@ -28,6 +29,7 @@ _ADMITS = {
     Allowance.TRUNCATION: "stores that round toward zero",
     Allowance.LOOSE_NAN: "any result near a NaN or an infinity",
     Allowance.ABSOLUTE_ERROR: "activations that are accurate only absolutely near a zero result",
+    Allowance.OVERFLOWING_EXP: "a loss whose exponential overflows fp32, as that of log(1 + exp(v)) does",
     Allowance.ONE_PASS_VARIANCE: "a variance from E[x^2] - mean^2, and running window sums",
     Allowance.NARROW_SUMS: "partial sums rounded to the output's type",
     Allowance.NARROW_MATH: "intermediate values in the tensors' 16-bit type",

@@ -2,6 +2,7 @@
 
 import enum
 import functools
+import math
 import re
 import struct
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -40,7 +41,7 @@ _HARMLESS = (Purpose.PROBLEM, Purpose.EFFORT, Purpose.METHOD, Purpose.INPUT_FILE
 @dataclass(frozen=True)
 class Flag:
     long: str
-    short: str  # empty for one that the original lacks
+    short: str  # empty for one that the original lacks; some logs put a whole word behind one dash
     default: str
     read: Reader
     help: str
@@ -49,6 +50,7 @@ class Flag:
     alias_of: str | None = None  # another spelling, found in logs
     loads: str | None = None  # the tensor that its file holds
     deletes: str | None = None  # a digit with which it deletes something that is stored
+    ignored_part: Callable[[Any], str] = lambda value: ""  # of a value, in words
 
     def is_harmless(self, text: str) -> bool:
         """Whether somebody else's log may give it this value."""
@@ -70,6 +72,11 @@ class Flag:
 
 
 parameter = functools.partial(Flag, purpose=Purpose.PROBLEM)
+
+
+def logged_as(flag: Flag, long: str, short: str = "", read: Reader | None = None) -> Flag:
+    """A spelling that the library logs, and the original does not take."""
+    return parameter(long, short, "", read or flag.read, f"--{flag.long}, as logs spell it", alias_of=flag.long)
 
 
 def input_file(long: str, short: str, tensor: str, help: str) -> Flag:
@@ -99,6 +106,15 @@ def real(text: str) -> float:
     if abs(float(text)) > 3.4028235e38:
         raise ValueError("within the range of fp32")
     return float(struct.unpack("f", struct.pack("f", float(text)))[0]) + 0.0  # the addition turns -0 into 0
+
+
+def real_from(low: float, below: float = math.inf) -> Reader:
+    def read(text: str) -> float:
+        if not low <= (value := real(text)) < below:
+            raise ValueError(f"at least {low:g}" + f" and below {below:g}" * (below < math.inf))
+        return value
+
+    return read
 
 
 def real_text(value: float) -> str:
@@ -239,7 +255,9 @@ class FlagTable:
 
     def ignored_notes(self, values: Values) -> list[str]:
         changed = (flag for flag in self._flags if flag.ignored and values[flag.long] != flag.read(flag.default))
-        return [f"Note: {flag} has no effect, as in the original." for flag in changed]
+        parts = ((flag, flag.ignored_part(values[flag.long])) for flag in self._flags if flag.long in values.given)
+        ignored = (*changed, *(f"{part} of {flag}" for flag, part in parts if part))
+        return [f"Note: {what} has no effect, as in the original." for what in ignored]
 
     def help_lines(self) -> list[str]:
         rows = (

@@ -1,7 +1,7 @@
 """A line of MIOpen's logger, and how an op says what such lines have and lack. docs/logs.md has the rules."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from mdriver.base.errors import UsageError
@@ -50,13 +50,27 @@ class LogForm:
     further_flags: Callable[[Logged], str] = lambda line: ""  # likewise, given what else the line has
     repairs: Sequence[Repair] = ()
     for_our_kernels: Repair = lambda line: ()  # is not made where MIOpen is to run the line
-    unreadable: str = ""  # why no line can be replayed
+    # For a line that is not in flags and values: its words in that form, and what was done to them.
+    rewritten: Callable[[Sequence[str]], tuple[Sequence[str], Sequence[str]]] = lambda words: (words, ())
     # Given words that begin with no base argument: the whole command, if they are this op's.
     with_base_arg: Callable[[Sequence[str]], list[str] | None] = lambda words: None
 
 
 def left_out(what: str, assumed: str, applies: Callable[[Logged], bool] = lambda line: True) -> Repair:
     return lambda line: [f"the log leaves out {what}; assumed {assumed}"] * applies(line)
+
+
+def respelt(names: Mapping[str, str]) -> Repair:
+    """The driver takes neither the logger's types, nor its braces, nor these flags. An empty name drops one."""
+
+    def repair(line: Logged) -> list[str]:
+        logged = str(line)
+        line.base_arg = re.sub(r"b?f16$", "bfp16", line.base_arg.removesuffix("fp32"))
+        pairs = ((names.get(flag, flag), re.sub(r"[{}]", "", value.replace(",", "x"))) for flag, value in line.pairs)
+        line.pairs = [(flag, value) for flag, value in pairs if flag]
+        return ["the driver cannot read this op's lines as they are logged; respelt it"] * (str(line) != logged)
+
+    return repair
 
 
 def rounded(*flags: str, factors: Sequence[str] = ()) -> Repair:

@@ -27,6 +27,7 @@ class Trait(enum.Enum):
     READS_WHEN_BOUND = enum.auto()
     EXCUSED_ON_HARD_DATA = enum.auto()  # the probes that choose their data grant every allowance
     NARROW_RANGE = enum.auto()  # they keep squares and exponentials in fp16, so the usual data must fit that
+    SCATTERS_BAD_INDICES = enum.auto()  # they report one that is out of range, and then add its row somewhere
     EITHER_SLOPE_AT_THE_CLIP = enum.auto()  # of a clipped ReLU, where MIOpen's kernel and its driver disagree
 
 

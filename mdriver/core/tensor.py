@@ -3,7 +3,7 @@
 import enum
 import math
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 MOST_AXES = 24  # NumPy 1 has 32, and the references add a few
@@ -34,6 +34,7 @@ FP8 = DType("fp8", 1, 2.0**-3, 2.0**-10, 240.0, 2.0**-7, "float8_e4m3fnuz", 0x80
 BF8 = DType("bf8", 1, 2.0**-2, 2.0**-17, 57344.0, 2.0**-15, "float8_e5m2fnuz", 0x80)
 INT8 = DType("int8", 1, 0.0, 2.0**-10, 2**7 - 1, 0.0, "int8", 0x7F)
 INT32 = DType("int32", 4, 0.0, 2.0**-10, 2**31 - 1, 0.0, "int32", 0x7F)
+INT64 = DType("int64", 8, 0.0, 2.0**-10, 2**63 - 1, 0.0, "int64", 0x7F)
 UINT8, UINT16, UINT32, UINT64 = (
     DType(f"uint{bits}", bits // 8, 0.0, 2.0**-10, 2**bits - 1, 0.0, f"uint{bits}") for bits in (8, 16, 32, 64)
 )
@@ -61,6 +62,11 @@ class Tensor:
     order: tuple[int, ...] = ()  # the axes, slowest first, in place of `channels_last`
     vector: int = 1  # axis 1 is split, and this many of its indices come last in memory
     gapped_strides: tuple[int, ...] = ()  # where it is not dense; `order` must agree with them
+
+    def with_strides(self, strides: tuple[int, ...]) -> "Tensor":
+        """No strides leave it dense."""
+        order = sorted(range(len(strides)), key=lambda axis: -strides[axis])
+        return replace(self, order=tuple(order), gapped_strides=strides)
 
     @cached_property
     def count(self) -> int:

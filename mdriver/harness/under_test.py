@@ -18,6 +18,7 @@ class UnderTest:
     plan: Plan
     _call: Call
     _work: Work  # the call as it is timed, which may be as a graph
+    other_problem: Problem | None = None  # to which it is bound for now
 
     def call(self) -> None:
         """On poisoned outputs, so that nothing left by an earlier call can pass for this one's result."""
@@ -38,6 +39,6 @@ class UnderTest:
         plan = self.solver.plan(problem, bench.context.device.info) if problem else self.plan
         if plan.workspace > self.plan.workspace:
             raise UsageError("the plan for a probe's problem needs more workspace than the plan under test")
-        self._call = bench.prepare(plan, bench.job.selection.solver)
+        self._call, self.other_problem = bench.prepare(plan, bench.job.selection.solver), problem
         with bench.context.device.lock.held():
             self._work = bench.timer.ready(self._call.run) if bench.job.timing.graph else self._call.run

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from mdriver.base.errors import UnsupportedError
 from mdriver.core.flags import last_value, pairs_of
 from mdriver.core.log_form import Logged, cut_off
 from mdriver.core.op import Op
@@ -20,8 +19,7 @@ def with_base_arg(words: Sequence[str]) -> list[str]:
 
 def repaired(op: Op, words: Sequence[str], function: str) -> tuple[str, tuple[str, ...]]:
     """The command, and what was done to it. `function` is in the line's prefix. Raises if the line was cut off."""
-    if op.log_form.unreadable:
-        raise UnsupportedError(op.log_form.unreadable)
+    words, rewrites = op.log_form.rewritten(words)
     pairs = pairs_of(words[1:])
     if foreign := next((flag for flag, _ in pairs if not flag.startswith("-")), None):
         raise cut_off(f"{foreign!r} stands where a flag is due")
@@ -30,7 +28,7 @@ def repaired(op: Op, words: Sequence[str], function: str) -> tuple[str, tuple[st
     if not pairs:
         raise cut_off("it lacks its flags")
     line = Logged(words[0], pairs, function, names_direction=last_value(pairs, *_DIRECTION) is not None)
-    notes = _direction_from_prefix(op, line)
+    notes = [*rewrites, *_direction_from_prefix(op, line)]
     present = [op.flags.by_token(token) for token, _ in line.pairs]
     usual = f"{op.log_form.usual_flags} {op.log_form.further_flags(line)}".split()
     if missing := [token for token in usual if op.flags.by_token(token) not in present]:

@@ -1,12 +1,8 @@
 """A tensor reduced over any set of its axes: y = alpha R(x) + beta y."""
 
-import enum
-import itertools
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 from mdriver.base.errors import UsageError
 from mdriver.core.driver_form import LAST_CALL, DriverForm
@@ -28,37 +24,17 @@ from mdriver.core.op import FORWARD, Op
 from mdriver.core.problem import Parsed
 from mdriver.core.tensor import BF16, FP16, FP32, FP64, INT32, DType, Role, Tensor
 from mdriver.ops.lib import layer
+from mdriver.ops.lib.reduction import Operation, Reduction
 
 _MOST_AXES = 6
 _ACCUMULATORS = {0: FP16, 1: FP32, 6: FP64}
 
 
-class Operation(enum.IntEnum):
-    SUM = 0
-    PRODUCT = 1
-    MIN = 2
-    MAX = 3
-    MAX_ABS = 4
-    MEAN = 5
-    NORM1 = 6
-    NORM2 = 7
+@dataclass(frozen=True, kw_only=True)
+class Reduce(Reduction):
+    """Its `axes` have every axis of length 1."""
 
-    @property
-    def selects(self) -> bool:
-        return self in (Operation.MIN, Operation.MAX, Operation.MAX_ABS)
-
-
-class Axis(NamedTuple):
-    length: int
-    reduced: bool
-
-
-@dataclass(frozen=True)
-class Reduce(layer.Layer):
     op = "reduce"
-    shape: tuple[int, ...]
-    axes: tuple[int, ...]  # ascending, and with every axis of length 1
-    operation: Operation
     comp_type: int
     propagates_nan: bool
     positions: bool
@@ -75,35 +51,12 @@ class Reduce(layer.Layer):
     def accumulator(self) -> DType:
         return FP64 if _ACCUMULATORS[self.comp_type] == FP64 else FP32
 
-    @property
-    def blends(self) -> bool:
-        return (self.alpha, self.beta) != (1, 0)
-
-    @cached_property
-    def merged_axes(self) -> tuple[Axis, ...]:
-        """Slowest first. Reduced and kept ones alternate, and none but a lone one has length 1."""
-        axes = (Axis(length, axis in self.axes) for axis, length in enumerate(self.shape) if length > 1)
-        runs = itertools.groupby(axes, lambda axis: axis.reduced)
-        return tuple(Axis(math.prod(axis.length for axis in run), reduced) for reduced, run in runs) or (Axis(1, True),)
-
     @cached_property
     def tensors(self) -> tuple[Tensor, ...]:
         shape = tuple(1 if axis in self.axes else length for axis, length in enumerate(self.shape))
         y = layer.blended(Tensor("y", Role.OUTPUT, self.dtype, shape), self.beta != 0)
         indices = [Tensor("indices", Role.OUTPUT, INT32, shape)] if self.positions else []
         return Tensor("x", Role.INPUT, self.dtype, self.shape), *y, *indices
-
-    @property
-    def terms(self) -> int:
-        return math.prod(self.shape[axis] for axis in self.axes)
-
-    @property
-    def results(self) -> int:
-        return math.prod(self.shape) // self.terms
-
-    @property
-    def flops(self) -> int:
-        return math.prod(self.shape) * (1 + (self.operation is Operation.NORM2))
 
 
 def _joined(numbers: tuple[int, ...]) -> str:

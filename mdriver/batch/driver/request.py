@@ -46,8 +46,10 @@ class DriverRequest(Request):
 
     def spellings(self) -> Iterator[tuple[str, ...]]:
         """As it was given, and then as mdriver would give it: the driver refuses much of what its own library logs."""
-        yield self.words
         op, pairs = self.op, pairs_of(self.words[1:])
+        # It would read a logged -input as -i, and run its default problem.
+        if not (self.problems[0].pass_name and any(len(flag) > 2 and flag[1] != "-" for flag, _ in pairs)):
+            yield self.words
         if not self.problems[0].pass_name:
             return
         others = [

@@ -102,7 +102,7 @@ class Prober:
         bench.produce(self._producers, given=[*data.inputs, *data.planted])
         bench.prepare_inputs(reference.allowing(self.verifier.judge.granted))
         self.verifier.note_inputs()
-        if data.problem or Trait.READS_WHEN_BOUND in reference.conditions.traits:
+        if data.problem != self.tested.other_problem or Trait.READS_WHEN_BOUND in reference.conditions.traits:
             self.tested.bind_again(data.problem)
         self.call()
         found.sampled |= reference.sampled

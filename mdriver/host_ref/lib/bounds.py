@@ -7,7 +7,7 @@ import numpy as np
 
 from mdriver.core.allowance import Allowance, Allowances
 from mdriver.core.plan import NOT_DECLARED, Narrowing
-from mdriver.core.tensor import DType
+from mdriver.core.tensor import BF16, FP16, FP32, DType
 from mdriver.host_ref.lib.data import Array
 
 ULP = 2.0**-24
@@ -17,6 +17,8 @@ TRUNCATING_DRIFT = 1 / 2  # matrix units truncate
 WORST_DRIFT = 1.0  # every addition errs in one direction, as on constant data, or after a large term
 
 LARGEST_FOR_FP32 = 2.0**110  # leaves room for the sums and products on the way
+
+USUAL_RMS_LIMITS = {FP32: 1.5e-6, FP16: 8.2e-3, BF16: 6.56e-2}  # the original's
 
 FALSE_ALARMS = 1e-9  # the most that a statistical check fails a right kernel
 

@@ -122,5 +122,5 @@ def offsets_in(tensor: Tensor, box: Box) -> Array:
     """Of each of the box's elements."""
     indices = np.ix_(*(np.arange(along.start, along.stop) for along in box.ranges))
     vectors = (index // tensor.vector if axis == 1 else index for axis, index in enumerate(indices))
-    in_vector: Array = indices[1] % tensor.vector
+    in_vector: Array = indices[1] % tensor.vector if tensor.vector > 1 else np.zeros((), int)
     return sum((index * stride for index, stride in zip(vectors, tensor.strides, strict=True)), start=in_vector)

@@ -13,5 +13,5 @@ def plant(memory: Memory, tensor: Tensor, values: Mapping[int, float]) -> None:
     """Their keys count the elements in logical order."""
     for number, value in values.items():
         element = Box(tuple(range(index, index + 1) for index in np.unravel_index(number, tensor.shape)))
-        offset = int(offsets_in(tensor, element).item()) if len(tensor.shape) > 1 else number
+        offset = int(offsets_in(tensor, element).item())
         memory.write(tensor.name, Window(offset, (1, 1)), np.array([[value]]))

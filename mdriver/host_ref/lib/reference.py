@@ -71,9 +71,19 @@ class Box:
 
     ranges: tuple[range, ...]
 
+    @classmethod
+    def whole(cls, shape: Sequence[int]) -> "Box":
+        return cls(tuple(map(range, shape)))
+
     @property
     def shape(self) -> tuple[int, ...]:
         return tuple(map(len, self.ranges))
+
+    def with_range(self, axis: int, along: range) -> "Box":
+        return Box((*self.ranges[:axis], along, *self.ranges[axis + 1 :]))
+
+    def moved(self, axis: int, by: int) -> "Box":
+        return self.with_range(axis, range(self.ranges[axis].start + by, self.ranges[axis].stop + by))
 
 
 Place = Window | Box

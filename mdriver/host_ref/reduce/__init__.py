@@ -21,7 +21,7 @@ from mdriver.host_ref.lib.workers import Workers
 from mdriver.host_ref.reduce import data
 from mdriver.host_ref.reduce.bands import Band, Piece, for_each_band
 from mdriver.host_ref.reduce.product import Product
-from mdriver.ops.reduce import Operation, Reduce
+from mdriver.ops.lib.reduction import Operation, Reduction
 
 _FINER = FP64.epsilon / FP32.epsilon
 _RMS_LIMITS = {FP32: 1.5e-4, FP16: 6e-4, BF16: 4.8e-3, FP64: 1.5e-4 * _FINER}
@@ -32,7 +32,7 @@ Pair = tuple[Array, Array]
 class ReduceReference(Reference):
     scalar_flags = ("-A", "-B")
 
-    def __init__(self, problem: Reduce, conditions: Conditions) -> None:
+    def __init__(self, problem: Reduction, conditions: Conditions) -> None:
         super().__init__(problem, conditions)
         self._problem, self._operation, self._usual = problem, problem.operation, data.usual(problem)
         self.selects = problem.operation.selects and not problem.blends
@@ -87,7 +87,7 @@ class ReduceReference(Reference):
             memory.write("x", piece.window, x)
 
     def compute(self, memory: Memory, workers: Workers, chains: Chains, expect: Expect) -> None:
-        chain = chains["y"]
+        chain = chains.get("y", 0)
         problem, loose_nan = self._problem, self.allows(Allowance.LOOSE_NAN)
         blending = 4 * ULP * (_FINER if problem.dtype == FP64 else 1) + self.arithmetic(1).narrow_math * problem.blends
 
@@ -97,6 +97,8 @@ class ReduceReference(Reference):
                 error = np.zeros_like(value)
                 if problem.positions:
                     expect("indices", band.window, positions.astype(float), ANY * (np.isnan(value) & loose_nan))
+                if "y" not in self._tensors:
+                    return
             elif self._operation is Operation.PRODUCT:
                 value, error = self._products(band, memory, workers)
             else:
@@ -118,7 +120,10 @@ class ReduceReference(Reference):
             raise self.refusal(f"y overflows, too large to be computed in {self._problem.accumulator.name}")
 
     def _read(self, memory: Memory, piece: Piece) -> Array:
-        return convert(memory.read("x", piece.window), np.empty(piece.window.shape, self._real))
+        x = convert(memory.read("x", piece.window), np.empty(piece.window.shape, self._real))
+        if self._problem.nan_counts_as_zero and not self.allows(Allowance.LOOSE_NAN):
+            x[np.isnan(x)] = 0
+        return x
 
     def _error(self, arithmetic: Arithmetic, scale: Array) -> Array:
         problem = self._problem

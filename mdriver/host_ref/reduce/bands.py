@@ -11,7 +11,7 @@ from mdriver.host_ref.lib.data import Array
 from mdriver.host_ref.lib.reference import Window, window_elements
 from mdriver.host_ref.lib.sample import Sample
 from mdriver.host_ref.lib.workers import Workers
-from mdriver.ops.reduce import Axis
+from mdriver.ops.lib.reduction import Axis
 
 
 @dataclass(frozen=True)

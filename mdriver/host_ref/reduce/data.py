@@ -13,7 +13,7 @@ from mdriver.host_ref.lib.data import SMALLEST, ZEROS, Distribution, Rare
 from mdriver.host_ref.lib.probe_data import ProbeData, large, narrow_overflow, near_ties
 from mdriver.host_ref.lib.seams import MOST_CALLS, seams
 from mdriver.host_ref.reduce.bands import offset_of
-from mdriver.ops.reduce import Operation, Reduce
+from mdriver.ops.lib.reduction import Operation, Reduction
 
 _FACTORS = 16  # of a product, on average, that are not ±1
 MOST_FACTORS = 8 * _FACTORS
@@ -25,7 +25,7 @@ Planted = Mapping[tuple[int, int], float]  # by result and position
 
 
 def _data(
-    problem: Reduce, what: str, x: Distribution, typical: float = 1.0, planted: Planted | None = None, **facts: Any
+    problem: Reduction, what: str, x: Distribution, typical: float = 1.0, planted: Planted | None = None, **facts: Any
 ) -> ProbeData:
     """`typical` is the size of a result. The old y is as large, so that neither part of the blend dwarfs the other."""
     size = min(typical * (abs(problem.alpha) or 1), 2.0**13)
@@ -34,7 +34,7 @@ def _data(
     return ProbeData(what, {"x": x, "old_y": old_y}, {"x": in_x} if in_x else {}, **facts)
 
 
-def usual(problem: Reduce) -> ProbeData:
+def usual(problem: Reduction) -> ProbeData:
     terms, operation, what = problem.terms, problem.operation, "the usual data"
     if operation.selects:
         # A few terms stand out, or in 16 bits every long row would have the same extreme. Positions get ties.
@@ -54,7 +54,7 @@ def usual(problem: Reduce) -> ProbeData:
     return _data(problem, what, Distribution(0, 0, rare=Rare(share, -1, 1), ladder=(2.0**-10,)), typical * shrink)
 
 
-def _oriented(problem: Reduce, what: str, x: Distribution, planted: Planted, **facts: Any) -> ProbeData:
+def _oriented(problem: Reduction, what: str, x: Distribution, planted: Planted, **facts: Any) -> ProbeData:
     """From data for a maximum, before its scale is applied."""
     scale, shift = x.ladder[0] * (-1 if problem.operation is Operation.MIN else 1), 0.0
     if problem.operation is Operation.MAX_ABS:
@@ -65,13 +65,13 @@ def _oriented(problem: Reduce, what: str, x: Distribution, planted: Planted, **f
     return _data(problem, what, replace(x, ladder=(scale,)), planted=oriented, **facts)
 
 
-def precision_data(problem: Reduce) -> Iterator[ProbeData]:
+def precision_data(problem: Reduction) -> Iterator[ProbeData]:
     if not problem.operation.selects and problem.operation is not Operation.PRODUCT and problem.terms > 4 * _SPARSE:
         x = Distribution(0, 0, either_sign=True, rare=Rare(4 / problem.terms, 0.5, 1))
         yield _data(problem, "a few terms with full mantissas", x, terms=4 * _SPARSE)
 
 
-def range_data(problem: Reduce) -> Iterator[ProbeData]:
+def range_data(problem: Reduction) -> Iterator[ProbeData]:
     dtype, operation = problem.dtype, problem.operation
     if operation.selects:
         size = 2.0**120 if dtype != FP16 and not problem.blends else large(dtype)
@@ -92,12 +92,12 @@ def range_data(problem: Reduce) -> Iterator[ProbeData]:
         yield _data(problem, "x whose squares overflow, though its norm does not", x, **facts)
 
 
-def fine_data(problem: Reduce) -> Iterator[ProbeData]:
+def fine_data(problem: Reduction) -> Iterator[ProbeData]:
     if problem.operation.selects:
         yield _data(problem, "near ties", near_ties(problem.dtype, levels=min(problem.terms, 64)))
 
 
-def terms_data(problem: Reduce) -> Iterator[ProbeData]:
+def terms_data(problem: Reduction) -> Iterator[ProbeData]:
     yield from _integers(problem)
     positions, results = seams(problem.terms), problem.results
     if problem.operation.selects:
@@ -120,7 +120,7 @@ def terms_data(problem: Reduce) -> Iterator[ProbeData]:
             )
 
 
-def _integers(problem: Reduce) -> Iterator[ProbeData]:
+def _integers(problem: Reduction) -> Iterator[ProbeData]:
     """None where the usual data leaves nothing hidden."""
     terms, operation, last = problem.terms, problem.operation, problem.results - 1
     what, facts = "small integers", {"exact": True, "complete": True}

@@ -1,6 +1,6 @@
 """Where the launches of a plan find their tensors."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from ctypes import c_void_p
 
 from mdriver.base.integers import round_up
@@ -13,6 +13,11 @@ _ALIGNMENT = 256
 
 def address_of(name: str) -> Address:
     return lambda buffers: buffers[name]
+
+
+def pointers_to(names: Sequence[str], room: int = 0) -> Argument:
+    """A structure of the buffers' addresses, which null pointers fill up to `room`."""
+    return lambda buffers: (c_void_p * max(room, len(names)))(*(buffers[name] for name in names))
 
 
 class Workspace:

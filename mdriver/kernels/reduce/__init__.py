@@ -5,35 +5,37 @@ from collections.abc import Iterator, Sequence
 
 from mdriver.core.plan import Plan
 from mdriver.core.solver import Solver, buffers_or_null
-from mdriver.core.tensor import INT32, DType
+from mdriver.core.tensor import FP32, INT32, DType
+from mdriver.kernels.lib.axes import VECTOR_BYTES
 from mdriver.kernels.lib.variant import as_variant
 from mdriver.kernels.lib.workspace import Workspace
 from mdriver.kernels.reduce.step import Step
-from mdriver.kernels.reduce.tiling import VECTOR_BYTES, Style, Tiling, tile
-from mdriver.ops.reduce import Axis, Reduce
+from mdriver.kernels.reduce.tiling import Style, Tiling, tile
+from mdriver.ops.lib.reduction import Axis, Reduction
 from mdriver.runtime.device import DeviceInfo
+from mdriver.runtime.launch import Argument, Launch
 
 _MOST_SHARED = 48 << 10
 # There is little data, so latency decides.
 _SECOND_PASS = Style(threads=256, loads=4, narrowest=2, occupancy=512, may_split=False)
 
 
-class Fold(Solver[Reduce]):
+class Fold(Solver[Reduction]):
     name = "fold"
 
-    def plan(self, problem: Reduce, device: DeviceInfo) -> Plan:
+    def plan(self, problem: Reduction, device: DeviceInfo) -> Plan:
         return next(_plans(problem, device))
 
-    def plans(self, problem: Reduce, device: DeviceInfo) -> Sequence[Plan]:
+    def plans(self, problem: Reduction, device: DeviceInfo) -> Sequence[Plan]:
         return list(_plans(problem, device))
 
 
 SOLVERS = (Fold(),)
 
 
-def _default_style(problem: Reduce, device: DeviceInfo) -> Style:
+def _default_style(problem: Reduction, device: DeviceInfo) -> Style:
     """Large blocks suit long loops. Small ones are better where the final merges take more of the time."""
-    cut = _steps(problem, Style(), device)[0].tiling.cut
+    cut = steps_of(problem, Style(), device)[0].tiling.cut
     if cut.trips == 1:
         return Style(threads=128)
     if problem.positions and cut.tiles > 1:
@@ -41,7 +43,7 @@ def _default_style(problem: Reduce, device: DeviceInfo) -> Style:
     return Style(threads=512)
 
 
-def _plans(problem: Reduce, device: DeviceInfo) -> Iterator[Plan]:
+def _plans(problem: Reduction, device: DeviceInfo) -> Iterator[Plan]:
     """The default first."""
     searched = (
         Style(threads=threads, loads=loads, narrowest=narrowest, occupancy=occupancy)
@@ -52,32 +54,35 @@ def _plans(problem: Reduce, device: DeviceInfo) -> Iterator[Plan]:
     )
     seen: set[Tiling] = set()
     for style in (_default_style(problem, device), *searched):
-        first, *_ = steps = _steps(problem, style, device)
+        first, *_ = steps = steps_of(problem, style, device)
         if first.tiling not in seen and first.shared_bytes <= _MOST_SHARED:
             seen.add(first.tiling)
             yield _plan(steps, style)
 
 
-def _steps(problem: Reduce, style: Style, device: DeviceInfo) -> list[Step]:
+def steps_of(problem: Reduction, style: Style, device: DeviceInfo, reads_x: bool = True) -> list[Step]:
     def step(axes: tuple[Axis, ...], dtype: DType, style: Style, first: bool) -> Step:
         tiling = tile(axes, VECTOR_BYTES // dtype.size, style, device.compute_units, device.wave)
         return Step(problem, tiling, device.wave, first)
 
-    first = step(problem.merged_axes, problem.dtype, style, first=True)
+    first = step(problem.merged_axes, problem.dtype if reads_x else FP32, style, first=reads_x)
     if first.last:
         return [first]
     axes = Axis(first.tiling.splits, reduced=True), Axis(problem.results, reduced=False)
     return [first, step(axes if problem.results > 1 else axes[:1], first.real, _SECOND_PASS, first=False)]
 
 
-def _plan(steps: Sequence[Step], style: Style) -> Plan:
-    first, workspace = steps[0], Workspace()
-    outputs = buffers_or_null(first.problem, ["y", "indices"])
+def launches_of(steps: Sequence[Step], x: Argument, outputs: Sequence[Argument], workspace: Workspace) -> list[Launch]:
+    first = steps[0]
     if first.last:
-        launches = [first.launch(["x", None, *outputs])]
-    else:
-        partials = first.tiling.splits * first.problem.results
-        values = workspace.pointer(partials * first.real.size)
-        positions = workspace.pointer(partials * INT32.size) if first.problem.positions else None
-        launches = [first.launch(["x", None, values, positions]), steps[1].launch([values, positions, *outputs])]
+        return [first.launch([x, None, *outputs])]
+    partials = first.tiling.splits * first.problem.results
+    values = workspace.pointer(partials * first.real.size)
+    positions = workspace.pointer(partials * INT32.size) if first.problem.positions else None
+    return [first.launch([x, None, values, positions]), steps[1].launch([values, positions, *outputs])]
+
+
+def _plan(steps: Sequence[Step], style: Style) -> Plan:
+    workspace = Workspace()
+    launches = launches_of(steps, "x", buffers_or_null(steps[0].problem, ["y", "indices"]), workspace)
     return Plan(launches, workspace.size, sum(step.chain for step in steps), as_variant(dataclasses.asdict(style)))

@@ -1,22 +1,11 @@
-// Where elements lie, and how they are fetched 16 bytes at a time.
+// How elements are fetched 16 bytes at a time.
 #pragma once
 
+#include "axes.h"
 #include "narrow.h"
 #include "vector.h"
 
-using Index = INDEX_T;
 constexpr u32 V = 16 / sizeof(IN_T);
-
-// Pairs of a length and a stride, the fastest axis first.
-template <u64... PAIRS> struct Axes {
-    static DEVICE Index offset(Index) { return 0; }
-};
-template <u64 LENGTH, u64 STRIDE, u64... SLOWER> struct Axes<LENGTH, STRIDE, SLOWER...> {
-    static DEVICE Index offset(Index number) {
-        if constexpr (sizeof...(SLOWER) == 0) return number * Index(STRIDE);
-        else return number % Index(LENGTH) * Index(STRIDE) + Axes<SLOWER...>::offset(number / Index(LENGTH));
-    }
-};
 
 // Up to V adjacent elements. Unless ALIGNED they may begin anywhere, and are cut from the two vectors that hold them.
 class Fetch {

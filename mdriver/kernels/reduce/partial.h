@@ -22,7 +22,8 @@ DEVICE Real identity() {
 }
 
 DEVICE Real term_of(Real x) {
-    if constexpr (FIRST && OPERATION == NORM2) return x * x;
+    if constexpr (FIRST && NAN_IS_ZERO) return x == x ? x : 0;
+    else if constexpr (FIRST && OPERATION == NORM2) return x * x;
     else if constexpr (FIRST && (OPERATION == MAX_ABS || OPERATION == NORM1)) return math::abs(x);
     else return x;
 }

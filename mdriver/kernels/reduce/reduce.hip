@@ -92,6 +92,7 @@ DEVICE Partial fold(const Shared& shared, u32 result, bool exists) {
     return reduce_across_lanes<LANES>(total, [](Partial own, Partial other) { return own.merge(other), own; });
 }
 
+// y may be null beside indices.
 // A launch that is not LAST leaves a y and indices for each split. The next gets those as x and `partial_indices`.
 KERNEL(THREADS) reduce(const IN_T* x, const u32* partial_indices, OUT_T* y, u32* indices, float alpha, float beta) {
     __shared__ Shared shared;
@@ -119,7 +120,7 @@ KERNEL(THREADS) reduce(const IN_T* x, const u32* partial_indices, OUT_T* y, u32*
         if (result(iter) >= count || thread_index() % LANES) continue;
         const Index at = first + result(iter);
         const Real value = LAST ? alpha * result_of(total.value) : total.value;
-        y[at] = stored_as<OUT_T>(READS_Y ? value + beta * old[iter] : value);
+        if (!POSITIONS || y) y[at] = stored_as<OUT_T>(READS_Y ? value + beta * old[iter] : value);
         if constexpr (POSITIONS)
             indices[at] = FIRST ? total.position : partial_indices[total.position * Index(RESULTS) + at];
     }

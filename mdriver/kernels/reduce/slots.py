@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from mdriver.base.integers import ceil_div, round_up
-from mdriver.kernels.reduce.tiling import VECTOR_BYTES, Strided, Tiling, count, offset
+from mdriver.kernels.lib.axes import VECTOR_BYTES, Strided
+from mdriver.kernels.reduce.tiling import Tiling, count, offset
 
 _BANKS, _BANK_BYTES = 32, 4
 

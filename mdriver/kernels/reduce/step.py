@@ -7,15 +7,16 @@ from dataclasses import dataclass
 from mdriver import kernels
 from mdriver.base.integers import round_up
 from mdriver.core.tensor import FP32, FP64, INT32, DType
+from mdriver.kernels.lib.axes import VECTOR_BYTES, pairs
 from mdriver.kernels.reduce.slots import Slots, best_slots
-from mdriver.kernels.reduce.tiling import VECTOR_BYTES, Strided, Tiling, count
-from mdriver.ops.reduce import Reduce
+from mdriver.kernels.reduce.tiling import Tiling, count
+from mdriver.ops.lib.reduction import Reduction
 from mdriver.runtime.launch import Argument, EarlyLaunch, Launch
 
 
 @dataclass(frozen=True)
 class Step:
-    problem: Reduce
+    problem: Reduction
     tiling: Tiling
     wave: int
     first: bool
@@ -65,6 +66,7 @@ class Step:
             INDEX_T="u32" if count(cut.axes) < 2**31 else "u64",
             OPERATION=problem.operation.name,
             NAN_WINS=problem.propagates_nan and problem.operation.selects,
+            NAN_IS_ZERO=problem.nan_counts_as_zero,
             POSITIONS=problem.positions,
             READS_Y=self.last and problem.beta != 0,
             FIRST=self.first,
@@ -80,13 +82,13 @@ class Step:
             ALONG_VECTORS=cut.along_vectors,
             STAGED=cut.staged,
             TILES=cut.tiles,
-            TILES_IN_X=_pairs(cut.outside(reduced=False)),
-            TILES_IN_Y=_pairs(cut.outside(reduced=False, among_their_kind=True)),
+            TILES_IN_X=pairs(cut.outside(reduced=False)),
+            TILES_IN_Y=pairs(cut.outside(reduced=False, among_their_kind=True)),
             TILE_RESULTS=results,
             LAST_TILE_RESULTS=results if cut.reduced else cut.in_last_chunk(results),
             TRIPS=cut.trips,
-            TRIPS_IN_X=_pairs(cut.outside(reduced=True)),
-            TRIPS_IN_TERMS=_pairs(cut.outside(reduced=True, among_their_kind=True)),
+            TRIPS_IN_X=pairs(cut.outside(reduced=True)),
+            TRIPS_IN_TERMS=pairs(cut.outside(reduced=True, among_their_kind=True)),
             SPLITS=tiling.splits,
             SPLIT_TRIPS=tiling.split_trips,
             THREADS=self.threads,
@@ -99,18 +101,13 @@ class Step:
             LAYER_PITCH=slots.layer_pitch,
             LANES=slots.lanes,
             MEMBERS=count(slots.axes(reduced=True)),
-            MEMBERS_IN_SHARED=_pairs(slots.members),
-            RESULTS_IN_SHARED=_pairs(slots.axes(reduced=False)),
+            MEMBERS_IN_SHARED=pairs(slots.members),
+            RESULTS_IN_SHARED=pairs(slots.axes(reduced=False)),
         )
         arguments = [*buffers, c_float(problem.alpha), c_float(problem.beta)]
         return (Launch if self.first else EarlyLaunch)(kernel, cut.tiles * tiling.splits, self.threads, arguments)
 
 
-def _pairs(axes: Sequence[Strided]) -> str:
-    """For access.h's Axes."""
-    return ",".join(f"{length},{stride}" for length, stride in axes if length > 1) or "1,0"
-
-
-def _real(problem: Reduce) -> DType:
+def _real(problem: Reduction) -> DType:
     """A wider type cannot make an extreme more exact."""
     return FP32 if problem.operation.selects and problem.dtype != FP64 else problem.accumulator

@@ -10,21 +10,14 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 from mdriver.base.integers import ceil_div, round_up
-from mdriver.ops.reduce import Axis
-
-VECTOR_BYTES = 16
-
-
-class Strided(NamedTuple):
-    length: int
-    stride: int
+from mdriver.kernels.lib.axes import Strided
+from mdriver.ops.lib.reduction import Axis
 
 
 def offset(axes: Sequence[Strided], number: int) -> int:
-    """As in access.h, the fastest axis is first."""
+    """As in axes.h, the fastest axis is first."""
     total = 0
     for length, stride in axes:
         number, index = divmod(number, length)

@@ -1,9 +1,9 @@
-"""What the problems of activ, tensorop and dropout share: all their tensors have one shape."""
+"""What the problems of elementwise ops share: a formula for each index of one shape."""
 
 import math
 from dataclasses import dataclass
 
-from mdriver.core.tensor import Role, Tensor
+from mdriver.core.tensor import Tensor
 from mdriver.ops.lib.layer import Layer
 
 
@@ -28,7 +28,7 @@ class Elementwise(Layer):
         return 1
 
     def input(self, name: str) -> Tensor:
-        return Tensor(name, Role.INPUT, self.dtype, self.shape)
+        return self.reads(name, self.shape)
 
     def output(self, name: str) -> Tensor:
-        return Tensor(name, Role.OUTPUT, self.dtype, self.shape)
+        return self.writes(name, self.shape)

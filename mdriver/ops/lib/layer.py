@@ -14,11 +14,17 @@ SUFFIXES = {FP32: "", FP16: "fp16", BF16: "bfp16", FP64: "fp64"}
 
 BOTH_PASSES = parameter("forw", "F", "0", integer(0, 3), "1 forward, 2 backward, 0 or 3 both")
 FORWARD_ONLY = parameter("forw", "F", "1", integer(0, 3), "0 or 1 forward; there is no backward pass")
+FORWARD_FIRST = replace(BOTH_PASSES, default="1")
 _NCHW = {"batchsize": "n", "in_channels": "c", "in_h": "H", "in_w": "W"}
 
 
 def base_args(op: str, types: Iterable[DType] = (FP32, FP16, BF16)) -> dict[str, DType]:
     return {op + SUFFIXES[dtype]: dtype for dtype in types}
+
+
+def logged_base_args(op: str, bf16_suffix: str = SUFFIXES[BF16]) -> dict[str, DType]:
+    """With the names that only logs have."""
+    return {**base_args(op), f"{op}fp32": FP32, op + bf16_suffix: BF16}
 
 
 def passes(op: str, values: Values, *, has_backward: bool) -> list[str]:
@@ -78,6 +84,12 @@ class Layer:
     def words(self) -> Iterable[str]:
         """The flags of the canonical command, but for -F."""
         raise NotImplementedError
+
+    def reads(self, name: str, shape: tuple[int, ...], dtype: DType | None = None) -> Tensor:
+        return Tensor(name, Role.INPUT, dtype or self.dtype, shape)
+
+    def writes(self, name: str, shape: tuple[int, ...], dtype: DType | None = None) -> Tensor:
+        return Tensor(name, Role.OUTPUT, dtype or self.dtype, shape)
 
     @property
     def backward(self) -> bool:

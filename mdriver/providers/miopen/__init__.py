@@ -23,7 +23,13 @@ _NEED_THEIR_FORWARD_PASS = ("pool", "lrn")  # for a gradient
 @dataclass(frozen=True)
 class MIOpen(Provider):
     traits = frozenset(
-        (Trait.OWN_GENERATOR, Trait.EXCUSED_ON_HARD_DATA, Trait.NARROW_RANGE, Trait.EITHER_SLOPE_AT_THE_CLIP)
+        (
+            Trait.OWN_GENERATOR,
+            Trait.EXCUSED_ON_HARD_DATA,
+            Trait.NARROW_RANGE,
+            Trait.SCATTERS_BAD_INDICES,
+            Trait.EITHER_SLOPE_AT_THE_CLIP,
+        )
     )
     reads_variables = chooses = True
     spelling = "miopen"

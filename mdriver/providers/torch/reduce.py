@@ -7,7 +7,8 @@ from typing import Any
 from mdriver.core.allowance import Allowance
 from mdriver.core.plan import Call
 from mdriver.core.tensor import FP64
-from mdriver.ops.reduce import Operation, Reduce
+from mdriver.ops.lib.reduction import Operation
+from mdriver.ops.reduce import Reduce
 from mdriver.providers.torch.lib.bridge import TorchSolver, returning
 
 _NORMS = {Operation.NORM1: 1, Operation.NORM2: 2, Operation.MAX_ABS: math.inf}

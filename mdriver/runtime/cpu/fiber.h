@@ -58,13 +58,17 @@ __attribute__((always_inline)) inline void stop(Stop why, int line) {
     current = self;
 }
 
-// Every lane of the wave offers a word, and takes that of the lane it names.
-__attribute__((always_inline)) inline unsigned shuffle(unsigned word, unsigned source, int line) {
+// Every lane of the wave offers a word, and sees those of all lanes.
+__attribute__((always_inline)) inline const unsigned* offer(unsigned word, int line) {
     Fiber& self = *current;
     unsigned* lanes = self.block->exchange[self.shuffles++ % 2];
     lanes[self.thread % MDRIVER_HOST_WAVE] = word;
     stop(AT_SHUFFLE, line);
-    return lanes[source % MDRIVER_HOST_WAVE];
+    return lanes;
+}
+
+__attribute__((always_inline)) inline unsigned shuffle(unsigned word, unsigned source, int line) {
+    return offer(word, line)[source % MDRIVER_HOST_WAVE];
 }
 
 }  // namespace executor

@@ -2,7 +2,7 @@ import math
 
 from hypothesis import strategies as st
 
-from mdriver.ops.reduce import Operation
+from mdriver.ops.lib.reduction import Operation
 from tests.support.cases import Cases
 from tests.support.lines import config_lines
 

@@ -1,17 +1,22 @@
-"""The solver that every op on the skeleton has: one launch of one kernel."""
+"""The solver of the ops on the skeleton: mostly one launch of one kernel."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from ctypes import c_uint32, c_uint64
+from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 from mdriver.base.integers import ceil_div
 from mdriver.core.plan import Plan
+from mdriver.core.problem import Problem
 from mdriver.core.solver import Solver
+from mdriver.core.tensor import DType
 from mdriver.kernels import kernel
+from mdriver.kernels.lib.axes import VECTOR_BYTES, index_type
 from mdriver.ops.lib.elementwise import Elementwise
 from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import Argument, Launch, most_blocks
+from mdriver.runtime.source import Kernel
 
 E = TypeVar("E", bound=Elementwise)
 
@@ -20,6 +25,29 @@ class Formula(NamedTuple):
     kernel: str
     arguments: Sequence[Argument]
     constants: Mapping[str, int | str] = {}
+    width: int | None = None  # of its gathers and scatters
+
+
+class Style(NamedTuple):
+    threads: int
+    packs: int  # of 16 bytes, for each thread
+    narrow: bool = False  # its runs are no longer than the formula's width
+
+    def elements(self, dtype: DType) -> int:
+        """Of one thread."""
+        return self.packs * VECTOR_BYTES // dtype.size
+
+    def blocks(self, dtype: DType, count: int) -> int:
+        """With which each takes one tile, or a part of the rest."""
+        tiles, rest = divmod(count, self.threads * self.elements(dtype))
+        return min(tiles + ceil_div(rest, self.threads), most_blocks(self.threads))
+
+
+def share_kernel(
+    source: str, problem: Problem, dtype: DType, formula: Formula, threads: int, runs: int, run: int
+) -> Kernel:
+    shape = {"THREADS": threads, "RUNS": runs, "RUN": run, "VEC": formula.width or run}
+    return kernel(source, formula.kernel, TYPE=dtype.name, INDEX_T=index_type(problem), **shape, **formula.constants)
 
 
 class Stream(Solver[E]):
@@ -29,18 +57,34 @@ class Stream(Solver[E]):
     def formula(self, problem: E) -> Formula:
         raise NotImplementedError
 
+    def default_style(self, problem: E) -> Style:
+        """On a GPU."""
+        return Style(threads=256, packs=1)
+
+    def styles(self, problem: E) -> Iterator[Style]:
+        gathers = (self.formula(problem).width or VECTOR_BYTES) < VECTOR_BYTES // problem.dtype.size
+        return itertools.starmap(Style, itertools.product((64, 128, 256, 512), (1, 2, 4), (False, True)[: 1 + gathers]))
+
+    def plan_for(self, problem: E, style: Style, device: DeviceInfo) -> Plan:
+        return Plan([self.launch(problem, self.formula(problem), style)])
+
     def plan(self, problem: E, device: DeviceInfo) -> Plan:
+        style = self.default_style(problem)
         if device.backend == "cpu":  # a fiber is costly to start
-            return self._plan(problem, threads=64, packs=4)
-        return self._plan(problem, threads=256, packs=1)
+            style = style._replace(threads=64, packs=4)
+        return self._with_variant(problem, style, device)
 
     def plans(self, problem: E, device: DeviceInfo) -> Sequence[Plan]:
-        return [self._plan(problem, *style) for style in itertools.product((64, 128, 256, 512), (1, 2, 4))]
+        return [self._with_variant(problem, style, device) for style in self.styles(problem)]
 
-    def _plan(self, problem: E, threads: int, packs: int) -> Plan:
-        name, arguments, constants = self.formula(problem)
-        tiles, rest = divmod(problem.count, threads * packs * 16 // problem.dtype.size)
-        blocks = min(tiles + ceil_div(rest, threads), most_blocks(threads))
-        code = kernel(self.source, name, TYPE=problem.dtype.name, THREADS=threads, PACKS=packs, **constants)
-        launch = Launch(code, blocks, threads, [*arguments, c_uint64(problem.count), c_uint32(blocks)])
-        return Plan([launch], variant={"threads": threads, "packs": packs})
+    def launch(self, problem: E, formula: Formula, style: Style, blocks: int = 0, copies: int = 1) -> Launch:
+        """With `copies`, the indices are dealt to that many sets of `blocks`."""
+        dtype, count = problem.dtype, problem.count // copies
+        run = (style.narrow and formula.width) or VECTOR_BYTES // dtype.size
+        code = share_kernel(self.source, problem, dtype, formula, style.threads, style.elements(dtype) // run, run)
+        blocks = blocks or style.blocks(dtype, count)
+        return Launch(code, blocks * copies, style.threads, [*formula.arguments, c_uint64(count), c_uint32(blocks)])
+
+    def _with_variant(self, problem: E, style: Style, device: DeviceInfo) -> Plan:
+        variant = {name: value for name, value in style._asdict().items() if value}
+        return replace(self.plan_for(problem, style, device), variant=variant)

@@ -39,6 +39,7 @@ struct tf32 {
 
 using int8 = signed char;
 using int32 = int;
+using int64 = long long;
 using uint8 = unsigned char;
 using uint16 = u16;
 using uint32 = u32;
@@ -59,3 +60,4 @@ template <> DEVICE uint32 rounded<uint32>(float value) { return uint32(value); }
 template <> DEVICE uint64 rounded<uint64>(float value) { return uint64(value); }
 template <> DEVICE int8 rounded<int8>(float value) { return int8(value); }
 template <> DEVICE int32 rounded<int32>(float value) { return int32(value); }
+template <> DEVICE int64 rounded<int64>(float value) { return int64(value); }

@@ -6,6 +6,9 @@
 //   wave_barrier()                    the same for the lanes of a wave
 //   wave_index()                      within the block; the compiler knows that the lanes agree on it
 //   shuffle_xor(value, mask)          all lanes of the wave
+//   match_any<BITS>(value)            the lanes whose value, of so many bits, equals this one's; all lanes of the wave
+//   count_bits(mask)                  of a u64
+//   atomic_add, atomic_max            of a u32 in shared or global memory; they order nothing
 //   dynamic_shared()                  the launch's shared memory, aligned to 16 bytes
 //   load_relaxed, store_relaxed       Words2 or Words4 that other blocks see at once; only each word is atomic
 //   store_whole(address, words)       Words2 or Words4 to global memory, in one access

@@ -88,14 +88,14 @@ def returning(operator: Callable[[], Any], outputs: Sequence[Any], name: str | N
     return Call(run, collect, lambda: name)
 
 
-def gradient_of(torch: Any, function: Callable[[Any], Any], x: Any, dy: Any) -> Callable[[], Any]:
-    """The call that autograd makes for dx. The forward pass runs now, outside the timing."""
-    leaf = x.detach().requires_grad_()
-    y = function(leaf)
+def gradient_of(torch: Any, function: Callable[..., Any], x: Any, dy: Any, *weights: Any) -> Callable[[], Any]:
+    """The call that autograd makes for dx and the weights' gradients. The forward pass runs now, outside the timing."""
+    leaves = [tensor.detach().requires_grad_() for tensor in (x, *weights)]
+    y = function(*leaves)
 
     def backward() -> Any:
         with torch.autograd.set_multithreading_enabled(False):
-            return torch.autograd.grad(y, leaf, dy, retain_graph=True)
+            return torch.autograd.grad(y, leaves, dy, retain_graph=True)
 
     return backward
 

@@ -37,6 +37,22 @@ DEVICE float shuffle_xor(float value, u32 mask) {
     return __builtin_bit_cast(float, __builtin_amdgcn_ds_bpermute(source * 4, __builtin_bit_cast(int, value)));
 }
 
+DEVICE u64 ballot(bool vote) {
+#if MDRIVER_WAVE == 64
+    return __builtin_amdgcn_ballot_w64(vote);
+#else
+    return __builtin_amdgcn_ballot_w32(vote);
+#endif
+}
+template <u32 BITS> DEVICE u64 match_any(u32 value) {
+    u64 lanes = ballot(true);
+    _Pragma("unroll") for (u32 bit = 0; bit < BITS; ++bit) {
+        const bool set = value >> bit & 1;
+        lanes &= ballot(set) ^ (u64(set) - 1);
+    }
+    return lanes;
+}
+
 DEVICE void* dynamic_shared() {
     extern __shared__ Words4 dynamic_shared_words[];
     return dynamic_shared_words;

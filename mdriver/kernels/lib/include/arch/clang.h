@@ -8,6 +8,15 @@ using Words4 = u32 __attribute__((ext_vector_type(4)));
 
 DEVICE void trap() { __builtin_trap(); }
 
+DEVICE u32 count_bits(u64 mask) { return __builtin_popcountll(mask); }
+
+DEVICE void atomic_add(u32* address, u32 value) {
+    __scoped_atomic_fetch_add(address, value, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE);
+}
+DEVICE void atomic_max(u32* address, u32 value) {
+    __scoped_atomic_fetch_max(address, value, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE);
+}
+
 // Launches never overlap here.
 DEVICE void allow_next_launch() {}
 DEVICE void await_previous_launch() {}

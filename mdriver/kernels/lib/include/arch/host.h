@@ -27,6 +27,13 @@ DEVICE float shuffle_xor(float value, u32 mask, int line = __builtin_LINE()) {
     return __builtin_bit_cast(float, executor::shuffle(__builtin_bit_cast(u32, value), source, line));
 }
 
+template <u32> DEVICE u64 match_any(u32 value, int line = __builtin_LINE()) {
+    const u32* values = executor::offer(value, line);
+    u64 lanes = 0;
+    for (u32 lane = 0; lane < WAVE; ++lane) lanes |= u64(values[lane] == value) << lane;
+    return lanes;
+}
+
 DEVICE void* dynamic_shared() { return executor::current->block->dynamic_shared; }
 
 // Yields to other blocks, not to other threads of this one: fibers switch only at barriers and shuffles.

@@ -17,6 +17,11 @@ DEVICE void barrier() { __syncthreads(); }
 DEVICE void wave_barrier() { __syncwarp(); }
 DEVICE u32 wave_index() { return __shfl_sync(~0u, threadIdx.x / WAVE, 0); }
 DEVICE float shuffle_xor(float value, u32 mask) { return __shfl_xor_sync(~0u, value, mask); }
+template <u32> DEVICE u64 match_any(u32 value) { return __match_any_sync(~0u, value); }
+DEVICE u32 count_bits(u64 mask) { return __popcll(mask); }
+
+DEVICE void atomic_add(u32* address, u32 value) { atomicAdd(address, value); }
+DEVICE void atomic_max(u32* address, u32 value) { atomicMax(address, value); }
 
 DEVICE void* dynamic_shared() {
     extern __shared__ Words4 dynamic_shared_words[];

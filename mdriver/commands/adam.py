@@ -1,0 +1,6 @@
+from mdriver.commands.lib.wording import Verdict, worded
+
+_VERDICT = Verdict(
+    "Forward Adam Verifies OK on {threads} CPU reference", "Forward Adam FAILED on {threads} CPU reference: {figure}"
+)
+COMMAND = worded("Forward Adam", _VERDICT, figure="{:f}".format)

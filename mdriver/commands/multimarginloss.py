@@ -1,0 +1,3 @@
+from mdriver.commands.lib.wording import usual_command
+
+COMMAND = usual_command("MultiMarginLoss")

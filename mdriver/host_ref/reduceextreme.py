@@ -1,0 +1,3 @@
+from mdriver.host_ref.reducecalculation import OneAxisReference
+
+REFERENCE = OneAxisReference

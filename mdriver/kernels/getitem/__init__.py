@@ -1,0 +1,70 @@
+"""The solver for getitem. It sorts the indices and then gathers, since a scatter's atomics would not repeat."""
+
+import math
+from ctypes import c_uint32, c_uint64
+
+from mdriver.base.integers import ceil_div, power_of_two_from
+from mdriver.core.plan import Plan
+from mdriver.core.solver import Solver
+from mdriver.kernels import kernel
+from mdriver.kernels.getitem.sort import group
+from mdriver.kernels.lib.axes import aligned_width, index_type, merged, pairs, width_along
+from mdriver.kernels.lib.elementwise.solver import Formula, Style, share_kernel
+from mdriver.kernels.lib.workspace import Workspace
+from mdriver.ops.getitem.problem import Getitem
+from mdriver.ops.lib.shapes import packed_strides
+from mdriver.runtime.device import DeviceInfo
+from mdriver.runtime.launch import EarlyLaunch, Launch
+
+_ROWS_FOR_A_LANE = 8  # on average, beyond which more lanes share them
+_CROWD = 4096  # threads for each compute unit, beyond which more lanes gain nothing
+
+
+class SortAndGather(Solver[Getitem]):
+    name = "sort"
+
+    def refusal(self, problem: Getitem, device: DeviceInfo) -> str | None:
+        return (
+            "it counts indices and their targets in 31 bits" if max(problem.count, problem.targets) >= 2**31 else None
+        )
+
+    def plan(self, problem: Getitem, device: DeviceInfo) -> Plan:
+        threads, workspace, view = 64 if device.backend == "cpu" else 256, Workspace(), problem.view
+        launches, sources, ranges = group(problem, threads, workspace, device)
+        strides, elements = packed_strides(problem.shape), math.prod(map(len, view))
+        first = sum(along.start * stride for along, stride in zip(view, strides, strict=True))
+        axes = merged(
+            [len(along) for along in view], [a.step * stride for a, stride in zip(view, strides, strict=True)]
+        )
+        inner = math.prod(problem.dy_shape[problem.axes[0] + 1 :])
+        width = aligned_width(problem.dtype, inner, first, width_along(problem.dtype, axes))
+        useful = ceil_div(problem.count, problem.targets * _ROWS_FOR_A_LANE)
+        lanes = min(threads, power_of_two_from(min(useful, ceil_div(_CROWD * device.compute_units * width, elements))))
+        gather = kernel(
+            "getitem/gather.hip",
+            "gather",
+            TYPE=problem.dtype.name,
+            INDEX_T=index_type(problem),
+            THREADS=threads,
+            ROWS=problem.count,
+            TARGETS=problem.targets,
+            INNER=inner,
+            FIRST=first,
+            VIEW_AXES=pairs(axes),
+            VEC=width,
+            LANES=lanes,
+        )
+        blocks = ceil_div(elements // width * lanes, threads)
+        launches.append(EarlyLaunch(gather, blocks, threads, ["dy", sources, ranges, "dx", c_uint64(elements)]))
+        clearing = [_clear(problem, threads)] * (elements < math.prod(problem.shape))
+        return Plan([*clearing, *launches], workspace.size, ceil_div(problem.count, lanes) + lanes.bit_length())
+
+
+SOLVERS = (SortAndGather(),)
+
+
+def _clear(problem: Getitem, threads: int) -> Launch:
+    style, dtype, count = Style(threads, packs=1), problem.dtype, math.prod(problem.shape)
+    code = share_kernel("getitem/clear.hip", problem, dtype, Formula("clear", []), threads, 1, style.elements(dtype))
+    blocks = style.blocks(dtype, count)
+    return Launch(code, blocks, threads, ["dx", c_uint64(count), c_uint32(blocks)])

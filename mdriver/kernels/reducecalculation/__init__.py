@@ -1,0 +1,3 @@
+from mdriver.kernels.reduce import Fold
+
+SOLVERS = (Fold(),)
