@@ -1,13 +1,15 @@
 """The solver for getitem. It sorts the indices and then gathers, since a scatter's atomics would not repeat."""
 
+import itertools
 import math
+from collections.abc import Sequence
 from ctypes import c_uint32, c_uint64
 
 from mdriver.base.integers import ceil_div, power_of_two_from
 from mdriver.core.plan import Plan
 from mdriver.core.solver import Solver
 from mdriver.kernels import kernel
-from mdriver.kernels.getitem.sort import group
+from mdriver.kernels.getitem import sort
 from mdriver.kernels.lib.axes import aligned_width, index_type, merged, pairs, width_along
 from mdriver.kernels.lib.elementwise.solver import Formula, Style, share_kernel
 from mdriver.kernels.lib.workspace import Workspace
@@ -17,6 +19,8 @@ from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import EarlyLaunch, Launch
 
 _ROWS_FOR_A_LANE = 8  # on average, beyond which more lanes share them
+_GATHERING_THREADS = 256
+_FEW_INDICES = 16384  # which small tiles sort sooner
 _CROWD = 4096  # threads for each compute unit, beyond which more lanes gain nothing
 
 
@@ -29,38 +33,53 @@ class SortAndGather(Solver[Getitem]):
         )
 
     def plan(self, problem: Getitem, device: DeviceInfo) -> Plan:
-        threads, workspace, view = 64 if device.backend == "cpu" else 256, Workspace(), problem.view
-        launches, sources, ranges = group(problem, threads, workspace, device)
-        strides, elements = packed_strides(problem.shape), math.prod(map(len, view))
-        first = sum(along.start * stride for along, stride in zip(view, strides, strict=True))
-        axes = merged(
-            [len(along) for along in view], [a.step * stride for a, stride in zip(view, strides, strict=True)]
-        )
-        inner = math.prod(problem.dy_shape[problem.axes[0] + 1 :])
-        width = aligned_width(problem.dtype, inner, first, width_along(problem.dtype, axes))
-        useful = ceil_div(problem.count, problem.targets * _ROWS_FOR_A_LANE)
-        lanes = min(threads, power_of_two_from(min(useful, ceil_div(_CROWD * device.compute_units * width, elements))))
-        gather = kernel(
-            "getitem/gather.hip",
-            "gather",
-            TYPE=problem.dtype.name,
-            INDEX_T=index_type(problem),
-            THREADS=threads,
-            ROWS=problem.count,
-            TARGETS=problem.targets,
-            INNER=inner,
-            FIRST=first,
-            VIEW_AXES=pairs(axes),
-            VEC=width,
-            LANES=lanes,
-        )
-        blocks = ceil_div(elements // width * lanes, threads)
-        launches.append(EarlyLaunch(gather, blocks, threads, ["dy", sources, ranges, "dx", c_uint64(elements)]))
-        clearing = [_clear(problem, threads)] * (elements < math.prod(problem.shape))
-        return Plan([*clearing, *launches], workspace.size, ceil_div(problem.count, lanes) + lanes.bit_length())
+        if device.backend == "cpu":
+            return _plan(problem, sort.Style(threads=64, loads=4), device)
+        few = problem.count <= _FEW_INDICES
+        return _plan(problem, sort.Style(threads=512, loads=1 if few else 4), device)
+
+    def plans(self, problem: Getitem, device: DeviceInfo) -> Sequence[Plan]:
+        return [_plan(problem, sort.Style(*style), device) for style in itertools.product((256, 512), (1, 2, 4, 8))]
 
 
 SOLVERS = (SortAndGather(),)
+
+
+def _plan(problem: Getitem, style: sort.Style, device: DeviceInfo) -> Plan:
+    workspace, threads, view = Workspace(), min(style.threads, _GATHERING_THREADS), problem.view
+    launches, entries, ranges = sort.group(problem, style, workspace, device)
+    strides, elements = packed_strides(problem.shape), math.prod(map(len, view))
+    first = sum(along.start * stride for along, stride in zip(view, strides, strict=True))
+    axes = merged([len(along) for along in view], [a.step * stride for a, stride in zip(view, strides, strict=True)])
+    inner = math.prod(problem.dy_shape[problem.axes[0] + 1 :])
+    width = aligned_width(problem.dtype, inner, first, width_along(problem.dtype, axes))
+    runs = max(1, min(aligned_width(problem.dtype) // width, inner // width // device.wave))
+    across = ceil_div(inner, width * runs)
+    workers = elements // inner * across
+    useful = ceil_div(problem.count, problem.targets * _ROWS_FOR_A_LANE)
+    lanes = min(threads, power_of_two_from(min(useful, ceil_div(_CROWD * device.compute_units, workers))))
+    gather = kernel(
+        "getitem/gather.hip",
+        "gather",
+        TYPE=problem.dtype.name,
+        INDEX_T=index_type(problem),
+        THREADS=threads,
+        ROWS=problem.count,
+        TARGETS=problem.targets,
+        INNER=inner,
+        FIRST=first,
+        VIEW_AXES=pairs(axes),
+        VEC=width,
+        RUNS=runs,
+        ACROSS=across,
+        LANES=lanes,
+    )
+    blocks = ceil_div(workers * lanes, threads)
+    launches.append(EarlyLaunch(gather, blocks, threads, ["dy", entries, ranges, "dx", c_uint64(elements // inner)]))
+    clearing = [_clear(problem, threads)] * (elements < math.prod(problem.shape))
+    return Plan(
+        [*clearing, *launches], workspace.size, ceil_div(problem.count, lanes) + lanes.bit_length(), style._asdict()
+    )
 
 
 def _clear(problem: Getitem, threads: int) -> Launch:

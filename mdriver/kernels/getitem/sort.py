@@ -11,43 +11,44 @@ from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import Argument, EarlyLaunch, Launch
 
 _DIGIT_BITS = 9
-_LOADS = 4  # as in sort.hip
 _WORD = 4
+
+
+class Style(NamedTuple):
+    threads: int
+    loads: int  # entries that a thread has in flight
 
 
 class Groups(NamedTuple):
     launches: list[Launch]
-    sources: Argument  # the rows of dy, sorted
+    entries: Argument  # sorted
     ranges: Argument  # of those, for each target
 
 
-def group(problem: Getitem, threads: int, workspace: Workspace, device: DeviceInfo) -> Groups:
-    count, targets = problem.count, problem.targets
-    keys, sources = ([workspace.pointer(count * _WORD) for _ in range(2)] for _ in range(2))
-    ranges, out_of_range = workspace.pointer(2 * targets * _WORD), workspace.pointer(MOST_INDEXED * _WORD)
+def group(problem: Getitem, style: Style, workspace: Workspace, device: DeviceInfo) -> Groups:
+    count, targets, threads = problem.count, problem.targets, style.threads
+    entries, spare, ranges = (workspace.pointer(2 * _WORD * length) for length in (count, count, targets))
+    out_of_range = workspace.pointer(MOST_INDEXED * _WORD)
     extent = (c_uint32 * (3 + MOST_INDEXED))(count, targets, len(problem.axes), *problem.indexed_lengths)
     find_targets, find_ranges = (
         kernel("getitem/targets.hip", name, THREADS=threads, MOST_INDEXED=MOST_INDEXED)
         for name in ("find_targets", "find_ranges")
     )
-    count_digits, place_keys = (
-        kernel("getitem/sort.hip", name, THREADS=threads, DIGIT_BITS=_DIGIT_BITS)
-        for name in ("count_digits", "place_keys")
+    count_digits, place_entries = (
+        kernel("getitem/sort.hip", name, THREADS=threads, LOADS=style.loads, DIGIT_BITS=_DIGIT_BITS)
+        for name in ("count_digits", "place_entries")
     )
     # Every block reads the counts of all tiles, so there are few.
-    tile = round_up(ceil_div(count, device.compute_units), threads * _LOADS)
+    tile = round_up(ceil_div(count, device.compute_units), threads * style.loads)
     tiles, run = ceil_div(count, tile), tile * device.wave // threads
     of_tiles = workspace.pointer(tiles * _WORD << _DIGIT_BITS)
 
     indices, blocks = pointers_to(problem.index_names, MOST_INDEXED), ceil_div(max(count, targets), threads)
-    launches = [Launch(find_targets, blocks, threads, [indices, keys[0], ranges, out_of_range, extent])]
+    launches = [Launch(find_targets, blocks, threads, [indices, entries, ranges, out_of_range, extent])]
     for shift in range(0, targets.bit_length(), _DIGIT_BITS):
         this_pass = (c_uint32 * 4)(count, run, tiles, shift)
-        launches += [EarlyLaunch(count_digits, tiles, threads, [keys[0], of_tiles, this_pass])] * (tiles > 1)
-        buffers = keys[0], sources[0] if shift else None, of_tiles, keys[1], sources[1]
-        launches += [EarlyLaunch(place_keys, tiles, threads, [*buffers, this_pass])]
-        keys, sources = keys[::-1], sources[::-1]
-    arguments = [keys[0], ranges, out_of_range, "error", extent]
-    return Groups(
-        [*launches, EarlyLaunch(find_ranges, ceil_div(count, threads), threads, arguments)], sources[0], ranges
-    )
+        launches += [EarlyLaunch(count_digits, tiles, threads, [entries, of_tiles, this_pass])] * (tiles > 1)
+        launches += [EarlyLaunch(place_entries, tiles, threads, [entries, of_tiles, spare, this_pass])]
+        entries, spare = spare, entries
+    arguments = [entries, ranges, out_of_range, "error", extent]
+    return Groups([*launches, EarlyLaunch(find_ranges, ceil_div(count, threads), threads, arguments)], entries, ranges)

@@ -1,6 +1,6 @@
-// Before and after the sort. An index's target is the place to which it points, counted over the indexed axes.
+// Before and after the sort.
+#include "entry.h"
 #include "narrow.h"
-#include "range.h"
 
 struct Indices {
     const int32* tensors[MOST_INDEXED];
@@ -14,7 +14,7 @@ struct Extent {
 DEVICE u32 own_index() { return block_index() * THREADS + thread_index(); }
 
 // Indices that are out of range get a target beyond the last.
-KERNEL(THREADS) find_targets(Indices indices, u32* targets, Range* ranges, u32* out_of_range, Extent extent) {
+KERNEL(THREADS) find_targets(Indices indices, Entry* entries, Range* ranges, u32* out_of_range, Extent extent) {
     allow_next_launch();
     const u32 i = own_index();
     if (i < extent.targets) ranges[i] = {};
@@ -28,16 +28,17 @@ KERNEL(THREADS) find_targets(Indices indices, u32* targets, Range* ranges, u32* 
         if (index >= length) out_of_range[axis] = 1, valid = false;
         target = target * length + index;
     }
-    targets[i] = valid ? target : extent.targets;
+    entries[i] = {valid ? target : extent.targets, i};
 }
 
 // It leaves `out_of_range` cleared for the next call.
-KERNEL(THREADS) find_ranges(const u32* targets, Range* ranges, u32* out_of_range, int32* error, Extent extent) {
+KERNEL(THREADS) find_ranges(const Entry* entries, Range* ranges, u32* out_of_range, int32* error, Extent extent) {
     allow_next_launch();
     await_previous_launch();
     const u32 i = own_index();
     if (i < extent.indexed) error[i] = -int32(out_of_range[i]), out_of_range[i] = 0;
-    if (i >= extent.count || targets[i] == extent.targets) return;
-    if (i == 0 || targets[i - 1] != targets[i]) ranges[targets[i]].begin = i;
-    if (i + 1 == extent.count || targets[i + 1] != targets[i]) ranges[targets[i]].end = i + 1;
+    const u32 target = i < extent.count ? entries[i].target : extent.targets;
+    if (target == extent.targets) return;
+    if (i == 0 || entries[i - 1].target != target) ranges[target].begin = i;
+    if (i + 1 == extent.count || entries[i + 1].target != target) ranges[target].end = i + 1;
 }

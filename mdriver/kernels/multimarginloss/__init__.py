@@ -16,12 +16,12 @@ from mdriver.ops.multimarginloss import MultiMarginLoss
 from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import Argument, Launch
 
-_SHORT_ROW = 64  # bytes, in which masks would cost more than narrow loads
+_SHORT_ROW = 8  # aligned packs, for which masks would cost more than narrow loads
 _CROWD = 4096  # threads wanted for each compute unit
 
 
 class Style(NamedTuple):
-    threads: int = 256
+    threads: int = 128
     loads: int = 4  # of 16 bytes, that a thread has in flight
     rounds: int = 4  # of those, beyond which a row gets a block in place of a wave
 
@@ -33,10 +33,12 @@ class Hinge(Solver[MultiMarginLoss]):
         return "it counts classes in 31 bits" if problem.classes >= 2**31 else None
 
     def plan(self, problem: MultiMarginLoss, device: DeviceInfo) -> Plan:
-        return _plan(problem, Style(threads=64) if device.backend == "cpu" else Style(), device)
+        row_bytes = problem.classes * problem.dtype.size
+        style = Style(threads=512) if row_bytes < 16 else Style(threads=256, loads=8) if row_bytes > 8192 else Style()
+        return _plan(problem, Style(threads=64) if device.backend == "cpu" else style, device)
 
     def plans(self, problem: MultiMarginLoss, device: DeviceInfo) -> Sequence[Plan]:
-        styles = itertools.starmap(Style, itertools.product((128, 256), (2, 4, 8), (1, 4)))
+        styles = itertools.starmap(Style, itertools.product((128, 256, 512), (2, 4, 8), (1, 4)))
         return [_plan(problem, style, device) for style in styles]
 
 
@@ -46,7 +48,7 @@ SOLVERS = (Hinge(),)
 def _plan(problem: MultiMarginLoss, style: Style, device: DeviceInfo) -> Plan:
     dtype, classes, step = problem.dtype, problem.classes, 2 - problem.contiguous
     aligned = aligned_width(dtype, classes * step)
-    width = aligned if classes * dtype.size < _SHORT_ROW else VECTOR_BYTES // dtype.size
+    width = aligned if classes <= _SHORT_ROW * aligned else VECTOR_BYTES // dtype.size
     packs = ceil_div(classes + width - aligned, width)
     in_flight = min(16, style.loads * VECTOR_BYTES // (width * dtype.size))
     lanes = power_of_two_from(ceil_div(packs, in_flight))

@@ -1,15 +1,18 @@
 """Solvers for prelu. Backward reads x and dy once, and sums dw beside dx."""
 
+from ctypes import c_uint32
+
 from mdriver.core.plan import Plan
-from mdriver.kernels.lib.axes import aligned_width, merged, pairs, width_along
+from mdriver.kernels.lib.axes import aligned_width
 from mdriver.kernels.lib.elementwise import columns
-from mdriver.kernels.lib.elementwise.solver import Formula, Stream, Style
+from mdriver.kernels.lib.elementwise.solver import Formula, Stream, Style, share_kernel
 from mdriver.kernels.reduce.partials import blocks_for_sum, summing
 from mdriver.ops.prelu import Prelu
 from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import Argument, Launch
 
 _BACKWARD = ["x", "w", "dy", "dx"]
+_LONG_PLANE, _MANY_SAMPLES = 2048, 32  # with fewer samples, `columns` leaves too many partial sums
 
 
 def _constants(problem: Prelu) -> dict[str, int | str]:
@@ -19,32 +22,37 @@ def _constants(problem: Prelu) -> dict[str, int | str]:
 class PreluStream(Stream[Prelu]):
     source = "prelu/stream.hip"
 
+    def refusal(self, problem: Prelu, device: DeviceInfo) -> str | None:
+        shortest = _LONG_PLANE if problem.shape[0] >= _MANY_SAMPLES else _LONG_PLANE // 4
+        if problem.backward and problem.slopes > 1 and problem.inner < shortest:
+            return f"each block sums dw within one plane, and these have fewer than {shortest} elements"
+        return None
+
     def formula(self, problem: Prelu) -> Formula:
-        plane = problem.slopes * problem.inner
-        channel = merged((problem.count // plane, problem.inner), (plane, 1))
-        constants = {**_constants(problem), "CHANNEL_AXES": pairs(channel)}
-        if not problem.backward:
-            return Formula("prelu_forward", ["x", "w", "y"], constants)
-        width = (
-            width_along(problem.dtype, channel) if problem.slopes == 1 else aligned_width(problem.dtype, problem.inner)
-        )
-        return Formula("prelu_backward", _BACKWARD, constants, width)
+        return Formula("prelu_forward", ["x", "w", "y"], _constants(problem))
+
+    def default_style(self, problem: Prelu) -> Style:
+        if problem.backward and problem.inner < 4 * _LONG_PLANE:
+            return Style(threads=64 if problem.inner < _LONG_PLANE else 128, packs=2)
+        return Style(threads=256, packs=1)
 
     def plan_for(self, problem: Prelu, style: Style, device: DeviceInfo) -> Plan:
         if not problem.backward:
             return super().plan_for(problem, style, device)
-        blocks, chain = blocks_for_sum(style, problem.dtype, problem.terms, problem.slopes, device)
+        dtype, planes, run = problem.dtype, problem.count // problem.inner, aligned_width(problem.dtype)
+        blocks, chain = blocks_for_sum(style, dtype, problem.inner, planes, device)
+        formula = Formula("prelu_backward", _BACKWARD, _constants(problem))
+        code = share_kernel(self.source, problem, dtype, formula, style.threads, 1, run)
 
         def launch(partials: Argument) -> Launch:
-            formula = self.formula(problem)._replace(arguments=[*_BACKWARD, partials])
-            return self.launch(problem, formula, style, blocks, copies=problem.slopes)
+            return Launch(code, planes * blocks, style.threads, [*formula.arguments, partials, c_uint32(blocks)])
 
-        return summing(launch, problem.tensors[-1], chain, device, outer=blocks)
+        return summing(launch, problem.tensors[-1], chain, device, planes // problem.slopes, blocks)
 
 
 class PreluColumns(columns.Columns[Prelu]):
     source = "prelu/columns.hip"
-    style = columns.Style(threads=256, packs=2, crowd=1024)
+    style = columns.Style(threads=128, packs=1, crowd=1024)
 
     def refusal(self, problem: Prelu, device: DeviceInfo) -> str | None:
         if not problem.backward or problem.slopes == 1:
@@ -61,4 +69,4 @@ class PreluColumns(columns.Columns[Prelu]):
         return summing(launch, problem.tensors[-1], tiling.rows * width, device, tiling.samples, problem.inner // width)
 
 
-SOLVERS = (PreluColumns(), PreluStream())
+SOLVERS = (PreluStream(), PreluColumns())

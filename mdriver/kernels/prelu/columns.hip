@@ -1,4 +1,4 @@
-// Backward, for channels whose planes are short or odd. A thread leaves a partial sum for each VEC of its columns.
+// Backward, for channels whose planes are short. A thread leaves a partial sum for each VEC of its columns.
 #include "../lib/elementwise/columns.h"
 #include "formula.h"
 

@@ -9,17 +9,21 @@ KERNEL(THREADS) prelu_forward(const T* x, const T* w, T* y, u64 count, u32 block
     });
 }
 
-// Each channel has so many `blocks` for its `count` elements, which lie along CHANNEL_AXES.
-KERNEL(THREADS) prelu_backward(const T* x, const T* w, const T* dy, T* dx, float* partials, u64 count, u32 blocks) {
-    const u32 channel = block_index() % SLOPES;
-    const auto own = [&](auto* tensor) { return view<CHANNEL_AXES>(tensor + channel * u64(INNER)); };
-    const float slope = w[channel];
+// Each plane has so many `blocks`. Its unaligned ends are peeled off, and go to the first of them.
+KERNEL(THREADS) prelu_backward(const T* x, const T* w, const T* dy, T* dx, float* partials, u32 blocks) {
+    const Index plane = block_index() / blocks, thread = Index(block_index() % blocks) * THREADS + thread_index();
+    const Index begin = plane * INNER, end = begin + INNER;
+    const Index first = (begin + RUN - 1) / RUN * RUN, last = end / RUN * RUN;
+    const float slope = w[plane % SLOPES];
     float dw = 0;
     const auto formula = [&](auto share) {
-        const auto xs = share.gather(own(x)), dys = share.gather(own(dy));
-        share.scatter(own(dx), [&](u32 i) { return leak(dys[i], xs[i], slope); });
+        const auto xs = share.read(x), dys = share.read(dy);
+        share.write(dx, [&](u32 i) { return leak(dys[i], xs[i], slope); });
         dw += share.sum([&](u32 i) { return term_of_dw(xs[i], dys[i]); });
     };
-    for_each_share(count, blocks, formula, block_index() / SLOPES);
+    NO_UNROLL for (Index at = first + thread * RUN; at < last; at += Index(blocks) * THREADS * RUN)
+        formula(Share<1, RUN>{at});
+    const Index peeled = begin + thread < first ? begin + thread : last + (begin + thread - first);
+    if (peeled < end) formula(Share<1, 1>{peeled});
     leave_partial_sum(partials, dw);
 }

@@ -38,8 +38,10 @@ def _default_style(problem: Reduction, device: DeviceInfo) -> Style:
     cut = steps_of(problem, Style(), device)[0].tiling.cut
     if cut.trips == 1:
         return Style(threads=128)
+    if cut.tiles > 1 and cut.along_vectors and not cut.aligned:
+        return Style(threads=128, occupancy=1024 if problem.positions else 8192)
     if problem.positions and cut.tiles > 1:
-        return Style(threads=256, loads=8) if cut.along_vectors else Style(threads=128)
+        return Style(threads=256 if cut.along_vectors else 128)
     return Style(threads=512)
 
 

@@ -10,7 +10,7 @@ from mdriver.runtime.device import DeviceInfo
 
 class RopeColumns(Columns[Rope]):
     source = "rope/rope.hip"
-    style = Style(threads=256, packs=4, crowd=2048)
+    style = Style(threads=128, packs=4, crowd=32768)
 
     def plan_for(self, problem: Rope, tiling: Tiling, device: DeviceInfo) -> Plan:
         name, plane = "rope_backward" if problem.backward else "rope_forward", problem.count // problem.shape[0]

@@ -14,6 +14,7 @@ from mdriver.kernels.lib.elementwise.solver import E, Formula, share_kernel
 from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import Launch
 
+_ROWS_FROM_MEMORY = 32
 _FEWEST_ROWS = 8  # for which a row may grow in order to be aligned
 
 
@@ -65,6 +66,8 @@ def tile(problem: E, style: Style, device: DeviceInfo) -> Tiling:
     depth = min(8, style.packs * VECTOR_BYTES // (run * problem.dtype.size))
     wanted = ceil_div(style.crowd * device.compute_units * run, plane)
     rows = round_up(ceil_div(samples, wanted), depth)
+    if 2 * plane * problem.dtype.size > device.cache_bytes // 4:  # what is used again would not stay in the cache
+        rows = max(rows, min(samples, _ROWS_FROM_MEMORY))
     in_row = round_up(ceil_div(samples, rows), run // math.gcd(run, plane))
     rows = ceil_div(samples, in_row)
     return Tiling(style.threads, run, min(depth, rows), in_row, in_row * plane, rows)

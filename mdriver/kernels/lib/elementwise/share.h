@@ -89,12 +89,11 @@ private:
     using Pieces = Vector<Vector<T, PIECE>, LENGTH / PIECE>;
 };
 
-// Calls formula(share), as number `block` of so many `blocks`. Whole tiles need no bounds checks; the rest goes to
-// further blocks, an element a thread.
-template <class Formula>
-DEVICE void for_each_share(u64 count, u32 blocks, Formula formula, Index block = block_index()) {
+// Calls formula(share). Whole tiles need no bounds checks; the rest goes to further blocks, an element a thread.
+template <class Formula> DEVICE void for_each_share(u64 count, u32 blocks, Formula formula) {
     constexpr u32 TILE = THREADS * RUNS * RUN;
     const Index tiles = count / TILE;
+    Index block = block_index();
     NO_UNROLL for (; block < tiles; block += blocks) formula(Share<RUNS, RUN>{block * TILE + thread_index() * RUN});
     Index index = tiles * TILE + (block - tiles) * THREADS + thread_index();
     NO_UNROLL for (; index < count; index += Index(blocks) * THREADS) formula(Share<1, 1>{index});

@@ -1,7 +1,7 @@
 """The solver of the ops on the skeleton: mostly one launch of one kernel."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from ctypes import c_uint32, c_uint64
 from dataclasses import replace
 from typing import NamedTuple, TypeVar
@@ -61,9 +61,9 @@ class Stream(Solver[E]):
         """On a GPU."""
         return Style(threads=256, packs=1)
 
-    def styles(self, problem: E) -> Iterator[Style]:
-        gathers = (self.formula(problem).width or VECTOR_BYTES) < VECTOR_BYTES // problem.dtype.size
-        return itertools.starmap(Style, itertools.product((64, 128, 256, 512), (1, 2, 4), (False, True)[: 1 + gathers]))
+    def gathers(self, problem: E) -> bool:
+        """Whether some accesses are narrower than a pack."""
+        return (self.formula(problem).width or VECTOR_BYTES) * problem.dtype.size < VECTOR_BYTES
 
     def plan_for(self, problem: E, style: Style, device: DeviceInfo) -> Plan:
         return Plan([self.launch(problem, self.formula(problem), style)])
@@ -75,15 +75,15 @@ class Stream(Solver[E]):
         return self._with_variant(problem, style, device)
 
     def plans(self, problem: E, device: DeviceInfo) -> Sequence[Plan]:
-        return [self._with_variant(problem, style, device) for style in self.styles(problem)]
+        styles = itertools.product((64, 128, 256, 512), (1, 2, 4), (False, True)[: 1 + self.gathers(problem)])
+        return [self._with_variant(problem, Style(*style), device) for style in styles]
 
-    def launch(self, problem: E, formula: Formula, style: Style, blocks: int = 0, copies: int = 1) -> Launch:
-        """With `copies`, the indices are dealt to that many sets of `blocks`."""
-        dtype, count = problem.dtype, problem.count // copies
+    def launch(self, problem: E, formula: Formula, style: Style, blocks: int = 0) -> Launch:
+        dtype, count = problem.dtype, problem.count
         run = (style.narrow and formula.width) or VECTOR_BYTES // dtype.size
         code = share_kernel(self.source, problem, dtype, formula, style.threads, style.elements(dtype) // run, run)
         blocks = blocks or style.blocks(dtype, count)
-        return Launch(code, blocks * copies, style.threads, [*formula.arguments, c_uint64(count), c_uint32(blocks)])
+        return Launch(code, blocks, style.threads, [*formula.arguments, c_uint64(count), c_uint32(blocks)])
 
     def _with_variant(self, problem: E, style: Style, device: DeviceInfo) -> Plan:
         variant = {name: value for name, value in style._asdict().items() if value}
