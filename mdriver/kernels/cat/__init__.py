@@ -7,7 +7,7 @@ from mdriver.kernels.lib.elementwise.solver import Formula, Stream, Style
 from mdriver.kernels.lib.workspace import pointers_to
 from mdriver.ops.cat import Cat
 
-_FEW_INPUTS = 4  # among which a search for each element is the quicker
+_FEW_INPUTS = 3  # among which a search for each element is the quicker
 
 
 def _lengths(problem: Cat) -> list[int]:
@@ -32,7 +32,7 @@ class CatStream(Stream[Cat]):
         return Formula("cat", [inputs, "y"], constants, aligned_width(problem.dtype, *lengths))
 
     def default_style(self, problem: Cat) -> Style:
-        return Style(threads=128, packs=4) if self.gathers(problem) and not _by_ends(problem) else Style(256, packs=1)
+        return Style(threads=128, packs=4 if self.gathers(problem) and not _by_ends(problem) else 1)
 
 
 SOLVERS = (CatStream(),)

@@ -46,18 +46,17 @@ SOLVERS = (SortAndGather(),)
 
 
 def _plan(problem: Getitem, style: sort.Style, device: DeviceInfo) -> Plan:
-    workspace, threads, view = Workspace(), min(style.threads, _GATHERING_THREADS), problem.view
+    workspace, threads = Workspace(), min(style.threads, _GATHERING_THREADS)
     launches, entries, ranges = sort.group(problem, style, workspace, device)
-    strides, elements = packed_strides(problem.shape), math.prod(map(len, view))
-    first = sum(along.start * stride for along, stride in zip(view, strides, strict=True))
-    axes = merged([len(along) for along in view], [a.step * stride for a, stride in zip(view, strides, strict=True)])
+    elements, first = math.prod(problem.view_shape), problem.view_start
+    axes = merged(problem.view_shape, problem.view_strides)
     inner = math.prod(problem.dy_shape[problem.axes[0] + 1 :])
-    width = aligned_width(problem.dtype, inner, first, width_along(problem.dtype, axes))
-    runs = max(1, min(aligned_width(problem.dtype) // width, inner // width // device.wave))
-    across = ceil_div(inner, width * runs)
-    workers = elements // inner * across
+    width = min(
+        aligned_width(problem.dtype, first, width_along(problem.dtype, axes)), power_of_two_from(inner + 1) // 2
+    )
+    packs = ceil_div(elements, width)
     useful = ceil_div(problem.count, problem.targets * _ROWS_FOR_A_LANE)
-    lanes = min(threads, power_of_two_from(min(useful, ceil_div(_CROWD * device.compute_units, workers))))
+    lanes = min(threads, power_of_two_from(min(useful, ceil_div(_CROWD * device.compute_units, packs))))
     gather = kernel(
         "getitem/gather.hip",
         "gather",
@@ -70,12 +69,11 @@ def _plan(problem: Getitem, style: sort.Style, device: DeviceInfo) -> Plan:
         FIRST=first,
         VIEW_AXES=pairs(axes),
         VEC=width,
-        RUNS=runs,
-        ACROSS=across,
+        PIECE=math.gcd(width, inner),
         LANES=lanes,
     )
-    blocks = ceil_div(workers * lanes, threads)
-    launches.append(EarlyLaunch(gather, blocks, threads, ["dy", entries, ranges, "dx", c_uint64(elements // inner)]))
+    blocks = ceil_div(packs * lanes, threads)
+    launches.append(EarlyLaunch(gather, blocks, threads, ["dy", entries, ranges, "dx", c_uint64(elements)]))
     clearing = [_clear(problem, threads)] * (elements < math.prod(problem.shape))
     return Plan(
         [*clearing, *launches], workspace.size, ceil_div(problem.count, lanes) + lanes.bit_length(), style._asdict()

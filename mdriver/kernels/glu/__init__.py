@@ -1,6 +1,7 @@
 """Solvers for glu. The cache makes up for narrow loads from odd halves, but not for narrow stores."""
 
 import itertools
+import math
 from collections.abc import Sequence
 from ctypes import c_uint64
 
@@ -44,21 +45,29 @@ class Staged(Solver[Glu]):
         return None
 
     def plan(self, problem: Glu, device: DeviceInfo) -> Plan:
-        return self._plan(
-            problem, Style(threads=64, packs=4) if device.backend == "cpu" else Style(threads=128, packs=2)
-        )
+        if device.backend == "cpu":
+            return self._plan(problem, Style(threads=64, packs=4))
+        # Small tiles are best, unless the halves fill them badly.
+        style = Style(threads=128, packs=1)
+        is_filled = math.prod(_tile(problem, style)) >= 2 / 3 * style.threads * style.elements(problem.dtype)
+        return self._plan(problem, style if is_filled else style._replace(packs=2))
 
     def plans(self, problem: Glu, device: DeviceInfo) -> Sequence[Plan]:
         return [self._plan(problem, Style(*style)) for style in itertools.product((64, 128, 256), (1, 2, 3))]
 
     def _plan(self, problem: Glu, style: Style) -> Plan:
-        dtype, half, rows = problem.dtype, problem.half, problem.count // problem.half
-        most = style.threads * style.elements(dtype) - aligned_width(dtype)  # an unaligned range has one more vector
-        chunks, tile_rows = ceil_div(half, most), min(rows, max(1, most // half))
-        shape = {"HALF": half, "CHUNKS": chunks, "COLUMNS": ceil_div(half, chunks), "ROWS": tile_rows}
+        dtype, rows, (tile_rows, columns) = problem.dtype, problem.count // problem.half, _tile(problem, style)
+        chunks = ceil_div(problem.half, columns)
+        shape = {"HALF": problem.half, "CHUNKS": chunks, "COLUMNS": columns, "ROWS": tile_rows}
         code = kernel("glu/staged.hip", "glu_backward_staged", TYPE=dtype.name, THREADS=style.threads, **shape)
         launch = Launch(code, ceil_div(rows, tile_rows) * chunks, style.threads, ["x", "dy", "dx", c_uint64(rows)])
         return Plan([launch], variant={"threads": style.threads, "packs": style.packs})
+
+
+def _tile(problem: Glu, style: Style) -> tuple[int, int]:
+    """Its rows and columns. An unaligned range takes one more vector."""
+    most = style.threads * style.elements(problem.dtype) - aligned_width(problem.dtype)
+    return max(1, most // problem.half), ceil_div(problem.half, ceil_div(problem.half, most))
 
 
 SOLVERS = (Staged(), GluStream())

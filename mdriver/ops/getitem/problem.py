@@ -9,7 +9,7 @@ from typing import NamedTuple
 from mdriver.core.tensor import INT32, Tensor
 from mdriver.ops.lib.descriptor import joined
 from mdriver.ops.lib.layer import Layer
-from mdriver.ops.lib.shapes import Shape
+from mdriver.ops.lib.shapes import Shape, packed_strides
 
 MOST_INDEXED = 5
 
@@ -39,8 +39,20 @@ class Getitem(Layer):
         return ranges[0][self.offset :], *ranges[1:]
 
     @property
+    def view_shape(self) -> Shape:
+        return tuple(map(len, self.view))
+
+    @property
+    def view_strides(self) -> Shape:
+        return tuple(along.step * stride for along, stride in zip(self.view, packed_strides(self.shape), strict=True))
+
+    @property
+    def view_start(self) -> int:
+        return sum(along.start * stride for along, stride in zip(self.view, packed_strides(self.shape), strict=True))
+
+    @property
     def indexed_lengths(self) -> Shape:
-        return tuple(len(self.view[axis]) for axis in self.axes)
+        return self.view_shape[self.axes[0] : self.axes[-1] + 1]
 
     @property
     def targets(self) -> int:
@@ -49,7 +61,7 @@ class Getitem(Layer):
 
     @property
     def dy_shape(self) -> Shape:
-        return *map(len, self.view[: self.axes[0]]), self.count, *map(len, self.view[self.axes[-1] + 1 :])
+        return *self.view_shape[: self.axes[0]], self.count, *self.view_shape[self.axes[-1] + 1 :]
 
     @property
     def index_names(self) -> list[str]:

@@ -1,5 +1,6 @@
 """bnorm through MIOpen, by the newest function of those that can run the problem."""
 
+from ctypes import c_double
 from dataclasses import replace
 
 from mdriver.base.errors import UnsupportedError
@@ -9,8 +10,43 @@ from mdriver.core.tensor import FP32
 from mdriver.ops.bnorm import BatchNorm
 from mdriver.providers.miopen.lib import handle
 from mdriver.providers.miopen.lib.descriptors import ONE, ZERO, activation_descriptor, tensor_descriptor
+from mdriver.providers.miopen.lib.signatures import (
+    DATA,
+    DESC,
+    ENUM,
+    HANDLE,
+    HOST,
+    TENSOR,
+    declare,
+)
 from mdriver.providers.miopen.lib.solver import MIOpenSolver, Operands, described, planned
 from mdriver.runtime.device import DeviceInfo
+
+_BNORM = (HANDLE, ENUM, HOST, HOST, *TENSOR, *TENSOR)
+_BNORM_GRADIENT = (HANDLE, ENUM, *[HOST] * 4, *TENSOR * 3)
+_PARAMETERS = (DESC,) * 4
+_SAVED = (c_double, DATA, DATA)  # after eps
+_TRAINING = (DATA, DATA, c_double, DATA, DATA)
+
+declare(
+    {
+        "BatchNormalizationForwardTraining": (*_BNORM, DESC, *_TRAINING, *_SAVED),
+        "BatchNormalizationForwardTraining_V2": (*_BNORM, *_PARAMETERS, *_TRAINING, *_SAVED),
+        "BatchNormalizationForwardInference": (*_BNORM, DESC, *[DATA] * 4, c_double),
+        "BatchNormalizationForwardInference_V2": (*_BNORM, *_PARAMETERS, *[DATA] * 4, c_double),
+        "BatchNormalizationBackward": (*_BNORM_GRADIENT, DESC, *[DATA] * 3, *_SAVED),
+        "BatchNormalizationBackward_V2": (*_BNORM_GRADIENT, *_PARAMETERS, *[DATA] * 3, *_SAVED),
+    },
+    since_rocm_7={
+        "BatchNormForwardTrainingActivation": (*_BNORM, *_PARAMETERS, *_TRAINING, *_SAVED, DESC),
+        "BatchNormalizationForwardTraining_V3": (*_BNORM, *_PARAMETERS, *_TRAINING, DATA, DATA, *_SAVED),
+        "BatchNormForwardTrainingActivation_V2": (*_BNORM, *_PARAMETERS, *_TRAINING, DATA, DATA, *_SAVED, DESC),
+        "BatchNormForwardInferenceActivation": (*_BNORM, *_PARAMETERS, *[DATA] * 4, c_double, DESC),
+        "BatchNormalizationForwardInferenceInvVariance": (*_BNORM, *_PARAMETERS, *[DATA] * 4),
+        "BatchNormForwardInferenceActivationInvVariance": (*_BNORM, *_PARAMETERS, *[DATA] * 4, DESC),
+        "BatchNormBackwardActivation": (*_BNORM_GRADIENT, *_PARAMETERS, *[DATA] * 4, *_SAVED, DESC),
+    },
+)
 
 # By the pass, and whether it has -Q 1 or -I 1: the function without an activation, and the one with.
 _FUNCTIONS = {

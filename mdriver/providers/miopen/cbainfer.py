@@ -1,6 +1,7 @@
 """CBAInfer through one of MIOpen's fusion plans."""
 
 import ctypes
+from ctypes import c_double
 
 from mdriver.base.errors import UnsupportedError
 from mdriver.core.allowance import Allowance
@@ -11,8 +12,41 @@ from mdriver.ops.lib.epilogue import EPSILON, NORM_TENSORS, Norm
 from mdriver.providers.miopen.conv.calls import convolution_descriptor
 from mdriver.providers.miopen.lib import handle
 from mdriver.providers.miopen.lib.descriptors import ONE, ZERO, Descriptor, activation_mode, refuse_bf16_before_rocm_7
+from mdriver.providers.miopen.lib.signatures import (
+    DATA,
+    DESC,
+    ENUM,
+    HANDLE,
+    HOST,
+    TENSOR,
+    WORKSPACE,
+    declare,
+)
 from mdriver.providers.miopen.lib.solver import MIOpenSolver, Operands, described, planned
 from mdriver.runtime.device import DeviceInfo
+
+declare(
+    {
+        "CreateFusionPlan": (HOST, ENUM, DESC),
+        "DestroyFusionPlan": (DESC,),
+        "CreateOpConvForward": (DESC, HOST, DESC, DESC),
+        "CreateOpBiasForward": (DESC, HOST, DESC),
+        "CreateOpBatchNormInference": (DESC, HOST, ENUM, DESC),
+        "CreateOpActivationForward": (DESC, HOST, ENUM),
+        "CompileFusionPlan": (HANDLE, DESC),
+        "FusionPlanGetWorkSpaceSize": (HANDLE, DESC, HOST, ENUM),
+        "CreateOperatorArgs": (HOST,),
+        "DestroyOperatorArgs": (DESC,),
+        "SetOpArgsConvForward": (DESC, DESC, HOST, HOST, DATA),
+        "SetOpArgsBiasForward": (DESC, DESC, HOST, HOST, DATA),
+        "SetOpArgsBatchNormInference": (DESC, DESC, HOST, HOST, *[DATA] * 4, c_double),
+        "SetOpArgsActivForward": (DESC, DESC, HOST, HOST, *[c_double] * 3),
+        "ExecuteFusionPlan": (HANDLE, DESC, *TENSOR * 2, DESC),
+    },
+    since_rocm_7={
+        "ExecuteFusionPlan_v2": (HANDLE, DESC, *TENSOR * 2, DESC, *WORKSPACE),
+    },
+)
 
 _VERTICAL, _DIRECT = 0, 1  # the plan's direction, and the algorithm by which its workspace is asked for
 

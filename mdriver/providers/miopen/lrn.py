@@ -1,12 +1,32 @@
 """lrn through MIOpen."""
 
+from ctypes import c_bool, c_double, c_uint
+
 from mdriver.core.allowance import Allowance
 from mdriver.core.plan import Call, Narrowing, Plan
 from mdriver.ops.lrn import Lrn
 from mdriver.providers.miopen.lib import handle
 from mdriver.providers.miopen.lib.descriptors import ONE, ZERO, Descriptor
+from mdriver.providers.miopen.lib.signatures import (
+    DATA,
+    DESC,
+    ENUM,
+    HANDLE,
+    HOST,
+    TENSOR,
+    declare,
+)
 from mdriver.providers.miopen.lib.solver import MIOpenSolver, Operands, described, planned
 from mdriver.runtime.device import DeviceInfo
+
+declare(
+    {
+        "SetLRNDescriptor": (DESC, ENUM, c_uint, *[c_double] * 3),
+        "LRNGetWorkSpaceSize": (DESC, HOST),
+        "LRNForward": (HANDLE, DESC, HOST, *TENSOR, HOST, *TENSOR, c_bool, DATA),
+        "LRNBackward": (HANDLE, DESC, HOST, *TENSOR * 3, HOST, *TENSOR, DATA),
+    }
+)
 
 
 class MIOpenLrn(MIOpenSolver[Lrn]):

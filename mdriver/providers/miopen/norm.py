@@ -1,13 +1,39 @@
 """t5layernorm, layernorm, addlayernorm and groupnorm through MIOpen."""
 
+from ctypes import c_float, c_int, c_uint64
+
 from mdriver.base.errors import UnsupportedError
 from mdriver.core.allowance import Allowance
 from mdriver.core.plan import Call, Narrowing, Plan
 from mdriver.ops.lib.norm import PLAIN_MODE, Norm
 from mdriver.providers.miopen.lib import handle
 from mdriver.providers.miopen.lib.handle import Handle
+from mdriver.providers.miopen.lib.signatures import (
+    DESC,
+    ENUM,
+    HANDLE,
+    HOST,
+    TENSOR,
+    WORKSPACE,
+    declare,
+)
 from mdriver.providers.miopen.lib.solver import MIOpenSolver, Operands, described, planned
 from mdriver.runtime.device import DeviceInfo
+
+declare(
+    {
+        "LayerNormForward": (HANDLE, ENUM, *TENSOR * 3, c_float, c_int, *TENSOR * 3),
+        "AddLayerNormForward": (HANDLE, ENUM, *TENSOR * 4, c_float, c_int, *TENSOR * 3),
+        "GroupNormForward": (HANDLE, ENUM, *TENSOR * 3, c_uint64, c_float, *TENSOR * 3),
+        "T5LayerNormForward": (HANDLE, ENUM, *TENSOR * 2, c_float, *TENSOR * 2),
+        "GetT5LayerNormBackwardWorkspaceSize": (HANDLE, ENUM, *[DESC] * 6, HOST),
+        "T5LayerNormBackward": (HANDLE, ENUM, *WORKSPACE, *TENSOR * 6),
+    },
+    since_rocm_7={
+        "GetLayerNormBackwardWorkspaceSize": (HANDLE, ENUM, *[DESC] * 5, c_int, *[DESC] * 3, HOST),
+        "LayerNormBackward": (HANDLE, ENUM, *WORKSPACE, *TENSOR * 5, c_int, *TENSOR * 3),
+    },
+)
 
 _NAMES = {
     "t5layernorm": "T5LayerNorm",

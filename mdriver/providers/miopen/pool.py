@@ -1,6 +1,7 @@
 """Pooling through MIOpen, which keeps the mask at the start of its workspace."""
 
 import ctypes
+from ctypes import c_bool, c_int
 from dataclasses import replace
 
 import numpy as np
@@ -12,8 +13,30 @@ from mdriver.core.tensor import Role, Tensor
 from mdriver.ops.pool import Axis, Pool
 from mdriver.providers.miopen.lib import handle
 from mdriver.providers.miopen.lib.descriptors import ONE, ZERO, Descriptor, ints, tensor_descriptor
+from mdriver.providers.miopen.lib.signatures import (
+    DATA,
+    DESC,
+    ENUM,
+    HANDLE,
+    HOST,
+    TENSOR,
+    WORKSPACE,
+    declare,
+)
 from mdriver.providers.miopen.lib.solver import MIOpenSolver, Operands, described, planned
 from mdriver.runtime.device import Device, DeviceInfo
+
+declare(
+    {
+        "SetNdPoolingDescriptor": (DESC, ENUM, c_int, HOST, HOST, HOST),
+        "SetPoolingIndexType": (DESC, ENUM),
+        "SetPoolingWorkSpaceIndexMode": (DESC, ENUM),
+        "GetPoolingNdForwardOutputDim": (DESC, DESC, c_int, HOST),
+        "PoolingGetWorkSpaceSizeV2": (DESC, DESC, HOST),
+        "PoolingForward": (HANDLE, DESC, HOST, *TENSOR, HOST, *TENSOR, c_bool, *WORKSPACE),
+        "PoolingBackward": (HANDLE, DESC, HOST, *TENSOR * 3, HOST, *TENSOR, DATA),
+    }
+)
 
 _MODES = {"max": 0, "avg": 1, "avg_in": 2}
 _INDEX_TYPES = {1: 0, 2: 1, 4: 2, 8: 3}  # by size

@@ -1,12 +1,32 @@
 """reduce through MIOpen."""
 
+from ctypes import c_size_t
+
 from mdriver.core.allowance import Allowance
 from mdriver.core.plan import Call, Narrowing, Plan
 from mdriver.ops.reduce import Reduce
 from mdriver.providers.miopen.lib import handle
 from mdriver.providers.miopen.lib.descriptors import DATA_TYPES, Descriptor, refuse_bf16_before_rocm_7, scalar
+from mdriver.providers.miopen.lib.signatures import (
+    DATA,
+    DESC,
+    ENUM,
+    HANDLE,
+    HOST,
+    TENSOR,
+    WORKSPACE,
+    declare,
+)
 from mdriver.providers.miopen.lib.solver import MIOpenSolver, Operands, described, planned
 from mdriver.runtime.device import DeviceInfo
+
+declare(
+    {
+        "SetReduceTensorDescriptor": (DESC, *[ENUM] * 5),
+        "GetReductionWorkspaceSize": (HANDLE, DESC, DESC, DESC, HOST),
+        "ReduceTensor": (HANDLE, DESC, DATA, c_size_t, *WORKSPACE, HOST, *TENSOR, HOST, *TENSOR),
+    }
+)
 
 _INDICES_32_BITS = 0
 

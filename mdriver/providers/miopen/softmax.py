@@ -5,8 +5,22 @@ from mdriver.core.plan import Call, Narrowing, Plan
 from mdriver.ops.softmax import Softmax
 from mdriver.providers.miopen.lib import handle
 from mdriver.providers.miopen.lib.descriptors import scalar
+from mdriver.providers.miopen.lib.signatures import (
+    ENUM,
+    HANDLE,
+    HOST,
+    TENSOR,
+    declare,
+)
 from mdriver.providers.miopen.lib.solver import MIOpenSolver, Operands, described, planned
 from mdriver.runtime.device import DeviceInfo
+
+declare(
+    {
+        "SoftmaxForward_V2": (HANDLE, HOST, *TENSOR, HOST, *TENSOR, ENUM, ENUM),
+        "SoftmaxBackward_V2": (HANDLE, HOST, *TENSOR * 2, HOST, *TENSOR, ENUM, ENUM),
+    }
+)
 
 
 class MIOpenSoftmax(MIOpenSolver[Softmax]):

@@ -6,8 +6,11 @@ import subprocess
 
 import pytest
 
+from mdriver.providers.miopen import MIOpen
+from mdriver.providers.miopen.conv.signatures import AlgorithmPerformance, ConvolutionSolution
 from mdriver.providers.miopen.lib import signatures
 from mdriver.providers.miopen.solver_names import NAMES
+from tests.support.cases import OPS
 
 pytestmark = pytest.mark.miopen
 
@@ -24,8 +27,8 @@ template <int... kinds, class R, class... A> constexpr bool takes(R (*)(A...)) {
 }
 """
 STRUCTURES = {
-    "miopenConvAlgoPerf_t": (signatures.AlgorithmPerformance, ["fwd_algo", "time", "memory"]),
-    "miopenConvSolution_t": (signatures.ConvolutionSolution, ["time", "workspace_size", "solution_id", "algorithm"]),
+    "miopenConvAlgoPerf_t": (AlgorithmPerformance, ["fwd_algo", "time", "memory"]),
+    "miopenConvSolution_t": (ConvolutionSolution, ["time", "workspace_size", "solution_id", "algorithm"]),
 }
 NAME_EACH_ID = """
 import ctypes
@@ -45,6 +48,7 @@ def kind(argument):
 
 
 def test_each_signature_and_structure_is_the_headers(miopen_folder):
+    assert all(MIOpen().solvers(op) for op in OPS)  # their modules declare the signatures
     claims = [
         f"takes<{', '.join(str(kind(argument)) for argument in arguments)}>(&{signatures.symbol_of(name)})"
         for name, arguments in (signatures.OF_ROCM_6 | signatures.OF_ROCBLAS).items()

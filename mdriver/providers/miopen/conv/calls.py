@@ -9,9 +9,9 @@ from mdriver.base.errors import UnsupportedError
 from mdriver.core.plan import Call
 from mdriver.core.tensor import FP16
 from mdriver.ops.conv import Conv
+from mdriver.providers.miopen.conv.signatures import AlgorithmPerformance, ConvolutionSolution
 from mdriver.providers.miopen.lib import handle
 from mdriver.providers.miopen.lib.descriptors import DATA_TYPES, ONE, ZERO, Descriptor, ints
-from mdriver.providers.miopen.lib.signatures import AlgorithmPerformance, ConvolutionSolution
 from mdriver.providers.miopen.lib.solver import Descriptors, Operands, described
 from mdriver.runtime.device import DeviceInfo
 

@@ -11,8 +11,8 @@ from mdriver.core.finder import Finder, Found, Offer
 from mdriver.ops.conv import Conv
 from mdriver.providers.miopen.conv.calls import Direction
 from mdriver.providers.miopen.conv.families import is_naive
+from mdriver.providers.miopen.conv.signatures import AlgorithmPerformance
 from mdriver.providers.miopen.conv.solvers import ConvAlgorithm, ConvSolution
-from mdriver.providers.miopen.lib.signatures import AlgorithmPerformance
 from mdriver.providers.miopen.lib.solver import Operands
 from mdriver.runtime.launch import Buffers
 

@@ -10,7 +10,7 @@ from mdriver.core.tensor import BF16, FP64, DType, Tensor
 from mdriver.ops.lib.activation import Activation, Kind
 from mdriver.providers.miopen.lib.library import load
 
-DATA_TYPES = {"fp16": 0, "fp32": 1, "int32": 2, "int8": 3, "bf16": 5, "fp64": 6, "fp8": 7, "bf8": 8}
+DATA_TYPES = {"fp16": 0, "fp32": 1, "int32": 2, "int8": 3, "bf16": 5, "fp64": 6, "fp8": 7, "bf8": 8, "int64": 9}
 _NCHW, _CHWN = (0, 1, 2, 3), (1, 2, 3, 0)
 _VECTOR_LAYOUTS: dict[object, int] = {(_NCHW, 4): 3, (_NCHW, 8): 4, (_CHWN, 4): 5, (_CHWN, 8): 6}
 ROCM_7 = (3, 5)  # MIOpen's version in it
@@ -35,6 +35,14 @@ def ints(values: Iterable[int]) -> Any:
     if max(values) >= 2**31:
         raise UnsupportedError(f"MIOpen takes a 32-bit number here, which cannot hold {max(values)}")
     return (ctypes.c_int * len(values))(*values)
+
+
+def pointers(values: Iterable[Any]) -> Any:
+    """To descriptors or buffers. It keeps them alive."""
+    values = list(values)
+    array: Any = (ctypes.c_void_p * len(values))(*(getattr(value, "_as_parameter_", value) for value in values))
+    array.kept = values
+    return array
 
 
 def scalar(value: float, dtype: DType | None = None) -> Any:

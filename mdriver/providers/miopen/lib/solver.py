@@ -6,7 +6,7 @@ from typing import Any
 from mdriver.core.plan import WORKSPACE, Call, Plan
 from mdriver.core.problem import Problem
 from mdriver.core.solver import P, Solver
-from mdriver.providers.miopen.lib.descriptors import Descriptor, tensor_descriptor
+from mdriver.providers.miopen.lib.descriptors import DATA_TYPES, Descriptor, tensor_descriptor
 from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import Buffers
 
@@ -19,14 +19,19 @@ class MIOpenSolver(Solver[P]):
     name = "miopen"
 
 
+def too_many_axes(problem: Problem) -> str | None:
+    """For a `refusal`, where the library would pass over those beyond the fifth."""
+    return "MIOpen takes at most 5 axes here" if any(len(tensor.shape) > 5 for tensor in problem.tensors) else None
+
+
 class Absent(MIOpenSolver[Problem]):
     def refusal(self, problem: Problem, device: DeviceInfo) -> str:
         return f"mdriver cannot run {problem.op} through MIOpen"
 
 
 def described(problem: Problem) -> dict[str, Descriptor]:
-    """Its tensors, but for masks and indices, which the library takes as plain memory."""
-    return {t.name: tensor_descriptor(t) for t in problem.tensors if t.name not in ("mask", "indices")}
+    """Its tensors, but for masks and unsigned indices, which the library takes as plain memory."""
+    return {t.name: tensor_descriptor(t) for t in problem.tensors if t.dtype.name in DATA_TYPES}
 
 
 class Operands:
@@ -37,8 +42,8 @@ class Operands:
         self.workspace = (buffers[WORKSPACE] if workspace else None), workspace
 
     def tensors(self, names: str) -> list[Any]:
-        """Each one's descriptor and address."""
-        return [part for name in names.split() for part in (self._descriptors[name], self._buffers[name])]
+        """Each one's descriptor and address. Both are null for one that the problem lacks."""
+        return [part for name in names.split() for part in (self._descriptors.get(name), self._buffers.get(name))]
 
     def addresses(self, names: str) -> list[int | None]:
         """Null for one that the problem lacks."""
