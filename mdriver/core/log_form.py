@@ -50,7 +50,7 @@ class LogForm:
     further_flags: Callable[[Logged], str] = lambda line: ""  # likewise, given what else the line has
     repairs: Sequence[Repair] = ()
     for_our_kernels: Repair = lambda line: ()  # is not made where MIOpen is to run the line
-    # For a line that is not in flags and values: its words in that form, and what was done to them.
+    # If the logger's words are not flags and values: them in that form, and what was done. Typed ones get it too.
     rewritten: Callable[[Sequence[str]], tuple[Sequence[str], Sequence[str]]] = lambda words: (words, ())
     # Given words that begin with no base argument: the whole command, if they are this op's.
     with_base_arg: Callable[[Sequence[str]], list[str] | None] = lambda words: None

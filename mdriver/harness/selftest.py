@@ -183,6 +183,18 @@ def _atomics(device: Device) -> str:
     return f"{16 * _THREADS} threads add to one integer and one float"
 
 
+def _counting(device: Device) -> str:
+    values = (np.arange(_THREADS) ** 2 % 23 * 23).astype(np.uint32)
+    waves, lanes = values.reshape(-1, 1, device.info.wave), np.arange(device.info.wave, dtype=np.uint64)
+    alike = (waves == waves.transpose(0, 2, 1)).reshape(_THREADS, -1)
+    masks = (alike.astype(np.uint64) << lanes).sum(axis=1)
+    halves = masks % np.uint64(2**32), masks >> np.uint64(32)
+    expected = _columns(np.uint32, values.cumsum() - values, *halves, alike.sum(axis=1), values.sum(), values.max())
+    names = ["prefix sum", "match_any", "match_any", "count_bits", "atomic_add", "atomic_max"]
+    _expect(_table(device, "counting", 1, expected, _Buffer(device, values)), expected, names)
+    return "prefix sums, matching lanes, and atomics in shared memory"
+
+
 def _mailbox(device: Device) -> str:
     team = device.info.largest_team
     slots = _Buffer(device, np.zeros(4 * team, np.uint32))
@@ -246,6 +258,7 @@ CHECKS: dict[str, Callable[[Device], str]] = {
     "mathematics": _math,
     "matrix product": _matrices,
     "atomics": _atomics,
+    "counting": _counting,
     "mailbox": _mailbox,
     "graph": _graph,
     "stream hold": _hold,

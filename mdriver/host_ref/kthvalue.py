@@ -37,6 +37,7 @@ class KthvalueReference(BoxReference[Kthvalue]):
         yield ProbeData(
             f"x of either sign, up to {2 * size:g}", {"x": Distribution(1, 2, either_sign=True, scale=size)}
         )
+        yield ProbeData("x of which half is NaN", {"x": Distribution(-10, 10, nan_share=0.5)})
 
     def terms_data(self) -> Iterator[ProbeData]:
         yield _AT_SEAMS
@@ -75,7 +76,7 @@ class KthvalueReference(BoxReference[Kthvalue]):
             equal = (x == value) | (np.isnan(x) & np.isnan(value))
             given = np.clip(self.read(memory, box, "indices")[0].ravel(), 0, length - 1).astype(int)
             index = np.where(equal[np.arange(len(x)), given], given, equal.argmax(1))
-            error = ANY * (np.isnan(x).any(1) if self.allows(Allowance.LOOSE_NAN) else np.zeros(len(x)))
+            error = np.where(self.allows(Allowance.LOOSE_NAN) and np.isnan(x).any(1), ANY, np.zeros(len(x)))
             for name, exact in (("y", value), ("indices", index)):
                 expect(name, box, exact.astype(float).reshape(box.shape), error.reshape(box.shape))
 

@@ -185,7 +185,8 @@ def _if_whole(found: Found, block: Block) -> Found:
 
 
 def _is_for_the_shell(line: Line) -> bool:
-    return line.text.split()[0] in SHELL_COMMANDS
+    """The shell's are given files, and the ops numbers."""
+    return line.text.split()[0] in SHELL_COMMANDS and not re.match(r"\w+ -[\w-]+(?:=| [0-9][0-9x,]*(?: |$))", line.text)
 
 
 def _checked(line: Line, trusted: bool) -> Line:
@@ -201,13 +202,13 @@ def _checked(line: Line, trusted: bool) -> Line:
     return replace(line, fault=refusal, trusted=trusted)
 
 
-def _flaw(op: Op, base_arg: str, words: Sequence[str]) -> UsageError | None:
+def _flaw(op: Op, base_arg: str, words: Sequence[str]) -> MdriverError | None:
     """A command that was cut off, or has run into other text, shows that in its flags."""
     try:
         if base_arg in op.base_args:
-            op.flags.read(words, VALUE_COUNTS)
+            op.flags.read(op.log_form.rewritten([base_arg, *words])[0][1:], VALUE_COUNTS)
         else:
             check_pairs(separate_options(words, VALUE_COUNTS)[0])
-    except UsageError as fault:
+    except MdriverError as fault:
         return fault
     return None

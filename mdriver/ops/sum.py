@@ -53,14 +53,13 @@ def parse(base_arg: str, values: Values) -> Parsed:
 
 def _shape_and_nan(line: Logged) -> list[str]:
     """A log has no flag for an absent axis, and -N as a second -n."""
-    *others, (last, nan) = line.pairs
-    lengths = [value for flag, value in others if flag[1:] in _AXES]
-    if last != "-n" or not lengths:
+    if [flag for flag, _ in line.pairs].count("-n") != 2:
         raise cut_off("it lacks its second -n")
+    *lengths, nan = (value for flag, value in line.pairs if flag[1:] in _AXES)
     given = dict(zip(_LETTERS_OF_RANK[min(len(lengths), 5)], lengths, strict=False))
     shape = [(f"-{letter}", given.get(letter, "0")) for letter in _AXES]
     axis = int(len(lengths) > 1)
-    line.pairs = [*shape, *(pair for pair in others if pair[0][1:] not in _AXES), ("-N", nan), ("-R", str(axis))]
+    line.pairs = [*shape, *(pair for pair in line.pairs if pair[0][1:] not in _AXES), ("-N", nan), ("-R", str(axis))]
     return [f"the log leaves out the axis; assumed -R {axis}"]
 
 

@@ -61,8 +61,9 @@ def test_every_flag_declares_its_purpose(op):
 def test_help_lists_every_flag_as_the_original_does(mdriver, op):
     result = mdriver(f"{op.name} --help")
     assert (result.code, result.err, result.lines[1:3]) == (0, "", ["MIOpen Driver Input Flags: ", ""])
-    by_letter = sorted(original_of(op)["flags"], key=lambda flag: flag[1])
-    result.assert_lines(*(re.escape(f"      --{long:<19}-{short}        ") + r"\S.*" for long, short, _ in by_letter))
+    by_letter = sorted(original_of(op)["flags"], key=lambda flag: (not flag[1], flag[1]))
+    openings = (f"      --{long:<19}{'-' + short if short else '  '}        " for long, short, _ in by_letter)
+    result.assert_lines(*(re.escape(opening) + r"\S.*" for opening in openings))
     assert "--backend" in result.out
 
 

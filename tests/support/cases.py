@@ -36,8 +36,23 @@ class Cases:
     random_lines: SearchStrategy  # all of which must pass
     examples: int = 5  # of those for each wave width; the thorough tier has more
     realistic: Sequence[str]  # large lines; each portable solver must apply to one
+    mutated: Sequence[str]  # flags of the problems of tests/verdict
+    immune: Sequence[str] = ()  # to these of its kinds of mistake, as when no result can be large
+    through_miopen: Sequence[str]  # flags that pass on the real library; the original takes the first too
+    further: Sequence[str] = ()  # like `compared`, for the thorough tier and for GPUs; PyTorch must pass them too
+    printed: Mapping[str, Sequence[str]] = field(
+        default_factory=dict
+    )  # for a line, the original's, with {} for numbers
     other_defaults: Mapping[str, str] = field(default_factory=dict)  # by long name, where the docs say that they differ
     sized_for_the_device: bool = True  # whether its code depends on the number of compute units
+
+
+def usual_tolerance(problem, largest):
+    return max(problem.dtype.epsilon, 1e-6), 2e-6 * largest + problem.dtype.tiny
+
+
+def timed(title):
+    return [f"Wall-clock Time {title} Elapsed: {{}} ms", f"GPU Kernel Time {title} Elapsed: {{}} ms"]
 
 
 def folder_of(op):

@@ -114,15 +114,6 @@ def rounds(problem):
     return not selects(problem) and not (problem.op == "pool" and problem.mode == "max")
 
 
-def overflows(problem):
-    """Whether finite inputs can have a result beyond fp16's range."""
-    return problem.op in ("conv", "CBAInfer", "gemm", "tensorop", "reduce", "dropout") or problem.op.endswith("norm")
-
-
-def is_large_with_its_input(problem):
-    return overflows(problem) or problem.op in ("activ", "pool")
-
-
 MISTAKES = {
     "zeros": Mistake(None, stores=storing(np.zeros_like)),
     "overrun": Mistake(None, stores=overruns),
@@ -145,10 +136,9 @@ MISTAKES = {
         "range",
         stores=storing(lambda v: v.clip(-65504, 65504)),
         types=(FP16,),
-        applies=overflows,
         allowance="saturation",
     ),
-    "clamp at 1000": Mistake("range", stores=storing(lambda v: v.clip(-1000, 1000)), applies=is_large_with_its_input),
+    "clamp at 1000": Mistake("range", stores=storing(lambda v: v.clip(-1000, 1000))),
     "NaN read as 0": Mistake("non-finite", reads=reading(lambda v: np.where(np.isnan(v), 0, v)), allowance="loose-nan"),
     "NaN spread": Mistake(
         "non-finite",

@@ -2,29 +2,12 @@
 
 from typing import NamedTuple
 
-from tests.support.cases import OPS
+from mdriver.ops import op_named
+from tests.support.cases import OPS, cases_of
 from tests.support.lines import problems_of
 from tests.verdict.mutants import MISTAKES
 
 SUFFIXES = {"fp32": "", "fp16": "fp16", "bf16": "bfp16"}
-_SHAPE = "-n 3 -c 8 -H 10 -W 10"
-PROBLEMS = {
-    "activ": [f"{_SHAPE} -m 8 -A 0.3"],
-    "addlayernorm": ["--input 12x200 -o 1 -m 3"],
-    "bnorm": [f"{_SHAPE} -m 1 -F 1 -s 1", f"{_SHAPE} -m 1 -F 0 -b 1 -s 1"],
-    "CBAInfer": [f"{_SHAPE} -k 8 -y 3 -x 3 -p 1 -q 1 -J 4 -m 3"],
-    "conv": [f"{_SHAPE} -k 8 -p 1 -q 1"],
-    "dropout": ["-d 24,100 -p 0.3 -e 1"],
-    "gemm": ["-m 40 -n 40 -k 50"],
-    "groupnorm": [f"{_SHAPE} -D 0 -g 4 -m 1"],
-    "layernorm": ["--input 12x200 -o 1 -m 1"],
-    "lrn": [f"{_SHAPE} -N 3 -m cross"],
-    "pool": [f"--input 3x8x10x10 -y 3 -x 3 -p 1 -q 1 -v 1 -u 1 -m {mode}" for mode in ("avg", "max -F 1")],
-    "reduce": ["-D 1200,6 -R 1 -O 0"],
-    "softmax": ["-n 12 -c 200 -H 1 -W 1"],
-    "t5layernorm": ["--input 12x200 -m 5"],
-    "tensorop": [f"{_SHAPE} -o 3"],
-}
 
 _OWN = """
     import random
@@ -68,7 +51,9 @@ def own(mdriver, line, reads="pass", stores="pass", allow=(), name="own.py"):
 
 
 def problems(op, type_name):
-    return [one for flags in PROBLEMS[op] for one in problems_of(f"{op}{SUFFIXES[type_name]} {flags}")]
+    return [
+        one for flags in cases_of(op_named(op)).mutated for one in problems_of(f"{op}{SUFFIXES[type_name]} {flags}")
+    ]
 
 
 def mutations(op, type_name):
@@ -77,6 +62,7 @@ def mutations(op, type_name):
         for problem in problems(op, type_name)
         for name, mistake in MISTAKES.items()
         if type_name in [dtype.name for dtype in mistake.types] and mistake.applies(problem)
+        if name not in cases_of(op_named(op)).immune
     ]
 
 

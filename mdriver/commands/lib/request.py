@@ -51,12 +51,13 @@ def read_request(
     words: Sequence[str], batch_options: Options | None = None, settings: Mapping[str, str] = {}
 ) -> Request:
     """`settings` are the variables in front of it."""
-    base_arg, *tokens = words
-    op, environment = supported_op(base_arg), Environment(settings)
+    op, environment = supported_op(words[0]), Environment(settings)
+    (base_arg, *tokens), rewrites = op.log_form.rewritten(words)
     values, option_tokens = op.flags.read(tokens, VALUE_COUNTS, environment)
     options = options_of_line(option_tokens, batch_options, environment)
     parsed = op.parse(base_arg, values)
     usual, notes = _usual_job(op, values, options), [*parsed.notes, *op.flags.ignored_notes(values)]
+    notes += [f"Note: {rewrite}." for rewrite in rewrites]
     if batch_options and options.solver and options.solver is batch_options.solver:
         usual = replace(usual, selection=replace(usual.selection, of_batch=True))
     with _naming_its_variable(options):

@@ -14,7 +14,6 @@ from mdriver.kernels.lib.axes import aligned_width, index_type, merged, pairs, w
 from mdriver.kernels.lib.elementwise.solver import Formula, Style, share_kernel
 from mdriver.kernels.lib.workspace import Workspace
 from mdriver.ops.getitem.problem import Getitem
-from mdriver.ops.lib.shapes import packed_strides
 from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import EarlyLaunch, Launch
 

@@ -29,7 +29,8 @@ DEVICE float loss_of(const T* x, const int64* t, const T* w, float margin, u64 r
     };
 
     load(begin);  // ahead of the target's score, which takes two trips through memory
-    const u32 target = t[row * STEP];
+    const u64 given = t[row * STEP];
+    const u32 target = given < CLASSES ? given : CLASSES - 1;  // so that no input makes it stray
     const float lead = margin - x[start + target], weight = w[u64(target) * STEP];
     float sum = 0;
     NO_UNROLL for (u32 first = begin;;) {
@@ -37,7 +38,7 @@ DEVICE float loss_of(const T* x, const int64* t, const T* w, float margin, u64 r
             const u32 column = first + i * LANES * VEC - ahead;
             float of_pack = 0;
             UNROLL for (u32 j = 0; j < VEC; ++j)
-                if (column + (ALIGNED ? 0 : j) < CLASSES && target - column != j) of_pack += hinge(lead + packs[i][j]);
+                if (column + (CLASSES % VEC ? j : 0) < CLASSES && target - column != j) of_pack += hinge(lead + packs[i][j]);
             sum += of_pack;
         }
         first += LOADS * LANES * VEC;

@@ -3,7 +3,7 @@
 #include <hip/hip_fp16.h>
 
 #include "activation.h"
-#include "sums.h"
+#include "scan.h"
 
 DEVICE u32 global_index() { return block_index() * THREADS + thread_index(); }
 
@@ -66,6 +66,17 @@ KERNEL(THREADS) check_math(float* out, const float* in) {
 KERNEL(THREADS) check_atomics(u32* count, float* total) {
     atomicAdd(count, 1u);
     atomicAdd(total, float(thread_index() % 4));
+}
+
+// Each thread has the value in[thread], which is below 512.
+KERNEL(THREADS) check_counting(u32* out, const u32* in) {
+    __shared__ u32 total, most;
+    if (thread_index() == 0) total = most = 0;
+    const u32 value = in[thread_index()], before = exclusive_scan<THREADS>(value);
+    const u64 alike = match_any<9>(value);
+    atomic_add(&total, value), atomic_max(&most, value);
+    barrier();
+    put(out, thread_index(), before, u32(alike), u32(alike >> 32), count_bits(alike), total, most);
 }
 
 // Each block's first thread publishes its sums, and waits for those of all blocks.

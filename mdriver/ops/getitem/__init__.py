@@ -93,4 +93,4 @@ def _count(values: Values) -> int:
     return int(counts[0])
 
 
-OP = Op(Getitem.op, BASE_ARGS, FLAGS, parse, [BACKWARD], LogForm(rewritten=logged.rewritten))
+OP = Op(Getitem.op, BASE_ARGS, FLAGS, parse, [BACKWARD], LogForm("-O -D -N -F", rewritten=logged.rewritten))

@@ -15,13 +15,15 @@ _LIST = r"(?:[0-9]{1,38},){1,24}"
 _LINE = re.compile(
     rf"-doutput (?P<dy>{_LIST}) (?P<indices>(?:-index[0-9] {_LIST} )+)-dx (?P<dx>{_LIST}) "
     rf"-dims(?P<axes>(?:[0-9]+,){{1,{MOST_INDEXED}}}) "
-    r"-slice(?P<slices>[-0-9,]*) -offset(?P<offset>[0-9]{1,10}) -F [12](?P<rest>(?: .*)?)"
+    r"-slice(?P<slices>[-0-9,]*) -offset(?P<offset>[0-9]{1,10}) -F [12](?= |$)"
 )
 
 
 def rewritten(words: Sequence[str]) -> tuple[list[str], list[str]]:
     """The shapes must fit each other, which mostly leaves one way to part their digits."""
-    if not (found := _LINE.fullmatch(" ".join(words[1:]))):
+    if "-doutput" not in words[1:2]:
+        return list(words), []
+    if not (found := _LINE.match(" ".join(words[1:]))):
         raise cut_off("it lacks some of -doutput, -index1, -dx, -dims, -slice, -offset and -F")
     if found["slices"]:
         raise UnsupportedError("the log has only the first numbers of getitem's slices, so it cannot be replayed")
@@ -42,10 +44,14 @@ def rewritten(words: Sequence[str]) -> tuple[list[str], list[str]]:
     ((dy, dx),) = fitting
     flags = (
         f"-O {joined(dy)} -D {','.join([str(dy[axes[0]])] * len(indices))} -N {joined(dx)} -1 {len(indices)} "
-        f"-2 {len(axes)} -3 {','.join(map(str, axes))} -6 {offset} -F 2{found['rest']}"
+        f"-2 {len(axes)} -3 {','.join(map(str, axes))} -6 {offset} -F 2"
     )
     note = "the log runs getitem's lengths together; assumed the only shapes that fit, and random indices"
-    return [re.sub("f16$", "bfp16", words[0].removesuffix("fp32")), *flags.split()], [note]
+    return [
+        re.sub("f16$", "bfp16", words[0].removesuffix("fp32")),
+        *flags.split(),
+        *words[1 + len(found[0].split()) :],
+    ], [note]
 
 
 def _readings(text: str) -> list[Shape]:

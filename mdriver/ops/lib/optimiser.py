@@ -121,7 +121,7 @@ def flag_table(decay_help: str, *own: Flag) -> FlagTable:
 def parsed(kind: type[Optimiser], base_arg: str, dtype: DType, values: Values, **own: Any) -> Parsed:
     (pass_name,), amp = layer.passes(kind.op, values, has_backward=False), "amp" in base_arg
     numbers = {name: values[name] for name in ("lr", "beta1", "beta2", "eps", "weight_decay")}
-    scaling = {"scale": values["scale"] if amp else 1, "found_inf": amp and bool(values["found_inf"])}
+    scaling: dict[str, Any] = {"scale": values["scale"] if amp else 1, "found_inf": amp and bool(values["found_inf"])}
     step = values["step"] or values[ITER.long]
     problem = kind(dtype, pass_name, values["dims"].lengths, amp, step=step, **numbers, **scaling, **own)
     idle = (flag for flag in _AMP_FLAGS if not amp and values[flag.long] != flag.read(flag.default))

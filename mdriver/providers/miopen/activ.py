@@ -5,13 +5,7 @@ from mdriver.core.plan import Call, Plan
 from mdriver.ops.activ import Activ
 from mdriver.providers.miopen.lib import handle
 from mdriver.providers.miopen.lib.descriptors import ONE, ZERO, activation_descriptor
-from mdriver.providers.miopen.lib.signatures import (
-    DESC,
-    HANDLE,
-    HOST,
-    TENSOR,
-    declare,
-)
+from mdriver.providers.miopen.lib.signatures import DESC, HANDLE, HOST, TENSOR, declare
 from mdriver.providers.miopen.lib.solver import MIOpenSolver, Operands, described, planned
 from mdriver.runtime.device import DeviceInfo
 

@@ -10,15 +10,7 @@ from mdriver.core.tensor import FP32
 from mdriver.ops.bnorm import BatchNorm
 from mdriver.providers.miopen.lib import handle
 from mdriver.providers.miopen.lib.descriptors import ONE, ZERO, activation_descriptor, tensor_descriptor
-from mdriver.providers.miopen.lib.signatures import (
-    DATA,
-    DESC,
-    ENUM,
-    HANDLE,
-    HOST,
-    TENSOR,
-    declare,
-)
+from mdriver.providers.miopen.lib.signatures import DATA, DESC, ENUM, HANDLE, HOST, TENSOR, declare
 from mdriver.providers.miopen.lib.solver import MIOpenSolver, Operands, described, planned
 from mdriver.runtime.device import DeviceInfo
 

@@ -6,15 +6,7 @@ from mdriver.core.plan import Call, Plan
 from mdriver.ops.dropout import Dropout
 from mdriver.providers.miopen.lib import handle
 from mdriver.providers.miopen.lib.descriptors import Descriptor, refuse_bf16_before_rocm_7
-from mdriver.providers.miopen.lib.signatures import (
-    DATA,
-    DESC,
-    ENUM,
-    HANDLE,
-    HOST,
-    TENSOR,
-    declare,
-)
+from mdriver.providers.miopen.lib.signatures import DATA, DESC, ENUM, HANDLE, HOST, TENSOR, declare
 from mdriver.providers.miopen.lib.solver import MIOpenSolver, Operands, described, planned
 from mdriver.runtime.device import DeviceInfo
 

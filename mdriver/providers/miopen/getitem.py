@@ -35,22 +35,21 @@ declare(
 
 class MIOpenGetitem(MIOpenSolver[Getitem]):
     def refusal(self, problem: Getitem, device: DeviceInfo) -> str | None:
+        if len(problem.axes) > 1:
+            return "MIOpen reads past the first descriptor when it compares several index tensors"
         return too_many_axes(problem)
 
     def plan(self, problem: Getitem, device: DeviceInfo) -> Plan:
-        miopen, descriptors, indexed = handle.current(), described(problem), len(problem.axes)
-        dy, *_, dx, error = problem.tensors
+        miopen, descriptors, (*_, dx, error) = handle.current(), described(problem), problem.tensors
         view = tensor_descriptor(replace(dx, shape=problem.view_shape).with_strides(problem.view_strides))
-        # It looks up the axes of dx in dy, and takes the index tensors to differ unless they have one descriptor.
-        descriptors["dy"] = tensor_descriptor(replace(dy, shape=dy.shape + (1,) * (indexed - 1)))
-        of_indices = pointers([descriptors["index1"]] * indexed)
-        workspace = miopen.library.size("GetGetitemWorkspaceSize", miopen, indexed, of_indices)
+        of_indices = pointers([descriptors["index1"]])
+        workspace = miopen.library.size("GetGetitemWorkspaceSize", miopen, 1, of_indices)
 
         def bind(on: Operands) -> Call:
             at_dx, at_error = (address or 0 for address in on.addresses("dx error"))
-            inputs = *on.tensors("dy"), indexed, of_indices, pointers(on.addresses(" ".join(problem.index_names)))
+            inputs = *on.tensors("dy"), 1, of_indices, pointers(on.addresses("index1"))
             outputs = view, at_dx + problem.view_start * dx.dtype.size, *on.tensors("error")
-            axes, no_slices = (indexed, ints(problem.axes)), (0, None, 0)
+            axes, no_slices = (1, ints(problem.axes)), (0, None, 0)
             call = miopen.call("GetitemBackward", *on.workspace, *inputs, *outputs, *axes, *no_slices)
 
             def run() -> None:

@@ -14,10 +14,8 @@ declare({"GLUForward": (HANDLE, *TENSOR * 2, c_uint), "GLUBackward": (HANDLE, *T
 
 class MIOpenGlu(MIOpenSolver[Glu]):
     def plan(self, problem: Glu, device: DeviceInfo) -> Plan:
-        miopen, (name, tensors) = (
-            handle.current(),
-            ("GLUBackward", "x dy dx") if problem.backward else ("GLUForward", "x y"),
-        )
+        miopen = handle.current()
+        name, tensors = ("GLUBackward", "x dy dx") if problem.backward else ("GLUForward", "x y")
         return planned(described(problem), lambda on: miopen.call(name, *on.tensors(tensors), problem.axis))
 
 

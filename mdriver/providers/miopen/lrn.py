@@ -7,15 +7,7 @@ from mdriver.core.plan import Call, Narrowing, Plan
 from mdriver.ops.lrn import Lrn
 from mdriver.providers.miopen.lib import handle
 from mdriver.providers.miopen.lib.descriptors import ONE, ZERO, Descriptor
-from mdriver.providers.miopen.lib.signatures import (
-    DATA,
-    DESC,
-    ENUM,
-    HANDLE,
-    HOST,
-    TENSOR,
-    declare,
-)
+from mdriver.providers.miopen.lib.signatures import DATA, DESC, ENUM, HANDLE, HOST, TENSOR, declare
 from mdriver.providers.miopen.lib.solver import MIOpenSolver, Operands, described, planned
 from mdriver.runtime.device import DeviceInfo
 

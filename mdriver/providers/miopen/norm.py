@@ -8,15 +8,7 @@ from mdriver.core.plan import Call, Narrowing, Plan
 from mdriver.ops.lib.norm import PLAIN_MODE, Norm
 from mdriver.providers.miopen.lib import handle
 from mdriver.providers.miopen.lib.handle import Handle
-from mdriver.providers.miopen.lib.signatures import (
-    DESC,
-    ENUM,
-    HANDLE,
-    HOST,
-    TENSOR,
-    WORKSPACE,
-    declare,
-)
+from mdriver.providers.miopen.lib.signatures import DESC, ENUM, HANDLE, HOST, TENSOR, WORKSPACE, declare
 from mdriver.providers.miopen.lib.solver import MIOpenSolver, Operands, described, planned
 from mdriver.runtime.device import DeviceInfo
 

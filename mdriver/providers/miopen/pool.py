@@ -13,16 +13,7 @@ from mdriver.core.tensor import Role, Tensor
 from mdriver.ops.pool import Axis, Pool
 from mdriver.providers.miopen.lib import handle
 from mdriver.providers.miopen.lib.descriptors import ONE, ZERO, Descriptor, ints, tensor_descriptor
-from mdriver.providers.miopen.lib.signatures import (
-    DATA,
-    DESC,
-    ENUM,
-    HANDLE,
-    HOST,
-    TENSOR,
-    WORKSPACE,
-    declare,
-)
+from mdriver.providers.miopen.lib.signatures import DATA, DESC, ENUM, HANDLE, HOST, TENSOR, WORKSPACE, declare
 from mdriver.providers.miopen.lib.solver import MIOpenSolver, Operands, described, planned
 from mdriver.runtime.device import Device, DeviceInfo
 

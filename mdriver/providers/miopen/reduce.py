@@ -7,16 +7,7 @@ from mdriver.core.plan import Call, Narrowing, Plan
 from mdriver.ops.reduce import Reduce
 from mdriver.providers.miopen.lib import handle
 from mdriver.providers.miopen.lib.descriptors import DATA_TYPES, Descriptor, refuse_bf16_before_rocm_7, scalar
-from mdriver.providers.miopen.lib.signatures import (
-    DATA,
-    DESC,
-    ENUM,
-    HANDLE,
-    HOST,
-    TENSOR,
-    WORKSPACE,
-    declare,
-)
+from mdriver.providers.miopen.lib.signatures import DATA, DESC, ENUM, HANDLE, HOST, TENSOR, WORKSPACE, declare
 from mdriver.providers.miopen.lib.solver import MIOpenSolver, Operands, described, planned
 from mdriver.runtime.device import DeviceInfo
 

@@ -5,13 +5,7 @@ from mdriver.core.plan import Call, Narrowing, Plan
 from mdriver.ops.softmax import Softmax
 from mdriver.providers.miopen.lib import handle
 from mdriver.providers.miopen.lib.descriptors import scalar
-from mdriver.providers.miopen.lib.signatures import (
-    ENUM,
-    HANDLE,
-    HOST,
-    TENSOR,
-    declare,
-)
+from mdriver.providers.miopen.lib.signatures import ENUM, HANDLE, HOST, TENSOR, declare
 from mdriver.providers.miopen.lib.solver import MIOpenSolver, Operands, described, planned
 from mdriver.runtime.device import DeviceInfo
 

@@ -10,13 +10,7 @@ from mdriver.host_ref.lib.data import numpy_type
 from mdriver.ops.tensorop import Operation, TensorOp
 from mdriver.providers.miopen.lib import handle
 from mdriver.providers.miopen.lib.descriptors import refuse_bf16_before_rocm_7, scalar
-from mdriver.providers.miopen.lib.signatures import (
-    ENUM,
-    HANDLE,
-    HOST,
-    TENSOR,
-    declare,
-)
+from mdriver.providers.miopen.lib.signatures import ENUM, HANDLE, HOST, TENSOR, declare
 from mdriver.providers.miopen.lib.solver import MIOpenSolver, Operands, described, planned
 from mdriver.runtime.device import DeviceInfo
 

@@ -53,4 +53,11 @@ CASES = Cases(
     ),
     examples=15,
     realistic=["activfp16 -n 128 -c 256 -H 56 -W 56 -m 2 -F 2"],
+    mutated=["-n 3 -c 8 -H 10 -W 10 -m 8 -A 0.3"],
+    immune=["saturation"],
+    through_miopen=[
+        "-n 2 -c 3 -H 8 -W 8 -m 2 -A 0.5 -B 2",
+        "-n 2 -c 3 -H 8 -W 8 -m 4 -F 2",
+        "-n 2 -c 3 -H 8 -W 8 -m 7 -F 2",
+    ],
 )

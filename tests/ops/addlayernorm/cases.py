@@ -15,4 +15,6 @@ CASES = norm_cases(
     logged={"addlayernormfp32 -n 45 -c 37 -F 1 -m 2": "addlayernorm --input 45x37 -o 1 -m 2 -F 1"},
     random_flags=st.builds("{} -o 1 -m {}".format, ROWS, st.integers(2, 3)),
     realistic=["addlayernormfp16 --input 16384x1024 -o 1 -m 3"],
+    mutated=["--input 12x200 -o 1 -m 3"],
+    through_miopen=["--input 8x64 -o 1 -m 3", "--input 10x1 -o 1 -m 3"],
 )

@@ -114,4 +114,10 @@ CASES = Cases(
         "bnormfp16 -n 128 -c 2048 -H 7 -W 7 -m 1 --layout NHWC -b 1 -s 1 --solver solo",
         "bnorm -n 128 -c 256 -H 28 -W 28 -m 1 -F 2 -r 1 --solver stream",
     ],
+    mutated=["-n 3 -c 8 -H 10 -W 10 -m 1 -F 1 -s 1", "-n 3 -c 8 -H 10 -W 10 -m 1 -F 0 -b 1 -s 1"],
+    through_miopen=[
+        "-n 4 -c 4 -H 6 -W 6 -m 1 -F 1 -s 1 -r 1",
+        "-n 4 -c 4 -H 6 -W 6 -m 0 -F 2 -r 1",
+        "-n 4 -c 4 -H 6 -W 6 -m 1 -F 0 -b 1 -s 1",
+    ],
 )

@@ -91,4 +91,6 @@ CASES = Cases(
         "CBAInferfp16 -M 1 -n 128 -c 144 -H 56 -W 56 -k 144 -g 144 -p 1 -q 1",
         "CBAInferfp16 -J 2 -M 1 -n 128 -c 256 -H 28 -W 28",
     ],
+    mutated=["-n 3 -c 8 -H 10 -W 10 -k 8 -y 3 -x 3 -p 1 -q 1 -J 4 -m 3"],
+    through_miopen=["-J 2 -n 2 -c 3 -H 8 -W 8 -M 1"],
 )

@@ -85,4 +85,9 @@ CASES = Cases(
         "conv -n 128 -c 3 -H 224 -W 224 -k 64 -y 7 -x 7 -p 3 -q 3 -u 2 -v 2 -F 2 --solver few_channels",
     ],
     sized_for_the_device=False,
+    mutated=["-n 3 -c 8 -H 10 -W 10 -k 8 -p 1 -q 1"],
+    through_miopen=[
+        "-n 2 -c 8 -H 9 -W 9 -k 8 -b 1 -S 0",
+        "-n 2 -c 8 -H 9 -W 9 -k 8 -u 2 -v 2 -g 2 -m trans -X 1 -Y 1 --solver miopen:all",
+    ],
 )

@@ -50,4 +50,6 @@ CASES = Cases(
     ),
     examples=15,
     realistic=["dropoutbfp16 -d 16,2048,4096 -F 1"],
+    mutated=["-d 24,100 -p 0.3 -e 1"],
+    through_miopen=["-d 8,768 -p 0.1"],
 )

@@ -38,4 +38,6 @@ CASES = Cases(
         "gemm -m 8192 -n 1024 -k 4096 -B 1 --solver vector",
         "gemmbfp16 -b 65536 -m 3 -n 3 -k 3 --solver direct",
     ],
+    mutated=["-m 40 -n 40 -k 50"],
+    through_miopen=["-m 40 -n 72 -k 96 -v 1 -B 0.5", "-b 3 -m 10 -n 12 -k 9 -u 1 -C 1 -A 2"],
 )

@@ -22,4 +22,6 @@ CASES = norm_cases(
         *(st.integers(1, 5), st.integers(1, 6), st.integers(1, 9), st.integers(0, 40), LENGTHS),
     ),
     realistic=["groupnormfp16 -n 32 -c 256 -D 0 -H 16 -W 16 -g 32 -m 1"],
+    mutated=["-n 3 -c 8 -H 10 -W 10 -D 0 -g 4 -m 1"],
+    through_miopen=["-n 4 -c 16 -D 0 -H 4 -W 4 -g 8 -m 1"],
 )

@@ -27,4 +27,6 @@ CASES = norm_cases(
         *(st.sampled_from(["NHWC", "NCHW"]), st.integers(0, 3)),
     ),
     realistic=["layernorm -N 4096 -C 0 -H 0 -W 32768 -o 1 -m 1 -F 1 --solver solo"],
+    mutated=["--input 12x200 -o 1 -m 1"],
+    through_miopen=["--input 8x4x16 -o 1 -m 1 -F 1"],
 )

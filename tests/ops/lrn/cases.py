@@ -70,4 +70,7 @@ CASES = Cases(
         "lrnfp16 -n 128 -c 96 -H 55 -W 55 -F 2 --solver sliding",
         "lrn -n 8 -c 64 -H 56 -W 56 -N 21 -F 2 --solver direct",
     ],
+    mutated=["-n 3 -c 8 -H 10 -W 10 -N 3 -m cross"],
+    immune=["saturation", "clamp at 1000"],
+    through_miopen=["-n 2 -c 48 -H 5 -W 5 -m cross", "-n 1 -c 2 -H 20 -W 20 -N 4 -F 1"],
 )

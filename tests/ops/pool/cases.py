@@ -90,4 +90,10 @@ CASES = Cases(
         "poolfp16 --input 32x64x56x56,NHWC -y 56 -x 56 -F 1 --store_mask 1 --solver team",
         "poolfp16 --input 128x512x19x19,NHWC -y 13 -x 13 -p 6 -q 6 -F 2 --solver lines",
     ],
+    mutated=[
+        "--input 3x8x10x10 -y 3 -x 3 -p 1 -q 1 -v 1 -u 1 -m avg",
+        "--input 3x8x10x10 -y 3 -x 3 -p 1 -q 1 -v 1 -u 1 -m max -F 1",
+    ],
+    immune=["saturation"],
+    through_miopen=["--input 2x3x17x19 -p 1 -q 1 -v 2 -u 2", "--input 2x3x9x9 -m avg -F 1"],
 )

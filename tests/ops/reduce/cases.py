@@ -1,10 +1,9 @@
-import math
-
 from hypothesis import strategies as st
 
 from mdriver.ops.lib.reduction import Operation
 from tests.support.cases import Cases
 from tests.support.lines import config_lines
+from tests.support.shapes import shapes
 
 KERNEL, PARTIAL = "reduce/reduce.hip", "reduce/partial.h"
 SUFFIXES = ("", "fp16", "bfp16", "fp64")
@@ -13,10 +12,7 @@ LINES = config_lines("reduce.txt")
 
 @st.composite
 def random_lines(draw, elements):
-    shape = []
-    for _ in range(draw(st.sampled_from(range(1, 7)))):
-        length = draw(st.sampled_from([1, 2, 3, 7, 8, 16, 49, 64, 257, 1000, 4099, 50257]) | st.integers(1, 40))
-        shape.insert(draw(st.integers(0, len(shape))), min(length, elements // math.prod(shape)))
+    shape = draw(shapes(elements, ranks=range(1, 7)))
     axes = draw(st.sets(st.sampled_from(range(len(shape))), min_size=1))
     flags = {"-O": range(8), "-I": (0, 1), "-N": (0, 1), "-C": (1, 6), "-A": (1, -0.7, 40), "-B": (0, 1.5)}
     words = [f"reduce{draw(st.sampled_from(SUFFIXES))} -D", ",".join(map(str, shape)), "-R", ",".join(map(str, axes))]
@@ -79,4 +75,6 @@ CASES = Cases(
     logged={"reducefp64 -A 0 -B 0 -C 6 -D 4,5 -I 0 -N 0 -O 0 -R 1": r"reducefp64 (?!.*-A 0).*"},
     random_lines=random_lines(elements=10**5),
     realistic=["reducebfp16 -D 16384,4096 -R 0 --solver fold"],
+    mutated=["-D 1200,6 -R 1 -O 0"],
+    through_miopen=["-D 6,5,40 -R 0,2 -O 3 -I 1"],
 )

@@ -70,4 +70,11 @@ CASES = Cases(
         "softmaxfp16 -n 2048 -c 50257 -H 1 -W 1 -F 1 --solver team",
         "softmaxbfp16 -n 2 -c 4000 -H 64 -W 64 -F 2 --solver solo",
     ],
+    mutated=["-n 12 -c 200 -H 1 -W 1"],
+    immune=["saturation", "clamp at 1000"],
+    through_miopen=[
+        "-n 6 -c 10 -H 2 -W 2 -A 0.5 -B 2",
+        "-n 2 -c 30000 -H 1 -W 1 -a 2 -F 1",
+        "-n 3 -c 14 -H 1 -W 1 -m 0 -F 1",
+    ],
 )

@@ -26,4 +26,6 @@ CASES = norm_cases(
     logged={"t5layernormfp32 -n 45 -c 37 -F 1 -m 4": "t5layernorm --input 45x37 -m 4 -F 1"},
     random_flags=st.builds("{} -m {}".format, ROWS, st.integers(4, 5)),
     realistic=["t5layernormbfp16 --input 2048x32768 -F 2 --solver team"],
+    mutated=["--input 12x200 -m 5"],
+    through_miopen=["--input 8x64 -m 5"],
 )

@@ -30,4 +30,10 @@ CASES = Cases(
     ),
     examples=15,
     realistic=["tensorop -n 128 -c 256 -H 56 -W 56 -o 2 -G 0.5"],
+    mutated=["-n 3 -c 8 -H 10 -W 10 -o 3"],
+    through_miopen=[
+        "-n 2 -c 3 -H 8 -W 8 -o 2 -A 0.3 -B 1.7 -G 0.5",
+        "-n 2 -c 3 -H 8 -W 8 -o 0 -v 0.3",
+        "-n 2 -c 3 -H 8 -W 8 -o 1 -v 0.3",
+    ],
 )

@@ -10,39 +10,14 @@ from tests.support.cases import OPS, assert_random_lines_pass, cases_of
 
 pytestmark = pytest.mark.miopen
 
-BNORM, CONV, SHAPE = "-n 4 -c 4 -H 6 -W 6", "-n 2 -c 8 -H 9 -W 9 -k 8", "-n 2 -c 3 -H 8 -W 8"
-# The original takes the first line of each op too.
-FLAGS = {
-    "bnorm": [f"{BNORM} -m 1 -F 1 -s 1 -r 1", f"{BNORM} -m 0 -F 2 -r 1", f"{BNORM} -m 1 -F 0 -b 1 -s 1"],
-    "conv": [f"{CONV} -b 1 -S 0", f"{CONV} -u 2 -v 2 -g 2 -m trans -X 1 -Y 1 --solver miopen:all"],
-    "CBAInfer": [f"-J 2 {SHAPE} -M 1"],
-    "activ": [f"{SHAPE} -m 2 -A 0.5 -B 2", f"{SHAPE} -m 4 -F 2", f"{SHAPE} -m 7 -F 2"],
-    "tensorop": [f"{SHAPE} -o 2 -A 0.3 -B 1.7 -G 0.5", f"{SHAPE} -o 0 -v 0.3", f"{SHAPE} -o 1 -v 0.3"],
-    "dropout": ["-d 8,768 -p 0.1"],
-    "pool": ["--input 2x3x17x19 -p 1 -q 1 -v 2 -u 2", "--input 2x3x9x9 -m avg -F 1"],
-    "softmax": [
-        "-n 6 -c 10 -H 2 -W 2 -A 0.5 -B 2",
-        "-n 2 -c 30000 -H 1 -W 1 -a 2 -F 1",
-        "-n 3 -c 14 -H 1 -W 1 -m 0 -F 1",
-    ],
-    "lrn": ["-n 2 -c 48 -H 5 -W 5 -m cross", "-n 1 -c 2 -H 20 -W 20 -N 4 -F 1"],
-    "reduce": ["-D 6,5,40 -R 0,2 -O 3 -I 1"],
-    "gemm": ["-m 40 -n 72 -k 96 -v 1 -B 0.5", "-b 3 -m 10 -n 12 -k 9 -u 1 -C 1 -A 2"],
-    "t5layernorm": ["--input 8x64 -m 5"],
-    "layernorm": ["--input 8x4x16 -o 1 -m 1 -F 1"],
-    "addlayernorm": ["--input 8x64 -o 1 -m 3", "--input 10x1 -o 1 -m 3"],
-    "groupnorm": ["-n 4 -c 16 -D 0 -H 4 -W 4 -g 8 -m 1"],
-}
+CONV, SHAPE = "-n 2 -c 8 -H 9 -W 9 -k 8", "-n 2 -c 3 -H 8 -W 8"
+FLAGS = {op.name: cases_of(op).through_miopen for op in OPS}
 # Neither makes a call that the library logs: 6.4's driver cannot start CBAInfer, and gemm is rocBLAS's.
 COMPARED = [op for op in FLAGS if op not in ("CBAInfer", "gemm")]
 MAIN_CALLS = r"miopen(?!Create|Destroy|Get|\w+Get\w*Size|SetTensorD|Set\ddTensorD|SetNdTensorD|EnableProfiling)\w+"
 # The original's first step takes all of the new statistics. It passes an unused gamma, a workspace of no
 # bytes, and to pooling no size for the one that it has.
 DIFFERENCES = r"(expAvgFactor|workspace|activGamma) = .*|(?<=do_backward = 1\n).*\n.*|(?<=TANH, 0.5, 2, ).*"
-
-
-def test_no_op_is_left_out():
-    assert set(FLAGS) == {op.name for op in OPS}
 
 
 @pytest.mark.parametrize("suffix", ["", "fp16"])

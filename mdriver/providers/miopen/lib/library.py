@@ -66,6 +66,8 @@ class Library:
         """Of a function that returns one through its last argument."""
         size = ctypes.c_size_t()
         self.call(name, *arguments, ctypes.byref(size))
+        if size.value == ctypes.c_size_t(-1).value:
+            raise UnsupportedError(f"{symbol_of(name)} found no solver for this problem")
         return size.value
 
     def failure(self, name: str, status: int, written: str = "") -> MdriverError:
