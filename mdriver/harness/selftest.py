@@ -21,7 +21,7 @@ from mdriver.runtime.launch import Launch
 from mdriver.runtime.source import Kernel
 
 _THREADS = 256
-_NAMES = ("ids", "shuffles", "shared", "conversions", "vectors", "math", "atomics", "mailbox", "clock")
+_NAMES = ("ids", "shuffles", "shared", "conversions", "vectors", "math", "atomics", "counting", "mailbox", "clock")
 _KERNEL = {name: kernel("support/selftest.hip", f"check_{name}", THREADS=_THREADS) for name in _NAMES}
 _KERNEL |= {name: kernel("support/selftest_matrix.hip", "check_matrix", TYPE=name) for name in MATRIX_TYPES}
 

@@ -16,7 +16,7 @@ def failed(result):
 @pytest.mark.parametrize("wave", [32, thorough(64)])
 def test_it_passes_and_says_where(mdriver, wave):
     result = mdriver.env(MDRIVER_CPU_WAVE=wave, HSA_XNACK=1, MY_TOKEN="secret")("info --selftest").assert_passed()
-    assert result.lines[-1] == "13 of 13 checks passed"
+    assert result.lines[-1] == "14 of 14 checks passed"
     assert [line.split(":")[0] for line in result.lines[1:7]] == [
         "system",
         "packages",
@@ -44,7 +44,7 @@ def test_each_planted_fault_fails_its_own_check(mdriver):
         ("lib/include/sums.h", "if (all_new) return total;", "return total;"),
     )
     result = faulty("info --selftest --threads 8")
-    assert result.code == 1 and result.lines[-1] == "1 of 13 checks passed", result.out
+    assert result.code == 1 and result.lines[-1] == "1 of 14 checks passed", result.out
     assert "stream hold" not in failed(result) and "shuffle_xor number 257 is 2.0, not 0.0" in result.out
 
 
