@@ -127,8 +127,8 @@ def test_the_driver_replays_its_own_logs(real):
     log = [text for call, passes in CALLS.items() if ":" not in passes for text in log_of(call)]
     records = [record for of_line in batch(real, log) for record in of_line]
     others = {record["command"].split()[0]: record["status"] for record in records if record["status"] != "passed"}
-    # One's shapes are garbled, and the other's is missing; the library refuses the driver's default.
-    assert others == {"getitemfp32": "unsupported", "reducecalculation": "crashed"} and len(records) > 50
+    # Its shape is missing, and the library refuses the driver's default.
+    assert others == {"reducecalculation": "crashed"} and len(records) > 50
 
 
 def test_a_pass_is_by_the_solver_that_was_named(real):

@@ -88,7 +88,7 @@ def test_bad_environment(mdriver, variable, value):
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        ("kthvalue", "kthvalue is a base argument of the original"),
+        ("rnn_seq", "rnn_seq is a base argument of the original"),
         ("rnnfp16 -n 224 -t 1", "rnnfp16"),
         ("bnorm --solver stream", "does not apply"),
     ],

@@ -20,7 +20,7 @@ _FORMULAS = {
 _COMPARED = {f"activ {SHAPE} {flags}": formula for flags, formula in _FORMULAS.items()}
 _MEANINGS = by_problem(_COMPARED)
 _ACTIVATIONS = "lib/include/activation.h"
-LAST_ELEMENT_LEFT_OUT = ("lib/elementwise/share.h", "if (index < count)", "if (index + 1 < count)")
+LAST_ELEMENT_LEFT_OUT = ("lib/elementwise/share.h", "index < count;", "index + 1 < count;")
 FACTORS = st.floats(-4, 4, width=32, allow_subnormal=False).map(lambda value: round(value, 3))
 
 

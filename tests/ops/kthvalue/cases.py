@@ -6,6 +6,7 @@ from tests.support.lines import config_lines
 from tests.support.shapes import axes, choices, shapes, suffixes
 
 LINES = config_lines("kthvalue.txt")
+BISECT, KEYS = "kthvalue/bisect.hip", "kthvalue/keys.h"
 
 
 @st.composite
@@ -32,7 +33,7 @@ CASES = Cases(
         "a lost last value, and a wrong index beside the right value": (
             [
                 ("kthvalue/radix.hip", "position >= end ||", "position + 1 >= end ||"),
-                ("kthvalue/keys.h", "indices[number] = position", "indices[number] = position + (LENGTH < 100)"),
+                (KEYS, "indices[number] = position", "indices[number] = position + (LENGTH < 100)"),
             ],
             ["-D 2x5000 -k 2000", "-D 30x70 -k 61"],
         ),

@@ -12,8 +12,9 @@ pytestmark = pytest.mark.miopen
 
 CONV, SHAPE = "-n 2 -c 8 -H 9 -W 9 -k 8", "-n 2 -c 3 -H 8 -W 8"
 FLAGS = {op.name: cases_of(op).through_miopen for op in OPS}
-# Neither makes a call that the library logs: 6.4's driver cannot start CBAInfer, and gemm is rocBLAS's.
-COMPARED = [op for op in FLAGS if op not in ("CBAInfer", "gemm")]
+# None makes a call that the library logs: 6.4's driver cannot start CBAInfer or sum, and gemm is rocBLAS's.
+COMPARED = [op for op in FLAGS if op not in ("CBAInfer", "sum", "gemm")]
+TWICE_DESTROYING = ("getitem", "prelu", "softmarginloss", "multimarginloss")
 MAIN_CALLS = r"miopen(?!Create|Destroy|Get|\w+Get\w*Size|SetTensorD|Set\ddTensorD|SetNdTensorD|EnableProfiling)\w+"
 # The original's first step takes all of the new statistics. It passes an unused gamma, a workspace of no
 # bytes, and to pooling no size for the one that it has.
@@ -23,11 +24,14 @@ DIFFERENCES = r"(expAvgFactor|workspace|activGamma) = .*|(?<=do_backward = 1\n).
 @pytest.mark.parametrize("suffix", ["", "fp16"])
 @pytest.mark.parametrize("op", FLAGS)
 def test_it_passes(miopen, op, suffix):
-    records = miopen.assert_every_pass([f"{op}{suffix} {flags} -i 2" for flags in FLAGS[op]], "--solver miopen")
+    result = miopen.batch([f"{op}{suffix} {flags} -i 2" for flags in FLAGS[op]], "--solver miopen")
+    # While it profiles these, the library destroys its events twice.
+    complaints = re.sub("stand-in: hipEventDestroy: .*\n" * (op in TWICE_DESTROYING), "", result.err)
+    assert (result.code, complaints) == (0, "") and len(records := result.records) >= len(FLAGS[op])
     assert {record["kernels"] for record in records} == {"rocBLAS" if op == "gemm" else "MIOpen"}
     assert {record["timing"]["hold"] for record in records} == {"held"}
     assert all((record["library_ms"] or 0) > 0 for record in records) == (op != "gemm")
-    lacking = {"bwd"} if op == "layernorm" else set()
+    lacking = {"layernorm": {"bwd"}, "prelu": {"fwd"}}.get(op, set())
     assert {record["pass"] for record in records} == {one.name for one in op_named(op).passes} - lacking
 
 
@@ -123,6 +127,12 @@ def test_what_it_lacks_is_unsupported(miopen):
             "pool --input 1x1x8x8 -u 2 -v 2 -z same -F 1": "no padding mode",
             "pool --input 1x1x8x8 -q 3 -F 1": "holds only padding",
             f"lrn {SHAPE} -K 0 -F 1": "no K of 0",
+            "prelu": "give -F 2",
+            "prelu -D 2x2x2x2x2x2 -F 2": "at most 5 axes",
+            "glu -R 1": "No solver found",
+            "adambfp16 -d 8": "bfloat16 type is not supported",
+            "reducecalculation -X 1600x8x32 -R 0": "found no solver",
+            "getitem -O 4 -D 4,4 -3 0,1": "several index tensors",
         },
         status="unsupported",
     )
