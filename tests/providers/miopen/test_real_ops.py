@@ -13,9 +13,10 @@ pytestmark = pytest.mark.miopen
 CONV, SHAPE = "-n 2 -c 8 -H 9 -W 9 -k 8", "-n 2 -c 3 -H 8 -W 8"
 FLAGS = {op.name: cases_of(op).through_miopen for op in OPS}
 # None makes a call that the library logs: 6.4's driver cannot start CBAInfer or sum, and gemm is rocBLAS's.
-COMPARED = [op for op in FLAGS if op not in ("CBAInfer", "sum", "gemm")]
+# The log of kthvalue's call would read its indices on the host.
+COMPARED = [op for op in FLAGS if op not in ("CBAInfer", "sum", "gemm", "kthvalue")]
 TWICE_DESTROYING = ("getitem", "prelu", "softmarginloss", "multimarginloss")
-MAIN_CALLS = r"miopen(?!Create|Destroy|Get|\w+Get\w*Size|SetTensorD|Set\ddTensorD|SetNdTensorD|EnableProfiling)\w+"
+MAIN_CALLS = r"miopen(?!Create|Destroy|Get(?!item)|\w+Get\w*Size|SetTensorD|Set\ddTensorD|SetNdTensorD|EnableProfiling)\w+"
 # The original's first step takes all of the new statistics. It passes an unused gamma, a workspace of no
 # bytes, and to pooling no size for the one that it has.
 DIFFERENCES = r"(expAvgFactor|workspace|activGamma) = .*|(?<=do_backward = 1\n).*\n.*|(?<=TANH, 0.5, 2, ).*"
