@@ -35,7 +35,10 @@ def precision(prober: Prober) -> None:
         prober.verifier.visit_results(
             reference, lambda name, _, *arrays: biases[name].add(*arrays) if name in biases else None
         )
-        if not (largest.wants_more or any(bias.nears_enough(calls, _MOST_CALLS_FOR_BIAS) for bias in biases.values())):
+        if not (
+            largest.may_conclude(_MOST_CALLS_FOR_BIAS)
+            or any(bias.nears_enough(calls, _MOST_CALLS_FOR_BIAS) for bias in biases.values())
+        ):
             break
     if not largest.conclusive:
         prober.findings.inconclusive = f"{largest.tensor.name} has too few elements to show how it is rounded"

@@ -18,6 +18,11 @@ _ROUNDINGS = 4  # units
 _ENOUGH = 1024  # elements, with which rounding toward zero cannot pass by luck
 
 
+def _noise(elements: int) -> float:
+    """By Hoeffding's inequality, the mean exceeds its expectation by this much only with a false alarm's chance."""
+    return math.sqrt(math.log(2 / FALSE_ALARMS) / (2 * elements))
+
+
 @dataclass
 class Bias:
     """It is gathered a window at a time, from any thread, and over several calls."""
@@ -44,23 +49,22 @@ class Bias:
     def wants_more(self) -> bool:
         return 0 < self.elements < _ENOUGH
 
+    def may_conclude(self, most_calls: int) -> bool:
+        """Whether it wants more, and so many calls could tell anything."""
+        return self.wants_more and _noise(most_calls * self.tensor.count) < 0.5 - _LARGEST
+
     def nears_enough(self, calls: int, most_calls: int) -> bool:
         """Whether it wants more, and the remaining calls would bring it at least half of what it wants."""
         return self.wants_more and 2 * self.elements * most_calls >= _ENOUGH * calls
 
     @property
-    def _noise(self) -> float:
-        """By Hoeffding's inequality, the mean exceeds its expectation by this much only with a false alarm's chance."""
-        return math.sqrt(math.log(2 / FALSE_ALARMS) / (2 * self.elements))
-
-    @property
     def conclusive(self) -> bool:
-        return not self.elements or self._noise < 0.5 - _LARGEST
+        return not self.elements or _noise(self.elements) < 0.5 - _LARGEST
 
     def share(self, allowed: Allowances) -> Share:
         """A 16-bit factor that many results have in common moves them all one way, as truncation does."""
         biased = Allowance.TRUNCATION in allowed or Allowance.NARROW_MATH in allowed
-        bound = _LARGEST + self._noise + 0.5 * biased
+        bound = _LARGEST + _noise(self.elements) + 0.5 * biased
         return Share(
             self.tensor.name,
             "mean outward rounding in ulps",

@@ -1,5 +1,6 @@
 """The fused activations in float64, and how they pass on an error in their argument."""
 
+import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -44,7 +45,7 @@ def value(act: Activation, v: Array) -> Array:
         Kind.LOGISTIC: lambda: _logistic(v),
         Kind.TANH: lambda: b * np.tanh(a * v),
         Kind.RELU: lambda: np.maximum(v, 0),
-        Kind.SOFTPLUS: lambda: np.logaddexp(v, 0),
+        Kind.SOFTPLUS: lambda: np.maximum(v, 0) + np.log1p(np.exp(-np.abs(v))),  # logaddexp is not vectorised
         Kind.ABS: lambda: np.abs(v),
         Kind.POWER: lambda: _positive_power(a + b * v, act.gamma),
         Kind.CLIPPED_RELU: lambda: np.minimum(a, np.maximum(v, 0)),
@@ -132,8 +133,8 @@ def _with_error(
         own_error *= 1 + abs(act.gamma) + np.abs(np.log(np.abs(result), out=np.zeros_like(result), where=result != 0))
     elif accuracy.relative:  # so does any exp
         v_error = v_error + accuracy.unit / 2 * np.abs(v)
-    moves = (np.abs(function(act, end) - result) for end in (v - v_error, v + v_error))
-    error = np.maximum(*moves) + own_error
+    ends = [function(act, end) for end in (v - v_error, v + v_error)] if v_error.any() else [result]
+    error = functools.reduce(np.maximum, (np.abs(end - result) for end in ends)) + own_error
     if (infinite := np.isinf(v)).any():  # a parameter of 0 times infinity, or pow's special cases, may go either way
         error[infinite] = np.where(np.isnan(result) | (act.kind == Kind.POWER), ANY, own_error)[infinite]
     if v_error.ndim and (unbounded := admits_any(v_error)).any():

@@ -16,7 +16,9 @@ FLAGS = {op.name: cases_of(op).through_miopen for op in OPS}
 # The log of kthvalue's call would read its indices on the host.
 COMPARED = [op for op in FLAGS if op not in ("CBAInfer", "sum", "gemm", "kthvalue")]
 TWICE_DESTROYING = ("getitem", "prelu", "softmarginloss", "multimarginloss")
-MAIN_CALLS = r"miopen(?!Create|Destroy|Get(?!item)|\w+Get\w*Size|SetTensorD|Set\ddTensorD|SetNdTensorD|EnableProfiling)\w+"
+MAIN_CALLS = (
+    r"miopen(?!Create|Destroy|Get(?!item)|\w+Get\w*Size|SetTensorD|Set\ddTensorD|SetNdTensorD|EnableProfiling)\w+"
+)
 # The original's first step takes all of the new statistics. It passes an unused gamma, a workspace of no
 # bytes, and to pooling no size for the one that it has.
 DIFFERENCES = r"(expAvgFactor|workspace|activGamma) = .*|(?<=do_backward = 1\n).*\n.*|(?<=TANH, 0.5, 2, ).*"
