@@ -33,11 +33,12 @@ class KthvalueReference(BoxReference[Kthvalue]):
         return {"x": Distribution(-10, 10)}
 
     def range_data(self) -> Iterator[ProbeData]:
+        """Whatever k is, its value comes to be of each kind."""
         size = large(FP16) if self.problem.dtype == FP16 else 2.0**120
-        yield ProbeData(
-            f"x of either sign, up to {2 * size:g}", {"x": Distribution(1, 2, either_sign=True, scale=size)}
-        )
-        yield ProbeData("x of which half is NaN", {"x": Distribution(-10, 10, nan_share=0.5)})
+        for scale in (size, -size):
+            yield ProbeData(f"x from {scale:g} to {2 * scale:g}", {"x": Distribution(1, 2, scale=scale)})
+        nan_share = 1 - (self.problem.k - 0.5) / self.problem.terms
+        yield ProbeData("x in which about k values are not NaN", {"x": Distribution(-10, 10, nan_share=nan_share)})
 
     def terms_data(self) -> Iterator[ProbeData]:
         yield _AT_SEAMS

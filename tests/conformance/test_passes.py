@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from tests.conformance.each import every_op, in_each_type, small_lines
+from tests.conformance.each import every_op, for_each, in_each_type, small_lines
 from tests.support.cases import OPS, assert_random_lines_pass, cases_of
 from tests.support.lines import problems_of
 from tests.support.tiers import in_turns
@@ -19,7 +19,7 @@ def test_it_has_cases(op):
 
 
 @pytest.mark.gpu
-@every_op
+@for_each("op", lambda op, cases: [pytest.param(op, id=op.name, marks=[pytest.mark.thorough] * cases.large_default)])
 def test_it_verifies_with_no_flags(mdriver, op):
     result = mdriver.with_worker(f"{op.name} -i 1").assert_passed()
     assert result.lines[0] == f"MIOpenDriver {op.name} -i 1" and "Elapsed" not in result.out
@@ -72,7 +72,8 @@ def test_random_problems_pass(mdriver, op, wave):
 @pytest.mark.parametrize("wave", [32, 64])
 @every_op
 def test_more_random_problems_pass(mdriver, op, wave):
-    assert_random_lines_pass(mdriver.env(MDRIVER_CPU_WAVE=wave), cases_of(op).random_lines, 25, seed=wave + 1)
+    cases = cases_of(op)
+    assert_random_lines_pass(mdriver.env(MDRIVER_CPU_WAVE=wave), cases.random_lines, cases.more_examples, seed=wave + 1)
 
 
 @pytest.mark.gpu

@@ -34,7 +34,9 @@ class Cases:
     unsupported: Mapping[str, str | tuple[str, ...]] = field(default_factory=dict)
     logged: Mapping[str, str]  # as MIOpen logs it, and a pattern for the canonical command that must then run
     random_lines: SearchStrategy  # all of which must pass
-    examples: int = 5  # of those for each wave width; the thorough tier has more
+    examples: int = 5  # of those for each wave width
+    more_examples: int = 25  # likewise, in the thorough tier
+    large_default: bool = False  # so that the thorough tier runs it
     realistic: Sequence[str]  # large lines; each portable solver must apply to one
     mutated: Sequence[str]  # flags of the problems of tests/verdict
     immune: Sequence[str] = ()  # to these of its kinds of mistake, as when no result can be large

@@ -3,6 +3,7 @@
 from functools import partial
 from typing import Any
 
+from mdriver.core.allowance import Allowance
 from mdriver.core.plan import Call
 from mdriver.ops.adam import Adam
 from mdriver.ops.lib.optimiser import Optimiser
@@ -12,6 +13,10 @@ _LATE_STEP, _IDLE_RATE = 2**40, 2.0**-100
 
 
 class TorchAdam(TorchSolver[Optimiser]):
+    def allowances(self, problem: Optimiser, on_cpu: bool) -> list[Allowance]:
+        """Its running maximum passes over a NaN."""
+        return [Allowance.LOOSE_NAN] * problem.amsgrad
+
     def call(self, torch: Any, problem: Optimiser, tensors: dict[str, Any]) -> Call:
         dw, w = tensors["dw"], tensors["w"]
         step, settings = problem.step, {"lr": problem.lr, "eps": problem.eps, "weight_decay": problem.weight_decay}

@@ -59,6 +59,7 @@ CASES = Cases(
     },
     logged={LOGGED: f"{LOGGED} -s 65536 -f 0 --step 1 -F 1"},
     random_lines=random_lines(["adam", "adamw", "ampadam", "ampadamw"], {"-a": (0, 1), "-m": (0, 1)}),
+    more_examples=8,
     realistic=["adambfp16 -d 32000x4096 -W 0.1 -a 1", "ampadamw -d 14336x4096 -W 0.1"],
     mutated=["-d 3000 -a 1 -W 0.1"],
     immune=IMMUNE,

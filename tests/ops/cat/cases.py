@@ -41,6 +41,8 @@ CASES = Cases(
         "catfp32 -dims 5 -F 1": "cat -1 5 -2 5 -d 0 -F 1",
     },
     random_lines=random_lines(),
+    more_examples=8,
+    large_default=True,
     realistic=[
         "catbfp16 -1 32768x1001 -2 32768x767 -d 1",
         "catfp16 -d 1 " + " ".join(f"-{n} 65536x{31 * n}" for n in range(1, 9)),

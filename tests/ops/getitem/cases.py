@@ -95,6 +95,7 @@ CASES = Cases(
         ),
     },
     random_lines=random_lines(),
+    more_examples=12,
     realistic=[
         "getitemfp16 -O 16384x301 -D 16384 -N 50257x301",
         "getitem -O 1048576x8 -D 1048576 -N 100x16 -5 1x0x8x1",

@@ -44,6 +44,7 @@ CASES = Cases(
     },
     logged={"glufp16 -D 8x64 -R 1 -F 1": "glufp16 -D 8x64 -R 1 -F 1"},
     random_lines=random_lines(),
+    more_examples=8,
     realistic=["glubfp16 -D 16384x5462 -R 1 -F 0"],
     mutated=["-D 6x20x40 -R 1 -F 0"],
     immune=["saturation"],

@@ -53,6 +53,7 @@ CASES = Cases(
         "kthvaluebfp16 -n 8 -T {8,5} -Si {16,1} -F 1": "kthvaluebfp16 -D 8x5 -k 1 -d 1 -K 0 --Si 16x1 -F 1",
     },
     random_lines=random_lines(),
+    more_examples=12,
     realistic=["kthvalue -D 65536x1000 -k 256", "kthvaluefp16 -D 16x4194304 -k 2097152", "kthvalue -D 45088768 -k 9"],
     mutated=["-D 120x40 -k 31"],
     immune=["saturation", "NaN spread"],

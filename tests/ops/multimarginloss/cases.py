@@ -45,6 +45,7 @@ CASES = Cases(
     },
     logged={"multimarginloss -D 22x12 -F 1": "multimarginloss -D 22x12 -C 1 -R none -p 1 -m 0.773588 -F 1"},
     random_lines=random_lines(),
+    more_examples=8,
     realistic=["multimarginlossbfp16 -D 2048x50257 -R sum -p 2", "multimarginlossfp16 -D 8388608x10"],
     mutated=["-D 1200x8"],
     through_miopen=["-D 22x12", "-D 220x12 -R mean -p 2 -C 0"],

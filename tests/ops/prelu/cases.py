@@ -51,6 +51,7 @@ CASES = Cases(
         "prelufp16 --input {4,8} --weight {1} -F 2": "prelufp16 -D 4x8 -P 1 -F 2",
     },
     random_lines=random_lines(),
+    more_examples=8,
     realistic=["prelufp16 -D 256x64x111x111 -P 64 -F 0", "prelubfp16 -D 2048x512x7x7 -P 512 -F 2"],
     mutated=["-D 6x8x10x10 -P 8 -F 0"],
     through_miopen=["-D 4x8x16 -F 2", "-D 4x8x160 -P 8 -F 2"],

@@ -1,7 +1,7 @@
 from hypothesis import strategies as st
 
 from mdriver.ops.lib.descriptor import joined
-from tests.support.cases import Cases, timed, usual_tolerance
+from tests.support.cases import Cases, timed
 from tests.support.lines import config_lines
 from tests.support.shapes import axes, choices, shapes, suffixes
 
@@ -25,7 +25,7 @@ CASES = Cases(
     compared=LINES[:2],
     further=LINES[2:],
     reference=reference,
-    tolerance=usual_tolerance,
+    tolerance=lambda problem, largest: (problem.dtype.epsilon, 2e-6 * problem.terms**0.5),
     faults={
         "a product that starts at 0, and a NaN that is kept": (
             [
@@ -43,6 +43,7 @@ CASES = Cases(
     },
     logged={"reducecalculationfp16 -F 1 -n 1 -R 3 -O 2": "reducecalculationfp16 -X 1x256x4x8732 -R 3 -O 2 -N 1 -F 1"},
     random_lines=random_lines(),
+    more_examples=8,
     realistic=["reducecalculationbfp16 -X 2048x50257 -R 1 -N 1"],
     mutated=["-X 1200x6"],
     through_miopen=["-X 16x8x32 -R 0 -N 1"],

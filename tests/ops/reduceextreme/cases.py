@@ -41,6 +41,7 @@ CASES = Cases(
     },
     logged={"reduceextremefp32 -input 16x8x32 -F 1 -R 0 -O 3": "reduceextreme -X 16x8x32 -R 0 -O 3 -F 1"},
     random_lines=random_lines(),
+    more_examples=8,
     realistic=["reduceextremefp16 -X 2048x50257 -R 1 -O 2"],
     mutated=["-X 1200x6 -R 1 -O 4"],
     immune=["saturation"],

@@ -43,6 +43,7 @@ CASES = Cases(
         "ropebfp16 -input 2x1x4x6 -F 1": "ropebfp16 -X 2x1x4x6 -F 1",
     },
     random_lines=random_lines(),
+    more_examples=8,
     realistic=["ropebfp16 -X 8x32x2048x128", "ropefp16 -X 128x15x333x66 -F 2"],
     mutated=["-X 6x4x10x20 -F 0"],
     through_miopen=["-X 4x8x4x16 -F 0"],

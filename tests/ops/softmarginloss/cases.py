@@ -48,6 +48,7 @@ CASES = Cases(
     },
     logged={"softmarginloss -D 8x16 -F 1": "softmarginloss -D 8x16 -R none -F 1"},
     random_lines=random_lines(),
+    more_examples=8,
     realistic=["softmarginlossfp16 -D 256x3x299x299 -C 0 -R mean -F 0"],
     mutated=["-D 30x160 -F 0"],
     immune=["saturation"],

@@ -25,6 +25,7 @@ CASES = Cases(
         st.integers(1, 99),
         choices({"-c": (3, 0), "-D": (0, 2), "-H": (0, 5), "-W": (8, 33), "-R": (1, 0), "-N": (0, 1)}),
     ),
+    more_examples=5,
     realistic=["sumfp16 -n 256 -c 256 -H 28 -W 28 -R 0"],
     mutated=["-n 1200 -c 0 -W 6"],
     through_miopen=["-n 16 -c 8 -W 32 -R 0"],

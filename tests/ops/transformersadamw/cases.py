@@ -32,6 +32,7 @@ CASES = Cases(
     invalid={"transformersadamw -2 1": "-2 (--beta2)", "transformersadamw -a 1": "unknown flag -a"},
     logged={LOGGED: f"{LOGGED} -s 65536 -f 0 --step 1 -F 1"},
     random_lines=random_lines(["transformersadamw", "transformersampadamw"], {"-c": (1, 0)}),
+    more_examples=5,
     realistic=["transformersadamwfp16 -d 4096x16384 -W 0.01"],
     mutated=["-d 3000 -W 0.1"],
     immune=IMMUNE,
