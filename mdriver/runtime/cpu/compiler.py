@@ -1,5 +1,7 @@
 """Compiles kernels, and the executor itself, into freestanding libraries for the host."""
 
+import struct
+from collections.abc import Iterator
 from pathlib import Path
 from subprocess import CalledProcessError
 
@@ -13,6 +15,7 @@ _HERE = Path(__file__).parent
 _ENTRY = _HERE / "entry.cpp"
 # For finding mistakes, where a quick compile counts for more than a quick kernel.
 _CHECKED = ("-fsanitize=array-bounds", "-fsanitize-trap=array-bounds", "-O1", "-mllvm", "-pragma-unroll-threshold=0")
+_SHT_SYMTAB, _STT_TLS, _SHN_UNDEF = 2, 6, 0
 EXECUTOR = Kernel(_HERE / "executor.cpp", "executor")
 
 
@@ -58,9 +61,6 @@ class HostCompiler(Compiler):
 
 def _with_entry(command: list[str | Path], kernel: Kernel, output: Path) -> list[str]:
     """Compiles a kernel, and returns the shared arrays that it declares but does not define."""
-    from elftools.elf.elffile import ELFFile
-    from elftools.elf.sections import SymbolTableSection
-
     absent = RunError(f'there is no kernel {kernel.name} in {kernel.source.name} that is declared extern "C"')
     try:
         run_tool(*command, "-include", kernel.source, f"-DMDRIVER_ENTRY={kernel.name}", _ENTRY)
@@ -69,9 +69,17 @@ def _with_entry(command: list[str | Path], kernel: Kernel, output: Path) -> list
         if _ENTRY.name in first and f"undeclared identifier '{kernel.name}'" in first:
             raise absent from error
         raise
-    with output.open("rb") as file:
-        tables = (section for section in ELFFile(file).iter_sections() if isinstance(section, SymbolTableSection))
-        symbols = [symbol for table in tables for symbol in table.iter_symbols()]
-    if not any(symbol.name == kernel.name for symbol in symbols):
+    symbols = list(_symbols(output.read_bytes()))
+    if not any(name == kernel.name for name, _, _ in symbols):
         raise absent
-    return [s.name for s in symbols if (s["st_info"]["type"], s["st_shndx"]) == ("STT_TLS", "SHN_UNDEF")]
+    return [name for name, kind, section in symbols if (kind, section) == (_STT_TLS, _SHN_UNDEF)]
+
+
+def _symbols(elf: bytes) -> Iterator[tuple[str, int, int]]:
+    """The name, type and section of each. pyelftools would add several milliseconds to every compile."""
+    start, count = struct.unpack_from("<40xQ12xH", elf)
+    sections = list(struct.iter_unpack("<4xI16xQQI20x", elf[start : start + 64 * count]))
+    offset, size, link = next(rest for kind, *rest in sections if kind == _SHT_SYMTAB)
+    _, names, _, _ = sections[link]
+    for name, info, section in struct.iter_unpack("<IBxH16x", elf[offset : offset + size]):
+        yield elf[names + name : elf.index(0, names + name)].decode(errors="replace"), info & 15, section
