@@ -22,6 +22,7 @@ from mdriver.kernels.support import data as support
 from mdriver.providers.provider import SolverSpec
 from mdriver.runtime.device import Work
 from mdriver.runtime.launch import Function, Launch
+from mdriver.runtime.source import Kernel
 
 
 @dataclass(frozen=True)
@@ -31,26 +32,30 @@ class Bench:
     memory: DeviceTensors
     timer: Timer
     workers: Workers
-    _support: dict[str, Function] = field(default_factory=dict)  # loaded once for the many calls of the probes
+    _support: dict[object, Function] = field(default_factory=dict)  # loaded once for the many calls of the probes
 
     def begin(self, stage: str) -> None:
         Counter(self.context.progress, stage)
 
-    def run_support(self, launches: Iterable[Launch]) -> None:
-        """The harness's own kernels. Not within a scope that is narrower than the bench's."""
-        device = self.context.device
-        for launch in launches:
-            if (key := repr(launch.kernel)) not in self._support:
-                self._support[key] = device.function_of(launch.kernel)
-            device.launcher(launch, self.memory.addresses, self._support[key])()
-        device.synchronize()
+    def support_launcher(self, launch: Launch) -> Work:
+        """For one of the harness's own kernels. Not within a scope that is narrower than the bench's."""
+        device, kernel = self.context.device, launch.kernel
+        assert isinstance(kernel, Kernel)
+        if (key := (kernel.name, *kernel.constants.items())) not in self._support:
+            self._support[key] = device.function_of(kernel)
+        return device.launcher(launch, self.memory.addresses, self._support[key])
+
+    def run_support(self, launchers: Iterable[Work]) -> None:
+        for queue in launchers:
+            queue()
+        self.context.device.synchronize()
 
     def generate(self, reference: Reference, draw: str = "") -> None:
         """Each `draw` gives other values for the job's seed."""
         info, inputs, seed = self.context.device.info, reference.inputs, f"{self.job.data.seed} {draw}".strip()
         for tensor in self.memory.having(Role.INPUT):
             if tensor.name in inputs:
-                self.run_support(support.fill(info, tensor, inputs[tensor.name], seed))
+                self.run_support(map(self.support_launcher, support.fill(info, tensor, inputs[tensor.name], seed)))
 
     def fill(self, reference: Reference, producers: Sequence[Plan]) -> None:
         """Generated data, then what files hold, then what the job's producers make of those."""

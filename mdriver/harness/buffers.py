@@ -140,10 +140,10 @@ class DeviceTensors:
                     continue
                 content = np.empty(len(guard), np.uint8)
                 self._device.download(content.ctypes.data, guard.start, len(guard))
-                changed = np.flatnonzero(content != (self.poison or buffer.pattern))
-                if changed.size:
-                    first = buffer.place_of(guard[changed[0]])
-                    yield Damage(buffer.name, f"buffer {kind}: {changed.size} bytes written, the first {first}")
+                changed = content != (self.poison or buffer.pattern)
+                if count := np.count_nonzero(changed):
+                    first = buffer.place_of(guard[changed.argmax()])
+                    yield Damage(buffer.name, f"buffer {kind}: {count} bytes written, the first {first}")
         for tensor in self.having(Role.OUTPUT):
             if tensor.gapped_strides and (written := sum(self._written_in_gaps(tensor))):
                 yield Damage(tensor.name, f"{written} elements written in the gaps between its strides")

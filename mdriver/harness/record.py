@@ -294,14 +294,18 @@ class Record:
         return Origin(**{one.name: getattr(self, one.name) for one in dataclasses.fields(Origin)})
 
     def to_json(self) -> str:
-        fields = {"pass" if name == "pass_name" else name: value for name, value in dataclasses.asdict(self).items()}
-        return json.dumps({"format": FORMAT, **_finite(fields)}, allow_nan=False)
+        fields = {"pass" if name == "pass_name" else name: value for name, value in _plain(self).items()}
+        return json.dumps({"format": FORMAT, **fields}, allow_nan=False)
 
 
-def _finite(value: Any) -> Any:
-    """JSON has no NaN or infinity, so they become null."""
+def _plain(value: Any) -> Any:
+    """As `asdict` gives it, but without copies. JSON has no NaN or infinity, so they become null."""
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
     if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_finite(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if dataclasses.is_dataclass(value):
+        return {one.name: _plain(getattr(value, one.name)) for one in dataclasses.fields(value)}
+    return value

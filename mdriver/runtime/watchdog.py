@@ -3,7 +3,7 @@
 import ctypes
 import threading
 import time
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
 from typing import TypeVar
 
 from mdriver.base.errors import KernelError, RunError
@@ -44,9 +44,10 @@ class Watchdog:
         self.in_flight.clear()
         self.activity.note(())
 
-    def watch(self, call: Callable[[], R], kernels: Iterable[str] = (), compiles: bool = False) -> R:
+    def watch(self, call: Callable[[], R], kernels: Collection[str] = (), compiles: bool = False) -> R:
         """For a call that may wait for a kernel, or be the one to learn of its failure."""
-        self.suspect(*kernels)
+        if kernels:
+            self.suspect(*kernels)
         outer_s, self._grace_s = self._grace_s, self.compiling_s if compiles else self._grace_s
         self.count_waiting(+1)
         try:

@@ -8,6 +8,7 @@ import numpy as np
 from mdriver.core.tensor import Role
 from mdriver.harness.bench import Bench
 from mdriver.kernels.support import data as support
+from mdriver.runtime.device import Work
 
 Digest = tuple[int, ...]  # a hash for each tensor
 
@@ -28,20 +29,24 @@ class Digests:
     def __init__(self, bench: Bench) -> None:
         self._bench, self._device = bench, bench.context.device
         self._totals = self._device.allocate(4 * len(bench.memory.tensors))
-        self._launches = {
-            role: [
-                support.digest(self._device.info, t, self._totals + 4 * n)
-                for n, t in enumerate(bench.memory.having(role))
+        self._bound: dict[object, list[Work]] = {}
+
+    def _launchers(self, role: Role) -> list[Work]:
+        """Made once for each place of the buffers, as that takes longer than the digest of a small one."""
+        bench = self._bench
+        if (key := (role, *bench.memory.addresses.values())) not in self._bound:
+            self._bound[key] = [
+                bench.support_launcher(support.digest(self._device.info, tensor, self._totals + 4 * number))
+                for number, tensor in enumerate(bench.memory.having(role))
             ]
-            for role in Role
-        }
+        return self._bound[key]
 
     def of(self, role: Role) -> Digest:
-        device, launches = self._device, self._launches[role]
-        totals = np.empty(len(launches), np.uint32)
-        if launches:
+        device, launchers = self._device, self._launchers(role)
+        totals = np.empty(len(launchers), np.uint32)
+        if launchers:
             device.queue_set(self._totals, 0, totals.nbytes)
-            self._bench.run_support(launches)
+            self._bench.run_support(launchers)
             device.download(totals.ctypes.data, self._totals, totals.nbytes)
         return tuple(totals.tolist())
 

@@ -1,6 +1,7 @@
 """The launches that make input data, and the one that takes a digest of a buffer."""
 
 import dataclasses
+import functools
 import hashlib
 import math
 from collections.abc import Iterator
@@ -64,6 +65,7 @@ def _block(device: DeviceInfo) -> tuple[int, int]:
     return (4, 16384) if device.backend == "cpu" else (256, 8)
 
 
+@functools.cache
 def fill_kernels(device: DeviceInfo, dtype: DType) -> tuple[Kernel, Kernel]:
     threads, run = _block(device)
     return (
@@ -120,6 +122,7 @@ def _argument(tensor: Tensor, distribution: Distribution, seed: str) -> _Distrib
     )
 
 
+@functools.cache
 def digest_kernel(device: DeviceInfo) -> Kernel:
     threads, run = _block(device)
     return kernel("support/digest.hip", "digest", THREADS=threads, RUN=run)

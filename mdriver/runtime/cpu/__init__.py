@@ -132,7 +132,8 @@ class CpuDevice(Device):
             job.failure = 1  # Ctrl-C: the other threads stop at their next switch
             raise
         finally:
-            wait(running)
+            if running:
+                wait(running)
             self._executor.restore_signals()
 
     def free_memory(self) -> int:
@@ -151,6 +152,8 @@ class CpuDevice(Device):
         ctypes.memmove(host_address, address, size)
 
     def download_runs(self, host_address: int, runs: Runs) -> None:
+        if runs.number == 1:
+            return self.download(host_address, runs.address, runs.size)
         import numpy as np
 
         word = math.gcd(runs.size, 8)
@@ -166,7 +169,8 @@ class CpuDevice(Device):
             pieces = [(target + at, source + at, min(step, size - at)) for at in range(0, size, step)]
             running = [self._pool.submit(ctypes.memmove, *piece) for piece in pieces[1:]]
             ctypes.memmove(*pieces[0])
-            wait(running)
+            if running:
+                wait(running)
 
         self.submit(copy)
 
