@@ -24,7 +24,7 @@ _PASSES_LEFT_OUT = (
     "shrink-wrap,stack-coloring,tailduplication,x86-cmov-conversion,x86-execution-domain-fix,x86-fixup-bw-insts",
     "x86-isel",
 )
-_LITTLE_WORK, _MUCH_WORK = 1_000_000, 30_000_000  # bytes and flops of one call
+_LITTLE_WORK, _MUCH_WORK = 300_000, 30_000_000  # bytes and flops of one call
 _VECTORISED = ("-O2",)  # with the checks of bounds still on
 
 
@@ -32,7 +32,7 @@ def _unoptimised():
     with contextlib.suppress(importlib.metadata.PackageNotFoundError):
         if not importlib.metadata.version("ziglang").startswith("0.16."):  # whose clang may lack -opt-disable
             left_out = f"-mllvm=-opt-disable={','.join(_PASSES_LEFT_OUT)}"
-            return "-O1", left_out, "-mllvm=-optimize-regalloc=0", "-Xclang", "-disable-lifetime-markers"
+            return "-O1", left_out, "-mllvm=-optimize-regalloc=0", "-Xclang", "-disable-lifetime-markers", "-w"
     return ("-O0",)
 
 
