@@ -1,3 +1,4 @@
+import gc
 import importlib.util
 import os
 import shlex
@@ -8,13 +9,15 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, settings
-from hypothesis.internal.conjecture import providers
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # ahead of NumPy: its idle threads spin, and a fork server must have none
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or every process would compile all that it imports
 sys.dont_write_bytecode = False
+gc.set_threshold(100_000)  # imports and examples make many objects, and few cycles
 pytest.register_assert_rewrite("tests.support")
+
+from hypothesis import HealthCheck, settings  # noqa: E402
+from hypothesis.internal.conjecture import providers  # noqa: E402
 
 from tests.support import ROOT, shortcuts  # noqa: E402
 from tests.support.driver import Driver  # noqa: E402
@@ -82,11 +85,15 @@ def pytest_runtest_makereport(item):
     return report
 
 
-@pytest.fixture(scope="session", autouse=True)
-def environment(pytestconfig, tmp_path_factory):
-    """Of commands, and of this process. Threads are shuffled, so that a missing barrier fails any test that has it."""
+@pytest.fixture(scope="session")
+def shared_by_workers(tmp_path_factory):
     base = tmp_path_factory.getbasetemp()
-    shared_by_workers = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    return base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+
+
+@pytest.fixture(scope="session", autouse=True)
+def environment(pytestconfig, shared_by_workers):
+    """Of commands, and of this process. Threads are shuffled, so that a missing barrier fails any test that has it."""
     own = {
         "MDRIVER_BACKEND": pytestconfig.getoption("--gpu") or "cpu",
         "MDRIVER_CACHE_DIR": str(Path(pytestconfig.getoption("--kernel-cache") or shared_by_workers) / "cache"),
@@ -102,8 +109,8 @@ def environment(pytestconfig, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def fork_servers(environment):
-    servers = ForkServers(environment)
+def fork_servers(environment, shared_by_workers):
+    servers = ForkServers(environment, shared_by_workers / "servers")
     yield servers
     servers.close()
 
@@ -165,8 +172,9 @@ def miopen_folder(pytestconfig):
 
 
 @pytest.fixture(scope="session")
-def miopen_servers(environment, miopen_folder, tmp_path_factory):
-    servers = interpreters.MiopenServers(environment, miopen_folder, tmp_path_factory.mktemp("miopen") / "python")
+def miopen_servers(environment, shared_by_workers, miopen_folder, tmp_path_factory):
+    interpreter = tmp_path_factory.mktemp("miopen") / "python"
+    servers = interpreters.MiopenServers(environment, shared_by_workers / "miopen-servers", miopen_folder, interpreter)
     yield servers
     servers.close()
 

@@ -8,6 +8,7 @@ import importlib
 import os
 import pickle
 import pkgutil
+import select
 import signal
 import socket
 import subprocess
@@ -28,6 +29,8 @@ _NOT_PRELOADED = ("mdriver.batch.cluster", "mdriver.report.", "mdriver.__main__"
 _FIXES_ITS_KERNELS = "mdriver.harness.selftest"  # as it is imported, which is too early for an overlay
 _IMPORTED_LATE = (
     "ml_dtypes",
+    "numpy.fft",
+    "numpy.ma",
     "elftools.elf.elffile",
     "rich.table",
     "resource",
@@ -52,15 +55,29 @@ def _preload(libraries):
             importlib.import_module(name)
 
 
-def serve(descriptor, preloaded):
+def listen(descriptor, preloaded):
+    """Forks a server for each connection, until its input ends."""
+    gc.disable()  # imports leave little to collect
     if SMALL_WINDOWS in preloaded:
         injections.small_windows(64)
     _preload(name for name in preloaded if name != SMALL_WINDOWS)
     shortcuts.remember_what_is_installed()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for pytest, which then hangs up
     gc.freeze()  # or each child's collections would copy every page
+    gc.enable()
 
-    channel, connection = socket.socket(fileno=descriptor), Connection(os.dup(descriptor))
+    listener = socket.socket(fileno=descriptor)
+    while listener in select.select([listener, sys.stdin], [], [])[0]:
+        with listener.accept()[0] as channel:
+            if not os.fork():
+                listener.close()
+                _serve(channel)
+                break
+    os._exit(0)  # tearing the modules down takes long
+
+
+def _serve(channel):
+    connection = Connection(os.dup(channel.fileno()))
     while files := socket.recv_fds(channel, 1, 3)[1]:
         message = connection.recv_bytes()
         connection.send(child := fork(files, _run_command, message))

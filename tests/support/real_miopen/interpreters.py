@@ -31,8 +31,8 @@ def fork_the_device():
 
 
 class MiopenServers(ForkServers):
-    def __init__(self, environment, folder, interpreter):
-        super().__init__(environment)
+    def __init__(self, environment, shared_folder, folder, interpreter):
+        super().__init__(environment, shared_folder)
         self.interpreter = interpreter
         interpreter.write_text(f'#!/bin/sh\nexec {shlex.join([str(folder / "bin/run"), sys.executable])} "$@"\n')
         interpreter.chmod(0o755)
