@@ -18,6 +18,7 @@ _RMS_LIMITS = {FP32: 5e-5, FP16: 1e-3, BF16: 8e-3}
 _LARGEST_SCALED = 2**15  # of dw
 _SECOND_MOMENTS = (2**-10, 2**-7, 2**-12, 2**-1, 2**-10)  # most are so small that a new square shows beside them
 _PARAMETERS = (1, 4, 1, 32, 1, 1, 1024)  # in typical updates
+_AS_LERP = 2 * ULP  # g + beta (m - g) rounds a difference as large as g
 _SCALAR = Window(0, (1, 1))
 
 
@@ -57,6 +58,7 @@ class AdamReference(ElementwiseReference):
         problem, signed = self._problem, Distribution(0.25, 2, either_sign=True)
         size = large(self._tensors["dw"].dtype)
         inputs = {"dw": signed.times(size), "old_w": signed.times(large(problem.dtype)), "old_m": signed.times(size)}
+        inputs["scale"] = Distribution(96, 96, whole=True)
         yield ProbeData(f"values up to {2 * size:g}", inputs, overflows_under=narrow_overflow(problem.dtype))
         if problem.amp:
             yield ProbeData(
@@ -67,7 +69,9 @@ class AdamReference(ElementwiseReference):
         """With the usual numbers, eps, the weight decay and beta2 are too small to show in most types."""
         problem = self._problem
         decay = 0.5 * bool(problem.weight_decay)
-        other = replace(problem, lr=0.5, beta1=0.625, beta2=0.75, eps=0.125, weight_decay=decay, step=2)
+        other = replace(
+            problem, lr=0.5, beta1=0.625, beta2=0.75, eps=0.125, weight_decay=decay, step=2, found_inf=False
+        )
         yield ProbeData(f"the larger terms of {other.command}", _inputs(other), problem=other)
 
     def fine_data(self) -> Iterator[ProbeData]:
@@ -92,9 +96,9 @@ class AdamReference(ElementwiseReference):
         self.hazards.overflow("the gradient's square", g_size**2)
 
         m = problem.beta1 * old["m"] + (1 - problem.beta1) * g
-        m_error = unit * (np.abs(old["m"]) + (1 - problem.beta1) * g_size) + underflow
+        m_error = unit * (np.abs(old["m"]) + (1 - problem.beta1) * g_size) + _AS_LERP * g_size + underflow
         v = problem.beta2 * old["v"] + (1 - problem.beta2) * g * g
-        v_error = 2 * unit * (np.abs(old["v"]) + (1 - problem.beta2) * g_size**2) + underflow
+        v_error = 2 * unit * (np.abs(old["v"]) + (1 - problem.beta2) * g_size**2) + _AS_LERP * g_size**2 + underflow
         yield from (("m", m, m_error), ("v", v, v_error))
         if problem.amsgrad:
             yield "vmax", (v := np.maximum(old["vmax"], v)), v_error

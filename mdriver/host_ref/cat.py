@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from mdriver.core.plan import Chains
+from mdriver.core.tensor import FP16
 from mdriver.host_ref.lib.by_boxes import BoxReference
 from mdriver.host_ref.lib.data import Distribution
 from mdriver.host_ref.lib.probe_data import ProbeData, large
@@ -24,6 +25,11 @@ class CatReference(BoxReference[Cat]):
         size = large(self.problem.dtype)
         values = Distribution(-2, 2, scale=size)
         yield ProbeData(f"values up to {2 * size:g}", dict.fromkeys(self.distributions(), values))
+
+    def fine_data(self) -> Iterator[ProbeData]:
+        if self.problem.dtype == FP16:  # in the other types no check counts errors among the subnormals
+            values = Distribution(-1, 1, subnormal_share=0.5)
+            yield ProbeData("subnormal values", dict.fromkeys(self.distributions(), values))
 
     def compute(self, memory: Memory, workers: Workers, chains: Chains, expect: Expect) -> None:
         def check(name: str, start: int, box: Box) -> None:

@@ -20,6 +20,7 @@ from mdriver.host_ref.lib.workers import Workers
 from mdriver.ops.kthvalue import Kthvalue
 
 _AT_SEAMS = ProbeData("rows whose k-th value stands alone, at an end or a seam")
+_WITH_NANS = "rows with about k numbers, among NaNs of both signs"
 
 
 class KthvalueReference(BoxReference[Kthvalue]):
@@ -38,7 +39,7 @@ class KthvalueReference(BoxReference[Kthvalue]):
         for scale in (size, -size):
             yield ProbeData(f"x from {scale:g} to {2 * scale:g}", {"x": Distribution(1, 2, scale=scale)})
         nan_share = 1 - (self.problem.k - 0.5) / self.problem.terms
-        yield ProbeData("x in which about k values are not NaN", {"x": Distribution(-10, 10, nan_share=nan_share)})
+        yield ProbeData(_WITH_NANS, {"x": Distribution(-10, 10, nan_share=nan_share)})
 
     def terms_data(self) -> Iterator[ProbeData]:
         yield _AT_SEAMS
@@ -50,6 +51,18 @@ class KthvalueReference(BoxReference[Kthvalue]):
         yield ProbeData("near ties", {"x": near_ties(self.problem.dtype, levels=min(self.problem.terms, 64))})
 
     def prepare(self, memory: Memory, workers: Workers) -> None:
+        def negate_every_third(window: Window) -> None:
+            """The generator's NaNs are positive in 16 bits."""
+            x = memory.read("x", window)
+            x.view(f"u{x.itemsize}")[:, ::3] ^= 1 << (8 * x.itemsize - 1)
+            memory.write("x", window, x)
+
+        if self.data.what == _WITH_NANS:
+            workers.run(negate_every_third, pieces(self._tensors["x"].extent))
+        elif self.data is _AT_SEAMS:
+            self._write_rows(memory, workers)
+
+    def _write_rows(self, memory: Memory, workers: Workers) -> None:
         """The k - 1 elements before the chosen one are less, and the others greater. So no lost one of those hides."""
         x, length, k = self._tensors["x"], self.problem.terms, self.problem.k
         stride, chosen = x.strides[self.problem.axis], np.array(seams(length))
@@ -60,8 +73,7 @@ class KthvalueReference(BoxReference[Kthvalue]):
             ahead = (chosen[(outer * stride + inner) % len(chosen)] - position) % length
             memory.write("x", window, np.where(ahead == 0, 1, np.where(ahead < k, -1, 2)))
 
-        if self.data is _AT_SEAMS:
-            workers.run(write, pieces(x.extent))
+        workers.run(write, pieces(x.extent))
 
     def compute(self, memory: Memory, workers: Workers, chains: Chains, expect: Expect) -> None:
         problem, axis, length = self.problem, self.problem.axis, self.problem.terms

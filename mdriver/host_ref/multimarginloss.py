@@ -13,11 +13,9 @@ from mdriver.host_ref.lib.by_boxes import BoxReference
 from mdriver.host_ref.lib.data import ZEROS, Array, Distribution
 from mdriver.host_ref.lib.probe_data import ProbeData, large, narrow_overflow
 from mdriver.host_ref.lib.reference import Box, Expect, Memory
-from mdriver.host_ref.lib.seams import MOST_CALLS, seams
+from mdriver.host_ref.lib.seams import MOST_CALLS, SPARSE, in_calls, seams
 from mdriver.host_ref.lib.workers import Workers
 from mdriver.ops.multimarginloss import MultiMarginLoss
-
-_SPARSE = 16  # terms of a result
 
 
 class MultiMarginLossReference(BoxReference[MultiMarginLoss]):
@@ -45,6 +43,7 @@ class MultiMarginLossReference(BoxReference[MultiMarginLoss]):
         dtype = self.problem.dtype
         inputs = {"x": Distribution(-2, 2, scale=large(dtype)), "w": Distribution(0.25, 4)}
         yield ProbeData(f"x up to {2 * large(dtype):g}", inputs, overflows_under=narrow_overflow(dtype))
+        yield ProbeData("negative weights", {"w": self.distributions()["w"].times(-1)})
 
     def terms_data(self) -> Iterator[ProbeData]:
         """Only a few rows have a target whose weight is not 0. It leads all classes but those at ends and seams."""
@@ -54,14 +53,13 @@ class MultiMarginLossReference(BoxReference[MultiMarginLoss]):
         rows = seams(problem.samples) if problem.sums else range(problem.samples)[:-5:-1]
         places = [*zip(itertools.cycle(rows), columns), *zip(rows, itertools.cycle(columns))]
         inputs = {"x": Distribution(-2, -2, scale=reach), "t": Distribution(0, 0, whole=True), "w": ZEROS}
-        for first in range(0, len(places), _SPARSE)[: 2 * MOST_CALLS]:
-            own = places[first:][:_SPARSE]
+        for own in in_calls(places, 2 * MOST_CALLS):
             x = {
                 row * problem.classes + at: (at != target) * 2 * reach for row, column in own for at in (column, target)
             }
             weight = min(1 / problem.factor / (4 * reach) ** problem.p, 2.0**10)
             planted = {"x": x, "t": {row: float(target) for row, _ in own}, "w": {target: max(weight, 2.0**-12)}}
-            yield ProbeData("scores that count only at ends and seams", inputs, planted, terms=_SPARSE)
+            yield ProbeData("scores that count only at ends and seams", inputs, planted, terms=SPARSE)
 
     def non_finite_inputs(self) -> Sequence[Tensor]:
         return self._named("x", "w")

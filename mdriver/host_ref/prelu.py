@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
+from mdriver.core.allowance import Allowance
 from mdriver.core.conditions import Conditions
 from mdriver.core.plan import Chains
 from mdriver.core.tensor import FP16, Tensor
@@ -54,13 +55,14 @@ class PreluReference(BoxReference[Prelu]):
     def compute(self, memory: Memory, workers: Workers, chains: Chains, expect: Expect) -> None:
         problem, whole, unit = self.problem, Box.whole(self.problem.shape), ULP + self.arithmetic(1).narrow_math
         (slopes,) = self.read(memory, Box.whole((problem.slopes,)), "w")
+        loose_nan = self.allows(Allowance.LOOSE_NAN)  # a kernel may then multiply by zero in place of selecting
 
         def channels(box: Box) -> range:
             return box.ranges[1] if problem.slopes > 1 else range(1)
 
         def leaked(box: Box, x: Array, values: Array) -> Array:
             own = slopes[channels(box).start : channels(box).stop].reshape(-1, *[1] * (len(box.ranges) - 2))
-            return np.where(x > 0, values, own * values)
+            return np.where(x > 0, values + 0 * own if loose_nan else values, own * values)
 
         def forward(box: Box) -> None:
             (x,) = self.read(memory, box, "x")
@@ -70,7 +72,7 @@ class PreluReference(BoxReference[Prelu]):
             """Returns the sums of dw's terms, and of their squares."""
             x, dy = self.read(memory, box, "x", "dy")
             expect("dx", box, dx := leaked(box, x, dy), np.where(np.isnan(x), ANY, unit * np.abs(dx)))
-            terms = np.where(x > 0, 0, x * dy).reshape(
+            terms = np.where(x > 0, 0 * dy if loose_nan else 0, x * dy).reshape(
                 box.shape[0] if problem.slopes > 1 else 1, len(channels(box)), -1
             )
             return channels(box), np.stack([np.einsum("oci->c", terms), np.einsum("oci,oci->c", terms, terms)])

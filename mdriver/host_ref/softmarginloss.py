@@ -15,14 +15,13 @@ from mdriver.host_ref.lib.by_boxes import BoxReference
 from mdriver.host_ref.lib.data import Array, Distribution, Rare
 from mdriver.host_ref.lib.probe_data import ProbeData, large, narrow_overflow
 from mdriver.host_ref.lib.reference import Box, Expect, Memory
-from mdriver.host_ref.lib.seams import MOST_CALLS, seams
+from mdriver.host_ref.lib.seams import SPARSE, in_calls, seams
 from mdriver.host_ref.lib.workers import Workers
 from mdriver.ops.lib.activation import Activation, Kind
 from mdriver.ops.softmarginloss import SoftMarginLoss
 
 _SOFTPLUS = Activation(Kind.SOFTPLUS)
 _LARGEST_FP16_SUM = 2**13
-_SPARSE = 16  # terms of a sum
 
 
 class SoftMarginLossReference(BoxReference[SoftMarginLoss]):
@@ -53,13 +52,10 @@ class SoftMarginLossReference(BoxReference[SoftMarginLoss]):
             yield ProbeData(f"x up to {2 * size:g}", inputs, overflows_under=(*overflows, *narrow_overflow(dtype)))
 
     def terms_data(self) -> Iterator[ProbeData]:
-        positions, inputs = seams(self.problem.count), {"x": Distribution(80, 80), "t": Distribution(1, 1)}
-        for first in range(0, len(positions) * self.problem.sums, _SPARSE)[:MOST_CALLS]:
-            wrong = {
-                "x": dict.fromkeys(positions[first:][:_SPARSE], 8.0),
-                "t": dict.fromkeys(positions[first:][:_SPARSE], -1.0),
-            }
-            yield ProbeData("scores that are wrong only at ends and seams", inputs, wrong, terms=_SPARSE)
+        inputs = {"x": Distribution(80, 80), "t": Distribution(1, 1)}
+        for own in in_calls(seams(self.problem.count) * self.problem.sums):
+            wrong = {"x": dict.fromkeys(own, 8.0), "t": dict.fromkeys(own, -1.0)}
+            yield ProbeData("scores that are wrong only at ends and seams", inputs, wrong, terms=SPARSE)
 
     def fine_data(self) -> Iterator[ProbeData]:
         if not (self.problem.backward or self.problem.sums):

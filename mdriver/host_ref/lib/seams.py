@@ -2,7 +2,8 @@
 
 import dataclasses
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import TypeVar
 
 from mdriver.base.integers import ceil_div
 from mdriver.core.tensor import DType
@@ -11,6 +12,9 @@ from mdriver.host_ref.lib.data import MOST_MARKED, Distribution, Marks, SumLayou
 _TILES = (256, 64, 1024, 32, 128, 512, 8, 16, 2048, 4096, 4, 8192, 16384, 32768, 65536)  # the likeliest first
 _LONG = 4096  # terms, among which a few random ones would hardly find anything
 MOST_CALLS = 4  # where there are too few sums to take all the seams at once
+SPARSE = 16  # terms of a sum
+
+Place = TypeVar("Place")
 
 
 def seams(length: int, run: int = 1) -> list[int]:
@@ -21,6 +25,11 @@ def seams(length: int, run: int = 1) -> list[int]:
     edges = (edge for tile in (run, *_TILES) for edge in (tile, (length - 1) // tile * tile))
     positions = (length - 1, 0, *(position for edge in edges for position in (edge, edge - 1)))
     return list(dict.fromkeys(position for position in positions if 0 <= position < length))
+
+
+def in_calls(places: Sequence[Place], most_calls: int = MOST_CALLS) -> list[Sequence[Place]]:
+    """So few for each call that a lost one shows in a sum of all."""
+    return [places[first:][:SPARSE] for first in range(0, len(places), SPARSE)[:most_calls]]
 
 
 def terms_told_apart(dtype: DType) -> int:

@@ -4,6 +4,7 @@ import math
 from functools import partial
 from typing import Any
 
+from mdriver.core.allowance import Allowance
 from mdriver.core.plan import Call
 from mdriver.ops.lib.reduction import Operation
 from mdriver.ops.reducecalculation import ReduceCalculation
@@ -11,6 +12,10 @@ from mdriver.providers.torch.lib.bridge import TorchSolver, returning
 
 
 class TorchReduceCalculation(TorchSolver[ReduceCalculation]):
+    def allowances(self, problem: ReduceCalculation, on_cpu: bool) -> list[Allowance]:
+        """nansum also drops the NaN that infinities make of a partial sum."""
+        return [Allowance.LOOSE_NAN] * problem.nan_counts_as_zero
+
     def call(self, torch: Any, problem: ReduceCalculation, tensors: dict[str, Any]) -> Call:
         x, (axis,) = tensors["x"], problem.axes
 

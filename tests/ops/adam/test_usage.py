@@ -34,7 +34,17 @@ def test_an_unchanged_parameter_fails_the_first_check_in_every_type(mdriver):
         thorough("u.keep * ws[i]", "ws[i]", "adamwbfp16 -W 0.01"),
         thorough("u.penalty * ws[i]", "0", "adambfp16 -W 0.0001"),
         thorough("if (AMP && *found_inf) return;", "", "ampadam"),
+        thorough("u.sign / *scale", "u.sign / 65536", "ampadam"),
+        thorough("u.keep * ws[i]", "ws[i]", "ampadamwfp16 -W 0.01 -f 1"),
     ],
 )
 def test_each_part_of_the_step_counts(mdriver, old, new, line):
     mdriver.assert_caught([(ADAM, old, new)], [f"{line} -d 999 --step 10"])
+
+
+def test_moments_by_interpolation_pass(mdriver):
+    edits = [
+        (ADAM, "u.beta1 * ms[i] + (1 - u.beta1) * g(i)", "g(i) + u.beta1 * (ms[i] - g(i))"),
+        (ADAM, "u.beta2 * vs[i] + (1 - u.beta2) * g(i) * g(i)", "g(i) * g(i) + u.beta2 * (vs[i] - g(i) * g(i))"),
+    ]
+    mdriver.planted(*edits).assert_all_pass(["adam -d 30000"])

@@ -44,7 +44,8 @@ CASES = Cases(
     more_examples=8,
     large_default=True,
     realistic=[
-        "catbfp16 -1 32768x1001 -2 32768x767 -d 1",
+        "catfp16 -1 50x9 -2 50x11 -3 50x1 -4 50x13 -5 50x17 -6 50x3 -7 50x5 -8 50x7 -d 1",
+        "catfp16 -1 5000x9 -2 5000x1 -3 5000x3 -d 1",
         "catfp16 -d 1 " + " ".join(f"-{n} 65536x{31 * n}" for n in range(1, 9)),
     ],
     mutated=["-1 8x40x7 -2 8x23x7 -d 1"],

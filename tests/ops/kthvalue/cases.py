@@ -49,6 +49,7 @@ CASES = Cases(
     },
     logged={
         "kthvaluefp32 -n 8 -T {8,40} -Si {40,1} -F 1": "kthvalue -D 8x40 -k 1 -d 1 -K 0 -F 1",
+        "kthvaluefp32 -n 4 -T {4,30,1} -Si {30,1,1} -F 1": "kthvalue -D 4x30x1 -k 1 -d 1 -K 0 -F 1",
         "kthvaluefp16 -n 8 -T {8,3,5} -Si {1,8,24} -F 1": "kthvaluefp16 -D 8x3x5 -k 1 -d 0 -K 0 -c 0 -F 1",
         "kthvaluebfp16 -n 8 -T {8,5} -Si {16,1} -F 1": "kthvaluebfp16 -D 8x5 -k 1 -d 1 -K 0 --Si 16x1 -F 1",
     },

@@ -20,11 +20,11 @@ def test_the_last_of_equal_values_passes(mdriver):
 @pytest.mark.parametrize(
     "edit",
     [
-        (KEYS, "size > INFINITE ? LAST_KEY", "size > INFINITE ? 0"),
+        (KEYS, "size > INFINITE ? LAST_KEY", "size > INFINITE && !(bits & SIGN) ? LAST_KEY"),
         thorough((KEYS, "SIGN - size", "size")),
         thorough((BISECT, "return a + b; }) < k", "return a + b; }) <= k")),
     ],
-    ids=["NaN comes first", "negative values in reverse", "k counts from 0"],
+    ids=["a negative NaN comes first", "negative values in reverse", "k counts from 0"],
 )
 def test_a_wrong_order_fails(mdriver, edit):
     mdriver.assert_caught([edit], [LINE])

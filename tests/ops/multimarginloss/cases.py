@@ -34,7 +34,11 @@ CASES = Cases(
                 )
             ],
             ["-D 2x50001", "-D 30x1001 -R mean"],
-        )
+        ),
+        "a weight without its sign": (
+            [("multimarginloss/multimarginloss.hip", "return weight * sum", "return math::abs(weight) * sum")],
+            ["-D 41x133"],
+        ),
     },
     invalid={
         "multimarginloss -D 4x5x6": ("-D (--dim)", "two axes"),
