@@ -111,7 +111,7 @@ def real(text: str) -> float:
 def real_from(low: float, below: float = math.inf) -> Reader:
     def read(text: str) -> float:
         if not low <= (value := real(text)) < below:
-            raise ValueError(f"at least {low:g}" + f" and below {below:g}" * (below < math.inf))
+            raise ValueError(f"at least {low:g}" + f" and, once rounded to fp32, below {below:g}" * (below < math.inf))
         return value
 
     return read

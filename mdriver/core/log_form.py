@@ -60,12 +60,16 @@ def left_out(what: str, assumed: str, applies: Callable[[Logged], bool] = lambda
     return lambda line: [f"the log leaves out {what}; assumed {assumed}"] * applies(line)
 
 
+def as_the_driver_names(base_arg: str) -> str:
+    return re.sub(r"b?f16$", "bfp16", base_arg.removesuffix("fp32"))
+
+
 def respelt(names: Mapping[str, str]) -> Repair:
     """The driver takes neither the logger's types, nor its braces, nor these flags. An empty name drops one."""
 
     def repair(line: Logged) -> list[str]:
         logged = str(line)
-        line.base_arg = re.sub(r"b?f16$", "bfp16", line.base_arg.removesuffix("fp32"))
+        line.base_arg = as_the_driver_names(line.base_arg)
         pairs = ((names.get(flag, flag), re.sub(r"[{}]", "", value.replace(",", "x"))) for flag, value in line.pairs)
         line.pairs = [(flag, value) for flag, value in pairs if flag]
         return ["the driver cannot read this op's lines as they are logged; respelt it"] * (str(line) != logged)

@@ -97,8 +97,8 @@ def _axis_and_strides(line: Logged) -> list[str]:
     """The library runs only along an axis whose stride is 1."""
     shape = FLAGS.read(["-D", line.value("-D") or ""], {})[0][_SHAPE.long].lengths
     given = FLAGS.read(["-Si", line.value("-Si") or ""], {})[0][_STRIDES.long]
-    strides = given and shapes.own_strides(_STRIDES, given, shape)
-    axis = min(reversed(range(len(shape))), key=lambda axis: (strides[axis], shape[axis] == 1) if strides else ())
+    strides = shapes.own_strides(_STRIDES, given, shape)
+    axis = min(reversed(range(len(shape))), key=lambda axis: (shape[axis] == 1, given[axis]))
     if not strides or strides == _exchanged_strides(shape):
         line.change("-Si", None)
         line.add("-c 0" * bool(strides))

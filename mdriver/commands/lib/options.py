@@ -242,6 +242,8 @@ _PARSER = click.Command("mdriver", params=list(OPTIONS), add_help_option=False)
 
 
 def read_options(tokens: Sequence[str], of_batch: Options | None = None) -> Options:
+    if of_batch and not tokens:  # as most lines are, and parsing would be half of their cost
+        return of_batch
     try:
         context = _PARSER.make_context("mdriver", list(tokens))
     except click.ClickException as error:

@@ -35,7 +35,7 @@ class SortAndGather(Solver[Getitem]):
         if device.backend == "cpu":
             return _plan(problem, sort.Style(threads=64, loads=4), device)
         few = problem.count <= _FEW_INDICES
-        return _plan(problem, sort.Style(threads=512, loads=1 if few else 4), device)
+        return _plan(problem, sort.Style(threads=512, loads=1) if few else sort.Style(threads=256, loads=8), device)
 
     def plans(self, problem: Getitem, device: DeviceInfo) -> Sequence[Plan]:
         return [_plan(problem, sort.Style(*style), device) for style in itertools.product((256, 512), (1, 2, 4, 8))]

@@ -28,7 +28,7 @@ class GluStream(Stream[Glu]):
             name, buffers, {"A_AXES": pairs(a), "HALF": problem.half}, aligned_width(problem.dtype, problem.half)
         )
 
-    def default_style(self, problem: Glu) -> Style:
+    def default_style(self, problem: Glu, device: DeviceInfo) -> Style:
         if not self.gathers(problem):
             return Style(threads=128, packs=1)
         if problem.backward:

@@ -18,7 +18,7 @@ _THREADS = 256
 _MOST_HELD = 32  # keys, by one thread
 _SHORTEST_PART = 8192  # of a row
 _BLOCKS_FOR_A_UNIT = 8
-_HISTOGRAM_BYTES, _SEARCH_BYTES = {4: 16 << 10, 2: 2 << 10}, 8  # as in radix.hip, by the size of a value
+_PASSES = {4: 3, 2: 2}  # by the size of a value
 
 
 def _kernel(source: str, name: str, problem: Kthvalue, **constants: int) -> Kernel:
@@ -59,14 +59,16 @@ class Radix(Solver[Kthvalue]):
     def plan(self, problem: Kthvalue, device: DeviceInfo) -> Plan:
         rows, k, threads = problem.results, c_uint32(problem.k), 64 if device.backend == "cpu" else _THREADS
         parts = min(_BLOCKS_FOR_A_UNIT * device.compute_units // rows, problem.terms // _SHORTEST_PART)
+        passes = _PASSES[problem.dtype.size]
+        bits = ceil_div(8 * problem.dtype.size, passes)
+        constants = {"THREADS": threads, "PASSES": passes, "DIGIT_BITS": bits, "PARTS": max(1, parts)}
         if parts < 2:
-            code = _kernel("radix", "radix", problem, THREADS=threads, PARTS=1)
-            blocks = min(rows, most_blocks(threads))
+            code, blocks = _kernel("radix", "radix", problem, **constants), min(rows, most_blocks(threads))
             return Plan([Launch(code, blocks, threads, ["x", "y", "indices", k, c_uint64(rows), c_uint32(blocks)])])
-        count, pick = (_kernel("radix", name, problem, THREADS=threads, PARTS=parts) for name in ("count", "pick"))
+        count, pick = (_kernel("radix", name, problem, **constants) for name in ("count", "pick"))
         workspace, launches = Workspace(), []
-        state = [workspace.pointer(rows * size) for size in (_HISTOGRAM_BYTES[problem.dtype.size], _SEARCH_BYTES)]
-        for number in range(3 if problem.dtype.size == 4 else 2):
+        state = [workspace.pointer(rows * words * 4) for words in (2 << bits, 2)]  # of a Histogram and a Search
+        for number in range(passes):
             launches += [
                 (EarlyLaunch if number else Launch)(count, rows * parts, threads, ["x", *state, c_uint32(number)]),
                 EarlyLaunch(pick, rows, threads, ["x", *state, c_uint32(number), "y", "indices", k]),

@@ -1,11 +1,10 @@
 // Radix selection. Each pass counts the next digit of the keys that match those found so far, and picks the digit that
 // holds the k-th. The last also notes where each digit first stands. Counts are integers, so atomics repeat exactly.
-// Constant: PARTS, the blocks that share a row in `kthvalue_count`.
+// Constants: so many PASSES of DIGIT_BITS; PARTS, the blocks that share a row in `kthvalue_count`.
 #include "keys.h"
 #include "scan.h"
 
-constexpr u32 DIGIT_BITS = BITS == 32 ? 11 : 8, DIGITS = 1 << DIGIT_BITS;
-constexpr u32 PASSES = (BITS + DIGIT_BITS - 1) / DIGIT_BITS, OWN = DIGITS / THREADS, LOADS = 8;
+constexpr u32 DIGITS = 1 << DIGIT_BITS, OWN = DIGITS / THREADS, LOADS = 8;
 
 struct Histogram {
     u32 counts[DIGITS];

@@ -45,17 +45,26 @@ class Hinge(Solver[MultiMarginLoss]):
 SOLVERS = (Hinge(),)
 
 
+def _packs(problem: MultiMarginLoss) -> tuple[int, int]:
+    """Their width, and the most that cover a row. An unaligned row may need one more."""
+    aligned = aligned_width(problem.dtype, problem.tensors[0].strides[0])
+    width = aligned if problem.classes <= _SHORT_ROW * aligned else aligned_width(problem.dtype)
+    return width, ceil_div(problem.classes + width - aligned, width)
+
+
+def _lanes(busy: int, style: Style, wave: int) -> int:
+    """For a row that would keep so many threads busy: some lanes of a wave, or the whole block."""
+    lanes = power_of_two_from(busy)
+    return min(lanes, wave) if lanes <= style.rounds * wave and lanes < 2 * style.threads else style.threads
+
+
 def _plan(problem: MultiMarginLoss, style: Style, device: DeviceInfo) -> Plan:
-    dtype, classes, step = problem.dtype, problem.classes, 2 - problem.contiguous
-    aligned = aligned_width(dtype, classes * step)
-    width = aligned if classes <= _SHORT_ROW * aligned else VECTOR_BYTES // dtype.size
-    packs = ceil_div(classes + width - aligned, width)
+    dtype, classes, (width, packs) = problem.dtype, problem.classes, _packs(problem)
     in_flight = min(16, style.loads * VECTOR_BYTES // (width * dtype.size))
-    lanes = power_of_two_from(ceil_div(packs, in_flight))
-    if lanes > device.wave:
-        lanes = device.wave if lanes <= style.rounds * device.wave and lanes < style.threads * 2 else style.threads
+    lanes = _lanes(ceil_div(packs, in_flight), style, device.wave)
     rounds = ceil_div(packs, lanes * in_flight)
-    loads = ceil_div(packs, lanes * rounds)
+    loads = ceil_div(packs, lanes * rounds)  # evened out over the rounds
+    # Rows too few to fill the device are cut into parts, each for a block.
     wanted = ceil_div(_CROWD * device.compute_units, problem.samples * lanes) if lanes == style.threads else 1
     rounds_of_part = ceil_div(rounds, wanted)
     parts = ceil_div(rounds, rounds_of_part)
@@ -69,7 +78,7 @@ def _plan(problem: MultiMarginLoss, style: Style, device: DeviceInfo) -> Plan:
             TYPE=dtype.name,
             CLASSES=classes,
             POWER=problem.p,
-            STEP=step,
+            STEP=problem.tensors[1].strides[0],
             THREADS=style.threads,
             VEC=width,
             LOADS=loads,

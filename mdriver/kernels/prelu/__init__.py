@@ -31,7 +31,7 @@ class PreluStream(Stream[Prelu]):
     def formula(self, problem: Prelu) -> Formula:
         return Formula("prelu_forward", ["x", "w", "y"], _constants(problem))
 
-    def default_style(self, problem: Prelu) -> Style:
+    def default_style(self, problem: Prelu, device: DeviceInfo) -> Style:
         if problem.backward and problem.inner < 4 * _LONG_PLANE:
             return Style(threads=64 if problem.inner < _LONG_PLANE else 128, packs=2)
         return Style(threads=256, packs=1)

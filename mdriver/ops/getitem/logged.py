@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 
 from mdriver.base.errors import UnsupportedError
-from mdriver.core.log_form import cut_off
+from mdriver.core.log_form import as_the_driver_names, cut_off
 from mdriver.ops.getitem.problem import MOST_INDEXED
 from mdriver.ops.lib.descriptor import joined
 from mdriver.ops.lib.shapes import Shape
@@ -48,7 +48,7 @@ def rewritten(words: Sequence[str]) -> tuple[list[str], list[str]]:
     )
     note = "the log runs getitem's lengths together; assumed the only shapes that fit, and random indices"
     return [
-        re.sub("f16$", "bfp16", words[0].removesuffix("fp32")),
+        as_the_driver_names(words[0]),
         *flags.split(),
         *words[1 + len(found[0].split()) :],
     ], [note]

@@ -57,7 +57,7 @@ class Stream(Solver[E]):
     def formula(self, problem: E) -> Formula:
         raise NotImplementedError
 
-    def default_style(self, problem: E) -> Style:
+    def default_style(self, problem: E, device: DeviceInfo) -> Style:
         """On a GPU."""
         return Style(threads=256, packs=1)
 
@@ -69,7 +69,7 @@ class Stream(Solver[E]):
         return Plan([self.launch(problem, self.formula(problem), style)])
 
     def plan(self, problem: E, device: DeviceInfo) -> Plan:
-        style = self.default_style(problem)
+        style = self.default_style(problem, device)
         if device.backend == "cpu":  # a fiber is costly to start
             style = style._replace(threads=64, packs=4)
         return self._with_variant(problem, style, device)

@@ -78,8 +78,8 @@ DEVICE float exp(float value) { return __builtin_expf(value); }
 DEVICE float log(float value) { return __builtin_logf(value); }
 DEVICE float max(float a, float b) { return __builtin_fmaxf(a, b); }
 DEVICE float min(float a, float b) { return __builtin_fminf(a, b); }
-DEVICE float maximum(float a, float b) { return (a > b) | (a != a) ? a : b; }
-DEVICE float minimum(float a, float b) { return (a < b) | (a != a) ? a : b; }
+DEVICE float maximum(float a, float b) { return ((a > b) | (a != a)) ? a : b; }
+DEVICE float minimum(float a, float b) { return ((a < b) | (a != a)) ? a : b; }
 DEVICE float at_least(float low, float v) { return v < low ? low : v; }
 DEVICE float at_most(float high, float v) { return v > high ? high : v; }
 }  // namespace math
