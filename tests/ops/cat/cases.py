@@ -22,12 +22,13 @@ def reference(torch, problem, t):
 
 CASES = Cases(
     small=["-1 9x5x7 -2 9x2x7 -3 9x90x7 -d 1"],
-    compared=LINES[:2],
-    further=LINES[2:],
+    compared=LINES[:3],
+    further=LINES[3:],
     reference=reference,
     tolerance=lambda problem, largest: (0, 0),
     faults={
-        "a late seam": ([("cat/cat.hip", "column >= start", "column > start")], ["-1 9x5x7 -2 9x2x7 -3 9x90x7 -d 1"])
+        "a late seam": ([("cat/cat.hip", "column >= start", "column > start")], ["-1 3x5x7 -2 3x300x7 -d 1"]),
+        "no ragged end": ([("cat/staged.hip", "at < count", "false")], ["-1 9x5x7 -2 9x2x7 -3 9x90x7 -d 1"]),
     },
     invalid={
         "cat -d 5": "-d (--dim) is 5",
@@ -46,6 +47,7 @@ CASES = Cases(
     realistic=[
         "catfp16 -1 50x9 -2 50x11 -3 50x1 -4 50x13 -5 50x17 -6 50x3 -7 50x5 -8 50x7 -d 1",
         "catfp16 -1 5000x9 -2 5000x1 -3 5000x3 -d 1",
+        "catfp16 -1 5000x2033 -2 5000x9 -3 5000x5 -d 1",
         "catfp16 -d 1 " + " ".join(f"-{n} 65536x{31 * n}" for n in range(1, 9)),
     ],
     mutated=["-1 8x40x7 -2 8x23x7 -d 1"],

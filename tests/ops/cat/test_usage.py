@@ -19,4 +19,4 @@ def test_in_a_script_the_op_is_told_from_the_shells_command(mdriver):
 
 def test_flushing_subnormals_fails(mdriver):
     flushing = "[&, xs = share.gather(inputs)](u32 i) { return math::abs(xs[i]) < 0x1p-14f ? 0 : xs[i]; }"
-    mdriver.assert_caught([("cat/cat.hip", "share.gather(inputs)", flushing)], ["catfp16 -1 40x30 -2 40x30"])
+    mdriver.assert_caught([("cat/cat.hip", "share.gather(inputs)", flushing)], ["catfp16 -1 40x32 -2 40x32"])
