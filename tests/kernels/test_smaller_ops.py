@@ -26,6 +26,7 @@ def test_many_random_problems(mdriver, op):
     "line",
     [
         "catfp16 -1 1073741x1001 -2 1073741x1002 -d 1",
+        "catfp16 -1 107374x10001 -2 107374x10002 -d 1",
         "glufp16 -D 1073741x2002 -R 1 -F 0",
         "ropefp16 -X 3x1001x7153x100",
         "prelufp16 -D 2x3x357913943 -P 3 -F 2",
