@@ -21,7 +21,7 @@ def reference(torch, problem, t):
 
 
 CASES = Cases(
-    small=["-1 9x5x7 -2 9x2x7 -3 9x90x7 -d 1"],
+    small=["-1 9x5x7 -2 9x2x7 -3 9x90x7 -d 1", "-1 3x5x7 -2 3x2x7 -3 3x300x7 -d 1"],
     compared=LINES[:3],
     further=LINES[3:],
     reference=reference,
@@ -49,6 +49,10 @@ CASES = Cases(
         "catfp16 -1 5000x9 -2 5000x1 -3 5000x3 -d 1",
         "catfp16 -1 5000x2033 -2 5000x9 -3 5000x5 -d 1",
         "catfp16 -d 1 " + " ".join(f"-{n} 65536x{31 * n}" for n in range(1, 9)),
+        # Too long for `staged`: few inputs, many with a short one, and many long ones.
+        "catfp16 -1 5000x2049 -2 5000x1 -3 5000x3 -d 1",
+        "catfp16 -1 50x2049 -2 50x11 -3 50x1 -4 50x13 -5 50x17 -6 50x3 -7 50x5 -8 50x7 -d 1",
+        "catfp16 -d 1 " + " ".join(f"-{n} 16384x{311 * n}" for n in range(1, 9)),
     ],
     mutated=["-1 8x40x7 -2 8x23x7 -d 1"],
     immune=["saturation"],
