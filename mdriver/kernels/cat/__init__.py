@@ -60,7 +60,8 @@ class Staged(Solver[Cat]):
 
     def _plan(self, problem: Cat, style: Style) -> Plan:
         lengths = _ranges(problem)
-        row, rows = sum(lengths), problem.count // sum(lengths)
+        row = sum(lengths)
+        rows = problem.count // row
         tile_rows = max(1, style.threads * style.packs // row) * VECTOR_BYTES // problem.dtype.size
         code = kernel(
             "cat/staged.hip",
@@ -69,7 +70,6 @@ class Staged(Solver[Cat]):
             THREADS=style.threads,
             ROWS=tile_rows,
             ROW=row,
-            INPUTS=len(lengths),
             LENGTHS=",".join(map(str, lengths)),
         )
         arguments = [pointers_to([x.name for x in problem.inputs]), "y", c_uint64(rows)]
