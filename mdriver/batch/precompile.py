@@ -112,7 +112,7 @@ def _launches(problem: Problem, selection: Selection, device: DeviceInfo) -> Ite
     plans = list(possible_plans(problem, device, selection)) if selection.solver.provider.precompilable else []
     with contextlib.suppress(UnsupportedError):
         plans += possible_plans(problem, device, Selection(SolverSpec(BUILTIN, Scope.ALL)))
-    return ((solver.name, launch) for solver, plan in plans for launch in plan.launches)
+    return ((solver.name, launch) for solver, plan in plans for launch in plan.every_launch)
 
 
 def build(

@@ -6,17 +6,13 @@ from dataclasses import replace
 from mdriver.commands.lib import lines
 from mdriver.commands.lib.command import Command
 from mdriver.core.flags import TIME, Values
-from mdriver.harness.job import Find, Job, Race, Selection
+from mdriver.harness.job import Find, Job, Race
 from mdriver.harness.record import Record
 from mdriver.ops.gemm import Gemm
 
 
 def _jobs(jobs: Sequence[Job], flags: Values, notes: list[str]) -> Iterator[Job]:
     return (replace(job, selection=replace(job.selection, find=Find(Race.ON_A_GPU_IF_UNKNOWN))) for job in jobs)
-
-
-def _choice_lines(problem: Gemm, record: Record, selection: Selection) -> list[str]:
-    return [f"Solver: {record.solver}"] if record.solver else []
 
 
 def _timing_lines(problem: Gemm, record: Record, flags: Values) -> list[str]:
@@ -33,4 +29,4 @@ def _verdict_lines(problem: Gemm, record: Record, flags: Values) -> Iterator[str
         yield f"Check: {lines.coverage([*record.checks, *record.further_checks], problem.c.count)}"
 
 
-COMMAND = Command(_timing_lines, _verdict_lines, _choice_lines, _jobs)
+COMMAND = Command(_timing_lines, _verdict_lines, lines.solver_line, _jobs)

@@ -1,5 +1,6 @@
 """A plan: one way in which a solver can run a problem. It is either kernel launches or a call into a library."""
 
+import ctypes
 import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -26,6 +27,7 @@ class Call:
     collect: Work | None = None
     implementation: Callable[[], str | None] = lambda: None  # what a library turned out to use
     release: Work = lambda: None  # after the last run
+    set_up: Work = lambda: None  # is not timed; runs again whenever the inputs have changed or the workspace was zeroed
     own_time: Callable[[], float] | None = None  # makes further calls, for the library's own figure in milliseconds
 
     def collect_results(self) -> None:
@@ -68,20 +70,29 @@ class Plan:
     compiles: bool = field(default=False, kw_only=True)  # only binding it and its first call may take long
     narrowing: Narrowing = field(default=NOT_DECLARED, kw_only=True)
     notes: Sequence[str] = field(default=(), kw_only=True)  # for the user
+    tables: bytes = field(default=b"", kw_only=True)  # with which the workspace begins, in place of zeros
+    setup: Sequence[Launch] = field(default=(), kw_only=True)  # untimed; leave what a gradient needs in the workspace
 
     def __post_init__(self) -> None:
-        if not (isinstance(self.launches, Sequence) and all(isinstance(item, Launch) for item in self.launches)):
-            raise TypeError(f"a plan needs a list of launches, not {self.launches!r}")
-        if self.call is not None and (self.launches or not callable(self.call)):
+        for launches in (self.launches, self.setup):
+            if not (isinstance(launches, Sequence) and all(isinstance(item, Launch) for item in launches)):
+                raise TypeError(f"a plan needs a list of launches, not {launches!r}")
+        if self.call is not None and (self.every_launch or self.tables or not callable(self.call)):
             raise TypeError("a plan's call must be a function of the buffers and the stream, in place of launches")
         object.__setattr__(self, "allow", allowances_named(self.allow))
         for name in ("workspace", "own_memory"):
             object.__setattr__(self, name, whole_number(name, getattr(self, name), least=0))
+        if len(self.tables) > self.workspace:
+            raise ValueError(f"tables of {len(self.tables)} bytes do not fit a workspace of {self.workspace}")
         if isinstance(self.chain, Mapping):
             chains = {name: whole_number("chain", chain, least=0) for name, chain in self.chain.items()}
             object.__setattr__(self, "chain", chains)
         elif self.chain is not None:
             object.__setattr__(self, "chain", whole_number("chain", self.chain, least=0))
+
+    @property
+    def every_launch(self) -> list[Launch]:
+        return [*self.setup, *self.launches]
 
     def chains(self, problem: Problem) -> Chains:
         names = [tensor.name for tensor in outputs_of(problem)]
@@ -92,7 +103,7 @@ class Plan:
     def prepare(self, device: Device, buffers: Buffers, owner: str) -> Call:
         """A crash in a call is put down to `owner`, since the kernels in it are not known by name."""
         if self.call is None:
-            return Call(_in_order(device, [device.launcher(launch, buffers) for launch in self.launches]))
+            return self._launched(device, buffers)
 
         def watch(work: Work, first: bool) -> None:
             device.watchdog.suspect(f"of {owner}")
@@ -110,7 +121,24 @@ class Plan:
         call = device.watchdog.watch(bind, compiles=True) if self.compiles else bind()
         device.on_release(call.release)
         own_time = call.own_time and partial(device.watchdog.watch, call.own_time, [f"of {owner}"])
-        return replace(call, run=watched(call.run), collect=call.collect and watched(call.collect), own_time=own_time)
+        collect, set_up = call.collect and watched(call.collect), watched(call.set_up)
+        return replace(call, run=watched(call.run), collect=collect, own_time=own_time, set_up=set_up)
+
+    def _launched(self, device: Device, buffers: Buffers) -> Call:
+        kernels = {repr(launch.kernel): launch.kernel for launch in self.every_launch}
+        functions = {key: device.function_of(kernel) for key, kernel in kernels.items()}
+        setup, run = (
+            _in_order(device, [device.launcher(one, buffers, functions[repr(one.kernel)]) for one in launches])
+            for launches in (self.setup, self.launches)
+        )
+
+        def set_up() -> None:
+            if self.tables:
+                tables = ctypes.create_string_buffer(self.tables)
+                device.upload(buffers[WORKSPACE], ctypes.addressof(tables), len(self.tables))
+            setup()
+
+        return Call(run, set_up=set_up)
 
 
 def _in_order(device: Device, launchers: Sequence[Work]) -> Work:

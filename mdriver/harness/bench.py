@@ -56,6 +56,7 @@ class Bench:
         for tensor in self.memory.having(Role.INPUT):
             if tensor.name in inputs:
                 self.run_support(map(self.support_launcher, support.fill(info, tensor, inputs[tensor.name], seed)))
+        reference.complete(self.memory)
 
     def fill(self, reference: Reference, producers: Sequence[Plan]) -> None:
         """Generated data, then what files hold, then what the job's producers make of those."""
@@ -86,12 +87,20 @@ class Bench:
                     device.queue_copy(addresses[tensor.name], addresses[tensor.starts_as], tensor.size)
             self.memory.reset()
             call = plan.prepare(device, addresses, producer.selection.solver.provider.owner)
+            call.set_up()
             call.run()
             call.collect_results()
 
     def prepare(self, plan: Plan, solver: SolverSpec) -> Call:
         self.memory.reset()
-        return plan.prepare(self.context.device, self.memory.addresses, solver.provider.owner)
+        call = plan.prepare(self.context.device, self.memory.addresses, solver.provider.owner)
+        self.set_up(call)
+        return call
+
+    def set_up(self, call: Call) -> None:
+        with self.context.device.lock.held():  # or it would slow another process's samples
+            call.set_up()
+            self.context.device.synchronize()
 
     @property
     def before_each_call(self) -> Work:

@@ -33,6 +33,9 @@ class UnderTest:
             finally:
                 device.shared_poison = 0
 
+    def set_up(self) -> None:
+        self.bench.set_up(self._call)
+
     def bind_again(self, problem: Problem | None = None) -> None:
         """To the buffers as they are now, with a zeroed workspace; for another `problem`, with the plan for that."""
         bench = self.bench

@@ -1,4 +1,4 @@
-"""Finds the ops. Each module here, and in unimplemented/, defines `OP`."""
+"""Finds the ops. Each module here defines `OP`."""
 
 import functools
 import importlib
@@ -7,25 +7,21 @@ from collections.abc import Iterable, Mapping
 
 from mdriver.base.errors import UnsupportedError, UsageError, suggest
 from mdriver.core.op import Op
-from mdriver.ops import unimplemented
 
 
 @functools.cache
-def _module_names() -> dict[str, str]:
-    """By the op's name in lower case."""
-    folders = {unimplemented.__name__: unimplemented.__path__, __name__: __path__}
-    found = {one.name: f"{package}.{one.name}" for package in folders for one in pkgutil.iter_modules(folders[package])}
-    return {name: found[name] for name in sorted(found) if name not in ("lib", "unimplemented")}
+def _module_names() -> list[str]:
+    """The ops' names in lower case."""
+    return sorted(one.name for one in pkgutil.iter_modules(__path__) if one.name != "lib")
 
 
 def op_named(name: str) -> Op:
-    op: Op = importlib.import_module(_module_names()[name.lower()]).OP
+    op: Op = importlib.import_module(f"{__name__}.{name.lower()}").OP
     return op
 
 
 @functools.cache
 def all_ops() -> tuple[Op, ...]:
-    """Those that mdriver lacks included."""
     return tuple(map(op_named, _module_names()))
 
 
@@ -49,7 +45,7 @@ def supported_op(base_arg: str, other_words: Iterable[str] = ()) -> Op:
     if not (op := find_op(base_arg)):
         raise unknown_base_arg(base_arg, other_words)
     if base_arg not in op.base_args:
-        supported = ", ".join(op.base_args or (other.name for other in all_ops() if other.base_args))
+        supported = ", ".join(op.base_args)
         raise UnsupportedError(f"{base_arg} is a base argument of the original that mdriver lacks; it has {supported}")
     return op
 

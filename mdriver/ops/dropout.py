@@ -17,13 +17,13 @@ _MOST_AXES = 5
 _ASSUMED_SHAPES = {"1": "1048576", "2": "1024,1024", "3": "64,128,128", "4": "32,32,32,32", "5": "16,16,16,16,16"}
 
 
-def _probability(text: str) -> float:
+def probability(text: str) -> float:
     if not 0 <= (value := real(text)) <= 1:
         raise ValueError("from 0 to 1")
     return value
 
 
-def _half_of_seed(text: str) -> int:
+def half_of_seed(text: str) -> int:
     if (value := ANY_INTEGER(text)) >= 2**32:
         raise ValueError(f"at most {2**32 - 1}")
     return int(max(value, 0))
@@ -43,9 +43,9 @@ BASE_ARGS = layer.base_args("dropout")
 FLAGS = FlagTable(
     layer.BOTH_PASSES,
     parameter("input_dim", "d", "4", layer.integer_list(least=1), "up to five lengths, joined by commas"),
-    parameter("dropout", "p", "0.5", _probability, "the probability of zeroing an element"),
-    parameter("seed_low", "l", "0", _half_of_seed, "bits 0 to 31 of the mask's seed; negative counts as 0"),
-    parameter("seed_high", "m", "0", _half_of_seed, "bits 32 to 63 of the mask's seed; negative counts as 0"),
+    parameter("dropout", "p", "0.5", probability, "the probability of zeroing an element"),
+    parameter("seed_low", "l", "0", half_of_seed, "bits 0 to 31 of the mask's seed; negative counts as 0"),
+    parameter("seed_high", "m", "0", half_of_seed, "bits 32 to 63 of the mask's seed; negative counts as 0"),
     parameter("use_mask", "e", "0", SWITCH, "1 supplies a ready-made mask; 0 lets the forward pass draw one"),
     parameter("gen_file", "f", "0", ANY_INTEGER, "no effect", ignored=True),
     DUMP,

@@ -123,11 +123,12 @@ class _UsersSolver(Solver[P]):
     def _adopted(self, plan: Any, problem: P, device: DeviceInfo) -> Plan:
         if not (isinstance(plan, Plan) and (plan.launches or plan.call)):
             raise TypeError(f"a plan must be an mdriver.Plan with one launch or more, or a call, not {plan!r}")
-        if device.backend != "hip" and any(isinstance(launch.kernel, CodeObject) for launch in plan.launches):
+        if device.backend != "hip" and any(isinstance(launch.kernel, CodeObject) for launch in plan.every_launch):
             raise UnsupportedError(f"solver {self.name} does not apply: a precompiled code object needs an AMD GPU")
         return dataclasses.replace(
             plan,
             launches=[self._adopted_launch(launch) for launch in plan.launches],
+            setup=[self._adopted_launch(launch) for launch in plan.setup],
             call=plan.call and self._adopted_call(plan.call),
             may_block=False,
             # No solver can declare its way to a looser bound.
@@ -140,7 +141,8 @@ class _UsersSolver(Solver[P]):
         @self._code.entered()
         def adopted(buffers: Buffers, stream: int) -> Call:
             call, guarded = bind(dict(buffers), stream), self._code.guarded()
-            if not (isinstance(call, Call) and all(map(callable, (call.run, call.implementation, call.release)))):
+            functions = ("run", "implementation", "release", "set_up")
+            if not (isinstance(call, Call) and all(callable(getattr(call, name)) for name in functions)):
                 raise TypeError(f"a plan's call must return an mdriver.Call of functions, not {call!r}")
             if call.collect is not None:
                 raise TypeError("a call cannot have a collect function: run must write its results to the buffers")
@@ -148,7 +150,8 @@ class _UsersSolver(Solver[P]):
             def implementation() -> str | None:
                 return None if (name := call.implementation()) is None else str(name)
 
-            return Call(guarded(call.run), implementation=guarded(implementation), release=guarded(call.release))
+            run, release, set_up = map(guarded, (call.run, call.release, call.set_up))
+            return Call(run, implementation=guarded(implementation), release=release, set_up=set_up)
 
         return adopted
 

@@ -7,7 +7,13 @@ from decimal import Decimal
 from mdriver.base.status import Status
 from mdriver.commands.lib import text
 from mdriver.core.conditions import Coverage
+from mdriver.core.problem import Problem
+from mdriver.harness.job import Selection
 from mdriver.harness.record import Check, Record
+
+
+def solver_line(problem: Problem, record: Record, selection: Selection) -> list[str]:
+    return [f"Solver: {record.solver}"] if record.solver else []
 
 
 def threading(multi: int) -> str:

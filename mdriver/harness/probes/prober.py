@@ -104,6 +104,8 @@ class Prober:
         self.verifier.note_inputs()
         if data.problem != self.tested.other_problem or Trait.READS_WHEN_BOUND in reference.conditions.traits:
             self.tested.bind_again(data.problem)
+        else:
+            self.tested.set_up()
         self.call()
         found.sampled |= reference.sampled
         self.require_intact(f"a call on {data.what}")

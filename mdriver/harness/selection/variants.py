@@ -59,7 +59,8 @@ class Variants:
     def candidate(self, solver: Solver[Any], policy: Tuning = Tuning.NONE) -> Candidate:
         problem, info = self.problem, self.device.info
         default = solver.plan(problem, info)
-        source = " ".join(sorted({launch.kernel.source_digest() for launch in default.launches}))
+        kernels = {repr(launch.kernel): launch.kernel for launch in default.launches}
+        source = " ".join(sorted({kernel.source_digest() for kernel in kernels.values()}))
         key = Key(solver.tuning_command(problem), problem.pass_name, info.arch, info.compute_units, solver.name, source)
         candidate = Candidate(solver, key, [default])
         if candidate.tunable and policy.uses_stored:
@@ -127,7 +128,7 @@ class Variants:
         return [plan for plan in plans if plan.workspace <= workspace_limit and self._have_code([plan])]
 
     def _have_code(self, plans: Sequence[Plan]) -> bool:
-        kernels = (launch.kernel for plan in plans for launch in plan.launches)
+        kernels = (launch.kernel for plan in plans for launch in plan.every_launch)
         return all(self.device.compiler.offers(kernel) for kernel in kernels if isinstance(kernel, Kernel))
 
     def _with_code(self, candidate: Candidate, plans_for: Callable[[DeviceInfo], Sequence[Plan]]) -> Candidate | None:

@@ -39,7 +39,7 @@ def select(bench: Bench, plans: Plans, reference: Reference) -> list[Standing]:
     bench.begin("compiling")
     context.report(Compiling(longest_chain(candidates.plans[0])))
     with Stopwatch() as compiling:
-        context.device.compile_ahead((launch for plan in candidates.plans for launch in plan.launches), context.threads)
+        context.device.compile_ahead((one for plan in candidates.plans for one in plan.every_launch), context.threads)
     with Stopwatch() as searching:
         standings = race(candidates, time_plan)
 

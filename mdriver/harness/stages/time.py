@@ -62,5 +62,6 @@ def time_winner(bench: Bench, solver: Solver[Any], plan: Plan, reference: Refere
         tested = UnderTest(bench, solver, plan, call, work)
         if inspected:
             bench.memory.reset()
+            bench.set_up(call)
             tested.call()
     return ToVerify(tested, reference, verifier, earlier)

@@ -180,6 +180,9 @@ class Reference(ABC):
         """Whether that is certain."""
         return not (self.probe or self.loaded)
 
+    def complete(self, memory: Memory) -> None:  # noqa: B027 (most need none)
+        """Writes what no distribution can give, and without which the inputs are not valid even for timing."""
+
     def prepare(self, memory: Memory, workers: Workers) -> None:  # noqa: B027 (most need none)
         """Adjusts inputs that depend on others. Skipped when nothing is verified or dumped."""
 

@@ -7,17 +7,17 @@ constexpr u32 CHUNK = 8, WORDS = 4;
 using Chunk = Vector<u32, WORDS>;
 
 struct Padding {
-    const Chunk* source;
+    const u16* source;  // need not begin on a chunk
     Chunk* target;
     u32 length, chunks, blocks;  // of a source's row; of the target in all
     Divisor row_chunks;
 };
 
 // `count` elements from `first` on, and then zeros.
-DEVICE Chunk read(const Chunk* source, u64 first, int count) {
-    const u32 skipped = first % CHUNK;
-    const Chunk low = Chunk::load(source + first / CHUNK);
-    const Chunk high = skipped + at_most(CHUNK, count) > CHUNK ? Chunk::load(source + first / CHUNK + 1) : Chunk{};
+DEVICE Chunk read(const u16* first, int count) {
+    const u32 skipped = reinterpret_cast<u64>(first) / sizeof(u16) % CHUNK;
+    const Chunk low = Chunk::load(first - skipped);
+    const Chunk high = skipped + at_most(CHUNK, count) > CHUNK ? Chunk::load(first - skipped + CHUNK) : Chunk{};
     u32 words[2 * WORDS];
     UNROLL for (u32 i = 0; i < WORDS; ++i) words[i] = low.of[i], words[WORDS + i] = high.of[i];
     // Shifts by each bit of the distance in turn, as registers cannot be indexed.
@@ -40,7 +40,7 @@ KERNEL(THREADS) gemm_pad(Padding first, Padding second) {
     UNROLL for (u32 iter = 0; iter < ITERS; ++iter) {
         u32 row = at_most(p.chunks - 1, own + iter * THREADS);
         const u32 start = at_most(p.length, p.row_chunks.take_from(row) * CHUNK), count = p.length - start;
-        chunks[iter] = read(p.source, count ? u64(row) * p.length + start : 0, count);
+        chunks[iter] = read(p.source + (count ? u64(row) * p.length + start : 0), count);
     }
     UNROLL for (u32 iter = 0; iter < ITERS; ++iter)
         if (own + iter * THREADS < p.chunks) chunks[iter].store_global(p.target + own + iter * THREADS);

@@ -46,6 +46,10 @@ class TiledSolver(Solver[Gemm], Generic[T]):
     def plan(self, problem: Gemm, device: DeviceInfo) -> Plan:
         return self._plan(problem, device, self._ranked(problem, device)[0][1])
 
+    def plan_after_ours(self, problem: Gemm, device: DeviceInfo) -> Plan:
+        """Its first launch may be an EarlyLaunch, so the one before must be mdriver's."""
+        return self._plan(problem, device, self._ranked(problem, device)[0][1], early=True)
+
     def plans(self, problem: Gemm, device: DeviceInfo) -> Sequence[Plan]:
         return [self._plan(problem, device, tiling) for _, tiling in self._ranked(problem, device)[:_SEARCHED]]
 
@@ -68,7 +72,7 @@ class TiledSolver(Solver[Gemm], Generic[T]):
             total += _FURTHER_LAUNCH_NS + 2 * product.batches * copied * product.dtype.size / rate
         return total
 
-    def _plan(self, problem: Gemm, device: DeviceInfo, tiling: Tiling[T]) -> Plan:
+    def _plan(self, problem: Gemm, device: DeviceInfo, tiling: Tiling[T], early: bool = False) -> Plan:
         product, workspace, split_k = tiling.product, Workspace(), SplitK(tiling.product.count, tiling.splits)
         operands = {name: address_of(name) for name in "ab"}
         for operand in padding.padded(product):
@@ -85,11 +89,11 @@ class TiledSolver(Solver[Gemm], Generic[T]):
         chain = min(product.depth, tiling.split_terms + split_k.chain(device))
         padded = "".join(sorted(operand.name for operand in padding.padded(product)))
         variant = {"tile": tiling.tile.name, "cluster": tiling.cluster, "splits": tiling.splits, "padded": padded}
-        # The launch before the plan is not ours, so the first must not be an EarlyLaunch.
-        return Plan([Launch(**vars(launches[0])), *launches[1:]], workspace.size, chain, as_variant(variant))
+        first = launches[0] if early else Launch(**vars(launches[0]))
+        return Plan([first, *launches[1:]], workspace.size, chain, as_variant(variant))
 
 
-@functools.lru_cache(8)
+@functools.lru_cache(64)
 def _ranked(solver: TiledSolver[T], product: Product, device: DeviceInfo) -> list[tuple[float, Tiling[T]]]:
     """Pairs of an estimate and a tiling, the fastest first."""
     unsplit_tilings = solver.tilings(product, device)

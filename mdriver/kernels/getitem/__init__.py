@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Sequence
-from ctypes import c_uint32, c_uint64
+from ctypes import c_uint64
 
 from mdriver.base.integers import ceil_div, power_of_two_from
 from mdriver.core.plan import Plan
@@ -11,11 +11,11 @@ from mdriver.core.solver import Solver
 from mdriver.kernels import kernel
 from mdriver.kernels.getitem import sort
 from mdriver.kernels.lib.axes import aligned_width, index_type, merged, pairs, width_along
-from mdriver.kernels.lib.elementwise.solver import Formula, Style, share_kernel
+from mdriver.kernels.lib.elementwise.solver import clearing
 from mdriver.kernels.lib.workspace import Workspace
 from mdriver.ops.getitem.problem import Getitem
 from mdriver.runtime.device import DeviceInfo
-from mdriver.runtime.launch import EarlyLaunch, Launch
+from mdriver.runtime.launch import EarlyLaunch
 
 _ROWS_FOR_A_LANE = 8  # on average, beyond which more lanes share them
 _GATHERING_THREADS = 256
@@ -73,14 +73,6 @@ def _plan(problem: Getitem, style: sort.Style, device: DeviceInfo) -> Plan:
     )
     blocks = ceil_div(packs * lanes, threads)
     launches.append(EarlyLaunch(gather, blocks, threads, ["dy", entries, ranges, "dx", c_uint64(elements)]))
-    clearing = [_clear(problem, threads)] * (elements < math.prod(problem.shape))
-    return Plan(
-        [*clearing, *launches], workspace.size, ceil_div(problem.count, lanes) + lanes.bit_length(), style._asdict()
-    )
-
-
-def _clear(problem: Getitem, threads: int) -> Launch:
-    style, dtype, count = Style(threads, packs=1), problem.dtype, math.prod(problem.shape)
-    code = share_kernel("getitem/clear.hip", problem, dtype, Formula("clear", []), threads, 1, style.elements(dtype))
-    blocks = style.blocks(dtype, count)
-    return Launch(code, blocks, threads, ["dx", c_uint64(count), c_uint32(blocks)])
+    if elements < (count := math.prod(problem.shape)):  # slices leave out a part of dx
+        launches.insert(0, clearing(problem, "dx", problem.dtype, count, threads))
+    return Plan(launches, workspace.size, ceil_div(problem.count, lanes) + lanes.bit_length(), style._asdict())

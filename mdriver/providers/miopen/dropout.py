@@ -22,21 +22,28 @@ declare(
 _XORWOW = 0
 
 
+def _states_size() -> int:
+    return handle.current().library.size("DropoutGetStatesSize", handle.current())
+
+
+def dropout_descriptor(problem: Dropout) -> Descriptor:
+    """Setting it launches a kernel."""
+    miopen, size = handle.current(), _states_size()
+    settings = problem.probability, miopen.scratch("states", size), size, problem.seed, not problem.draws, False, _XORWOW
+    return Descriptor("DropoutDescriptor").set("SetDropoutDescriptor", miopen, *settings)
+
+
 class MIOpenDropout(MIOpenSolver[Dropout]):
     def plan(self, problem: Dropout, device: DeviceInfo) -> Plan:
         miopen, descriptors = handle.current(), described(problem)
         refuse_bf16_before_rocm_7(problem.dtype, problem.op)
-        states_size = miopen.library.size("DropoutGetStatesSize", miopen)
 
         def bind(on: Operands) -> Call:
-            generator = miopen.scratch("states", states_size), states_size, problem.seed
-            settings = problem.probability, *generator, not problem.draws, False, _XORWOW
-            dropout = Descriptor("DropoutDescriptor").set("SetDropoutDescriptor", miopen, *settings)
             tensors, mask = on.tensors(f"{problem.source} {problem.result}"), (*on.addresses("mask"), problem.count)
             name = "DropoutBackward" if problem.backward else "DropoutForward"
-            return miopen.call(name, dropout, descriptors[problem.source], *tensors, *mask)
+            return miopen.call(name, dropout_descriptor(problem), descriptors[problem.source], *tensors, *mask)
 
-        return planned(descriptors, bind, own_memory=states_size)
+        return planned(descriptors, bind, own_memory=_states_size())
 
 
 SOLVER = MIOpenDropout()

@@ -50,6 +50,13 @@ def share_kernel(
     return kernel(source, formula.kernel, TYPE=dtype.name, INDEX_T=index_type(problem), **shape, **formula.constants)
 
 
+def clearing(problem: Problem, target: Argument, dtype: DType, count: int, threads: int = 256) -> Launch:
+    style = Style(threads, packs=1)
+    code = share_kernel("lib/elementwise/clear.hip", problem, dtype, Formula("clear", []), threads, 1, style.elements(dtype))
+    blocks = style.blocks(dtype, count)
+    return Launch(code, blocks, threads, [target, c_uint64(count), c_uint32(blocks)])
+
+
 class Stream(Solver[E]):
     name = "stream"
     source: str  # the file that has the op's kernels

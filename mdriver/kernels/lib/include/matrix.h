@@ -4,6 +4,7 @@
 //
 //   SLICE_BYTES                          the bytes along K that one product takes
 //   Fragment, fragment_coord<SIDE>(i)    a lane's words of a or b, and the line and byte at which word i begins
+//   fragment_offset(coord)               of a word in one slice of a, stored so that each lane's words are adjacent
 //   sum_coord(i), SUM_RUN                the row and column of a lane's sum i; SUM_RUN of them are adjacent in a row
 //   multiply_add<T>(sums, a, b)          all lanes of the wave call it
 //   load_fragment, store_sums            the same as by_lanes::, in fewer instructions where the machine has them
@@ -61,3 +62,15 @@ template <class T, bool IS_K_MAJOR> struct Panel : SwizzledRows {
 #else
 #include "arch/nvidia_matrix.h"
 #endif
+
+// This lane's words of the operand whose elements are element(line, term).
+template <Side SIDE, class T, class Element> DEVICE Fragment fragment_of(Element element) {
+    Fragment fragment;
+    UNROLL for (u32 word = 0; word < sizeof(Fragment) / 4; ++word) {
+        const Coord coord = fragment_coord<SIDE>(word);
+        Vector<T, 4 / sizeof(T)> run;
+        UNROLL for (u32 i = 0; i < 4 / sizeof(T); ++i) run.of[i] = element(coord.line, coord.along / sizeof(T) + i);
+        fragment.words[word] = bit_cast<u32>(run);
+    }
+    return fragment;
+}

@@ -11,10 +11,13 @@
 //   atomic_add, atomic_max            of a u32 in shared or global memory; they order nothing
 //   dynamic_shared()                  the launch's shared memory, aligned to 16 bytes
 //   load_relaxed, store_relaxed       Words2 or Words4 that other blocks see at once; only each word is atomic
+//                                     (a single word can be stored too)
+//   fence()                           orders this thread's accesses to global memory, as all blocks see them
 //   store_whole(address, words)       Words2 or Words4 to global memory, in one access
 //   prefetch(address)                 a hint to bring global memory into the L2 cache
 //   load_from_host(address)           a word that the host may change at any time
 //   pause(), clock_ns(), trap()       for spin loops
+//   yield()                           the same as pause() where blocks share a processor, and nothing on a GPU
 //   allow_next_launch()               programmatic dependent launch: an EarlyLaunch that follows may start once every
 //                                     block has called this or ended
 //   await_previous_launch()           in an EarlyLaunch: until the one before has ended, and its results are visible

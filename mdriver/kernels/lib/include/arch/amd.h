@@ -58,7 +58,10 @@ DEVICE void* dynamic_shared() {
     return dynamic_shared_words;
 }
 
+DEVICE void fence() { __builtin_amdgcn_fence(__ATOMIC_ACQ_REL, "agent"); }
+
 DEVICE void pause() { __builtin_amdgcn_s_sleep(2); }
+DEVICE void yield() {}
 // The counter is assumed to run at 100 MHz. It is used only for timeouts.
 #if __has_builtin(__builtin_readsteadycounter)
 DEVICE u64 clock_ns() { return __builtin_readsteadycounter() * 10; }

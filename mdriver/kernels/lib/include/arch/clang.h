@@ -37,6 +37,9 @@ DEVICE void store_relaxed(Words4* address, Words4 words) {
     store_relaxed(reinterpret_cast<Words2*>(address), words.lo);
     store_relaxed(reinterpret_cast<Words2*>(address) + 1, words.hi);
 }
+DEVICE void store_relaxed(u32* address, u32 word) {
+    __scoped_atomic_store_n(address, word, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE);
+}
 template <class Words> DEVICE void store_whole(Words* address, Words words) { *address = words; }
 DEVICE void prefetch(const void*) {}  // the AMD targets have no such instruction
 DEVICE u32 load_from_host(const u32* address) { return __atomic_load_n(address, __ATOMIC_RELAXED); }

@@ -15,6 +15,8 @@ template <Side> DEVICE Coord fragment_coord(u32 word) {
 DEVICE Coord sum_coord(u32 i) { return {lane_index() % TILE, lane_index() / TILE * (TILE * TILE / WAVE) + i}; }
 #endif
 
+DEVICE u32 fragment_offset(Coord at) { return at.line * SLICE_BYTES + at.along; }
+
 struct Fragment {
     u32 words[FRAGMENT_WORDS];
 };

@@ -36,11 +36,14 @@ template <u32> DEVICE u64 match_any(u32 value, int line = __builtin_LINE()) {
 
 DEVICE void* dynamic_shared() { return executor::current->block->dynamic_shared; }
 
+DEVICE void fence() { __atomic_thread_fence(__ATOMIC_ACQ_REL); }
+
 // Yields to other blocks, not to other threads of this one: fibers switch only at barriers and shuffles.
 DEVICE void pause() {
     if (__atomic_load_n(executor::current->block->failure, __ATOMIC_RELAXED)) executor::stop(executor::ABANDONED, 0);
     sched_yield();
 }
+DEVICE void yield() { pause(); }
 DEVICE u64 clock_ns() {
     constexpr int MONOTONIC = 1;
     long now[2];

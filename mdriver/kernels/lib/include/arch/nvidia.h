@@ -46,6 +46,10 @@ DEVICE void store_relaxed(Words4* address, Words4 w) {
     asm volatile("st.relaxed.gpu.global.v4.u32 [%0], {%1, %2, %3, %4};"
                  :: "l"(address), "r"(w.x), "r"(w.y), "r"(w.z), "r"(w.w));
 }
+DEVICE void store_relaxed(u32* address, u32 word) {
+    asm volatile("st.relaxed.gpu.global.u32 [%0], %1;" :: "l"(address), "r"(word));
+}
+DEVICE void fence() { asm volatile("fence.acq_rel.gpu;" ::: "memory"); }
 // NVRTC splits a plain assignment into words where it stands alone in a branch.
 DEVICE void store_whole(Words2* address, Words2 w) {
     asm volatile("st.global.v2.u32 [%0], {%1, %2};" :: "l"(address), "r"(w.x), "r"(w.y));
@@ -65,6 +69,7 @@ DEVICE void await_previous_launch() {}
 #endif
 
 DEVICE void pause() { __nanosleep(40); }
+DEVICE void yield() {}
 DEVICE u64 clock_ns() {
     u64 now;
     asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));

@@ -14,6 +14,10 @@ template <Side SIDE> DEVICE Coord block_coord(u32 block) {
 template <Side SIDE> DEVICE Coord fragment_coord(u32 word) {
     return {block_coord<SIDE>(word).line + lane_index() / 4, block_coord<SIDE>(word).along + lane_index() % 4 * 4};
 }
+DEVICE u32 fragment_offset(Coord at) {
+    const u32 lane = at.line % 8 * 4 + at.along % CHUNK_BYTES / 4, word = at.line / 8 + at.along / CHUNK_BYTES * 2;
+    return lane * sizeof(Fragment) + word * 4;
+}
 DEVICE Coord sum_coord(u32 i) { return {i / 2 % 2 * 8 + lane_index() / 4, i / 4 * 8 + lane_index() % 4 * 2 + i % 2}; }
 
 #include "by_lanes.h"

@@ -1,0 +1,39 @@
+"""Labels that fit their steps, and scores that follow them."""
+
+import itertools
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from mdriver.host_ref.lib.data import Array
+from mdriver.ops.ctc import Ctc
+
+_REPEAT_EVERY = 5  # labels
+
+
+def label_ranges(problem: Ctc) -> Iterator[slice]:
+    return itertools.starmap(slice, itertools.pairwise(itertools.accumulate(problem.label_lengths, initial=0)))
+
+
+def fitting_labels(problem: Ctc, drawn: Array) -> Array:
+    """`drawn` count the classes without the blank. Equal neighbours need a step more: samples get them while they can."""
+    labels, symbols = drawn.tolist(), problem.classes - 1
+    for own, steps in zip(label_ranges(problem), problem.input_lengths, strict=True):
+        spare = steps - (own.stop - own.start)
+        for at in range(own.start + 1, own.stop):
+            if at % _REPEAT_EVERY == 2 or labels[at] == labels[at - 1]:
+                labels[at] = labels[at - 1] if spare else (labels[at - 1] + 1) % symbols
+                spare -= spare > 0
+    return np.array([label + (label >= problem.blank) for label in labels])
+
+
+def one_path(labels: Array, blank: int, steps: int) -> Array:
+    """The class of each step, with the labels spread evenly."""
+    shortest = np.insert(labels, np.flatnonzero(labels[1:] == labels[:-1]) + 1, blank)
+    return shortest[np.arange(steps) * len(shortest) // steps] if len(labels) else np.full(steps, blank)
+
+
+def lead(problem: Ctc) -> float:
+    """Of a score by which its class is nearly certain, so that the loss of all steps together stays small."""
+    return 4 + math.log(problem.classes * problem.steps)

@@ -1,0 +1,76 @@
+"""Data on which every gate and weight matters, and on which an error decays from step to step."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from mdriver.core.tensor import FP16, Rows
+from mdriver.host_ref.lib.data import ZEROS, Distribution, SumLayout
+from mdriver.host_ref.lib.probe_data import ProbeData, large
+from mdriver.host_ref.lib.seams import SPARSE, marked, seams
+from mdriver.ops.lib.network import Network
+
+UNIT = Distribution(-1, 1)
+# The root of the sum of squares in a row of Wx. Above the first layer, an error then grows about as the values do.
+_FIRST_GAIN, _GAINS = 1.4, {"relu": 1.25, "tanh": 1.1, "lstm": 2.5, "gru": 1.7}
+_LARGEST_BIAS = 0.5
+_SATURATING = 128
+_MARKED = 4  # terms of a sum
+
+
+@dataclass(frozen=True)
+class NetworkData(ProbeData):
+    first_factor: float = 1.0  # on the first layer's Wx
+    positive: bool = False  # Wx and the biases
+    rows: tuple[int, ...] | None = None  # the packed rows of dy that are not zero
+
+
+def largest_weight(network: Network) -> float:
+    """Of Wh. A cell without gates then contracts by a half in the mean square; gates halve what passes them."""
+    return (0.5 if network.gates == 1 else 1.0) * math.sqrt(3 / (network.width + 3))
+
+
+def usual(network: Network) -> Mapping[str, Distribution]:
+    """All of w starts as Wh does, which is fit for timing."""
+    w = Distribution(-largest_weight(network), largest_weight(network))
+    return {**dict.fromkeys(("x", "hx", "cx", "dy", "dhy", "dcy"), UNIT), "w": w}
+
+
+def weight_factors(network: Network, data: ProbeData) -> Iterator[tuple[range, float]]:
+    """By which the other parts of w differ from Wh."""
+    own, start = data if isinstance(data, NetworkData) else NetworkData(""), largest_weight(network)
+    kept = max(1 - network.probability, 1 / 64)
+    for layer, weights in enumerate(network.weights):
+        gain = _GAINS[network.mode] * math.sqrt(kept) if layer else _FIRST_GAIN * own.first_factor
+        if columns := network.inputs_of(layer):
+            yield weights.wx, (2 / columns if own.positive else gain * math.sqrt(3 / columns)) / start
+        yield range(weights.bx.start, weights.bh.stop), _LARGEST_BIAS / start
+
+
+def range_data(network: Network) -> Iterator[NetworkData]:
+    yield NetworkData(f"x up to {_SATURATING}, where gates saturate", {"x": UNIT.times(_SATURATING)})
+    if network.dtype != FP16 and not network.skips_input:
+        size = large(network.dtype)
+        inputs = dict.fromkeys(("x", "dy", "dhy", "dcy"), UNIT.times(size))
+        what = f"x {'and gradients ' * network.backward}up to {size:g}, and small weights for x"
+        yield NetworkData(what, inputs, first_factor=1 / size)
+
+
+def terms_data(network: Network) -> Iterator[NetworkData]:
+    if network.pass_name == "wrw":
+        rows = tuple(seams(network.rows, network.samples)[:SPARSE])
+        yield NetworkData("dy that is zero but at ends and seams", {"dhy": ZEROS, "dcy": ZEROS}, rows=rows)
+    else:
+        sums = {t.name: Rows(t.count // t.shape[-1], t.shape[-1]) for t in network.tensors}
+        names = ("dy", "dhy") if network.backward else ("x", "hx")
+        what = f"{' and '.join(names)} that are zero but at ends and seams"
+        yield NetworkData(what, {name: _sparse(sums[name]) for name in names})
+    if network.mode == "relu" and network.backward:
+        inputs = dict.fromkeys(("x", "hx"), Distribution(1, 2))
+        yield NetworkData("positive x and Wx, which keep the ReLUs away from zero", inputs, positive=True)
+
+
+def _sparse(rows: Rows) -> Distribution:
+    """Each row has the usual sum of squares."""
+    values = Distribution(0.4, 0.8, either_sign=True, scale=math.sqrt(max(1, rows.length / _MARKED)))
+    return next(marked(ZEROS, SumLayout.along(rows), values, _MARKED))

@@ -1,0 +1,84 @@
+"""One direction of one layer, on some of the samples."""
+
+import functools
+import itertools
+import operator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from mdriver.host_ref.lib.data import Array
+from mdriver.host_ref.rnn.cells import Backward, Cell, State
+from mdriver.host_ref.rnn.estimate import Estimate, Matrix
+from mdriver.ops.lib.network import Layout, Network
+
+
+class Batch(NamedTuple):
+    """Samples that are packed together, longest first."""
+
+    samples: Array
+    steps: list[slice]  # of its rows
+    stored_rows: Array  # where its rows lie in x and y
+    packed_rows: Array  # and where among those of all samples
+
+    @classmethod
+    def of(cls, network: Network, ranks: Array) -> "Batch":
+        """`ranks` ascend, and count in the order of `longest_first`."""
+        samples = np.array(network.longest_first)[ranks]
+        alive = ranks < np.array(network.batch_sizes)[:, None]
+        step, member = np.nonzero(alive)
+        ends = np.cumsum([0, *filter(None, alive.sum(1))])
+        packed = np.array(network.starts)[step] + ranks[member]
+        stored = {
+            Layout.PACKED: packed,
+            Layout.TIME_MAJOR: step * network.samples + samples[member],
+            Layout.BATCH_MAJOR: samples[member] * network.steps + step,
+        }
+        return cls(samples, list(itertools.starmap(slice, itertools.pairwise(ends))), stored[network.layout], packed)
+
+
+@dataclass(frozen=True)
+class Direction:
+    cell: Cell
+    gates: int
+    reverse: bool
+    wx: Matrix | None  # None where the input is skipped
+    wh: Matrix
+    biases: tuple[Estimate, Estimate] | None
+
+
+class Sweep:
+    """It runs forward when it is made."""
+
+    def __init__(self, own: Direction, batch: Batch, u: Estimate, first: State, for_gradients: bool) -> None:
+        self._own, self._tape = own, list[tuple[slice, Backward]]()
+        a = u @ own.wx.transposed if own.wx else Estimate.joined([u] * own.gates, 1)
+        a = a + own.biases[0] if own.biases else a
+        shape = len(u.value), len(own.wh.values) // own.gates
+        self.y, self.old_h, self.last = u.zeros(*shape), u.zeros(*shape), list(first)
+        for rows in batch.steps[:: -1 if own.reverse else 1]:
+            old = [state[: rows.stop - rows.start] for state in self.last]
+            b = old[0] @ own.wh.transposed
+            new, backward = own.cell(a[rows], b + own.biases[1] if own.biases else b, old)
+            self.y[rows], self.old_h[rows], self.last = new[0], old[0], _with_alive(self.last, new)
+            self._tape += [(rows, backward)] * for_gradients
+
+    def backward(self, dy: Estimate, d: State) -> tuple[Estimate, Estimate, Estimate, State]:
+        """From the gradients of y and of the last state: those of a, b, u and the first state."""
+        own = self._own
+        da, db = (dy.zeros(len(dy.value), len(own.wh.values)) for _ in "ab")
+        while self._tape:
+            rows, backward = self._tape.pop()
+            dh, *others = (state[: rows.stop - rows.start] for state in d)
+            da[rows], db[rows], direct = backward([dh + dy[rows], *others])
+            dh = db[rows] @ own.wh
+            d = _with_alive(d, [dh + direct[0] if 0 in direct else dh, *(direct[1] for _ in others)])
+        return da, db, da @ own.wx if own.wx else functools.reduce(operator.add, da.split(own.gates)), d
+
+
+def _with_alive(state: State, new: State) -> list[Estimate]:
+    """The other samples keep theirs."""
+    if (alive := len(new[0].value)) == len(state[0].value):
+        return list(new)
+    return [Estimate.joined([fresh, old[alive:]]) for fresh, old in zip(new, state, strict=True)]

@@ -1,0 +1,24 @@
+// One round of a sweep, with a thread for each unit of each sample. Between the rounds gemm makes `products` of `sent`.
+#include "sweep.h"
+
+KERNEL(THREADS) rnn_round(Sweep sweep, Sequences sequences, Ends ends, const T* products, T* sent, State* states, u32 round) {
+    const u64 thread = u64(block_index()) * THREADS + thread_index();
+    const u32 line = thread / HIDDEN;
+    const Unit unit = {line / sequences.samples, line % sequences.samples, u32(thread % HIDDEN)};
+    allow_next_launch();
+    if (unit.direction >= DIRECTIONS) return;
+    const u32 row = sequences.row_of(unit, round);
+    const bool alive = row != Sequences::NO_ROW;
+    const Sweep::Biases biases = sweep.biases_of(unit);
+    if (alive) sweep.announce(sequences, unit, row);
+    await_previous_launch();
+
+    const u64 own = sequences.by_sample(unit);
+    const auto inputs = alive ? sweep.read(sequences, unit, row) : Sweep::Inputs{};
+    const auto product = round ? Parts<RECEIVES>::load(products + sequences.by_sample<RECEIVES>(unit)) : Parts<RECEIVES>{};
+    const auto step = Sweep::step(alive, inputs, biases, product.widened(), round ? states[own] : ends.first(own));
+    states[own] = step.state;
+    store_parts(sent + sequences.by_sample<SENDS>(unit), step.sent);
+    if (alive) sweep.write(sequences, unit, row, step);
+    if (round == sequences.steps) ends.leave(own, step.state);
+}
