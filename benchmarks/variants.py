@@ -29,7 +29,7 @@ def race(context: Context, job: Job, best: int) -> None:
     plans = [(solver.name, plan) for solver in solvers for plan in solver.plans(problem, info)]
     default = solvers[0].name, solvers[0].plan(problem, info).variant
     peers = [solver.plan(problem, info) for solver, refusal in refusals(problem, info, PEER).items() if not refusal]
-    device.compile_ahead((launch for _, plan in plans for launch in plan.launches), context.threads)
+    device.compile_ahead((launch for _, plan in plans for launch in plan.every_launch), context.threads)
     with device.scope():
         timer = Timer(device, replace(job.timing, cold=True, iterations=SAMPLES), context.progress)
         with open_bench(job, context, timer, max(plan.workspace for _, plan in plans), threads=1) as bench:

@@ -27,8 +27,9 @@ class Call:
     collect: Work | None = None
     implementation: Callable[[], str | None] = lambda: None  # what a library turned out to use
     release: Work = lambda: None  # after the last run
-    set_up: Work = lambda: None  # is not timed; runs again whenever the inputs have changed or the workspace was zeroed
     own_time: Callable[[], float] | None = None  # makes further calls, for the library's own figure in milliseconds
+    set_up: Work = lambda: None  # is not timed; runs again whenever the inputs have changed or the workspace was zeroed
+    consumes_set_up: bool = False  # a run spoils what that has left, so it comes before each
 
     def collect_results(self) -> None:
         if self.collect:

@@ -102,12 +102,16 @@ class Bench:
             call.set_up()
             self.context.device.synchronize()
 
-    @property
-    def before_each_call(self) -> Work:
-        return self.memory.reset_outputs if self.job.timing.poison_each_call else lambda: None
+    def before_each(self, call: Call) -> None:
+        """Of those that are timed."""
+        if self.job.timing.poison_each_call:
+            self.memory.reset_outputs()
+        if call.consumes_set_up:
+            self.set_up(call)
 
-    def measure(self, work: Work, stage: str, count: int | None = None) -> Samples:
-        samples = self.timer.measure(work, stage, count, self.before_each_call)
+    def measure(self, call: Call, work: Work, stage: str, count: int | None = None) -> Samples:
+        """`work` is the call as it is timed."""
+        samples = self.timer.measure(work, stage, count, lambda: self.before_each(call))
         if notes := caveats(samples, stage):
             self.context.report(Result(notes=notes))
         return samples
@@ -118,7 +122,7 @@ class Bench:
         with self.context.device.scope():
             call = self.prepare(plan, solver)
             with self.timer.exclusive(stage):
-                return self.measure(self.timer.ready(call.run), stage, count), call.implementation()
+                return self.measure(call, self.timer.ready(call.run), stage, count), call.implementation()
 
 
 @contextlib.contextmanager

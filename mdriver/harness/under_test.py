@@ -24,6 +24,8 @@ class UnderTest:
         """On poisoned outputs, so that nothing left by an earlier call can pass for this one's result."""
         device, memory = self.bench.context.device, self.bench.memory
         with device.lock.held():  # or it would slow another process's samples
+            if self._call.consumes_set_up:
+                self.set_up()
             memory.reset_outputs()
             device.shared_poison = memory.poison or 0xFF
             try:

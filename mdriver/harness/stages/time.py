@@ -50,8 +50,8 @@ def time_winner(bench: Bench, solver: Solver[Any], plan: Plan, reference: Refere
             earlier.append(digests.keep("the first call ever"))
         with Stopwatch() as warm_up:
             work = timer.ready(call.run)
-        samples = bench.measure(work, "timing")
-        wall_ms = timer.wall_ms(work, bench.before_each_call) if job.timing.wall else None
+        samples = bench.measure(call, work, "timing")
+        wall_ms = timer.wall_ms(work, lambda: bench.before_each(call)) if job.timing.wall else None
         bench.context.report(Timed(samples, call.implementation(), (first_ever if digests else warm_up).ms, wall_ms))
         if digests and (job.timing.poison_each_call or not any(t.starts_as for t in outputs_of(job.problem))):
             call.collect_results()

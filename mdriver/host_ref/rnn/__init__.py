@@ -82,13 +82,13 @@ class NetworkReference(Reference):
     def prepare(self, memory: Memory, workers: Workers) -> None:
         network, own = self._problem, self.data if isinstance(self.data, data.NetworkData) else data.NetworkData("")
 
-        def scale(task: tuple[Window, float]) -> None:
-            values = memory.read("w", task[0]).astype(np.float32) * task[1]
-            memory.write("w", task[0], np.abs(values) if own.positive else values)
+        def adjust(task: tuple[data.Part, Window]) -> None:
+            part, piece = task
+            window = replace(piece, start=part.elements.start + piece.start)
+            memory.write("w", window, part.adjusted(memory.read("w", window), piece.start))
 
-        parts = data.weight_factors(self._network, self.data)
-        windows = ((replace(w, start=part.start + w.start), factor) for part, factor in parts for w in pieces(len(part)))
-        workers.run(scale, windows)
+        parts = data.weight_parts(self._network, own)
+        workers.run(adjust, ((part, piece) for part in parts for piece in pieces(len(part.elements))))
         if own.rows:
             self._zero_but_for(memory, "dy", Batch.of(network, np.arange(network.samples)).stored_rows[[*own.rows]])
         elif network.pass_name == "wrw" and self.sample.partial:  # dw has a term of every sample with a gradient
@@ -132,6 +132,8 @@ class NetworkReference(Reference):
         ranks = self._ranks_in_dw(inputs) if some else self._sampled_ranks
         infinite = [name for name, values in inputs.items() if name != "w" and np.isinf(values).any()]
         inputs |= {name: np.where(np.isinf(inputs[name]), np.nan, inputs[name].astype(float)) for name in infinite}
+        if self.allows(Allowance.LOOSE_NAN):  # as where a skipped input is multiplied by identities
+            inputs["x"] = np.where(np.isnan(inputs["x"]).any(1, keepdims=True), np.nan, inputs["x"].astype(float))
         computation = Pass(network, inputs, ranks, (self.narrowing.parts or network.rows) if narrow else 0, workers)
 
         self._shares.clear()

@@ -3,9 +3,12 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
 
 from mdriver.core.tensor import FP16, Rows
-from mdriver.host_ref.lib.data import ZEROS, Distribution, SumLayout
+from mdriver.host_ref.lib.data import ZEROS, Array, Distribution, SumLayout
 from mdriver.host_ref.lib.probe_data import ProbeData, large
 from mdriver.host_ref.lib.seams import SPARSE, marked, seams
 from mdriver.ops.lib.network import Network
@@ -14,15 +17,29 @@ UNIT = Distribution(-1, 1)
 # The root of the sum of squares in a row of Wx. Above the first layer, an error then grows about as the values do.
 _FIRST_GAIN, _GAINS = 1.4, {"relu": 1.25, "tanh": 1.1, "lstm": 2.5, "gru": 1.7}
 _LARGEST_BIAS = 0.5
-_SATURATING = 128
+_SATURATING, _DAMPING = 128, 1 / 16
 _MARKED = 4  # terms of a sum
 
 
 @dataclass(frozen=True)
 class NetworkData(ProbeData):
     first_factor: float = 1.0  # on the first layer's Wx
-    positive: bool = False  # Wx and the biases
+    copies_inputs: bool = False  # each row of Wx has a 1, and all other weights are small
     rows: tuple[int, ...] | None = None  # the packed rows of dy that are not zero
+
+
+class Part(NamedTuple):
+    elements: range  # of w
+    factor: float
+    columns: int = 0  # if not 0, each row of so many gains a 1
+
+    def adjusted(self, values: Array, first: int) -> Array:
+        """Of some of its elements, from that one on."""
+        scaled = values.astype(np.float32) * self.factor
+        if self.columns:
+            row, column = np.divmod(first + np.arange(values.size), self.columns)
+            scaled += column == row % self.columns
+        return scaled
 
 
 def largest_weight(network: Network) -> float:
@@ -36,15 +53,16 @@ def usual(network: Network) -> Mapping[str, Distribution]:
     return {**dict.fromkeys(("x", "hx", "cx", "dy", "dhy", "dcy"), UNIT), "w": w}
 
 
-def weight_factors(network: Network, data: ProbeData) -> Iterator[tuple[range, float]]:
-    """By which the other parts of w differ from Wh."""
-    own, start = data if isinstance(data, NetworkData) else NetworkData(""), largest_weight(network)
-    kept = max(1 - network.probability, 1 / 64)
+def weight_parts(network: Network, data: NetworkData) -> Iterator[Part]:
+    """Those that differ from how they start."""
+    start, kept = largest_weight(network), max(1 - network.probability, 1 / 64)
+    damping = _DAMPING if data.copies_inputs else 1
     for layer, weights in enumerate(network.weights):
-        gain = _GAINS[network.mode] * math.sqrt(kept) if layer else _FIRST_GAIN * own.first_factor
+        gain = _GAINS[network.mode] * math.sqrt(kept) if layer else _FIRST_GAIN * data.first_factor
         if columns := network.inputs_of(layer):
-            yield weights.wx, (2 / columns if own.positive else gain * math.sqrt(3 / columns)) / start
-        yield range(weights.bx.start, weights.bh.stop), _LARGEST_BIAS / start
+            yield Part(weights.wx, damping * gain * math.sqrt(3 / columns) / start, columns * data.copies_inputs)
+        yield from [Part(weights.wh, 2 * damping)] * data.copies_inputs
+        yield Part(range(weights.bx.start, weights.bh.stop), damping * _LARGEST_BIAS / start)
 
 
 def range_data(network: Network) -> Iterator[NetworkData]:
@@ -67,7 +85,7 @@ def terms_data(network: Network) -> Iterator[NetworkData]:
         yield NetworkData(what, {name: _sparse(sums[name]) for name in names})
     if network.mode == "relu" and network.backward:
         inputs = dict.fromkeys(("x", "hx"), Distribution(1, 2))
-        yield NetworkData("positive x and Wx, which keep the ReLUs away from zero", inputs, positive=True)
+        yield NetworkData("positive x that each layer hands on, so that no ReLU is near zero", inputs, copies_inputs=True)
 
 
 def _sparse(rows: Rows) -> Distribution:

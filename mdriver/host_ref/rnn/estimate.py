@@ -101,7 +101,8 @@ class Estimate:
 
     def logistic(self) -> "Estimate":
         value, slope = 1 / (1 + np.exp(-self.value)), (1 - np.tanh(self._steepest() / 2) ** 2) / 4
-        return self._rounded(value, self.variance * slope**2, _FUNCTION_ROUNDINGS, _FUNCTION_ERROR)
+        absolute = _FUNCTION_ERROR + self.precision.dtype.smallest_normal / 4  # it is 0 once the exponential overflows
+        return self._rounded(value, self.variance * slope**2, _FUNCTION_ROUNDINGS, absolute)
 
     def relu(self) -> "Estimate":
         return Estimate(np.maximum(self.value, 0), self.variance * (self.value >= -self.bound), self.precision)

@@ -56,7 +56,7 @@ class Draws:
         }
         for what, (*ours, theirs) in statistics.items():
             if (spread := float(np.std(ours, ddof=1))) > 0:  # else no mask reaches it
-                yield Share(self.name, what, theirs, float(np.mean(ours)), _DEVIATIONS * spread)
+                yield Share(self.name, what, float(theirs), float(np.mean(ours)), _DEVIATIONS * spread)
 
 
 def _thinned(values: Array) -> Array:

@@ -6,14 +6,15 @@
 
 #include "matrix.h"
 
-class Exchange {
+template <u32 SLOT_WORDS> class Exchange {
 public:
-    DEVICE Exchange(u32* ring, u32 slot_words) : ring(ring), slot_words(slot_words) {}
+    // `ring` may point into the first slot. Words then count from there.
+    DEVICE explicit Exchange(u32* ring) : ring(ring) {}
 
-    DEVICE void send(u32 round, u32 word, u32 bits) const { store_relaxed(slot(round) + word, bits ? bits : MINUS_ZERO); }
+    DEVICE void send(u32 round, u64 word, u32 bits) const { store_relaxed(slot(round) + word, bits ? bits : MINUS_ZERO); }
 
     // Once this block has all words of the round before this one, every block is done with the round before that.
-    DEVICE void free(u32 round, u32 word) const { store_relaxed(slot(round + SLOTS - 2) + word, 0); }
+    DEVICE void free(u32 round, u64 word) const { store_relaxed(slot(round + SLOTS - 2) + word, 0); }
 
     // A freed word must be seen as 0 before it is awaited again. Both its writer and its reader pass a fence meanwhile.
     DEVICE void end_round(u32 round) const {
@@ -22,11 +23,10 @@ public:
     }
 
     // It may be incomplete.
-    DEVICE Fragment request(u32 round, u32 first_word) const {
-        const u32 own = first_word + fragment_offset(fragment_coord<ROWS>(0)) / sizeof(u32);
+    DEVICE Fragment request(u32 round, u64 word) const {
         struct { Words4 of[sizeof(Fragment) / sizeof(Words4)]; } pieces;
         UNROLL for (u32 i = 0; i < sizeof(Fragment) / sizeof(Words4); ++i)
-            pieces.of[i] = load_relaxed(reinterpret_cast<const Words4*>(slot(round) + own) + i);
+            pieces.of[i] = load_relaxed(reinterpret_cast<const Words4*>(slot(round) + word) + i);
         return bit_cast<Fragment>(pieces);
     }
 
@@ -39,7 +39,6 @@ public:
 private:
     static constexpr u32 MINUS_ZERO = 1u << 31;
     u32* const ring;
-    const u32 slot_words;
 
-    DEVICE u32* slot(u32 round) const { return ring + round % SLOTS * slot_words; }
+    DEVICE u32* slot(u32 round) const { return ring + round % SLOTS * SLOT_WORDS; }
 };

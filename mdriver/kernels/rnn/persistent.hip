@@ -1,4 +1,4 @@
-// A whole sweep in one launch. A team of TEAM blocks takes one direction of some tiles of 16 samples. Each block keeps
+// A whole sweep in one launch. A team of TEAM blocks takes one direction of TILES tiles of 16 samples. Each block keeps
 // the weights of UNITS units in its registers, and its waves share the terms of the product.
 #include "exchange.h"
 #include "spin.h"
@@ -10,12 +10,14 @@ constexpr u32 TEAM_UNITS = TEAM * UNITS, SLICES = SENDS * TEAM_UNITS / SLICE_TER
 constexpr u32 OWN_SLICES = (SLICES + WAVES - 1) / WAVES, BUSY_WAVES = SLICES < WAVES ? SLICES : WAVES;
 constexpr u32 LINES = RECEIVES * UNITS, LINE_TILES = (LINES + TILE - 1) / TILE;
 constexpr u32 OWNERS = TILE * UNITS;  // the threads that each have a unit of a sample
-static_assert(SENDS * TEAM_UNITS % SLICE_TERMS == 0 && OWNERS % WAVE == 0 && OWNERS <= THREADS);
+using TeamExchange = Exchange<TILES * TILE_WORDS>;
+static_assert(TEAM_UNITS % SLICE_TERMS == 0 && OWNERS % WAVE == 0 && OWNERS <= THREADS);
 
 // A wave's part of the product of a tile of samples with the block's part of Wh, or in a backward sweep its transpose.
 class Product {
 public:
-    DEVICE Product(const T* wh, u32 first_unit, Exchange exchange) : exchange(exchange), wave(wave_index()) {
+    DEVICE Product(const T* wh, u32 first_unit, u32* ring)
+        : wave(wave_index()), exchange(ring + wave * SLICE_WORDS + fragment_offset(fragment_coord<ROWS>(0)) / 4) {
         UNROLL for (u32 own = 0; own < OWN_SLICES; ++own)
             UNROLL for (u32 tile = 0; tile < LINE_TILES; ++tile)
                 weights[own][tile] = fragment_of<COLUMNS, T>([&](u32 line, u32 term) {
@@ -29,8 +31,9 @@ public:
 
     // Starts to load what the team sent in that round, as far as there are registers for it.
     DEVICE void request(u32 round, u32 tile, u32 first = 0) {
-        UNROLL for (u32 own = first; own < end_of(first); ++own)
-            if (has(own)) received[own - first] = exchange.request(round, word_of(tile, own));
+        UNROLL for (u32 i = 0; i < IN_FLIGHT; ++i)
+            if (has(first + i))
+                received[i] = exchange.request(round, u64(tile * TILE_WORDS) + (first + i) * WAVES * SLICE_WORDS);
     }
 
     // After `request` and a barrier. Every thread calls it, and the owners get their sums.
@@ -39,28 +42,25 @@ public:
         UNROLL for (u32 first = 0; first < OWN_SLICES; first += IN_FLIGHT) {
             if (first) request(round, tile, first);
             await(round, tile, first);
-            UNROLL for (u32 own = first; own < end_of(first); ++own)
-                if (has(own)) multiply_add_whole(own_sums, received[own - first], weights[own]);
+            UNROLL for (u32 i = 0; i < IN_FLIGHT; ++i)
+                if (has(first + i)) multiply_add_whole(own_sums, received[i], weights[first + i]);
         }
         request_the_next();
         return across_waves(own_sums);
     }
 
 private:
-    const Exchange exchange;
     const u32 wave;
+    const TeamExchange exchange;
     Fragment weights[OWN_SLICES][LINE_TILES], received[IN_FLIGHT];
 
     DEVICE u32 slice_of(u32 own) const { return own * WAVES + wave; }
-    DEVICE bool has(u32 own) const { return (own + 1) * WAVES <= SLICES || slice_of(own) < SLICES; }
-    DEVICE u32 word_of(u32 tile, u32 own) const { return tile * TILE_WORDS + slice_of(own) * SLICE_WORDS; }
-    static constexpr DEVICE u32 end_of(u32 first) { return first + IN_FLIGHT < OWN_SLICES ? first + IN_FLIGHT : OWN_SLICES; }
+    DEVICE bool has(u32 own) const { return own < OWN_SLICES && ((own + 1) * WAVES <= SLICES || slice_of(own) < SLICES); }
 
     DEVICE void await(u32 round, u32 tile, u32 first) {
         spin_until([&] {
             bool all = true;
-            UNROLL for (u32 own = first; own < end_of(first); ++own)
-                all &= !has(own) || Exchange::is_complete(received[own - first]);
+            UNROLL for (u32 i = 0; i < IN_FLIGHT; ++i) all &= !has(first + i) || TeamExchange::is_complete(received[i]);
             if (!all) request(round, tile, first);
             return all;
         });
@@ -94,36 +94,34 @@ DEVICE u32 word_with(float value) {
     else return Pack<T, 2>::of([&, next = shuffle_xor(value, 1)](u32 i) { return i ? next : value; }).words[0];
 }
 
-// A team has `tiles` tiles, and a direction has `teams` teams. The shared memory is for the states.
+// A direction has `teams` teams. The shared memory is for the states.
 KERNEL_RESIDENT(THREADS, 1)
-rnn_persistent(Sweep sweep, Sequences sequences, Ends ends, const T* wh, u32* rings, u32 tiles, u32 teams) {
+rnn_persistent(Sweep sweep, Sequences sequences, Ends ends, const T* wh, u32* rings, u32 teams) {
     const u32 team = block_index() / TEAM, first_unit = block_index() % TEAM * UNITS, direction = team / teams;
     const u32 line = thread_index() / UNITS, index = first_unit + thread_index() % UNITS;
     const bool is_owner = thread_index() < OWNERS, sends = index * sizeof(T) % 4 == 0;
-    const auto unit_in = [&](u32 tile) { return Unit{direction, (team % teams * tiles + tile) * TILE + line, index}; };
-    const auto word_for = [&](u32 tile, u32 part) {
-        const u32 term = part * TEAM_UNITS + index, byte = term % SLICE_TERMS * sizeof(T);
-        return tile * TILE_WORDS + term / SLICE_TERMS * SLICE_WORDS + fragment_offset({line, byte}) / 4;
-    };
-    const Exchange exchange(rings + team * SLOTS * tiles * TILE_WORDS, tiles * TILE_WORDS);
+    const auto unit_in = [&](u32 tile) { return Unit{direction, (team % teams * TILES + tile) * TILE + line, index}; };
+    u32* const ring = rings + team * SLOTS * TILES * TILE_WORDS;
+    const TeamExchange exchange(ring + index / SLICE_TERMS * SLICE_WORDS + fragment_offset({line, index % SLICE_TERMS * u32(sizeof(T))}) / 4);
+    const auto word_for = [](u32 tile, u32 part) { return u64(tile * TILE_WORDS) + part * (TILE_WORDS / SENDS); };
     const Sweep::Biases biases = sweep.biases_of(unit_in(0));
-    Product product(wh + direction * GATES * HIDDEN * HIDDEN, first_unit, exchange);
+    Product product(wh + direction * GATES * HIDDEN * HIDDEN, first_unit, ring);
     State* const states = static_cast<State*>(dynamic_shared()) + thread_index();
-    for (u32 tile = 0; is_owner && tile < tiles; ++tile)
+    for (u32 tile = 0; is_owner && tile < TILES; ++tile)
         states[tile * OWNERS] = sequences.has(unit_in(tile)) ? ends.first(sequences.by_sample(unit_in(tile))) : State{};
 
     NO_UNROLL for (u32 round = 0; round <= sequences.steps; ++round) {
-        NO_UNROLL for (u32 tile = 0; tile < tiles; ++tile) {
+        NO_UNROLL for (u32 tile = 0; tile < TILES; ++tile) {
             const Unit unit = unit_in(tile);
             const u32 row = is_owner ? sequences.row_of(unit, round) : Sequences::NO_ROW;
             const bool alive = row != Sequences::NO_ROW;
             // With several tiles, one is on its way while another is multiplied.
             const auto request_the_next = [&] {
-                if (tiles > 1) product.request(tile + 1 < tiles ? round - 1 : round, tile + 1 < tiles ? tile + 1 : 0);
+                if (TILES > 1) product.request(tile + 1 < TILES ? round - 1 : round, tile + 1 < TILES ? tile + 1 : 0);
             };
             const auto inputs = alive ? sweep.read(sequences, unit, row) : Sweep::Inputs{};
             barrier();  // no wave waits for the team while another has yet to send
-            if (round && (tiles == 1 || (round == 1 && tile == 0))) product.request(round - 1, 0);
+            if (round && (TILES == 1 || (round == 1 && tile == 0))) product.request(round - 1, 0);
             const auto sums = round ? product.sums(round - 1, tile, request_the_next) : Sums<RECEIVES>{};
             if (!is_owner) continue;
 
@@ -141,6 +139,6 @@ rnn_persistent(Sweep sweep, Sequences sequences, Ends ends, const T* wh, u32* ri
         }
         exchange.end_round(round);
     }
-    for (u32 tile = 0; is_owner && tile < tiles; ++tile)
+    for (u32 tile = 0; is_owner && tile < TILES; ++tile)
         if (sequences.has(unit_in(tile))) ends.leave(sequences.by_sample(unit_in(tile)), states[tile * OWNERS]);
 }

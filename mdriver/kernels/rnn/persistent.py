@@ -39,8 +39,8 @@ class Tiling:
 
     @property
     def team(self) -> int:
-        """What it sends must fill whole slices, which have as many bytes as a wave has lanes."""
-        sent, wave = self.shape.sends * self.units * self.shape.network.dtype.size, self.device.wave
+        """Its units must fill whole slices, which have as many bytes as a wave has lanes."""
+        sent, wave = self.units * self.shape.network.dtype.size, self.device.wave
         return round_up(ceil_div(self.shape.network.width, self.units), wave // math.gcd(wave, sent))
 
     @property
@@ -111,9 +111,9 @@ class Tiling:
     def launches(self, sweep: Sweep, memory: Memory) -> Iterator[Launch]:
         shape, words = self.shape, self.slots * self.slot_words
         rings = as_pointer(memory.region(("rings", shape.backward), 4 * words))
-        sizes = {"TEAM": self.team, "UNITS": self.units, "SLOTS": self.slots, "IN_FLIGHT": self.in_flight}
+        sizes = {"TEAM": self.team, "UNITS": self.units, "TILES": self.tiles, "SLOTS": self.slots, "IN_FLIGHT": self.in_flight}
         code = kernel("rnn/persistent.hip", "rnn_persistent", THREADS=self.threads, **sizes, **shape.constants)
-        arguments = [*sweep.arguments, as_pointer(sweep.wh), rings, c_uint32(self.tiles), c_uint32(self.teams)]
+        arguments = [*sweep.arguments, as_pointer(sweep.wh), rings, c_uint32(self.teams)]
         yield clearing(shape.network, rings, FP32, words)
         yield Launch(code, shape.network.directions * self.teams * self.team, self.threads, arguments, self.state_bytes)
 

@@ -51,7 +51,7 @@ _BY_SEQUENCES = {
     "bwd": "RNNBackwardSeqData Y y dy H hx dhy dhx H cx dcy dcx X dx w bytes workspace reserve",
     "wrw": "RNNBackwardWeightsSeqTensor X x H hx Y y dw bytes workspace reserve",
 }
-_WITH_PADDING = 1
+_WITH_PADDING, _TRAINING = 1, 0
 
 
 class MIOpenNetwork(MIOpenSolver[Network]):
@@ -79,7 +79,7 @@ class MIOpenNetwork(MIOpenSolver[Network]):
                 for one in earlier:
                     one.run()
 
-            return replace(call, set_up=set_up)
+            return replace(call, set_up=set_up, consumes_set_up=problem.backward)  # GRU's gradients do
 
         own_memory = reserve + sum(tensor.size for name, tensor in tensors.items() if name not in own)
         allow = [Allowance.NARROW_SUMS] * (problem.pass_name == "wrw")
@@ -138,7 +138,9 @@ def _by_sequences(problem: Network, rnn: Descriptor, tensors: Mapping[str, Tenso
         return Descriptor("SeqTensorDescriptor").set("SetRNNDataSeqTensorDescriptor", *settings)
 
     x, y = sequences(tensors["x"]), sequences(tensors["y"])
-    miopen.library.call("GetRNNTempSpaceSizes", miopen, rnn, x, mode, byref(workspace), byref(reserve))
+    # Inference is said to need no reserve, and is then refused without the one for training.
+    miopen.library.call("GetRNNTempSpaceSizes", miopen, rnn, x, mode, byref(workspace), None)
+    miopen.library.call("GetRNNTempSpaceSizes", miopen, rnn, x, _TRAINING, None, byref(reserve))
     described = {"H": tensor_descriptor(tensors["hx"]), "bytes": tensors["w"].size, "mode": mode}
     return {"X": x, "Y": y, **described}, workspace.value, reserve.value
 

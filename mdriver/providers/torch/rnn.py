@@ -15,8 +15,8 @@ _PARAMETERS = ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
 
 class TorchNetwork(TorchSolver[Network]):
     def allowances(self, problem: Network, on_cpu: bool) -> list[Allowance]:
-        """Autograd adds each step's dw to a tensor."""
-        return [Allowance.NARROW_SUMS] * (problem.pass_name == "wrw")
+        """Autograd adds each step's dw to a tensor, and a skipped input is multiplied by the zeros of identities."""
+        return [Allowance.NARROW_SUMS] * (problem.pass_name == "wrw") + [Allowance.LOOSE_NAN] * problem.skips_input
 
     def call(self, torch: Any, problem: Network, tensors: dict[str, Any]) -> Call:
         torch.manual_seed(problem.seed)
