@@ -14,6 +14,8 @@ from mdriver.runtime.launch import Buffers, Launch, whole_number
 
 WORKSPACE = "workspace"  # its name among the buffers
 
+_MOST_QUEUED = 512  # launches: a held stream takes about a thousand, and Python is slower than short kernels
+
 Chains = Mapping[str, int]  # by output, the longest run of additions into one fp32 sum
 
 
@@ -139,7 +141,7 @@ class Plan:
                 device.upload(buffers[WORKSPACE], ctypes.addressof(tables), len(self.tables))
             setup()
 
-        return Call(run, set_up=set_up)
+        return Call(_replayed(device, run) if len(self.launches) > _MOST_QUEUED else run, set_up=set_up)
 
 
 def _in_order(device: Device, launchers: Sequence[Work]) -> Work:
@@ -152,6 +154,22 @@ def _in_order(device: Device, launchers: Sequence[Work]) -> Work:
             if untried and queue is not launchers[-1]:  # one at a time, so that a fault names its own kernel
                 device.synchronize()
         untried = False
+
+    return run
+
+
+def _replayed(device: Device, work: Work) -> Work:
+    """As a graph from its second run on, unless it is itself being captured."""
+    replay: Work | None = None
+
+    def run() -> None:
+        nonlocal replay
+        if replay and not device.capturing:
+            return replay()
+        work()
+        if not device.capturing:
+            device.synchronize()
+            replay = device.capture(work)
 
     return run
 

@@ -76,6 +76,7 @@ class Device(ABC):
     compiler: CodeSource
     clock_speed: float = 1.0  # how far a kernel's clock_ns() advances in a nanosecond
     stream: int = 0  # the native handle, for a library to queue its work on
+    capturing = False
     shared_poison = 0  # if not 0, the byte with which shared memory starts, on a device that can see to that
 
     def __init__(self, info: DeviceInfo) -> None:
@@ -157,7 +158,11 @@ class Device(ABC):
 
     def capture(self, work: Work) -> Work:
         """Records what `work` queues as a graph, without running it, and returns the function that replays it."""
-        replay, kernels = self._capture(work), list(self.watchdog.in_flight)
+        self.capturing = True
+        try:
+            replay, kernels = self._capture(work), list(self.watchdog.in_flight)
+        finally:
+            self.capturing = False
         return lambda: self.watchdog.watch(replay, kernels)
 
     @abstractmethod

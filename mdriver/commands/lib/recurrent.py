@@ -58,10 +58,10 @@ def recurrent_command(table: FlagTable) -> Command[Network]:
     files = RawFiles(table, DUMP, _DUMPS, _REFERENCES)
 
     def jobs(usual: Sequence[Job], flags: Values, notes: list[str]) -> Iterator[Job]:
-        """There is no race, as a stream that is held cannot take all the launches of a long stepwise sweep."""
         for job in files.jobs(usual, flags, notes):
             timing = replace(job.timing, wall=job.timing.wall and bool(flags[TIME.long]))
-            yield replace(job, timing=timing, selection=replace(job.selection, find=Find(Race.NEVER)))
+            find = Find(Race.NEVER if job.problem.pass_name == "wrw" else Race.ON_A_GPU_IF_UNKNOWN)  # it has no sweeps
+            yield replace(job, timing=timing, selection=replace(job.selection, find=find))
 
     return Command(
         _timing_lines,

@@ -17,7 +17,7 @@ DEVICE void link_repeats(const Lattice& lattice, u32 n, Sample sample) {
 }
 
 DEVICE void sum_paths(const Lattice& lattice, u32 n, Sample sample, bool backwards, float* loss) {
-    constexpr u32 AHEAD = OWN < 4 ? 4 / OWN : 1;  // steps whose emissions are on their way
+    constexpr u32 AHEAD = OWN < 8 ? 8 / OWN : 1;  // steps whose emissions are loaded together, one such group ahead
     const u32 first = thread_index() * OWN, labels = sample.labels;
     const auto row_at = [&](u32 count) { return lattice.row(n, backwards ? sample.steps - 1 - count : count); };
     const auto place_of = [&](u32 pair) { return backwards ? labels - 1 - pair : pair; };
@@ -46,19 +46,23 @@ DEVICE void sum_paths(const Lattice& lattice, u32 n, Sample sample, bool backwar
         barrier();
         return first ? last_labels[count % 2][thread_index() - 1] : IMPOSSIBLE;
     };
-    NO_UNROLL for (u32 done = 0; done < sample.steps; done += AHEAD)
+    NO_UNROLL for (u32 done = 0; done < sample.steps; done += AHEAD) {
+        Emissions current[AHEAD];
+        UNROLL for (u32 ahead = 0; ahead < AHEAD; ++ahead)
+            current[ahead] = coming[ahead], coming[ahead] = emissions_at(done + AHEAD + ahead);
         UNROLL for (u32 ahead = 0, count = done; ahead < AHEAD; ++ahead, ++count) {
             if (count >= sample.steps) break;
-            const Emissions emissions = coming[ahead];
-            coming[ahead] = emissions_at(count + AHEAD);
+            const Emissions emissions = current[ahead];
             double before = label_before(count);
             UNROLL for (u32 i = 0; i < OWN; ++i) {
                 const Pair old = pairs[i];
-                const double blank = log_add(old.blank, before), label = log_add(old.label, may_skip[i] ? blank : old.blank);
+                const double blank = log_add(old.blank, before);
+                const double label = log_add(log_add(old.label, old.blank), may_skip[i] ? before : IMPOSSIBLE);
                 if (first + i <= labels) (backwards ? lattice.beta : lattice.alpha)[row_at(count) + first + i] = {blank, label};
                 pairs[i] = {blank + emissions.blank, label + emissions.labels[i]}, before = old.label;
             }
         }
+    }
     double before = label_before(sample.steps);
     UNROLL for (u32 i = 0; i < OWN; before = pairs[i++].label)
         if (first + i == labels && !backwards) {

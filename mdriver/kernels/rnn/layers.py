@@ -42,7 +42,7 @@ class Layers:
                 yield from self._product(u, wx, projected, network.rows, self._lines, columns, trans_b=True)
             y = self._input_of(layer + 1)
             biases = (memory.weights("w", part) if part else None for part in (weights.bx, weights.bh))
-            reserve = (self._saved(layer), self._old_h(layer)) if network.training else (None, None)
+            reserve = self._reserve(layer) if network.training else [None] * 3
             ends, wh = self._states(layer, "hx cx hy cy"), memory.weights("w", weights.wh)
             sweep = Sweep(Shape(network, False), wh, (projected, *biases, y, *reserve), ends, memory.starts, not columns)
             yield from self._sweeper(sweep, memory)
@@ -56,7 +56,7 @@ class Layers:
         dy = memory.packed("dy", self._outputs)
         for layer, weights in reversed(list(enumerate(network.weights))):
             da, ends = self._da(layer), self._states(layer, "dhy dcy dhx dcx")
-            tensors = dy, self._saved(layer), da, self._own_db(layer)
+            tensors = dy, da, self._own_db(layer), *self._reserve(layer)
             sweep = Sweep(Shape(network, True), memory.weights("w", weights.wh), tensors, ends, memory.starts)
             yield from self._sweeper(sweep, memory)
             du = self._rows("du", self._outputs) if layer else memory.packed("dx", network.input_width)
@@ -91,8 +91,10 @@ class Layers:
             return self._memory.packed(*(("y", self._outputs) if layer else ("x", network.input_width)))
         return self._rows(("u", layer if network.training else layer % 2), self._outputs)
 
-    def _saved(self, layer: int) -> Address:
-        return self._rows(("saved", layer), self._outputs * (1 if self._network.gates == 1 else 5))
+    def _reserve(self, layer: int) -> list[Address | None]:
+        saved = self._rows(("saved", layer), self._outputs * (1 if self._network.gates == 1 else 4))
+        old_c = self._rows(("old c", layer), self._outputs) if "c" in self._network.states else None
+        return [saved, self._old_h(layer), old_c]
 
     def _old_h(self, layer: int) -> Address:
         return self._rows(("old h", layer), self._outputs)

@@ -29,33 +29,34 @@ public:
                 });
     }
 
-    // Starts to load what the team sent in that round, as far as there are registers for it.
-    DEVICE void request(u32 round, u32 tile, u32 first = 0) {
-        UNROLL for (u32 i = 0; i < IN_FLIGHT; ++i)
-            if (has(first + i))
-                received[i] = exchange.request(round, u64(tile * TILE_WORDS) + (first + i) * WAVES * SLICE_WORDS);
-    }
-
-    // After `request` and a barrier. Every thread calls it, and the owners get their sums.
-    template <class Meanwhile> DEVICE Sums<RECEIVES> sums(u32 round, u32 tile, Meanwhile request_the_next) {
+    // With what the team sent in that round. Every thread calls it, for one tile after another; the owners get sums.
+    DEVICE Sums<RECEIVES> sums(u32 round, u32 tile) {
+        barrier();  // no wave waits for the team while another has yet to send
         WholeAccumulator<T> own_sums[LINE_TILES] = {};
         UNROLL for (u32 first = 0; first < OWN_SLICES; first += IN_FLIGHT) {
-            if (first) request(round, tile, first);
+            if (first || TILES == 1) request(round, tile, first);
             await(round, tile, first);
             UNROLL for (u32 i = 0; i < IN_FLIGHT; ++i)
                 if (has(first + i)) multiply_add_whole(own_sums, received[i], weights[first + i]);
         }
-        request_the_next();
+        if (TILES > 1) request(round + (tile + 1) / TILES, (tile + 1) % TILES, 0);
         return across_waves(own_sums);
     }
 
 private:
     const u32 wave;
     const TeamExchange exchange;
-    Fragment weights[OWN_SLICES][LINE_TILES], received[IN_FLIGHT];
+    Fragment weights[OWN_SLICES][LINE_TILES], received[IN_FLIGHT] = {};
 
     DEVICE u32 slice_of(u32 own) const { return own * WAVES + wave; }
     DEVICE bool has(u32 own) const { return own < OWN_SLICES && ((own + 1) * WAVES <= SLICES || slice_of(own) < SLICES); }
+
+    // Starts to load as many slices as there are registers for.
+    DEVICE void request(u32 round, u32 tile, u32 first) {
+        UNROLL for (u32 i = 0; i < IN_FLIGHT; ++i)
+            if (has(first + i))
+                received[i] = exchange.request(round, u64(tile * TILE_WORDS) + (first + i) * WAVES * SLICE_WORDS);
+    }
 
     DEVICE void await(u32 round, u32 tile, u32 first) {
         spin_until([&] {
@@ -105,40 +106,37 @@ rnn_persistent(Sweep sweep, Sequences sequences, Ends ends, const T* wh, u32* ri
     const TeamExchange exchange(ring + index / SLICE_TERMS * SLICE_WORDS + fragment_offset({line, index % SLICE_TERMS * u32(sizeof(T))}) / 4);
     const auto word_for = [](u32 tile, u32 part) { return u64(tile * TILE_WORDS) + part * (TILE_WORDS / SENDS); };
     const Sweep::Biases biases = sweep.biases_of(unit_in(0));
-    Product product(wh + direction * GATES * HIDDEN * HIDDEN, first_unit, ring);
     State* const states = static_cast<State*>(dynamic_shared()) + thread_index();
-    for (u32 tile = 0; is_owner && tile < TILES; ++tile)
+
+    const auto take_step = [&](u32 round, u32 tile, auto sums_of_product) {
+        const Unit unit = unit_in(tile);
+        const u32 row = is_owner ? sequences.row_of(unit, round) : Sequences::NO_ROW;
+        const bool alive = row != Sequences::NO_ROW;
+        const auto inputs = alive ? sweep.read(sequences, unit, row) : Sweep::Inputs{};
+        const Sums<RECEIVES> sums = sums_of_product();
+        if (!is_owner) return;
+
+        const auto step = Sweep::step(alive, inputs, biases, sums, states[tile * OWNERS]);
+        UNROLL for (u32 part = 0; part < SENDS; ++part)
+            if (const u32 bits = word_with(step.sent.of[part]); sends) exchange.send(round, word_for(tile, part), bits);
+        UNROLL for (u32 part = 0; part < SENDS; ++part)
+            if (sends) exchange.free(round, word_for(tile, part));
+        states[tile * OWNERS] = step.state;
+        if (alive) sweep.write(sequences, unit, row, step);
+        if (const u32 later = sequences.row_of(unit, round + 2); later != Sequences::NO_ROW)
+            sweep.announce(sequences, unit, later);
+    };
+
+    NO_UNROLL for (u32 tile = 0; is_owner && tile < TILES; ++tile) {
         states[tile * OWNERS] = sequences.has(unit_in(tile)) ? ends.first(sequences.by_sample(unit_in(tile))) : State{};
-
-    NO_UNROLL for (u32 round = 0; round <= sequences.steps; ++round) {
-        NO_UNROLL for (u32 tile = 0; tile < TILES; ++tile) {
-            const Unit unit = unit_in(tile);
-            const u32 row = is_owner ? sequences.row_of(unit, round) : Sequences::NO_ROW;
-            const bool alive = row != Sequences::NO_ROW;
-            // With several tiles, one is on its way while another is multiplied.
-            const auto request_the_next = [&] {
-                if (TILES > 1) product.request(tile + 1 < TILES ? round - 1 : round, tile + 1 < TILES ? tile + 1 : 0);
-            };
-            const auto inputs = alive ? sweep.read(sequences, unit, row) : Sweep::Inputs{};
-            barrier();  // no wave waits for the team while another has yet to send
-            if (round && (TILES == 1 || (round == 1 && tile == 0))) product.request(round - 1, 0);
-            const auto sums = round ? product.sums(round - 1, tile, request_the_next) : Sums<RECEIVES>{};
-            if (!is_owner) continue;
-
-            const auto step = Sweep::step(alive, inputs, biases, sums, states[tile * OWNERS]);
-            UNROLL for (u32 part = 0; part < SENDS; ++part) {
-                const u32 bits = word_with(step.sent.of[part]);
-                if (sends) exchange.send(round, word_for(tile, part), bits);
-            }
-            UNROLL for (u32 part = 0; part < SENDS; ++part)
-                if (sends) exchange.free(round, word_for(tile, part));
-            states[tile * OWNERS] = step.state;
-            if (alive) sweep.write(sequences, unit, row, step);
-            if (const u32 later = sequences.row_of(unit, round + 2); later != Sequences::NO_ROW)
-                sweep.announce(sequences, unit, later);
-        }
+        take_step(0, tile, [] { return Sums<RECEIVES>{}; });
+    }
+    Product product(wh + direction * GATES * HIDDEN * HIDDEN, first_unit, ring);
+    NO_UNROLL for (u32 round = 1; round <= sequences.steps; ++round) {
+        NO_UNROLL for (u32 tile = 0; tile < TILES; ++tile)
+            take_step(round, tile, [&] { return product.sums(round - 1, tile); });
         exchange.end_round(round);
     }
-    for (u32 tile = 0; is_owner && tile < TILES; ++tile)
+    NO_UNROLL for (u32 tile = 0; is_owner && tile < TILES; ++tile)
         if (sequences.has(unit_in(tile))) ends.leave(sequences.by_sample(unit_in(tile)), states[tile * OWNERS]);
 }

@@ -21,12 +21,12 @@ from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import Launch
 
 _TILE = 16
-_UNITS = (16, 8, 4)
+_UNITS = (8, 16, 4)
 _STATE_BYTES = 8
 _MOST_RING_WORDS = 2**30
 _LARGE_SLOT = 2**18  # words, from which a shorter ring leaves more of the cache
-# Of one tile in one block.
-_EXCHANGE_NS, _CELLS_NS, _PRODUCT_NS, _BYTE_NS = 900, 350, 4.5e-4, 0.02
+# Of one tile in one block, as measured on an H200.
+_EXCHANGE_NS, _TILE_NS, _UNIT_NS, _PRODUCT_NS, _BYTE_NS = 400, 550, 20, 6.5e-4, 0.01
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class Tiling:
     def fragments(self) -> int:
         """That a lane has registers for. Those of RDNA 3 are twice as large, and AMD's compiler needs more room."""
         if self.device.backend != "hip":
-            return 48 * 256 // max(256, self.threads)
+            return 48 * 256 // max(256, self.threads) - 5 * (self.shape.sends > 1)
         return 40 if self.device.wave == 64 else 12
 
     @property
@@ -104,9 +104,9 @@ class Tiling:
     def step_ns(self) -> float:
         network = self.shape.network
         products = _TILE * self.lines * self.row_bytes / 2 * (3 if network.dtype == FP32 else 1)
-        tile_ns = _CELLS_NS + max(_PRODUCT_NS * products, _BYTE_NS * _TILE * self.row_bytes)
+        tile_ns = _TILE_NS + _UNIT_NS * self.units + _PRODUCT_NS * products + _BYTE_NS * _TILE * self.row_bytes
         turns = ceil_div(network.directions * self.teams, self.device.largest_team // self.team)
-        return turns * max(_EXCHANGE_NS + tile_ns, self.tiles * tile_ns)
+        return turns * (_EXCHANGE_NS + self.tiles * tile_ns)
 
     def launches(self, sweep: Sweep, memory: Memory) -> Iterator[Launch]:
         shape, words = self.shape, self.slots * self.slot_words
@@ -144,6 +144,9 @@ class Persistent(Solver[Network]):
     def plans(self, problem: Network, device: DeviceInfo) -> Sequence[Plan]:
         """The weight gradient has sweeps only in its setup."""
         return list(map(_plan, _own_tilings(problem, device)[: 1 if problem.pass_name == "wrw" else 8]))
+
+    def shortlist(self, problem: Network, device: DeviceInfo) -> Sequence[Plan]:
+        return self.plans(problem, device)[:3]
 
     def estimate_ms(self, problem: Network, device: DeviceInfo) -> float:
         """Of the sweeps alone, as the rest is the same in both solvers."""

@@ -3,10 +3,10 @@
 
 KERNEL(THREADS) rnn_round(Sweep sweep, Sequences sequences, Ends ends, const T* products, T* sent, State* states, u32 round) {
     const u64 thread = u64(block_index()) * THREADS + thread_index();
-    const u32 line = thread / HIDDEN;
-    const Unit unit = {line / sequences.samples, line % sequences.samples, u32(thread % HIDDEN)};
+    const u32 line = thread / HIDDEN, direction = DIRECTIONS > 1 && line >= sequences.samples;
+    const Unit unit = {direction, line - direction * sequences.samples, u32(thread % HIDDEN)};
     allow_next_launch();
-    if (unit.direction >= DIRECTIONS) return;
+    if (unit.sample >= sequences.samples) return;
     const u32 row = sequences.row_of(unit, round);
     const bool alive = row != Sequences::NO_ROW;
     const Sweep::Biases biases = sweep.biases_of(unit);

@@ -40,8 +40,6 @@ struct Sequences {
     }
 };
 
-constexpr u32 SAVED = sizeof(Saved) / sizeof(float);
-
 // A unit's values lie HIDDEN apart.
 template <u32 N> struct Parts {
     T of[N];
@@ -63,10 +61,6 @@ template <u32 N> DEVICE void store_parts(T* first, const Sums<N>& values) {
     UNROLL for (u32 i = 0; i < N; ++i) first[i * HIDDEN] = rounded<T>(values.of[i]);
 }
 
-template <u32 N> DEVICE void prefetch_parts(const T* first, u32 pitch = HIDDEN) {
-    UNROLL for (u32 i = 0; i < N; ++i) prefetch(first + i * pitch);
-}
-
 // hx, cx, hy and cy, or in a backward sweep dhy, dcy, dhx and dcx.
 struct Ends {
     const T *first_h, *first_c;
@@ -79,11 +73,16 @@ struct Ends {
     }
 };
 
+// What training leaves for the gradients, by direction. A unit's saved values are adjacent. All are null in inference.
+struct Reserve {
+    T *saved, *old_h, *old_c;
+};
+
 struct Forward {
     const T* projected;  // Wx u, by row; or x, if the layer skips its input
     const T *bx, *bh;    // may be null
     T* y;                // by row
-    T *saved, *old_h;    // by direction; null in inference
+    Reserve reserve;
     u32 skips_input;
 
     static constexpr u32 SENDS = 1, RECEIVES = GATES;
@@ -95,7 +94,7 @@ struct Forward {
         State state;
         Sums<SENDS> sent;
         Saved saved;
-        float old_h;
+        State old;
     };
 
     DEVICE Biases biases_of(Unit unit) const {
@@ -110,11 +109,12 @@ struct Forward {
     }
 
     DEVICE void announce(const Sequences& sequences, Unit unit, u32 row) const {
-        if (!skips_input) prefetch_parts<GATES>(projected + sequences.by_row<GATES>(unit, row));
+        if (skips_input) return;
+        UNROLL for (u32 gate = 0; gate < GATES; ++gate) prefetch(projected + sequences.by_row<GATES>(unit, row) + gate * HIDDEN);
     }
 
     static DEVICE Step step(bool alive, Inputs inputs, Biases biases, Gates product, State state) {
-        Step step = {state, {}, {}, state.h};
+        Step step = {state, {}, {}, state};
         biases.x += inputs.widened(), biases.h += product;
         if (alive) step.state = Formulas<CELL>::forward(biases.x, biases.h, state, step.saved);
         step.sent = {step.state.h};
@@ -123,21 +123,24 @@ struct Forward {
 
     DEVICE void write(const Sequences& sequences, Unit unit, u32 row, const Step& step) const {
         y[sequences.by_row<1>(unit, row)] = rounded<T>(step.state.h);
-        if (!saved) return;
-        store_parts(saved + sequences.by_direction<SAVED>(unit, row), step.saved);
-        old_h[sequences.by_direction<1>(unit, row)] = rounded<T>(step.old_h);
+        if (!reserve.saved) return;
+        const u64 at = sequences.by_direction<1>(unit, row);
+        Pack<T, SAVED>::of([&](u32 i) { return step.saved.of[i]; }).store(reserve.saved + at * SAVED);
+        reserve.old_h[at] = rounded<T>(step.old.h);
+        if (CELL == Mode::lstm) reserve.old_c[at] = rounded<T>(step.old.c);
     }
 };
 
 struct Backward {
-    const T *dy, *saved;
-    T* da;  // by row
-    T* db;  // by direction; null where it would be a copy of da
+    const T* dy;  // by row
+    T* da;        // by row
+    T* db;        // by direction; null where it would be a copy of da
+    Reserve reserve;
 
     static constexpr u32 SENDS = GATES, RECEIVES = 1;
     struct Inputs {
-        T dy;
-        Parts<SAVED> saved;
+        Pack<T, SAVED> saved;
+        T dy, old;
     };
     struct Biases {};
     struct Step {
@@ -146,20 +149,26 @@ struct Backward {
     };
 
     DEVICE Biases biases_of(Unit) const { return {}; }
+    DEVICE const T* old() const { return CELL == Mode::lstm ? reserve.old_c : reserve.old_h; }
 
     DEVICE Inputs read(const Sequences& sequences, Unit unit, u32 row) const {
-        return {dy[sequences.by_row<1>(unit, row)], Parts<SAVED>::load(saved + sequences.by_direction<SAVED>(unit, row))};
+        const u64 at = sequences.by_direction<1>(unit, row);
+        const auto saved = Pack<T, SAVED>::load(reserve.saved + at * SAVED);
+        return {saved, dy[sequences.by_row<1>(unit, row)], GATES > 1 ? old()[at] : T{}};
     }
 
     DEVICE void announce(const Sequences& sequences, Unit unit, u32 row) const {
-        prefetch(dy + sequences.by_row<1>(unit, row));
-        prefetch_parts<SAVED>(saved + sequences.by_direction<SAVED>(unit, row));
+        const u64 at = sequences.by_direction<1>(unit, row);
+        prefetch(reserve.saved + at * SAVED), prefetch(dy + sequences.by_row<1>(unit, row));
+        if (GATES > 1) prefetch(old() + at);
     }
 
     static DEVICE Step step(bool alive, Inputs inputs, Biases, Sums<1> product, State d) {
         Step step = {{d.h + product.of[0], d.c}};
-        if (alive)
-            step.state = Formulas<CELL>::backward(inputs.saved.widened(), {step.state.h + inputs.dy, d.c}, step.da, step.sent);
+        if (!alive) return step;
+        Saved saved;
+        UNROLL for (u32 i = 0; i < SAVED; ++i) saved.of[i] = inputs.saved[i];
+        step.state = Formulas<CELL>::backward(saved, inputs.old, {step.state.h + inputs.dy, d.c}, step.da, step.sent);
         return step;
     }
 

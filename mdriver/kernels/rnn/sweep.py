@@ -12,7 +12,7 @@ Pointers = Sequence[Address | None]
 
 
 class _Forward(Structure):
-    _fields_ = (("tensors", c_void_p * 6), ("skips_input", c_uint32))
+    _fields_ = (("tensors", c_void_p * 7), ("skips_input", c_uint32))
 
 
 class _Sequences(Structure):

@@ -52,6 +52,7 @@ def _module(torch: Any, problem: Network, like: Any) -> Any:
     plain = functools.partial(torch.nn.RNN, nonlinearity=problem.mode)
     kind = {"lstm": torch.nn.LSTM, "gru": torch.nn.GRU}.get(problem.mode, plain)
     settings = {"bias": problem.biased, "dropout": problem.probability, "bidirectional": problem.directions == 2}
+    torch.backends.cudnn.CUDNN_TENSOR_DTYPES.add(like.dtype)  # or in bf16 each call would gather the weights anew
     module = kind(problem.input_width, problem.width, problem.layers, **settings, device=like.device, dtype=like.dtype)
     for name, parameter in module.requires_grad_(False).named_parameters():
         if problem.skips_input and name.startswith("weight_ih_l0"):
