@@ -151,7 +151,9 @@ class _UsersSolver(Solver[P]):
                 return None if (name := call.implementation()) is None else str(name)
 
             run, release, set_up = map(guarded, (call.run, call.release, call.set_up))
-            return Call(run, None, guarded(implementation), release, set_up=set_up, consumes_set_up=bool(call.consumes_set_up))
+            return Call(
+                run, None, guarded(implementation), release, set_up=set_up, consumes_set_up=bool(call.consumes_set_up)
+            )
 
         return adopted
 

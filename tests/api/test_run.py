@@ -33,7 +33,7 @@ def test_records_are_those_of_the_command_line(mdriver, tmp_path):
         ("bnorm -n '4", "invalid", "cannot split"),
         (f"{SMALL} --solver a\0.py", "invalid", "NUL"),
         (" ", "invalid", "base argument is missing"),
-        ("rnn", "unsupported", "lacks"),
+        ("reduceint8", "unsupported", "lacks"),
         (f"{SMALL} --device 99", "crashed", "no cpu device 99"),
     ],
 )

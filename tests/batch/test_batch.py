@@ -12,7 +12,12 @@ import pytest
 from tests.support import SMALL
 from tests.support.result import read_records
 
-WRONG, CRASH, INVALID, UNSUPPORTED = f"{SMALL} --rms-limit 0", "bnorm -n 99999 -c 99999 -H 999", "bnorm -n x", "rnn"
+WRONG, CRASH, INVALID, UNSUPPORTED = (
+    f"{SMALL} --rms-limit 0",
+    "bnorm -n 99999 -c 99999 -H 999",
+    "bnorm -n x",
+    "reduceint8",
+)
 
 
 def test_carries_on_and_names_the_line(mdriver, tmp_path):
@@ -65,12 +70,12 @@ def test_comments(mdriver):
         f"{SMALL} \\",
         "# -n 9 \\",
         "-b 1",
-        "rnn -# 2 '-#' 3 # two",
+        "reduceint8 -# 2 '-#' 3 # two",
     ]
-    *passed, rnn = mdriver.batch(lines).records
+    *passed, lacking = mdriver.batch(lines).records
     assert [(record["status"], record["command"].split()[2]) for record in passed] == [("passed", "4")] * 2
     assert [(record["pass"], record["calls"]) for record in passed] == [("train", 2), ("bwd", 1)]
-    assert (rnn["command"], rnn["status"]) == ("rnn -# 2 '-#' 3", "unsupported")
+    assert (lacking["command"], lacking["status"]) == ("reduceint8 -# 2 '-#' 3", "unsupported")
 
 
 def test_files_as_people_save_them(mdriver, tmp_path):
@@ -83,7 +88,13 @@ def test_files_as_people_save_them(mdriver, tmp_path):
 
 def test_equal_problems_run_once_and_are_ranked_by_cost(mdriver, tmp_path):
     conv = "conv -n 1 -c 16 -H 8 -W 8 -k 16 -S direct"
-    lines = [f"2 {conv} -F 3 -V 0 -i 2", f"{conv} --forw 2 -t 1 -i 3", f"9000\t{SMALL}", f"{SMALL} --seed 2", "rnn"]
+    lines = [
+        f"2 {conv} -F 3 -V 0 -i 2",
+        f"{conv} --forw 2 -t 1 -i 3",
+        f"9000\t{SMALL}",
+        f"{SMALL} --seed 2",
+        "reduceint8",
+    ]
     result = mdriver("batch - --json r.jsonl --allow-unsupported --top 3", stdin="\n".join(lines))
     forward, backward, *_ = records = read_records(tmp_path / "r.jsonl")
     assert [record["calls"] for record in records] == [2, 3, 9000, 1, 1]
@@ -96,16 +107,20 @@ def test_equal_problems_run_once_and_are_ranked_by_cost(mdriver, tmp_path):
         assert row.split()[-3:-1] == [f"{total:.4f}", f"{total / sum(total for total, _ in costs):.1%}"]
         if record["op"] == "conv":
             assert float(row.split()[-5]) == pytest.approx(record["flops"] / record["time_ms"] / 1e9, rel=0.01)
-    assert result.code == 0 and result.err.startswith("stdin:5: skipped: rnn") and "not shown: 2 more" in result.out
+    assert (
+        result.code == 0 and result.err.startswith("stdin:5: skipped: reduceint8") and "not shown: 2 more" in result.out
+    )
 
 
 def test_filters(mdriver):
-    lines = ["rnn -n 1", "rnnfp16 -n 2", "ctc -n 2", "bnorm --batchsize 2 -c 3 -H 6 -W 6 -m 1"]
-    assert [r["source"] for r in mdriver.batch(lines, "--op rnn,bnorm --match '-n [2-9]'").records] == [
+    lines = ["reduceint8 -n 1", "reducefp8 -n 2", "CAInferint8 -n 2", "bnorm --batchsize 2 -c 3 -H 6 -W 6 -m 1"]
+    assert [r["source"] for r in mdriver.batch(lines, "--op reduce,bnorm --match '-n [2-9]'").records] == [
         "stdin:2",
         "stdin:4",
     ]
-    assert mdriver.batch([*lines, "bnrom -n 2"], "--op ctc --allow-unsupported").code == 2  # it may have been wanted
+    assert (
+        mdriver.batch([*lines, "bnrom -n 2"], "--op CBAInfer --allow-unsupported").code == 2
+    )  # it may have been wanted
     mdriver.batch(lines, "--op conv").assert_refused(2, "none of the 4 commands")
     mdriver.batch(lines, "--match (").assert_refused(2, "regular expression")
 

@@ -13,7 +13,7 @@ def seeds(count, flags=""):
 
 
 def test_shards_share_out_the_distinct_problems(mdriver, tmp_path):
-    mdriver.write("list.txt", "".join(f"rnn -n {n % 5}\n" for n in range(10)))
+    mdriver.write("list.txt", "".join(f"reduceint8 -n {n % 5}\n" for n in range(10)))
     mdriver.write("2.jsonl", "stale\n")
     shards, codes = ("1/2", "2/2", "6/6"), (3, 3, 0)  # nothing ran, and the last had nothing to run
     for number, shard in enumerate(shards):
@@ -26,7 +26,7 @@ def test_shards_share_out_the_distinct_problems(mdriver, tmp_path):
     ]
     assert parts == [[("0", 2), ("2", 2), ("4", 2)], [("1", 2), ("3", 2)], []]
     mdriver("batch list.txt --shard 0/2").assert_refused(2, "from 1 to N")
-    lines = [f"{SMALL} --seed 1", "rnn -n 1", f"{SMALL} --seed 2", "rnn -n 2"]
+    lines = [f"{SMALL} --seed 1", "reduceint8 -n 1", f"{SMALL} --seed 2", "reduceint8 -n 2"]
     assert mdriver.batch(lines, "--shard 2/2 --allow-unsupported").code == 0  # it gets one that can run
 
 

@@ -35,7 +35,7 @@ def test_its_text_becomes_records(driver, tmp_path):
         f"{CONV} -n 4 -F 1 -V 0 -G 1": ["fwd unverified 0.125"],
         f"{CONV} -n 4 -F 1 -i 2": ["fwd passed 0.125"],
         f"{CONV} -n 4 -F 1 -i 50": [],
-        "ctc -n 92": ["fwd passed 0.125", "bwd crashed None"],
+        "groupnormfp64 -n 92": ["fwd passed 0.125", "bwd crashed None"],
         f"{CONV} -n 95 -F 1": ["fwd invalid None"],
         f"{CONV} -n 96 -F 1": ["fwd crashed None"],
         f"{CONV} -n 5 -F 1 -w 2": ["fwd passed 0.125"],
@@ -44,9 +44,9 @@ def test_its_text_becomes_records(driver, tmp_path):
         f"{BNORM} -n 2 -b 1": ["bwd passed 0.125"],
         f"{BNORM} -n 91": ["train failed 0.125"],
         "activ -n 91": ["fwd passed 0.125", "bwd failed 0.125"],
-        "ctc -n 91 -t 1 -m '3; touch x'": ["fwd passed 0.125", "bwd failed 0.125"],
+        "groupnormfp64 -n 91 -t 1 -m '3; touch x'": ["fwd passed 0.125", "bwd failed 0.125"],
         "CAInfer -n 2": ["fwd unsupported None"],
-        "ctc n 2": ["None invalid None"],
+        "groupnormfp64 n 2": ["None invalid None"],
     }
     driver.write("list.txt", "\n".join(expected))
     result = driver(RUN)
@@ -87,7 +87,7 @@ def test_a_baseline_from_before_mdriver_had_the_op_still_matches(driver):
 
 @pytest.mark.parametrize(("number", "devices"), [(signal.SIGINT, "0,1"), (signal.SIGKILL, "1")])
 def test_nothing_outlives_a_kill_and_resume_finishes(driver, tmp_path, number, devices):
-    driver.write("list.txt", f"ctc -n 2\n{BNORM} -n 93\n")
+    driver.write("list.txt", f"groupnormfp64 -n 2\n{BNORM} -n 93\n")
     path = tmp_path / "r.jsonl"
     with driver.start(f"{RUN} --devices {devices}") as process:
         assert eventually(lambda: path.exists() and path.read_text().count("\n") == 2 and len(calls(driver)) == 2)
@@ -95,15 +95,15 @@ def test_nothing_outlives_a_kill_and_resume_finishes(driver, tmp_path, number, d
         assert process.wait(60) == (130 if number == signal.SIGINT else -number)
     assert eventually(lambda: not driver.processes())
     assert {line[0] for line in calls(driver)} <= set(devices)
-    path.write_text(before := path.read_text()[:-20])  # so that ctc has one pass of two
+    path.write_text(before := path.read_text()[:-20])  # so that groupnormfp64 has one pass of two
     well = driver.env(STANDIN_WELL=1)
     changed = {"STANDIN_GPU": "Other"} if number == signal.SIGINT else {"STANDIN_VERSION": "4.0.0"}
     refused = well.env(**changed)(f"{RUN} --resume")
     assert refused.code == 2 and "is from another" in refused.err and path.read_text() == before
     assert well(f"{RUN} --resume").code == 0
     assert [(record["op"], record["pass"]) for record in read_records(path)] == [
-        ("ctc", "fwd"),
-        ("ctc", "bwd"),
+        ("groupnorm", "fwd"),
+        ("groupnorm", "bwd"),
         ("bnorm", "train"),
     ]
 

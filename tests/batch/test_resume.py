@@ -15,7 +15,7 @@ RUN = "batch list.txt --json r.jsonl --resume"
 
 
 def test_after_a_kill_the_rest_run_and_nothing_runs_twice(mdriver, tmp_path):
-    lines = ["rnn -n 1", f"{SMALL} --solver all", f"{SMALL} -b 1 --seed 1", f"{SMALL} -b 1 --seed 2"]
+    lines = ["reduceint8 -n 1", f"{SMALL} --solver all", f"{SMALL} -b 1 --seed 1", f"{SMALL} -b 1 --seed 2"]
     mdriver.write("list.txt", "\n".join([*lines[:3], f"{lines[3]} -i 1000000"]))
     path = tmp_path / "r.jsonl"
     with mdriver.start(RUN) as process:

@@ -71,7 +71,9 @@ def test_a_dump_that_fails_leaves_the_earlier_one(mdriver, tmp_path):
 def test_a_mistake_in_a_batchs_own_arguments_is_told_once_and_replaces_nothing(mdriver, tmp_path):
     (tmp_path / "r.jsonl").write_text("earlier\n")
     for arguments, cause in (("-- -i x", "-i (--iter)"), ("--solver tourch", "did you mean torch?")):
-        mdriver(f"batch - --json r.jsonl --force {arguments}", stdin=f"rnn\n{SMALL}\n{SMALL}").assert_refused(2, cause)
+        mdriver(f"batch - --json r.jsonl --force {arguments}", stdin=f"reduceint8\n{SMALL}\n{SMALL}").assert_refused(
+            2, cause
+        )
     assert (tmp_path / "r.jsonl").read_text() == "earlier\n"
 
 

@@ -88,8 +88,8 @@ def test_bad_environment(mdriver, variable, value):
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        ("rnn_seq", "rnn_seq is a base argument of the original"),
-        ("rnnfp16 -n 224 -t 1", "rnnfp16"),
+        ("reduceint8", "reduceint8 is a base argument of the original"),
+        ("groupnormfp64 -N 224 -t 1", "groupnormfp64"),
         ("bnorm --solver stream", "does not apply"),
     ],
 )

@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from mdriver.base.errors import MdriverError, UsageError
 from mdriver.commands.lib.request import read_request
 from mdriver.core.flags import Purpose
-from mdriver.ops import all_ops
 from tests.conformance.each import every_op
-from tests.support.cases import cases_of, original_of
+from tests.support import ROOT
+from tests.support.cases import OPS, cases_of, folder_of, original_of
 from tests.support.lines import problems_of
 
 VALUES = ["0", "1", "2", "3", "5", "7", "10", "-1", "0.5", "1e-7", "1e-30", "16777217", "2,3", "0,1", "2x3x4x5", "avg"]
@@ -28,7 +28,11 @@ def test_every_base_argument_is_the_originals(op):
         if base_arg in op.base_args:
             tensors = problems_of(f"{base_arg} {cases_of(op).small[0]}")[0].tensors
             assert type_name in {tensor.dtype.name for tensor in tensors}, base_arg
-    assert f"{op.name}bfp16" in op.base_args
+    assert f"{op.name}bfp16" in op.base_args or list(original_of(op)["base_args"].values()) == ["fp32"]
+
+
+def test_every_op_of_the_original_runs():
+    assert {path.parent for path in ROOT.glob("tests/ops/*/original.json")} == {folder_of(op) for op in OPS}
 
 
 @every_op
@@ -52,7 +56,7 @@ def test_typing_the_defaults_changes_nothing(op):
             assert "two ways to give the shape" in str(error)
 
 
-@pytest.mark.parametrize("op", all_ops(), ids=lambda op: op.name)
+@every_op
 def test_every_flag_declares_its_purpose(op):
     assert list(op.flags) and not [flag.long for flag in op.flags if flag.purpose is Purpose.UNDECLARED]
 

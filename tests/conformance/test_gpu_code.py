@@ -24,7 +24,7 @@ def usual_kernels(line, device):
     """Of the solver that the line names, or else the first that applies."""
     for job in read_request(line.split()).jobs:
         solver = contenders(job.problem, device, job.selection)[0]
-        yield from (launch.kernel for launch in solver.plan(job.problem, device).launches)
+        yield from (launch.kernel for launch in solver.plan(job.problem, device).every_launch)
 
 
 @pytest.mark.thorough

@@ -42,12 +42,12 @@ def test_where_a_read_ends_makes_no_difference(tmp_path_factory, gaps):
     for batch, (size, end) in enumerate(gaps):
         text += "x" * ((65500 - len(text)) % 65536 + size % 200) + end + "y" * size + end
         numbers.append(text.count("\n") + 1)
-        text += f"{LOGGED} rnn_seq -n {batch} \\{end} -c 2{end}"
+        text += f"{LOGGED} reduceint8 -n {batch} \\{end} -c 2{end}"
     path.write_bytes(text.encode())
     notes = []
     lines = read_commands([path], notes.append)
     assert [(line.place, line.text) for line in lines] == [
-        (f"{path}:{n}", f"rnn_seq -n {i} -c 2") for i, n in enumerate(numbers)
+        (f"{path}:{n}", f"reduceint8 -n {i} -c 2") for i, n in enumerate(numbers)
     ]
     too_long = [number for number, line in enumerate(text.splitlines(), start=1) if len(line) > 65536]
     assert notes == [f"{path}:{number}: note: skipped, as it is longer than 65536 bytes" for number in too_long]

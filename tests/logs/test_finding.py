@@ -112,9 +112,9 @@ def test_bare_lines_among_much_other_text(tmp_path):
 @pytest.mark.outside_data
 @pytest.mark.skipif(not CASES.exists(), reason="the composed log is not part of the project")
 @pytest.mark.thorough
-def test_a_log_of_every_form_replays_but_for_its_rnn(mdriver):
+def test_a_log_of_every_form_replays(mdriver):
     result = mdriver(f"batch {SHARED}/cases/mixed.log --json - -- -i 1")
     others = [
         (record["command"].split()[0], record["status"]) for record in result.records if record["status"] != "passed"
     ]
-    assert (result.code, others, len(result.records)) == (3, [("rnn", "unsupported")], 18)
+    assert (result.code, others, len(result.records)) == (0, [], 18)

@@ -26,14 +26,14 @@ def test_a_log_cannot_load_code_or_write_files(mdriver, tmp_path):
     [
         (f"{CONV} --new_flag 1", "invalid", "unknown flag --new_flag"),
         (f"{CONV} --new_flag=1", "invalid", "--new_flag"),
-        ("rnn -n 3 -F 1 --new_flag 1", "unsupported", "does not know its --new_flag"),
-        ("rnn -n 3 -F 1 -o 1", "invalid", "-o may load code or write files"),
+        ("reduceint8 -n 3 -F 1 --new_flag 1", "unsupported", "does not know its --new_flag"),
+        ("reduceint8 -n 3 -F 1 -o 1", "invalid", "-o may load code or write files"),
     ],
 )
 def test_an_unknown_flag_is_refused_and_not_passed_on(mdriver, head, line, status, cause):
     lines = [f"{head}{CONV}", f"{head}{line}", f"{head}rnn -n 3 -F 1"]
     result = extract(mdriver, *lines)
-    assert [text.split("\t")[1] for text in result.lines] == [CONV, "rnn -n 3 -F 1"]
+    assert [text.split("\t")[1] for text in result.lines] == [CONV, "reduceint8 -n 3 -F 1"]
     assert f"stdin:2: {status}: " in result.err and cause in result.err
     (record,) = mdriver.batch(lines[1:2]).records
     assert record["status"] == status and cause in record["message"]
@@ -48,5 +48,5 @@ def test_only_options_that_declare_themselves_harmless_come_from_a_log(mdriver):
 
 
 def test_a_command_file_is_the_users_own(mdriver):
-    lines = [f"{CONV} -o 1", "rnn -n 3 --new_flag 1"]
+    lines = [f"{CONV} -o 1", "reduceint8 -n 3 --new_flag 1"]
     assert extract(mdriver, *lines).assert_passed().lines == [f"1\t{line}" for line in lines]

@@ -37,7 +37,7 @@ def test_a_file_reads_the_same_however_it_was_saved(mdriver, tmp_path):
     "name", [name if name == "UTF-16" else pytest.param(name, marks=pytest.mark.thorough) for name in SAVED]
 )
 def test_resuming_it_leaves_a_sound_file(mdriver, tmp_path, name):
-    commands = ["rnn -n 1", "rnn -n 2", "rnn -n 3"]
+    commands = ["reduceint8 -n 1", "reduceint8 -n 2", "reduceint8 -n 3"]
     stored = mdriver.batch(commands[:2]).out.splitlines()
     (path := tmp_path / "r.jsonl").write_bytes(SAVED[name](*stored))
     mdriver.write("list.txt", "\n".join(commands))

@@ -15,7 +15,7 @@ from tests.support import ROOT
 from tests.support.examples import check_examples
 from tests.support.lines import distinct, problems_of
 
-OPS = [op for op in all_ops() if op.base_args]
+OPS = list(all_ops())
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -143,7 +143,9 @@ MISTAKES = {
     "NaN spread": Mistake(
         "non-finite",
         stores=storing(lambda v: v + 0 * v.sum() if np.isnan(v).any() else v),
-        applies=lambda problem: problem.op != "reduce" or problem.results > 4,
+        applies=lambda problem: (
+            problem.pass_name != "wrw" if problem.op == "rnn" else problem.op != "reduce" or problem.results > 4
+        ),
     ),
 }
 NONE = Mistake(None)

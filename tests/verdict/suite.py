@@ -56,6 +56,10 @@ def problems(op, type_name):
     ]
 
 
+def types_of(op):
+    return [name for name, suffix in SUFFIXES.items() if op.name + suffix in op.base_args]
+
+
 def mutations(op, type_name):
     return [
         Mutation(problem, name)
@@ -67,4 +71,4 @@ def mutations(op, type_name):
 
 
 def every_mutation():
-    return [one for op in OPS for type_name in SUFFIXES for one in mutations(op.name, type_name)]
+    return [one for op in OPS for type_name in types_of(op) for one in mutations(op.name, type_name)]

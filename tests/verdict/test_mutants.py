@@ -6,10 +6,16 @@ from tests.support import ROOT
 from tests.support.cases import OPS
 from tests.support.tiers import in_turns
 from tests.verdict.mutants import MISTAKES
-from tests.verdict.suite import SUFFIXES, Mutation, every_mutation, mutations, problems
+from tests.verdict.suite import SUFFIXES, Mutation, every_mutation, mutations, problems, types_of
 
-NAMES = [op.name for op in OPS]
+TYPED = [(op.name, type_name) for op in OPS for type_name in types_of(op)]
 BEYOND_ANY_ALLOWANCE = ("zeros", "lost tail", "stale input", "wrong timed calls", "overrun")
+
+
+def types_in_turns(types):
+    """The usual run has one type of each op."""
+    typed, others = ([op.name for op in OPS if (len(types_of(op)) > 1) == several] for several in (True, False))
+    return [*in_turns(typed, types), *((name, "fp32") for name in others)]
 
 
 def run(mdriver, some, options=lambda mutation: ""):
@@ -19,7 +25,7 @@ def run(mdriver, some, options=lambda mutation: ""):
     return zip(some, records, strict=True)
 
 
-@pytest.mark.parametrize(("op", "type_name"), in_turns(NAMES, list(SUFFIXES)))
+@pytest.mark.parametrize(("op", "type_name"), types_in_turns(list(SUFFIXES)))
 def test_each_mistake_is_caught_by_its_own_probe(mdriver, op, type_name):
     def own_probe(mutation):
         return f"--probes {MISTAKES[mutation.mistake].probe or 'terms'}"
@@ -28,7 +34,7 @@ def test_each_mistake_is_caught_by_its_own_probe(mdriver, op, type_name):
     assert [(one.problem.command, one.mistake, r["message"]) for one, r in results if r["status"] != "failed"] == []
 
 
-@pytest.mark.parametrize(("op", "type_name"), in_turns(NAMES, list(SUFFIXES)[::-1]))
+@pytest.mark.parametrize(("op", "type_name"), types_in_turns(list(SUFFIXES)[::-1]))
 def test_no_allowance_admits_a_gross_mistake(mdriver, op, type_name):
     gross = [one for one in mutations(op, type_name) if one.mistake in BEYOND_ANY_ALLOWANCE]
     results = run(
@@ -44,8 +50,7 @@ def test_no_allowance_admits_a_gross_mistake(mdriver, op, type_name):
 
 
 @pytest.mark.thorough
-@pytest.mark.parametrize("type_name", SUFFIXES)
-@pytest.mark.parametrize("op", NAMES)
+@pytest.mark.parametrize(("op", "type_name"), TYPED)
 def test_a_right_twin_passes_and_so_does_what_is_allowed(mdriver, op, type_name):
     twins = [Mutation(problem, None) for problem in problems(op, type_name)]
     allowed = [one for one in mutations(op, type_name) if MISTAKES[one.mistake].allowance]

@@ -43,7 +43,9 @@ def _verdict_lines(problem: Network, record: Record, flags: Values) -> Iterator[
     def passed() -> str:
         firsts = {check.name: check for check in reversed(record.checks)}
         checks = (firsts[name] for name in _VERDICTS if name in firsts)
-        return "\n".join(f"{_VERDICTS[c.name][0]} Verifies on CPU and GPU ({c.rms:e} < {c.rms_limit:e})" for c in checks)
+        return "\n".join(
+            f"{_VERDICTS[c.name][0]} Verifies on CPU and GPU ({c.rms:e} < {c.rms_limit:e})" for c in checks
+        )
 
     def failed(check: Check | None, why: str) -> str:
         name = check.name if check else next(tensor.name for tensor in problem.tensors if tensor.name in _VERDICTS)

@@ -108,11 +108,17 @@ class CtcReference(BoxReference[Ctc]):
             for box in boxes:
                 q, rows = np.exp(self._log_q(memory, box)[0]), slice(box.ranges[0].start, box.ranges[0].stop)
                 dx = q if problem.applies_softmax else np.zeros_like(q)
-                dx_error = q * (summing + 4 * ULP * (2 + size)) if problem.applies_softmax else np.where(q > 0, 8 * ULP, ANY)
+                dx_error = (
+                    q * (summing + 4 * ULP * (2 + size)) if problem.applies_softmax else np.where(q > 0, 8 * ULP, ANY)
+                )
                 np.subtract.at(dx, (slice(None), states), shares[rows])
                 np.add.at(dx_error, (slice(None), states), errors[rows])
                 expect("dx", box, dx[:, None], (np.full_like(dx, ANY) if spoilt else dx_error)[:, None])
-            for box in self._whole_rows(own.with_range(0, range(steps, problem.steps)), workers) if steps < problem.steps else ():
+            for box in (
+                self._whole_rows(own.with_range(0, range(steps, problem.steps)), workers)
+                if steps < problem.steps
+                else ()
+            ):
                 expect("dx", box, np.zeros(box.shape), np.zeros(box.shape))
 
         workers.run(check, self.sample.of(range(problem.samples)))

@@ -122,7 +122,9 @@ class NetworkReference(Reference):
         counts = {name: (inputs[name] != 0).any(1) for name in _GRADIENTS if name in inputs}
         counts["x"] = ~np.isfinite(inputs["x"].astype(np.float32)).all(1)
         ranks = np.arange(self._problem.samples)[:, None]
-        return np.array([one[0] for one in ranks if any(counts[name][self._rows_of(name, one)].any() for name in counts)] or [0])
+        return np.array(
+            [one[0] for one in ranks if any(counts[name][self._rows_of(name, one)].any() for name in counts)] or [0]
+        )
 
     def compute(self, memory: Memory, workers: Workers, chains: Chains, expect: Expect) -> None:
         network, narrow = self._network, self.narrow and self.allows(Allowance.NARROW_SUMS)
@@ -180,12 +182,16 @@ class NetworkReference(Reference):
         judged = not self.probe and hidden_mask.has_enough_events(self._problem)
         if (key := digests.of_all(digests.of_text(values.tobytes()) for values in inputs.values())) not in self._draws:
             self._draws.clear()
-            self._draws[key] = hidden_mask.Draws.of(self._problem, computation.outputs, hidden_mask.DRAWS if judged else 2)
+            self._draws[key] = hidden_mask.Draws.of(
+                self._problem, computation.outputs, hidden_mask.DRAWS if judged else 2
+            )
         draws = self._draws[key]
         if judged:
             self._shares += draws.shares(self._read(memory, draws.name))
         elif not self.probe:
-            self._note(f"a hidden dropout mask is judged only if it drops and keeps {hidden_mask.FEWEST_EVENTS} elements")
+            self._note(
+                f"a hidden dropout mask is judged only if it drops and keeps {hidden_mask.FEWEST_EVENTS} elements"
+            )
         return draws.outputs, draws.reach
 
     def _note(self, text: str) -> None:

@@ -85,7 +85,9 @@ def terms_data(network: Network) -> Iterator[NetworkData]:
         yield NetworkData(what, {name: _sparse(sums[name]) for name in names})
     if network.mode == "relu" and network.backward:
         inputs = dict.fromkeys(("x", "hx"), Distribution(1, 2))
-        yield NetworkData("positive x that each layer hands on, so that no ReLU is near zero", inputs, copies_inputs=True)
+        yield NetworkData(
+            "positive x that each layer hands on, so that no ReLU is near zero", inputs, copies_inputs=True
+        )
 
 
 def _sparse(rows: Rows) -> Distribution:

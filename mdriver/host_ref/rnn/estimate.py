@@ -120,7 +120,9 @@ class Estimate:
     def relu_slope(self) -> "Estimate":
         """Of an argument of ReLU. Near zero a kernel may have had the other sign."""
         chance = np.maximum(np.exp(-(self.value**2) / (2 * self.variance)) / 2, _LEAST_FLIP)
-        return Estimate(np.heaviside(self.value, 0), np.where(np.abs(self.value) < self.bound, chance, 0), self.precision)
+        return Estimate(
+            np.heaviside(self.value, 0), np.where(np.abs(self.value) < self.bound, chance, 0), self.precision
+        )
 
     def __matmul__(self, matrix: "Matrix") -> "Estimate":
         summing, value = self.precision.of_sum(len(matrix.values)), self.value @ matrix.values

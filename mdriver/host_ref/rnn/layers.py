@@ -86,7 +86,9 @@ class Pass:
         tasks = list(itertools.product(range(len(self._batches)), range(count)))
         results, terms = zip(*self._workers.map(sweep, tasks) if len(tasks) > 1 else map(sweep, tasks), strict=True)
         for direction in range(count if terms[0] else 0):
-            self._keep_weights(layer, direction, _Terms(*map(Estimate.joined, zip(*terms[direction::count], strict=True))))
+            self._keep_weights(
+                layer, direction, _Terms(*map(Estimate.joined, zip(*terms[direction::count], strict=True)))
+            )
         pairs = (results[first : first + count] for first in range(0, len(results), count))
         return [functools.reduce(operator.add, pair) if dy else Estimate.joined(pair, 1) for pair in pairs]
 
@@ -109,7 +111,9 @@ class Pass:
         dw, ones = self._outputs["dw"], self._exact(np.ones((len(terms.u.value), 1)))
         parts = zip(self._parts(dw.value, layer, direction), self._parts(dw.variance, layer, direction), strict=True)
         factors = (terms.da, terms.u), (terms.db, terms.old_h), (terms.da, ones), (terms.db, ones)
-        sums = [(Estimate(*part, self._precision), *own) for part, own in zip(parts, factors, strict=True) if part[0].size]
+        sums = [
+            (Estimate(*part, self._precision), *own) for part, own in zip(parts, factors, strict=True) if part[0].size
+        ]
 
         def add_up(lines: slice) -> None:
             for target, gradient, other in sums:

@@ -45,7 +45,12 @@ class _OnMatrixUnits(TiledSolver[Tile]):
 
     def tilings(self, product: Product, device: DeviceInfo) -> Iterator[Tiling[Tile]]:
         for form in padding.paddings(product):
-            counts = form.rows, form.columns, form.depth, *(padding.chunks_of(form, x) for x in padding.padded(form))
+            counts = (
+                form.rows,
+                form.columns,
+                form.depth,
+                *(padding.chunks_of(form.batches, x) for x in padding.padded(form)),
+            )
             if max(counts) < DIVIDEND_LIMIT // 2:  # with room to step past the end
                 yield from (Tiling(form, tile, step=_STEP) for tile in self.tiles(form, device))
 
@@ -102,8 +107,11 @@ class Hopper(_OnMatrixUnits):
         return super().refusal(problem, device) if is_hopper(device) else "it needs an NVIDIA Hopper GPU"
 
     def tiles(self, product: Product, device: DeviceInfo) -> Iterable[Tile]:
-        """An N-major b comes in whole TMA boxes. A tile may use part of one only if it needs no more."""
-        for tile in _HOPPER_TILES:
+        """An N-major b comes in whole TMA boxes. A tile may use part of one only if it needs no more.
+
+        The zeros that fill up a box take time too, which rules out the tallest tiles for a few rows.
+        """
+        for tile in (tile for tile in _HOPPER_TILES if tile.rows < 4 * max(hopper.BOX, product.rows)):
             if product.b.k_major or tile.columns % hopper.BOX == 0 or product.columns <= tile.columns < hopper.BOX:
                 yield tile
 

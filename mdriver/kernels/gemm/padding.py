@@ -1,7 +1,7 @@
 """Operands whose rows the matrix kernels cannot read as they are stored, and the launch of pad.hip that copies them."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from ctypes import Structure, c_uint32, c_void_p
 
 from mdriver.base.integers import ceil_div, round_up
@@ -24,9 +24,13 @@ class _Padding(Structure):
     )
 
 
+def fastest_pitch(length: int) -> int:
+    return round_up(length, CACHE_LINE if length > _LONG_ROW else CHUNK)
+
+
 def _pitches(operand: Operand) -> list[int]:
     """Rows must be whole chunks. Those that are whole cache lines are read faster, which may repay a copy."""
-    in_lines = round_up(operand.length, CACHE_LINE if operand.length > _LONG_ROW else CHUNK)
+    in_lines = fastest_pitch(operand.length)
     return [in_lines] if operand.length % CHUNK else list(dict.fromkeys([operand.length, in_lines]))
 
 
@@ -39,20 +43,21 @@ def padded(product: Product) -> list[Operand]:
     return [operand for operand in (product.a, product.b) if operand.is_padded]
 
 
-def chunks_of(product: Product, operand: Operand) -> int:
-    return product.batches * operand.batch_stride // CHUNK
+def chunks_of(batches: int, operand: Operand) -> int:
+    return batches * operand.batch_stride // CHUNK
 
 
-def launches(product: Product, targets: Mapping[str, Address]) -> list[Launch]:
-    if not (operands := padded(product)):
+def launches(batches: int, operands: Sequence[Operand], targets: Mapping[str, Address]) -> list[Launch]:
+    """For one or two operands, or none."""
+    if not operands:
         return []
-    iters = 4 if sum(chunks_of(product, operand) for operand in operands) >= _MANY_CHUNKS else 1
+    iters = 4 if sum(chunks_of(batches, operand) for operand in operands) >= _MANY_CHUNKS else 1
 
     def blocks(operand: Operand) -> int:
-        return ceil_div(chunks_of(product, operand), iters * _THREADS)
+        return ceil_div(chunks_of(batches, operand), iters * _THREADS)
 
     def argument(operand: Operand) -> Argument:
-        sizes = operand.length, chunks_of(product, operand), blocks(operand), divisor(operand.pitch // CHUNK)
+        sizes = operand.length, chunks_of(batches, operand), blocks(operand), divisor(operand.pitch // CHUNK)
         return lambda buffers: _Padding(buffers[operand.name], targets[operand.name](buffers), *sizes)
 
     code = kernel("gemm/pad.hip", "gemm_pad", THREADS=_THREADS, ITERS=iters)

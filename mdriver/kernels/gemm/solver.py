@@ -82,7 +82,7 @@ class TiledSolver(Solver[Gemm], Generic[T]):
             result = product.result(problem, workspace.take(4 * tiling.splits * product.count))
         ending = product.result_constants(problem)
         launches = [
-            *padding.launches(product, operands),
+            *padding.launches(product.batches, padding.padded(product), operands),
             self.launch(tiling, device, operands, result, **product.constants(problem, tiling.splits)),
             *split_k.launches("gemm/add_parts.hip", "gemm_add_parts", device, result, **ending),
         ]

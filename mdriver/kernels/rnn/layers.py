@@ -44,7 +44,9 @@ class Layers:
             biases = (memory.weights("w", part) if part else None for part in (weights.bx, weights.bh))
             reserve = self._reserve(layer) if network.training else [None] * 3
             ends, wh = self._states(layer, "hx cx hy cy"), memory.weights("w", weights.wh)
-            sweep = Sweep(Shape(network, False), wh, (projected, *biases, y, *reserve), ends, memory.starts, not columns)
+            sweep = Sweep(
+                Shape(network, False), wh, (projected, *biases, y, *reserve), ends, memory.starts, not columns
+            )
             yield from self._sweeper(sweep, memory)
             if layer + 1 < network.layers:
                 yield from self._dropout("fwd", y)

@@ -111,7 +111,13 @@ class Tiling:
     def launches(self, sweep: Sweep, memory: Memory) -> Iterator[Launch]:
         shape, words = self.shape, self.slots * self.slot_words
         rings = as_pointer(memory.region(("rings", shape.backward), 4 * words))
-        sizes = {"TEAM": self.team, "UNITS": self.units, "TILES": self.tiles, "SLOTS": self.slots, "IN_FLIGHT": self.in_flight}
+        sizes = {
+            "TEAM": self.team,
+            "UNITS": self.units,
+            "TILES": self.tiles,
+            "SLOTS": self.slots,
+            "IN_FLIGHT": self.in_flight,
+        }
         code = kernel("rnn/persistent.hip", "rnn_persistent", THREADS=self.threads, **sizes, **shape.constants)
         arguments = [*sweep.arguments, as_pointer(sweep.wh), rings, c_uint32(self.teams)]
         yield clearing(shape.network, rings, FP32, words)

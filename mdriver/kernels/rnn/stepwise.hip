@@ -1,4 +1,5 @@
 // One round of a sweep, with a thread for each unit of each sample. Between the rounds gemm makes `products` of `sent`.
+// The padding of `sent` keeps the workspace's zeros.
 #include "sweep.h"
 
 KERNEL(THREADS) rnn_round(Sweep sweep, Sequences sequences, Ends ends, const T* products, T* sent, State* states, u32 round) {
@@ -15,10 +16,10 @@ KERNEL(THREADS) rnn_round(Sweep sweep, Sequences sequences, Ends ends, const T* 
 
     const u64 own = sequences.by_sample(unit);
     const auto inputs = alive ? sweep.read(sequences, unit, row) : Sweep::Inputs{};
-    const auto product = round ? Parts<RECEIVES>::load(products + sequences.by_sample<RECEIVES>(unit)) : Parts<RECEIVES>{};
+    const auto product = round ? Parts<RECEIVES>::load(products + u64(line) * PRODUCT_PITCH + unit.index) : Parts<RECEIVES>{};
     const auto step = Sweep::step(alive, inputs, biases, product.widened(), round ? states[own] : ends.first(own));
     states[own] = step.state;
-    store_parts(sent + sequences.by_sample<SENDS>(unit), step.sent);
+    store_parts(sent + u64(line) * SENT_PITCH + unit.index, step.sent);
     if (alive) sweep.write(sequences, unit, row, step);
     if (round == sequences.steps) ends.leave(own, step.state);
 }

@@ -8,7 +8,9 @@ from mdriver.base.integers import ceil_div
 from mdriver.core.plan import Plan
 from mdriver.core.solver import Solver
 from mdriver.kernels import gemm, kernel
-from mdriver.kernels.lib.workspace import as_pointer
+from mdriver.kernels.gemm import padding
+from mdriver.kernels.gemm.product import Operand
+from mdriver.kernels.lib.workspace import address_of, as_pointer
 from mdriver.kernels.rnn.layers import Layers
 from mdriver.kernels.rnn.memory import Memory
 from mdriver.kernels.rnn.sweep import Shape, Sweep
@@ -36,19 +38,32 @@ class Stepwise(Solver[Network]):
         return problem.layers * shape.steps * (gemm.fastest(product, device).estimate_ms(product, device) + cells_ms)
 
 
+def _wh(network: Network) -> Operand:
+    """The matrix units want rows of whole chunks. Padding them once spares gemm from doing so in each step."""
+    pitch = padding.fastest_pitch(network.width) if network.matrix_type else network.width
+    return Operand("b", k_major=True, height=network.gates * network.width, length=network.width, pitch=pitch)
+
+
 def _product(shape: Shape) -> Gemm:
-    network = shape.network
-    lengths = network.samples, shape.receives * network.width, shape.sends * network.width
-    return Gemm(network.dtype, "fwd", network.directions, *lengths, trans_b=not shape.backward)
+    network, wh = shape.network, _wh(shape.network)
+    n, k = (wh.pitch, wh.height) if shape.backward else (wh.height, wh.pitch)
+    return Gemm(network.dtype, "fwd", network.directions, network.samples, n, k, trans_b=not shape.backward)
 
 
 def launches(device: DeviceInfo, sweep: Sweep, memory: Memory) -> Iterator[Launch]:
     shape, network, problem = sweep.shape, sweep.shape.network, _product(sweep.shape)
     units = network.directions * network.samples * network.width
     sent, products = (memory.elements((one.name, shape.backward), one.count) for one in (problem.a, problem.c))
+    wh, weights = _wh(network), sweep.wh
+    if wh.is_padded:
+        weights = memory.elements("padded wh", problem.b.count)
+        yield from memory.borrowed(
+            Plan(padding.launches(network.directions, [wh], {"b": address_of("c")})), b=sweep.wh, c=weights
+        )
     plan = gemm.fastest(problem, device).plan_after_ours(problem, device)
-    product = memory.borrowed(plan, a=sent, b=sweep.wh, c=products)
-    code = kernel("rnn/stepwise.hip", "rnn_round", THREADS=_THREADS, **shape.constants)
+    product = memory.borrowed(plan, a=sent, b=weights, c=products)
+    pitches = {"SENT_PITCH": problem.k, "PRODUCT_PITCH": problem.n}
+    code = kernel("rnn/stepwise.hip", "rnn_round", THREADS=_THREADS, **pitches, **shape.constants)
     arguments = [*sweep.arguments, *map(as_pointer, (products, sent, memory.region("states", units * _STATE_BYTES)))]
     for number in range(shape.steps + 1):
         yield from product * (number > 0)

@@ -35,9 +35,7 @@ struct Sequences {
     template <u32 PARTS> DEVICE u64 by_direction(Unit unit, u32 row) const {
         return (u64(unit.direction) * rows + row) * (PARTS * HIDDEN) + unit.index;
     }
-    template <u32 PARTS = 1> DEVICE u64 by_sample(Unit unit) const {
-        return (u64(unit.direction) * samples + unit.sample) * (PARTS * HIDDEN) + unit.index;
-    }
+    DEVICE u64 by_sample(Unit unit) const { return (u64(unit.direction) * samples + unit.sample) * HIDDEN + unit.index; }
 };
 
 // A unit's values lie HIDDEN apart.

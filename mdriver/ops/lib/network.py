@@ -121,7 +121,9 @@ class Network(layer.Layer):
     def sequence_shape(self, width: int) -> tuple[int, ...]:
         if self.layout is Layout.PACKED:
             return self.rows, width
-        return (self.steps, self.samples, width) if self.layout is Layout.TIME_MAJOR else (self.samples, self.steps, width)
+        return (
+            (self.steps, self.samples, width) if self.layout is Layout.TIME_MAJOR else (self.samples, self.steps, width)
+        )
 
     @property
     def states(self) -> str:

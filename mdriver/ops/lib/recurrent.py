@@ -39,7 +39,9 @@ def flag_table(input_width: str, *own: Flag) -> FlagTable:
         parameter("bidirection", "r", "0", SWITCH, "0 one direction, 1 both"),
         parameter("bias", "b", "0", SWITCH, "1 gives every gate an input bias and a recurrent bias"),
         parameter("inputmode", "p", "0", SWITCH, "1 (skip) feeds x to the first layer's gates as it is"),
-        parameter("rnnalgo", "a", "0", integer(0, 2), "MIOpen's algorithm: 0 default, 1 fundamental, 2 rounded dynamic"),
+        parameter(
+            "rnnalgo", "a", "0", integer(0, 2), "MIOpen's algorithm: 0 default, 1 fundamental, 2 rounded dynamic"
+        ),
         parameter("fwdtype", "c", "0", SWITCH, "the forward pass is for 0 training, 1 inference"),
         parameter("datatype", "f", "1", ANY_INTEGER, "no effect", ignored=True),
         parameter("use_dropout", "U", "0", ANY_INTEGER, "other than 0 applies dropout between layers in training"),

@@ -31,7 +31,9 @@ class MIOpenCtc(MIOpenSolver[Ctc]):
         method = _DETERMINISTIC, Descriptor("CTCLossDescriptor").set("SetCTCLossDescriptor", *settings)
         labels = ints(place % 2 for place in range(sum(problem.label_lengths) or 1))  # any that fit give the size
         on_host = labels, ints(problem.label_lengths), ints(problem.input_lengths)
-        size = miopen.library.size("GetCTCLossWorkspaceSize", miopen, descriptors["x"], descriptors["dx"], *on_host, *method)
+        size = miopen.library.size(
+            "GetCTCLossWorkspaceSize", miopen, descriptors["x"], descriptors["dx"], *on_host, *method
+        )
 
         def bind(on: Operands) -> Call:
             (source, loss, dx), ragged = on.addresses("labels loss dx"), min(problem.input_lengths) < problem.steps
@@ -44,7 +46,9 @@ class MIOpenCtc(MIOpenSolver[Ctc]):
                     miopen.device.queue_set(dx, 0, problem.tensors[-1].size)
                 call.run()
 
-            return replace(call, run=run, set_up=lambda: miopen.device.download(addressof(labels), source, sizeof(labels)))
+            return replace(
+                call, run=run, set_up=lambda: miopen.device.download(addressof(labels), source, sizeof(labels))
+            )
 
         return planned(descriptors, bind, size)
 

@@ -29,7 +29,15 @@ def _states_size() -> int:
 def dropout_descriptor(problem: Dropout) -> Descriptor:
     """Setting it launches a kernel."""
     miopen, size = handle.current(), _states_size()
-    settings = problem.probability, miopen.scratch("states", size), size, problem.seed, not problem.draws, False, _XORWOW
+    settings = (
+        problem.probability,
+        miopen.scratch("states", size),
+        size,
+        problem.seed,
+        not problem.draws,
+        False,
+        _XORWOW,
+    )
     return Descriptor("DropoutDescriptor").set("SetDropoutDescriptor", miopen, *settings)
 
 

@@ -57,9 +57,14 @@ _WITH_PADDING, _TRAINING = 1, 0
 class MIOpenNetwork(MIOpenSolver[Network]):
     def plan(self, problem: Network, device: DeviceInfo) -> Plan:
         miopen, rnn = handle.current(), _descriptor(problem)
-        passes = [replace(problem, pass_name=name) for name, bit in PASS_BITS.items() if bit <= PASS_BITS[problem.pass_name]]
+        passes = [
+            replace(problem, pass_name=name) for name, bit in PASS_BITS.items() if bit <= PASS_BITS[problem.pass_name]
+        ]
         tensors = {tensor.name: tensor for one in passes for tensor in one.tensors}
-        own, functions = {tensor.name for tensor in problem.tensors}, _BY_STEPS if problem.op == "rnn" else _BY_SEQUENCES
+        own, functions = (
+            {tensor.name for tensor in problem.tensors},
+            _BY_STEPS if problem.op == "rnn" else _BY_SEQUENCES,
+        )
         described, workspace, reserve = (_by_steps if problem.op == "rnn" else _by_sequences)(problem, rnn, tensors)
 
         def bind(on: Operands) -> Call:
@@ -92,7 +97,9 @@ def _kept_by_the_library(problem: Network) -> list[str]:
     return {"fwd": ["y"] * padded, "bwd": ["dx"] * (padded or problem.skips_input), "wrw": []}[problem.pass_name]
 
 
-def _after_zeroing(tensors: list[Tensor], addresses: Mapping[str, int], run: Callable[[], object]) -> Callable[[], None]:
+def _after_zeroing(
+    tensors: list[Tensor], addresses: Mapping[str, int], run: Callable[[], object]
+) -> Callable[[], None]:
     def both() -> None:
         for tensor in tensors:
             handle.current().device.queue_set(addresses[tensor.name], 0, tensor.size)

@@ -87,7 +87,9 @@ def _on_our_layout(torch: Any, module: Any, problem: Network) -> Callable[..., S
         if problem.layout is Layout.PACKED:
             y = y.data if ragged else y.flatten(0, 1)
         elif ragged:
-            sorted_y, _ = rnn.pad_packed_sequence(rnn.PackedSequence(y.data, batch_sizes), batch_first, 0, problem.steps)
+            sorted_y, _ = rnn.pad_packed_sequence(
+                rnn.PackedSequence(y.data, batch_sizes), batch_first, 0, problem.steps
+            )
             y = sorted_y.index_select(0 if batch_first else 1, ranks)
         return y, *(last if len(first) > 1 else [last])
 

@@ -24,8 +24,9 @@ MAIN_CALLS = (
 DIFFERENCES = r"(expAvgFactor|workspace|activGamma) = .*|(?<=do_backward = 1\n).*\n.*|(?<=TANH, 0.5, 2, ).*"
 
 
-@pytest.mark.parametrize("suffix", ["", "fp16"])
-@pytest.mark.parametrize("op", FLAGS)
+@pytest.mark.parametrize(
+    ("op", "suffix"), [(op, end) for op in FLAGS for end in ("", "fp16") if op + end in op_named(op).base_args]
+)
 def test_it_passes(miopen, op, suffix):
     result = miopen.batch([f"{op}{suffix} {flags} -i 2" for flags in FLAGS[op]], "--solver miopen")
     # While it profiles these, the library destroys its events twice.

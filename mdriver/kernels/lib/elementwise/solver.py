@@ -52,7 +52,9 @@ def share_kernel(
 
 def clearing(problem: Problem, target: Argument, dtype: DType, count: int, threads: int = 256) -> Launch:
     style = Style(threads, packs=1)
-    code = share_kernel("lib/elementwise/clear.hip", problem, dtype, Formula("clear", []), threads, 1, style.elements(dtype))
+    code = share_kernel(
+        "lib/elementwise/clear.hip", problem, dtype, Formula("clear", []), threads, 1, style.elements(dtype)
+    )
     blocks = style.blocks(dtype, count)
     return Launch(code, blocks, threads, [target, c_uint64(count), c_uint32(blocks)])
 
