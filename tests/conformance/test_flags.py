@@ -5,7 +5,6 @@ import itertools
 import re
 import statistics
 
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 

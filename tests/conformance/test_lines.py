@@ -12,4 +12,7 @@ from tests.support.result import NUMBER
 def test_they_are_the_originals(mdriver, line, printed):
     result = mdriver(f"{line} -t 1 -w 1 -i 2 --probes none").assert_passed()
     result.assert_lines(*(NUMBER.join(map(re.escape, one.split("{}"))) for one in printed))
-    assert len([one for one in result.lines if "Elapsed" in one or "Verifies" in one]) == len(printed)
+    found, expected = (
+        [one for one in lines if "Elapsed" in one or "Verifies" in one] for lines in (result.lines, printed)
+    )
+    assert len(found) == len(expected)

@@ -82,3 +82,33 @@ def test_a_crash_in_the_last_call_keeps_the_checks_of_the_one_before(mdriver, tm
     write_solver(mdriver, f"{count}; os.path.getsize('calls') == {2 * calls} and os.abort()")
     crashed = mdriver.with_worker.record(LINE, code=4)
     assert crashed["status"] == "crashed" and crashed["checks"] == passed["checks"] != []
+
+
+SET_UP = """
+import ctypes
+from mdriver import Call, Plan, Solver
+
+class InTwoSteps(Solver):
+    op = "activ"
+
+    def plan(self, problem, device):
+        size = 4 * problem.count
+
+        def bind(buffers, stream):
+            def run():
+                ctypes.memmove(buffers["y"], buffers["workspace"], size)
+                ctypes.memset(buffers["workspace"], 0, size * {spoils})
+
+            def set_up():
+                ctypes.memmove(buffers["workspace"], buffers["x"], size)
+
+            return Call(run, set_up=set_up, consumes_set_up={declared})
+
+        return Plan(call=bind, workspace=size)
+"""
+
+
+@pytest.mark.parametrize(("spoils", "declared", "code"), [(False, False, 0), (True, True, 0), (True, False, 1)])
+def test_its_set_up_follows_the_inputs_and_comes_before_each_run_that_needs_it(mdriver, spoils, declared, code):
+    mdriver.write("own.py", SET_UP.format(spoils=spoils, declared=declared))
+    assert mdriver(f"{LINE} -m 0").code == code

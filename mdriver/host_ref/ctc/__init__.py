@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -25,7 +26,7 @@ _STEP_ROUNDINGS = 4  # absolute ones, in the logarithm of a path's probability
 
 
 class CtcReference(BoxReference[Ctc]):
-    rms_limit = 1e-6
+    rms_limit, rms_share = 1e-6, 1.0  # all of a sample's shares may err alike
     regroups = True
 
     def distributions(self) -> Mapping[str, Distribution]:
@@ -50,7 +51,7 @@ class CtcReference(BoxReference[Ctc]):
 
     def complete(self, memory: Memory) -> None:
         problem = self.problem
-        lengths = {"input_lengths": problem.input_lengths, "label_lengths": problem.label_lengths}
+        lengths: dict[str, Any] = {"input_lengths": problem.input_lengths, "label_lengths": problem.label_lengths}
         for name, values in {"labels": data.fitting_labels(problem, self._labels(memory)), **lengths}.items():
             memory.write(name, Window(0, (1, len(values))), np.array([values]))
 
@@ -91,40 +92,41 @@ class CtcReference(BoxReference[Ctc]):
 
         def check(sample: int) -> None:
             steps, states = problem.input_lengths[sample], states_of(labels[ranges[sample]], problem.blank)
-            own = Box((range(steps), range(sample, sample + 1), range(problem.classes)))
-            boxes = self._whole_rows(own, workers)
-            gathered = [(log_q[:, states], size) for log_q, size in (self._log_q(memory, box) for box in boxes)]
-            emissions, size = np.concatenate([part for part, _ in gathered]), max(size for _, size in gathered)
-            loss, through = through_each_state(emissions, states)
-            # The error of a logarithm, in fp32, is this share of its size and so much more.
-            unit = Arithmetic(steps).unit
-            error = unit * (abs(loss) + 2 * size) + _STEP_ROUNDINGS * ULP * steps + math.sqrt(steps) * summing
-            spoilt = not np.isfinite(loss) or np.isnan(through).any() or np.isinf(size)
-            certain = not spoilt or (problem.applies_softmax and np.isfinite(size) and np.isnan(loss))
-            expect("loss", Box((own.ranges[1],)), np.array([loss]), np.array([error if certain else ANY]))
-
-            shares = np.exp(through + emissions if problem.applies_softmax else through)
-            errors = shares * np.expm1(error + unit * np.abs(finite_part(through + emissions)))
-            for box in boxes:
-                q, rows = np.exp(self._log_q(memory, box)[0]), slice(box.ranges[0].start, box.ranges[0].stop)
-                dx = q if problem.applies_softmax else np.zeros_like(q)
-                dx_error = (
-                    q * (summing + 4 * ULP * (2 + size)) if problem.applies_softmax else np.where(q > 0, 8 * ULP, ANY)
-                )
-                np.subtract.at(dx, (slice(None), states), shares[rows])
-                np.add.at(dx_error, (slice(None), states), errors[rows])
-                expect("dx", box, dx[:, None], (np.full_like(dx, ANY) if spoilt else dx_error)[:, None])
-            for box in (
-                self._whole_rows(own.with_range(0, range(steps, problem.steps)), workers)
-                if steps < problem.steps
-                else ()
-            ):
-                expect("dx", box, np.zeros(box.shape), np.zeros(box.shape))
+            alive = Box((range(steps), range(sample, sample + 1), range(problem.classes)))
+            self._check_sample(memory, self._whole_rows(alive, workers), states, summing, expect)
+            if beyond := range(steps, problem.steps):
+                for box in self._whole_rows(alive.with_range(0, beyond), workers):
+                    expect("dx", box, np.zeros(box.shape), np.zeros(box.shape))
 
         workers.run(check, self.sample.of(range(problem.samples)))
 
+    def _check_sample(self, memory: Memory, boxes: list[Box], states: Array, summing: float, expect: Expect) -> None:
+        """`summing` is the relative error of the softmax's sum."""
+        applies_softmax = self.problem.applies_softmax
+        gathered = [(log_q[:, states], size) for log_q, size in (self._log_q(memory, box) for box in boxes)]
+        emissions, size = np.concatenate([part for part, _ in gathered]), max(size for _, size in gathered)
+        (loss, through), steps = through_each_state(emissions, states), len(emissions)
+        unit = Arithmetic(steps).unit
+        error = unit * (abs(loss) + 2 * size) + _STEP_ROUNDINGS * ULP * steps + math.sqrt(steps) * summing
+        spoilt = not np.isfinite(loss + size) or np.isnan(through).any()
+        must_be_nan = applies_softmax and np.isnan(loss) and np.isfinite(size)
+        loss_error = ANY if spoilt and not must_be_nan else error
+        expect("loss", Box(boxes[0].ranges[1:2]), np.array([loss]), np.array([loss_error]))
+
+        shares = np.exp(through + emissions if applies_softmax else through)
+        errors = shares * np.expm1(error + unit * np.abs(finite_part(through + emissions)))
+        for box in boxes:
+            q, own = np.exp(self._log_q(memory, box)[0]).T, slice(box.ranges[0].start, box.ranges[0].stop)
+            if applies_softmax:
+                dx, dx_error = q, q * (summing + 4 * ULP * (2 + size))
+            else:
+                dx, dx_error = np.zeros_like(q), np.where(q > 0, 8 * ULP, ANY)
+            np.subtract.at(dx, states, shares[own].T)
+            np.add.at(dx_error, states, errors[own].T)
+            expect("dx", box, dx.T[:, None], (np.full_like(dx, ANY) if spoilt else dx_error).T[:, None])
+
     def _log_q(self, memory: Memory, box: Box) -> tuple[Array, float]:
-        """With the largest magnitude that a kernel's logarithms meet on the way, which is infinite for a score of +inf."""
+        """With the largest magnitude of a kernel's logarithms on the way, which is infinite for a score of +inf."""
         x = self.read(memory, box, "x")[0][:, 0]
         size = math.inf if np.isposinf(x).any() else float(np.abs(finite_part(x)).max()) + math.log(x.shape[1])
         return x - _log_sum(x) if self.problem.applies_softmax else x, size

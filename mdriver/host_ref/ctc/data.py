@@ -17,7 +17,7 @@ def label_ranges(problem: Ctc) -> Iterator[slice]:
 
 
 def fitting_labels(problem: Ctc, drawn: Array) -> Array:
-    """`drawn` count the classes without the blank. Equal neighbours need a step more: samples get them while they can."""
+    """`drawn` count the classes without the blank. Equal neighbours need a step more, so not all samples get them."""
     labels, symbols = drawn.tolist(), problem.classes - 1
     for own, steps in zip(label_ranges(problem), problem.input_lengths, strict=True):
         spare = steps - (own.stop - own.start)

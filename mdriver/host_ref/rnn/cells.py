@@ -32,11 +32,11 @@ def _lstm(a: Estimate, b: Estimate, old: State) -> tuple[State, Backward]:
     total, width = a + b, old[0].value.shape[1]
     gates, g = total[:, :-width].logistic(), total[:, -width:].tanh()
     (i, f, o), old_c = gates.split(3), old[1]
-    c = f * old_c + i * g
+    c = (f * old_c).carried_into(i * g)
     squashed = c.tanh()
 
     def backward(d: State) -> Gradients:
-        dc = d[1] + d[0] * o * squashed.tanh_slope()
+        dc = d[1].carried_into(d[0] * o * squashed.tanh_slope())
         of_gates = Estimate.joined([dc * g, dc * old_c, d[0] * squashed], 1) * gates.logistic_slope()
         da = Estimate.joined([of_gates, dc * i * g.tanh_slope()], 1)
         return Gradients(da, da, {1: dc * f})
@@ -56,7 +56,7 @@ def _gru(a: Estimate, b: Estimate, old: State) -> tuple[State, Backward]:
         of_gates = Estimate.joined([d[0] * (old_h - n), da_n * b_n], 1) * gates.logistic_slope()
         return Gradients(Estimate.joined([of_gates, da_n], 1), Estimate.joined([of_gates, da_n * r], 1), {0: through_z})
 
-    return [(1 - z) * n + z * old_h], backward
+    return [(z * old_h).carried_into((1 - z) * n)], backward
 
 
 CELLS: Mapping[str, Cell] = {"relu": _relu, "tanh": _tanh, "lstm": _lstm, "gru": _gru}

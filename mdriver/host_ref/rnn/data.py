@@ -14,8 +14,10 @@ from mdriver.host_ref.lib.seams import SPARSE, marked, seams
 from mdriver.ops.lib.network import Network
 
 UNIT = Distribution(-1, 1)
-# The root of the sum of squares in a row of Wx. Above the first layer, an error then grows about as the values do.
-_FIRST_GAIN, _GAINS = 1.4, {"relu": 1.25, "tanh": 1.1, "lstm": 2.5, "gru": 1.7}
+# Gains are the root of the sum of squares in a row of Wx. Above the first layer a cell has a critical one, at which
+# small values and errors keep their size. A few layers can afford more, which takes them well into their curves.
+_FIRST_GAIN, _CRITICAL_GAINS = 1.4, {"relu": 1.25, "tanh": 0.87, "lstm": 1.7, "gru": 0.85}
+_EXCESS = 2  # of all layers' gains together
 _LARGEST_BIAS = 0.5
 _SATURATING, _DAMPING = 128, 1 / 16
 _MARKED = 4  # terms of a sum
@@ -56,9 +58,10 @@ def usual(network: Network) -> Mapping[str, Distribution]:
 def weight_parts(network: Network, data: NetworkData) -> Iterator[Part]:
     """Those that differ from how they start."""
     start, kept = largest_weight(network), max(1 - network.probability, 1 / 64)
+    upper_gain = _CRITICAL_GAINS[network.mode] * _EXCESS ** (1 / network.layers) * math.sqrt(kept)
     damping = _DAMPING if data.copies_inputs else 1
     for layer, weights in enumerate(network.weights):
-        gain = _GAINS[network.mode] * math.sqrt(kept) if layer else _FIRST_GAIN * data.first_factor
+        gain = upper_gain if layer else _FIRST_GAIN * data.first_factor
         if columns := network.inputs_of(layer):
             yield Part(weights.wx, damping * gain * math.sqrt(3 / columns) / start, columns * data.copies_inputs)
         yield from [Part(weights.wh, 2 * damping)] * data.copies_inputs

@@ -23,6 +23,7 @@ class Precision:
     """Every operation may round to the tensors' type. Sums of products are in fp32 until they end."""
 
     dtype: DType
+    correlation: float  # of a carried state's error with that of what a step adds to it
 
     @property
     def rounding(self) -> float:
@@ -76,6 +77,11 @@ class Estimate:
 
     def __add__(self, other: "Estimate") -> "Estimate":
         return self._rounded(self.value + other.value, self.variance + other.variance)
+
+    def carried_into(self, other: "Estimate") -> "Estimate":
+        """Their sum. A memory smooths errors over the steps, so that in the next layer they are alike and add up."""
+        covariance = self.precision.correlation * np.sqrt(self.variance * other.variance)
+        return self._rounded(self.value + other.value, self.variance + other.variance + 2 * covariance)
 
     def __sub__(self, other: "Estimate") -> "Estimate":
         return self._rounded(self.value - other.value, self.variance + other.variance)

@@ -1,62 +1,75 @@
-"""A library draws its own dropout masks and does not show them. Its result must then look like one of ours."""
+"""A library draws its own dropout masks and does not show them. Its result must then look like one under ours."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
+from mdriver.base import digests
 from mdriver.host_ref.lib.data import Array, finite_part
 from mdriver.host_ref.lib.reference import Share
 from mdriver.host_ref.rnn.estimate import Estimate
+from mdriver.host_ref.rnn.layers import Pass
 from mdriver.ops.lib.network import Network
 
-DRAWS = 24
 FEWEST_EVENTS = 200  # dropped elements, and kept ones, from which the statistics are about normal
-_DEVIATIONS = 12  # Student's t with 23 degrees of freedom exceeds this less than once in 10^10
+_DRAWS, _DEVIATIONS = 24, 12  # Student's t with 23 degrees of freedom exceeds 12 less than once in 10^10
 _MOST_ELEMENTS = 1 << 16  # of each draw that are kept
 _MARGIN = 8
-
-
-def has_enough_events(network: Network) -> bool:
-    return network.dropout.count * min(network.probability, 1 - network.probability) >= FEWEST_EVENTS
 
 
 @dataclass(frozen=True)
 class Draws:
     outputs: Mapping[str, Estimate]  # under the first mask
-    reach: Mapping[str, float]  # how far from those any other mask may take an element
-    name: str  # of the largest output
+    reach: Mapping[str, float]  # how far from those another mask may take an element
+    name: str  # of the main output
     thinned: Array  # its elements under each mask
 
-    @classmethod
-    def of(cls, network: Network, outputs: Callable[[Sequence[Array]], Mapping[str, Estimate]], count: int) -> "Draws":
-        """The layers share a mask in every other draw, as in MIOpen, and have their own in the rest, as in PyTorch."""
-        random, dropout, between = np.random.default_rng(network.seed), network.dropout, network.layers - 1
-
-        def mask() -> Array:
-            return (random.random(dropout.shape) >= dropout.probability) * dropout.scale
-
-        first = outputs([mask()] * between)
-        name, largest, thinned = next(iter(first)), dict.fromkeys(first, 1.0), []
-        for number in range(count):
-            drawn = outputs([mask() for _ in range(between)] if number % 2 else [mask()] * between) if number else first
-            largest = {key: max(size, np.abs(finite_part(drawn[key].value)).max()) for key, size in largest.items()}
-            thinned.append(_thinned(drawn[name].value))
-        reach = {key: _MARGIN * dropout.scale * size for key, size in largest.items()}
-        return cls(first, reach, name, np.stack(thinned))
-
-    def shares(self, found: Array) -> Iterator[Share]:
+    def shares(self, found: Array) -> list[Share]:
         """Each draw is held against the mean of the others, and so is what was found."""
-        count, total = len(self.thinned), self.thinned.sum(0)
-        values = np.vstack([self.thinned, _thinned(found)])
-        means = np.vstack([(total - self.thinned) / (count - 1), (total - self.thinned[0]) / (count - 1)])
+        if (count := len(self.thinned)) < _DRAWS:
+            return []
+        values, others = np.vstack([self.thinned, _thinned(found)]), (self.thinned.sum(0) - self.thinned) / (count - 1)
+        means = np.vstack([others, others[0]])
         statistics = {
             "log of the variance under dropout": np.log(((values - means) ** 2).mean(1)),
             "size against the mean under dropout": (values * means).sum(1) / (means**2).sum(1),
         }
-        for what, (*ours, theirs) in statistics.items():
-            if (spread := float(np.std(ours, ddof=1))) > 0:  # else no mask reaches it
-                yield Share(self.name, what, float(theirs), float(np.mean(ours)), _DEVIATIONS * spread)
+        return [
+            Share(self.name, what, float(theirs), float(np.mean(ours)), _DEVIATIONS * spread)
+            for what, (*ours, theirs) in statistics.items()
+            if (spread := float(np.std(ours, ddof=1))) > 0  # else no mask reaches it
+        ]
+
+
+class HiddenMask:
+    def __init__(self, network: Network) -> None:
+        self._network, p = network, network.probability
+        self.has_enough_events = network.dropout.count * min(p, 1 - p) >= FEWEST_EVENTS
+        self._latest: dict[str, Draws] = {}  # by its inputs' hash, as each repeated call differs and is judged
+
+    def draws(self, computation: Pass, inputs: Mapping[str, Array], for_statistics: bool) -> Draws:
+        if (key := digests.of_all(digests.of_text(one.tobytes()) for one in inputs.values())) not in self._latest:
+            self._latest = {key: self._drawn(computation, _DRAWS if for_statistics and self.has_enough_events else 2)}
+        return self._latest[key]
+
+    def _drawn(self, computation: Pass, count: int) -> Draws:
+        """The layers share a mask in every other draw, as in MIOpen, and have their own in the rest, as in PyTorch."""
+        network = self._network
+        random, dropout, between = np.random.default_rng(network.seed), network.dropout, network.layers - 1
+
+        def outputs(shared: bool) -> Mapping[str, Estimate]:
+            masks = (random.random(dropout.shape) >= dropout.probability for _ in range(1 if shared else between))
+            return computation.outputs([mask * dropout.scale for mask in masks] * (between if shared else 1))
+
+        first = outputs(shared=True)
+        name, largest, thinned = next(iter(first)), dict.fromkeys(first, 1.0), []
+        for number in range(count):
+            drawn = outputs(shared=number % 2 == 0) if number else first
+            largest = {key: max(size, np.abs(finite_part(drawn[key].value)).max()) for key, size in largest.items()}
+            thinned.append(_thinned(drawn[name].value))
+        reach = {key: _MARGIN * dropout.scale * size for key, size in largest.items()}
+        return Draws(first, reach, name, np.stack(thinned))
 
 
 def _thinned(values: Array) -> Array:

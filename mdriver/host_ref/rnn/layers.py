@@ -14,7 +14,8 @@ from mdriver.host_ref.lib.data import Array
 from mdriver.host_ref.lib.workers import Workers
 from mdriver.host_ref.rnn.cells import CELLS
 from mdriver.host_ref.rnn.estimate import Estimate, Matrix, Precision
-from mdriver.host_ref.rnn.sweeps import Batch, Direction, Sweep
+from mdriver.host_ref.rnn.rows import Batch
+from mdriver.host_ref.rnn.sweeps import Direction, Sweep
 from mdriver.ops.lib.network import Network
 
 _FEWEST_UNITS = 8192  # of a batch at one step, below which Python's own time dominates
@@ -37,7 +38,7 @@ class Pass:
         self, network: Network, inputs: Mapping[str, Array], ranks: Array, narrow_parts: int, workers: Workers
     ) -> None:
         self._network, self._inputs, self._narrow_parts, self._workers = network, inputs, narrow_parts, workers
-        self._precision = Precision(network.dtype)
+        self._precision = Precision(network.dtype, correlation=1 - network.layers**-0.5)
         count = min(ceil_div(workers.count, network.directions), ceil_div(len(ranks) * network.width, _FEWEST_UNITS))
         self._batches = [Batch.of(network, some) for some in np.array_split(ranks, min(count, len(ranks)))]
         self._outputs: dict[str, Estimate] = {}

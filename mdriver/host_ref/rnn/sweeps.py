@@ -1,41 +1,12 @@
 """One direction of one layer, on some of the samples."""
 
 import functools
-import itertools
 import operator
 from dataclasses import dataclass
-from typing import NamedTuple
 
-import numpy as np
-
-from mdriver.host_ref.lib.data import Array
-from mdriver.host_ref.rnn.cells import Backward, Cell, State
+from mdriver.host_ref.rnn.cells import CELLS, Backward, Cell, State
 from mdriver.host_ref.rnn.estimate import Estimate, Matrix
-from mdriver.ops.lib.network import Layout, Network
-
-
-class Batch(NamedTuple):
-    """Samples that are packed together, longest first."""
-
-    samples: Array
-    steps: list[slice]  # of its rows
-    stored_rows: Array  # where its rows lie in x and y
-    packed_rows: Array  # and where among those of all samples
-
-    @classmethod
-    def of(cls, network: Network, ranks: Array) -> "Batch":
-        """`ranks` ascend, and count in the order of `longest_first`."""
-        samples = np.array(network.longest_first)[ranks]
-        alive = ranks < np.array(network.batch_sizes)[:, None]
-        step, member = np.nonzero(alive)
-        ends = np.cumsum([0, *filter(None, alive.sum(1))])
-        packed = np.array(network.starts)[step] + ranks[member]
-        stored = {
-            Layout.PACKED: packed,
-            Layout.TIME_MAJOR: step * network.samples + samples[member],
-            Layout.BATCH_MAJOR: samples[member] * network.steps + step,
-        }
-        return cls(samples, list(itertools.starmap(slice, itertools.pairwise(ends))), stored[network.layout], packed)
+from mdriver.host_ref.rnn.rows import Batch
 
 
 @dataclass(frozen=True)
@@ -71,7 +42,8 @@ class Sweep:
         while self._tape:
             rows, backward = self._tape.pop()
             dh, *others = (state[: rows.stop - rows.start] for state in d)
-            da[rows], db[rows], direct = backward([dh + dy[rows], *others])
+            dh = dh.carried_into(dy[rows]) if own.cell is CELLS["gru"] else dh + dy[rows]  # h is its memory
+            da[rows], db[rows], direct = backward([dh, *others])
             dh = db[rows] @ own.wh
             d = _with_alive(d, [dh + direct[0] if 0 in direct else dh, *(direct[1] for _ in others)])
         return da, db, da @ own.wx if own.wx else functools.reduce(operator.add, da.split(own.gates)), d

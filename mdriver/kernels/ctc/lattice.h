@@ -3,7 +3,7 @@
 #pragma once
 
 #include "activation.h"
-#include "vector.h"
+#include "divisor.h"
 
 // Stands in for the logarithm of 0, whose differences would be NaN.
 constexpr float IMPOSSIBLE = -1e30f;
@@ -26,15 +26,15 @@ struct Sample {
 struct Lattice {
     const int *labels, *label_lengths, *input_lengths;
     const u32* label_starts;
-    float* emissions;   // of each pair's label; the last pair has the blank's
-    Pair *alpha, *beta; // from the first step and from the last
-    double* totals;     // [sample]
-    int* repeats;       // [sample][pair]: the next label of the same class, or 0; complemented if one came before
+    float* emissions;    // of each pair's label; the last pair has the blank's
+    Pair *alpha, *beta;  // from the first step and from the last
+    double* totals;      // [sample]
+    int* repeats;        // [sample][pair]: the next label of the same class, or 0; complemented if one came before
     u32 steps, samples, pairs, blank;
 
     DEVICE Sample sample(u32 n) const {
-        const u32 own_steps = input_lengths[n], own_labels = label_lengths[n], room = label_starts[n + 1] - label_starts[n];
-        return {own_steps < steps ? own_steps : steps, own_labels < room ? own_labels : room, labels + label_starts[n]};
+        const u32 room = label_starts[n + 1] - label_starts[n];
+        return {at_most(steps, input_lengths[n]), at_most(room, label_lengths[n]), labels + label_starts[n]};
     }
 
     DEVICE u64 row(u32 n, u32 step) const { return (u64(n) * steps + step) * pairs; }

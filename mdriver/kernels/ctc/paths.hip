@@ -31,6 +31,7 @@ DEVICE void sum_paths(const Lattice& lattice, u32 n, Sample sample, bool backwar
         return own;
     };
 
+    Pair* const kept = backwards ? lattice.beta : lattice.alpha;
     Pair pairs[OWN];
     bool may_skip[OWN];  // the blank between its label and the one before
     UNROLL for (u32 i = 0, pair = first; i < OWN; ++i, ++pair) {
@@ -58,7 +59,7 @@ DEVICE void sum_paths(const Lattice& lattice, u32 n, Sample sample, bool backwar
                 const Pair old = pairs[i];
                 const double blank = log_add(old.blank, before);
                 const double label = log_add(log_add(old.label, old.blank), may_skip[i] ? before : IMPOSSIBLE);
-                if (first + i <= labels) (backwards ? lattice.beta : lattice.alpha)[row_at(count) + first + i] = {blank, label};
+                if (first + i <= labels) kept[row_at(count) + first + i] = {blank, label};
                 pairs[i] = {blank + emissions.blank, label + emissions.labels[i]}, before = old.label;
             }
         }

@@ -73,7 +73,8 @@ class TiledSolver(Solver[Gemm], Generic[T]):
         return total
 
     def _plan(self, problem: Gemm, device: DeviceInfo, tiling: Tiling[T], early: bool = False) -> Plan:
-        product, workspace, split_k = tiling.product, Workspace(), SplitK(tiling.product.count, tiling.splits)
+        product, workspace = tiling.product, Workspace()
+        split_k = SplitK(product.count, tiling.splits, product.columns)  # c may begin at any row of a larger matrix
         operands = {name: address_of(name) for name in "ab"}
         for operand in padding.padded(product):
             operands[operand.name] = workspace.take(product.batches * operand.batch_stride * product.dtype.size)

@@ -11,7 +11,9 @@ public:
     // `ring` may point into the first slot. Words then count from there.
     DEVICE explicit Exchange(u32* ring) : ring(ring) {}
 
-    DEVICE void send(u32 round, u64 word, u32 bits) const { store_relaxed(slot(round) + word, bits ? bits : MINUS_ZERO); }
+    DEVICE void send(u32 round, u64 word, u32 bits) const {
+        store_relaxed(slot(round) + word, bits ? bits : MINUS_ZERO);
+    }
 
     // Once this block has all words of the round before this one, every block is done with the round before that.
     DEVICE void free(u32 round, u64 word) const { store_relaxed(slot(round + SLOTS - 2) + word, 0); }

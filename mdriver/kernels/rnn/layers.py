@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from typing import Any
 
 from mdriver.core.plan import Plan
 from mdriver.kernels import dropout, gemm, reduce
@@ -39,7 +40,7 @@ class Layers:
             projected = u = self._input_of(layer)
             if columns := network.inputs_of(layer):
                 projected, wx = self._rows("projected", self._lines), memory.weights("w", weights.wx)
-                yield from self._product(u, wx, projected, network.rows, self._lines, columns, trans_b=True)
+                yield from self._product(u, wx, projected, network.rows, self._lines, columns, transposed="b")
             y = self._input_of(layer + 1)
             biases = (memory.weights("w", part) if part else None for part in (weights.bx, weights.bh))
             reserve = self._reserve(layer) if network.training else [None] * 3
@@ -76,11 +77,11 @@ class Layers:
             dwx, dwh, dbx, dbh = (self._memory.weights("dw", part) for part in weights)
             da, db, rows = self._da(layer), self._own_db(layer) or self._da(layer), network.rows
             if columns := network.inputs_of(layer):
-                yield from self._product(da, self._input_of(layer), dwx, self._lines, columns, rows, trans_a=True)
+                yield from self._product(da, self._input_of(layer), dwx, self._lines, columns, rows, transposed="a")
             if network.biased:
                 yield from self._sum(da, dbx, 1, rows, self._lines)
             old_h = self._old_h(layer)
-            yield from self._product(db, old_h, dwh, lines, network.width, rows, network.directions, trans_a=True)
+            yield from self._product(db, old_h, dwh, lines, network.width, rows, network.directions, transposed="a")
             if network.biased:
                 yield from self._sum(db, dbh, network.directions, rows, lines)
 
@@ -118,14 +119,16 @@ class Layers:
         ]
 
     def _product(
-        self, a: Address, b: Address, c: Address, m: int, n: int, k: int, batches: int = 1, **transposed: bool
+        self, a: Address, b: Address, c: Address, m: int, n: int, k: int, batches: int = 1, transposed: str = ""
     ) -> list[Launch]:
-        problem = replace(Gemm(self._network.dtype, "fwd", batches, m, n, k), **transposed)
+        problem = Gemm(
+            self._network.dtype, "fwd", batches, m, n, k, trans_a="a" in transposed, trans_b="b" in transposed
+        )
         return self._memory.borrowed(gemm.fastest(problem, self._device).plan(problem, self._device), a=a, b=b, c=c)
 
     def _sum(self, x: Address, y: Address, outer: int, terms: int, inner: int) -> list[Launch]:
-        shape, plain = (outer, terms, inner), {"propagates_nan": True, "positions": False, "alpha": 1, "beta": 0}
-        problem = Reduce(self._network.dtype, "fwd", shape, (1,), Operation.SUM, comp_type=1, **plain)
+        plain: dict[str, Any] = {"comp_type": 1, "propagates_nan": True, "positions": False, "alpha": 1, "beta": 0}
+        problem = Reduce(self._network.dtype, "fwd", (outer, terms, inner), (1,), Operation.SUM, **plain)
         return self._memory.borrowed(reduce.Fold().plan(problem, self._device), x=x, y=y)
 
     def _dropout(self, pass_name: str, values: Address) -> list[Launch]:

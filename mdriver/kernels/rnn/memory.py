@@ -13,12 +13,11 @@ from mdriver.core.tensor import Role, Tensor
 from mdriver.kernels import kernel
 from mdriver.kernels.lib.axes import aligned_width
 from mdriver.kernels.lib.workspace import Address, Workspace, address_of, as_pointer, moved
-from mdriver.ops.lib.network import Layout, Network
+from mdriver.ops.lib.network import SEQUENCES, Layout, Network
 from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import Argument, Buffers, Launch
 
 _THREADS = 256
-_SEQUENCES = ("x", "y", "dx", "dy")
 
 
 class Memory:
@@ -54,7 +53,7 @@ class Memory:
         network = self._network
         if any(tensor.name == name for tensor in network.tensors) and not self._rows_of(name):
             return address_of(name)
-        rows = network.rows if name in _SEQUENCES else network.layers * network.directions * network.samples
+        rows = network.rows if name in SEQUENCES else network.layers * network.directions * network.samples
         return self.elements(name, rows * width)
 
     def gathers(self, names: Iterable[str]) -> Iterator[Launch]:
@@ -97,13 +96,13 @@ class Memory:
         return self._table(sources), self._table(inverse)
 
     def _rows_of(self, name: str) -> tuple[Address, Address] | None:
-        return self._sequence_rows if name in _SEQUENCES else self._state_rows
+        return self._sequence_rows if name in SEQUENCES else self._state_rows
 
     def _gather(self, tensor: Tensor, packing: Address, unpacking: Address) -> Launch:
         network, width = self._network, tensor.shape[-1]
         own, copy, run = address_of(tensor.name), self.packed(tensor.name, width), aligned_width(tensor.dtype, width)
         packs = tensor.role is Role.INPUT
-        count = (network.rows * width if packs and tensor.name in _SEQUENCES else tensor.count) // run
+        count = (network.rows * width if packs and tensor.name in SEQUENCES else tensor.count) // run
         blocks = min(ceil_div(count, _THREADS), 32 * self._device.compute_units)
         pointers = map(as_pointer, (own, packing, copy) if packs else (copy, unpacking, own))
         code = kernel("rnn/gather.hip", "rnn_gather", THREADS=_THREADS, PIECE_BYTES=run * tensor.dtype.size)

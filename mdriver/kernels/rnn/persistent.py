@@ -15,14 +15,14 @@ from mdriver.kernels.lib.workspace import as_pointer
 from mdriver.kernels.rnn import stepwise
 from mdriver.kernels.rnn.layers import Layers
 from mdriver.kernels.rnn.memory import Memory
-from mdriver.kernels.rnn.sweep import Shape, Sweep
+from mdriver.kernels.rnn.sweep import STATE_BYTES, Shape, Sweep
 from mdriver.ops.lib.network import Network
 from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import Launch
 
 _TILE = 16
 _UNITS = (8, 16, 4)
-_STATE_BYTES = 8
+_THREADS = {"cuda": [256, 512], "hip": [256]}
 _MOST_RING_WORDS = 2**30
 _LARGE_SLOT = 2**18  # words, from which a shorter ring leaves more of the cache
 # Of one tile in one block, as measured on an H200.
@@ -70,7 +70,7 @@ class Tiling:
         """That a lane has registers for. Those of RDNA 3 are twice as large, and AMD's compiler needs more room."""
         if self.device.backend != "hip":
             return 48 * 256 // max(256, self.threads) - 5 * (self.shape.sends > 1)
-        return 40 if self.device.wave == 64 else 12
+        return 56 if self.device.wave == 64 else 12
 
     @property
     def in_flight(self) -> int:
@@ -91,7 +91,7 @@ class Tiling:
 
     @property
     def state_bytes(self) -> int:
-        return self.tiles * _TILE * self.units * _STATE_BYTES
+        return self.tiles * _TILE * self.units * STATE_BYTES
 
     @property
     def fits(self) -> bool:
@@ -128,7 +128,7 @@ def _tilings(shape: Shape, device: DeviceInfo) -> list[Tiling]:
     """Those that fit, the fastest first. The teams are as many as run at once, or a few times that."""
     network, found = shape.network, {}
     for units in _UNITS:
-        for threads in (max(device.wave, _TILE * units),) if device.backend == "cpu" else (256, 512):
+        for threads in _THREADS.get(device.backend, [max(device.wave, _TILE * units)]):
             at_once = device.largest_team // Tiling(shape, device, units, threads).team
             for teams in (at_once * turns // network.directions for turns in (1, 2, 8, 64)):
                 tiles = ceil_div(network.samples, _TILE * max(1, teams))

@@ -13,14 +13,13 @@ from mdriver.kernels.gemm.product import Operand
 from mdriver.kernels.lib.workspace import address_of, as_pointer
 from mdriver.kernels.rnn.layers import Layers
 from mdriver.kernels.rnn.memory import Memory
-from mdriver.kernels.rnn.sweep import Shape, Sweep
+from mdriver.kernels.rnn.sweep import STATE_BYTES, Shape, Sweep
 from mdriver.ops.gemm import Gemm
 from mdriver.ops.lib.network import Network
 from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import EarlyLaunch, Launch
 
 _THREADS = 256
-_STATE_BYTES = 8
 _CELLS_MS, _CPU_STEP_MS = 0.002, 1.0
 
 
@@ -64,7 +63,7 @@ def launches(device: DeviceInfo, sweep: Sweep, memory: Memory) -> Iterator[Launc
     product = memory.borrowed(plan, a=sent, b=weights, c=products)
     pitches = {"SENT_PITCH": problem.k, "PRODUCT_PITCH": problem.n}
     code = kernel("rnn/stepwise.hip", "rnn_round", THREADS=_THREADS, **pitches, **shape.constants)
-    arguments = [*sweep.arguments, *map(as_pointer, (products, sent, memory.region("states", units * _STATE_BYTES)))]
+    arguments = [*sweep.arguments, *map(as_pointer, (products, sent, memory.region("states", units * STATE_BYTES)))]
     for number in range(shape.steps + 1):
         yield from product * (number > 0)
         kind = EarlyLaunch if number else Launch

@@ -35,7 +35,9 @@ struct Sequences {
     template <u32 PARTS> DEVICE u64 by_direction(Unit unit, u32 row) const {
         return (u64(unit.direction) * rows + row) * (PARTS * HIDDEN) + unit.index;
     }
-    DEVICE u64 by_sample(Unit unit) const { return (u64(unit.direction) * samples + unit.sample) * HIDDEN + unit.index; }
+    DEVICE u64 by_sample(Unit unit) const {
+        return (u64(unit.direction) * samples + unit.sample) * HIDDEN + unit.index;
+    }
 };
 
 // A unit's values lie HIDDEN apart.
@@ -106,9 +108,10 @@ struct Forward {
         return Inputs::load(projected + sequences.by_row<GATES>(unit, row));
     }
 
-    DEVICE void announce(const Sequences& sequences, Unit unit, u32 row) const {
+    DEVICE void prefetch_inputs(const Sequences& sequences, Unit unit, u32 row) const {
         if (skips_input) return;
-        UNROLL for (u32 gate = 0; gate < GATES; ++gate) prefetch(projected + sequences.by_row<GATES>(unit, row) + gate * HIDDEN);
+        const T* first = projected + sequences.by_row<GATES>(unit, row);
+        UNROLL for (u32 gate = 0; gate < GATES; ++gate) prefetch(first + gate * HIDDEN);
     }
 
     static DEVICE Step step(bool alive, Inputs inputs, Biases biases, Gates product, State state) {
@@ -155,7 +158,7 @@ struct Backward {
         return {saved, dy[sequences.by_row<1>(unit, row)], GATES > 1 ? old()[at] : T{}};
     }
 
-    DEVICE void announce(const Sequences& sequences, Unit unit, u32 row) const {
+    DEVICE void prefetch_inputs(const Sequences& sequences, Unit unit, u32 row) const {
         const u64 at = sequences.by_direction<1>(unit, row);
         prefetch(reserve.saved + at * SAVED), prefetch(dy + sequences.by_row<1>(unit, row));
         if (GATES > 1) prefetch(old() + at);

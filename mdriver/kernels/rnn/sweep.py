@@ -8,6 +8,7 @@ from mdriver.kernels.lib.workspace import Address
 from mdriver.ops.lib.network import Network
 from mdriver.runtime.launch import Argument, Buffers
 
+STATE_BYTES = 8
 Pointers = Sequence[Address | None]
 
 

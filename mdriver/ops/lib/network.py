@@ -15,6 +15,7 @@ from mdriver.ops.lib import layer
 
 GATES = {"relu": 1, "tanh": 1, "lstm": 4, "gru": 3}  # in the order of MIOpen's numbers
 PASS_BITS = {"fwd": 1, "bwd": 2, "wrw": 4}  # of -F
+SEQUENCES = ("x", "y", "dx", "dy")  # the tensors that have a row for each step of each sample
 
 
 class Layout(enum.IntEnum):

@@ -1,4 +1,4 @@
-"""rnn through MIOpen's functions that take a descriptor for each step, and rnn_seq through those that take one for all."""
+"""rnn through MIOpen's functions that describe each step, and rnn_seq through those that describe whole sequences."""
 
 from collections.abc import Callable, Mapping
 from ctypes import byref, c_int, c_size_t, c_uint64
@@ -132,7 +132,9 @@ def _by_steps(problem: Network, rnn: Descriptor, tensors: Mapping[str, Tensor]) 
     x, y = each_step(tensors["x"]), each_step(tensors["y"])
     workspace = miopen.library.size("GetRNNWorkspaceSize", miopen, rnn, problem.steps, x)
     reserve = miopen.library.size("GetRNNTrainingReserveSize", miopen, rnn, problem.steps, x) * problem.training
-    described = {"H": tensor_descriptor(tensors["hx"]), "W": tensor_descriptor(tensors["w"]), "steps": problem.steps}
+    lines = problem.directions * problem.gates * problem.width
+    w = replace(tensors["w"], shape=(tensors["w"].count // lines, lines))  # as miopenGetRNNParamsDescriptor has it
+    described = {"H": tensor_descriptor(tensors["hx"]), "W": tensor_descriptor(w), "steps": problem.steps}
     return {"X": x, "Y": y, **described}, workspace, reserve
 
 

@@ -34,7 +34,7 @@ class TorchNetwork(TorchSolver[Network]):
         if problem.pass_name == "bwd":
             backward = gradient_of(torch, network, inputs[0], given, *inputs[1:])
             return returning(backward, [tensors[f"d{name}"] for name in ("x", *first)])
-        results, gradients = network(*inputs), []
+        results, gradients = network(*inputs), list[Any]()
 
         def run() -> None:
             with torch.autograd.set_multithreading_enabled(False):

@@ -36,7 +36,7 @@ CASES = Cases(
     tolerance=lambda problem, largest: (1e-5, 1e-5),
     faults={
         "an input that is ignored": (
-            [("ctc/emissions.hip", "(score - largest) * math::LOG2_E - log_sum", "-math::log2(float(CLASSES))")],
+            [("ctc/emissions.hip", "relative(score) - log_sum", "-math::log2(float(CLASSES))")],
             ["-n 2 -c 4999 -k 150 -l 20", "-m 0"],
         ),
         "no blank between equal labels": (

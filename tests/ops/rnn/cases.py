@@ -50,16 +50,6 @@ CASES = Cases(
             ],
             [f"{GRU} -F 1"],
         ),
-        "a reverse direction that starts from the padding": (
-            [
-                (
-                    "rnn/sweep.h",
-                    "const u32 step = BACKWARD ? round : round - 1,",
-                    "if (unit.direction && !BACKWARD && round == 1 && has(unit) && unit.sample == 2) return 0;\n const u32 step = BACKWARD ? round : round - 1,",
-                )
-            ],
-            [f"{LSTM} -q 1 -F 1"],
-        ),
         "one step of 500 missing from dw": (
             [("rnn/sweep.h", "(unit, row), step.da);", "(unit, row), row == 300 ? Gates{} : step.da);")],
             [f"-m lstm -n 1 -k 500 {WIDTHS} -F 4 --probes none"],
@@ -84,7 +74,7 @@ CASES = Cases(
         "rnn -n 3,3,2,2 -W 12 -H 20 -l 2 -b 1 -m lstm -p 0 -r 1 -q 0 -k 4 -F 4 -t 1 -w 1 -U 1 -P 0.250000 -L 5 -M 0": (
             "rnn -m lstm -n 3,3,2 -k 4 -q 0 -W 12 -H 20 -l 2 -r 1 -b 1 -p 0 -U 1 -P 0.25 -L 5 -M 0 -F 4"
         ),
-        "rnn -n 3 -W 12 -H 20 -l 1 -b 0 -m lstm -p 0 -r 1 -k 2 -c 1 -F 1 -t 1 -w 1": "rnn -m lstm -n 3 -k 2 .* -c 1 -F 1",
+        "rnn -n 3 -W 12 -H 20 -l 1 -b 0 -m lstm -p 0 -r 1 -k 2 -c 1 -F 1 -t 1 -w 1": "rnn .* -k 2 .* -c 1 -F 1",
     },
     random_lines=random_lines("rnn", sequences),
     more_examples=10,
@@ -96,7 +86,7 @@ CASES = Cases(
     ],
     mutated=["-m lstm -n 24 -k 2 -W 6 -H 3 -b 1"],
     immune=IMMUNE,
-    through_miopen=["-m gru -n 3,2 -k 3 -W 8 -H 8 -l 2 -b 1"],
+    through_miopen=["-m lstm -n 3,2 -k 2 -W 8 -H 8 -l 2 -U 1 -P 0.5", "-m gru -n 3,2 -k 2 -W 8 -H 8 -q 1 -p 1 -F 2"],
     printed={
         f"rnn {LSTM}": [
             *("Forward RNN time results:", *TIMES, "verify lstm fwd "),

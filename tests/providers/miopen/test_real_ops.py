@@ -20,8 +20,8 @@ MAIN_CALLS = (
     r"miopen(?!Create|Destroy|Get(?!item)|\w+Get\w*Size|SetTensorD|Set\ddTensorD|SetNdTensorD|EnableProfiling)\w+"
 )
 # The original's first step takes all of the new statistics. It passes an unused gamma, a workspace of no
-# bytes, and to pooling no size for the one that it has.
-DIFFERENCES = r"(expAvgFactor|workspace|activGamma) = .*|(?<=do_backward = 1\n).*\n.*|(?<=TANH, 0.5, 2, ).*"
+# bytes, and to pooling no size for the one that it has. Its labels are other random ones.
+DIFFERENCES = r"(expAvgFactor|workspace|activGamma|labels) = .*|(?<=do_backward = 1\n).*\n.*|(?<=TANH, 0.5, 2, ).*"
 
 
 @pytest.mark.parametrize(
@@ -33,7 +33,7 @@ def test_it_passes(miopen, op, suffix):
     complaints = re.sub("stand-in: hipEventDestroy: .*\n" * (op in TWICE_DESTROYING), "", result.err)
     assert (result.code, complaints) == (0, "") and len(records := result.records) >= len(FLAGS[op])
     assert {record["kernels"] for record in records} == {"rocBLAS" if op == "gemm" else "MIOpen"}
-    assert {record["timing"]["hold"] for record in records} == {"held"}
+    assert {record["timing"]["hold"] for record in records} == {"timed out" if op == "ctc" else "held"}  # it waits
     assert all((record["library_ms"] or 0) > 0 for record in records) == (op != "gemm")
     lacking = {"layernorm": {"bwd"}, "prelu": {"fwd"}}.get(op, set())
     assert {record["pass"] for record in records} == {one.name for one in op_named(op).passes} - lacking

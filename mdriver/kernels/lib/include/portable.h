@@ -23,6 +23,7 @@
 //   await_previous_launch()           in an EarlyLaunch: until the one before has ended, and its results are visible
 //   GRID_CONSTANT                     marks a kernel's parameter that is read in place, never copied
 //   opaque(word)                      hides a value's origin from the optimiser
+//   in_vgpr(word)                     the same on AMD alone, where constant offsets would use up the scalar registers
 //   together(a, b)                    on AMD, makes the compiler compute two results at the same point
 //   half_to_float, floats_to_halves, floats_to_bfloats     rounding to nearest even
 //   math::fma, rsqrt, exp, log

@@ -18,10 +18,11 @@ class SplitK:
 
     count: int
     splits: int
+    alignment: int = 4  # of the first sum, in elements
 
     @property
     def _run(self) -> int:
-        return 1 if self.count % 4 else 4
+        return 1 if self.count % 4 or self.alignment % 4 else 4
 
     def _sharers(self, device: DeviceInfo) -> int:
         to_fill_the_device = ceil_div(2 * _THREADS * device.compute_units, self.count // self._run)

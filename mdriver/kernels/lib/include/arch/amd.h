@@ -71,6 +71,7 @@ DEVICE u64 clock_ns() { return __builtin_amdgcn_s_sendmsg_rtnl(0x83) * 10; }  //
 DEVICE u64 clock_ns() { return __builtin_amdgcn_s_memrealtime() * 10; }
 #endif
 DEVICE void opaque(u32& word) { asm volatile("" : "+v"(word)); }
+DEVICE u32 in_vgpr(u32 word) { return opaque(word), word; }
 template <class A, class B> DEVICE void together(A& a, B& b) { asm("" : "+v"(a), "+v"(b)); }
 
 namespace math {

@@ -51,6 +51,7 @@ DEVICE u64 clock_ns() {
     return now[0] * 1000000000ull + now[1];
 }
 DEVICE void opaque(u32&) {}
+DEVICE u32 in_vgpr(u32 word) { return word; }
 template <class A, class B> DEVICE void together(A&, B&) {}
 
 namespace math {

@@ -77,6 +77,7 @@ DEVICE u64 clock_ns() {
 }
 DEVICE void trap() { __trap(); }
 DEVICE void opaque(u32& word) { asm volatile("" : "+r"(word)); }
+DEVICE u32 in_vgpr(u32 word) { return word; }
 template <class A, class B> DEVICE void together(A&, B&) {}
 
 DEVICE float half_to_float(u16 bits) {
