@@ -35,7 +35,7 @@ class NetworkReference(Reference):
 
     def __init__(self, problem: Network, conditions: Conditions) -> None:
         super().__init__(problem, conditions)
-        self._problem, self.rms_limit = problem, 1e-6 if problem.dtype == FP32 else 0.0
+        self._problem, self.rms_limit = problem, 1e-6 if problem.dtype == FP32 else problem.dtype.epsilon / 4
         is_hidden = 0 < problem.probability < 1 and Trait.OWN_GENERATOR in conditions.traits
         self._hidden_mask = HiddenMask(problem) if is_hidden else None
         self._shares: Sequence[Share] = ()
@@ -105,8 +105,7 @@ class NetworkReference(Reference):
         network, (inputs, had_infinities) = self._network, self._inputs(memory)
         some_of_dw = self.sample.partial and network.pass_name == "wrw"
         ranks = rows.ranks_in_dw(network, inputs) if some_of_dw else self._sampled_ranks
-        narrow_parts = network.rows if self.narrow and self.allows(Allowance.NARROW_SUMS) else 0
-        computation, batch = Pass(network, inputs, ranks, narrow_parts, workers), rows.Batch.of(network, ranks)
+        computation, batch = Pass(network, inputs, ranks, self.allowed, workers), rows.Batch.of(network, ranks)
         with one_blas_thread():
             hidden = self._hidden_mask if network.probability else None
             draws = hidden and hidden.draws(computation, inputs, for_statistics=not self.probe)
@@ -120,7 +119,7 @@ class NetworkReference(Reference):
             if draws:
                 first_layer = network.directions * network.samples * (name in ("hy", "cy"))
                 error[batch.stored_rows if name in SEQUENCES else slice(first_layer, None)] += draws.reach[name]
-            elif not self.probe and np.count_nonzero(value) >= _MANY and not (np.abs(value) > error).any():
+            elif not self.probe and np.sum(np.abs(value) > 0) >= _MANY and not (np.abs(value) > error).any():
                 cause = f"in so deep and narrow a network, rounding to {network.dtype.name} could hide any {name}"
                 raise self.refusal(f"{cause}; -V 0 only times")
             error[np.where(np.isnan(value), nan_is_free, np.isnan(error))] = ANY

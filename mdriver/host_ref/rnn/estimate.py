@@ -10,11 +10,13 @@ from typing import Any
 import numpy as np
 
 from mdriver.core.tensor import DType
-from mdriver.host_ref.lib.bounds import ROUNDING_DRIFT, TRUNCATING_DRIFT, ULP, Arithmetic
+from mdriver.host_ref.lib.bounds import ROUNDING_DRIFT, TRUNCATING_DRIFT, Arithmetic
 from mdriver.host_ref.lib.data import Array
+from mdriver.host_ref.lib.workers import Workers
 
 DEVIATIONS = 8  # standard deviations in a bound
-_FUNCTION_ROUNDINGS, _FUNCTION_ERROR = 3, 2 * ULP  # the second is absolute
+_FUNCTION_ROUNDINGS = 3
+_SHARED_FROM = 1 << 18  # weights for each thread
 _LEAST_FLIP = 1 / 32  # as a variance, it lets one ReLU fall on the other side within the bound
 
 
@@ -24,6 +26,7 @@ class Precision:
 
     dtype: DType
     correlation: float  # of a carried state's error with that of what a step adds to it
+    function_error: float  # the absolute deviation of tanh and of the logistic function
 
     @property
     def rounding(self) -> float:
@@ -103,11 +106,15 @@ class Estimate:
 
     def tanh(self) -> "Estimate":
         slope = 1 - np.tanh(self._steepest()) ** 2
-        return self._rounded(np.tanh(self.value), self.variance * slope**2, _FUNCTION_ROUNDINGS, _FUNCTION_ERROR)
+        return self._rounded(
+            np.tanh(self.value), self.variance * slope**2, _FUNCTION_ROUNDINGS, self.precision.function_error
+        )
 
     def logistic(self) -> "Estimate":
         value, slope = 1 / (1 + np.exp(-self.value)), (1 - np.tanh(self._steepest() / 2) ** 2) / 4
-        absolute = _FUNCTION_ERROR + self.precision.dtype.smallest_normal / 4  # it is 0 once the exponential overflows
+        absolute = (
+            self.precision.function_error + self.precision.dtype.smallest_normal / 4
+        )  # it is 0 once the exponential overflows
         return self._rounded(value, self.variance * slope**2, _FUNCTION_ROUNDINGS, absolute)
 
     def relu(self) -> "Estimate":
@@ -131,8 +138,9 @@ class Estimate:
         )
 
     def __matmul__(self, matrix: "Matrix") -> "Estimate":
-        summing, value = self.precision.of_sum(len(matrix.values)), self.value @ matrix.values
-        return self._rounded(value, (self.variance + 4 * summing * self.value**2) @ matrix.squares + summing * value**2)
+        summing = self.precision.of_sum(len(matrix.values))
+        value, variance = matrix.times(self.value, self.variance + 4 * summing * self.value**2)
+        return self._rounded(value, variance + summing * value**2)
 
     def outer_sum(self, other: "Estimate", narrow_parts: int) -> "Estimate":
         """The sum of the outer products of their rows, of which so many partial sums may have been rounded."""
@@ -149,11 +157,20 @@ class Matrix:
 
     values: Array
     squares: Array
+    workers: Workers
 
     @classmethod
-    def of(cls, values: Array) -> "Matrix":
-        return cls(wide := values.astype(float), wide * wide)
+    def of(cls, values: Array, workers: Workers) -> "Matrix":
+        return cls(wide := values.astype(float), wide * wide, workers)
 
     @property
     def transposed(self) -> "Matrix":
-        return Matrix(self.values.T, self.squares.T)
+        return Matrix(self.values.T, self.squares.T, self.workers)
+
+    def times(self, values: Array, variances: Array) -> tuple[Array, Array]:
+        """Idle threads share a large one, as a few samples would leave the others without work."""
+        if (parts := min(self.workers.count, self.values.size // _SHARED_FROM)) < 2:
+            return values @ self.values, variances @ self.squares
+        blocks = zip(np.array_split(self.values, parts, 1), np.array_split(self.squares, parts, 1), strict=True)
+        products = list(self.workers.map(lambda block: (values @ block[0], variances @ block[1]), blocks))
+        return np.hstack([value for value, _ in products]), np.hstack([variance for _, variance in products])

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mdriver.base.integers import ceil_div
+from mdriver.core.allowance import Allowance, Allowances
 from mdriver.core.problem import outputs_of
 from mdriver.host_ref.lib.data import Array
 from mdriver.host_ref.lib.workers import Workers
@@ -19,6 +20,7 @@ from mdriver.host_ref.rnn.sweeps import Direction, Sweep
 from mdriver.ops.lib.network import Network
 
 _FEWEST_UNITS = 8192  # of a batch at one step, below which Python's own time dominates
+_FUNCTION_ERROR, _HARDWARE_TANH_ERROR = 2.0**-23, 2.0**-17
 _LINES = 256  # of dw at a time
 
 
@@ -35,10 +37,12 @@ class Pass:
     """Sequences are two-dimensional here, whatever their layout. Only the samples of these `ranks` are computed."""
 
     def __init__(
-        self, network: Network, inputs: Mapping[str, Array], ranks: Array, narrow_parts: int, workers: Workers
+        self, network: Network, inputs: Mapping[str, Array], ranks: Array, allowed: Allowances, workers: Workers
     ) -> None:
-        self._network, self._inputs, self._narrow_parts, self._workers = network, inputs, narrow_parts, workers
-        self._precision = Precision(network.dtype, correlation=1 - network.layers**-0.5)
+        self._network, self._inputs, self._workers = network, inputs, workers
+        self._narrow_parts = network.rows * (network.dtype.size == 2 and Allowance.NARROW_SUMS in allowed)
+        function_error = _HARDWARE_TANH_ERROR if Allowance.ABSOLUTE_ERROR in allowed else _FUNCTION_ERROR
+        self._precision = Precision(network.dtype, 1 - network.layers**-0.5, function_error)
         count = min(ceil_div(workers.count, network.directions), ceil_div(len(ranks) * network.width, _FEWEST_UNITS))
         self._batches = [Batch.of(network, some) for some in np.array_split(ranks, min(count, len(ranks)))]
         self._outputs: dict[str, Estimate] = {}
@@ -105,7 +109,7 @@ class Pass:
     def _direction(self, layer: int, direction: int) -> Direction:
         network, (wx, wh, bx, bh) = self._network, self._parts(self._inputs["w"], layer, direction)
         biases = (self._exact(bx.T), self._exact(bh.T)) if network.biased else None
-        matrices = Matrix.of(wx) if wx.size else None, Matrix.of(wh)
+        matrices = Matrix.of(wx, self._workers) if wx.size else None, Matrix.of(wh, self._workers)
         return Direction(CELLS[network.mode], network.gates, direction == 1, *matrices, biases)
 
     def _keep_weights(self, layer: int, direction: int, terms: _Terms) -> None:

@@ -15,8 +15,12 @@ _PARAMETERS = ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
 
 class TorchNetwork(TorchSolver[Network]):
     def allowances(self, problem: Network, on_cpu: bool) -> list[Allowance]:
-        """Autograd adds each step's dw to a tensor, and a skipped input is multiplied by the zeros of identities."""
-        return [Allowance.NARROW_SUMS] * (problem.pass_name == "wrw") + [Allowance.LOOSE_NAN] * problem.skips_input
+        needed = {
+            Allowance.NARROW_SUMS: problem.pass_name == "wrw",  # autograd adds each step's dw to a tensor
+            Allowance.LOOSE_NAN: problem.skips_input,  # x is multiplied by the zeros of identities
+            Allowance.ABSOLUTE_ERROR: not on_cpu,  # cuDNN's tanh is approximate on narrow layers
+        }
+        return [allowance for allowance, applies in needed.items() if applies]
 
     def call(self, torch: Any, problem: Network, tensors: dict[str, Any]) -> Call:
         torch.manual_seed(problem.seed)
