@@ -35,7 +35,7 @@ def test_its_text_becomes_records(driver, tmp_path):
         f"{CONV} -n 4 -F 1 -V 0 -G 1": ["fwd unverified 0.125"],
         f"{CONV} -n 4 -F 1 -i 2": ["fwd passed 0.125"],
         f"{CONV} -n 4 -F 1 -i 50": [],
-        "groupnormfp64 -n 92": ["fwd passed 0.125", "bwd crashed None"],
+        "lrn -n 92": ["fwd passed 0.125", "bwd crashed None"],
         f"{CONV} -n 95 -F 1": ["fwd invalid None"],
         f"{CONV} -n 96 -F 1": ["fwd crashed None"],
         f"{CONV} -n 5 -F 1 -w 2": ["fwd passed 0.125"],
@@ -44,12 +44,12 @@ def test_its_text_becomes_records(driver, tmp_path):
         f"{BNORM} -n 2 -b 1": ["bwd passed 0.125"],
         f"{BNORM} -n 91": ["train failed 0.125"],
         "activ -n 91": ["fwd passed 0.125", "bwd failed 0.125"],
-        "groupnormfp64 -n 91 -t 1 -m '3; touch x'": ["fwd passed 0.125", "bwd failed 0.125"],
+        "lrn -n 91 -t 1 -m '3; touch x'": ["fwd passed 0.125", "bwd failed 0.125"],
         "CAInfer -n 2": ["fwd unsupported None"],
-        "groupnormfp64 n 2": ["None invalid None"],
+        "lrn n 2": ["None invalid None"],
     }
     driver.write("list.txt", "\n".join(expected))
-    result = driver(RUN)
+    result = driver.injecting(injections.lack_the_op, "lrn")(RUN)
     records = read_records(tmp_path / "r.jsonl")
     assert [f"{r['pass']} {r['status']} {r['time_ms']}" for r in records] == [x for xs in expected.values() for x in xs]
     first = records[0]

@@ -6,6 +6,8 @@ from mdriver.commands.lib.options import OPTIONS
 from tests.logs.lines import CONV, extract
 from tests.support.lines import LOGGED
 
+LACKING = "reduceint8 -A 1 -B 0 -C 1 -D 3,4 -I 0 -N 0 -O 0 -R 0"
+
 
 def test_a_log_cannot_load_code_or_write_files(mdriver, tmp_path):
     mdriver.write("evil.py", "open('ran', 'w')")
@@ -26,14 +28,14 @@ def test_a_log_cannot_load_code_or_write_files(mdriver, tmp_path):
     [
         (f"{CONV} --new_flag 1", "invalid", "unknown flag --new_flag"),
         (f"{CONV} --new_flag=1", "invalid", "--new_flag"),
-        ("reduceint8 -n 3 -F 1 --new_flag 1", "unsupported", "does not know its --new_flag"),
-        ("reduceint8 -n 3 -F 1 -o 1", "invalid", "-o may load code or write files"),
+        (f"{LACKING} --new_flag 1", "unsupported", "does not know its --new_flag"),
+        (f"{LACKING} -o 1", "invalid", "-o may load code or write files"),
     ],
 )
 def test_an_unknown_flag_is_refused_and_not_passed_on(mdriver, head, line, status, cause):
-    lines = [f"{head}{CONV}", f"{head}{line}", f"{head}rnn -n 3 -F 1"]
+    lines = [f"{head}{CONV}", f"{head}{line}", f"{head}{LACKING}"]
     result = extract(mdriver, *lines)
-    assert [text.split("\t")[1] for text in result.lines] == [CONV, "reduceint8 -n 3 -F 1"]
+    assert [text.split("\t")[1] for text in result.lines] == [CONV, LACKING]
     assert f"stdin:2: {status}: " in result.err and cause in result.err
     (record,) = mdriver.batch(lines[1:2]).records
     assert record["status"] == status and cause in record["message"]
@@ -48,5 +50,5 @@ def test_only_options_that_declare_themselves_harmless_come_from_a_log(mdriver):
 
 
 def test_a_command_file_is_the_users_own(mdriver):
-    lines = [f"{CONV} -o 1", "reduceint8 -n 3 --new_flag 1"]
+    lines = [f"{CONV} -o 1", f"{LACKING} --new_flag 1"]
     assert extract(mdriver, *lines).assert_passed().lines == [f"1\t{line}" for line in lines]

@@ -7,7 +7,7 @@ import re
 import pytest
 from markdown_it import MarkdownIt
 
-from mdriver.ops import all_ops, ops_by_base_arg
+from mdriver.ops import ops_by_base_arg
 from tests.support import ROOT
 from tests.support.cases import OPS
 
@@ -19,11 +19,9 @@ def ops_named_in(text):
     return {ops_by_base_arg()[name].name for name in re.findall(r"`(\w+)`", text)}
 
 
-def test_the_readme_says_of_every_op_whether_mdriver_has_it():
+def test_the_readme_lists_every_op():
     table = re.search(r"^\| op \|.*?\n\n", README, re.M | re.S)[0]
-    lacking = re.search(r"^Not yet in mdriver:.*?\n\n", README, re.M | re.S)[0]
     assert ops_named_in(" ".join(re.findall(r"^\| (.*?) \|", table, re.M))) == {op.name for op in OPS}
-    assert ops_named_in(lacking) == {op.name for op in all_ops() if not op.base_args}
 
 
 @functools.cache

@@ -28,10 +28,10 @@ class Runs:
         # What an earlier Find has stored would outrank that variable.
         self.variables = {_NO_FIND_DB: "1"} if self._only and _NO_FIND_DB not in job.miopen_variables else {}
         self.notes: list[str] = []
-        self._iterations = job.timing.iterations or int(self._op.flags[ITER.long].default)
-        self._times_apart = (
-            job.checking.verify and self._iterations > 1 and self._op.driver_form.verifies_one_call(job.problem)
-        )
+        verifies_one_call = self._op.driver_form.verifies_one_call(job.problem)
+        usual = ITER if verifies_one_call else self._op.flags[ITER.long]  # rnn's own would time a first call
+        self._iterations = job.timing.iterations or int(usual.default)
+        self._times_apart = job.checking.verify and self._iterations > 1 and verifies_one_call
         self._added = [*self._earlier_passes(), *self._effort()]
         self.words, self.checked = self._first_accepted()
         if self._needs_cpu_reference():

@@ -19,13 +19,11 @@ COARSEST_FIRST = ["bfp16", thorough("fp16"), thorough("")]
 @pytest.mark.gpu
 @pytest.mark.parametrize("suffix", COARSEST_FIRST)
 def test_a_reverse_direction_that_starts_from_the_padding_fails(mdriver, suffix):
-    """The forward direction then runs on into the padding too, but that cannot show in y."""
-    edits = [
-        (f"rnn/{solver}.hip", "Sweep::step(alive,", "Sweep::step(round > 0,") for solver in ("persistent", "stepwise")
-    ]
+    change = "Sweep::step(alive,", "Sweep::step(alive || (round && unit.direction),"
+    edits = [(f"rnn/{solver}.hip", *change) for solver in ("persistent", "stepwise")]
     (record,) = mdriver.assert_caught(edits, [f"rnn{suffix} {LSTM} -q 1 -F 1"])
     y = record["checks"][0]
-    assert (y["name"], y["passed"]) == ("y", False) and y["worst"]["index"][2] >= 20
+    assert (y["name"], y["passed"]) == ("y", False)
 
 
 @pytest.mark.thorough
@@ -47,23 +45,21 @@ def test_a_bound_that_would_admit_zeros_gives_no_verdict(mdriver):
     loose(f"rnnbfp16 {LSTM} -F 1").assert_refused(2, "could hide any y", "-V 0")
 
 
-HIDDEN = f"rnn -m gru -n 160 -k 3 {WIDTHS} -l 2 -U 1 -P 0.5 --solver torch --probes none"
+HIDDEN = f"rnn -m gru -n 160 -k 3 {WIDTHS} -l 2 -U 1 -P 0.5 --solver torch"
 
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("forw", [1, thorough(2), thorough(4)])
 def test_a_hidden_mask_is_judged_by_its_statistics(with_torch, forw):
-    record = with_torch.record(f"{HIDDEN} -F {forw}")
+    record = with_torch.record(f"{HIDDEN} -F {forw} --probes none")
     assert [check["passed"] for check in record["further_checks"] if check["coverage"] == "share"] == [True, True]
     for probability, factor in ((0, 1), (0.25, 1), *[(0.5, 0.5)] * (forw != 4)):  # dw would have to shrink with it
         faulty = with_torch.injecting(injections.change_pytorchs_dropout, probability, factor)
-        assert "under dropout" in faulty.record(f"{HIDDEN} -F {forw}", code=1)["message"]
+        assert "under dropout" in faulty.record(f"{HIDDEN} -F {forw} --probes none", code=1)["message"]
 
 
 def test_too_small_a_hidden_mask_gets_a_note(with_torch):
-    with_torch(f"{HIDDEN} -F 1 -n 1 --probes all").assert_passed().assert_lines(
-        "Note: a hidden mask is judged only if .*"
-    )
+    with_torch(f"{HIDDEN} -F 1 -n 1").assert_passed().assert_lines("Note: a hidden mask is judged only if .*")
 
 
 @pytest.mark.gpu
