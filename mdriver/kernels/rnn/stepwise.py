@@ -37,14 +37,16 @@ class Stepwise(Solver[Network]):
         return problem.layers * shape.steps * (gemm.fastest(product, device).estimate_ms(product, device) + cells_ms)
 
 
-def _wh(network: Network) -> Operand:
-    """The matrix units want rows of whole chunks. Padding them once spares gemm from doing so in each step."""
-    pitch = padding.fastest_pitch(network.width) if network.matrix_type else network.width
+def _wh(shape: Shape) -> Operand:
+    """The matrix units need rows of whole chunks, and along K are faster on whole cache lines."""
+    network = shape.network
+    pads = network.matrix_type and (network.width % padding.CHUNK or not shape.backward)
+    pitch = padding.fastest_pitch(network.width) if pads else network.width
     return Operand("b", k_major=True, height=network.gates * network.width, length=network.width, pitch=pitch)
 
 
 def _product(shape: Shape) -> Gemm:
-    network, wh = shape.network, _wh(shape.network)
+    network, wh = shape.network, _wh(shape)
     n, k = (wh.pitch, wh.height) if shape.backward else (wh.height, wh.pitch)
     return Gemm(network.dtype, "fwd", network.directions, network.samples, n, k, trans_b=not shape.backward)
 
@@ -53,8 +55,8 @@ def launches(device: DeviceInfo, sweep: Sweep, memory: Memory) -> Iterator[Launc
     shape, network, problem = sweep.shape, sweep.shape.network, _product(sweep.shape)
     units = network.directions * network.samples * network.width
     sent, products = (memory.elements((one.name, shape.backward), one.count) for one in (problem.a, problem.c))
-    wh, weights = _wh(network), sweep.wh
-    if wh.is_padded:
+    wh, weights = _wh(shape), sweep.wh
+    if wh.is_padded:  # once, or gemm would in each step
         weights = memory.elements("padded wh", problem.b.count)
         yield from memory.borrowed(
             Plan(padding.launches(network.directions, [wh], {"b": address_of("c")})), b=sweep.wh, c=weights
