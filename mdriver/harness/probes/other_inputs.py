@@ -23,9 +23,8 @@ def precision(prober: Prober) -> None:
     every = list(prober.reference.precision_data())
     prober.try_each(every)
     narrow = (t for t in prober.memory.having(Role.OUTPUT) if t.dtype.size <= 2 and not t.dtype.whole)
-    if prober.reference.selects or not (
-        biases := {tensor.name: Bias(tensor, prober.reference.rounds_between_steps) for tensor in narrow}
-    ):
+    biases = {tensor.name: Bias(tensor, prober.reference.rounds_between_steps) for tensor in narrow}
+    if prober.reference.selects or not (biases and prober.reference.shows_last_digit):
         return
     largest = max(biases.values(), key=lambda bias: bias.tensor.count)
     data = every[-1] if every else USUAL

@@ -125,6 +125,7 @@ class Reference(ABC):
     regroups = False  # honest kernels group its formula in ways that turn an infinity into NaN
     zero_share = 0.0  # of the inputs beside a NaN or an infinity, where a kernel might skip a product with zero
     rounds_between_steps = False  # its bound admits roundings to the output's type, which favour neither side
+    shows_last_digit = True  # its bound can be narrow enough to tell how results are rounded
     has_checksum = False
     notes: Sequence[str] = ()  # for the user, once all is computed
     operands: Sequence[str] = ()  # inputs of the outputs' shape, whose values at a wrong element are reported

@@ -31,7 +31,7 @@ _ESTIMATE_BYTES, _KEPT_FOR_A_GATE = 16, 8  # the second in estimates, for each u
 
 class NetworkReference(Reference):
     rms_share = 1 / 4
-    regroups = rounds_between_steps = True
+    regroups, shows_last_digit = True, False
 
     def __init__(self, problem: Network, conditions: Conditions) -> None:
         super().__init__(problem, conditions)
@@ -109,7 +109,7 @@ class NetworkReference(Reference):
         with one_blas_thread():
             hidden = self._hidden_mask if network.probability else None
             draws = hidden and hidden.draws(computation, inputs, for_statistics=not self.probe)
-            outputs = draws.outputs if draws else computation.outputs(_masks(network))
+            outputs = computation.outputs(hidden.masks(0) if hidden else _masks(network))
         self._shares = draws.shares(rows.read(memory, self._tensors[draws.name])) if draws else ()
 
         # A kernel may select or multiply by zero, and a gate makes 0 or 1 of an infinity if it gets that far.

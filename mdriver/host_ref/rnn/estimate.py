@@ -17,6 +17,8 @@ from mdriver.host_ref.lib.workers import Workers
 DEVIATIONS = 8  # standard deviations in a bound
 _FUNCTION_ROUNDINGS = 3
 _SHARED_FROM = 1 << 18  # weights for each thread
+_LEAST_VARIANCE, _LEAST_SHARE = 1e-200, 1e-15  # they keep divisions by zero and subnormals away
+_SPLITS = 4  # of a product with weights, whose sums a library may round
 _LEAST_FLIP = 1 / 32  # as a variance, it lets one ReLU fall on the other side within the bound
 
 
@@ -27,11 +29,16 @@ class Precision:
     dtype: DType
     correlation: float  # of a carried state's error with that of what a step adds to it
     function_error: float  # the absolute deviation of tanh and of the logistic function
+    narrow_sums: bool  # partial sums may be rounded to the type
 
     @property
     def rounding(self) -> float:
         """The relative variance of an error that is uniform within half a unit."""
         return self.dtype.epsilon**2 / 12
+
+    def of_parts(self, parts: int) -> float:
+        """Of so many partial sums, relative to the sum of the terms' squares."""
+        return parts * self.rounding * self.narrow_sums
 
     def of_sum(self, terms: int) -> float:
         """Relative to the square of its scale, by the bound that the other ops' sums have."""
@@ -138,17 +145,18 @@ class Estimate:
         )
 
     def __matmul__(self, matrix: "Matrix") -> "Estimate":
-        summing = self.precision.of_sum(len(matrix.values))
-        value, variance = matrix.times(self.value, self.variance + 4 * summing * self.value**2)
+        summing, narrowing = self.precision.of_sum(len(matrix.values)), self.precision.of_parts(_SPLITS)
+        value, variance = matrix.times(self.value, self.variance + (4 * summing + narrowing) * self.value**2)
         return self._rounded(value, variance + summing * value**2)
 
-    def outer_sum(self, other: "Estimate", narrow_parts: int) -> "Estimate":
-        """The sum of the outer products of their rows, of which so many partial sums may have been rounded."""
-        summing, narrowing = self.precision.of_sum(len(self.value)), narrow_parts * self.precision.rounding
+    def outer_sum(self, other: "Estimate") -> "Estimate":
+        """The sum of the outer products of their rows."""
+        precision = self.precision
+        summing, narrowing = precision.of_sum(len(self.value)), precision.of_parts(len(self.value))
         value, squares = self.value.T @ other.value, self.value**2
         variance = (self.variance + (4 * summing + narrowing) * squares).T @ (other.value**2 + other.variance)
         variance += squares.T @ other.variance + (summing + narrowing) * value**2
-        return self._rounded(value, variance, absolute=narrow_parts**0.5 * self.precision.dtype.tiny)
+        return self._rounded(value, variance + len(self.value) * precision.narrow_sums * precision.dtype.tiny**2)
 
 
 @dataclass(frozen=True)
@@ -156,12 +164,12 @@ class Matrix:
     """Of weights, which are exact."""
 
     values: Array
-    squares: Array
+    squares: Array  # in fp32, which will do for a variance
     workers: Workers
 
     @classmethod
     def of(cls, values: Array, workers: Workers) -> "Matrix":
-        return cls(wide := values.astype(float), wide * wide, workers)
+        return cls((narrow := values.astype(np.float32)).astype(float), narrow * narrow, workers)
 
     @property
     def transposed(self) -> "Matrix":
@@ -169,8 +177,14 @@ class Matrix:
 
     def times(self, values: Array, variances: Array) -> tuple[Array, Array]:
         """Idle threads share a large one, as a few samples would leave the others without work."""
+        scale = variances.max(1, keepdims=True) + _LEAST_VARIANCE
+        relative = (variances / scale + _LEAST_SHARE).astype(np.float32)
+
+        def product(block: tuple[Array, Array]) -> tuple[Array, Array]:
+            return values @ block[0], relative @ block[1] * scale
+
         if (parts := min(self.workers.count, self.values.size // _SHARED_FROM)) < 2:
-            return values @ self.values, variances @ self.squares
+            return product((self.values, self.squares))
         blocks = zip(np.array_split(self.values, parts, 1), np.array_split(self.squares, parts, 1), strict=True)
-        products = list(self.workers.map(lambda block: (values @ block[0], variances @ block[1]), blocks))
+        products = list(self.workers.map(product, blocks))
         return np.hstack([value for value, _ in products]), np.hstack([variance for _, variance in products])

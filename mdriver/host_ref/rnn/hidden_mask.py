@@ -8,7 +8,6 @@ import numpy as np
 from mdriver.base import digests
 from mdriver.host_ref.lib.data import Array, finite_part
 from mdriver.host_ref.lib.reference import Share
-from mdriver.host_ref.rnn.estimate import Estimate
 from mdriver.host_ref.rnn.layers import Pass
 from mdriver.ops.lib.network import Network
 
@@ -20,8 +19,7 @@ _MARGIN = 8
 
 @dataclass(frozen=True)
 class Draws:
-    outputs: Mapping[str, Estimate]  # under the first mask
-    reach: Mapping[str, float]  # how far from those another mask may take an element
+    reach: Mapping[str, float]  # by output: how far another mask may take an element
     name: str  # of the main output
     thinned: Array  # its elements under each mask
 
@@ -48,28 +46,26 @@ class HiddenMask:
         self.has_enough_events = network.dropout.count * min(p, 1 - p) >= FEWEST_EVENTS
         self._latest: dict[str, Draws] = {}  # by its inputs' hash, as each repeated call differs and is judged
 
+    def masks(self, number: int) -> list[Array]:
+        """The layers share one in every other draw, as in MIOpen, and have their own in the rest, as in PyTorch."""
+        dropout, between = self._network.dropout, self._network.layers - 1
+        randoms = (np.random.default_rng([dropout.seed, number, layer * (number % 2)]) for layer in range(between))
+        return [(random.random(dropout.shape) >= dropout.probability) * dropout.scale for random in randoms]
+
     def draws(self, computation: Pass, inputs: Mapping[str, Array], for_statistics: bool) -> Draws:
         if (key := digests.of_all(digests.of_text(one.tobytes()) for one in inputs.values())) not in self._latest:
             self._latest = {key: self._drawn(computation, _DRAWS if for_statistics and self.has_enough_events else 2)}
         return self._latest[key]
 
     def _drawn(self, computation: Pass, count: int) -> Draws:
-        """The layers share a mask in every other draw, as in MIOpen, and have their own in the rest, as in PyTorch."""
-        network = self._network
-        random, dropout, between = np.random.default_rng(network.seed), network.dropout, network.layers - 1
-
-        def outputs(shared: bool) -> Mapping[str, Estimate]:
-            masks = (random.random(dropout.shape) >= dropout.probability for _ in range(1 if shared else between))
-            return computation.outputs([mask * dropout.scale for mask in masks] * (between if shared else 1))
-
-        first = outputs(shared=True)
-        name, largest, thinned = next(iter(first)), dict.fromkeys(first, 1.0), []
+        largest, thinned = dict[str, float](), []
         for number in range(count):
-            drawn = outputs(shared=number % 2 == 0) if number else first
-            largest = {key: max(size, np.abs(finite_part(drawn[key].value)).max()) for key, size in largest.items()}
-            thinned.append(_thinned(drawn[name].value))
-        reach = {key: _MARGIN * dropout.scale * size for key, size in largest.items()}
-        return Draws(first, reach, name, np.stack(thinned))
+            drawn = computation.outputs(self.masks(number))
+            for key, output in drawn.items():
+                largest[key] = np.abs(finite_part(output.value)).max(initial=largest.get(key, 1))
+            thinned.append(_thinned(drawn[name := next(iter(drawn))].value))
+        reach = {key: _MARGIN * self._network.dropout.scale * size for key, size in largest.items()}
+        return Draws(reach, name, np.stack(thinned))
 
 
 def _thinned(values: Array) -> Array:

@@ -40,9 +40,9 @@ class Pass:
         self, network: Network, inputs: Mapping[str, Array], ranks: Array, allowed: Allowances, workers: Workers
     ) -> None:
         self._network, self._inputs, self._workers = network, inputs, workers
-        self._narrow_parts = network.rows * (network.dtype.size == 2 and Allowance.NARROW_SUMS in allowed)
+        narrow_sums = network.dtype.size == 2 and Allowance.NARROW_SUMS in allowed
         function_error = _HARDWARE_TANH_ERROR if Allowance.ABSOLUTE_ERROR in allowed else _FUNCTION_ERROR
-        self._precision = Precision(network.dtype, 1 - network.layers**-0.5, function_error)
+        self._precision = Precision(network.dtype, 1 - network.layers**-0.5, function_error, narrow_sums)
         count = min(ceil_div(workers.count, network.directions), ceil_div(len(ranks) * network.width, _FEWEST_UNITS))
         self._batches = [Batch.of(network, some) for some in np.array_split(ranks, min(count, len(ranks)))]
         self._outputs: dict[str, Estimate] = {}
@@ -122,7 +122,7 @@ class Pass:
 
         def add_up(lines: slice) -> None:
             for target, gradient, other in sums:
-                target[lines] = gradient[:, lines].outer_sum(other, self._narrow_parts)
+                target[lines] = gradient[:, lines].outer_sum(other)
 
         self._workers.run(add_up, (slice(at, at + _LINES) for at in range(0, terms.da.value.shape[1], _LINES)))
 

@@ -87,8 +87,7 @@ class MIOpenNetwork(MIOpenSolver[Network]):
             return replace(call, set_up=set_up, consumes_set_up=problem.backward)  # GRU's gradients do
 
         own_memory = reserve + sum(tensor.size for name, tensor in tensors.items() if name not in own)
-        allow = [Allowance.NARROW_SUMS] * (problem.pass_name == "wrw")
-        return planned({}, bind, workspace, own_memory=own_memory, allow=allow)
+        return planned({}, bind, workspace, own_memory=own_memory, allow=[Allowance.NARROW_SUMS])
 
 
 def _kept_by_the_library(problem: Network) -> list[str]:

@@ -16,7 +16,7 @@ _PARAMETERS = ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
 class TorchNetwork(TorchSolver[Network]):
     def allowances(self, problem: Network, on_cpu: bool) -> list[Allowance]:
         needed = {
-            Allowance.NARROW_SUMS: problem.pass_name == "wrw",  # autograd adds each step's dw to a tensor
+            Allowance.NARROW_SUMS: problem.pass_name == "wrw" or not on_cpu,  # dw step by step, and split products
             Allowance.LOOSE_NAN: problem.skips_input,  # x is multiplied by the zeros of identities
             Allowance.ABSOLUTE_ERROR: not on_cpu,  # cuDNN's tanh is approximate on narrow layers
         }
