@@ -18,6 +18,7 @@ class Allowance(StrEnum):
     NARROW_SUMS = "narrow-sums"
     NARROW_MATH = "narrow-math"
     WINOGRAD = "winograd"
+    HIDDEN_MASK = "hidden-mask"
 
     @property
     def admits(self) -> str:
@@ -34,6 +35,7 @@ _ADMITS = {
     Allowance.NARROW_SUMS: "partial sums rounded to the output's type",
     Allowance.NARROW_MATH: "intermediate values in the tensors' 16-bit type",
     Allowance.WINOGRAD: "the magnified rounding of a transform",
+    Allowance.HIDDEN_MASK: "dropout between a network's layers by another generator, which only statistics can judge",
 }
 
 Allowances = tuple[Allowance, ...]  # in the order above

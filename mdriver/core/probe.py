@@ -38,7 +38,7 @@ _SUGGESTIONS = {
     Probe.TERMS: "a term that is left out of a sum or a maximum, as at its end or at the seam of two tiles",
     Probe.FINE: "a comparison or a formula that loses the last digits",
     Probe.NON_FINITE: "that a NaN or an infinity is dropped, or reaches results that do not depend on it",
-    Probe.MASK: "draws that ignore the seed, repeat, or miss a part of the tensor",
+    Probe.MASK: "draws that ignore the seed, repeat, or miss a part of the tensor; or a fault that a hidden mask hides",
 }
 
 

@@ -30,7 +30,7 @@ FLAGS = recurrent.flag_table(
 
 def parse(base_arg: str, values: Values) -> Parsed:
     sizes = filled(values[_BATCH.long], values[recurrent.STEPS.long])
-    refuse_rising(_BATCH, sizes, "samples can only end, not begin")
+    refuse_rising(_BATCH, values[_BATCH.long], "samples can only end, not begin")
     ascending, layout = sizes[::-1], Layout.TIME_MAJOR if values["use_padding"] else Layout.PACKED
     lengths = tuple(len(sizes) - bisect_right(ascending, sample) for sample in range(sizes[0]))
     problems = recurrent.networks(Rnn, base_arg, values, recurrent.passes(values), values["in_h"], layout, lengths)

@@ -49,6 +49,7 @@ def precision(prober: Prober) -> None:
 
 def non_finite(prober: Prober) -> None:
     """A NaN hides all that it meets, so infinities get a call of their own."""
+    prober.try_each(prober.reference.non_finite_data())
     if not (inputs := prober.reference.non_finite_inputs()):
         return
     first, *others = inputs

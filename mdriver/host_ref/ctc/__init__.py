@@ -52,7 +52,8 @@ class CtcReference(BoxReference[Ctc]):
     def complete(self, memory: Memory) -> None:
         problem = self.problem
         lengths: dict[str, Any] = {"input_lengths": problem.input_lengths, "label_lengths": problem.label_lengths}
-        for name, values in {"labels": data.fitting_labels(problem, self._labels(memory)), **lengths}.items():
+        labels = data.fitting_labels(problem, self._labels(memory), parity=bool(self.probe))
+        for name, values in {"labels": labels, **lengths}.items():
             memory.write(name, Window(0, (1, len(values))), np.array([values]))
 
     def _labels(self, memory: Memory) -> Array:

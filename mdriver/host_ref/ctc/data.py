@@ -16,13 +16,14 @@ def label_ranges(problem: Ctc) -> Iterator[slice]:
     return itertools.starmap(slice, itertools.pairwise(itertools.accumulate(problem.label_lengths, initial=0)))
 
 
-def fitting_labels(problem: Ctc, drawn: Array) -> Array:
+def fitting_labels(problem: Ctc, drawn: Array, parity: bool) -> Array:
     """`drawn` count the classes without the blank. Equal neighbours need a step more, so not all samples get them."""
     labels, symbols = drawn.tolist(), problem.classes - 1
-    for own, steps in zip(label_ranges(problem), problem.input_lengths, strict=True):
+    for sample, (own, steps) in enumerate(zip(label_ranges(problem), problem.input_lengths, strict=True)):
         spare = steps - (own.stop - own.start)
+        first_repeat = own.start + 1 + (sample + parity) % 2  # so that even two labels come both ways
         for at in range(own.start + 1, own.stop):
-            if at % _REPEAT_EVERY == 2 or labels[at] == labels[at - 1]:
+            if (at - first_repeat) % _REPEAT_EVERY == 0 or labels[at] == labels[at - 1]:
                 labels[at] = labels[at - 1] if spare else (labels[at - 1] + 1) % symbols
                 spare -= spare > 0
     return np.array([label + (label >= problem.blank) for label in labels])

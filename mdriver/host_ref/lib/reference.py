@@ -207,6 +207,10 @@ class Reference(ABC):
     def mask_data(self) -> Iterable[ProbeData]:
         return ()
 
+    def non_finite_data(self) -> Iterable[ProbeData]:
+        """Besides the calls that `non_finite_inputs` gives."""
+        return ()
+
     def non_finite_inputs(self) -> Sequence[Tensor]:
         """Those that get NaN and infinities: first the first, and then the others together."""
         return [t for t in self._tensors.values() if t.role is Role.INPUT and t.needed and not t.dtype.whole]

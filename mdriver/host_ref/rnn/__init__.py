@@ -1,7 +1,7 @@
 """The data and the reference of rnn and rnn_seq. It holds whole tensors, as each step needs all of a layer."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,12 +11,12 @@ from mdriver.base.errors import RunError, size_text
 from mdriver.core.allowance import Allowance
 from mdriver.core.conditions import Conditions
 from mdriver.core.plan import Chains
-from mdriver.core.solver import Trait
 from mdriver.core.tensor import FP32, Role, Tensor
 from mdriver.host_ref.dropout import philox
 from mdriver.host_ref.lib.bounds import ANY
 from mdriver.host_ref.lib.data import Array, Distribution
-from mdriver.host_ref.lib.probe_data import ProbeData
+from mdriver.host_ref.lib.hazards import Hazards
+from mdriver.host_ref.lib.probe_data import USUAL, ProbeData
 from mdriver.host_ref.lib.products import one_blas_thread
 from mdriver.host_ref.lib.reference import Expect, Memory, Reference, Share, Window, pieces
 from mdriver.host_ref.lib.workers import Workers
@@ -36,11 +36,13 @@ class NetworkReference(Reference):
     def __init__(self, problem: Network, conditions: Conditions) -> None:
         super().__init__(problem, conditions)
         self._problem, self.rms_limit = problem, 1e-6 if problem.dtype == FP32 else problem.dtype.epsilon / 4
-        is_hidden = 0 < problem.probability < 1 and Trait.OWN_GENERATOR in conditions.traits
-        self._hidden_mask = HiddenMask(problem) if is_hidden else None
+        self._hidden_mask, self.hazards = HiddenMask(problem), Hazards(problem.dtype)
         self._shares: Sequence[Share] = ()
-        if self._hidden_mask and not self._hidden_mask.has_enough_events:
-            self.notes = [f"Note: a hidden mask is judged only if it drops and keeps {FEWEST_EVENTS} elements or more."]
+        self.notes: list[str] = []
+
+    @property
+    def _mask_is_hidden(self) -> bool:
+        return self.allows(Allowance.HIDDEN_MASK) and 0 < self._network.probability < 1
 
     @property
     def _network(self) -> Network:
@@ -54,26 +56,29 @@ class NetworkReference(Reference):
     def distributions(self) -> Mapping[str, Distribution]:
         return data.usual(self._problem)
 
-    def precision_data(self) -> Iterator[ProbeData]:
-        return self._without_a_hidden_mask([ProbeData("the usual data")] if self._hidden_mask else [])
-
     def range_data(self) -> Iterator[ProbeData]:
-        return self._without_a_hidden_mask(data.range_data(self._problem))
+        return data.range_data(self._problem)
 
     def terms_data(self) -> Iterator[ProbeData]:
-        return self._without_a_hidden_mask(data.terms_data(self._problem))
+        return data.terms_data(self._problem)
 
-    def _without_a_hidden_mask(self, every: Iterable[ProbeData]) -> Iterator[ProbeData]:
+    def mask_data(self) -> Iterator[ProbeData]:
+        """Where a hidden mask has kept the other calls from being judged exactly."""
         plain = replace(self._problem, probability=0.0, seed=0)
-        for one in every:
-            yield replace(one, what=f"{one.what}, without dropout", problem=plain) if self._hidden_mask else one
+        for one in (USUAL, *self.range_data(), *self.terms_data()):
+            yield replace(one, what=f"{one.what}, without dropout", problem=plain, only_under=Allowance.HIDDEN_MASK)
+
+    def non_finite_data(self) -> Iterator[ProbeData]:
+        network = self._problem
+        if network.layout is not Layout.PACKED and network.rows < network.steps * network.samples:
+            yield data.NetworkData("NaN in the padding", nan_padding=True)
 
     def non_finite_inputs(self) -> Sequence[Tensor]:
         """One in w would reach every result."""
         return self._named("dy", "x") if self._problem.backward else self._named("x", "hx", "cx")
 
     def ill_conditioned(self) -> str | None:
-        if self._hidden_mask:
+        if self._mask_is_hidden:
             return "a hidden dropout mask"
         return "ReLUs near zero" if self._problem.mode == "relu" and self._problem.backward else None
 
@@ -85,6 +90,7 @@ class NetworkReference(Reference):
 
     def prepare(self, memory: Memory, workers: Workers) -> None:
         network, own = self._network, self.data if isinstance(self.data, data.NetworkData) else data.NetworkData("")
+        self._refuse_if_too_large()
 
         def adjust(task: tuple[data.Part, Window]) -> None:
             part, piece = task
@@ -93,24 +99,28 @@ class NetworkReference(Reference):
 
         parts = data.weight_parts(network, own)
         workers.run(adjust, ((part, piece) for part in parts for piece in pieces(len(part.elements))))
+        for tensor in self._named("x", "dy") if own.nan_padding else ():
+            rows.fill_but_for(memory, tensor, rows.Batch.of(network).stored_rows, np.nan)
         if own.rows:
-            rows.zero_but_for(memory, self._tensors["dy"], rows.Batch.of(network).stored_rows[[*own.rows]])
+            rows.fill_but_for(memory, self._tensors["dy"], rows.Batch.of(network).stored_rows[[*own.rows]])
         elif network.pass_name == "wrw" and self.sample.partial:  # dw has terms of every sample with a gradient
             batch = rows.Batch.of(network, self._sampled_ranks)
             for tensor in self._named("dy", "dhy", "dcy"):
-                rows.zero_but_for(memory, tensor, batch.rows_in(network, tensor.name))
+                rows.fill_but_for(memory, tensor, batch.rows_in(network, tensor.name))
 
     def compute(self, memory: Memory, workers: Workers, chains: Chains, expect: Expect) -> None:
-        self._refuse_if_too_large()
         network, (inputs, had_infinities) = self._network, self._inputs(memory)
         some_of_dw = self.sample.partial and network.pass_name == "wrw"
         ranks = rows.ranks_in_dw(network, inputs) if some_of_dw else self._sampled_ranks
         computation, batch = Pass(network, inputs, ranks, self.allowed, workers), rows.Batch.of(network, ranks)
         with one_blas_thread():
-            hidden = self._hidden_mask if network.probability else None
+            hidden = self._hidden_mask if self._mask_is_hidden else None
             draws = hidden and hidden.draws(computation, inputs, for_statistics=not self.probe)
             outputs = computation.outputs(hidden.masks(0) if hidden else _masks(network))
         self._shares = draws.shares(rows.read(memory, self._tensors[draws.name])) if draws else ()
+        if hidden and not (hidden.has_enough_events or self.notes):
+            self.notes.append(f"Note: a hidden mask must drop and keep {FEWEST_EVENTS} elements to be judged closely.")
+        self.hazards.overflow("a value between the layers", 2 * computation.largest, silent=True)
 
         # A kernel may select or multiply by zero, and a gate makes 0 or 1 of an infinity if it gets that far.
         nan_is_free = had_infinities or bool(network.probability) or (network.mode == "relu" and network.backward)

@@ -27,20 +27,22 @@ _MARKED = 4  # terms of a sum
 class NetworkData(ProbeData):
     first_factor: float = 1.0  # on the first layer's Wx
     copies_inputs: bool = False  # each row of Wx has a 1, and all other weights are small
+    nan_padding: bool = False  # in x and dy
     rows: tuple[int, ...] | None = None  # the packed rows of dy that are not zero
 
 
 class Part(NamedTuple):
     elements: range  # of w
     factor: float
-    columns: int = 0  # if not 0, each row of so many gains a 1
+    columns: int = 0  # if not 0, each row of so many gains one further weight
+    further: float = 1.0
 
     def adjusted(self, values: Array, first: int) -> Array:
         """Of some of its elements, from that one on."""
         scaled = values.astype(np.float32) * self.factor
         if self.columns:
             row, column = np.divmod(first + np.arange(values.size), self.columns)
-            scaled += column == row % self.columns
+            scaled += self.further * (column == row % self.columns)
         return scaled
 
 
@@ -63,7 +65,8 @@ def weight_parts(network: Network, data: NetworkData) -> Iterator[Part]:
     for layer, weights in enumerate(network.weights):
         gain = upper_gain if layer else _FIRST_GAIN * data.first_factor
         if columns := network.inputs_of(layer):
-            yield Part(weights.wx, damping * gain * math.sqrt(3 / columns) / start, columns * data.copies_inputs)
+            factor = damping * gain * math.sqrt(3 / columns) / start
+            yield Part(weights.wx, factor, columns * data.copies_inputs, kept if layer else 1)
         yield from [Part(weights.wh, 2 * damping)] * data.copies_inputs
         yield Part(range(weights.bx.start, weights.bh.stop), damping * _LARGEST_BIAS / start)
 

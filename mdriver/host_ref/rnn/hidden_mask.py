@@ -14,7 +14,7 @@ from mdriver.ops.lib.network import Network
 FEWEST_EVENTS = 200  # dropped elements, and kept ones, from which the statistics are about normal
 _DRAWS, _DEVIATIONS = 24, 12  # Student's t with 23 degrees of freedom exceeds 12 less than once in 10^10
 _MOST_ELEMENTS = 1 << 16  # of each draw that are kept
-_MARGIN = 8
+_MARGIN, _ROUGH_BOUND = 8, 0.75
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ class Draws:
     reach: Mapping[str, float]  # by output: how far another mask may take an element
     name: str  # of the main output
     thinned: Array  # its elements under each mask
+    roughly: bool  # the statistics are not normal, so only a result far from its size counts
 
     def shares(self, found: Array) -> list[Share]:
         """Each draw is held against the mean of the others, and so is what was found."""
@@ -33,10 +34,11 @@ class Draws:
             "log of the variance under dropout": np.log(((values - means) ** 2).mean(1)),
             "size against the mean under dropout": (values * means).sum(1) / (means**2).sum(1),
         }
+        least = _ROUGH_BOUND * self.roughly
         return [
-            Share(self.name, what, float(theirs), float(np.mean(ours)), _DEVIATIONS * spread)
-            for what, (*ours, theirs) in statistics.items()
-            if (spread := float(np.std(ours, ddof=1))) > 0  # else no mask reaches it
+            Share(self.name, what, float(theirs), float(np.mean(ours)), max(least, _DEVIATIONS * spread))
+            for what, (*ours, theirs) in list(statistics.items())[self.roughly :]
+            if (spread := float(np.std(ours, ddof=1))) + least > 0  # else no mask reaches it
         ]
 
 
@@ -44,6 +46,7 @@ class HiddenMask:
     def __init__(self, network: Network) -> None:
         self._network, p = network, network.probability
         self.has_enough_events = network.dropout.count * min(p, 1 - p) >= FEWEST_EVENTS
+        self._is_judged = self.has_enough_events or (p <= 0.5 and network.dropout.count >= FEWEST_EVENTS)
         self._latest: dict[str, Draws] = {}  # by its inputs' hash, as each repeated call differs and is judged
 
     def masks(self, number: int) -> list[Array]:
@@ -54,7 +57,7 @@ class HiddenMask:
 
     def draws(self, computation: Pass, inputs: Mapping[str, Array], for_statistics: bool) -> Draws:
         if (key := digests.of_all(digests.of_text(one.tobytes()) for one in inputs.values())) not in self._latest:
-            self._latest = {key: self._drawn(computation, _DRAWS if for_statistics and self.has_enough_events else 2)}
+            self._latest = {key: self._drawn(computation, _DRAWS if for_statistics and self._is_judged else 2)}
         return self._latest[key]
 
     def _drawn(self, computation: Pass, count: int) -> Draws:
@@ -65,7 +68,7 @@ class HiddenMask:
                 largest[key] = np.abs(finite_part(output.value)).max(initial=largest.get(key, 1))
             thinned.append(_thinned(drawn[name := next(iter(drawn))].value))
         reach = {key: _MARGIN * self._network.dropout.scale * size for key, size in largest.items()}
-        return Draws(reach, name, np.stack(thinned))
+        return Draws(reach, name, np.stack(thinned), roughly=not self.has_enough_events)
 
 
 def _thinned(values: Array) -> Array:

@@ -46,6 +46,7 @@ class Pass:
         count = min(ceil_div(workers.count, network.directions), ceil_div(len(ranks) * network.width, _FEWEST_UNITS))
         self._batches = [Batch.of(network, some) for some in np.array_split(ranks, min(count, len(ranks)))]
         self._outputs: dict[str, Estimate] = {}
+        self.largest = 0.0  # of the finite values between the layers
 
     def outputs(self, masks: Sequence[Array]) -> dict[str, Estimate]:
         """`masks` are the factors between the layers, if there is dropout. Backward runs each layer forward again."""
@@ -55,7 +56,9 @@ class Pass:
 
         def dropped(values: list[Estimate], layer: int) -> list[Estimate]:
             pairs = zip(values, self._batches, strict=True)
-            return [own.scaled(masks[layer][batch.packed_rows]) for own, batch in pairs] if masks else values
+            values = [own.scaled(masks[layer][batch.packed_rows]) for own, batch in pairs] if masks else values
+            self.largest = max(self.largest, *(np.fmax.reduce(np.abs(own.value), None, initial=0) for own in values))
+            return values
 
         inputs = [self._rows_of("x")]
         for layer in range(network.layers - 1):

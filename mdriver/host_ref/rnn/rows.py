@@ -47,9 +47,9 @@ def read(memory: Memory, tensor: Tensor) -> Array:
     return memory.read(tensor.name, Window(0, (1, tensor.count))).reshape(-1, tensor.shape[-1])
 
 
-def zero_but_for(memory: Memory, tensor: Tensor, rows: Array) -> None:
+def fill_but_for(memory: Memory, tensor: Tensor, rows: Array, value: float = 0.0) -> None:
     values = read(memory, tensor)
-    kept = np.zeros_like(values)
+    kept = np.full_like(values, value)
     kept[rows] = values[rows]
     memory.write(tensor.name, Window(0, (1, tensor.count)), kept.reshape(1, -1))
 

@@ -30,7 +30,7 @@ class ForwardBackward(Solver[Ctc]):
         if max(problem.label_lengths) >= _MOST_OWN * MOST_THREADS:
             return f"it takes at most {_MOST_OWN * MOST_THREADS - 1} labels in a sample"
         most = most_blocks(_THREADS)
-        return f"x may have at most {most} rows" if problem.steps * problem.samples > most else None
+        return f"the steps times the samples exceed {most}" if problem.steps * problem.samples > most else None
 
     def plan(self, problem: Ctc, device: DeviceInfo) -> Plan:
         samples, pairs, rows = problem.samples, max(problem.label_lengths) + 1, problem.steps * problem.samples

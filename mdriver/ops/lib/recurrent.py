@@ -69,8 +69,9 @@ def networks(
     width, layers, steps = values["hid_h"], values["num_layer"], values[STEPS.long]
     if values["inputmode"] and input_width != width:
         raise UsageError(f"-p 1 feeds x to the gates as it is, so -W {input_width} must equal -H {width}")
-    if layers * steps > MOST_LENGTHS or len(lengths) * steps > _MOST_ROWS:
-        raise UnsupportedError(f"-k may be at most {MOST_LENGTHS} over the layers, and {_MOST_ROWS} over the samples")
+    for what, count, most in (("layers", layers, MOST_LENGTHS), ("samples", len(lengths), _MOST_ROWS)):
+        if steps * count > most:
+            raise UnsupportedError(f"{steps} steps times {count} {what} exceed mdriver's limit of {most}")
 
     def network(name: str) -> Network:
         training = name != "fwd" or not values["fwdtype"]

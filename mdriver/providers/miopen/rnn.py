@@ -87,7 +87,7 @@ class MIOpenNetwork(MIOpenSolver[Network]):
             return replace(call, set_up=set_up, consumes_set_up=problem.backward)  # GRU's gradients do
 
         own_memory = reserve + sum(tensor.size for name, tensor in tensors.items() if name not in own)
-        return planned({}, bind, workspace, own_memory=own_memory, allow=[Allowance.NARROW_SUMS])
+        return planned({}, bind, workspace, own_memory=own_memory, allow=[Allowance.NARROW_SUMS, Allowance.HIDDEN_MASK])
 
 
 def _kept_by_the_library(problem: Network) -> list[str]:

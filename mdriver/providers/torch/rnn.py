@@ -19,6 +19,7 @@ class TorchNetwork(TorchSolver[Network]):
             Allowance.NARROW_SUMS: problem.pass_name == "wrw" or not on_cpu,  # dw step by step, and split products
             Allowance.LOOSE_NAN: problem.skips_input,  # x is multiplied by the zeros of identities
             Allowance.ABSOLUTE_ERROR: not on_cpu,  # cuDNN's tanh is approximate on narrow layers
+            Allowance.HIDDEN_MASK: problem.probability > 0,
         }
         return [allowance for allowance, applies in needed.items() if applies]
 

@@ -41,7 +41,7 @@ CASES = Cases(
         ),
         "no blank between equal labels": (
             [("ctc/paths.hip", " && sample.label(place_of(pair)) != sample.label(place_of(pair - 1))", "")],
-            ["-n 1 -k 20 -l 5"],
+            ["-n 1 -k 20 -l 5", "-n 1 -k 20 -l 2 -c 4999"],
         ),
         "a lost repeat of a label, in a long sample": (
             [("ctc/gradient.hip", "sum += share(", "sum += (at != 99) * share(")],

@@ -67,7 +67,7 @@ CASES = Cases(
         "rnn -U 1 -P 1.5": "from 0 to 1",
     },
     unsupported={
-        "rnn -k 1000000 -l 2": "-k may be at most",
+        "rnn -k 1000000 -l 2": "1000000 steps times 2 layers exceed",
         "rnn -H 9000 --solver persistent -V 0 -F 1 -W 1": "does not fit",
     },
     logged={

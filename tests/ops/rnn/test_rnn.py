@@ -11,6 +11,7 @@ from tests.ops.rnn.network import WIDTHS
 from tests.support import SHARED
 from tests.support.lines import LOGGED, in_every_type
 from tests.support.tiers import thorough
+from tests.verdict.suite import own
 
 FIELD = SHARED / "cases/field.txt"
 COARSEST_FIRST = ["bfp16", thorough("fp16"), thorough("")]
@@ -58,8 +59,27 @@ def test_a_hidden_mask_is_judged_by_its_statistics(with_torch, forw):
         assert "under dropout" in faulty.record(f"{HIDDEN} -F {forw} --probes none", code=1)["message"]
 
 
-def test_too_small_a_hidden_mask_gets_a_note(with_torch):
-    with_torch(f"{HIDDEN} -F 1 -n 1").assert_passed().assert_lines("Note: a hidden mask is judged only if .*")
+def test_a_hidden_mask_needs_its_allowance_and_a_small_one_gets_a_note(with_torch):
+    result = with_torch(f"{HIDDEN} -F 1 -n 1").assert_passed()
+    result.assert_lines("Note: a hidden mask must drop and keep 200 .*", "Check: .*, mask; allowed hidden-mask")
+    assert with_torch.record(f"{HIDDEN} -F 1 -n 1 --strict", code=1)["admitted_by"][-1] == "hidden-mask"
+
+
+@pytest.mark.parametrize("stores", ["y[:] = 0", "y *= 2"])
+def test_a_hidden_mask_that_drops_little_admits_no_gross_mistake(mdriver, stores):
+    line = own(mdriver, f"rnn {GRU} -l 2 -U 1 -P 0.01 -F 1 --probes none", stores=stores, allow=["hidden-mask"])
+    assert "size against the mean" in mdriver.record(line, code=1)["message"]
+
+
+def test_padding_that_is_multiplied_by_zero_fails(mdriver):
+    line = own(mdriver, f"rnn {LSTM} -q 1 -F 4 --probes non-finite", stores="y += 0 * run.inputs['x'][-5]")
+    assert "NaN in the padding" in mdriver.record(line, code=1)["message"]
+
+
+@pytest.mark.thorough
+def test_relus_that_dropout_takes_beyond_fp16_are_no_failure(mdriver):
+    lines = [f"rnnfp16 -m relu -k 10 -n 16 -U 1 {flags}" for flags in ("-l 6 -P 0.9 -F 2", "-l 3 -P 0.99")]
+    mdriver.assert_every_pass(lines, "--probes range,terms")
 
 
 @pytest.mark.gpu
