@@ -29,7 +29,7 @@ def test_a_cluster_that_loses_a_worker_gives_one_record_for_every_pass(mdriver, 
     half_the_cores = min(24, max(1, machine.usable_cores() // 2))
     mdriver.write(
         "list.txt",
-        "".join(f"{SMALL} --seed {seed} -i 50\n" for seed in range(60)) + "layernorm -N 2 -C 2 -H 2 -W 8\nrnn\n",
+        "".join(f"{SMALL} --seed {seed} -i 50\n" for seed in range(60)) + "layernorm -N 2 -C 2 -H 2 -W 8\nreduceint8\n",
     )
     with mdriver.start(f"batch list.txt --scheduler {address} --json r.jsonl --allow-unsupported") as process:
         assert eventually(lambda: path.exists() and path.read_text().count("\n") > 10)
