@@ -119,9 +119,8 @@ class Estimate:
 
     def logistic(self) -> "Estimate":
         value, slope = 1 / (1 + np.exp(-self.value)), (1 - np.tanh(self._steepest() / 2) ** 2) / 4
-        absolute = (
-            self.precision.function_error + self.precision.dtype.smallest_normal / 4
-        )  # it is 0 once the exponential overflows
+        # A kernel gives 0 once the exponential overflows.
+        absolute = self.precision.function_error + self.precision.dtype.smallest_normal / 4
         return self._rounded(value, self.variance * slope**2, _FUNCTION_ROUNDINGS, absolute)
 
     def relu(self) -> "Estimate":

@@ -45,13 +45,10 @@ class _OnMatrixUnits(TiledSolver[Tile]):
 
     def tilings(self, product: Product, device: DeviceInfo) -> Iterator[Tiling[Tile]]:
         for form in padding.paddings(product):
-            counts = (
-                form.rows,
-                form.columns,
-                form.depth,
-                *(padding.chunks_of(form.batches, x) for x in padding.padded(form)),
-            )
-            if max(counts) < DIVIDEND_LIMIT // 2:  # with room to step past the end
+            chunks = (padding.chunks_of(form.batches, x) for x in padding.padded(form))
+            if (
+                max(form.rows, form.columns, form.depth, *chunks) < DIVIDEND_LIMIT // 2
+            ):  # with room to step past the end
                 yield from (Tiling(form, tile, step=_STEP) for tile in self.tiles(form, device))
 
     def busy_ns(self, tiling: Tiling[Tile], device: DeviceInfo) -> float:

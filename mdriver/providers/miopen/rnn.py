@@ -61,11 +61,8 @@ class MIOpenNetwork(MIOpenSolver[Network]):
             replace(problem, pass_name=name) for name, bit in PASS_BITS.items() if bit <= PASS_BITS[problem.pass_name]
         ]
         tensors = {tensor.name: tensor for one in passes for tensor in one.tensors}
-        own, functions = (
-            {tensor.name for tensor in problem.tensors},
-            _BY_STEPS if problem.op == "rnn" else _BY_SEQUENCES,
-        )
-        described, workspace, reserve = (_by_steps if problem.op == "rnn" else _by_sequences)(problem, rnn, tensors)
+        functions, describe = (_BY_STEPS, _by_steps) if problem.op == "rnn" else (_BY_SEQUENCES, _by_sequences)
+        described, workspace, reserve = describe(problem, rnn, tensors)
 
         def bind(on: Operands) -> Call:
             addresses = {name: on.addresses(name)[0] or miopen.scratch(name, t.size) for name, t in tensors.items()}
@@ -86,6 +83,7 @@ class MIOpenNetwork(MIOpenSolver[Network]):
 
             return replace(call, set_up=set_up, consumes_set_up=problem.backward)  # GRU's gradients do
 
+        own = {tensor.name for tensor in problem.tensors}
         own_memory = reserve + sum(tensor.size for name, tensor in tensors.items() if name not in own)
         return planned({}, bind, workspace, own_memory=own_memory, allow=[Allowance.NARROW_SUMS, Allowance.HIDDEN_MASK])
 
