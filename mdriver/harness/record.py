@@ -142,6 +142,16 @@ class Diagnosis:
 
 
 @dataclass(frozen=True)
+class Shrunk:
+    """The smallest problem that was found to fail in the same way."""
+
+    command: str  # for a shell
+    findings: list[str]  # such as "passes at -c 37, fails at -c 38"
+    runs: int
+    complete: bool  # or else the time ran out
+
+
+@dataclass(frozen=True)
 class HostTimes:
     """Spent outside the timed calls, in milliseconds."""
 
@@ -214,6 +224,7 @@ class Record:
     admitted_by: list[str] = field(default_factory=list)
     deterministic: bool | None = None
     reproduce: str | None = None
+    shrunk: Shrunk | None = None
     timing: Method | None = None
     time_ms: float | None = None
     samples_ms: list[float] = field(default_factory=list)

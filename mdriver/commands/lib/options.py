@@ -53,6 +53,8 @@ class Options:
     noise: float | None = None
     noise_limit: float | None = None
     timeout: float | None = None
+    shrink: bool = False
+    shrink_limit: float | None = None
 
     @property
     def thread_count(self) -> int:
@@ -233,6 +235,8 @@ COMMAND_OPTIONS = (
         metavar="SECONDS",
         help="The longest wait for a kernel or a busy device; 0 for no limit. Default: 30, more for large problems.",
     ),
+    _harmless("--shrink", is_flag=True, help="After a failure, find a smallest problem that fails in the same way."),
+    _harmless("--shrink-limit", type=_Finite(), metavar="SECONDS", help="The longest that --shrink searches."),
 )
 OPTIONS = (*SESSION_OPTIONS, *COMMAND_OPTIONS)
 BY_NAME = {option.opts[0]: option for option in OPTIONS}
