@@ -18,11 +18,12 @@ __all__ = [
     "TensorSpec",
     "UnsupportedError",
     "UsageError",
+    "check",
     "run",
 ]
 
 if TYPE_CHECKING:
-    from mdriver.api import Call, CodeObject, Kernel, Launch, Plan, Solver, run
+    from mdriver.api import Call, CodeObject, Kernel, Launch, Plan, Solver, check, run
     from mdriver.api.conv import Convolution, Handle, TensorSpec
     from mdriver.base.errors import MdriverError, RunError, UnsupportedError, UsageError
 else:

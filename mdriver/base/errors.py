@@ -18,6 +18,10 @@ class UsageError(MdriverError):
     status = Status.INVALID
 
 
+class UsersCodeError(UsageError):
+    """An exception in the Python of a user's solver."""
+
+
 class UnsupportedError(MdriverError):
     status = Status.UNSUPPORTED
 

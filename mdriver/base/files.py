@@ -15,6 +15,11 @@ _NO_FOLDER = "it is not a folder"
 _MFD_CLOEXEC = 1
 
 
+def typed_path(text: str) -> Path:
+    """A shell leaves a ~ alone behind a comma or a =. Path.expanduser would raise for an unknown user."""
+    return Path(os.path.expanduser(text))  # noqa: PTH111
+
+
 def check_folder(option: str, folder: Path) -> None:
     """Refuses what `make_writable_folder` plainly would, without making anything."""
     nearest = next((place for place in (folder, *folder.parents) if os.path.lexists(place)), folder)

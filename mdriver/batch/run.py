@@ -87,7 +87,7 @@ def _driver_and_reader(options: Options) -> tuple[Path | None, Reader]:
 def _miopen_runs(options: Options, added: Sequence[str]) -> bool:
     with contextlib.suppress(UsageError):  # which each line will report
         options = read_options(separate_options(added, VALUE_COUNTS)[1], options)
-    return bool(options.solver and options.solver.provider.chooses)
+    return any(spec.provider.chooses for spec in options.solver or ())
 
 
 class _Tally:

@@ -24,14 +24,18 @@ class Call:
     """A plan that is bound to its buffers."""
 
     run: Work  # everything that the pass needs; this is what is timed
-    # For a library that allocates its own results: moves them into the buffers. A user's solver has none, because
-    # results outside the buffers cannot be poisoned, and a stale one would pass.
+    # For a library or a function that allocates its own results: moves them into the buffers. A solver file's call
+    # has none, because results outside the buffers are not poisoned, and a stale one would pass.
     collect: Work | None = None
     implementation: Callable[[], str | None] = lambda: None  # what a library turned out to use
     release: Work = lambda: None  # after the last run
     own_time: Callable[[], float] | None = None  # makes further calls, for the library's own figure in milliseconds
     set_up: Work = lambda: None  # is not timed; runs again whenever the inputs have changed or the workspace was zeroed
     consumes_set_up: bool = False  # a run spoils what that has left, so it comes before each
+    unwritten: Callable[[], Sequence[str]] = tuple  # outputs that it does not offer; known once it has collected
+    remarks: Callable[[], Sequence[str]] = tuple  # for the user, likewise
+    warm_ups: int = 1  # runs ahead of the samples
+    launchers: Sequence[Work] = ()  # what `run` is made of, if that is a plan's launches
 
     def collect_results(self) -> None:
         if self.collect:
@@ -130,10 +134,11 @@ class Plan:
     def _launched(self, device: Device, buffers: Buffers) -> Call:
         kernels = {repr(launch.kernel): launch.kernel for launch in self.every_launch}
         functions = {key: device.function_of(kernel) for key, kernel in kernels.items()}
-        setup, run = (
-            _in_order(device, [device.launcher(one, buffers, functions[repr(one.kernel)]) for one in launches])
+        of_setup, launchers = (
+            [device.launcher(one, buffers, functions[repr(one.kernel)]) for one in launches]
             for launches in (self.setup, self.launches)
         )
+        setup, run = _in_order(device, of_setup), _in_order(device, launchers)
 
         def set_up() -> None:
             if self.tables:
@@ -141,7 +146,8 @@ class Plan:
                 device.upload(buffers[WORKSPACE], ctypes.addressof(tables), len(self.tables))
             setup()
 
-        return Call(_replayed(device, run) if len(self.launches) > _MOST_QUEUED else run, set_up=set_up)
+        run = _replayed(device, run) if len(launchers) > _MOST_QUEUED else run
+        return Call(run, set_up=set_up, launchers=launchers)
 
 
 def _in_order(device: Device, launchers: Sequence[Work]) -> Work:

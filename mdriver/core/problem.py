@@ -48,6 +48,10 @@ class Pass:
     with_earlier: str = ""  # flags for it and the passes before it, if the driver cannot run it alone
 
 
+def inputs_of(problem: Problem) -> list[Tensor]:
+    return [tensor for tensor in problem.tensors if tensor.role is Role.INPUT]
+
+
 def outputs_of(problem: Problem) -> list[Tensor]:
     return [tensor for tensor in problem.tensors if tensor.role is Role.OUTPUT]
 

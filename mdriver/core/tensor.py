@@ -3,6 +3,7 @@
 import enum
 import math
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -98,6 +99,10 @@ class Tensor:
         order, lengths = self.memory_order, self._in_vectors
         faster = (order[order.index(axis) + 1 :] for axis in range(len(order)))
         return tuple(self.vector * math.prod(lengths[axis] for axis in axes) for axes in faster)
+
+    def has_shape(self, shape: Sequence[int]) -> bool:
+        """Axes of length 1 make no difference."""
+        return [length for length in shape if length != 1] == [length for length in self.shape if length != 1]
 
     def index_of(self, offset: int) -> tuple[int, ...]:
         """In a dense tensor."""

@@ -1,65 +1,105 @@
-"""Tensors from NumPy's .npy files. Parsing imports this, so NumPy is imported only for such a file."""
+"""Reads arrays from .npy, .npz and .safetensors files. Nothing is unpickled."""
 
+import contextlib
+import itertools
+import math
+import re
+import zipfile
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import IO, Any, NamedTuple
+
+import ml_dtypes
+import numpy as np
 
 from mdriver.base.errors import UsageError
-from mdriver.core.tensor import Tensor
+from mdriver.harness.file_formats import ArrayFormat
+from mdriver.host_ref.lib.data import Array
 
-if TYPE_CHECKING:
-    from mdriver.host_ref.lib.data import Array
+_SAFETENSORS_TYPES: dict[str, Any] = {
+    **{f"{kind}{8 * size}": f"<{kind.lower()}{size}" for kind in "IU" for size in (1, 2, 4, 8)},
+    **{f"F{8 * size}": f"<f{size}" for size in (2, 4, 8)},
+    "BOOL": np.bool_,
+    "BF16": ml_dtypes.bfloat16,
+    "F8_E4M3": ml_dtypes.float8_e4m3fn,
+    "F8_E4M3FNUZ": ml_dtypes.float8_e4m3fnuz,
+    "F8_E5M2": ml_dtypes.float8_e5m2,
+    "F8_E5M2FNUZ": ml_dtypes.float8_e5m2fnuz,
+    "F8_E8M0": ml_dtypes.float8_e8m0fnu,
+}
 
 
-def is_array(head: bytes) -> bool:
-    return head.startswith(b"\x93NUMPY")
+class Header(NamedTuple):
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any] | str  # a name, if NumPy lacks it
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape) * np.dtype(self.dtype).itemsize
 
 
-def open_array(path: Path, tensor: Tensor) -> "Array":
-    """Mapped, and in the tensor's shape; or flat, which means memory order."""
-    import numpy as np
+def title(path: Path, name: str) -> str:
+    return f"{name} in {path}" if name else str(path)
 
-    from mdriver.host_ref.lib.data import numpy_type
 
+def headers(path: Path) -> dict[str, Header]:
+    """Of its arrays, by name, without reading their values. The name of a .npy file's one array is empty."""
+    with _reading(path) as kind:
+        if kind is ArrayFormat.SAFETENSORS:
+            return {name: header for name, (header, _) in _safetensors(path).items()}
+        if kind is ArrayFormat.NPY:
+            with path.open("rb") as file:
+                return {"": _npy_header(file)}
+        with zipfile.ZipFile(path) as archive:
+            if other := next((name for name in archive.namelist() if not name.endswith(".npy")), None):
+                raise UsageError(f"{path} is a zip archive that holds {other}, and an .npz holds only .npy files")
+            return {name.removesuffix(".npy"): _npy_header(archive.open(name)) for name in archive.namelist()}
+
+
+def read(path: Path, name: str = "") -> Array:
+    """Mapped, except from an .npz."""
+    with _reading(path) as kind:
+        if kind is ArrayFormat.SAFETENSORS:
+            header, start = _safetensors(path)[name]
+            return np.memmap(path, np.dtype(header.dtype), "r", start, header.shape)
+        if kind is ArrayFormat.NPY:
+            return np.asarray(np.load(path, mmap_mode="r", allow_pickle=False))
+        with np.load(path, allow_pickle=False) as archive:
+            return np.asarray(archive[name])
+
+
+@contextlib.contextmanager
+def _reading(path: Path) -> Iterator[ArrayFormat]:
+    if not (kind := ArrayFormat.of(path)):
+        raise UsageError(f"{path} is no .npy, .npz or .safetensors file")
     try:
-        array: Array = np.load(path, mmap_mode="r", allow_pickle=False)
+        yield kind
+    except (UsageError, MemoryError):
+        raise
     except Exception as error:  # a damaged header can raise nearly anything
-        raise UsageError(f"{path} is a damaged .npy file, or holds objects: {error}") from error
-    dtype, stored = numpy_type(tensor.dtype), array.dtype
-    lacks_name = dtype.isbuiltin != 1  # so NumPy saves it as plain bytes, and PyTorch's users as integers
-    if lacks_name and stored.itemsize == dtype.itemsize and stored.kind == "V" and not stored.names:
-        array = array.view(dtype)
-    elif lacks_name and stored.itemsize == dtype.itemsize and stored.kind in "iu":
-        raise UsageError(f"{path} holds {stored}, which may be values or the bits of {tensor.dtype.name}: save floats")
-    elif stored.kind not in "biuf":
-        raise UsageError(f"{path} holds {stored}, and {tensor.name} is {tensor.dtype.name}")
-    if [length for length in array.shape if length != 1] == [length for length in tensor.shape if length != 1]:
-        return array.reshape(tensor.shape)
-    if array.shape != (tensor.extent,):
-        shapes = f"the shape {array.shape}, and {tensor.name} is {tensor.shape}"
-        raise UsageError(f"{path} has {shapes}: give its axes in that order whatever the layout, or a flat array")
-    return array
+        raise UsageError(f"{path} is a damaged {kind} file: {error}") from error
 
 
-def elements(path: Path, array: "Array", tensor: Tensor, start: int, count: int) -> "Array":
-    """So many of the tensor's buffer, in its type. A gap gets some element's value."""
-    import numpy as np
+def _npy_header(file: IO[bytes]) -> Header:
+    npy = np.lib.format
+    shape, _, dtype = (npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0)(file)
+    return Header(shape, dtype)
 
-    from mdriver.host_ref.lib.data import rounded
 
-    if array.shape == tensor.shape:
-        rest, index = np.arange(start, start + count), [np.zeros(1, int)] * array.ndim
-        for axis in (axis for axis in tensor.memory_order if tensor.shape[axis] > 1):
-            index[axis], rest = np.divmod(rest, tensor.strides[axis])
-        if tensor.vector > 1:
-            index[1] = index[1] * tensor.vector + rest
-        values = array[tuple(np.minimum(at, length - 1) for at, length in zip(index, tensor.shape, strict=True))]
-    else:
-        values = array[start : start + count]
-    with np.errstate(all="ignore"):
-        exact = np.asarray(values, np.float64)
-        stored = rounded(exact, tensor.dtype)
-        too_large = np.isfinite(exact) & (np.abs(exact) > tensor.dtype.largest * (1 + tensor.dtype.epsilon / 4))
-        lost = stored != exact if tensor.dtype.whole else too_large
-    if lost.any():
-        raise UsageError(f"{path} holds {exact[lost][0]:g}, which {tensor.name} cannot hold in {tensor.dtype.name}")
-    return stored
+def _safetensors(path: Path) -> dict[str, tuple[Header, int]]:
+    """Each with its place in the file. The library checks that they fill its end, but gives no 8-bit floats."""
+    from safetensors import safe_open
+
+    with safe_open(path, "numpy") as file:
+        parts = {name: file.get_slice(name) for name in file.offset_keys()}
+        found = {name: (tuple(part.get_shape()), part.get_dtype()) for name, part in parts.items()}
+    sizes = [math.prod(shape) * _bits(kind) // 8 for shape, kind in found.values()]
+    starts = itertools.accumulate(sizes, initial=path.stat().st_size - sum(sizes))
+    return {
+        name: (Header(shape, np.dtype(_SAFETENSORS_TYPES[kind]) if kind in _SAFETENSORS_TYPES else kind), start)
+        for (name, (shape, kind)), start in zip(found.items(), starts, strict=False)
+    }
+
+
+def _bits(kind: str) -> int:
+    return int(number[0]) if (number := re.search(r"\d+", kind)) else 8

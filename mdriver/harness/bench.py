@@ -10,7 +10,7 @@ from mdriver.base.progress import Counter
 from mdriver.core.plan import Call, Plan
 from mdriver.core.problem import outputs_of
 from mdriver.core.tensor import Role
-from mdriver.harness import raw_files
+from mdriver.harness import loading
 from mdriver.harness.buffers import DeviceTensors
 from mdriver.harness.context import Context
 from mdriver.harness.job import Job, Producer
@@ -62,14 +62,18 @@ class Bench:
         """Generated data, then what files hold, then what the job's producers make of those."""
         self.begin("making the inputs")
         self.generate(reference)
-        for name, path in self.job.data.files.items():
-            raw_files.load(path, self.memory, name)
-            self.context.report(Result(notes=[f"Read data from input file {path}"]))
-        self.produce(producers)
+        if reference.loaded:
+            self.load(reference)
+        self.produce(producers, given=reference.loaded)
+
+    def load(self, reference: Reference) -> None:
+        loading.load(self.job.data, self.memory)
+        reference.check_loaded(self.memory, self.workers)
+        self.context.report(Result(notes=loading.notes(self.job.data, self.memory, self.job.problem.pass_name)))
 
     def prepare_inputs(self, reference: Reference) -> None:
         with np.errstate(all="ignore"):  # as on the workers' threads
-            reference.prepare(self.memory, self.workers)
+            reference.prepare(loading.Sparing(self.memory, reference.loaded), self.workers)
 
     def produce(self, plans: Sequence[Plan], given: Collection[str] = ()) -> None:
         """Runs the job's producers, but for those whose tensors are `given`."""
@@ -122,7 +126,9 @@ class Bench:
         with self.context.device.scope():
             call = self.prepare(plan, solver)
             with self.timer.exclusive(stage):
-                return self.measure(call, self.timer.ready(call.run), stage, count), call.implementation()
+                return self.measure(
+                    call, self.timer.ready(call.run, call.warm_ups), stage, count
+                ), call.implementation()
 
 
 @contextlib.contextmanager

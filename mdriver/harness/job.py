@@ -63,16 +63,24 @@ class Selection:
     find: Find | None = None  # None: the first solver that applies is the default
     excluded: Mapping[str, str] = field(default_factory=dict)  # solvers' names, each with the reason
     of_batch: bool = False  # the solver is a whole batch's, so a line may have been written for another
+    variant: str | None = None  # as the user names it; it takes the place of any search
+    lists_variants: bool = False  # they are all timed, whatever the policy
 
     @property
     def each_solver(self) -> bool:
         return self.solver.scope is Scope.ALL
+
+    @property
+    def only_lists(self) -> bool:
+        """Its search is for the list alone, and stores nothing."""
+        return self.lists_variants and not self.tuning.may_search
 
 
 @dataclass(frozen=True)
 class Data:
     seed: int = DEFAULT_SEED
     files: Mapping[str, Path] = field(default_factory=dict)  # by tensor: raw elements in memory order, or an array
+    members: Mapping[str, str] = field(default_factory=dict)  # of those that --load gives: the array's name in the file
     options: object = None  # the op's own, for its reference
 
 
@@ -88,6 +96,7 @@ class Timing:
     poison_each_call: bool = False
     against: SolverSpec | None = None  # a baseline, which is timed in the same way
     floor: bool = False
+    each_launch: bool = False
 
 
 @dataclass(frozen=True)
@@ -108,6 +117,7 @@ class Checking:
 class Dumps:
     npz_folder: Path | None = None
     force: bool = False
+    spared: tuple[Path, ...] = ()  # what any pass of the command reads, and no dump may replace
     # Raw files by tensor, and the flag that asked for them.
     tensors: Mapping[str, Path] = field(default_factory=dict)
     references: Mapping[str, Path] = field(default_factory=dict)
@@ -139,6 +149,7 @@ class Job:
     exported: Mapping[str, str] = field(default_factory=dict)  # those of the process that may bear on its result
     libraries_search: bool = False  # whether they may search, and write the user's databases
     library_variables: Mapping[str, str] = field(default_factory=dict)  # by which its flags reach a library
+    rival: str = ""  # its solver, if that is one of several which --solver lists
 
     @property
     def conditions(self) -> Conditions:
@@ -180,7 +191,7 @@ class Job:
             problem=None,
             timing=replace(self.timing, iterations=0, wall=False, noise_limit_s=None),
             checking=replace(self.checking, verify=False),
-            dumps=replace(self.dumps, npz_folder=None, force=False, folders={}),
+            dumps=replace(self.dumps, npz_folder=None, force=False, spared=(), folders={}),
             timeout_s=None,
             warm_up=None,
         )

@@ -10,7 +10,17 @@ from mdriver.base.status import Status
 from mdriver.core.allowance import Allowances
 from mdriver.core.conditions import Coverage
 from mdriver.core.probe import Probe
-from mdriver.harness.record import Check, Damage, Method, Noise, ProbeResult, Solution, VariantSource
+from mdriver.harness.record import (
+    Check,
+    Damage,
+    LaunchTime,
+    Method,
+    Noise,
+    ProbeResult,
+    Solution,
+    VariantSource,
+    VariantTime,
+)
 
 
 @dataclass(frozen=True)
@@ -90,6 +100,16 @@ class Samples:
 
 
 @dataclass(frozen=True)
+class Searched(Result):
+    variants: Sequence[VariantTime]
+
+
+@dataclass(frozen=True)
+class LaunchesTimed(Result):
+    launches: Sequence[LaunchTime]
+
+
+@dataclass(frozen=True)
 class Timed(Result):
     samples: Samples
     implementation: str | None
@@ -116,6 +136,7 @@ class Verified(Result):
     ms: float = 0.0
     allowed: Allowances = ()  # those that were needed so far
     admitted_by: Allowances = ()  # further ones, under which a failure would pass
+    unchecked: Sequence[str] = ()  # outputs
 
     @property
     def faults(self) -> list[str]:

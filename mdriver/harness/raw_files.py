@@ -4,25 +4,28 @@ import contextlib
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
 from mdriver.base.errors import UsageError
 from mdriver.base.files import atomic_write
-from mdriver.core.tensor import FP32, FP64, INT32, Tensor
-from mdriver.harness import array_files
+from mdriver.core.tensor import FP32, FP64, INT32, DType, Tensor
+from mdriver.harness import array_files, arrays
 from mdriver.harness.buffers import DeviceTensors
+from mdriver.harness.file_formats import ArrayFormat
 from mdriver.host_ref.lib.boxes import offsets_in
 from mdriver.host_ref.lib.data import Array, numpy_type, rounded
 from mdriver.host_ref.lib.reference import Box, Expect, Place, pieces
 
 
 def load(path: Path, memory: DeviceTensors, name: str) -> None:
+    """The file of an op's own flag, which may also be a .npy."""
     tensor = memory.tensors[name]
+    if ArrayFormat.of(path) is ArrayFormat.NPY:
+        return arrays.write(memory, tensor, open_array(path, tensor), str(path), exactly=False)
     try:
         with path.open("rb") as file:
-            if array_files.is_array(file.peek()):
-                return _load_array(path, memory, name)
             for window in pieces(tensor.extent):
                 content = file.read(window.run * tensor.dtype.size)
                 if len(content) < window.run * tensor.dtype.size:
@@ -32,10 +35,16 @@ def load(path: Path, memory: DeviceTensors, name: str) -> None:
         raise UsageError(f"cannot read {path}: {error.strerror}") from error
 
 
-def _load_array(path: Path, memory: DeviceTensors, name: str) -> None:
-    array = array_files.open_array(path, tensor := memory.tensors[name])
-    for window in pieces(tensor.extent):
-        memory.write(name, window, array_files.elements(path, array, tensor, window.start, window.run))
+def open_array(path: Path, tensor: Tensor) -> Array:
+    """Its values will be rounded, so nothing would show if they were really the bits of a type that NumPy lacks."""
+    ((shape, stored),), dtype = array_files.headers(path).values(), numpy_type(tensor.dtype)
+    assert isinstance(stored, np.dtype)
+    may_be_bits = dtype.isbuiltin != 1 and stored.itemsize == dtype.itemsize and not stored.names
+    if may_be_bits and stored.kind in "iu":
+        raise UsageError(f"{path} holds {stored}, which may be values or the bits of {tensor.dtype.name}: save floats")
+    read_as = dtype if may_be_bits and stored.kind == "V" else arrays.number_type(str(path), stored, tensor)
+    arrays.check_shape(str(path), shape, tensor, or_flat=True)
+    return array_files.read(path).view(read_as)
 
 
 def save(path: Path, memory: DeviceTensors, name: str, flag: str) -> None:
@@ -53,15 +62,18 @@ def saving_references(paths: Mapping[str, Path], memory: DeviceTensors, flag: st
         files = {}
         for name, path in paths.items():
             file = stack.enter_context(stack.enter_context(atomic_write(path, flag)).open("w+b"))
-            # A mapped file that meets a full disk would end the process.
-            os.posix_fallocate(file.fileno(), 0, memory.tensors[name].extent * types[name].size)
-            files[name] = np.memmap(file, numpy_type(types[name]), "r+")
+            files[name] = mapped(file, memory.tensors[name].extent, types[name])
 
         def write(name: str, place: Place, expected: Array, arithmetic_error: Array) -> None:
             if name in files:
                 files[name][offsets_of(memory.tensors[name], place)] = rounded(expected, types[name])
 
         yield write
+
+
+def mapped(file: BinaryIO, count: int, dtype: DType) -> Array:
+    os.posix_fallocate(file.fileno(), 0, count * dtype.size)  # a mapped file that meets a full disk ends the process
+    return np.memmap(file, numpy_type(dtype), "r+")
 
 
 def offsets_of(tensor: Tensor, place: Place) -> Array:

@@ -45,6 +45,7 @@ class VariantSource(StrEnum):
     DEFAULT = "default"
     TIMED = "timed"  # against others, in this run
     DATABASE = "database"
+    NAMED = "named"  # by --variant
 
 
 @dataclass(frozen=True)
@@ -133,6 +134,25 @@ class Solution:
 
 
 @dataclass(frozen=True)
+class VariantTime:
+    """Of a plan that was timed against others. Only the winner's result is verified."""
+
+    solver: str
+    variant: dict[str, Any]
+    time_ms: float
+    samples: int
+
+
+@dataclass(frozen=True)
+class LaunchTime:
+    kernel: str
+    blocks: int
+    threads: int  # in each
+    count: int  # above 1 in a long plan, whose like launches are added up
+    time_ms: float
+
+
+@dataclass(frozen=True)
 class Diagnosis:
     """What a user's log says of a problem, besides its command. It is about their run, not this one."""
 
@@ -211,6 +231,7 @@ class Record:
     implementation: str | None = None
     variant: dict[str, Any] = field(default_factory=dict)
     variant_source: VariantSource | None = None
+    variants: list[VariantTime] = field(default_factory=list)
     tuned: bool = False
     workspace: int | None = None
     chain: int | None = None
@@ -218,6 +239,7 @@ class Record:
     seed: int | None = None
     checks: list[Check] = field(default_factory=list)
     further_checks: list[Check] = field(default_factory=list)
+    unchecked: list[str] = field(default_factory=list)
     damage: list[Damage] = field(default_factory=list)
     probes: dict[str, ProbeResult] = field(default_factory=dict)
     allowed: list[str] = field(default_factory=list)
@@ -228,6 +250,7 @@ class Record:
     timing: Method | None = None
     time_ms: float | None = None
     samples_ms: list[float] = field(default_factory=list)
+    launches: list[LaunchTime] = field(default_factory=list)
     noise: Noise | None = None
     wall_ms: float | None = None
     library_ms: float | None = None
@@ -262,7 +285,10 @@ class Record:
     @property
     def variant_blame(self) -> str | None:
         """For a mishap of a variant that was chosen by its time."""
-        if not self.status.needs_reproducing or self.variant_source in (None, VariantSource.DEFAULT):
+        if not self.status.needs_reproducing or self.variant_source not in (
+            VariantSource.TIMED,
+            VariantSource.DATABASE,
+        ):
             return None
         if self.variant_source is VariantSource.TIMED:
             return f"{json.dumps(self.variant)} was timed against others in this run"

@@ -1,5 +1,6 @@
 """The plan under test, bound to its buffers, for the calls that are not timed."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +9,7 @@ from mdriver.core.plan import Call, Plan
 from mdriver.core.problem import Problem
 from mdriver.core.solver import Solver
 from mdriver.harness.bench import Bench
+from mdriver.host_ref.lib.reference import Reference
 from mdriver.runtime.device import Work
 
 
@@ -18,6 +20,7 @@ class UnderTest:
     plan: Plan
     _call: Call
     _work: Work  # the call as it is timed, which may be as a graph
+    reference: Reference  # of the inputs that are in the buffers
     other_problem: Problem | None = None  # to which it is bound for now
 
     def call(self) -> None:
@@ -34,6 +37,11 @@ class UnderTest:
                 device.synchronize()
             finally:
                 device.shared_poison = 0
+
+    @property
+    def unchecked(self) -> Sequence[str]:
+        """After a call."""
+        return self._call.unwritten()
 
     def set_up(self) -> None:
         self.bench.set_up(self._call)

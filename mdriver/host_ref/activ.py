@@ -4,12 +4,13 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
+from mdriver.base.errors import UsageError
 from mdriver.core.conditions import Conditions
 from mdriver.core.solver import Trait
 from mdriver.core.tensor import BF16, FP16, FP32, Tensor
 from mdriver.host_ref.lib import activation
 from mdriver.host_ref.lib.bounds import ANY, shrinking
-from mdriver.host_ref.lib.data import Array, Distribution, rounded
+from mdriver.host_ref.lib.data import Array, Distribution, finite_part, rounded
 from mdriver.host_ref.lib.elementwise import ElementwiseReference, Result, widened
 from mdriver.host_ref.lib.probe_data import ProbeData, large, narrow_overflow
 from mdriver.host_ref.lib.reference import Memory, Window
@@ -21,6 +22,7 @@ _RMS_LIMITS = {FP32: 80 * FP32.epsilon, FP16: 8.2e-3, BF16: 6.56e-2}
 _FARTHEST_KINK = 1000  # that the data reaches
 _TIE_STEP = 61  # one element in so many lies on a kink
 _POLE_GAP = 0.005
+_SLOPPIEST = 2.0**-10  # error of a loaded y
 _SIZES = (1, 1, 1, 4, 1, 1 / 64, 50)  # at the last a careless exp overflows
 
 
@@ -72,13 +74,35 @@ class ActivReference(ElementwiseReference):
 
         def visit(window: Window) -> None:
             (x,) = widened(memory, window, "x")
-            if self._kinks:
+            if "y" in self.loaded and "x" not in self.loaded:
+                memory.write("x", window, self._x_of(*widened(memory, window, "y")))
+            elif self._kinks and "x" not in self.loaded:
                 self._move_about_kinks(x, window.start)
                 memory.write("x", window, x)
             if self._problem.backward:
                 memory.write("y", window, rounded(activation.value(self._act, x), dtype))
 
         workers.run(visit, self.windows(workers))
+
+    def _x_of(self, y: Array) -> Array:
+        dtype = self._problem.dtype
+        x = np.clip(np.nan_to_num(activation.argument(self._act, y)), -dtype.largest, dtype.largest)
+        return rounded(np.where(np.isnan(y), y, x), dtype)
+
+    def check_loaded(self, memory: Memory, workers: Workers) -> None:
+        """A kernel may take the slope from either x or y, so they must agree."""
+        dtype = self._problem.dtype
+
+        def visit(window: Window) -> None:
+            x, y = widened(memory, window, "x", "y")
+            x = x if "x" in self.loaded else self._x_of(y).astype(float)
+            due = rounded(activation.value(self._act, x), dtype).astype(float)
+            if (wrong := np.abs(y - due) > max(8 * dtype.epsilon, _SLOPPIEST) * (1 + np.abs(due))).any():
+                why = f"where x = {x[wrong][0]:g} gives {due[wrong][0]:g}" if "x" in self.loaded else "which no x gives"
+                raise UsageError(f"y must be this activation's result, and holds {y[wrong][0]:g}, {why}")
+
+        if "y" in self.loaded:
+            workers.run(visit, self.windows(workers))
 
     def _move_about_kinks(self, x: Array, start: int) -> None:
         """Onto those at which the formula leaves no doubt, and off those at which rounding may pick the side."""
@@ -118,6 +142,8 @@ class ActivReference(ElementwiseReference):
         """Of a slope that is taken from the stored y."""
         act, dtype = self._act, self._problem.dtype
         y_error = dtype.epsilon * np.minimum(np.abs(y), dtype.largest) + dtype.tiny
+        if "y" in self.loaded:
+            y_error += finite_part(np.abs(y - activation.value(act, x)))
         if act.kind == Kind.POWER:
             base = act.alpha + act.beta * x
             return np.where(base > 0, abs(act.gamma * act.beta) * y_error / base, 0)

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from mdriver.host_ref.lib import activation, statistics_data
 from mdriver.host_ref.lib.bands import Band, for_each_band
 from mdriver.host_ref.lib.bounds import ANY, ULP, Arithmetic, one_sign_drift
 from mdriver.host_ref.lib.data import Array, Distribution, SumLayout
-from mdriver.host_ref.lib.normalise import Statistics, affine, put_off, sum_scale
+from mdriver.host_ref.lib.normalise import Statistics, affine, put_off
 from mdriver.host_ref.lib.probe_data import ProbeData, large, narrow_overflow
 from mdriver.host_ref.lib.reference import Expect, Memory, Reference, Window
 from mdriver.host_ref.lib.workers import Workers
@@ -96,6 +97,8 @@ class BatchNormReference(Reference):
 
     def prepare(self, memory: Memory, workers: Workers) -> None:
         def prepare_band(band: Band) -> None:
+            if "x" not in self.loaded and self.loaded.intersection(_SAVED):
+                self._fit_x_to_statistics(band)
             if self._problem.saved:
                 for name, values in zip(_SAVED, put_off(self._batch_statistics(band), self), strict=True):
                     memory.write(name, band.channel_window, values)
@@ -177,7 +180,7 @@ class BatchNormReference(Reference):
 
         totals = band.add_up(sums)
         dbias, dscale = totals[0], totals[2]
-        dbias_scale, product_scale, *slope_scales = map(sum_scale, totals[::2], totals[1::2])
+        dbias_scale, product_scale, *slope_scales = map(partial(self.sum_scale, count=count), totals[::2], totals[1::2])
         dscale_scale = statistics.growth * product_scale + np.abs(statistics.inv) * statistics.mean_scale * dbias_scale
         if slope_scales:
             dbias_scale, dscale_scale = dbias_scale + slope_scales[0], dscale_scale + slope_scales[1]
@@ -201,6 +204,12 @@ class BatchNormReference(Reference):
         band.check(gradient)
         expect_if_defined("dscale", band.channel_window, dscale, unit * dscale_scale)
         expect_if_defined("dbias", band.channel_window, dbias, unit * dbias_scale)
+
+    def _fit_x_to_statistics(self, band: Band) -> None:
+        own = self._batch_statistics(band)
+        pairs = zip(_SAVED, (own.mean, own.inv), strict=True)
+        mean, inv = (band.per_channel(name) if name in self.loaded else usual for name, usual in pairs)
+        band.each(lambda window: band.memory.write("x", window, own.moved(band.read("x", window), mean, inv, EPSILON)))
 
     def _clear_dy_near_kinks(self, band: Band, unit: float) -> None:
         """There an honest kernel may take either slope, and one such flip would spoil the whole channel."""

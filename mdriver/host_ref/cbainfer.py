@@ -40,7 +40,7 @@ class FusionReference(Reference):
         self.rms_limit = _RMS_LIMITS[problem.y.dtype]
         self._conv, self._products = None, None
         if isinstance(problem.core, Conv):
-            in_full = Conditions(conditions.seed, coverage=Coverage.FULL)
+            in_full = Conditions(conditions.seed, conditions.loaded, Coverage.FULL)
             self._conv = ConvReference(problem.core.unblended, in_full, own_data=self.distributions())
             self._products, self.zero_share = products_of(problem.core.unblended), ZERO_FACTORS
 
@@ -114,7 +114,7 @@ class FusionReference(Reference):
         def after_conv(name: str, box: Place, sums: Array, error: Array) -> None:
             assert isinstance(box, Box)
             y, y_error = self._finish(*self._stored(sums, error), lambda name: self._under(box, name, memory))
-            expect(name, box, y, np.where(admits_any(error), ANY, y_error) if self.data.planted else y_error)
+            expect(name, box, y, np.where(admits_any(error), ANY, y_error) if self.may_meet_non_finite else y_error)
 
         def without_conv(band: Band) -> None:
             parameters = {tensor.name: band.per_channel(tensor.name) for tensor in self._epilogue.tensors(problem.y)}

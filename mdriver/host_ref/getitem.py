@@ -16,7 +16,6 @@ from mdriver.core.tensor import BF16, FP16, FP32
 from mdriver.host_ref.lib.boxes import cut, read_box
 from mdriver.host_ref.lib.by_boxes import BoxReference
 from mdriver.host_ref.lib.data import ZEROS, Array, Distribution, SumLayout
-from mdriver.host_ref.lib.normalise import sum_scale
 from mdriver.host_ref.lib.planting import plant
 from mdriver.host_ref.lib.probe_data import ProbeData, large, narrow_overflow
 from mdriver.host_ref.lib.reference import Box, Expect, Memory, Window
@@ -109,7 +108,8 @@ class GetitemReference(BoxReference[Getitem]):
                 corner = [along.start for along in in_view.ranges[first : last + 1]]
                 start = int(np.ravel_multi_index(corner, problem.indexed_lengths))
                 targets = range(start, start + math.prod(in_view.shape[first : last + 1]))
-                sums, scale = _sums_of(dy, indices, targets, window)
+                sums, squares = _sums_of(dy, indices, targets, window)
+                scale = self.sum_scale(sums, squares, repeats)
                 total[within] = sums.reshape(in_view.shape)
                 error[within] = (
                     arithmetic.unit * scale + arithmetic.narrow_sums(scale, problem.dtype) * (scale > 0)
@@ -140,7 +140,7 @@ class GetitemReference(BoxReference[Getitem]):
 
 
 def _sums_of(dy: Array, indices: Sorted, targets: range, window: int) -> tuple[Array, Array]:
-    """For each of these targets, the sum of its rows, and that sum's scale."""
+    """For each of these targets, the sum of its rows, and that of their squares."""
     sums = np.zeros((2, dy.shape[0], len(targets), dy.shape[2]))
     begin, end = np.searchsorted(indices.targets, [targets.start, targets.stop])
     for first in range(begin, end, step := max(1, window // dy[:, 0].size)):
@@ -148,7 +148,7 @@ def _sums_of(dy: Array, indices: Sorted, targets: range, window: int) -> tuple[A
         own, starts = np.unique(indices.targets[some] - targets.start, return_index=True)
         terms = dy[:, indices.rows[some]].astype(float)
         sums[:, :, own] += np.add.reduceat(np.stack([terms, terms * terms]), starts, axis=2)
-    return sums[0], sum_scale(*sums)
+    return sums[0], sums[1]
 
 
 REFERENCE = GetitemReference

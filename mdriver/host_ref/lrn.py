@@ -85,6 +85,7 @@ class LrnReference(Reference):
     def compute(self, memory: Memory, workers: Workers, chains: Chains, expect: Expect) -> None:
         (chain,) = chains.values()
         problem, unit = self._problem, self.arithmetic(chain).unit
+        self._largest_input = self.largest(memory, "x") if self._keeps_running_sums else 0.0
 
         def check(tile: _Tile) -> None:
             wider = _Tile(tile.slabs, _widened(tile.lines, problem.lines), _widened(tile.columns, problem.columns))
@@ -96,7 +97,7 @@ class LrnReference(Reference):
             within = tuple(slice(a.start - b.start, a.stop - b.start) for a, b in zip(tile, wider, strict=True))
             window = self._window(tile)
             results, error = (array[within] for array in both)
-            if self.data.planted and self._keeps_running_sums and self.allows(Allowance.LOOSE_NAN):
+            if self.may_meet_non_finite and self._keeps_running_sums and self.allows(Allowance.LOOSE_NAN):
                 error = np.where(self._spoilt(memory, tile), ANY, error)
             expect(problem.tensors[-1].name, window, results.reshape(window.shape), error.reshape(window.shape))
 
@@ -143,8 +144,7 @@ class LrnReference(Reference):
         """Of s, if a window's sum is kept up along a line: it keeps the rounding of all that has passed through."""
         if not self._keeps_running_sums:
             return 0.0
-        problem, x = self._problem, self.inputs["x"]
-        return self._running_unit * abs(problem.gain) * problem.terms * (x.scale * (x.rare or x).high) ** 2
+        return self._running_unit * abs(self._problem.gain) * self._problem.terms * self._largest_input**2
 
     def _forward(self, x: Array, unit: float) -> tuple[Array, Array]:
         _, factor, error = self._factor(x, unit)
@@ -167,7 +167,7 @@ class LrnReference(Reference):
             sum_errors += self._running_unit * np.abs(terms).max(initial=0, where=np.isfinite(terms))
         flushed = FP32.tiny * (1 + self._problem.terms * np.minimum(np.abs(slope), 1))
         error = np.abs(direct) * error + np.abs(slope) * sum_errors + flushed
-        if self.data.planted:  # a term with an infinite s is 0, or by the quotient rule NaN
+        if self.may_meet_non_finite:  # a term with an infinite s is 0, or by the quotient rule NaN
             error[self._over_windows(1.0 * np.isinf(s), mirrored=True) > 0] = ANY
         return direct - slope * sums, error
 

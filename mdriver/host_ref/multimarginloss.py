@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
+from mdriver.base.errors import UsageError
 from mdriver.core.conditions import Conditions
 from mdriver.core.plan import Chains
 from mdriver.core.tensor import FP16, Tensor
@@ -63,6 +64,11 @@ class MultiMarginLossReference(BoxReference[MultiMarginLoss]):
 
     def non_finite_inputs(self) -> Sequence[Tensor]:
         return self._named("x", "w")
+
+    def check_loaded(self, memory: Memory, workers: Workers) -> None:
+        (t,), classes = self.read(memory, Box.whole((self.problem.samples,)), "t"), self.problem.classes
+        if len(wrong := t[(t < 0) | (t >= classes)]):
+            raise UsageError(f"t holds {wrong[0]:.0f}, and a target is from 0 to {classes - 1}")
 
     def compute(self, memory: Memory, workers: Workers, chains: Chains, expect: Expect) -> None:
         problem, arithmetic = self.problem, self.arithmetic(chains["y"], one_sign_drift(chains["y"]))

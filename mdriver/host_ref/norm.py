@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from mdriver.host_ref.lib import statistics_data
 from mdriver.host_ref.lib.bands import Band, Region, for_each_band
 from mdriver.host_ref.lib.bounds import one_sign_drift
 from mdriver.host_ref.lib.data import SMALLEST, Array, Distribution, SumLayout
-from mdriver.host_ref.lib.normalise import Statistics, affine, put_off, sum_scale
+from mdriver.host_ref.lib.normalise import Statistics, affine, put_off
 from mdriver.host_ref.lib.probe_data import ProbeData, large, narrow_overflow
 from mdriver.host_ref.lib.reference import Expect, Memory, Reference, Window
 from mdriver.host_ref.lib.rows import RowBand, for_each_row_band, per_column_window, per_row_window
@@ -86,6 +87,8 @@ class NormReference(Reference):
 
     def prepare(self, memory: Memory, workers: Workers) -> None:
         def store_statistics(band: RowBand) -> None:
+            if "x" not in self.loaded and self.loaded & {"mean", "rstd"}:
+                self._fit_x_to_statistics(band)
             mean, rstd = put_off(self._statistics(band), self)
             memory.write("rstd", band.row_window, np.minimum(rstd, self._problem.dtype.largest))
             if self._problem.centred:
@@ -113,6 +116,12 @@ class NormReference(Reference):
         for_each_row_band(memory, workers, sample, rows, lambda band: self._dx(band, unit, expect))
         shape = dataclasses.astuple(rows)
         for_each_band(memory, workers, sample, shape, lambda band: of_dw._dw_and_db(band, chains, expect))
+
+    def _fit_x_to_statistics(self, band: RowBand) -> None:
+        own, epsilon = self._statistics(band), self._problem.epsilon
+        pairs = ("mean", own.mean), ("rstd", own.inv)
+        mean, rstd = (band.read(name, band.row_window) if name in self.loaded else usual for name, usual in pairs)
+        band.each(lambda window: band.memory.write("x", window, own.moved(band.read("x", window), mean, rstd, epsilon)))
 
     def _keep_dw_small(self, columns: Band) -> None:
         """dw grows as the root of the rows' number, until rounding it to 16 bits would hide a whole row. So dy is
@@ -196,8 +205,9 @@ class NormReference(Reference):
 
         sum_g_xh, g_xh_squares, sum_g, g_squares = band.add_up(sums)
         slope, offset = sum_g_xh / length, self._problem.centred * sum_g / length
-        offset_scale = self._problem.centred * sum_scale(sum_g, g_squares) / length
-        slope_scale = sum_scale(sum_g_xh, g_xh_squares) / length + statistics.inv * statistics.mean_scale * offset_scale
+        offset_scale = self._problem.centred * self.sum_scale(sum_g, g_squares, length) / length
+        slope_scale = self.sum_scale(sum_g_xh, g_xh_squares, length) / length
+        slope_scale += statistics.inv * statistics.mean_scale * offset_scale
 
         def gradient(window: Window) -> None:
             xh, xh_scale, g = terms(window)
@@ -219,7 +229,7 @@ class NormReference(Reference):
             return columns.sums_and_squares(summed)
 
         totals = columns.add_up(sums)
-        dw_scale, *centred_scales = map(sum_scale, totals[::2], totals[1::2])
+        dw_scale, *centred_scales = map(partial(self.sum_scale, count=self._rows.count), totals[::2], totals[1::2])
         if centred_scales:
             expect_sum("db", totals[2], centred_scales[0])
             dw_scale += centred_scales[1]

@@ -12,7 +12,6 @@ from mdriver.host_ref.lib import seams
 from mdriver.host_ref.lib.bounds import ANY, ULP, USUAL_RMS_LIMITS, WORST_DRIFT
 from mdriver.host_ref.lib.by_boxes import BoxReference
 from mdriver.host_ref.lib.data import Array, Distribution, SumLayout
-from mdriver.host_ref.lib.normalise import sum_scale
 from mdriver.host_ref.lib.probe_data import ProbeData, large, narrow_overflow
 from mdriver.host_ref.lib.reference import Box, Expect, Memory
 from mdriver.host_ref.lib.workers import Workers
@@ -88,7 +87,7 @@ class PreluReference(BoxReference[Prelu]):
                 backward, self.boxes(whole.with_range(1, band) if problem.slopes > 1 else whole, workers)
             ):
                 sums[:, own.start - first : own.stop - first] += part
-            scale = sum_scale(*sums)
+            scale = self.sum_scale(sums[0], sums[1], problem.terms)
             error = arithmetic.unit * scale + arithmetic.narrow_sums(scale, problem.dtype)
             expect("dw", Box((band,)), sums[0], error)
 

@@ -12,7 +12,6 @@ from mdriver.core.tensor import FP16, FP32, Tensor
 from mdriver.host_ref.lib import statistics_data
 from mdriver.host_ref.lib.bounds import ANY, ULP, WORST_DRIFT, one_sign_drift, shrinking
 from mdriver.host_ref.lib.data import Array, Distribution, SumLayout
-from mdriver.host_ref.lib.normalise import sum_scale
 from mdriver.host_ref.lib.probe_data import ProbeData, large, narrow_overflow
 from mdriver.host_ref.lib.reference import Expect, Memory, Reference, Window
 from mdriver.host_ref.lib.rows import RowBand, for_each_row_band
@@ -129,11 +128,13 @@ class SoftmaxReference(Reference):
         peak = band.largest(read)
         (total,) = band.add_up(lambda window: [band.sum(np.exp(read(window) - peak))])
         log_total, narrow = np.log(total), self.arithmetic(1)
+        if not self._takes_maximum and self.loaded:
+            self.hazards.either("a row's sum of exponentials", np.exp(np.clip(peak + log_total, -200, 200)))
 
         def formula(window: Window) -> tuple[Array, Array]:
             x = read(window)
             # Beside an infinity the formula gives 0, and with the maximum taken out NaN.
-            undefined = np.isposinf(peak) & (x < np.inf) if self.data.planted else None
+            undefined = np.isposinf(peak) & (x < np.inf) if self.may_meet_non_finite else None
             error = np.abs(x) * (3 * ULP)  # of the exponent
             error += unit + 3 * ULP * (np.abs(peak) + log_total)
             x -= peak + log_total
@@ -156,19 +157,21 @@ class SoftmaxReference(Reference):
             return band.sums_and_squares([products])
 
         dot, squares = band.add_up(sums)
-        dot_error = (unit + rounding) * sum_scale(dot, squares) + tiny * self._rows.length**0.5
+        dot_error = (unit + rounding) * self.sum_scale(dot, squares, self._rows.length) + tiny * self._rows.length**0.5
 
         def formula(window: Window) -> tuple[Array, Array]:
             y, dy = band.read("y", window), band.read("dy", window)
             size = np.abs(dy)
             flushed = FP32.tiny * (1 + size + np.abs(dot))
-            return y * (dy - dot), y * (size * (4 * ULP + rounding + narrow_math) + dot_error) + flushed + tiny / 2
+            return y * (dy - dot), np.abs(y) * (
+                size * (4 * ULP + rounding + narrow_math) + dot_error
+            ) + flushed + tiny / 2
 
         return formula
 
     def _log_backward(self, band: RowBand, unit: float) -> Formula:
         total, squares = band.add_up(lambda window: band.sums_and_squares([band.read("dy", window)]))
-        scale = sum_scale(total, squares)
+        scale = self.sum_scale(total, squares, self._rows.length)
 
         def formula(window: Window) -> tuple[Array, Array]:
             y, dy = band.read("y", window), band.read("dy", window)

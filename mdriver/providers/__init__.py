@@ -1,26 +1,38 @@
-"""Who computes: mdriver's own kernels, a library, or a user's file."""
+"""Who computes: mdriver's own kernels, a library, or a user's file or function."""
 
+import os
+import re
 from typing import Any
 
 from mdriver.base.errors import UsageError, suggest
 from mdriver.core.op import Op
 from mdriver.core.solver import Solver
 from mdriver.providers.builtin import Builtin
+from mdriver.providers.function import SolverFunction
 from mdriver.providers.miopen import MIOpen
 from mdriver.providers.provider import Provider, Scope, SolverSpec
 from mdriver.providers.solver_file import SolverFile
 from mdriver.providers.torch import Torch
 
 _LIBRARIES: tuple[type[Provider], ...] = (MIOpen, Torch)
+_CLAIMING: tuple[type[Provider], ...] = (SolverFunction, *_LIBRARIES, SolverFile)  # in this order
 
 BUILTIN = Builtin()
 DEFAULT_SOLVER = SolverSpec(BUILTIN)
 
 
+def parse_solvers(text: str) -> tuple[SolverSpec, ...]:
+    """The only place that reads a value of --solver. A path may have commas, and so may a name between < and >."""
+    if "," not in text or os.path.isfile(re.sub(r":[\w.]+$", "", text)):  # noqa: PTH113 (it cannot raise)
+        return (parse_solver(text),)
+    if not all(parts := [part.strip() for part in re.split(r",(?![^<>]*>)", text)]):
+        raise UsageError(f"--solver: {text!r} lacks a name beside a comma")
+    return tuple(dict.fromkeys(map(parse_solver, parts)))
+
+
 def parse_solver(text: str) -> SolverSpec:
-    """The only place that reads a value of --solver."""
-    claims = (library.parse(text) for library in _LIBRARIES)
-    return next(filter(None, claims), None) or SolverFile.parse(text) or Builtin.parse(text)
+    claims = (kind.parse(text) for kind in _CLAIMING)
+    return next(filter(None, claims), None) or Builtin.parse(text)
 
 
 PEER = parse_solver(Torch.spelling)

@@ -16,6 +16,7 @@ from mdriver.base import digests
 _STARTS_A_PROGRAM = ("subprocess.Popen", "os.system", "os.posix_spawn")
 _LISTS_FILES = ("glob.glob", "pathlib.Path.glob", "pathlib.Path.rglob")
 _EVENTS = frozenset(("open", "ctypes.dlopen", *_STARTS_A_PROGRAM, *_LISTS_FILES))
+_A_PROGRAM = "a program that the solver starts"  # after which the rest, such as its cache, makes no difference
 _watching = threading.local()
 
 
@@ -36,12 +37,12 @@ def _install_hook() -> None:
 
 
 def _hook(event: str, arguments: tuple[Any, ...]) -> None:
-    if event not in _EVENTS or (found := getattr(_watching, "found", None)) is None:
+    if event not in _EVENTS or (found := getattr(_watching, "found", None)) is None or _A_PROGRAM in found:
         return
     _watching.found = None  # hashing opens files too
     try:
         if event in _STARTS_A_PROGRAM:  # such as a compiler, and there is no telling what that reads
-            found["a program that the solver starts"] = digests.UNKNOWN
+            found[_A_PROGRAM] = digests.UNKNOWN
         elif isinstance(arguments[0], str | bytes | os.PathLike) and not (event == "open" and _writes(arguments[2])):
             path = os.path.abspath(os.fsdecode(arguments[0]))  # noqa: PTH100 (a link may come to point elsewhere)
             if not path.startswith(_installed()):

@@ -3,9 +3,7 @@
 import dataclasses
 import functools
 import json
-import stat
 import types
-from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,59 +11,32 @@ from typing import Any
 
 from mdriver import kernels
 from mdriver.base import digests
-from mdriver.base.errors import UnsupportedError, UsageError, suggest
+from mdriver.base.errors import UnsupportedError, suggest
+from mdriver.base.files import typed_path
 from mdriver.core.op import Op
 from mdriver.core.plan import Call, Chains, Plan
 from mdriver.core.problem import Problem
 from mdriver.core.solver import P, Solver, Trait
 from mdriver.ops import all_ops
-from mdriver.providers.provider import Provider, Scope, SolverSpec
-from mdriver.providers.users_code import UsersCode
+from mdriver.providers.provider import Scope, SolverSpec
+from mdriver.providers.users_code import UsersCode, UsersFile
 from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import Argument, Buffers, Launch, c_argument
 from mdriver.runtime.source import CodeObject, Kernel
 
-_LARGEST = 16 << 20
-_FILES_READ: dict[Path, dict[str, str]] = defaultdict(dict)  # by solver file, even if that did not load
-
 
 @dataclass(frozen=True)
-class SolverFile(Provider):
-    path: Path
-
+class SolverFile(UsersFile):
     traits = frozenset([Trait.OWN_GENERATOR])
-    precompilable = runs_users_code = reads_variables = True
+    precompilable = True
     spelling = "FILE.py"
 
     @classmethod
     def parse(cls, text: str) -> SolverSpec | None:
-        return SolverSpec(cls(Path(text)), Scope.ONE, text=text) if text.endswith(".py") else None
-
-    @property
-    def owner(self) -> str:
-        return self.path.name
-
-    @property
-    def files(self) -> Sequence[Path]:
-        return [self.path]
-
-    def files_read(self) -> Mapping[str, str]:
-        return dict(_FILES_READ[self.path])
-
-    def check(self) -> None:
-        _read(self.path)
+        return SolverSpec(cls(typed_path(text)), Scope.ONE, text=text) if text.endswith(".py") else None
 
     def solvers(self, op: Op) -> Sequence[Solver[Any]]:
         return [_solver_in(self.path)]
-
-
-def _read(path: Path) -> bytes:
-    try:
-        if not stat.S_ISREG((status := path.stat()).st_mode) or status.st_size > _LARGEST:
-            raise UsageError(f"--solver: cannot read {path}: it must be a regular file of at most {_LARGEST >> 20} MiB")
-        return path.read_bytes()
-    except OSError as error:
-        raise UsageError(f"--solver: cannot read {path}: {error.strerror}") from error
 
 
 @functools.cache
@@ -77,10 +48,9 @@ class _UsersSolver(Solver[P]):
     portable = False
 
     def __init__(self, path: Path) -> None:
-        self._code, source = UsersCode(path, _FILES_READ[path]), _read(path)
-        self._code.files_read[str(path.absolute())] = digests.of_text(source)
+        self._code = UsersCode(path)
         with self._code.entered():
-            self._solver = self._only_solver(self._code.execute(source))
+            self._solver = self._only_solver(self._code.execute())
             self.op = self._op()
             self.name = str(getattr(self._solver, "name", path.stem))
 
@@ -90,7 +60,7 @@ class _UsersSolver(Solver[P]):
         leaves = sorted((kind for kind in own if not own.intersection(kind.__subclasses__())), key=repr)
         if len(leaves) != 1:
             found = " and ".join(kind.__name__ for kind in leaves) or "none"
-            raise ValueError(f"it must define one subclass of mdriver.Solver, and has {found}")
+            raise ValueError(f"it must define one subclass of mdriver.Solver, and has {found}{_functions_in(module)}")
         return leaves[0]()
 
     def _op(self) -> str:
@@ -178,6 +148,13 @@ class _UsersSolver(Solver[P]):
             return dataclasses.replace(kernel, path=path)
         folders = [*(self._code.folder / folder for folder in kernel.include_dirs), kernels.INCLUDE]
         return dataclasses.replace(kernel, source=path, include_dirs=folders)
+
+
+def _functions_in(module: types.ModuleType) -> str:
+    """The end of a message about a file that may have been meant as FILE.py:FUNCTION."""
+    own = (name for name, value in vars(module).items() if isinstance(value, types.FunctionType))
+    names = [name for name in own if getattr(module, name).__module__ == module.__name__]
+    return f"; or name a function, as in {Path(str(module.__file__)).name}:{names[-1]}" if names else ""
 
 
 def _within_terms(plan: Plan, problem: Problem) -> Chains:

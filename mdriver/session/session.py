@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -45,6 +46,8 @@ class Session:
         self, job: Job, title: str | None = "", skipped: Collection[str | None] = ()
     ) -> Iterator[tuple[Job, Record]]:
         """Once, or with `--solver all` for each solver that is not `skipped`. Each record comes with its job."""
+        if job.rival:
+            job = job.run_by(job.selection.solver, re.sub(r"[^\w.]+", "_", job.rival).strip("._"))
         if job.selection.each_solver and job.selection.solver.provider.chooses:
             for one, outcome in each_listed_solver(job, partial(self._outcome, title=title), skipped):
                 yield one, record_of(one, self.origin, outcome)

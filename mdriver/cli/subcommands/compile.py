@@ -38,7 +38,7 @@ def command(
     units: Sequence[int],
     strict: bool,
     clang: str | None,
-    solver: SolverSpec | None,
+    solver: tuple[SolverSpec, ...] | None,
 ) -> int:
     """Build the AMD code objects that files of commands could need.
 

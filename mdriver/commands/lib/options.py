@@ -15,8 +15,8 @@ from mdriver.base import machine
 from mdriver.base.errors import UsageError
 from mdriver.core.allowance import Allowances, allowances_named
 from mdriver.core.probe import Probe, probes_named
-from mdriver.providers import parse_solver
-from mdriver.providers.provider import SolverSpec
+from mdriver.providers import parse_solvers
+from mdriver.providers.provider import Scope, SolverSpec
 from mdriver.runtime.backends import BACKEND_VARIABLE, CLANG_VARIABLE, KERNEL_DIR_VARIABLE, NAMES
 from mdriver.runtime.device import DeviceRequest
 
@@ -39,7 +39,10 @@ class Options:
     peer_search: bool = False
     in_process: bool = False
     seed: int | None = None
-    solver: SolverSpec | None = None
+    load: tuple[str, ...] = ()
+    solver: tuple[SolverSpec, ...] | None = None
+    variant: str | None = None
+    list_variants: bool = False
     rms_limit: float | None = None
     probes: tuple[Probe, ...] | None = None
     allow: Allowances | None = None
@@ -48,6 +51,7 @@ class Options:
     against: SolverSpec | None = None
     peer: bool = False
     floor: bool = False
+    launch_times: bool = False
     cold: bool = False
     no_hold: bool = False
     noise: float | None = None
@@ -63,7 +67,7 @@ class Options:
     @property
     def solver_is_from_its_variable(self) -> bool:
         text = os.environ.get(SOLVER_VARIABLE, "")
-        return bool(text) and self.solver == parse_solver(text)
+        return bool(text) and self.solver == parse_solvers(text)
 
     @property
     def device_request(self) -> DeviceRequest:
@@ -138,15 +142,22 @@ class WithAddedFlags(click.Command):
         return rest
 
 
-def _solver_option(name: str, **attributes: Any) -> Option:
+def _one_solver(text: str) -> SolverSpec:
+    first, *others = parse_solvers(text)
+    if others or first.scope is Scope.ALL:
+        raise UsageError(f"--against takes one solver, and {text} is several")
+    return first
+
+
+def _solver_option(name: str, parse: Callable[[str], object], **attributes: Any) -> Option:
     def is_harmless(text: str) -> bool:
         try:
-            return not parse_solver(text).provider.runs_users_code
+            return not any(spec.provider.runs_users_code for spec in parse_solvers(text))
         except UsageError:  # its line will be refused
             return True
 
-    def callback(context: click.Context, option: click.Parameter, text: str | None) -> SolverSpec | None:
-        return None if text is None else parse_solver(text)
+    def callback(context: click.Context, option: click.Parameter, text: str | None) -> object:
+        return None if text is None else parse(text)
 
     return Option(name, is_harmless, callback=callback, metavar="NAME", **attributes)
 
@@ -156,9 +167,11 @@ CLANG = Option(
 )
 SOLVER = _solver_option(
     "--solver",
+    parse_solvers,
     envvar=SOLVER_VARIABLE,
     show_envvar=True,
-    help="A solver's name, `all`, FILE.py for your own, `torch`, `miopen`, `miopen:all` or `miopen:ID`.",
+    help="A solver's name, `all`, FILE.py or FILE.py:FUNCTION for your own, `torch`, `miopen`, `miopen:all` or "
+    "`miopen:ID`. Several, joined by commas, are ranked.",
 )
 DEVICE_OPTIONS = (
     _harmless(
@@ -185,14 +198,22 @@ SESSION_OPTIONS = (
     *DEVICE_OPTIONS,
     Option("--driver", metavar="PATH", help="Run through this MIOpenDriver instead, and test MIOpen's kernels."),
     Option("--json", callback=as_path, metavar="FILE", help="Write records as JSON Lines; - for stdout."),
-    Option("--dump", callback=as_path, metavar="DIR", help="Write every input and output to DIR/{pass}.npz."),
+    Option("--dump", callback=as_path, metavar="DIR", help="Write every tensor and the reference to DIR/{pass}.npz."),
     Option("--force", is_flag=True, help="Replace an existing --json or --dump file."),
     Option("--peer-search", is_flag=True, help="On ROCm, let the peer search and write MIOpen's databases."),
     _harmless("--in-process", is_flag=True, help="Start no worker process; for debuggers."),
 )
 COMMAND_OPTIONS = (
     _harmless("--seed", type=Whole(0, 2**63 - 1), metavar="N", help="Same seed, same data."),
+    _harmless(
+        "--load",
+        multiple=True,
+        metavar="[NAME=]FILE",
+        help="Take inputs from .npz, .npy or .safetensors, by tensor name, or from the folder of a --dump.",
+    ),
     SOLVER,
+    _harmless("--variant", metavar="KEY=VALUE,...", help="Run this variant of the solver."),
+    _harmless("--list-variants", is_flag=True, help="Time every variant, and list them."),
     _harmless("--rms-limit", type=_Finite(), metavar="X", help="Replace the RMS limit."),
     _harmless(
         "--probes",
@@ -211,10 +232,13 @@ COMMAND_OPTIONS = (
     _harmless("--strict", is_flag=True, help="Set aside the allowances that a plan or a library declares."),
     _harmless("--deterministic", is_flag=True, help="Fail if two calls differ in any bit."),
     _solver_option(
-        "--against", help="Also time this solver, by the same method; `mdriver` is the usual choice of ours."
+        "--against",
+        _one_solver,
+        help="Also time this solver, by the same method; `mdriver` is the usual choice of ours.",
     ),
     _harmless("--peer", is_flag=True, help="The same as --against torch."),
     _harmless("--floor", is_flag=True, help="Also measure the device's limit for this problem."),
+    _harmless("--launch-times", is_flag=True, help="Also time each launch of the plan."),
     _harmless("--cold", is_flag=True, help="Flush the device's cache before each sample."),
     _harmless("--no-hold", is_flag=True, help="Do not hold the stream while timing; for profilers."),
     _harmless(

@@ -11,6 +11,7 @@ from mdriver.core.environment import with_variables
 from mdriver.harness.job import Job
 from mdriver.harness.record import Record, VariantSource
 from mdriver.harness.selection.database import VARIABLE as TUNING_DB
+from mdriver.harness.selection.names import variant_name
 
 if TYPE_CHECKING:
     from mdriver.commands.lib.request import Request
@@ -28,7 +29,8 @@ def reproduction(request: "Request", job: Job, record: Record) -> str:
 
 def _flags(request: "Request", job: Job) -> list[str]:
     table, values = request.op.flags, request.flags
-    words = [word for name, path in job.data.files.items() for word in (table.input_files[name].token, str(path))]
+    by_flags = {name: path for name, path in job.data.files.items() if name not in job.data.members}
+    words = [word for name, path in by_flags.items() for word in (table.input_files[name].token, str(path))]
     given = {
         flags.CHECK: values.get(flags.CHECK.long, flags.CHECK.default),
         flags.ITER: job.timing.iterations,
@@ -48,12 +50,15 @@ def _options(request: "Request", job: Job, record: Record) -> list[str]:
     spec = job.selection.solver
     if job.selection.find and record.solver and record.solver_id:  # another Find may choose another
         spec = spec.narrowed_to(str(record.solver_id) if spec.provider.chooses else record.solver)
+    was_timed = record.variant_source is VariantSource.TIMED  # another may win the next time
+    loads = options.load if job.data.members.keys() & job.data.files.keys() else ()
     with_values = {
         "--seed": str(job.data.seed),
         "--backend": record.backend,
         "--device": record.device_index,
         "--threads": record.compute_units if record.backend == "cpu" else options.threads,  # plans depend on them
         "--solver": spec.text,
+        "--variant": variant_name(record.variant) if was_timed else job.selection.variant,
         "--against": options.against and options.against.text,
         "--kernel-dir": options.kernel_dir,
         "--clang": options.clang,
@@ -65,6 +70,7 @@ def _options(request: "Request", job: Job, record: Record) -> list[str]:
     }
     switches = ("strict", "deterministic", "cold", "no_hold", "peer", "peer_search", "floor")
     return [
+        *(word for text in loads for word in ("--load", text)),
         *(word for name, value in with_values.items() if value for word in (name, str(value))),
         *(f"--{name.replace('_', '-')}" for name in switches if getattr(options, name)),
     ]

@@ -28,14 +28,14 @@ from mdriver.providers.provider import Scope, SolverSpec
 class Request:
     """A command: its jobs, and what only the text about them needs."""
 
-    jobs: tuple[Job, ...]  # one for each pass
+    jobs: tuple[Job, ...]  # one for each pass, and within that for each solver that --solver lists
     notes: tuple[str, ...]
     options: Options
     flags: Values
 
     @property
     def problems(self) -> tuple[Problem, ...]:
-        return tuple(job.problem for job in self.jobs)
+        return tuple(dict.fromkeys(job.problem for job in self.jobs))
 
     @property
     def op(self) -> Op:
@@ -56,19 +56,26 @@ def read_request(
     values, option_tokens = op.flags.read(tokens, VALUE_COUNTS, environment)
     options = options_of_line(option_tokens, batch_options, environment)
     parsed = op.parse(base_arg, values)
-    usual, notes = _usual_job(op, values, options), [*parsed.notes, *op.flags.ignored_notes(values)]
-    notes += [f"Note: {rewrite}." for rewrite in rewrites]
-    if batch_options and options.solver and options.solver is batch_options.solver:
-        usual = replace(usual, selection=replace(usual.selection, of_batch=True))
-    with _naming_its_variable(options):
-        jobs = tuple(command_of(op.name).jobs([replace(usual, problem=one) for one in parsed.problems], values, notes))
-        check_solver(jobs[0].selection.solver, op)  # before a device is opened or a file replaced
+    notes = [*parsed.notes, *op.flags.ignored_notes(values), *(f"Note: {rewrite}." for rewrite in rewrites)]
+    of_batch = bool(batch_options and options.solver and options.solver is batch_options.solver)
+    by_solver = []
+    for solver in options.solver or [DEFAULT_SOLVER]:
+        usual = _usual_job(op, values, options, _selection(op, values, options, solver, of_batch))
+        with _naming_its_variable(options):
+            own = list(command_of(op.name).jobs([replace(usual, problem=p) for p in parsed.problems], values, notes))
+            check_solver(own[0].selection.solver, op)  # before a device is opened or a file replaced
+        by_solver.append(own)
+    jobs = [job for rivals in zip(*by_solver, strict=True) for job in rivals]
+    if options.load:
+        from mdriver.commands.lib.load import with_loaded  # which imports NumPy
+
+        jobs = with_loaded(jobs, options.load, op, notes)
     if against := jobs[0].timing.against:
         check_solver(against, op, "--against")
     for flag, folder in jobs[0].dumps.folders.items():
         check_folder(flag, folder)
     variables.note_unused(environment, op.name)
-    return Request(jobs, (*environment.notes, *notes), options, values)
+    return Request(tuple(jobs), tuple(dict.fromkeys([*environment.notes, *notes])), options, values)
 
 
 @contextlib.contextmanager
@@ -90,32 +97,33 @@ def options_of_line(tokens: Sequence[str], batch_options: Options | None, enviro
     return replace(options, seed=variables.seed(environment)) if options.seed is None else options
 
 
-def _selection(op: Op, values: Values, options: Options) -> Selection:
-    solver, environment = options.solver or DEFAULT_SOLVER, values.environment
+def _selection(op: Op, values: Values, options: Options, solver: SolverSpec, of_batch: bool) -> Selection:
+    environment = values.environment
     tuning = Tuning(values.get(flags.TUNING.long, 0)) or variables.tuning_policy(environment)
     restricted = solver.provider == BUILTIN and environment.text(variables.ONLY_SOLVER)
-    return Selection(
-        solver, tuning, excluded=variables.excluded_solvers(environment, BUILTIN.solvers(op)) if restricted else {}
-    )
+    excluded = variables.excluded_solvers(environment, BUILTIN.solvers(op)) if restricted else {}
+    if options.variant is not None:
+        if options.list_variants or solver.scope is Scope.ALL or len(options.solver or ()) > 1:
+            raise UsageError("--variant names one plan, so it goes with neither several solvers nor --list-variants")
+        if solver.provider.chooses:
+            raise UsageError(f"--variant: {solver.provider.owner} chooses its own variants")
+    return Selection(solver, tuning, None, excluded, of_batch, options.variant, options.list_variants)
 
 
 def _baseline(options: Options) -> SolverSpec | None:
     against = options.against
     if options.peer and against not in (None, PEER):
         raise UsageError(f"--peer is --against {PEER.text}, and a run has one baseline: give one of them")
-    if against and against.scope is Scope.ALL:
-        raise UsageError(f"--against takes one solver, and {against.text} is several")
     return PEER if options.peer else against
 
 
-def _usual_job(op: Op, values: Values, options: Options) -> Job:
+def _usual_job(op: Op, values: Values, options: Options, selection: Selection) -> Job:
     """From the flags and options that mean the same in every op."""
     check = values.get(flags.CHECK.long, flags.CHECK.default)
     verify, asked = values[flags.VERIFY.long] == 1, tuple(Probe) if options.probes is None else options.probes
     if options.deterministic and not verify:
         raise UsageError("--deterministic is a part of verification, and needs -V 1")
-    selection, graph = _selection(op, values, options), bool(values.get(flags.GRAPH.long))
-    chooses = selection.solver.provider.chooses
+    graph, chooses = bool(values.get(flags.GRAPH.long)), selection.solver.provider.chooses
     return Job(
         problem=None,
         selection=selection,
@@ -130,6 +138,7 @@ def _usual_job(op: Op, values: Values, options: Options) -> Job:
             noise_limit_s=options.noise_limit,
             against=_baseline(options),
             floor=options.floor,
+            each_launch=options.launch_times,
         ),
         checking=Checking(
             verify=verify,
@@ -148,4 +157,5 @@ def _usual_job(op: Op, values: Values, options: Options) -> Job:
         exported=variables.exported(),
         libraries_search=options.peer_search or (chooses and selection.tuning > Tuning.NONE),
         library_variables=variables.for_miopen(selection.tuning, graph) if chooses else {},
+        rival=selection.solver.text if len(options.solver or ()) > 1 else "",
     )

@@ -2,6 +2,7 @@
 
 import math
 import platform
+import shlex
 import time
 from collections.abc import Iterator, Sequence
 from itertools import starmap
@@ -13,6 +14,7 @@ from mdriver.core.allowance import Allowance
 from mdriver.core.conditions import Coverage
 from mdriver.core.probe import Probe
 from mdriver.harness.record import Check, ProbeResult, ProbeStatus, Record
+from mdriver.harness.selection.names import variant_name
 from mdriver.ops import op_named
 from mdriver.runtime.device import DeviceInfo
 
@@ -49,6 +51,31 @@ def comparison_lines(record: Record) -> Iterator[str]:
         yield f"Peer: {record.peer} takes {record.peer_ms:f} ms {ours}; speed {record.speed_against_peer:.2f}"
     if record.floor_ms:
         yield f"Floor: {record.floor_ms:f} ms {ours}; share {record.share_of_floor:.2f}"
+
+
+def variant_lines(record: Record) -> Iterator[str]:
+    if record.variants:
+        yield f"Tuning: the variants of {record.pass_name}, by median time; only the one marked * is verified"
+    width = max((len(one.solver) for one in record.variants), default=0)
+    for one in record.variants:
+        mark = "*" if (one.solver, one.variant) == (record.solver, record.variant) else " "
+        name = shlex.quote(variant_name(one.variant))
+        yield f"  {mark} {one.time_ms:13f} ms  {one.samples:2} samples  {one.solver:<{width}}  {name}"
+
+
+def launch_lines(record: Record) -> Iterator[str]:
+    total = math.fsum(one.time_ms for one in record.launches)
+    if record.launches:
+        yield f"Launches: {record.pass_name} takes {total:f} ms with events between them (medians)"
+    width = max((len(one.kernel) for one in record.launches), default=0)
+    for place, one in enumerate(record.launches, start=1):
+        sizes = f"{one.count} launches of " * (one.count > 1) + f"{one.blocks} blocks of {one.threads} threads"
+        yield f"  {place}. {one.kernel:<{width}} {one.time_ms:13f} ms {one.time_ms / (total or 1):4.0%}  {sizes}"
+
+
+def unchecked_line(record: Record) -> str:
+    names, verb = ", ".join(record.unchecked), "is" if len(record.unchecked) == 1 else "are"
+    return f"Note: {names} {verb} unchecked, as {record.solver} neither takes nor returns {names}."
 
 
 def library_time_line(record: Record) -> str:
@@ -126,19 +153,22 @@ def stopped_line(record: Record) -> str:
     return f"Run{direction(record)}GPU() FAILED, rc = {code:#x}"
 
 
-def ranking_lines(records: Sequence[Record], of_library: bool) -> Iterator[str]:
-    """Of the solvers of one pass."""
-    yield f"Ranking: {records[0].pass_name}, by median time"
-    ranked = sorted(records, key=lambda record: record.rank)
-    names = [_listed_name(record) if of_library else record.solver or "" for record in ranked]
-    for place, (name, record) in enumerate(zip(names, ranked, strict=True), start=1):
+def ranking_lines(runs: Sequence[tuple[str, Record]], of_library: bool, with_ratios: bool) -> Iterator[str]:
+    """Of the solvers of one pass, each with its name."""
+    ranked = sorted(runs, key=lambda run: run[1].rank)
+    width, (_, best) = max(len(name) for name, _ in runs), ranked[0]
+    yield f"Ranking: {best.pass_name}, by median time"
+    for place, (name, record) in enumerate(ranked, start=1):
         time_ms = "" if record.time_ms is None else f"{record.time_ms:f} ms"
-        row = f"  {place}. {name:<{max(map(len, names))}} {time_ms:>16}  {status_word(record)}"
-        yield "; ".join([row, *(_particulars(record, ranked[0]) if of_library else ())])
+        remarks = [*(_particulars(record, best) if of_library else ())]
+        remarks += [ratio] if with_ratios and (ratio := _ratio(record, best)) else []
+        remarks += [f"{', '.join(record.unchecked)} unchecked"] * bool(record.unchecked)
+        yield "; ".join([f"  {place}. {name:<{width}} {time_ms:>16}  {status_word(record)}", *remarks])
 
 
-def _listed_name(record: Record) -> str:
-    return f"{record.solver_id}/{record.solver}" if record.solver_id else record.solver or "Find"
+def _ratio(record: Record, best: Record) -> str:
+    ratio = record.rank / best.rank if record is not best and best.rank else math.inf
+    return f"{ratio:.2f} times the best time" * math.isfinite(ratio)
 
 
 def _particulars(record: Record, best: Record) -> Iterator[str]:
@@ -147,8 +177,7 @@ def _particulars(record: Record, best: Record) -> Iterator[str]:
     if record.status is Status.PASSED:
         yield _allowances(record)
     if record.chosen_by_find:
-        ratio = record.rank / best.rank if record is not best and best.rank else math.inf
-        yield "Find's choice" + f", {ratio:.2f} times the best time" * math.isfinite(ratio)
+        yield ", ".join(filter(None, ["Find's choice", _ratio(record, best)]))
 
 
 def _allowances(record: Record) -> str:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from mdriver.core.tensor import Role, Tensor
 from mdriver.harness.probes.prober import Prober
 from mdriver.harness.verification.bias import Bias
-from mdriver.harness.verification.verifier import checks_of
+from mdriver.harness.verification.checker import checks_of
 from mdriver.host_ref.lib.probe_data import USUAL, ProbeData
 
 _MOST_CALLS_FOR_BIAS = 8
@@ -22,7 +22,7 @@ def precision(prober: Prober) -> None:
     """Then, for narrow outputs, the mean signed error of as many calls as it takes."""
     every = list(prober.reference.precision_data())
     prober.try_each(every)
-    narrow = (t for t in prober.memory.having(Role.OUTPUT) if t.dtype.size <= 2 and not t.dtype.whole)
+    narrow = (t for t in prober.verifier.outputs if t.dtype.size <= 2 and not t.dtype.whole)
     biases = {tensor.name: Bias(tensor, prober.reference.rounds_between_steps) for tensor in narrow}
     if prober.reference.selects or not (biases and prober.reference.shows_last_digit):
         return

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
-from mdriver.base.errors import UsageError
+from mdriver.base.errors import UsageError, UsersCodeError
 from mdriver.core.allowance import Allowances
 from mdriver.core.plan import Plan
 from mdriver.core.probe import Probe
@@ -95,7 +95,7 @@ class Prober:
     def call_on(self, data: ProbeData) -> Reference:
         """Returns the reference for that call."""
         bench, found = self.bench, self.findings
-        reference = self.reference.on(found.probe, data)
+        reference = self.tested.reference = self.reference.on(found.probe, data)
         bench.generate(reference, f"{found.probe} {found.calls}")
         for name, values in data.planted.items():
             plant(self.memory, self.memory.tensors[name], values)
@@ -120,6 +120,8 @@ class Prober:
                 continue
             try:
                 self.require_right(self.call_on(data), f"a call on {data.what}")
+            except UsersCodeError:
+                raise
             except UsageError as beyond_the_reference:  # such as sums that fp32 cannot hold
                 self.findings.inconclusive = f"on {data.what}, {beyond_the_reference}"
 

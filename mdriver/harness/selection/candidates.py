@@ -38,9 +38,12 @@ class Candidates:
 
 def candidates_for(variants: Variants, selection: Selection, room: int, progress: Progress = no_progress) -> Candidates:
     """`room` is the memory that is left for a workspace."""
-    find, policy = selection.find, selection.tuning
+    find, policy = selection.find, Tuning.SEARCH_DB_UPDATE if selection.lists_variants else selection.tuning
     if selection.solver.provider.chooses:
         return _of_library(variants, selection, room, progress)
+    if selection.variant is not None:
+        solvers = contenders(variants.problem, variants.device.info, selection)
+        return Candidates([variants.named(solvers, selection.variant)])
     if find is None or selection.solver.scope is Scope.ONE:
         only = variants.candidate(contenders(variants.problem, variants.device.info, selection)[0], policy)
         return Candidates([only], notes=only.notes)

@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 
 from mdriver.base.errors import MdriverError
-from mdriver.harness.job import Tuning
+from mdriver.harness.job import Selection, Tuning
 from mdriver.harness.selection.candidates import Candidates
 from mdriver.harness.selection.database import Entry, TuningDatabase
 from mdriver.harness.selection.race import Standing
 
 
-def before_race(database: TuningDatabase, candidates: Candidates, policy: Tuning) -> list[str]:
+def before_race(database: TuningDatabase, candidates: Candidates, selection: Selection) -> list[str]:
     """A search whose result could not be kept is refused before it starts."""
-    if candidates.searches:
+    if candidates.searches and not selection.only_lists:
         database.check_writable()
-    if policy is Tuning.DB_CLEAN and (first := candidates.ranked[0]).tunable:
+    if selection.tuning is Tuning.DB_CLEAN and (first := candidates.ranked[0]).tunable:
         return [f"Tuning: removed {database.forget(first.key)} stored result(s) of this problem."]
     return []
 

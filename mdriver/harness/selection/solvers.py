@@ -9,6 +9,7 @@ from mdriver.core.plan import Plan
 from mdriver.core.problem import Problem
 from mdriver.core.solver import Solver
 from mdriver.harness.job import Job, Selection
+from mdriver.harness.selection.names import named_plan
 from mdriver.ops import op_named
 from mdriver.providers import solvers_of
 from mdriver.providers.provider import Scope, SolverSpec
@@ -39,8 +40,11 @@ def contenders(problem: Problem, device: DeviceInfo, selection: Selection) -> li
 
 def possible_plans(problem: Problem, device: DeviceInfo, selection: Selection) -> Iterator[tuple[Solver[Any], Plan]]:
     """Each contender's default, and all that a search would try. The tuning database has no say."""
-    for solver in contenders(problem, device, selection):
-        searched = solver.plans(problem, device) if selection.tuning.may_search else ()
+    solvers = contenders(problem, device, selection)
+    if selection.variant is not None:
+        yield named_plan(problem, device, solvers, selection.variant)
+    for solver in solvers:
+        searched = solver.plans(problem, device) if selection.tuning.may_search or selection.lists_variants else ()
         yield from ((solver, plan) for plan in (solver.plan(problem, device), *searched))
 
 

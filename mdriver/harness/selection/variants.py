@@ -13,6 +13,7 @@ from mdriver.core.solver import Solver
 from mdriver.harness.job import Tuning
 from mdriver.harness.record import VariantSource
 from mdriver.harness.selection.database import Key, TuningDatabase
+from mdriver.harness.selection.names import named_plan
 from mdriver.runtime.device import Device, DeviceInfo
 from mdriver.runtime.source import Kernel
 
@@ -27,6 +28,7 @@ class Candidate:
     tuned: bool = False  # a search chooses its plan, or once did
     searches: bool = False
     stored: bool = False  # its one plan is from the database
+    named: bool = False  # or by the user
     notes: tuple[str, ...] = ()
 
     @property
@@ -44,6 +46,8 @@ class Candidate:
         """Of the plan that will run."""
         if len(self.plans) > 1:
             return VariantSource.TIMED
+        if self.named:
+            return VariantSource.NAMED
         return VariantSource.DATABASE if self.stored else VariantSource.DEFAULT
 
     def noting(self, note: str) -> "Candidate":
@@ -75,6 +79,12 @@ class Variants:
         if not self._have_code([default]):
             return self._with_code(candidate, lambda device: [solver.plan(problem, device)]) or candidate
         return self._as_find_stored(candidate) if policy.uses_stored else candidate
+
+    def named(self, solvers: Sequence[Solver[Any]], text: str) -> Candidate:
+        """With the one plan of theirs that --variant means."""
+        solver, plan = named_plan(self.problem, self.device.info, solvers, text)
+        untuned = self.candidate(solver, Tuning.DB_CLEAN)  # which neither searches nor asks the database
+        return replace(untuned, plans=[plan], named=True)
 
     def within(self, candidate: Candidate, workspace_limit: int) -> Candidate | None:
         """If none of its plans fits, the first of its shortlist that does takes their place."""

@@ -11,7 +11,7 @@ from mdriver.base.files import make_writable_folder
 from mdriver.core.plan import Plan
 from mdriver.core.problem import outputs_of
 from mdriver.core.solver import Solver
-from mdriver.harness import buffers, dump
+from mdriver.harness import buffers, dump, loading
 from mdriver.harness.context import Context
 from mdriver.harness.job import Find, Job, Race, Selection
 from mdriver.harness.outcome import ActiveSolver, FilesRead, Planned, Ranked, Result, Unverifiable
@@ -43,7 +43,7 @@ class Plans:
 
 def plan_job(job: Job, context: Context) -> Plans:
     problem, selection, device = job.problem, job.selection, context.device
-    context.report(FilesRead({str(path.absolute()): digests.of_file(path) for path in job.data.files.values()}))
+    context.report(FilesRead({str(path.absolute()): digests.of_file(path) for path in {*job.data.files.values()}}))
     for flag, folder in job.dumps.folders.items():
         make_writable_folder(flag, folder)
     try:
@@ -59,8 +59,9 @@ def plan_job(job: Job, context: Context) -> Plans:
             context.report(active_solver(job, applicable(problem, device.info, selection.solver)[0]))
         candidates = candidates_for(variants, selection, room, context.progress)
         context.report(Ranked(candidates.solutions or shown, candidates.causes, notes=candidates.notes))
-        notes = before_race(variants.database, candidates, selection.tuning)
-    if not job.checking.verify and (candidates.searches or (candidates.race and job.checking.verify_races)):
+        notes = before_race(variants.database, candidates, selection)
+    stores = candidates.searches or (candidates.race and job.checking.verify_races)
+    if stores and not (job.checking.verify or selection.only_lists):
         job = replace(job, checking=replace(job.checking, verify=True))
         notes += ["Tuning: a search verifies its winner even with -V 0, as only a verified one is kept."]
     if job.checking.verify and not job.checking.strict and admits_zeros(candidates.plans[0].magnification, problem):
@@ -72,7 +73,8 @@ def plan_job(job: Job, context: Context) -> Plans:
     baseline = _baseline(job, variants, room, context)
     producers = [candidates_for(Variants(one.problem, device), one.selection, room).plans[0] for one in job.producers]
     _, threads = _fit_memory(job, [*candidates.plans, *producers, *_plans_of(baseline)], context)
-    dump_path = job.dumps.npz_folder and dump.dump_path(job.dumps.npz_folder, problem.pass_name, job.dumps.force)
+    dumps = job.dumps
+    dump_path = dumps.npz_folder and dump.dump_path(dumps.npz_folder, problem.pass_name, dumps.force, dumps.spared)
     return Plans(job, candidates, producers, baseline, variants.database, threads, dump_path)
 
 
@@ -113,7 +115,7 @@ def _fit_memory(job: Job, plans: Sequence[Plan], context: Context) -> tuple[int,
     on_device += max((plan.own_memory for plan in plans), default=0)
     on_device += flush_bytes(device.info) if job.timing.cold else 0
     has_files = bool(dumps.npz_folder or dumps.tensors or dumps.references or job.data.files)
-    on_host = scratch_bytes(1) * job.checking.verify + dump.SCRATCH_BYTES * has_files
+    on_host = scratch_bytes(1) * job.checking.verify + dump.SCRATCH_BYTES * has_files + loading.host_bytes(job.data)
     if device.info.backend == "cpu":
         room = spare = _require("host", on_host + on_device, machine.free_memory())
     else:

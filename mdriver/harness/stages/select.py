@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from mdriver.core.plan import Plan
 from mdriver.harness.bench import Bench
-from mdriver.harness.outcome import Compiling, Ranked, Selected
-from mdriver.harness.record import Damage
+from mdriver.harness.outcome import Compiling, Ranked, Result, Searched, Selected
+from mdriver.harness.record import Damage, VariantTime
 from mdriver.harness.selection.race import Standing, race, timed_solutions
 from mdriver.harness.selection.variants import Candidate
 from mdriver.harness.stages.plan import Plans, active_solver
@@ -23,6 +23,7 @@ class BuffersDamaged(Exception):
 def select(bench: Bench, plans: Plans, reference: Reference) -> list[Standing]:
     """The winner first."""
     job, context, candidates = bench.job, bench.context, plans.candidates
+    times: dict[int, VariantTime] = {}  # of each plan, by the most samples
 
     def longest_chain(plan: Plan) -> int:
         return max(plan.chains(job.problem).values())
@@ -33,7 +34,9 @@ def select(bench: Bench, plans: Plans, reference: Reference) -> list[Standing]:
         if job.checking.verify and (damage := list(bench.memory.damaged_guards())):
             context.report(Selected(dict(plan.variant), candidate.source))
             raise BuffersDamaged(damage)
-        return samples.median_ms
+        timed = VariantTime(candidate.solver.name, dict(plan.variant), samples.median_ms, count)
+        times[id(plan)] = max(times.get(id(plan), timed), timed, key=lambda one: one.samples)
+        return timed.time_ms
 
     bench.fill(reference, plans.producers)
     bench.begin("compiling")
@@ -45,6 +48,10 @@ def select(bench: Bench, plans: Plans, reference: Reference) -> list[Standing]:
 
     winner, plan = standings[0].candidate, standings[0].plan
     context.report(active_solver(job, winner.solver))
+    if candidates.searches:
+        context.report(Searched(sorted(times.values(), key=lambda one: one.time_ms)))
+    elif job.selection.lists_variants:
+        context.report(Result(notes=[f"Note: {winner.solver.name} has no variants to list."]))
     if candidates.race:
         context.report(Ranked(timed_solutions(standings)))
     context.report(

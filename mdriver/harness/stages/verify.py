@@ -15,6 +15,7 @@ from mdriver.harness.probes import PROBES
 from mdriver.harness.probes.prober import Prober
 from mdriver.harness.stages.time import ToVerify
 from mdriver.harness.timing.timer import Stopwatch
+from mdriver.harness.verification.checker import weak_bounds
 
 
 def verify(bench: Bench, subject: ToVerify) -> Verified:
@@ -31,8 +32,9 @@ def verify(bench: Bench, subject: ToVerify) -> Verified:
         with raw_files.saving_references(dumps.references, memory, dumps.flag) as save, np.errstate(all="ignore"):
             reference.compute(memory, bench.workers, subject.tested.plan.chains(bench.job.problem), save)
         notes += [f"Wrote output to file {path}" for path in dumps.references.values()]
-    damage = list(memory.damaged_guards())
-    return Verified(checks, damage, verifying.ms, verifier.judge.needed, admitted_by, notes=notes)
+    damage, unchecked = list(memory.damaged_guards()), tuple(verifier.unchecked)
+    notes += weak_bounds(reference, checks)
+    return Verified(checks, damage, verifying.ms, verifier.judge.needed, admitted_by, unchecked, notes=notes)
 
 
 def probe(bench: Bench, subject: ToVerify, producers: Sequence[Plan]) -> Iterator[Probed]:

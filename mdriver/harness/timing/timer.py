@@ -3,7 +3,8 @@
 import contextlib
 import statistics
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise, starmap
 
 from mdriver.base.progress import Counter, Progress
 from mdriver.core.flags import MOST_SAMPLES
@@ -16,6 +17,7 @@ from mdriver.runtime.device import Device, DeviceInfo, Work
 
 _HOLD_TIMEOUT_NS = 1e9
 _WARMING_S = 0.05
+_MOST_HELD = 128  # launches, each with its event
 
 
 def flush_bytes(device: DeviceInfo) -> int:
@@ -87,10 +89,11 @@ class Timer:
             Counter(self._progress, stage)
             yield
 
-    def ready(self, work: Work) -> Work:
+    def ready(self, work: Work, warm_ups: int = 1) -> Work:
         """Warms the work up, and returns it in the form in which it is timed."""
-        work()
-        self._device.synchronize()
+        for _ in range(warm_ups):
+            work()
+            self._device.synchronize()
         if self._settings.graph:
             work = self._device.capture(work)
             work()
@@ -118,6 +121,25 @@ class Timer:
             self._device.synchronize()
             times.append(time.perf_counter() - start)
         return 1e3 * statistics.fmean(times)
+
+    def each_ms(self, parts: Sequence[Work], before: Work) -> list[float]:
+        """The median time of each part of a call, by events between them."""
+        device, samples = self._device, []
+        events = [device.event() for _ in range(min(len(parts), _MOST_HELD) + 1)]
+        for _ in range(self._settings.iterations):
+            before()
+            self._flush()
+            sample: list[float] = []
+            for some in (parts[at : at + _MOST_HELD] for at in range(0, len(parts), _MOST_HELD)):
+                with self._hold or contextlib.nullcontext():
+                    device.queue_event(events[0])
+                    for part, after in zip(some, events[1:], strict=False):
+                        part()
+                        device.queue_event(after)
+                device.synchronize()
+                sample += starmap(device.elapsed_ms, pairwise(events[: len(some) + 1]))
+            samples.append(sample)
+        return list(map(statistics.median, zip(*samples, strict=True)))
 
     def _samples(self, sample: Callable[[], float], stage: str, count: int | None, hold: Hold) -> Samples:
         noise, limit_s = None if count else self._settings.noise, self._settings.noise_limit_s

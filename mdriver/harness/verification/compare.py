@@ -53,7 +53,8 @@ class Comparison:
         # On a probe's data each element's bound says it all.
         self._has_rms_limit = not (reference.probe or coverage is Coverage.CHECKSUM)
         widening = [allowance for allowance in reference.allowed if allowance in _NARROW and reference.narrow]
-        self._widened_by = reference.ill_conditioned() or ", ".join(widening)
+        self._ill_conditioned = reference.ill_conditioned() or "loaded data" * bool(reference.loaded)
+        self._widened_by = self._ill_conditioned or ", ".join(widening)
         self._where, self._lock = Where(tensor, poison), threading.Lock()
         self._norms: list[_Norms] = []
         self._largest = self._max_difference = 0.0
@@ -230,7 +231,7 @@ class Comparison:
         dtype, reference = self.tensor.dtype, self._reference
         few = (self._nonzero or self._elements) <= _FEW_ELEMENTS
         reason = f"{_FEW_ELEMENTS} elements or fewer" if few else self._widened_by
-        by_an_allowance = reason and not (few or reference.ill_conditioned())
+        by_an_allowance = reason and not (few or self._ill_conditioned)
         most = _NEAR_ZEROS * figures.values if by_an_allowance else math.inf
         limits: list[tuple[float, str | None]] = [
             (reference.rms_limit_of(self.tensor.name), None),

@@ -1,126 +1,26 @@
-"""Holds a call's results against a reference, and its inputs and guards against what they were."""
+"""Checks a call on a device: its results, and whether its inputs are what they were."""
 
-import math
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
-
-import numpy as np
-
-from mdriver.base.progress import Counter
-from mdriver.core.allowance import Allowance, Allowances
-from mdriver.core.conditions import Coverage
+from mdriver.core.allowance import Allowances
 from mdriver.core.plan import Chains
 from mdriver.core.tensor import Role
 from mdriver.harness.bench import Bench
-from mdriver.harness.buffers import DeviceTensors
-from mdriver.harness.record import Check, Damage, Element
-from mdriver.harness.verification.compare import Comparison
+from mdriver.harness.record import Damage
+from mdriver.harness.verification.checker import Checker
 from mdriver.harness.verification.digests import Digests
-from mdriver.harness.verification.judge import Judge, Verdict
-from mdriver.host_ref.lib.bounds import ANY
-from mdriver.host_ref.lib.boxes import read_box
-from mdriver.host_ref.lib.data import Array, numpy_type
-from mdriver.host_ref.lib.reference import Box, Memory, Place, Reference, Share, Window
-
-# Takes an output's name, a place, what is stored there in the output's own type, and the rest of `Expect`.
-Visit = Callable[[str, Place, Array, Array, Array], None]
 
 
-class Verifier:
+class Verifier(Checker):
     """Made before the first call, when it takes note of the inputs."""
 
     def __init__(self, bench: Bench, chains: Chains, granted: Allowances) -> None:
-        self._bench, self._memory, self._chains = bench, bench.memory, chains
-        self.digests, self.judge = Digests(bench), Judge(granted)
+        rms_limit, progress = bench.job.checking.rms_limit, bench.context.progress
+        super().__init__(bench.memory, bench.workers, chains, granted, rms_limit, progress)
+        self.digests, self._inputs = Digests(bench), bench.memory.having(Role.INPUT)
         self.note_inputs()
 
     def note_inputs(self) -> None:
-        self._inputs = self.digests.of(Role.INPUT)
+        self._noted = self.digests.of(Role.INPUT)
 
     def changed_inputs(self) -> list[Damage]:
-        inputs = zip(self._memory.having(Role.INPUT), self._inputs, self.digests.of(Role.INPUT), strict=True)
+        inputs = zip(self._inputs, self._noted, self.digests.of(Role.INPUT), strict=True)
         return [Damage(tensor.name, "this input was changed") for tensor, before, now in inputs if before != now]
-
-    def verdict(self, reference: Reference, stage: str) -> Verdict:
-        return self.judge.verdict(lambda allowed, hasty: self._checks(reference.allowing(allowed), stage, hasty))
-
-    def visit_results(self, reference: Reference, visit: Visit) -> None:
-        memory = self._memory
-
-        def expect(name: str, place: Place, expected: Array, arithmetic_error: Array) -> None:
-            tensor = memory.tensors[name]
-            if isinstance(place, Box):
-                stored = read_box(memory, tensor, place, np.empty_like(expected, numpy_type(tensor.dtype)))
-            else:
-                stored = memory.read(name, place)
-            visit(name, place, stored, expected, arithmetic_error)
-
-        seen: Memory = _InfinitiesAsNan(memory) if reference.allows(Allowance.LOOSE_NAN) else memory
-        with np.errstate(all="ignore"):
-            reference.compute(seen, self._bench.workers, self._chains, expect)
-
-    def _checks(self, reference: Reference, stage: str, hasty: bool) -> list[Check]:
-        """One for each output, then any checksums and shares."""
-        memory, outputs = self._memory, self._memory.having(Role.OUTPUT)
-
-        def compared(coverage: Coverage) -> dict[str, Comparison]:
-            return {t.name: Comparison(t, reference, coverage, memory.poison_of(t), hasty) for t in outputs}
-
-        comparisons = compared(Coverage.SAMPLED if reference.sampled else Coverage.FULL)
-        checksums = compared(Coverage.CHECKSUM) if reference.has_checksum else {}
-        overflows = any(map(reference.allows, reference.data.overflows_under))
-        counter = Counter(
-            self._bench.context.progress, stage, 0 if reference.sampled else sum(t.count for t in outputs)
-        )
-
-        def compare(name: str, place: Place, stored: Array, expected: Array, error: Array) -> None:
-            comparisons[name].add(place, stored, expected, np.full_like(expected, ANY) if overflows else error)
-            counter.advance(expected.size)
-
-        self.visit_results(reference, compare)
-        with np.errstate(all="ignore"):
-            if checksums:
-                workers = self._bench.workers
-                reference.compute_checksum(memory, workers, self._chains, lambda name, *s: checksums[name].add_sum(*s))
-            shares = reference.shares()
-        user_limit = self._bench.job.checking.rms_limit
-        checks = (
-            one.verdict(user_limit, self._chains[one.tensor.name])
-            for one in (*comparisons.values(), *checksums.values())
-        )
-        return [*map(partial(self._with_operands, reference.operands), checks), *checks_of(shares)]
-
-    def _with_operands(self, names: Sequence[str], check: Check) -> Check:
-        if not check.wrong:
-            return check
-        memory, box = self._memory, Box(tuple(range(index, index + 1) for index in check.worst.index))
-        values = {name: read_box(memory, memory.tensors[name], box, np.empty(box.shape)).item() for name in names}
-        return replace(check, worst=replace(check.worst, operands=values))
-
-
-@dataclass(frozen=True)
-class _InfinitiesAsNan:
-    """Through it, a reference gives NaN for all that depends on a non-finite input."""
-
-    memory: DeviceTensors
-
-    def read(self, name: str, window: Window) -> Array:
-        values = self.memory.read(name, window)
-        if not self.memory.tensors[name].dtype.whole:
-            values[np.isinf(values)] = np.nan
-        return values
-
-    def write(self, name: str, window: Window, values: Array) -> None:
-        raise AssertionError("computing a reference writes nothing")
-
-
-def checks_of(shares: Iterable[Share]) -> list[Check]:
-    def check(share: Share) -> Check:
-        difference = abs(share.found - share.expected)
-        worst = Element((), share.found, share.expected, share.bound, difference / share.bound)
-        passed = worst.ratio <= 1
-        figures = difference, math.inf, None, difference
-        return Check(share.name, passed, *figures, worst, int(not passed), 1, Coverage.SHARE, statistic=share.what)
-
-    return list(map(check, shares))

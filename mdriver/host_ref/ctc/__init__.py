@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from mdriver.base.errors import UsageError
 from mdriver.core.plan import Chains
 from mdriver.core.tensor import Tensor
 from mdriver.host_ref.ctc import data
@@ -50,11 +51,24 @@ class CtcReference(BoxReference[Ctc]):
         return ["step", "sample", "class"] if output == "dx" else ["sample"]
 
     def complete(self, memory: Memory) -> None:
-        problem = self.problem
-        lengths: dict[str, Any] = {"input_lengths": problem.input_lengths, "label_lengths": problem.label_lengths}
-        labels = data.fitting_labels(problem, self._labels(memory), parity=bool(self.probe))
-        for name, values in {"labels": labels, **lengths}.items():
+        labels = data.fitting_labels(self.problem, self._labels(memory), parity=bool(self.probe))
+        for name, values in {"labels": labels, **self._lengths}.items():
             memory.write(name, Window(0, (1, len(values))), np.array([values]))
+
+    @property
+    def _lengths(self) -> dict[str, Any]:
+        return {"input_lengths": self.problem.input_lengths, "label_lengths": self.problem.label_lengths}
+
+    def check_loaded(self, memory: Memory, workers: Workers) -> None:
+        problem = self.problem
+        for (name, lengths), flag in zip(self._lengths.items(), ("-k", "-l"), strict=True):
+            given = memory.read(name, Window(0, (1, problem.samples))).ravel().tolist()
+            if name in self.loaded and given != list(lengths):
+                raise UsageError(f"{name} differs from the command's, which needs {flag} {','.join(map(str, given))}")
+        labels = self._labels(memory)[: sum(problem.label_lengths)]
+        if len(wrong := labels[(labels < 0) | (labels >= problem.classes) | (labels == problem.blank)]):
+            classes = f"from 0 to {problem.classes - 1} and not the blank, {problem.blank}"
+            raise UsageError(f"labels holds {wrong[0]}, and a label is {classes}")
 
     def _labels(self, memory: Memory) -> Array:
         return memory.read("labels", Window(0, (1, self._tensors["labels"].count))).ravel()

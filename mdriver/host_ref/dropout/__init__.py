@@ -30,7 +30,7 @@ class DropoutReference(ElementwiseReference):
         self._problem, self._our_generator = problem, Trait.OWN_GENERATOR not in conditions.traits
         self._kept: dict[Window, int] = {}
         self._masks: dict[int, dict[int, Array]] = {}  # of the probe: by their window's start, and then by seed
-        self.rms_limit = _RMS_LIMITS[problem.dtype]
+        self.rms_limit, self.needed_outputs = _RMS_LIMITS[problem.dtype], ["mask"] * problem.draws
 
     def distributions(self) -> Mapping[str, Distribution]:
         p, scale = self._problem.probability, self._problem.scale
@@ -66,7 +66,7 @@ class DropoutReference(ElementwiseReference):
             yield "mask", keep.astype(np.float64), np.zeros(window.shape)
         result = widened(memory, window, problem.source)[0] * keep * problem.scale
         error = (4 * ULP + self.arithmetic(1).narrow_math) * np.abs(result)
-        if self.data.planted:
+        if self.may_meet_non_finite:
             error[~keep & np.isnan(result)] = ANY  # a kernel may select, or multiply by 0
         yield problem.result, result, error
 

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -11,9 +11,9 @@ from mdriver.core.plan import Chains
 from mdriver.core.tensor import FP32, Tensor
 from mdriver.host_ref.gemm import data
 from mdriver.host_ref.gemm.tiling import Fold, Tiling
-from mdriver.host_ref.lib.bounds import ROUNDING_DRIFT, TRUNCATING_DRIFT, ULP
+from mdriver.host_ref.lib.bounds import ROUNDING_DRIFT, TRUNCATING_DRIFT, ULP, WORST_DRIFT
 from mdriver.host_ref.lib.boxes import read_box
-from mdriver.host_ref.lib.data import Array, Distribution
+from mdriver.host_ref.lib.data import Array, Distribution, finite_part
 from mdriver.host_ref.lib.probe_data import ZERO_FACTORS, ProbeData
 from mdriver.host_ref.lib.products import FEWEST_TO_FOLD, LONG_SUM, one_blas_thread
 from mdriver.host_ref.lib.reference import Box, Expect, ExpectSum, Memory, Reference
@@ -23,6 +23,8 @@ from mdriver.ops.gemm import Gemm
 _FP32_RMS_LIMIT, _SHORT_SUM = 1e-6, 512  # beyond so many terms the limit grows with their root
 _SLOW_SECONDS = 10  # of one core, from which the check is sampled
 _HEADROOM = 8  # standard deviations
+
+Multiply = Callable[[Array, Array], Array]
 
 
 class GemmReference(Reference):
@@ -65,7 +67,7 @@ class GemmReference(Reference):
 
     @property
     def has_checksum(self) -> bool:  # type: ignore[override]
-        if self.probe and not self.data.complete:
+        if self.loaded or (self.probe and not self.data.complete):
             return False
         if self._coverage is None:
             return self._tiling.seconds > _SLOW_SECONDS and self._tiling.blocks_in_a_matrix >= FEWEST_TO_FOLD
@@ -91,7 +93,11 @@ class GemmReference(Reference):
             product, old = self._product(memory, workers, Fold.of(block)), self._old(memory, [(1, block)])
             for addend in (product, old) if self._problem.blends else ():
                 self.hazards.overflow("a term of c", addend)
-            expect("c", block, product + old, self._error(np.abs(product), np.abs(old)))
+            if self.loaded:
+                error = self._error_on_loaded(memory, workers, block, np.abs(old))
+            else:
+                error = self._error(np.abs(product), np.abs(old))
+            expect("c", block, product + old, error)
 
         with one_blas_thread():
             workers.share(check, blocks, len(blocks))
@@ -113,22 +119,39 @@ class GemmReference(Reference):
         with one_blas_thread():
             workers.share(check, folds, len(folds))
 
-    def _product(self, memory: Memory, workers: Workers, fold: Fold) -> Array:
+    def _product(self, memory: Memory, workers: Workers, fold: Fold, multiply: Multiply = np.matmul) -> Array:
         """With alpha."""
         problem = self._problem
         number_type = np.float32 if self.exact else np.float64  # sums of small integers are exact in either
 
         def part(terms: range) -> Array:
             a = _folded(memory, problem.a, fold.of_a(terms), number_type)
-            product: Array = a @ _folded(memory, problem.b, fold.of_b(terms), number_type)
-            return product
+            return multiply(a, _folded(memory, problem.b, fold.of_b(terms), number_type))
 
         parts = workers.map(part, self._tiling.terms())
         total = next(parts).astype(np.float64, copy=False)
         for more in parts:
             total += more
         total *= problem.alpha
-        return total
+        return total if problem.alpha else np.zeros_like(total)
+
+    def _error_on_loaded(self, memory: Memory, workers: Workers, block: Box, old_size: Array) -> Array:
+        """By the sizes of the terms, all of whose roundings may lean one way. Subnormal factors may be flushed."""
+        problem, dtype = self._problem, self._problem.dtype
+
+        def sizes_and_losses(a: Array, b: Array) -> Array:
+            a, b = np.abs(finite_part(a)), np.abs(finite_part(b))
+            sizes, (normal_a, normal_b) = a @ b, (np.where(one < dtype.smallest_normal, 0, one) for one in (a, b))
+            flushes = (normal_a != a).any() or (normal_b != b).any()
+            return np.stack([sizes, sizes - normal_a @ normal_b if flushes else np.zeros_like(sizes)])
+
+        sizes, losses = np.abs(self._product(memory, workers, Fold.of(block), sizes_and_losses))
+        for of_terms in (sizes, sizes / (abs(problem.alpha) or 1)):
+            self.hazards.overflow("a sum's terms", of_terms)
+        arithmetic = self.arithmetic(self.chain, WORST_DRIFT * (1 + (dtype != FP32)))
+        error = arithmetic.unit * sizes + losses + arithmetic.narrow_sums(sizes + old_size, dtype)
+        error += (4 * ULP + arithmetic.narrow_math) * old_size + FP32.tiny * problem.k * abs(problem.alpha)
+        return np.asarray(error)
 
     def _old(self, memory: Memory, blocks: Sequence[tuple[int, Box]]) -> Array:
         """With beta."""

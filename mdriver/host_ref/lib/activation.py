@@ -56,6 +56,20 @@ def value(act: Activation, v: Array) -> Array:
     return formulas[act.kind]()
 
 
+def argument(act: Activation, y: Array) -> Array:
+    """One at which the activation has the value y, if there is any."""
+    a, b = np.float64(act.alpha), np.float64(act.beta)
+    inverses: dict[Kind, Callable[[], Array]] = {
+        Kind.LOGISTIC: lambda: np.log(y) - np.log1p(-y),
+        Kind.TANH: lambda: np.arctanh(y / b) / a,
+        Kind.SOFTPLUS: lambda: y + np.log(-np.expm1(-y)),
+        Kind.POWER: lambda: (y ** (1 / np.float64(act.gamma)) - a) / b,
+        Kind.LEAKY_RELU: lambda: np.where(y > 0, y, y / a),
+        Kind.ELU: lambda: np.where(y > 0, y, np.log1p(y / a)),
+    }
+    return inverses.get(act.kind, lambda: y)()
+
+
 def slope(act: Activation, v: Array) -> Array:
     a, b = act.alpha, act.beta
     formulas: dict[Kind, Callable[[], Array]] = {

@@ -35,6 +35,11 @@ def shrinking(size: float) -> float:
     return 2.0 ** min(0, 126 - math.frexp(size)[1])
 
 
+def sum_scale(total: Array, squares: Array) -> Array:
+    """Z: the size that a sum's partial sums reach, if its terms come in no special order."""
+    return np.asarray(np.abs(total) + 2 * np.sqrt(squares))
+
+
 def one_sign_drift(chain: int) -> float:
     """Terms of one sign round alike once the sum's last digit nears their spread."""
     return min(WORST_DRIFT, max(ROUNDING_DRIFT, chain * 2.0**-21))

@@ -12,7 +12,7 @@ from mdriver.core.allowance import Allowance
 from mdriver.core.probe import Probe
 from mdriver.core.solver import Trait
 from mdriver.host_ref.lib.bands import Region
-from mdriver.host_ref.lib.bounds import ANY, ULP, admits_any
+from mdriver.host_ref.lib.bounds import ANY, ULP, admits_any, sum_scale
 from mdriver.host_ref.lib.data import Array
 from mdriver.host_ref.lib.reference import Reference, Window
 
@@ -50,7 +50,7 @@ class Statistics:
         shift = shifted / count
         mean, variance = first + shift, np.maximum(shifted_squares / count - shift**2, 0)
         inv = 1 / np.sqrt(variance + epsilon)
-        arithmetic, mean_scale = of.arithmetic(of.chain), sum_scale(mean * count, squares) / count
+        arithmetic, mean_scale = of.arithmetic(of.chain), of.sum_scale(mean * count, squares, count) / count
         variance_scale = sum_scale(squares, fourth_powers) / count + 2 * np.abs(mean) * mean_scale
         if of.allows(Allowance.ONE_PASS_VARIANCE):  # about zero, or about the first value
             variance_scale += 3 * shift**2
@@ -63,6 +63,11 @@ class Statistics:
             growth[arithmetic.unit * growth > 0.25] = ANY
         return cls(mean, inv, mean_scale, growth, variance, variance_scale)
 
+    def moved(self, x: Array, mean: Array, inv: Array, epsilon: float) -> Array:
+        """x, shifted and stretched to have those statistics in place of these."""
+        wanted, own = (np.maximum(one**-2 - epsilon, 0) for one in (inv, self.inv))
+        return np.asarray((x - self.mean) * np.nan_to_num(np.sqrt(wanted / own), posinf=0) + mean)
+
     def normalised(self, x: Array) -> tuple[Array, Array]:
         """xh, in the place of x, and its scale."""
         x -= self.mean
@@ -71,11 +76,6 @@ class Statistics:
         scale *= self.growth
         scale += np.abs(self.inv) * self.mean_scale + ANY * admits_any(self.growth)  # NaN times 0 is NaN
         return x, scale
-
-
-def sum_scale(total: Array, squares: Array) -> Array:
-    """Z: the size that a sum's partial sums reach."""
-    return np.asarray(np.abs(total) + 2 * np.sqrt(squares))
 
 
 def put_off(statistics: Statistics, reference: Reference) -> tuple[Array, Array]:

@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol, TypeVar
 
+import numpy as np
+
 from mdriver.base.errors import UsageError
 from mdriver.core.allowance import Allowance, Allowances
 from mdriver.core.conditions import Conditions, Coverage
@@ -15,8 +17,8 @@ from mdriver.core.plan import NOT_DECLARED, Chains, Magnification, Narrowing
 from mdriver.core.probe import Probe
 from mdriver.core.problem import Problem
 from mdriver.core.tensor import Role, Tensor
-from mdriver.host_ref.lib.bounds import ROUNDING_DRIFT, Arithmetic
-from mdriver.host_ref.lib.data import Array, Distribution
+from mdriver.host_ref.lib.bounds import ROUNDING_DRIFT, WORST_DRIFT, Arithmetic, sum_scale
+from mdriver.host_ref.lib.data import Array, Distribution, finite_part
 from mdriver.host_ref.lib.hazards import Hazards
 from mdriver.host_ref.lib.probe_data import USUAL, ProbeData
 from mdriver.host_ref.lib.sample import IN_FULL, Sample
@@ -129,6 +131,7 @@ class Reference(ABC):
     has_checksum = False
     notes: Sequence[str] = ()  # for the user, once all is computed
     operands: Sequence[str] = ()  # inputs of the outputs' shape, whose values at a wrong element are reported
+    needed_outputs: Sequence[str] = ()  # without which it cannot judge the others
     scalar_flags: Sequence[str] = ()  # those that can take a value out of fp32's range
 
     def __init__(self, problem: Problem, conditions: Conditions) -> None:
@@ -181,11 +184,29 @@ class Reference(ABC):
         """Whether that is certain."""
         return not (self.probe or self.loaded)
 
+    @property
+    def may_meet_non_finite(self) -> bool:
+        """Where kernels may treat such inputs differently, the bound must then say so."""
+        return bool(self.data.planted or self.loaded)
+
+    def largest(self, memory: Memory, name: str) -> float:
+        """Of an input's finite magnitudes, or a bound on that."""
+        if name not in self.loaded:
+            values = self.inputs[name]
+            return (values.rare or values).high * values.scale * max(values.ladder)
+        parts = (memory.read(name, window).astype(float) for window in pieces(self._tensors[name].extent))
+        return max(float(np.abs(finite_part(part)).max()) for part in parts)
+
+    def check_loaded(self, memory: Memory, workers: Workers) -> None:  # noqa: B027 (most need none)
+        """Refuses values that no kernel can take, before one is launched on them."""
+
     def complete(self, memory: Memory) -> None:  # noqa: B027 (most need none)
         """Writes what no distribution can give, and without which the inputs are not valid even for timing."""
 
     def prepare(self, memory: Memory, workers: Workers) -> None:  # noqa: B027 (most need none)
-        """Adjusts inputs that depend on others. Skipped when nothing is verified or dumped."""
+        """Adjusts inputs that depend on others. What it writes to a loaded one is dropped.
+
+        Skipped when nothing is verified, dumped or loaded."""
 
     # The data of the probes, for a call each. A probe that gets none does not apply.
 
@@ -260,9 +281,16 @@ class Reference(ABC):
 
     def arithmetic(self, chain: int, drift: float = ROUNDING_DRIFT) -> Arithmetic:
         """Of a sum with this chain, on this call's data."""
-        chain, drift = min(chain, self.data.terms or chain), max(drift, self.data.drift)
+        chain, drift = (
+            min(chain, self.data.terms or chain),
+            max(drift, self.data.drift, WORST_DRIFT * bool(self.loaded)),
+        )
         narrowing = replace(self.narrowing, parts=None) if self.probe and self.probe.has_hard_data else self.narrowing
         return Arithmetic(chain, drift, self.allowed, self.narrow, self.data.least_unit, narrowing)
+
+    def sum_scale(self, total: Array, squares: Array, count: int) -> Array:
+        """Of `count` terms. Loaded ones may be sorted by sign, and then reach half the sum of their sizes."""
+        return sum_scale(total, squares * max(1, count / 16) if self.loaded else squares)
 
     def axes_of(self, output: str) -> Sequence[str]:
         """Their names, for a message."""

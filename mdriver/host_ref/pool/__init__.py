@@ -1,15 +1,18 @@
 """Pooling in float64, with its data and its error bound. docs/ops/pool.md gives the reasons for both."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 
 import numpy as np
 
+from mdriver.base.errors import UsageError
 from mdriver.core.allowance import Allowance
 from mdriver.core.conditions import Conditions
 from mdriver.core.plan import Chains
+from mdriver.core.solver import Trait
 from mdriver.core.tensor import BF16, FP16, FP32, Tensor
-from mdriver.host_ref.lib.bounds import ANY, ROUNDING_DRIFT, WORST_DRIFT, Arithmetic
+from mdriver.host_ref.lib.bounds import ANY, Arithmetic
 from mdriver.host_ref.lib.boxes import cut, read_box, write_run
 from mdriver.host_ref.lib.data import Array, Distribution, finite_part
 from mdriver.host_ref.lib.probe_data import ProbeData
@@ -36,9 +39,6 @@ class PoolReference(Reference):
     def _loaded(self) -> bool:
         return self._problem.source.name in self.loaded
 
-    def ill_conditioned(self) -> str | None:
-        return "loaded data" if self._loaded and self._problem.terms > 1 else None
-
     def distributions(self) -> Mapping[str, Distribution]:
         usual = data.distributions(self._problem)
         return {"dy": usual["dy"]} if self._keeps_mask else usual
@@ -63,6 +63,34 @@ class PoolReference(Reference):
     def non_finite_inputs(self) -> Sequence[Tensor]:
         return [self._problem.source]
 
+    def check_loaded(self, memory: Memory, workers: Workers) -> None:
+        if "mask" not in self.loaded:
+            return
+        if "x" not in self.loaded and Trait.READS_WHEN_BOUND in self.conditions.traits:
+            raise UsageError("this solver may find the maxima in x, so a loaded mask needs its x too")
+        mask = self._problem.tensor("mask")
+        workers.run(partial(self._check_mask, memory), _boxes(mask, mask))
+
+    def _check_mask(self, memory: Memory, windows: Box) -> None:
+        axes, positions = self._axes, self._problem.positions
+        assert positions
+        mask = read_box(memory, self._problem.tensor("mask"), windows, np.empty(windows.shape, np.int64))
+        extents = [axis.cells if positions.in_plane else axis.size for axis in axes]
+        valid = (mask >= 0) & (mask < math.prod(extents))
+        for axis, start, place in zip(
+            axes, w.starts(axes, windows), np.unravel_index(mask * valid, extents), strict=True
+        ):
+            cell = place if positions.in_plane else place + start
+            inside = (cell >= np.maximum(start, 0)) & (cell < np.minimum(start + axis.size, axis.cells))
+            valid &= inside | (w.real_cells(axes, windows) == 0)
+        if not valid.all():
+            at = np.argwhere(~valid)[0]
+            index = ", ".join(str(along[step]) for along, step in zip(windows.ranges, at, strict=True))
+            counted = "plane" if positions.in_plane else "window"
+            raise UsageError(
+                f"mask[{index}] is {mask[tuple(at)]}, which is no cell of its window, counted in the {counted}"
+            )
+
     def prepare(self, memory: Memory, workers: Workers) -> None:
         if self._problem.backward and self._problem.positions and not self._keeps_mask:
             mask, x = self._problem.tensor("mask"), self._problem.tensor("x")
@@ -70,7 +98,7 @@ class PoolReference(Reference):
 
     def compute(self, memory: Memory, workers: Workers, chains: Chains, expect: Expect) -> None:
         chain = chains[self._problem.target.name]
-        problem = self._problem
+        problem, running_error = self._problem, self._running_error(memory)
 
         def maxima(windows: Box) -> None:
             y, mask = self._maxima(memory, windows)
@@ -79,7 +107,7 @@ class PoolReference(Reference):
                 expect("mask", windows, mask, ANY * ~(y > -np.inf))  # neither NaN nor -inf beats the start
 
         def sums(box: Box) -> None:
-            expect(problem.target.name, box, *self._sums(memory, box, chain))
+            expect(problem.target.name, box, *self._sums(memory, box, chain, running_error))
 
         workers.run(maxima if self.selects else sums, self.sample.of(_boxes(problem.target, problem.source)))
 
@@ -98,7 +126,7 @@ class PoolReference(Reference):
             offsets = np.where(real, (row - top) * axes[1].size + column - left, 0)
         return np.where(real, best.real, 0), offsets
 
-    def _sums(self, memory: Memory, box: Box, chain: int) -> tuple[Array, Array]:
+    def _sums(self, memory: Memory, box: Box, chain: int, running_error: float) -> tuple[Array, Array]:
         """With how far they may stray."""
         problem = self._problem
         sums, sizes = np.zeros(box.shape), np.zeros(box.shape)
@@ -114,16 +142,14 @@ class PoolReference(Reference):
         self.hazards.overflow("a sum's terms", sizes)
         if not problem.backward:
             sums, sizes = (total / self._divisors(box) for total in (sums, sizes))
-        arithmetic = self.arithmetic(chain, WORST_DRIFT if self._loaded else ROUNDING_DRIFT)
-        return sums, arithmetic.unit * sizes + arithmetic.narrow_sums(sizes, problem.dtype) + self._running_error
+        arithmetic = self.arithmetic(chain)
+        return sums, arithmetic.unit * sizes + arithmetic.narrow_sums(sizes, problem.dtype) + running_error
 
-    @property
-    def _running_error(self) -> float:
+    def _running_error(self, memory: Memory) -> float:
         """A sum that is kept up along a line keeps the rounding of all that has passed through it."""
         if self._problem.mode == "max" or not self.allows(Allowance.ONE_PASS_VARIANCE):
             return 0.0
-        terms = self.inputs[self._problem.source.name]
-        largest = (terms.rare or terms).high * terms.scale * max(terms.ladder)
+        largest = self.largest(memory, self._problem.source.name)
         return Arithmetic(2 * max(axis.cells for axis in self._axes)).unit * largest
 
     def _gradients(self, memory: Memory, dy: Array, windows: Box, cells: Box) -> tuple[Array, Linear]:

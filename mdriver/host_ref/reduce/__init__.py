@@ -9,11 +9,10 @@ from mdriver.core.allowance import Allowance
 from mdriver.core.conditions import Conditions
 from mdriver.core.plan import Chains
 from mdriver.core.tensor import BF16, FP16, FP32, FP64, Tensor
-from mdriver.host_ref.lib.bounds import ANY, ULP, WORST_DRIFT, Arithmetic, one_sign_drift
+from mdriver.host_ref.lib.bounds import ANY, ULP, WORST_DRIFT, Arithmetic, one_sign_drift, sum_scale
 from mdriver.host_ref.lib.conversion import convert
 from mdriver.host_ref.lib.data import Array, Distribution, finite_part
 from mdriver.host_ref.lib.hazards import Hazards
-from mdriver.host_ref.lib.normalise import sum_scale
 from mdriver.host_ref.lib.planting import plant
 from mdriver.host_ref.lib.probe_data import ZERO_FACTORS, ProbeData
 from mdriver.host_ref.lib.reference import Expect, Memory, Reference
@@ -40,9 +39,6 @@ class ReduceReference(Reference):
         self.zero_share = ZERO_FACTORS * (problem.operation is Operation.PRODUCT)
         loose = (problem.dtype, problem.operation) == (FP32, Operation.NORM2)
         self.rms_limit = 1.8e-3 if loose else _RMS_LIMITS[problem.dtype]
-
-    def ill_conditioned(self) -> str | None:
-        return "loaded data" if self.loaded else None
 
     def distributions(self) -> Mapping[str, Distribution]:
         return self._usual.inputs
@@ -156,7 +152,7 @@ class ReduceReference(Reference):
         terms, accumulator = self._problem.terms, self._problem.accumulator
         self.hazards.overflow("a sum's terms", scale)
         one_sign = self._operation in (Operation.NORM1, Operation.NORM2)
-        drift = WORST_DRIFT if self.loaded else one_sign_drift(chain * one_sign)
+        drift = one_sign_drift(chain * one_sign)
         error = self._error(self.arithmetic(chain, drift), scale)
         if self.loaded and self._operation is Operation.NORM2:  # a root makes much of what underflow takes
             self.hazards.underflow("the squares", accumulator.epsilon * scale / terms)

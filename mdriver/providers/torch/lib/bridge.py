@@ -28,10 +28,23 @@ def import_torch(device: DeviceInfo) -> Any:
         raise RunError(f"PyTorch {torch.__version__} is not built for the {device.backend} back end")
     if device.backend == "hip":
         rocm.check_one_runtime()
+    return torch
+
+
+def configure(torch: Any, device: DeviceInfo) -> None:
     # On ROCm it means a search that can take hours.
     torch.backends.cudnn.benchmark = rocm.searches if device.backend == "hip" else device.backend == "cuda"
-    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
-    return torch
+    torch.backends.cudnn.allow_tf32 = False
+    torch.set_float32_matmul_precision("highest")
+
+
+def stream_of(torch: Any, device: DeviceInfo, native_stream: int) -> Any:
+    """Makes the device PyTorch's own too. The cpu back end has no stream."""
+    if device.backend == "cpu":
+        torch.set_num_threads(device.compute_units)
+        return None
+    torch.cuda.set_device(device.index)
+    return torch.cuda.ExternalStream(native_stream, device.index)
 
 
 class TorchSolver(Solver[P]):
@@ -50,17 +63,14 @@ class TorchSolver(Solver[P]):
         torch, on_cpu = import_torch(device), device.backend == "cpu"
 
         def bind(buffers: Buffers, native_stream: int) -> Call:
-            if on_cpu:
-                torch.set_num_threads(device.compute_units)
-            else:
-                torch.cuda.set_device(device.index)
-            stream = None if on_cpu else torch.cuda.ExternalStream(native_stream, device.index)
-            on_stream = _on_stream(torch, stream)  # as a decorator, it is entered anew for each call
-            with _on_stream(torch, stream):
-                views = {t.name: _view(torch, t, buffers[t.name], on_cpu) for t in problem.tensors}
+            configure(torch, device)  # a user's function may have changed that
+            stream = stream_of(torch, device, native_stream)
+            queued = on_stream(torch, stream)  # as a decorator, it is entered anew for each call
+            with on_stream(torch, stream):
+                views = {t.name: view(torch, t, buffers[t.name], on_cpu) for t in problem.tensors}
                 call = self.call(torch, problem, views)
             release = call.release if on_cpu else torch.cuda.empty_cache
-            return replace(call, run=on_stream(call.run), collect=on_stream(call.collect_results), release=release)
+            return replace(call, run=queued(call.run), collect=queued(call.collect_results), release=release)
 
         variant = {"version": str(torch.__version__)}
         allow = self.allowances(problem, on_cpu)
@@ -101,7 +111,7 @@ def gradient_of(torch: Any, function: Callable[..., Any], x: Any, dy: Any, *weig
 
 
 @contextlib.contextmanager
-def _on_stream(torch: Any, stream: Any) -> Iterator[None]:
+def on_stream(torch: Any, stream: Any) -> Iterator[None]:
     try:
         with torch.cuda.stream(stream) if stream else contextlib.nullcontext():
             yield
@@ -109,7 +119,7 @@ def _on_stream(torch: Any, stream: Any) -> Iterator[None]:
         raise RunError(f"PyTorch: {str(error).strip().splitlines()[0]}") from error
 
 
-def _view(torch: Any, tensor: Tensor, address: int, on_cpu: bool) -> Any:
+def view(torch: Any, tensor: Tensor, address: int, on_cpu: bool) -> Any:
     if on_cpu:
         raw = torch.frombuffer((ctypes.c_uint8 * tensor.size).from_address(address), dtype=torch.uint8)
     else:
