@@ -189,6 +189,7 @@ class BatchNormReference(Reference):
         undefined = ~np.isfinite(product_scale) & bool(self._act)
         for factor in (1, 1 / statistics.inv, gain, gain * statistics.inv):  # a kernel may apply inv at any step
             self.hazards.overflow("a sum of gradients", factor * np.maximum(dbias_scale, dscale_scale))
+        self.hazards.underflow("the cube of the inverse deviation", statistics.inv**3)
 
         def expect_if_defined(name: str, window: Window, values: Array, error: Array) -> None:
             expect(name, window, values, np.where(undefined, ANY, error) if undefined.any() else error)

@@ -155,6 +155,8 @@ class FusionReference(Reference):
             gain = parameter("scale") / np.sqrt(parameter("est_var") + EPSILON)
             error = np.abs(gain) * (error + accuracy.unit * (np.abs(v) + np.abs(mean))) + accuracy.unit * np.abs(shift)
             v = (v - mean) * gain + shift
+            if self.loaded:  # with an infinite parameter, it depends on the grouping whether that is NaN
+                error = np.where(np.isfinite(mean + gain + shift), error, ANY)
         if epilogue.activation:
             v, error = activation.value_and_error(epilogue.activation, *self._stored(v, error, roundings=2), accuracy)
         return v, error

@@ -151,6 +151,7 @@ class NormReference(Reference):
             statistics = Statistics.of(band, lambda window: self._input(band, window), first, length, epsilon, self)
         else:
             (squares,) = band.add_up(lambda window: [band.sum(*[band.read("x", window)] * 2)])
+            self.hazards.overflow("a sum of squares", squares, silent=True)
             statistics = Statistics.given(np.zeros_like(squares), 1 / np.sqrt(squares / length + epsilon))
         if np.isinf(statistics.inv).any() and not self.probe:
             raise UsageError("a row's elements are all equal, so with -e 0 its rstd is infinite: give -e a value")
@@ -208,6 +209,9 @@ class NormReference(Reference):
         offset_scale = self._problem.centred * self.sum_scale(sum_g, g_squares, length) / length
         slope_scale = self.sum_scale(sum_g_xh, g_xh_squares, length) / length
         slope_scale += statistics.inv * statistics.mean_scale * offset_scale
+        for factor in (1, 1 / statistics.inv, statistics.inv**3):  # a kernel may apply rstd at any step
+            self.hazards.overflow("a sum of gradients", factor * np.sqrt(length * np.maximum(g_squares, g_xh_squares)))
+        self.hazards.underflow("the cube of rstd", statistics.inv**3)
 
         def gradient(window: Window) -> None:
             xh, xh_scale, g = terms(window)

@@ -35,7 +35,7 @@ def test_what_fp32_cannot_compute_is_refused(mdriver):
             "reduce -D 16 -R 0 -O 7 -d small": "the loaded x, the squares can be too small",
             "reduce -D 16 -R 0 -O 0 -d with_infinity": "the loaded x, a sum's terms can be too large",
             f"{POOL} cancelling": "the loaded x, a sum's terms can be too large",
-            f"{CONV} -d cancelling -e ones": "the loaded w, a sum's terms can be too large",
+            f"{CONV} -d cancelling -e ones": "the loaded x and w, a sum's terms can be too large",
             f"lrn {SHAPE} -m cross -A 3e38 -K 3e38 -F 1": "-K 3e+38, K + alpha * mean(x^2) can be too large",
         }
     )

@@ -42,7 +42,7 @@ def with_loaded(jobs: Sequence[Job], texts: Sequence[str], op: Op, notes: list[s
     except UsageError as error:
         raise UsageError(f"--load: {error}") from error
     unread = {name: None for offered in offers for name in offered if name not in read}
-    if names := [name for name in unread if not name.endswith(REFERENCE_SUFFIX)]:
+    if names := [name for name in unread if name.removesuffix(REFERENCE_SUFFIX) + REFERENCE_SUFFIX not in unread]:
         notes.append(f"Note: --load takes only the inputs of these passes, and so not {', '.join(names)}.")
     spared = tuple(dict.fromkeys(array.path for offered in offers for array in offered.values()))
     return [replace(job, dumps=replace(job.dumps, spared=spared)) for job in loading]

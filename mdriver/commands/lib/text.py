@@ -60,7 +60,7 @@ def variant_lines(record: Record) -> Iterator[str]:
     for one in record.variants:
         mark = "*" if (one.solver, one.variant) == (record.solver, record.variant) else " "
         name = shlex.quote(variant_name(one.variant))
-        yield f"  {mark} {one.time_ms:13f} ms  {one.samples:2} samples  {one.solver:<{width}}  {name}"
+        yield f"  {mark} {one.time_ms:13f} ms  {one.solver:<{width}}  {name}"
 
 
 def launch_lines(record: Record) -> Iterator[str]:
@@ -69,13 +69,14 @@ def launch_lines(record: Record) -> Iterator[str]:
         yield f"Launches: {record.pass_name} takes {total:f} ms with events between them (medians)"
     width = max((len(one.kernel) for one in record.launches), default=0)
     for place, one in enumerate(record.launches, start=1):
-        sizes = f"{one.count} launches of " * (one.count > 1) + f"{one.blocks} blocks of {one.threads} threads"
+        sizes = f"{one.count} launches of " * (one.count > 1) + f"{one.blocks} x {one.threads} threads"
         yield f"  {place}. {one.kernel:<{width}} {one.time_ms:13f} ms {one.time_ms / (total or 1):4.0%}  {sizes}"
 
 
 def unchecked_line(record: Record) -> str:
-    names, verb = ", ".join(record.unchecked), "is" if len(record.unchecked) == 1 else "are"
-    return f"Note: {names} {verb} unchecked, as {record.solver} neither takes nor returns {names}."
+    verb, pronoun = ("is", "it") if len(record.unchecked) == 1 else ("are", "them")
+    names = ", ".join(record.unchecked)
+    return f"Note: {names} {verb} unchecked, as {record.solver} neither takes nor returns {pronoun}."
 
 
 def library_time_line(record: Record) -> str:

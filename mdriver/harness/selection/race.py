@@ -9,7 +9,7 @@ from mdriver.harness.selection.candidates import Candidates, solution_of
 from mdriver.harness.selection.variants import Candidate
 
 _FINALISTS = 3
-_SCREENING_SAMPLES, _FINAL_SAMPLES = 5, 21  # of a search
+_SCREENING_SAMPLES, FINAL_SAMPLES = 5, 21  # of a search
 _RACE_SAMPLES = 9
 _CLOSE = 2.0  # a solver whose first sample is within this factor of the best one's is timed properly
 
@@ -58,5 +58,5 @@ def _best_plan(candidate: Candidate, time_plan: TimePlan) -> Standing:
     if not candidate.searches:
         return Standing(candidate, fastest_first(plans, _RACE_SAMPLES)[0][1] if len(plans) > 1 else plans[0])
     finalists = [plan for _, plan in fastest_first(plans, _SCREENING_SAMPLES)[:_FINALISTS]]
-    time_ms, plan = fastest_first(finalists, _FINAL_SAMPLES)[0]
+    time_ms, plan = fastest_first(finalists, FINAL_SAMPLES)[0]
     return Standing(candidate, plan, search_ms=time_ms)

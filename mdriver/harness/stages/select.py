@@ -6,7 +6,7 @@ from mdriver.core.plan import Plan
 from mdriver.harness.bench import Bench
 from mdriver.harness.outcome import Compiling, Ranked, Result, Searched, Selected
 from mdriver.harness.record import Damage, VariantTime
-from mdriver.harness.selection.race import Standing, race, timed_solutions
+from mdriver.harness.selection.race import FINAL_SAMPLES, Standing, race, timed_solutions
 from mdriver.harness.selection.variants import Candidate
 from mdriver.harness.stages.plan import Plans, active_solver
 from mdriver.harness.timing.timer import Stopwatch
@@ -29,6 +29,10 @@ def select(bench: Bench, plans: Plans, reference: Reference) -> list[Standing]:
         return max(plan.chains(job.problem).values())
 
     def time_plan(candidate: Candidate, plan: Plan, count: int) -> float:
+        if job.selection.lists_variants:  # each once and alike, so that the list has the winner first
+            if known := times.get(id(plan)):
+                return known.time_ms
+            count = FINAL_SAMPLES
         context.report(active_solver(job, candidate.solver))
         samples, _ = bench.time(plan, job.selection.solver, "searching", count)
         if job.checking.verify and (damage := list(bench.memory.damaged_guards())):

@@ -1,4 +1,4 @@
-"""Intermediate values that leave the range of a kernel's arithmetic.
+"""Intermediate values that leave the range of a kernel's arithmetic, or of the bound.
 
 Whether a kernel meets them depends on the order of its operations. So a right result still passes, but a wrong one
 that they explain is no fault of the kernel, and the problem is refused.
@@ -31,6 +31,10 @@ class Hazards:
         sizes, limit = np.abs(values), self.dtype.smallest_normal
         if not sizes.min(initial=limit) >= limit and ((sizes < limit) & (sizes > 0)).any():
             self._causes[f"{what} can be too small to be computed in {self.dtype.name}"] = True
+
+    def note(self, cause: str) -> None:
+        """Of any wrong result."""
+        self._causes[cause] = True
 
     def either(self, what: str, values: Array | float) -> None:
         self.overflow(what, values, silent=True)

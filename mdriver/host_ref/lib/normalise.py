@@ -47,6 +47,7 @@ class Statistics:
             return region.sums_and_squares([x, squared])
 
         shifted, shifted_squares, squares, fourth_powers = region.add_up(sums)
+        of.hazards.overflow("a sum of squares", np.maximum(squares, shifted_squares), silent=True)
         shift = shifted / count
         mean, variance = first + shift, np.maximum(shifted_squares / count - shift**2, 0)
         inv = 1 / np.sqrt(variance + epsilon)

@@ -272,8 +272,8 @@ class Reference(ABC):
     def refusal(self, cause: str) -> UsageError:
         """For values beyond the arithmetic's range. It names the flags and the files that they come from."""
         flags = [" ".join(pair) for pair in itertools.pairwise(self._command.split()) if pair[0] in self.scalar_flags]
-        files = [f"the loaded {name}" for name in self._tensors if name in self.loaded]
-        sources = " and ".join(filter(None, [" ".join(flags), *files]))
+        files = " and ".join(name for name in self._tensors if name in self.loaded)
+        sources = " and ".join(filter(None, [" ".join(flags), files and f"the loaded {files}"]))
         return UsageError(f"with {sources}, {cause}" if sources else cause)
 
     def allows(self, allowance: Allowance) -> bool:

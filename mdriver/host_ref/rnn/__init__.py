@@ -14,7 +14,7 @@ from mdriver.core.plan import Chains
 from mdriver.core.tensor import FP32, Role, Tensor
 from mdriver.host_ref.dropout import philox
 from mdriver.host_ref.lib.bounds import ANY
-from mdriver.host_ref.lib.data import Array, Distribution
+from mdriver.host_ref.lib.data import Array, Distribution, finite_part
 from mdriver.host_ref.lib.hazards import Hazards
 from mdriver.host_ref.lib.probe_data import USUAL, ProbeData
 from mdriver.host_ref.lib.products import one_blas_thread
@@ -124,14 +124,17 @@ class NetworkReference(Reference):
 
         # A kernel may select or multiply by zero, and a gate makes 0 or 1 of an infinity if it gets that far.
         nan_is_free = had_infinities or bool(network.probability) or (network.mode == "relu" and network.backward)
+        widening = _for_correlation(network) * (_for_equal_weights(inputs["w"], network) if "w" in self.loaded else 1)
         for name, estimate in outputs.items():
-            value, error = estimate.value, estimate.bound * _for_correlation(network)
+            value, error = estimate.value, estimate.bound * widening
             if draws:
                 first_layer = network.directions * network.samples * (name in ("hy", "cy"))
                 error[batch.stored_rows if name in SEQUENCES else slice(first_layer, None)] += draws.reach[name]
             elif not self.probe and np.sum(np.abs(value) > 0) >= _MANY and not (np.abs(value) > error).any():
-                cause = f"in so deep and narrow a network, rounding to {network.dtype.name} could hide any {name}"
-                raise self.refusal(f"{cause}; -V 0 only times")
+                cause = f"rounding to {network.dtype.name} could hide any {name}; -V 0 only times"
+                raise self.refusal(cause if self.loaded else f"in so deep and narrow a network, {cause}")
+            elif self.loaded and (error > np.abs(finite_part(value)).max()).any():  # beyond the first order
+                self.hazards.note(f"rounding to {network.dtype.name} can change {name} by as much as its size")
             error[np.where(np.isnan(value), nan_is_free, np.isnan(error))] = ANY
             if self.sample.partial and name != "dw":
                 error[np.delete(np.arange(len(error)), batch.rows_in(network, name))] = ANY
@@ -143,7 +146,9 @@ class NetworkReference(Reference):
     def _inputs(self, memory: Memory) -> tuple[dict[str, Array], bool]:
         """With NaN for their infinities, and whether they had any."""
         inputs = {one.name: rows.read(memory, one) for one in self._problem.tensors if one.role is Role.INPUT}
-        infinite = [values for name, values in inputs.items() if name != "w" and np.isinf(values).any()]
+        infinite = [
+            values for name, values in inputs.items() if (name != "w" or self.loaded) and np.isinf(values).any()
+        ]
         for values in infinite:
             values[np.isinf(values)] = np.nan
         if self.allows(Allowance.LOOSE_NAN):  # as where a skipped input is multiplied by identities
@@ -170,6 +175,12 @@ def _masks(network: Network) -> list[Array]:
 def _for_correlation(network: Network) -> float:
     """In a narrow network an error meets itself again, by way of another gate or direction."""
     return 1 + 2 * math.sqrt(network.layers) / network.width
+
+
+def _for_equal_weights(w: Array, network: Network) -> float:
+    """Units with equal weights round alike, so their errors add up in place of their variances."""
+    flat = w.ravel()
+    return 1 + math.sqrt(network.width) * np.count_nonzero((flat[1:] == flat[:-1]) & (flat[1:] != 0)) / flat.size
 
 
 def _expect_in_pieces(name: str, value: Array, error: Array, workers: Workers, expect: Expect) -> None:

@@ -26,7 +26,7 @@ class SoftmaxSolver(RowSolver[Softmax]):
             [*(("y", "dy", "dx") if problem.backward else ("x", "y")), (c_float * 2)(problem.alpha, problem.beta)],
             team_sums=1 + with_maximum,
             inputs=inputs_of(problem),
-            merge="LogSumExpOp" if with_maximum else "SumOp",
+            merge=f"LogSumExpOp<{problem.dtype.size == 4:d}>" if with_maximum else "SumOp",
             ALGORITHM=problem.algorithm.name,
             BLENDS=bool(problem.beta),
         )

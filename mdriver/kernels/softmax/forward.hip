@@ -17,14 +17,13 @@ KERNEL_RESIDENT(THREADS, RESIDENT) softmax_forward(
         } else {
             const auto largest = row.partial(MaxOp{}, [&](Cell at) { return Sums<1>{logit(at)}; });
             row.rematerialise();
-            const auto pivot = [&](Cell at) {
-                return TEAM > 1 ? LogSumExpOp::exponent_near(largest[at].of[0]) : largest[at].of[0];
-            };
+            const auto pivot = [&](Cell at) { return largest[at].of[0]; };
             const auto sums = row.partial(SumOp{}, [&](Cell at) { return Sums<1>{quick_exp(logit(at) - pivot(at))}; });
-            const auto totals = row.total(
-                LogSumExpOp{}, PerRow<2>::of([&](Cell at) { return Sums<2>{pivot(at), sums[at].of[0]}; }));
+            using Merge = LogSumExpOp<(TEAM > 1 && sizeof(TYPE) == 4)>;
+            const auto totals =
+                row.total(Merge{}, PerRow<2>::of([&](Cell at) { return Merge::pack(pivot(at), sums[at].of[0]); }));
             blend.write(row, y, [&](Cell at) {
-                const auto [peak, sum] = totals[at].of;
+                const auto [peak, sum] = Merge::unpack(totals[at]).of;
                 if (ALGORITHM == LOG)
                     return math::fma(blend.alpha, logit(at) - peak, -blend.alpha / LOG2_E * math::log2(sum));
                 return quick_exp(logit(at) - peak) * (blend.alpha * math::reciprocal(sum));
