@@ -65,4 +65,6 @@ def test_the_public_names_load_lazily(mdriver):
     """)
     assert result.lines[:2] == ["False False", "run Solver UsageError False"]
     for_conv = "Convolution Handle TensorSpec MdriverError RunError UnsupportedError UsageError"
-    assert set(result.lines[2].split()) == set(f"Call CodeObject Kernel Launch Plan Solver run {for_conv}".split())
+    assert set(result.lines[2].split()) == set(
+        f"Call CodeObject Kernel Launch Plan Solver check run {for_conv}".split()
+    )

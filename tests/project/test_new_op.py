@@ -27,7 +27,7 @@ def test_it_runs_verifies_and_writes_its_file(toy, tmp_path):
 @pytest.mark.gpu
 def test_a_pass_alone_gets_its_input_from_its_producer(toy):
     (backward,) = toy.dumps(["toy -n 999 -F 2"])
-    assert backward.keys() == {"x", "y", "dy", "dx"}, "the producer's z is thrown away"
+    assert backward.keys() == {"x", "y", "dy", "dx", "dx_reference"}, "the producer's z is thrown away"
     np.testing.assert_array_equal(backward["y"], backward["x"] ** 2)
 
 

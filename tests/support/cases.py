@@ -78,7 +78,7 @@ def assert_as_reference(mdriver, torch, cases, lines, options="-- -i 1"):
         tensors = {}
         for problem in problems_of(line):
             dump = dict(np.load(folder / f"{problem.pass_name}.npz"))
-            tensors |= dump
+            tensors |= {name: values for name, values in dump.items() if not name.endswith("_reference")}
             given = {name: torch.tensor(values, dtype=torch.float64) for name, values in tensors.items()}
             exact = {n: v for n, v in cases.reference(torch, problem, given).items() if n in dump}
             assert exact.keys() >= {tensor.name for tensor in outputs_of(problem)}
@@ -86,7 +86,8 @@ def assert_as_reference(mdriver, torch, cases, lines, options="-- -i 1"):
                 values = torch.as_tensor(values).detach().numpy().reshape(dump[name].shape)
                 assert np.isfinite(values).all(), problem.command
                 rtol, atol = (0, 0) if dump[name].dtype.kind in "iu" else cases.tolerance(problem, abs(values).max())
-                np.testing.assert_allclose(dump[name], values, rtol, atol, err_msg=f"{name} of {problem.command}")
+                for own in (name, f"{name}_reference"):
+                    np.testing.assert_allclose(dump[own], values, rtol, atol, err_msg=f"{own} of {problem.command}")
     shutil.rmtree(mdriver.folder / "dumps")
 
 

@@ -3,7 +3,7 @@
 
 #include "sums.h"
 
-constexpr float LOWEST = -0x1.FFFFFCp127f;  // finite, so that two of them have a difference
+constexpr float LOWEST = -0x1.FFFFFEp127f;  // finite, so that two of them have a difference
 constexpr float LOG2_E = 1.44269504f;
 
 DEVICE float quick_exp(float value) { return math::exp2(value * LOG2_E); }
@@ -19,7 +19,7 @@ struct MaxOp {
 // A CrossBlockReduction takes the lowest bit of p for its flag, and in a large fp32 value that bit is a vast factor. If
 // PACKED, it travels as the sign of s.
 template <bool PACKED> struct LogSumExpOp {
-    template <u32> static DEVICE Sums<2> identity() { return {LOWEST, 0}; }
+    template <u32> static DEVICE Sums<2> identity() { return pack(LOWEST, 0); }
 
     static DEVICE Sums<2> pack(float p, float s) {
         const u32 bits = bit_cast<u32>(p);
