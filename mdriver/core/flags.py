@@ -51,6 +51,7 @@ class Flag:
     loads: str | None = None  # the tensor that its file holds
     deletes: str | None = None  # a digit with which it deletes something that is stored
     ignored_part: Callable[[Any], str] = lambda value: ""  # of a value, in words
+    least: int | None = None  # if the numbers in its text are sizes: how far --shrink may lower each
 
     def is_harmless(self, text: str) -> bool:
         """Whether somebody else's log may give it this value."""
@@ -72,6 +73,7 @@ class Flag:
 
 
 parameter = functools.partial(Flag, purpose=Purpose.PROBLEM)
+size_flag = functools.partial(parameter, least=1)
 
 
 def logged_as(flag: Flag, long: str, short: str = "", read: Reader | None = None) -> Flag:

@@ -1,6 +1,6 @@
 """What an op declares about itself. Shared code asks these declarations, and names no op."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from mdriver.core.driver_form import DriverForm
@@ -25,6 +25,8 @@ class Op:
     unsupported: Collection[str] = ()  # base arguments that the original accepts or logs, and mdriver lacks
     shares: str = ""  # the name of its kernels, reference and library modules, if they serve several ops
     driver_form: DriverForm = field(default_factory=DriverForm)
+    # Flags that must agree with others: by long name, the text with which each does. --shrink asks after each change.
+    dependent_flags: Callable[[Values], Mapping[str, str]] = lambda values: {}
 
     @property
     def module(self) -> str:

@@ -19,6 +19,7 @@ from mdriver.core.flags import (
     parameter,
     real,
     real_text,
+    size_flag,
 )
 from mdriver.core.log_form import LogForm, Logged, cut_off, rounded
 from mdriver.core.op import Op
@@ -55,11 +56,11 @@ BASE_ARGS = {
 FLAGS = FlagTable(
     parameter("forw", "F", "0", integer(0, 2), "1 training, 2 inference; 0 trains unless --back is 1"),
     parameter("back", "b", "0", SWITCH, "1 runs the backward pass, with --forw 0"),
-    parameter("batchsize", "n", "32", POSITIVE, "N"),
-    parameter("in_channels", "c", "3", POSITIVE, "C"),
-    parameter("in_d", "D", "0", integer(0), "D; 0 gives a 4-D tensor"),
-    parameter("in_h", "H", "32", POSITIVE, "H"),
-    parameter("in_w", "W", "32", POSITIVE, "W"),
+    size_flag("batchsize", "n", "32", POSITIVE, "N"),
+    size_flag("in_channels", "c", "3", POSITIVE, "C"),
+    size_flag("in_d", "D", "0", integer(0), "D; 0 gives a 4-D tensor", least=0),
+    size_flag("in_h", "H", "32", POSITIVE, "H"),
+    size_flag("in_w", "W", "32", POSITIVE, "W"),
     parameter("layout", "L", "", one_of(*_LAYOUTS), "NCHW (default), NHWC; with -D NCDHW, NDHWC"),
     parameter("mode", "m", "0", SWITCH, "0 per-activation, 1 spatial"),
     parameter("logged_mode", "M", "", SWITCH, "--mode, as some logs spell it", alias_of="mode"),

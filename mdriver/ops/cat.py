@@ -84,9 +84,18 @@ def _can_be_joined(shape: Shape, other: Shape, axis: int) -> bool:
     return len(shape) == len(other) and with_length(shape, axis, other[axis]) == other
 
 
+def _like_the_first(values: Values) -> dict[str, str]:
+    """Each input keeps only its length along the axis."""
+    shapes = {flag.long: values[flag.long].lengths for flag in _INPUTS if values[flag.long]}
+    first = next(iter(shapes.values()), ())
+    axis = axis_in(first, _AXIS, values)
+    return {long: joined(with_length(first, axis, shape[axis])) for long, shape in shapes.items() if shape[axis:]}
+
+
 def _second_input(line: Logged) -> list[str]:
     line.add(f"-2 {line.value('-1')}")
     return ["the log has a line for each input, and no axis; assumed two inputs of this shape, and axis 0"]
 
 
-OP = Op(Cat.op, BASE_ARGS, FLAGS, parse, [FORWARD], LogForm("-1 -F", repairs=[respelt({"-dims": "-1"}), _second_input]))
+_LOG_FORM = LogForm("-1 -F", repairs=[respelt({"-dims": "-1"}), _second_input])
+OP = Op(Cat.op, BASE_ARGS, FLAGS, parse, [FORWARD], _LOG_FORM, dependent_flags=_like_the_first)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from mdriver.base.errors import UsageError
-from mdriver.core.flags import ANY_INTEGER, FlagTable, Values, integer, parameter
+from mdriver.core.flags import ANY_INTEGER, FlagTable, Values, integer, parameter, size_flag
 from mdriver.core.log_form import LogForm, left_out
 from mdriver.core.op import FORWARD, Op
 from mdriver.core.problem import Parsed
@@ -52,16 +52,16 @@ class Ctc(layer.Layer):
         return self.classes
 
 
-_STEPS = parameter("input_len", "k", "20", length_list(1), "the steps of each sample, joined by commas")
-_LABELS = parameter("label_len", "l", "5", length_list(0), "the labels of each sample, joined by commas")
+_STEPS = size_flag("input_len", "k", "20", length_list(1), "the steps of each sample, joined by commas")
+_LABELS = size_flag("label_len", "l", "5", length_list(0), "the labels of each sample, joined by commas", least=0)
 FLAGS = FlagTable(
     parameter("forw", "F", "1", ANY_INTEGER, "0 or odd computes the loss and its gradient"),
     parameter("apply_softmax_layer", "m", "1", ANY_INTEGER, "1 takes x as scores, others as log-probabilities"),
     parameter("blank_label_id", "b", "0", ANY_INTEGER, "the class of the blank, clamped to 0..num_class"),
     _STEPS,
     _LABELS,
-    parameter("num_class", "c", "9", integer(1, 2**24 - 1), "the classes without the blank; x has one more"),
-    parameter("batchsize", "n", "4", integer(1, MOST_LENGTHS), "N, the samples"),
+    size_flag("num_class", "c", "9", integer(1, 2**24 - 1), "the classes without the blank; x has one more"),
+    size_flag("batchsize", "n", "4", integer(1, MOST_LENGTHS), "N, the samples"),
     parameter("verify_path", "v", "1", ANY_INTEGER, "makes no difference; there is one reference"),
     parameter("parallel", "p", "0", ANY_INTEGER, "makes no difference; --threads sets the reference's threads"),
     parameter("ctcalgo", "a", "0", ANY_INTEGER, "no effect", ignored=True),

@@ -4,7 +4,18 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from mdriver.core.flags import ANY_INTEGER, SWITCH, Flag, FlagTable, Purpose, Values, parameter, real, real_text
+from mdriver.core.flags import (
+    ANY_INTEGER,
+    SWITCH,
+    Flag,
+    FlagTable,
+    Purpose,
+    Values,
+    parameter,
+    real,
+    real_text,
+    size_flag,
+)
 from mdriver.core.log_form import LogForm, Logged, rounded
 from mdriver.core.op import Op
 from mdriver.core.problem import Parsed
@@ -42,7 +53,7 @@ DUMP = Flag(
 BASE_ARGS = layer.base_args("dropout")
 FLAGS = FlagTable(
     layer.BOTH_PASSES,
-    parameter("input_dim", "d", "4", layer.integer_list(least=1), "up to five lengths, joined by commas"),
+    size_flag("input_dim", "d", "4", layer.integer_list(least=1), "up to five lengths, joined by commas"),
     parameter("dropout", "p", "0.5", probability, "the probability of zeroing an element"),
     parameter("seed_low", "l", "0", half_of_seed, "bits 0 to 31 of the mask's seed; negative counts as 0"),
     parameter("seed_high", "m", "0", half_of_seed, "bits 32 to 63 of the mask's seed; negative counts as 0"),

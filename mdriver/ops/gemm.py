@@ -15,6 +15,7 @@ from mdriver.core.flags import (
     parameter,
     real,
     real_text,
+    size_flag,
 )
 from mdriver.core.op import FORWARD, Op
 from mdriver.core.problem import Parsed
@@ -25,10 +26,10 @@ BASE_ARGS = layer.base_args("gemm")
 
 FLAGS = FlagTable(
     layer.FORWARD_ONLY,
-    parameter("batch_count", "b", "1", POSITIVE, "independent products"),
-    parameter("a_h", "m", "256", POSITIVE, "m: rows of op(A) and of C"),
-    parameter("b_w", "n", "256", POSITIVE, "n: columns of op(B) and of C"),
-    parameter("a_w", "k", "256", POSITIVE, "k: terms in each sum"),
+    size_flag("batch_count", "b", "1", POSITIVE, "independent products"),
+    size_flag("a_h", "m", "256", POSITIVE, "m: rows of op(A) and of C"),
+    size_flag("b_w", "n", "256", POSITIVE, "n: columns of op(B) and of C"),
+    size_flag("a_w", "k", "256", POSITIVE, "k: terms in each sum"),
     parameter("isColMajor", "C", "0", ANY_INTEGER, "1 stores all three matrices column by column"),
     parameter("transA", "u", "0", ANY_INTEGER, "1: A is stored as k x m"),
     parameter("transB", "v", "0", ANY_INTEGER, "1: B is stored as n x k"),

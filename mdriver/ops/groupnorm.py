@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from mdriver.base.errors import UsageError
-from mdriver.core.flags import POSITIVE, FlagTable, Values, integer, parameter
+from mdriver.core.flags import POSITIVE, FlagTable, Values, integer, size_flag
 from mdriver.core.log_form import LogForm, Logged
 from mdriver.core.op import FORWARD, Op
 from mdriver.core.problem import Parsed
@@ -15,12 +15,12 @@ _OP = "groupnorm"
 BASE_ARGS = norm_flags.base_args(_OP)
 FLAGS = FlagTable(
     FORWARD_ONLY,
-    parameter("batchsize", "n", "32", POSITIVE, "N"),
-    parameter("in_channels", "c", "32", POSITIVE, "C"),
-    parameter("in_d", "D", "14", integer(0), "D; 0 leaves the axis out"),
-    parameter("in_h", "H", "14", integer(0), "H; 0 leaves out H and D"),
-    parameter("in_w", "W", "14", POSITIVE, "W"),
-    parameter("num_groups", "g", "4", POSITIVE, "groups of adjacent channels"),
+    size_flag("batchsize", "n", "32", POSITIVE, "N"),
+    size_flag("in_channels", "c", "32", POSITIVE, "C"),
+    size_flag("in_d", "D", "14", integer(0), "D; 0 leaves the axis out", least=0),
+    size_flag("in_h", "H", "14", integer(0), "H; 0 leaves out H and D"),
+    size_flag("in_w", "W", "14", POSITIVE, "W"),
+    size_flag("num_groups", "g", "4", POSITIVE, "groups of adjacent channels"),
     *norm_flags.common_flags(_OP),
 )
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from mdriver.base.errors import UsageError
-from mdriver.core.flags import ANY_INTEGER, POSITIVE, FlagTable, Values, logged_as, optional, parameter
+from mdriver.core.flags import ANY_INTEGER, POSITIVE, FlagTable, Values, logged_as, optional, parameter, size_flag
 from mdriver.core.log_form import LogForm, Logged, respelt
 from mdriver.core.op import FORWARD, Op
 from mdriver.core.problem import Parsed
@@ -59,9 +59,9 @@ def _exchanged_strides(shape: Shape) -> Shape:
 
 BASE_ARGS = layer.logged_base_args(Kthvalue.op)
 _SHAPE = shapes.shape_flag("dim-lengths", "D", "256x4x2", "the shape of x")
-_K = parameter("k", "k", "1", POSITIVE, "the rank of the value that is wanted; 1 is the smallest")
+_K = size_flag("k", "k", "1", POSITIVE, "the rank of the value that is wanted; 1 is the smallest")
 _AXIS = parameter("dim", "d", "-1", ANY_INTEGER, "the axis of the rows; a negative one counts from the end")
-_STRIDES = parameter("Si", "Si", "", optional(shapes.read_strides), "the strides of x, in place of -c")
+_STRIDES = size_flag("Si", "Si", "", optional(shapes.read_strides), "the strides of x, in place of -c")
 _FIRST_LENGTH = parameter("batchsize", "n", "", optional(POSITIVE), "in logs, the first axis once more")
 FLAGS = FlagTable(
     layer.FORWARD_ONLY,
@@ -93,6 +93,11 @@ def parse(base_arg: str, values: Values) -> Parsed:
     )
 
 
+def _k_within_the_row(values: Values) -> dict[str, str]:
+    shape = values[_SHAPE.long].lengths
+    return {_K.long: str(min(values[_K.long], shape[shapes.axis_in(shape, _AXIS, values)]))}
+
+
 def _axis_and_strides(line: Logged) -> list[str]:
     """The library runs only along an axis whose stride is 1."""
     shape = FLAGS.read(["-D", line.value("-D") or ""], {})[0][_SHAPE.long].lengths
@@ -107,4 +112,4 @@ def _axis_and_strides(line: Logged) -> list[str]:
 
 
 _LOG_FORM = LogForm("-T -Si -F", repairs=[respelt({"-T": "-D", "-n": ""}), _axis_and_strides])
-OP = Op(Kthvalue.op, BASE_ARGS, FLAGS, parse, [FORWARD], _LOG_FORM)
+OP = Op(Kthvalue.op, BASE_ARGS, FLAGS, parse, [FORWARD], _LOG_FORM, dependent_flags=_k_within_the_row)

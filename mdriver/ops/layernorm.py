@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from mdriver.base.errors import UsageError
 from mdriver.core.driver_form import DriverForm
-from mdriver.core.flags import POSITIVE, FlagTable, Values, integer, one_of, parameter
+from mdriver.core.flags import POSITIVE, FlagTable, Values, integer, one_of, parameter, size_flag
 from mdriver.core.log_form import LogForm
 from mdriver.core.op import Op
 from mdriver.core.problem import Parsed
@@ -19,11 +19,11 @@ _RANKS = {"NW": 2, "NCHW": 4, "NHWC": 4, "NCDHW": 5, "NDHWC": 5}
 BASE_ARGS = norm_flags.base_args(_OP)
 FLAGS = FlagTable(
     BOTH_PASSES,
-    parameter("in_n", "N", "100", POSITIVE, "N"),
-    parameter("in_c", "C", "3", integer(0), "C; 0 with -H 0 gives the shape N x W"),
-    parameter("in_d", "D", "0", integer(0), "D; 0 leaves the axis out"),
-    parameter("in_h", "H", "32", integer(0), "H"),
-    parameter("in_w", "W", "32", POSITIVE, "W"),
+    size_flag("in_n", "N", "100", POSITIVE, "N"),
+    size_flag("in_c", "C", "3", integer(0), "C; 0 with -H 0 gives the shape N x W"),
+    size_flag("in_d", "D", "0", integer(0), "D; 0 leaves the axis out", least=0),
+    size_flag("in_h", "H", "32", integer(0), "H"),
+    size_flag("in_w", "W", "32", POSITIVE, "W"),
     parameter(
         "layout", "L", "", one_of(*_RANKS), "NCHW or NHWC, NCDHW or NDHWC, or NW; by default channels come first"
     ),

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from mdriver.base.errors import UsageError
 from mdriver.core.driver_form import LAST_CALL, DriverForm
-from mdriver.core.flags import ANY_INTEGER, FlagTable, Values, integer, parameter, real, real_text
+from mdriver.core.flags import ANY_INTEGER, FlagTable, Values, integer, parameter, real, real_text, size_flag
 from mdriver.core.log_form import LogForm, rounded
 from mdriver.core.op import Op
 from mdriver.core.problem import Parsed
@@ -96,7 +96,7 @@ FLAGS = FlagTable(
     layer.BOTH_PASSES,
     *layer.nchw_flags(),
     parameter("mode", "m", "within", _read_mode, "within or 0: N x N cells of a plane; cross or 1: N channels"),
-    parameter("lrnN", "N", "5", integer(1, 2**31 - 1), "the window's length"),
+    size_flag("lrnN", "N", "5", integer(1, 2**31 - 1), "the window's length"),
     parameter("alpha", "A", "0.001", real, "factor on the mean square"),
     parameter("beta", "B", "0.75", real, "the exponent"),
     parameter("lrnK", "K", "1.0", real, "added to the scaled mean square"),

@@ -59,5 +59,10 @@ def parse(base_arg: str, values: Values) -> Parsed:
     return Parsed(tuple(Prelu(BASE_ARGS[base_arg], name, shape, slopes) for name in passes))
 
 
+def _slope_for_each_channel(values: Values) -> dict[str, str]:
+    return {_SLOPES.long: str(length) for length in values["input"].lengths[1:2] if values[_SLOPES.long] > 1}
+
+
 _PASSES = FORWARD, replace(BACKWARD, with_earlier="")  # the driver has no forward pass
-OP = Op(Prelu.op, BASE_ARGS, FLAGS, parse, _PASSES, LogForm("-D -P -F", repairs=[respelt({"--weight": "-P"})]))
+_LOG_FORM = LogForm("-D -P -F", repairs=[respelt({"--weight": "-P"})])
+OP = Op(Prelu.op, BASE_ARGS, FLAGS, parse, _PASSES, _LOG_FORM, dependent_flags=_slope_for_each_channel)

@@ -18,6 +18,7 @@ from mdriver.core.flags import (
     parameter,
     real,
     real_text,
+    size_flag,
 )
 from mdriver.core.log_form import LogForm, Logged, rounded
 from mdriver.core.op import FORWARD, Op
@@ -72,7 +73,7 @@ def _comp_type(text: str) -> int:
 BASE_ARGS = {**layer.base_args("reduce", (FP32, FP16, BF16, FP64)), "reducefp": FP32}
 FLAGS = FlagTable(
     layer.FORWARD_ONLY,
-    parameter("DimLengths", "D", "100,60,16,240", layer.integer_list(1), f"the lengths of x, at most {_MOST_AXES}"),
+    size_flag("DimLengths", "D", "100,60,16,240", layer.integer_list(1), f"the lengths of x, at most {_MOST_AXES}"),
     parameter("DimsToReduce", "R", "0,2", layer.integer_list(0), "the axes to reduce, counted from 0"),
     parameter(
         "ReduceOp",

@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterator
 
-from mdriver.core.flags import SWITCH, Values, parameter
+from mdriver.core.flags import SWITCH, Values, parameter, size_flag
 from mdriver.core.log_form import LogForm, left_out, rounded
 from mdriver.core.op import Op
 from mdriver.core.problem import Parsed
@@ -19,7 +19,7 @@ class Rnn(Network):
         return f"-n {listed(self.batch_sizes)} -k {self.steps} -q {self.layout is not Layout.PACKED:d}"
 
 
-_BATCH = parameter("batchsize", "n", "4", length_list(1), "the samples at each step, joined by commas and never rising")
+_BATCH = size_flag("batchsize", "n", "4", length_list(1), "the samples at each step, joined by commas and never rising")
 FLAGS = recurrent.flag_table(
     "in_h",
     _BATCH,
@@ -56,4 +56,13 @@ _LOG_FORM = LogForm(
     recurrent.dropout_flags,
     repairs=[left_out("the algorithm", "the default one"), rounded("-P")],
 )
-OP = Op(Rnn.op, layer.base_args(Rnn.op), FLAGS, parse, recurrent.PASSES, _LOG_FORM, driver_form=recurrent.DRIVER_FORM)
+OP = Op(
+    Rnn.op,
+    layer.base_args(Rnn.op),
+    FLAGS,
+    parse,
+    recurrent.PASSES,
+    _LOG_FORM,
+    driver_form=recurrent.DRIVER_FORM,
+    dependent_flags=lambda values: recurrent.skipped_input_width(values, "in_h"),
+)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from mdriver.base.errors import UsageError
-from mdriver.core.flags import Values, integer, optional, parameter
+from mdriver.core.flags import Values, integer, optional, parameter, size_flag
 from mdriver.core.log_form import LogForm, rounded
 from mdriver.core.op import Op
 from mdriver.core.problem import Parsed
@@ -20,9 +20,9 @@ class RnnSeq(Network):
         return f"-n {self.samples} -k {self.steps} -K {listed(self.lengths)} -I {self.layout:d}"
 
 
-_SAMPLES = parameter("batch_size", "n", "4", integer(1, MOST_LENGTHS), "N, the samples")
+_SAMPLES = size_flag("batch_size", "n", "4", integer(1, MOST_LENGTHS), "N, the samples")
 _STEPS = replace(recurrent.STEPS, default="10", help="T, the most steps of a sample, and the padded length")
-_LENGTHS = parameter("seq_len_array", "K", "", optional(length_list(1)), "the steps of each sample, joined by commas")
+_LENGTHS = size_flag("seq_len_array", "K", "", optional(length_list(1)), "the steps of each sample, joined by commas")
 FLAGS = recurrent.flag_table(
     "in_vec",
     _SAMPLES,
@@ -53,6 +53,11 @@ def parse(base_arg: str, values: Values) -> Parsed:
     return Parsed(problems, tuple(notes))
 
 
+def _dependent_flags(values: Values) -> dict[str, str]:
+    lengths = [min(length, values[_STEPS.long]) for length in (values[_LENGTHS.long] or ())[: values[_SAMPLES.long]]]
+    return recurrent.skipped_input_width(values, "in_vec") | ({_LENGTHS.long: listed(lengths)} if lengths else {})
+
+
 OP = Op(
     RnnSeq.op,
     layer.base_args(RnnSeq.op),
@@ -62,4 +67,5 @@ OP = Op(
     LogForm("-n -W -H -l -b -m -p -r -k -K -I -F", recurrent.dropout_flags, repairs=[rounded("-P")]),
     shares="rnn",
     driver_form=recurrent.DRIVER_FORM,
+    dependent_flags=_dependent_flags,
 )

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from mdriver.core.flags import ANY_INTEGER, FlagTable, Values, parameter
+from mdriver.core.flags import ANY_INTEGER, FlagTable, Values, parameter, size_flag
 from mdriver.core.op import Op
 from mdriver.core.problem import Parsed
 from mdriver.core.tensor import Tensor
@@ -46,7 +46,7 @@ class SoftMarginLoss(Elementwise):
 
 
 BASE_ARGS = layer.base_args(SoftMarginLoss.op)
-_STRIDES = parameter(
+_STRIDES = size_flag(
     "stride",
     "S",
     "-1",

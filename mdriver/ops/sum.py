@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from mdriver.core.flags import POSITIVE, FlagTable, Values, integer, parameter
+from mdriver.core.flags import POSITIVE, FlagTable, Values, integer, size_flag
 from mdriver.core.log_form import LogForm, Logged, cut_off, respelt
 from mdriver.core.op import FORWARD, Op
 from mdriver.core.problem import Parsed
@@ -28,11 +28,11 @@ class Sum(ReduceCalculation):
 BASE_ARGS = layer.logged_base_args(Sum.op, bf16_suffix="bf16")
 FLAGS = FlagTable(
     layer.FORWARD_ONLY,
-    parameter("batchsize", "n", "256", POSITIVE, "the first axis"),
-    parameter("in_channels", "c", "4", integer(0), "the second axis; 0 leaves only -n and -W"),
-    parameter("in_d", "D", "0", integer(0), "the depth; 0 leaves it out"),
-    parameter("in_h", "H", "0", integer(0), "the height; 0 leaves it out, and the depth too"),
-    parameter("in_w", "W", "8732", integer(0), "the last axis; 0 leaves only -n"),
+    size_flag("batchsize", "n", "256", POSITIVE, "the first axis"),
+    size_flag("in_channels", "c", "4", integer(0), "the second axis; 0 leaves only -n and -W"),
+    size_flag("in_d", "D", "0", integer(0), "the depth; 0 leaves it out", least=0),
+    size_flag("in_h", "H", "0", integer(0), "the height; 0 leaves it out, and the depth too", least=0),
+    size_flag("in_w", "W", "8732", integer(0), "the last axis; 0 leaves only -n"),
     AXIS,
     NAN,
     *layer.running_flags(),

@@ -4,7 +4,18 @@ import re
 from pathlib import Path
 
 from mdriver.core import flags
-from mdriver.core.flags import ANY_INTEGER, SWITCH, Flag, FlagTable, Purpose, integer, optional, parameter, real
+from mdriver.core.flags import (
+    ANY_INTEGER,
+    SWITCH,
+    Flag,
+    FlagTable,
+    Purpose,
+    integer,
+    optional,
+    parameter,
+    real,
+    size_flag,
+)
 from mdriver.core.tensor import BF8, BF16, FP8, FP16, FP32, INT8, DType
 from mdriver.ops.conv.layouts import layout_reader
 
@@ -49,13 +60,13 @@ _PATH = optional(Path)
 # Sizes are checked as a whole, by `validate`: with two spatial axes, the depth flags may hold anything.
 FLAGS = FlagTable(
     parameter("forw", "F", "0", ANY_INTEGER, "a sum of 1 forward, 2 data gradient, 4 weight gradient; 0 for all"),
-    parameter("batchsize", "n", "100", ANY_INTEGER, "N"),
-    parameter("in_channels", "c", "3", ANY_INTEGER, "C, the channels of x"),
-    parameter("out_channels", "k", "32", ANY_INTEGER, "K, the channels of y"),
-    parameter("group_count", "g", "1", ANY_INTEGER, "groups, which must divide C and K"),
+    size_flag("batchsize", "n", "100", ANY_INTEGER, "N"),
+    size_flag("in_channels", "c", "3", ANY_INTEGER, "C, the channels of x"),
+    size_flag("out_channels", "k", "32", ANY_INTEGER, "K, the channels of y"),
+    size_flag("group_count", "g", "1", ANY_INTEGER, "groups, which must divide C and K"),
     parameter("spatial_dim", "_", "2", integer(2, 3), "2 or 3; with 2 the depth flags are ignored"),
     *(
-        parameter(long, short, default, ANY_INTEGER, meaning.format(axis))
+        size_flag(long, short, default, ANY_INTEGER, meaning.format(axis), least=0 if field.endswith("pad") else 1)
         for field, (_, shorts, default, meaning) in _PER_AXIS.items()
         for long, short, axis in zip(AXIS_FLAGS[field], shorts, ("depth", "height", "width"), strict=True)
     ),

@@ -4,11 +4,11 @@ import math
 import re
 
 from mdriver.base.errors import UsageError
-from mdriver.core.flags import FlagTable, Values, integer, parameter
+from mdriver.core.flags import FlagTable, Values, integer, parameter, size_flag
 from mdriver.core.log_form import LogForm
 from mdriver.core.op import BACKWARD, Op
 from mdriver.core.problem import Parsed
-from mdriver.core.tensor import INT32
+from mdriver.core.tensor import FP32, INT32
 from mdriver.ops.getitem import logged
 from mdriver.ops.getitem.problem import MOST_INDEXED, Getitem, Slice
 from mdriver.ops.lib import layer
@@ -34,14 +34,16 @@ BASE_ARGS = layer.logged_base_args(Getitem.op, bf16_suffix="f16")
 FLAGS = FlagTable(
     parameter("forw", "F", "0", integer(0, 3), "0 or 2 backward; there is no forward pass"),
     shape_flag("doutput", "O", "128x128", "the shape of dy"),
-    parameter("indexs", "D", "128", _read_index_shapes, "the shapes of the index tensors, joined by commas"),
+    size_flag("indexs", "D", "128", _read_index_shapes, "the shapes of the index tensors, joined by commas"),
     shape_flag("dinput", "N", "128x128", "the shape of dx"),
     parameter("indexcount", "1", "1", integer(0), "the number of shapes in -D"),
     parameter("dimcount", "2", "1", integer(0), "the number of axes in -3"),
     parameter("dims", "3", "0", layer.integer_list(0), "the axis of dx for each index tensor, joined by commas"),
     parameter("slicecount", "4", "0", integer(0), "the number of slices in -5"),
-    parameter("slices", "5", "", _read_slices, "slices of dx, each AXISxSTARTxENDxSTEP, joined by commas"),
-    parameter("offset", "6", "0", integer(0), "so many indices of the first axis of dx are skipped, after the slices"),
+    size_flag("slices", "5", "", _read_slices, "slices of dx, each AXISxSTARTxENDxSTEP, joined by commas", least=0),
+    size_flag(
+        "offset", "6", "0", integer(0), "so many indices of the first axis of dx are skipped, after the slices", least=0
+    ),
     *layer.running_flags(),
 )
 _COUNTED = {"indexcount": "indexs", "dimcount": "dims", "slicecount": "slices"}
@@ -93,4 +95,18 @@ def _count(values: Values) -> int:
     return int(counts[0])
 
 
-OP = Op(Getitem.op, BASE_ARGS, FLAGS, parse, [BACKWARD], LogForm("-O -D -N -F", rewritten=logged.rewritten))
+def _dependent_flags(values: Values) -> dict[str, str]:
+    shape, axes, slices, count = (
+        values["dinput"].lengths,
+        values["dims"],
+        values["slices"],
+        math.prod(values["indexs"][0]),
+    )
+    _check_axes(shape, values)
+    dy_shape = Getitem(FP32, "bwd", shape, axes, count, slices, values["offset"]).dy_shape
+    counts = {"indexcount": str(len(axes)), "dimcount": str(len(axes)), "slicecount": str(len(slices))}
+    return {"doutput": joined(dy_shape), "indexs": ",".join([str(count)] * len(axes)), **counts}
+
+
+_LOG_FORM = LogForm("-O -D -N -F", rewritten=logged.rewritten)
+OP = Op(Getitem.op, BASE_ARGS, FLAGS, parse, [BACKWARD], _LOG_FORM, dependent_flags=_dependent_flags)

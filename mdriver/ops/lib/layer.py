@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from mdriver.base.errors import UsageError
 from mdriver.core import flags
-from mdriver.core.flags import ANY_INTEGER, POSITIVE, Flag, Reader, Values, integer, parameter
+from mdriver.core.flags import ANY_INTEGER, POSITIVE, Flag, Reader, Values, integer, parameter, size_flag
 from mdriver.core.tensor import BF16, FP16, FP32, FP64, MOST_AXES, DType, Role, Tensor
 
 SUFFIXES = {FP32: "", FP16: "fp16", BF16: "bfp16", FP64: "fp64"}
@@ -48,7 +48,7 @@ def threaded_flag(letter: str, long: str = "mt") -> Flag:
 
 def nchw_flags(defaults: Sequence[int] = (100, 3, 32, 32)) -> tuple[Flag, ...]:
     named = zip(_NCHW.items(), defaults, strict=True)
-    return tuple(parameter(long, letter, str(default), POSITIVE, letter.upper()) for (long, letter), default in named)
+    return tuple(size_flag(long, letter, str(default), POSITIVE, letter.upper()) for (long, letter), default in named)
 
 
 def nchw_shape(values: Values) -> tuple[int, ...]:

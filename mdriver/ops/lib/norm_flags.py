@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from mdriver.base.errors import UsageError
-from mdriver.core.flags import ANY_INTEGER, POSITIVE, Flag, Values, integer, optional, parameter, real
+from mdriver.core.flags import ANY_INTEGER, POSITIVE, Flag, Values, integer, optional, parameter, real, size_flag
 from mdriver.core.log_form import left_out
 from mdriver.core.problem import Parsed
 from mdriver.core.tensor import FP32, DType
@@ -35,12 +35,12 @@ def _read_epsilon(text: str) -> float:
     return value
 
 
-INPUT = parameter("input", "X", "100x3x32x32", _read_shape, "the shape of x")
+INPUT = size_flag("input", "X", "100x3x32x32", _read_shape, "the shape of x")
 AXIS = parameter("normalized_dim", "o", "3", ANY_INTEGER, "the first axis of a row, counted from 0")
 UNLOGGED_EPSILON = left_out("eps", DEFAULT_EPSILON)
 THREADED = layer.threaded_flag("u")
 LOGGED_SHAPE = tuple(
-    parameter(name, letter, "", optional(POSITIVE), f"in logs, {what}")
+    size_flag(name, letter, "", optional(POSITIVE), f"in logs, {what}")
     for (name, letter), what in zip(
         _LOGGED_LETTERS.items(),
         ("the first axis", "the second axis", "the third of five axes", "the last axis but one", "the last axis"),

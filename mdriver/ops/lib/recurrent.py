@@ -6,7 +6,18 @@ from dataclasses import replace
 from mdriver.base.errors import UnsupportedError, UsageError
 from mdriver.core import flags
 from mdriver.core.driver_form import DriverForm
-from mdriver.core.flags import ANY_INTEGER, POSITIVE, SWITCH, Flag, FlagTable, Values, integer, parameter, word
+from mdriver.core.flags import (
+    ANY_INTEGER,
+    POSITIVE,
+    SWITCH,
+    Flag,
+    FlagTable,
+    Values,
+    integer,
+    parameter,
+    size_flag,
+    word,
+)
 from mdriver.core.log_form import Logged
 from mdriver.core.op import BACKWARD_DATA, BACKWARD_WEIGHTS, FORWARD
 from mdriver.ops import dropout
@@ -16,7 +27,7 @@ from mdriver.ops.lib.network import GATES, PASS_BITS, Layout, Network
 
 PASSES = FORWARD, replace(BACKWARD_DATA, with_earlier="-F 3"), replace(BACKWARD_WEIGHTS, with_earlier="-F 0")
 DRIVER_FORM = DriverForm(timing_flags="-t 1 -w 1", verifies_one_call=lambda problem: True)
-STEPS = parameter("seq_len", "k", "1", integer(1, MOST_LENGTHS), "T, the steps")
+STEPS = size_flag("seq_len", "k", "1", integer(1, MOST_LENGTHS), "T, the steps")
 
 _MOST_LAYERS, _MOST_ROWS = 1024, 2**31 - 1
 _DROPOUT = (
@@ -33,9 +44,9 @@ def flag_table(input_width: str, *own: Flag) -> FlagTable:
     return FlagTable(
         parameter("forw", "F", "0", integer(0, 7), "1 forward, 2 backward data, 4 backward weights, their sum, 0 all"),
         parameter("mode", "m", "tanh", word(*GATES), "relu, tanh, lstm or gru"),
-        parameter("num_layer", "l", "1", integer(1, _MOST_LAYERS), "L, the layers"),
-        parameter("hid_h", "H", "32", POSITIVE, "H, the width of the state in one direction"),
-        parameter(input_width, "W", "32", POSITIVE, "I, the width of x"),
+        size_flag("num_layer", "l", "1", integer(1, _MOST_LAYERS), "L, the layers"),
+        size_flag("hid_h", "H", "32", POSITIVE, "H, the width of the state in one direction"),
+        size_flag(input_width, "W", "32", POSITIVE, "I, the width of x"),
         parameter("bidirection", "r", "0", SWITCH, "0 one direction, 1 both"),
         parameter("bias", "b", "0", SWITCH, "1 gives every gate an input bias and a recurrent bias"),
         parameter("inputmode", "p", "0", SWITCH, "1 (skip) feeds x to the first layer's gates as it is"),
@@ -96,6 +107,10 @@ def networks(
         )
 
     return tuple(map(network, names))
+
+
+def skipped_input_width(values: Values, input_width: str) -> dict[str, str]:
+    return {input_width: str(values["hid_h"])} if values["inputmode"] else {}
 
 
 def idle_dropout_notes(values: Values) -> Iterator[str]:

@@ -4,7 +4,7 @@ import math
 import re
 
 from mdriver.base.errors import UsageError
-from mdriver.core.flags import Flag, Values, optional, parameter
+from mdriver.core.flags import Flag, Values, optional, size_flag
 from mdriver.ops.lib.descriptor import Descriptor, joined, read_descriptor
 
 Shape = tuple[int, ...]
@@ -16,7 +16,7 @@ def shape_flag(long: str, short: str, default: str, help: str, may_be_empty: boo
     def suffix(value: Descriptor | None) -> str:
         return f"the suffix ,{value.suffix}" if value and value.suffix else ""
 
-    return parameter(
+    return size_flag(
         long, short, default, optional(read_shape) if may_be_empty else read_shape, help, ignored_part=suffix
     )
 

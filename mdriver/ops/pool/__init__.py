@@ -106,6 +106,13 @@ def _positions(values: Values, axes: tuple[Axis, ...], notes: list[str]) -> Posi
     return Positions(dtype, in_plane)
 
 
+def _other_descriptors(values: Values) -> dict[str, str]:
+    shape = values["input"].lengths
+    pooled = (*shape[:2], *(axis.windows for axis in _axes(values, shape[2:], [])))
+    lengths = {"dinput": shape, "output": pooled, "doutput": pooled}
+    return {long: f"{joined(lengths[long])},{values[long].suffix}".rstrip(",") for long in lengths if values[long]}
+
+
 def _pooling_direction(line: Logged) -> Iterator[str]:
     if line.value("-F") == "0":
         line.change("-F", "2")
@@ -119,4 +126,12 @@ _REPAIRS = (
 )
 _TIME = "up to ROCm 6.4 at least, the driver prints the time of its last call, not an average"
 _LOG_FORM = LogForm("-y -x -p -q -v -u -m -F", repairs=_REPAIRS)
-OP = Op(Pool.op, BASE_ARGS, FLAGS, parse, log_form=_LOG_FORM, driver_form=DriverForm(time_note=_TIME))
+OP = Op(
+    Pool.op,
+    BASE_ARGS,
+    FLAGS,
+    parse,
+    log_form=_LOG_FORM,
+    driver_form=DriverForm(time_note=_TIME),
+    dependent_flags=_other_descriptors,
+)

@@ -13,6 +13,7 @@ from mdriver.core.flags import (
     integer,
     optional,
     parameter,
+    size_flag,
 )
 from mdriver.ops.lib import layer
 from mdriver.ops.lib.descriptor import Descriptor, read_descriptor
@@ -32,20 +33,20 @@ def _descriptor(text: str) -> Descriptor:
 def _for_each_axis(stem: str, letters: str, default: int, least: int, what: str) -> list[Flag]:
     named = zip(_AXES.items(), letters, strict=True)
     return [
-        parameter(f"{stem}_{end}", letter, str(default), integer(least), f"{what} {axis}")
+        size_flag(f"{stem}_{end}", letter, str(default), integer(least), f"{what} {axis}", least=least)
         for (end, axis), letter in named
     ]
 
 
 FLAGS = FlagTable(
-    parameter(
+    size_flag(
         "input", "W", "100x3x32x32,NCHW", _descriptor, "x, as LENGTHS[,LAYOUT|,STRIDES]; a bare number is the width"
     ),
-    parameter("dinput", "D", "", optional(_descriptor), "dx, if it is not laid out as x; a bare number is the depth"),
-    parameter("output", "O", "", optional(_descriptor), "y, if it is not dense and in the order of x"),
-    parameter("doutput", "H", "", optional(_descriptor), "dy, if it is not laid out as y; a bare number is the height"),
-    parameter("batchsize", "n", "", optional(POSITIVE), "in older logs, N"),
-    parameter("in_channels", "c", "", optional(POSITIVE), "in older logs, C"),
+    size_flag("dinput", "D", "", optional(_descriptor), "dx, if it is not laid out as x; a bare number is the depth"),
+    size_flag("output", "O", "", optional(_descriptor), "y, if it is not dense and in the order of x"),
+    size_flag("doutput", "H", "", optional(_descriptor), "dy, if it is not laid out as y; a bare number is the height"),
+    size_flag("batchsize", "n", "", optional(POSITIVE), "in older logs, N"),
+    size_flag("in_channels", "c", "", optional(POSITIVE), "in older logs, C"),
     parameter("spatial_dim", "d", "", optional(integer(2, 3)), "in older logs, 3 for a shape with a depth"),
     layer.BOTH_PASSES,
     *_for_each_axis("win", "Zyx", 3, 1, "the window's"),

@@ -3,7 +3,18 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from mdriver.core.flags import ANY_INTEGER, POSITIVE, Flag, FlagTable, Purpose, optional, parameter, real, real_text
+from mdriver.core.flags import (
+    ANY_INTEGER,
+    POSITIVE,
+    Flag,
+    FlagTable,
+    Purpose,
+    optional,
+    parameter,
+    real,
+    real_text,
+    size_flag,
+)
 from mdriver.core.log_form import LogForm
 from mdriver.core.op import Op
 from mdriver.core.problem import Parsed
@@ -13,7 +24,7 @@ from mdriver.ops.lib.elementwise import Elementwise
 
 FLAGS = FlagTable(
     layer.BOTH_PASSES,
-    parameter("length", "n", "100", POSITIVE, "elements"),
+    size_flag("length", "n", "100", POSITIVE, "elements"),
     parameter("shift", "s", "1", real, "what z adds to x"),
     Flag("dump_root", "o", "", optional(Path), "a folder for raw files", Purpose.OUTPUT_FILE),
     Flag("careless", "u", "0", ANY_INTEGER, "declares no purpose"),
