@@ -150,6 +150,8 @@ class Job:
     libraries_search: bool = False  # whether they may search, and write the user's databases
     library_variables: Mapping[str, str] = field(default_factory=dict)  # by which its flags reach a library
     rival: str = ""  # its solver, if that is one of several which --solver lists
+    shrink_limit_s: float | None = None  # None: a failure is not shrunk
+    stores_winners: bool = True  # in the tuning database
 
     @property
     def conditions(self) -> Conditions:
@@ -194,6 +196,7 @@ class Job:
             dumps=replace(self.dumps, npz_folder=None, force=False, spared=(), folders={}),
             timeout_s=None,
             warm_up=None,
+            shrink_limit_s=None,
         )
         read = (*self.data.files.values(), *(path for provider in self.providers for path in provider.files))
         return digests.of_all([bare, *map(os.path.realpath, read)])
@@ -205,6 +208,7 @@ class Job:
             timing=replace(self.timing, iterations=iterations, wall=wall),
             checking=replace(self.checking, verify=self.checking.verify or other.checking.verify),
             dumps=replace(self.dumps, folders={**other.dumps.folders, **self.dumps.folders}),
+            shrink_limit_s=max(self.shrink_limit_s or 0, other.shrink_limit_s or 0) or None,
         )
 
     def produced_by(self, problem: Any, **feeds: str) -> "Job":

@@ -96,7 +96,7 @@ def _test(bench: Bench, plans: Plans) -> None:
             report(verified)
         if verified.status is Status.FAILED:
             _dump(plans, subject.tested, with_reference=True)
-    if job.checking.verify and not verified.faults and not job.selection.only_lists:
+    if job.stores_winners and job.checking.verify and not verified.faults and not job.selection.only_lists:
         store_winners(bench, plans, standings)
 
     if plans.baseline:

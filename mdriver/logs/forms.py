@@ -38,7 +38,8 @@ _PLACEHOLDER = re.compile(r"""(?<!\S)[^\s'"]*\{""")
 _SUBCOMMANDS = ("batch", "compare", "compile", "extract", "info", "report")
 _COMMENT = re.compile(r"#{1,3}(?:[ \[]|[A-Za-z])|(?i:@?rem\b)|::(?!\w+::)|//|<!--")  # no progress bar or docker step
 _ONLY_MENTIONED = re.compile(
-    r"(?:^| )#(?!\d)|(?:^|[;|&+>] ?)(?:(?:then|do|else) )?(?i:@?(?:echo|printf|rem|Write-\w+)) [^;|&]*$|reproduce: "
+    r"(?:^| )#(?!\d)|(?:^|[;|&+>] ?)(?:(?:then|do|else) )?(?i:@?(?:echo|printf|rem|Write-\w+)) [^;|&]*$"
+    r"|reproduce: |shrunk: "
 )
 SHELL_COMMANDS = ("cat", "sum")  # which are base arguments too
 

@@ -48,6 +48,7 @@ class Setup:
     folder: Path | None = None  # a worker's working directory
     in_process: bool = False
     variables: Mapping[str, str] = field(default_factory=dict)  # which a library reads as it loads
+    quiet: bool = False  # what a worker prints is not passed on
 
 
 class Opened(NamedTuple):

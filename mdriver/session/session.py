@@ -36,6 +36,7 @@ class Session:
         self._inherited = dict(os.environ)
         self._runner: Runner = InProcess(setup) if setup.in_process else Worker(setup, check_cancelled)
         self.opened, self.revive, self.close = self._runner.opened, self._runner.revive, self._runner.close
+        self.renew = self._runner.renew
         info = self.opened.info
         versions = {"mdriver": __version__, "runtime": info.runtime, "compiler": self.opened.compiler}
         versions |= {name: version for provider in setup.providers for name, version in provider.versions.items()}
@@ -74,8 +75,11 @@ class Session:
         problem: Problem = job.problem
         if job.timeout_s is not None:
             return Limits(limit_s := job.timeout_s or math.inf, limit_s + LOADING_S)
-        rate = _SLOWEST_CPU if self.opened.info.backend == "cpu" else _SLOWEST_GPU
-        return Limits(TIMEOUT_S + (least_bytes(problem) + problem.flops) / rate, _PLANNING_S)
+        return Limits(TIMEOUT_S + slowest_s(problem, self.opened.info.backend), _PLANNING_S)
+
+
+def slowest_s(problem: Problem, backend: str | None) -> float:
+    return (least_bytes(problem) + problem.flops) / (_SLOWEST_CPU if backend == "cpu" else _SLOWEST_GPU)
 
 
 def _may_have_run(job: Job, stop: Stopped) -> bool:

@@ -57,7 +57,7 @@ class Worker:
         if self._process:
             return
         try:
-            self._process = _Process(self._setup.folder, self._check_cancelled)
+            self._process = _Process(self._setup.folder, self._setup.quiet, self._check_cancelled)
         except OSError as error:
             raise RunError(f"cannot start a worker process ({error}); try --in-process") from error
         try:
@@ -100,8 +100,8 @@ class Worker:
 
 
 class _Process:
-    def __init__(self, folder: Path | None, check_cancelled: CancelCheck) -> None:
-        self._last_words, self._check_cancelled = "", check_cancelled
+    def __init__(self, folder: Path | None, quiet: bool, check_cancelled: CancelCheck) -> None:
+        self._last_words, self._quiet, self._check_cancelled = "", quiet, check_cancelled
         self._captured = memory_file()
         with memory_file() as file:
             file.truncate(ctypes.sizeof(Board))
@@ -166,6 +166,8 @@ class _Process:
 
     def _pass_on(self, text: str) -> None:
         self._last_words = (self._last_words + text)[-2000:]
+        if self._quiet:
+            return
         with contextlib.suppress(OSError, AttributeError):  # stderr may be closed
             sys.stderr.write(text)
             sys.stderr.flush()

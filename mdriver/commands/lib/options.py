@@ -21,6 +21,7 @@ from mdriver.runtime.backends import BACKEND_VARIABLE, CLANG_VARIABLE, KERNEL_DI
 from mdriver.runtime.device import DeviceRequest
 
 SOLVER_VARIABLE = "MDRIVER_SOLVER"
+_SHRINK_LIMIT_S = 300.0
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,12 @@ class Options:
     def solver_is_from_its_variable(self) -> bool:
         text = os.environ.get(SOLVER_VARIABLE, "")
         return bool(text) and self.solver == parse_solvers(text)
+
+    @property
+    def shrink_limit_s(self) -> float | None:
+        """None without --shrink."""
+        limit_s = _SHRINK_LIMIT_S if self.shrink_limit is None else self.shrink_limit or math.inf
+        return limit_s if self.shrink else None
 
     @property
     def device_request(self) -> DeviceRequest:
@@ -260,7 +267,12 @@ COMMAND_OPTIONS = (
         help="The longest wait for a kernel or a busy device; 0 for no limit. Default: 30, more for large problems.",
     ),
     _harmless("--shrink", is_flag=True, help="After a failure, find a smallest problem that fails in the same way."),
-    _harmless("--shrink-limit", type=_Finite(), metavar="SECONDS", help="The longest that --shrink searches."),
+    _harmless(
+        "--shrink-limit",
+        type=_Finite(),
+        metavar="SECONDS",
+        help=f"The longest that --shrink searches for one failure; 0 for no limit. Default: {_SHRINK_LIMIT_S:g}.",
+    ),
 )
 OPTIONS = (*SESSION_OPTIONS, *COMMAND_OPTIONS)
 BY_NAME = {option.opts[0]: option for option in OPTIONS}

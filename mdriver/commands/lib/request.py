@@ -153,6 +153,7 @@ def _usual_job(op: Op, values: Values, options: Options, selection: Selection) -
         ),
         dumps=Dumps(options.dump, options.force),
         timeout_s=options.timeout,
+        shrink_limit_s=options.shrink_limit_s,
         environment=values.environment.settings,
         exported=variables.exported(),
         libraries_search=options.peer_search or (chooses and selection.tuning > Tuning.NONE),
