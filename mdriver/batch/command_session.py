@@ -4,11 +4,14 @@ import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
+from mdriver.commands.lib.options import Options
 from mdriver.commands.lib.request import Request
 from mdriver.harness.job import Job
 from mdriver.harness.record import Record
 from mdriver.results.writing import Results, open_results
+from mdriver.session.runner import CancelCheck
 from mdriver.session.session import Session, setup_for_command
+from mdriver.shrink import wants_shrinking
 
 
 class CommandSession:
@@ -17,7 +20,37 @@ class CommandSession:
         self.opened, self.results = session.opened, results
 
     def run(self, job: Job) -> Iterator[Record]:
-        return (self._request.annotated(*ran) for ran in self._session.run(job))
+        """With --shrink, a failure's record comes once it has been shrunk."""
+        for ran, record in self.run_unshrunk(job):
+            yield from self.shrunk(ran, record)
+
+    def run_unshrunk(self, job: Job) -> Iterator[tuple[Job, Record]]:
+        return ((ran, self._request.annotated(ran, record)) for ran, record in self._session.run(job))
+
+    def shrunk(self, job: Job, record: Record) -> Iterator[Record]:
+        return shrunk_in_worker(self._session, job, record, self._request.options)
+
+
+def shrunk_in_worker(
+    session: Session,
+    job: Job,
+    record: Record,
+    options: Options,
+    folder: Path | None = None,
+    title: str | None = "",
+    check_cancelled: CancelCheck = lambda: None,
+) -> Iterator[Record]:
+    """As `with_shrunk`. The session's own worker makes way, as a device may admit only one process."""
+    if not wants_shrinking(job, record):
+        return iter([record])
+    from mdriver.shrink.session_runner import SessionRunner
+    from mdriver.shrink.shrinker import with_shrunk
+
+    def open_runner(check_time: CancelCheck) -> SessionRunner:
+        session.renew()
+        return SessionRunner(job, record, options, folder, check_time)
+
+    return with_shrunk(job, record, open_runner, title, check_cancelled)
 
 
 @contextlib.contextmanager

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 from mdriver.base import digests
 from mdriver.base.errors import MdriverError, RunError
+from mdriver.batch.command_session import shrunk_in_worker
 from mdriver.batch.entries import Entry
 from mdriver.commands.lib.options import Options
 from mdriver.commands.lib.request import Request
@@ -52,7 +53,7 @@ class ExecutorSetup:
             from mdriver.batch.driver.executor import DriverExecutor
 
             return DriverExecutor(self.driver, self.options.device, self.folder, check_cancelled)
-        return _SessionExecutor(Session(setup_for(self.options, self.providers, self.folder), check_cancelled))
+        return _SessionExecutor(self, check_cancelled)
 
 
 def revive_with_retries(executor: Executor) -> None:
@@ -70,13 +71,16 @@ def no_device_left(error: MdriverError) -> RunError:
 
 
 class _SessionExecutor:
-    def __init__(self, session: Session) -> None:
-        self._session = session
+    def __init__(self, setup: ExecutorSetup, check_cancelled: CancelCheck) -> None:
+        self._setup, self._check_cancelled = setup, check_cancelled
+        self._session = session = Session(setup_for(setup.options, setup.providers, setup.folder), check_cancelled)
         session.origin.versions["build"] = digests.of_mdriver()  # which a single command is spared
         self.origin, self.revive, self.close = session.origin, session.revive, session.close
 
     def run(self, entry: Entry, title: str | None) -> Iterator[Record]:
         assert isinstance(entry.request, Request)
+        options, folder = self._setup.options, self._setup.folder
         for item in entry.items:
             for job, record in self._session.run(item.job, title, skipped={record.solver for record in item.stored}):
-                yield entry.annotated(entry.request.annotated(job, record), item)
+                record = entry.annotated(entry.request.annotated(job, record), item)
+                yield from shrunk_in_worker(self._session, job, record, options, folder, title, self._check_cancelled)

@@ -28,6 +28,7 @@ from mdriver.harness.record import Record
 from mdriver.logs import read_commands
 from mdriver.results.writing import STDOUT, open_results
 from mdriver.session.session import providers_of
+from mdriver.shrink.text import details
 
 _tell = partial(click.echo, err=True)
 
@@ -107,6 +108,7 @@ class _Tally:
             self._summary.add(record)
         if not record.status.ok:
             again = f"\n  reproduce: {record.reproduce}" if record.reproduce else ""
+            again += "".join(f"\n  {line}" for line in details(record.shrunk))
             _tell(f"{record.source}: {'skipped' if skipped else status_word(record)}: {record.message}{again}")
 
     def print(self) -> None:

@@ -48,41 +48,50 @@ class SingleCommand:
     def _run(self, request: Request) -> int:
         from mdriver.batch.command_session import open_command_session
         from mdriver.commands.lib.transcript import Transcript
+        from mdriver.shrink.backlog import Backlog
 
         statuses: list[Status] = []
         told = None
         with contextlib.ExitStack() as stack:
             with self._stage("AllocateBuffersAndCopy() FAILED, rc = {}", request.problems[0].command):
                 session = stack.enter_context(open_command_session(request, request.options.json))
-            transcript = Transcript(request)
+
+            def write(record: Record) -> None:
+                # A mistyped command leaves the result file alone, so that the corrected one needs no --force.
+                if record.status is not Status.INVALID or not self._as_text:
+                    with self._stage("Writing the record FAILED, rc = {}"):
+                        session.results.write(record)
+
+            transcript, backlog = Transcript(request), stack.enter_context(Backlog(write))
             self._say(*transcript.opening(session.opened.info, session.opened.device_count))
             for job in request.jobs:
-                for record in session.run(job):
+                for ran, record in session.run_unshrunk(job):
                     self._say(*transcript.after_run(job, record))
                     statuses.append(record.status)
                     if record.status.stopped and record.message != told:  # several passes may stop for one reason
                         told = record.message
                         click.echo(f"Error: {record.message}", err=True)
-                    # A mistyped command leaves the result file alone, so that the corrected one needs no --force.
-                    if record.status is not Status.INVALID or not self._as_text:
-                        with self._stage("Writing the record FAILED, rc = {}"):
-                            session.results.write(record)
+                    backlog.add(ran, record)
                 self._say(*transcript.after_pass(job))
+            backlog.shrink(session.shrunk, self._say)
         return exit_code(statuses)
 
     def _run_through_driver(self, refusal: str) -> int:
         """Its own text comes first, and then what mdriver makes of that."""
         from mdriver.batch.driver.command import run_through_driver, verdict_lines
+        from mdriver.batch.driver.process import Ended
         from mdriver.batch.driver.request import read_driver_request
+
+        def tell(records: Sequence[Record], ended: Ended) -> None:
+            click.echo(ended.err, err=True, nl=False)
+            self._say(*(line for line in ended.out.splitlines() if not line.startswith("MIOpenDriver")))  # but its echo
+            self._say(*verdict_lines(records))
+            for message in dict.fromkeys(record.message for record in records if record.status.stopped):
+                click.echo(f"Error: {message}", err=True)
 
         with self._stage(refusal):
             request = read_driver_request(self._words)
-            records, ended = run_through_driver(request, request.options.json)
-        click.echo(ended.err, err=True, nl=False)
-        self._say(*(line for line in ended.out.splitlines() if not line.startswith("MIOpenDriver")))  # but its echo
-        self._say(*verdict_lines(records))
-        for message in dict.fromkeys(record.message for record in records if record.status.stopped):
-            click.echo(f"Error: {message}", err=True)
+            records, _ = run_through_driver(request, request.options.json, tell, self._say)
         return exit_code(record.status for record in records)
 
     def _say(self, *lines: str) -> None:

@@ -168,7 +168,7 @@ class Shrunk:
     command: str  # for a shell
     findings: list[str]  # such as "passes at -c 37, fails at -c 38"
     runs: int
-    complete: bool  # or else the time ran out
+    complete: bool  # or else the last finding says why not
 
 
 @dataclass(frozen=True)

@@ -60,7 +60,8 @@ def parse(base_arg: str, values: Values) -> Parsed:
 
 
 def _slope_for_each_channel(values: Values) -> dict[str, str]:
-    return {_SLOPES.long: str(length) for length in values["input"].lengths[1:2] if values[_SLOPES.long] > 1}
+    shape = values["input"].lengths
+    return {_SLOPES.long: str(shape[1])} if values[_SLOPES.long] > 1 and len(shape) > 1 else {}
 
 
 _PASSES = FORWARD, replace(BACKWARD, with_earlier="")  # the driver has no forward pass

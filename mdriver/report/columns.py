@@ -65,6 +65,7 @@ COLUMNS = (
     Column("log_warnings", lambda row: "\n".join((row.record.diagnosis or _NOTHING).warnings), "", ""),
     Column("log_fault", lambda row: (row.record.diagnosis or _NOTHING).fault, "", ""),
     _column("library_ms"),
+    Column("shrunk", lambda row: row.record.shrunk.command if row.record.shrunk else None, "", ""),
 )
 
 

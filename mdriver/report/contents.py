@@ -16,6 +16,7 @@ from mdriver.report.text import counted, duration
 from mdriver.results.diagnoses import troubled
 from mdriver.results.ranking import Cost, by_cost
 from mdriver.results.reading import read_results
+from mdriver.shrink.text import details
 
 FAILURES = (Status.FAILED, Status.CRASHED, Status.INCOMPLETE, Status.INVALID)
 _STATUSES = (*FAILURES, Status.PASSED, Status.UNVERIFIED, Status.UNSUPPORTED)
@@ -110,7 +111,8 @@ def read_report(paths: Sequence[Path]) -> Report:
 
 
 def explanation(record: Record) -> str:
-    return "\n".join(filter(None, (record.message, record.reproduce and f"reproduce: {record.reproduce}")))
+    reproduce = record.reproduce and f"reproduce: {record.reproduce}"
+    return "\n".join(filter(None, (record.message, reproduce, *details(record.shrunk))))
 
 
 def sum_of_totals(rows: Iterable[Cost]) -> float:

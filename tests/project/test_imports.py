@@ -9,7 +9,9 @@ import pytest
 
 from tests.support import ROOT
 
-LAYERS = "cli api report/batch results/logs session commands harness providers kernels host_ref ops core runtime base"
+LAYERS = (
+    "cli api report/batch results/logs/shrink session commands harness providers kernels host_ref ops core runtime base"
+)
 DEPTH = {package: depth for depth, layer in enumerate(LAYERS.split()) for package in layer.split("/")}
 
 

@@ -2,7 +2,7 @@
 
 import contextlib
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from mdriver.base.status import Status
@@ -14,9 +14,15 @@ from mdriver.commands.lib.text import device_line, status_word
 from mdriver.harness.record import Record
 from mdriver.logs import Line
 from mdriver.results.writing import open_results
+from mdriver.shrink.backlog import Backlog
 
 
-def run_through_driver(request: DriverRequest, json: Path | None) -> tuple[list[Record], Ended]:
+def run_through_driver(
+    request: DriverRequest,
+    json: Path | None,
+    after_run: Callable[[Sequence[Record], Ended], None] = lambda records, ended: None,
+    say: Callable[..., None] = lambda *lines: None,
+) -> tuple[list[Record], Ended]:
     """With the driver's own text."""
     options, program = request.options, find_program(request.options.driver or "")
     entry = Entry(1, Line("", shlex.join(request.words)), request, [Item(job, calls=1) for job in request.jobs])
@@ -24,9 +30,17 @@ def run_through_driver(request: DriverRequest, json: Path | None) -> tuple[list[
         open_results(json, options.force, request.jobs, [program]) as results,
         contextlib.closing(DriverExecutor(program, options.device, None, lambda: None)) as executor,
     ):
-        records = list(executor.run(entry, ""))
-        for record in records:
+        ran, records = list(executor.run_unshrunk(entry, "")), []
+
+        def deliver(record: Record) -> None:
+            records.append(record)
             results.write(record)
+
+        with Backlog(deliver) as backlog:
+            for job, record in ran:
+                backlog.add(job, record)
+            after_run([record for _, record in ran], executor.last_run)
+            backlog.shrink(lambda job, record: executor.shrunk(entry, job, record, ""), say)
         return records, executor.last_run
 
 

@@ -19,6 +19,7 @@ from mdriver.batch.driver.build import TRACING, build_of
 from mdriver.batch.driver.process import Ended, Launcher
 from mdriver.batch.driver.request import DriverRequest
 from mdriver.batch.driver.runs import Runs
+from mdriver.batch.driver.shrinking import DriverRunner
 from mdriver.batch.entries import Entry
 from mdriver.commands.lib.reproduction import behind_variables
 from mdriver.commands.lib.variables import PERFORMANCE_LOGS, SEED
@@ -31,6 +32,7 @@ from mdriver.runtime.device import DeviceInfo, DeviceRequest
 from mdriver.runtime.lock import DeviceLock
 from mdriver.session.runner import CancelCheck, Setup
 from mdriver.session.worker import Worker
+from mdriver.shrink.shrinker import with_shrunk
 
 _TIMEOUT_S = 1800.0  # for a whole command, in which MIOpen may compile and search
 _VERSION_S = 10.0
@@ -40,7 +42,7 @@ _VISIBLE = "HIP_VISIBLE_DEVICES"
 
 class DriverExecutor:
     def __init__(self, program: Path, index: int, folder: Path | None, check_cancelled: CancelCheck) -> None:
-        self._program, self._check_cancelled = program, check_cancelled
+        self._program, self._folder, self._check_cancelled = program, folder, check_cancelled
         self._environment = {name: value for name, value in os.environ.items() if name != PERFORMANCE_LOGS}
         self._environment[_VISIBLE] = _visible_name(index)
         info = _ask_hip(index, check_cancelled)
@@ -58,6 +60,18 @@ class DriverExecutor:
         """Each command has a process of its own."""
 
     def run(self, entry: Entry, title: str | None) -> Iterator[Record]:
+        for job, record in self.run_unshrunk(entry, title):
+            yield from self.shrunk(entry, job, record, title)
+
+    def shrunk(self, entry: Entry, job: Job, record: Record, title: str | None) -> Iterator[Record]:
+        def open_runner(check_time: CancelCheck) -> DriverRunner:
+            assert isinstance(entry.request, DriverRequest)
+            executor = DriverExecutor(self._program, self.origin.device_index or 0, self._folder, check_time)
+            return DriverRunner(entry.request, job, record, executor)
+
+        return with_shrunk(job, record, open_runner, title, self._check_cancelled)
+
+    def run_unshrunk(self, entry: Entry, title: str | None) -> Iterator[tuple[Job, Record]]:
         request = entry.request
         assert isinstance(request, DriverRequest)
         job = functools.reduce(Job.as_thorough_as, (item.job for item in entry.items))
@@ -68,15 +82,15 @@ class DriverExecutor:
                 runs = Runs(request, job, functools.partial(self._call, job))
         except MdriverError as error:
             self.last_run = Ended("", "")
-            yield from entry.stopped(error, self.origin)
+            yield from ((replace(job, shrink_limit_s=None), record) for record in entry.stopped(error, self.origin))
             return
         self.last_run = runs.checked.ended
         for item in entry.items:
             problem = item.job.problem
             names = [name for name in runs.checked.passes if problem.pass_name in (None, name)]
             for name in (name for name in names if all(name != stored.pass_name for stored in item.stored)):
-                record = self._record(request, replace(job, problem=problem), name, runs)
-                yield entry.annotated(replace(record, files=files), item)
+                record = self._record(request, of_pass := replace(job, problem=problem), name, runs)
+                yield of_pass, entry.annotated(replace(record, files=files), item)
 
     def _call(self, job: Job, words: Sequence[str], variables: Mapping[str, str]) -> Ended:
         timeout_s = _TIMEOUT_S if job.timeout_s is None else job.timeout_s or math.inf

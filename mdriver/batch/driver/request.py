@@ -119,6 +119,7 @@ def read_driver_request(
         ),
         checking=Checking(verify=last_value(pairs, *flags.VERIFY.spellings) in (None, "1")),
         timeout_s=options.timeout,
+        shrink_limit_s=options.shrink_limit_s,
         environment=environment.settings,
         exported=variables.exported(),
         passed_on=tuple(str(values.get(flag.long)) for flag in op.flags if flag.purpose in _OF_THE_MANNER),

@@ -96,12 +96,8 @@ def _count(values: Values) -> int:
 
 
 def _dependent_flags(values: Values) -> dict[str, str]:
-    shape, axes, slices, count = (
-        values["dinput"].lengths,
-        values["dims"],
-        values["slices"],
-        math.prod(values["indexs"][0]),
-    )
+    shape, axes, slices = values["dinput"].lengths, values["dims"], values["slices"]
+    count = math.prod(values["indexs"][0])
     _check_axes(shape, values)
     dy_shape = Getitem(FP32, "bwd", shape, axes, count, slices, values["offset"]).dy_shape
     counts = {"indexcount": str(len(axes)), "dimcount": str(len(axes)), "slicecount": str(len(slices))}

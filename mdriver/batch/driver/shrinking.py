@@ -1,0 +1,62 @@
+"""Runs the trials of --shrink through the driver."""
+
+from dataclasses import replace
+
+from mdriver.base.errors import MdriverError
+from mdriver.batch.driver.request import DriverRequest, read_driver_request
+from mdriver.batch.entries import Entry, Item
+from mdriver.batch.executors import Executor
+from mdriver.core.flags import ITER, TUNING, VERIFY, Purpose, pairs_of
+from mdriver.harness.job import Job
+from mdriver.harness.record import Record
+from mdriver.logs import Line as Logged
+from mdriver.shrink.failure import Failure
+from mdriver.shrink.line import Line
+
+_KEPT = (Purpose.METHOD, Purpose.INPUT_FILE)
+_SOLUTION = "--solution"
+
+
+class DriverRunner:
+    def __init__(self, request: DriverRequest, job: Job, record: Record, executor: Executor) -> None:
+        self._job, self._table = job, request.op.flags
+        self._options = replace(request.options, noise=None, shrink=False, seed=job.data.seed, timeout=job.timeout_s)
+        line = Line.of(job.problem.command.split())
+        for token, text in pairs_of(request.words[1:]):
+            flag = self._table.by_token(token)
+            if flag and flag.purpose in _KEPT and flag.long not in (TUNING.long, "search"):  # those write its databases
+                line = line.having(flag.token, text)
+        if job.timing.iterations:
+            line = line.having(ITER.token, str(job.timing.iterations))
+        if not job.checking.verify:
+            line = line.having(VERIFY.token, "0")
+        self._solver: list[str] = []  # is kept from the search, which would try it at its default
+        if (solution := self._table.by_token(_SOLUTION)) and (record.solver_id or solution.token in line.tokens):
+            self._solver = [solution.token, str(record.solver_id or line.text_of(solution.token))]
+            line = line.without(solution.token)
+        self.usual, self._executor = line, executor
+        self.close = self._executor.close
+
+    def cheap(self, failure: Failure) -> Line:
+        return self.usual.having(ITER.token, "1")
+
+    def run(self, line: Line) -> Record:
+        """In the canonical spelling, as a release may have other defaults than mdriver."""
+        name = self._job.problem.pass_name
+        others = [
+            one for one in line.tokens if (flag := self._table.by_token(one)) and flag.purpose is not Purpose.PROBLEM
+        ]
+        try:
+            problem = next(one for one in self._request(line.words).problems if one.pass_name == name)
+            request = self._request([*problem.command.split(), *self._solver, *line.words_of(*others)])
+        except MdriverError as error:
+            return Record(line.base_arg, status=error.status, message=str(error))
+        items = [Item(replace(job, exported=self._job.exported), calls=1) for job in request.jobs]
+        records = self._executor.run(Entry(1, Logged("", problem.command), request, items), None)
+        return next(record for record in records if record.pass_name == name)
+
+    def _request(self, words: list[str]) -> DriverRequest:
+        return read_driver_request(words, self._options, self._job.environment)
+
+    def renew(self) -> None:
+        """Each run has a process of its own."""
