@@ -29,8 +29,8 @@ class Descent:
         self.failing.append(line)
         return True
 
-    def start_again(self, line: Line) -> None:
-        self.line = line
+    def start_again(self, line: Line, failing: list[Line]) -> None:
+        self.line, self.failing = line, failing
         self._searched.clear()
 
     def _any_fails(self, lines: Iterable[Line | None]) -> bool:

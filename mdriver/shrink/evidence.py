@@ -39,6 +39,7 @@ class Observation:
     verdict: Verdict
     record: Record
     seconds: float
+    in_new_process: bool
 
 
 class Evidence:
@@ -48,6 +49,7 @@ class Evidence:
         self.tries = 1  # before a line counts as passing
         self.isolated = False  # whether each run gets a new process
         self.runs = 0
+        self._process_is_new = True
 
     def verdict(self, line: Line) -> Verdict:
         """It runs only if that is not known yet."""
@@ -58,15 +60,20 @@ class Evidence:
             self.run(line)
         return known.verdict
 
-    def run(self, line: Line, in_new_process: bool = False) -> Verdict:
+    def renew(self) -> None:
+        self._trials.renew()
+        self._process_is_new = True
+
+    def run(self, line: Line) -> Verdict:
         self._check_time()
-        if in_new_process or self.isolated:
-            self._trials.renew()
+        if self.isolated:
+            self.renew()
         start = time.monotonic()
         record = self._trials.run(self._space.tidy(line))
         verdict = self._verdict_on(record)
         self.runs += verdict is not Verdict.REFUSED
-        seen = Observation(line, verdict, record, time.monotonic() - start)
+        seen = Observation(line, verdict, record, time.monotonic() - start, self._process_is_new)
+        self._process_is_new = False
         self._seen[self._space.key(line)].append(seen)
         return verdict
 

@@ -8,12 +8,12 @@ from mdriver.core.probe import Probe
 from mdriver.shrink.descent import LARGE, Descent
 from mdriver.shrink.evidence import Evidence, Trials, Verdict
 from mdriver.shrink.failure import Failure
-from mdriver.shrink.findings import Findings
+from mdriver.shrink.findings import Findings, nearest_below
 from mdriver.shrink.line import Line
 from mdriver.shrink.space import Space
 
 PROBES = "--probes"
-_CONFIRMATIONS = 4
+_FURTHER_RUNS = 2  # of the final line and of its neighbours
 _TRIES = 6  # of each line, once the failure is known to come and go
 
 
@@ -53,12 +53,13 @@ class Search:
 
     def run(self) -> None:
         """It may be interrupted at any point."""
-        descent = self._descent
         while self._begin():
-            descent.to_the_end()
-            if self._with_usual_effort():
-                descent.to_the_end()
-            if self._confirm():
+            self._descent.to_the_end()
+            self._take_usual_effort()
+            if self._descent.line.short_timeout:  # those runs were only slow, as where each new shape is compiled
+                self._cheap = replace(self._cheap, short_timeout=False)
+                self._descent.start_again(self._cheap, [])
+            elif self._confirm():
                 return self._look_upwards()
 
     def _begin(self) -> bool:
@@ -78,39 +79,63 @@ class Search:
     def _repeating(self, line: Line) -> Line:
         return line.having(PROBES, Probe.REPEAT) if line.text_of(PROBES) == "none" else line
 
-    def _with_usual_effort(self) -> bool:
+    def _take_usual_effort(self) -> None:
         """A small problem can afford the calls and probes that were spared, and its line is then plainer."""
-        descent, usual = self._descent, self._usual
-        line = replace(descent.line, short_timeout=False)
+        descent, probes = self._descent, self._usual.text_of(PROBES)
+        line = patient = replace(descent.line, short_timeout=False)
         if not descent.is_large:
             line = line.without(ITER.token)
             if not self._failure.probe:
-                line = line.having(PROBES, usual.text_of(PROBES)) if usual.text_of(PROBES) else line.without(PROBES)
-        return line != descent.line and descent.fails(line)
+                line = line.having(PROBES, probes) if probes else line.without(PROBES)
+        if descent.line.short_timeout:  # so that one long wait also confirms it
+            self._evidence.renew()
+        if descent.fails(line) or descent.fails(patient):
+            descent.to_the_end()
 
     def _confirm(self) -> bool:
-        """In a new process, as a user will run it. If it does not always fail, the passes so far prove little."""
-        descent, evidence = self._descent, self._evidence
-        line = descent.line
-        if self._failure.is_hang and not line.short_timeout:  # it has just been waited for
+        """Says whether the search is over. If a line does not always fail, the passes so far prove little."""
+        descent, evidence, line = self._descent, self._evidence, self._descent.line
+        if not self._fails_in_a_new_process(line):
+            self._give_up(line)
+            return False
+        if self._is_steady(line) or (evidence.tries > 1 and descent.line == line):
             return True
-        count = 1 if descent.is_huge or self._failure.is_hang else _CONFIRMATIONS
-        fails = [evidence.run(line, in_new_process=not run) is Verdict.FAILS for run in range(count)]
-        if all(fails) and (evidence.tries > 1 or self._count(line, Verdict.FAILS) == len(evidence.of(line))):
+        evidence.tries = _TRIES
+        descent.fails(self._repeating(descent.line))
+        return False
+
+    def _fails_in_a_new_process(self, line: Line) -> bool:
+        """As a user will run it."""
+        failed = (seen for seen in self._evidence.of(line) if seen.verdict is Verdict.FAILS)
+        if self._failure.is_hang and any(seen.in_new_process for seen in failed):
             return True
-        if any(fails) or any(evidence.run(line) is Verdict.FAILS for _ in range(_TRIES)):
-            was_known, evidence.tries = evidence.tries > 1, _TRIES
-            descent.fails(self._repeating(line))
-            return was_known and descent.line == line
-        if evidence.isolated:  # it is too rare to be followed this far
-            descent.failing = [one for one in descent.failing if self._space.key(one) != self._space.key(line)]
+        self._evidence.renew()
+        return any(self._evidence.run(line) is Verdict.FAILS for _ in range(_TRIES))
+
+    def _is_steady(self, line: Line) -> bool:
+        """Whether it fails again and again, and its neighbours never do."""
+        space, evidence = self._space, self._evidence
+        if not (self._descent.is_huge or self._failure.is_hang):
+            for _ in range(_FURTHER_RUNS):
+                evidence.run(line)
+        nearest = (nearest_below(line, size, space, evidence) for size in space.sizes(line))
+        passing = [seen.line for seen in nearest if seen and seen.verdict is Verdict.PASSES]
+        again = [] if self._descent.is_large else passing * _FURTHER_RUNS
+        always_fails = self._count(line, Verdict.FAILS) == len(evidence.of(line))
+        return always_fails and not any(
+            evidence.run(one) is Verdict.FAILS and self._descent.fails(one) for one in again
+        )
+
+    def _give_up(self, line: Line) -> None:
+        evidence = self._evidence
+        if evidence.isolated:  # the failure is too rare to be followed this far
             evidence.forget(line)
             evidence.tries = _TRIES
-        else:  # it took what earlier runs had left in the process
+        else:  # it may have taken what earlier runs had left in the process
             evidence.forget(*evidence.lines())
             evidence.isolated = True
-        descent.start_again(self.line or self._cheap)
-        return False
+        left = [one for one in self._descent.failing if evidence.of(one)]
+        self._descent.start_again(left[-1] if left else self._cheap, left)
 
     def _look_upwards(self) -> None:
         """A failure may need a size to be 0, or no multiple of 4. If none does, one run shows that."""
@@ -127,6 +152,11 @@ class Search:
             if lines and verdict(lines[-1]) is Verdict.PASSES:
                 next(one for one in lines if verdict(one) is Verdict.PASSES)
 
+    def _comes_and_goes(self) -> bool:
+        return any(
+            0 < self._count(line, Verdict.FAILS) < len(self._evidence.of(line)) for line in self._evidence.lines()
+        )
+
     def findings(self) -> Iterator[str]:
         space, line = self._space, self.line
         if not line:
@@ -136,7 +166,8 @@ class Search:
         elif space.files(self._usual):
             yield "it fails on generated data too"
         yield from Findings(line, space, self._evidence).sentences()
-        if (fails := self._count(line, Verdict.FAILS)) < (runs := len(self._evidence.of(line))):
-            yield f"it is intermittent: this line failed so in {fails} of {runs} runs"
+        fails, runs = self._count(line, Verdict.FAILS), len(self._evidence.of(line))
+        if fails < runs or self._comes_and_goes():
+            yield f"it is intermittent, and this line failed in {fails} of {runs} runs"
         if space.key(space.smallest(line)) == space.key(line) and not space.files(line):
             yield "every size is as small as this op allows"

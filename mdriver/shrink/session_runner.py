@@ -1,8 +1,10 @@
 """Runs the trials in a worker of their own, so that a crash is survived and the time limit can end a run."""
 
 import math
+import os
 import re
 import shlex
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,13 +13,15 @@ from mdriver.commands.lib.options import Options
 from mdriver.commands.lib.request import read_request
 from mdriver.core.environment import with_variables
 from mdriver.core.flags import ITER, TUNING, VERIFY
-from mdriver.harness.job import Job, Tuning
-from mdriver.harness.record import Record
+from mdriver.harness.job import Checking, Find, Job, Race, Selection, Timing, Tuning
+from mdriver.harness.record import Record, VariantSource
+from mdriver.harness.selection.database import VARIABLE as TUNING_DB
 from mdriver.ops import op_named
 from mdriver.providers import BUILTIN
 from mdriver.providers.provider import Scope
 from mdriver.session.runner import CancelCheck
 from mdriver.session.session import Session, setup_for_command, slowest_s
+from mdriver.shrink.applicability import unless_inapplicable
 from mdriver.shrink.failure import Failure
 from mdriver.shrink.line import Line
 from mdriver.shrink.search import PROBES
@@ -61,11 +65,19 @@ class SessionRunner:
         short_s = math.ceil(_HANG_S + slowest_s(job.problem, self._backend))
         if line.short_timeout and short_s < (job.timeout_s or math.inf):
             job, line = replace(job, timeout_s=short_s), line.having("--timeout", str(short_s))
+        record, spec = self._record_of(job), job.selection.solver
+        if spec.provider.chooses and spec.name and job.problem != self._job.problem:
+            record = unless_inapplicable(record, spec.name, lambda more: self._record_of(_by_find(job, more)))
+        from_database = record.variant_source is VariantSource.DATABASE and TUNING_DB in os.environ
+        variables = self._variables | ({TUNING_DB: os.environ[TUNING_DB]} if from_database else {})
+        return replace(record, reproduce=with_variables(variables, shlex.join(["mdriver", *line.words])))
+
+    def _record_of(self, job: Job) -> Record:
         if not self._session:
             setup = replace(setup_for_command(self._options, [job]), folder=self._folder, quiet=True)
             self._session = Session(setup, self._check_cancelled)
         ((_, record),) = self._session.run(job, title=None)
-        return replace(record, reproduce=with_variables(self._variables, shlex.join(["mdriver", *line.words])))
+        return record
 
     def _job_of(self, line: Line) -> Job:
         """It changes nothing that is stored."""
@@ -75,8 +87,8 @@ class SessionRunner:
         job = next(job for job in jobs if job.problem.pass_name == original.problem.pass_name)
         if job.selection.tuning is Tuning.DB_CLEAN:  # by a variable
             job = replace(job, selection=replace(job.selection, tuning=Tuning.NONE))
-        variables = {"environment": original.environment, "exported": original.exported}
-        return replace(job, stores_winners=False, libraries_search=False, **variables)  # type: ignore[arg-type]
+        job = replace(job, environment=original.environment, exported=original.exported)
+        return replace(job, stores_winners=False, libraries_search=False)
 
     def _from_folder(self, word: str) -> str:
         """A cluster's worker has another working directory than the batch."""
@@ -91,3 +103,13 @@ class SessionRunner:
     def close(self) -> None:
         if self._session:
             self._session.close()
+
+
+def _by_find(job: Job, variables: Mapping[str, str]) -> Job:
+    return replace(
+        job,
+        selection=Selection(job.selection.solver.widened(), find=Find(Race.ALWAYS)),
+        timing=Timing(iterations=1),
+        checking=Checking(verify=False),
+        environment={**job.environment, **variables},
+    )

@@ -187,3 +187,19 @@ def test_faults_of_the_real_miopen(miopen):
     assert miopen.again(wrong["command"]).code == 1
     crash = miopen.record("ctc -l 3,0,2 --solver miopen --shrink", 4)["shrunk"]
     assert "ctc -n 1 -c 1 -k 1 -l 0 " in crash["command"] and "passes at -l 1, fails at -l 0" in crash["findings"]
+
+
+@pytest.mark.miopen
+def test_a_solver_of_miopen_is_not_followed_to_where_it_does_not_apply(miopen):
+    """This one crashes as it compiles for a 1x1 filter, which its Find would never give it."""
+    driver = miopen.env(STANDIN_ARCH="gfx1030").injecting(spoilers.spoil, spoilers.leave_the_last_result_unwritten)
+    line = "conv -n 1 -c 1 -H 1 -W 2 -k 1 -y 1 -x 2 -F 1 --solver miopen:ConvOclDirectFwd --probes none --shrink"
+    assert "does not run at -x 1, fails at -x 2" in driver.record(line, 1)["shrunk"]["findings"]
+
+
+@pytest.mark.thorough
+def test_a_slow_first_call_is_not_taken_for_the_hang(mdriver):
+    fault = "if c > 1: time.sleep(600)\nelif not os.path.exists('compiled'): time.sleep(1.5); open('compiled', 'w')"
+    driver = mdriver.with_worker.setting("mdriver.shrink.session_runner._HANG_S", 0.5)
+    found = shrunk(driver, fault, "activ -n 1 -c 2 -H 1 -W 1 -F 1 --timeout 2", code=4)
+    assert found["findings"] == ["passes at -c 1, fails at -c 2"] and "--timeout 2" in found["command"]

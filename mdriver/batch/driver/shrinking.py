@@ -1,8 +1,12 @@
 """Runs the trials of --shrink through the driver."""
 
+import shlex
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 from mdriver.base.errors import MdriverError
+from mdriver.base.status import Status
 from mdriver.batch.driver.request import DriverRequest, read_driver_request
 from mdriver.batch.entries import Entry, Item
 from mdriver.batch.executors import Executor
@@ -10,11 +14,13 @@ from mdriver.core.flags import ITER, TUNING, VERIFY, Purpose, pairs_of
 from mdriver.harness.job import Job
 from mdriver.harness.record import Record
 from mdriver.logs import Line as Logged
+from mdriver.shrink.applicability import unless_inapplicable
 from mdriver.shrink.failure import Failure
 from mdriver.shrink.line import Line
 
 _KEPT = (Purpose.METHOD, Purpose.INPUT_FILE)
 _SOLUTION = "--solution"
+_UNCHECKED = (VERIFY.token, "0", ITER.token, "1")
 
 
 class DriverRunner:
@@ -42,21 +48,24 @@ class DriverRunner:
 
     def run(self, line: Line) -> Record:
         """In the canonical spelling, as a release may have other defaults than mdriver."""
-        name = self._job.problem.pass_name
-        others = [
-            one for one in line.tokens if (flag := self._table.by_token(one)) and flag.purpose is not Purpose.PROBLEM
-        ]
+        flags = filter(None, map(self._table.by_token, line.tokens))
+        others = line.words_of(*(flag.token for flag in flags if flag.purpose is not Purpose.PROBLEM))
         try:
-            problem = next(one for one in self._request(line.words).problems if one.pass_name == name)
-            request = self._request([*problem.command.split(), *self._solver, *line.words_of(*others)])
+            problems = read_driver_request(line.words, self._options, self._job.environment).problems
+            problem = next(one for one in problems if one.pass_name == self._job.problem.pass_name)
+            record = self._record_of([*(words := problem.command.split()), *self._solver, *others], {})
+            if not self._solver or self._solver[1] in ("0", "-1") or problem == self._job.problem:
+                return record
+            return unless_inapplicable(record, self._solver[1], partial(self._record_of, [*words, *_UNCHECKED]))
         except MdriverError as error:
             return Record(line.base_arg, status=error.status, message=str(error))
-        items = [Item(replace(job, exported=self._job.exported), calls=1) for job in request.jobs]
-        records = self._executor.run(Entry(1, Logged("", problem.command), request, items), None)
-        return next(record for record in records if record.pass_name == name)
 
-    def _request(self, words: list[str]) -> DriverRequest:
-        return read_driver_request(words, self._options, self._job.environment)
+    def _record_of(self, words: Sequence[str], variables: Mapping[str, str]) -> Record:
+        request = read_driver_request(words, self._options, {**self._job.environment, **variables})
+        items = [Item(replace(job, exported=self._job.exported), calls=1) for job in request.jobs]
+        records = self._executor.run(Entry(1, Logged("", shlex.join(words)), request, items), None)
+        of_the_pass = (record for record in records if record.pass_name == self._job.problem.pass_name)
+        return next(of_the_pass, Record(words[0], status=Status.UNSUPPORTED))
 
     def renew(self) -> None:
         """Each run has a process of its own."""
