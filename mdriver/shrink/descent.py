@@ -52,7 +52,7 @@ class Descent:
             before = self.line
             self.take_long_steps()
             for size in self._space.sizes(self.line):
-                self._lower(size)
+                self.lower(size)
             self._lower_together()
             self._reset_options()
 
@@ -65,7 +65,7 @@ class Descent:
         for size in space.sizes(self.line):
             self.fails(space.lowered(self.line, size, size.least))
 
-    def _lower(self, size: Size) -> None:
+    def lower(self, size: Size) -> None:
         if self.is_large:
             self._lower_sparingly(size)
         elif size not in self._searched or self._any_fails(self._nearby(size)):

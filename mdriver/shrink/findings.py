@@ -13,6 +13,7 @@ from mdriver.shrink.space import Size, Space
 
 _WORTH_COUNTING = 1 << 12  # elements
 _INDEX_BITS = (31, 32)
+_NEAR = 0.75  # of the failing size, which must pass before a limit is named
 _CONTRASTS = (Verdict.PASSES, Verdict.FAILS_OTHERWISE)
 
 
@@ -103,6 +104,8 @@ def _on_elements(tensors: Sequence[Tensor], passing: Sequence[Sequence[Tensor]])
 
 
 def _power_between(passing: int, failing: int, element_bytes: int) -> str:
+    if passing < _NEAR * failing:
+        return ""
     for unit, factor in (("elements", 1), ("bytes", element_bytes)):
         for bits in _INDEX_BITS:
             if passing * factor <= 1 << bits <= failing * factor:

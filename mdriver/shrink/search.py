@@ -67,6 +67,8 @@ class Search:
         descent, space = self._descent, self._space
         if not (self.line or space.files(descent.line)):
             descent.take_long_steps()
+            if descent.is_huge and (sizes := space.sizes(descent.line)):
+                descent.lower(sizes[0])
         if self.line:
             return True
         generated = [line.without(*space.files(line)) for line in (self._cheap, self._usual)]
