@@ -98,7 +98,7 @@ def _on_elements(tensors: Sequence[Tensor], passing: Sequence[Sequence[Tensor]])
         there = [other.extent for others in passing for other in others if other.name == tensor.name]
         if tensor.extent >= _WORTH_COUNTING and there and max(there) < tensor.extent:
             power = _power_between(max(there), tensor.extent, tensor.dtype.size)
-            sentence = f"{tensor.name} has {tensor.extent} elements, and at most {max(there)} in the sizes that pass"
+            sentence = f"{tensor.name} has {tensor.extent} elements, and at most {max(there)} at those smaller sizes"
             found.append(("32-bit" in power, bool(power), tensor.extent, sentence + power))
     return [max(found, key=lambda one: one[:3])[-1]] if found else []
 
