@@ -16,6 +16,7 @@ from mdriver.core.flags import ITER, TUNING, VERIFY
 from mdriver.harness.job import Checking, Find, Job, Race, Selection, Timing, Tuning
 from mdriver.harness.record import Record, VariantSource
 from mdriver.harness.selection.database import VARIABLE as TUNING_DB
+from mdriver.harness.selection.names import variant_name
 from mdriver.ops import op_named
 from mdriver.providers import BUILTIN
 from mdriver.providers.provider import Scope
@@ -43,6 +44,8 @@ class SessionRunner:
         ours = [solver.name for solver in BUILTIN.solvers(self._op)] if spec.provider == BUILTIN else []
         if len(ours) > 1 and record.solver in ours and spec.scope is not Scope.ONE:  # a small problem may get another
             line = line.having("--solver", record.solver)
+        if record.variant_source is VariantSource.DATABASE:  # which has it for this problem alone
+            line = line.having("--variant", variant_name(record.variant))
         if job.selection.tuning is Tuning.DB_CLEAN:
             line = line.without(*TUNING.spellings)
         if not (job.checking.verify or record.checks):

@@ -1,6 +1,10 @@
 """A solver file for ReLU and for sums on cpu, which compiles nothing, and whose faults each test supplies."""
 
+import dataclasses
 import textwrap
+
+from tests.conformance.spoilers import leave_the_last_result_unwritten
+from tests.support.injections import wrap
 
 _SOURCE = """
 import ctypes, os, random, time
@@ -40,3 +44,17 @@ def write_faulty(mdriver, fault, op="activ"):
     """Returns its option."""
     mdriver.write("faulty.py", _SOURCE.format(op=op, fault=textwrap.indent(textwrap.dedent(fault), " " * 16)))
     return "--solver faulty.py"
+
+
+def spoil_where(is_faulty):
+    """An injection for mdriver's own kernels. `is_faulty` is the text of a condition on `job` and `plan`."""
+
+    @wrap("mdriver.harness.bench.Bench.prepare")
+    def prepare(original, bench, plan, solver):
+        call = original(bench, plan, solver)
+
+        def collect():
+            for tensor in bench.memory.tensors.values():
+                leave_the_last_result_unwritten(bench.memory, bench.context.device, tensor)
+
+        return dataclasses.replace(call, collect=collect) if eval(is_faulty, {"job": bench.job, "plan": plan}) else call

@@ -4,13 +4,15 @@ import json
 import re
 import signal
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from tests.conformance import spoilers
-from tests.shrink.faulty import write_faulty
-from tests.support import ROOT
+from tests.shrink.faulty import spoil_where, write_faulty
+from tests.support import ROOT, injections
+from tests.support.cluster import local_cluster
 from tests.support.driver import eventually
 from tests.support.result import read_records
 
@@ -18,6 +20,7 @@ ACTIV = "activ -n 3 -c 50 -H 4 -W 5 -F 1"
 SMALLEST = "mdriver activ -n 1 -c 38 -H 1 -W 1 -F 1 "
 BOUNDARY = "passes at -c 37, fails at -c 38"
 WRONG = "if c > 37: y.flat[-1] += 1"
+ONCE = "if problem is vars(np).setdefault('first_problem', problem): y += 1"
 
 
 def shrunk(mdriver, fault, line=ACTIV, code=1, op="activ"):
@@ -140,9 +143,6 @@ def test_a_failure_that_does_not_return_keeps_its_line(mdriver):
     assert record["shrunk"]["findings"] == ["it did not fail in the same way again, so this is the original problem"]
 
 
-ONCE = "if os.environ.setdefault('FIRST', str(id(problem))) == str(id(problem)): y += 1; Faulty.first = problem"
-
-
 def test_too_little_memory_is_not_shrunk(mdriver):
     record = mdriver.record("activ -n 100000 -c 100000 -H 1000 -F 1 --shrink", 4)
     assert record["shrunk"] is None and "the machine's state" in record["notes"][-1]
@@ -162,12 +162,46 @@ def test_python_batches_and_reports(mdriver, tmp_path):
 
 
 @pytest.mark.thorough
-def test_each_solver_is_shrunk_by_itself_and_nothing_is_tuned(mdriver, tmp_path):
+def test_each_solver_is_shrunk_by_itself(mdriver):
     faulty = mdriver.injecting(spoilers.spoil, spoilers.leave_the_last_result_unwritten)
     records = faulty("gemm -m 8 -n 8 -k 8 --solver all --probes none --shrink --json -").records
     assert len(records) > 1 and all(f"--solver {one['solver']} " in one["shrunk"]["command"] for one in records)
-    record = mdriver.record(f"{ACTIV} {write_faulty(mdriver, WRONG)} --tuning_policy 5 --shrink", 1)
-    assert "tuning_policy" not in record["shrunk"]["command"] and not (tmp_path / "tuning.db").exists()
+
+
+@pytest.mark.thorough
+def test_a_failure_that_needs_a_search_keeps_it_and_the_trials_store_nothing(mdriver, tmp_path):
+    faulty = mdriver.injecting(spoil_where, "job.selection.tuning.may_search and job.problem.count > 1")
+    found = faulty.record("activ -n 1 -c 2 -H 1 -W 1 -F 1 --tuning_policy 4 --shrink", 1)["shrunk"]
+    assert found["findings"][:2] == ["passes at -c 1, fails at -c 2", "passes without --tuning_policy 4"]
+    assert "Tuning: removed 0 " in mdriver("activ -n 1 -c 1 -H 1 -W 1 -F 1 --tuning_policy 5").out
+
+
+@pytest.mark.thorough
+def test_a_stored_variant_is_named_for_the_smaller_problems(mdriver):
+    line = "activ -n 1 -c 5 -H 1 -W 1 -F 1"
+    tuning = mdriver.injecting(injections.handicap_in_races, injections.all_but_the_last)
+    variant = tuning.record(f"{line} --tuning_policy 4")["variant"]
+    faulty = mdriver.injecting(spoil_where, f"plan.variant == {variant} and job.problem.count > 1")
+    found = faulty.record(f"{line} --shrink", 1)["shrunk"]
+    assert " -c 2 " in found["command"] and found["findings"][-1].startswith("passes without --variant ")
+
+
+@pytest.mark.thorough
+def test_on_a_cluster_whose_workers_are_in_another_folder(mdriver, tmp_path):
+    (elsewhere := tmp_path / "elsewhere").mkdir()
+    with local_cluster(replace(mdriver, folder=elsewhere), 1) as (address, _):
+        (record,) = mdriver.fresh.batch(
+            [ACTIV], f"{write_faulty(mdriver, WRONG)} --scheduler {address} --shrink"
+        ).records
+    assert record["shrunk"]["findings"] == [BOUNDARY] and "--solver faulty.py" in record["shrunk"]["command"]
+
+
+def test_a_function_among_several_solvers_on_loaded_data(mdriver, tmp_path):
+    mdriver.write("f.py", "def good(x): return x.clip(0)\ndef bad(x): return x.clip(0) + (x.shape[1] > 37)")
+    np.savez(tmp_path / "t.npz", x=np.ones((3, 50, 4, 5), np.float32))
+    good, bad = mdriver(f"{ACTIV} --solver f.py:good,f.py:bad --load t.npz --shrink --json -").records
+    assert good["shrunk"] is None and bad["shrunk"]["findings"] == ["it fails on generated data too", BOUNDARY]
+    assert SMALLEST in bad["shrunk"]["command"] and bad["shrunk"]["command"].endswith("--solver f.py:bad")
 
 
 def test_through_a_driver(mdriver):
