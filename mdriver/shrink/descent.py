@@ -150,9 +150,22 @@ class Descent:
         space, plainest = self._space, self.line
         for token in space.options(plainest):
             plainest = space.at_default(plainest, [token]) or plainest
-        self._any_fails([plainest])
+        self._try_options(plainest)
         for tokens in space.option_groups(self.line):
-            self._any_fails([space.at_default(self.line, tokens)])
-        if not self.is_large:
-            stuck = (token for token in space.options(self.line) if not space.at_default(self.line, [token]))
-            self._any_fails(space.with_room_for_default(self.line, token) for token in stuck)
+            self._try_options(space.at_default(self.line, tokens))
+        for token in space.options(self.line):
+            if not (self.is_large or space.at_default(self.line, [token])):
+                self._try_options(space.with_room_for_default(self.line, token))
+
+    def _try_options(self, other: Line | None) -> None:
+        """Not if they also fail where the present ones pass: a kernel for one mode or layout is wrong in all others."""
+        space, verdict = self._space, self._evidence.verdict
+        if not other or other == self.line or verdict(other) is not Verdict.FAILS:
+            return
+        for size in space.sizes(other):
+            below = space.next_below(other, size, self._resolution(size))
+            if below and verdict(below) is Verdict.FAILS:
+                present = space.resized(self.line, {size: size.value_in(below)})
+                if present and verdict(present) is Verdict.PASSES:
+                    return
+        self.fails(other)

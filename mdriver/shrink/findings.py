@@ -35,14 +35,13 @@ class Findings:
     def __init__(self, line: Line, space: Space, evidence: Evidence) -> None:
         self._line, self._space, self._evidence = line, space, evidence
         self._told = {space.key(line)}  # one run can be reached in several ways
-        self._smaller: list[Observation] = []
-        self._bounded: set[str] = set()  # flags for which one of those says more than their default would
+        self._smaller: dict[Size, Observation] = {}
 
     def sentences(self) -> list[str]:
         line, space = self._line, self._space
         sentences = [*filter(None, map(self._on_size, space.every_size(line))), *self._on_lists(), *self._on_options()]
-        passing = [space.problem(seen.line).tensors for seen in self._smaller if seen.verdict is Verdict.PASSES]
-        return sentences + _on_elements(space.problem(line).tensors, passing)
+        passing = (seen.line for seen in self._smaller.values() if seen.verdict is Verdict.PASSES)
+        return sentences + _on_elements(space.problem(line).tensors, [space.problem(one).tensors for one in passing])
 
     def _on_size(self, size: Size) -> str | None:
         line, space, evidence = self._line, self._space, self._evidence
@@ -50,8 +49,7 @@ class Findings:
             above = (_contrast(one, evidence, (Verdict.PASSES,)) for one in space.raised(line, size))
             return self._beside(next(filter(None, above), None))
         if seen := nearest_below(line, size, space, evidence):
-            self._smaller.append(seen)
-            self._bounded.add(size.token)
+            self._smaller[size] = seen
             return self._beside(seen)
         return self._beside(_contrast(space.next_below(line, size), evidence, (Verdict.REFUSED,)))
 
@@ -64,9 +62,18 @@ class Findings:
 
     def _on_options(self) -> Iterator[str]:
         line, space = self._line, self._space
-        for tokens in filter(self._bounded.isdisjoint, space.option_groups(line)):
-            if (seen := _contrast(space.at_default(line, tokens), self._evidence)) and self._is_news(seen):
-                yield self._outcome(seen, f"without {shlex.join(line.words_of(*tokens))}")
+        bounded = {size.token for size in self._smaller}  # which says more than their default would
+        for tokens in filter(bounded.isdisjoint, space.option_groups(line)):
+            plainer, without = space.at_default(line, tokens), f"without {shlex.join(line.words_of(*tokens))}"
+            if (seen := _contrast(plainer, self._evidence)) and self._is_news(seen):
+                yield self._outcome(seen, without)
+            elif plainer and self._fails_where_the_line_passes(plainer):
+                yield f"{without} it also fails at a size that passes with it, which suggests another fault"
+
+    def _fails_where_the_line_passes(self, other: Line) -> bool:
+        passing = ((size, seen) for size, seen in self._smaller.items() if seen.verdict is Verdict.PASSES)
+        there = (self._space.resized(other, {size: size.value_in(seen.line)}) for size, seen in passing)
+        return any(_contrast(line, self._evidence, (Verdict.FAILS,)) for line in there)
 
     def _is_news(self, seen: Observation) -> bool:
         is_news = self._space.key(seen.line) not in self._told

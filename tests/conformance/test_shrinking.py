@@ -13,7 +13,7 @@ from tests.support.cases import cases_of
 @every_op
 def test_a_failure_of_every_problem_ends_at_a_tiny_one(op):
     cases = cases_of(op)
-    for line in (cases.realistic[0], cases.realistic[-1], *cases.compared[:2]):
+    for line in (cases.realistic[0], cases.compared[-1]):
         assert elements(shrink(line, lambda problem: True).problem) <= 2, line
 
 

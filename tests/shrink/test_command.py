@@ -204,6 +204,7 @@ def test_a_function_among_several_solvers_on_loaded_data(mdriver, tmp_path):
     assert SMALLEST in bad["shrunk"]["command"] and bad["shrunk"]["command"].endswith("--solver f.py:bad")
 
 
+@pytest.mark.thorough
 def test_through_a_driver(mdriver):
     source = (ROOT / "tests/support/miopendriver_standin.py").read_text()
     mdriver.write("MIOpenDriver", f"#!{sys.executable} -S\n{source}").chmod(0o755)

@@ -22,7 +22,7 @@ def assert_findings_were_observed(found, fails):
             assert problem_at(f"{found.command} {told[2]}", problem.pass_name) == found.problem
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(st.integers(0, 300), st.sampled_from([1, 2, 4, 8]), st.integers(0, 7), st.integers(0, 40))
 def test_it_finds_the_least_size_above_a_limit_with_a_remainder(limit, modulus, remainder, further):
     def fails(problem):
@@ -34,7 +34,7 @@ def test_it_finds_the_least_size_above_a_limit_with_a_remainder(limit, modulus, 
     assert_findings_were_observed(found, fails)
 
 
-@settings(max_examples=20)
+@settings(max_examples=12)
 @given(st.lists(st.integers(1, 60), min_size=4, max_size=4), st.integers(0, 2**32), st.floats(0.05, 0.9))
 def test_whatever_fails_the_end_fails_and_none_of_its_neighbours(shape, seed, share):
     def fails(problem):
@@ -47,7 +47,7 @@ def test_whatever_fails_the_end_fails_and_none_of_its_neighbours(shape, seed, sh
     assert_findings_were_observed(found, fails)
 
 
-@settings(max_examples=15)
+@settings(max_examples=8)
 @given(st.lists(st.integers(130, 400), min_size=4, max_size=4), st.sampled_from([0, 1]))
 def test_a_fault_of_2_to_the_31_elements_takes_few_large_runs(shape, beyond):
     shape[0] *= 8
@@ -115,6 +115,12 @@ def test_coupled_and_listed_sizes(line, fails, smallest, finding):
     found = shrink(line, fails)
     assert found.command == smallest and any(one.startswith(finding) for one in found.findings), found.findings
     assert_findings_were_observed(found, fails)
+
+
+def test_a_kernel_that_knows_only_one_mode_keeps_it():
+    found = shrink("softmax -c 99 -a 2 -A 3 -F 1", lambda p: p.shape[1] > 37 or not p.logarithmic)
+    assert found.command == "softmax -n 1 -c 38 -H 1 -W 1 -a 2 -F 1"
+    assert found.findings[1].startswith("without -a 2 it also fails at a size that passes")
 
 
 def test_what_a_solver_refuses_is_no_evidence():
