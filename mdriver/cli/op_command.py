@@ -74,6 +74,8 @@ class SingleCommand:
                     backlog.add(ran, record)
                 self._say(*transcript.after_pass(job))
             backlog.shrink(session.shrunk, self._say)
+        if request.options.shrink_limit is not None and not request.options.shrink:
+            self._say("Note: --shrink-limit has no effect without --shrink.")
         return exit_code(statuses)
 
     def _run_through_driver(self, refusal: str) -> int:

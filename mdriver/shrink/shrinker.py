@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Protocol
 
-from mdriver.base.errors import MdriverError
+from mdriver.base.errors import explained
 from mdriver.base.progress import Progress
 from mdriver.base.progress_bar import progress_bar
 from mdriver.harness.job import Job
@@ -55,8 +55,8 @@ def with_shrunk(
                 shrinking.run(open_runner, progress)
         except _OutOfTime:
             yield shrinking.record(f"the time limit of {job.shrink_limit_s:g} s ran out (--shrink-limit sets it)")
-        except MdriverError as error:
-            yield shrinking.record(f"the search could not go on ({error})")
+        except Exception as error:  # the failure's own record must not be lost
+            yield shrinking.record(f"the search could not go on ({explained(error)})")
         except (KeyboardInterrupt, Cancelled):
             yield shrinking.record("the search was interrupted")
             raise

@@ -44,6 +44,7 @@ def test_a_pass_is_left_alone(mdriver):
     line = f"{ACTIV} {write_faulty(mdriver, 'pass')} --shrink"
     assert mdriver(line).assert_passed().lines[-1] == "Note: --shrink has nothing to shrink."
     assert mdriver(f"{line} -V 0").assert_passed().lines[-1].endswith("it can find only a crash.")
+    assert mdriver(f"{line}-limit 9").lines[-1] == "Note: --shrink-limit has no effect without --shrink."
 
 
 @pytest.mark.parametrize(
@@ -95,6 +96,7 @@ def test_what_earlier_trials_left_in_the_process_does_not_count(mdriver):
     assert SMALLEST in found["command"] and found["findings"] == [BOUNDARY]
 
 
+@pytest.mark.thorough
 def test_a_limit_on_the_elements_is_named_after_few_runs(mdriver):
     found = shrunk(mdriver, "y.flat[2**18:] = -1", "activ -n 30 -c 20 -H 24 -W 50 -F 1")
     count = np.prod([int(length) for length in re.findall(r" -[ncHW] (\d+)", found["command"])])
@@ -137,6 +139,7 @@ def test_a_users_data_is_kept_only_if_the_failure_needs_it(mdriver, tmp_path):
     assert found["findings"][0] == "it fails on generated data too" and "reduce -D 1,5 -R 0 --seed" in found["command"]
 
 
+@pytest.mark.thorough
 def test_a_failure_that_does_not_return_keeps_its_line(mdriver):
     record = mdriver.record(f"{ACTIV} {write_faulty(mdriver, ONCE)} --probes none --shrink", 1)
     assert record["shrunk"]["command"] == record["reproduce"] and not record["shrunk"]["complete"]
