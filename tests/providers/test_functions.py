@@ -60,15 +60,14 @@ def test_its_faults_are_found(numpy):
     faults = {
         "tail": ("x, y", "y.ravel()[:-1] = np.maximum(x, 0).ravel()[:-1]", "never written"),
         "writes_x": ("x", "return np.maximum(x, 0, out=x)", "x: this input was changed"),
-        "overruns": ("x, y", "as_strided(y, (y.size + 1,), (4,))[:] = 0; y[...] = np.maximum(x, 0)", "y: buffer overrun"),
+        "overruns": ("x, y", "as_strided(y, (y.size + 1,), (4,))[:] = 0; y[...] = x.clip(0)", "y: buffer overrun"),
         "caches": ("x", "return kept.setdefault(0, np.maximum(x, 0))", "fresh-inputs"),
         "drops_nan": ("x", "return np.fmax(x, 0)", "non-finite"),
-        "trusts_zeros": ("x", "y = kept.pop(1, None); y = np.empty_like(x) if y is None else y; "
-                         "np.copyto(y, x, where=~(x <= 0)); return y", "y: "),
-    }  # fmt: skip
+        "trusts_zeros": ("x", "return np.positive(x, out=kept.pop(1, np.empty_like(x)), where=~(x <= 0))", "y: "),
+    }
     functions = "".join(f"def {name}({takes}):\n    {body}\n" for name, (takes, body, _) in faults.items())
-    head = "import numpy as np\nfrom numpy.lib.stride_tricks import as_strided\nkept = {1: np.zeros((1, 2, 20, 20), 'f')}\n"
-    numpy.write("f.py", head + functions)
+    imports = "import numpy as np\nfrom numpy.lib.stride_tricks import as_strided\n"
+    numpy.write("f.py", f"{imports}kept = {{1: np.zeros((1, 2, 20, 20), 'f')}}\n{functions}")
     result = numpy(f"activ -n 1 -c 2 -H 20 -W 20 -F 1 --json - --solver {','.join(f'f.py:{name}' for name in faults)}")
     for record, (_, _, cause) in zip(result.records, faults.values(), strict=True):
         assert record["status"] == "failed" and cause in record["message"], record["message"]

@@ -24,6 +24,7 @@ from mdriver.ops import find_op, unknown_base_arg
 
 _FOR_OUR_KERNELS = (
     *("solver", "rms_limit", "probes", "allow", "strict", "deterministic"),
+    *("load", "variant", "list_variants", "launch_times"),
     *("against", "peer", "floor", "cold", "no_hold", "dump", "in_process", "peer_search"),
 )
 _FOR_OUR_DEVICES = ("--backend", "--kernel-dir", "--clang")  # their variables do no harm
