@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from mdriver.base.errors import KernelError, StrayAccessError
 from mdriver.base.integers import round_up
 from mdriver.core.plan import WORKSPACE
 from mdriver.core.tensor import Role, Tensor
@@ -14,6 +15,7 @@ from mdriver.harness.record import Damage
 from mdriver.host_ref.lib.data import Array
 from mdriver.host_ref.lib.reference import Window, pieces
 from mdriver.runtime.device import Device
+from mdriver.runtime.faults import Access, BadAccessError
 
 # Around what kernels write: a NaN read from an input's guard and written on would not show against NaN.
 _OUTPUT_GUARD = 0x7F
@@ -21,6 +23,7 @@ _GUARD, _WIDE_GUARD = 64 << 10, 2 << 20
 _ALIGNMENT = 16  # of the widest access
 _MOVED_AT_ONCE = 4 << 20  # bytes
 _UNDERRUNS, _OVERRUNS = 1, 2  # --gpubuffer_check
+_REACH = 1 << 37  # of a stray access that is still put down to a buffer
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,10 @@ class _Buffer:
     block: range  # the whole allocation
     readable: range  # that part of it which is not fenced off
     pattern: int
+
+    @property
+    def extent(self) -> range:
+        return range(self.address, self.address + self.size)
 
     def guards(self) -> tuple[range, range]:
         return range(self.readable.start, self.address), range(self.address + self.size, self.readable.stop)
@@ -71,6 +78,10 @@ class DeviceTensors:
     @property
     def addresses(self) -> dict[str, int]:
         return {name: buffer.address for name, buffer in self._buffers.items()}
+
+    @property
+    def extents(self) -> list[range]:
+        return [buffer.extent for buffer in self._buffers.values()]
 
     def _allocate(self, name: str, size: int, pattern: int, buffer_check: int) -> None:
         front, middle, back = _extent(size, buffer_check, name in self._padded)
@@ -159,10 +170,24 @@ class DeviceTensors:
                 in_gap |= index >= tensor.shape[axis]
             yield int(np.count_nonzero(in_gap | (rest > 0)))
 
-    def blame(self, address: int) -> Damage | None:
-        """The buffer in whose fenced guard a stray access landed."""
+    def blame(self, error: StrayAccessError) -> Damage | None:
+        """The buffer that a user's kernel strayed from, or in whose fenced guard any other's access landed."""
+        if isinstance(error, BadAccessError):
+            return self._strayed_from(error.access)
+        address = error.address
         for buffer in self._buffers.values():
             if address in buffer.block and address not in buffer.readable:
                 kind = "underrun" if address < buffer.address else "overrun"
                 return Damage(buffer.name, f"buffer {kind}: an access {buffer.place_of(address)}")
         return None
+
+    def _strayed_from(self, access: Access) -> Damage | None:
+        """A misaligned access is no damage but a crash, as on a GPU, and is raised as one."""
+        buffer = min(self._buffers.values(), key=lambda buffer: access.distance_to(buffer.extent))
+        if access.distance_to(buffer.extent) > _REACH:
+            return None
+        place = access.place_in(buffer.name, buffer.extent)
+        if access.alignment:
+            raise KernelError(f"{access.culprit}: {access.what}, {place}")
+        kind = "underrun" if access.address < buffer.address else "overrun"
+        return Damage(buffer.name, f"buffer {kind}: {access.what} {place}, by {access.culprit}")

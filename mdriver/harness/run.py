@@ -70,7 +70,7 @@ def _test_guarded(bench: Bench, plans: Plans) -> bool:
     except BuffersDamaged as error:
         damage = error.damage
     except StrayAccessError as error:
-        if not (blamed := bench.memory.blame(error.address)):
+        if not (blamed := bench.memory.blame(error)):
             raise
         damage = [blamed]
     else:

@@ -22,7 +22,7 @@ from mdriver.providers.provider import Scope, SolverSpec
 from mdriver.providers.users_code import UsersCode, UsersFile
 from mdriver.runtime.device import DeviceInfo
 from mdriver.runtime.launch import Argument, Buffers, Launch, c_argument
-from mdriver.runtime.source import CodeObject, Kernel
+from mdriver.runtime.source import CodeObject, Kernel, UsersKernel
 
 
 @dataclass(frozen=True)
@@ -147,7 +147,9 @@ class _UsersSolver(Solver[P]):
         if isinstance(kernel, CodeObject):
             return dataclasses.replace(kernel, path=path)
         folders = [*(self._code.folder / folder for folder in kernel.include_dirs), kernels.INCLUDE]
-        return dataclasses.replace(kernel, source=path, include_dirs=folders)
+        if path.is_relative_to(kernels.INCLUDE.parents[1]):  # from a built-in solver's plan
+            return dataclasses.replace(kernel, source=path, include_dirs=folders)
+        return UsersKernel(path, kernel.name, kernel.constants, [*folders, kernels.INCLUDE / "std"])
 
 
 def _functions_in(module: types.ModuleType) -> str:

@@ -9,7 +9,8 @@ from pathlib import Path
 from mdriver.base import machine
 from mdriver.base.errors import RunError
 from mdriver.base.files import atomic_write
-from mdriver.runtime.source import Kernel
+from mdriver.runtime.names import as_file_name
+from mdriver.runtime.source import Kernel, UsersKernel
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 _unwritten: dict[str, bytes] = {}  # what the folder could not take
@@ -53,8 +54,10 @@ class Compiler(CodeSource):
 
     def _cache_name(self, kernel: Kernel) -> str:
         name = kernel.source.stem if self.whole_files else kernel.name
+        if isinstance(kernel, UsersKernel):  # its name chooses what is instantiated, and messages show its file's
+            name = f"{kernel.name} {kernel.source.name}"
         identity = (self.version, self.options, name, kernel.defines(), kernel.source_digest(self.own_sources))
-        return f"{name[:50]}-{hashlib.sha256(repr(identity).encode()).hexdigest()[:32]}.bin"
+        return f"{as_file_name(name)[:50]}-{hashlib.sha256(repr(identity).encode()).hexdigest()[:32]}.bin"
 
 
 def cache_folder() -> Path | None:

@@ -1,17 +1,21 @@
 """NVIDIA GPUs of compute capability 8.0 and later, through cuda-bindings and NVRTC."""
 
+import codecs
 import contextlib
 import ctypes
+import os
 from typing import Any
 
 from mdriver.base.errors import RunError
+from mdriver.runtime.chevrons import files_without_launches
 from mdriver.runtime.compiler import Compiler
 from mdriver.runtime.device import Device, DeviceInfo, DeviceRequest, Handle, Runs, UnavailableError, Work
 from mdriver.runtime.gpu import GpuDevice, bus_id
 from mdriver.runtime.launch import EarlyLaunch, Function, Launch, PackedArguments, Parameter
-from mdriver.runtime.source import Kernel
+from mdriver.runtime.source import Kernel, UsersKernel
 
 _INSTALL = "install mdriver with the cuda extra: pip install '.[cuda]' in its checkout"
+_SYMBOL_FOLLOWS = b"\0mdriver's entry: "  # behind the code of a user's kernel
 
 try:
     from cuda.bindings import driver, nvrtc
@@ -91,14 +95,25 @@ class NvrtcCompiler(Compiler):
         self.options = (f"--gpu-architecture={target}", "--std=c++17", "--device-as-default-execution-space")
 
     def compile(self, kernel: Kernel) -> bytes:
-        options = [option.encode() for option in (*self.options, *kernel.options())]
-        program = _call("nvrtcCreateProgram", kernel.files()[kernel.source], bytes(kernel.source), 0, [], [])
+        # As options, a user's constants would also replace names in NVRTC's own header, which has a T.
+        defines = kernel.defines() if (is_users := isinstance(kernel, UsersKernel)) else []
+        options = [option.encode() for option in (*self.options, *kernel.options()) if option not in defines]
+        headers, name = files_without_launches(kernel), kernel.name.encode()
+        source = headers.pop(kernel.source, kernel.files()[kernel.source])
+        if defines:
+            macros = "".join(f"#define {define.removeprefix('-D').replace('=', ' ', 1)}\n" for define in defines)
+            source = f"{macros}#line 1\n".encode() + source.removeprefix(codecs.BOM_UTF8)
+        names = [os.fsencode(os.path.relpath(path, kernel.source.parent.resolve())) for path in headers]
+        program = _call("nvrtcCreateProgram", source, bytes(kernel.source), len(names), [*headers.values()], names)
         try:
+            if is_users:
+                _call("nvrtcAddNameExpression", program, name)
             _call("nvrtcCompileProgram", program, len(options), options)
-            return self._output(program, "CUBIN")
+            image = self._output(program, "CUBIN")
+            return image + _SYMBOL_FOLLOWS + bytes(_call("nvrtcGetLoweredName", program, name)) if is_users else image
         except RunError as error:
             log = self._output(program, "ProgramLog").rstrip(b"\0").decode(errors="replace").strip()
-            raise kernel.compile_error(log or str(error)) from error
+            raise kernel.naming_error(log, "__nv_name_map") or kernel.compile_error(log or str(error)) from error
         finally:
             _call("nvrtcDestroyProgram", program)
 
@@ -121,9 +136,12 @@ class CudaDevice(GpuDevice):
         self.stream = int(self._stream)
 
     def load(self, image: bytes, name: str) -> Function:
+        image, _, symbol = image.partition(_SYMBOL_FOLLOWS)
+        if b"vprintf" in image:
+            self._print_to_stderr()
         module = self._acquire("cuModuleLoadData", "cuModuleUnload", image)
         try:
-            function = self._call("cuModuleGetFunction", module, name.encode())
+            function = self._call("cuModuleGetFunction", module, symbol or name.encode())
         except RunError as error:
             raise RunError(f'there is no kernel {name} ({error}); it must be declared extern "C"') from error
         parameters: list[Parameter] = []
@@ -137,6 +155,12 @@ class CudaDevice(GpuDevice):
             for key in ("MAX_THREADS_PER_BLOCK", "SHARED_SIZE_BYTES")
         )
         return Function(function, parameters, most_threads, shared_bytes)
+
+    def _print_to_stderr(self) -> None:
+        """The driver gives what a kernel prints to C's stdout. Python's own is not affected."""
+        stdout, stderr = (ctypes.c_void_p.in_dll(ctypes.CDLL(None), stream) for stream in ("stdout", "stderr"))
+        usual, stdout.value = stdout.value, stderr.value
+        self.on_release(lambda: setattr(stdout, "value", usual))
 
     def bind(self, function: Handle, launch: Launch, arguments: PackedArguments) -> Work:
         limit = driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES

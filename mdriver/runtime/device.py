@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from mdriver.base.errors import MdriverError, RunError
 from mdriver.runtime.compiler import CodeSource
+from mdriver.runtime.faults import AccessCheck
 from mdriver.runtime.launch import Buffers, Function, Launch, PackedArguments
 from mdriver.runtime.lock import DeviceLock
 from mdriver.runtime.source import CodeObject, Kernel
@@ -78,6 +79,7 @@ class Device(ABC):
     stream: int = 0  # the native handle, for a library to queue its work on
     capturing = False
     shared_poison = 0  # if not 0, the byte with which shared memory starts, on a device that can see to that
+    access_check: AccessCheck | None = None  # for users' kernels that are loaded meanwhile, on a device that can
 
     def __init__(self, info: DeviceInfo) -> None:
         self.info, self.lock, self.watchdog = info, DeviceLock(info.identity), Watchdog()

@@ -112,10 +112,11 @@ class HipDevice(GpuDevice):
         return super().image_of(kernel)
 
     def load(self, image: bytes, name: str) -> Function:
-        facts = code_object.describe(image).kernel(name)
+        contents = code_object.describe(image)
+        facts = contents.kernels[symbol := contents.symbol(name)]
         self._keep_alive(image)  # the runtime may read the image for as long as the module lives
         module = self._acquire("hipModuleLoadData", "hipModuleUnload", image)
-        function = self._call("hipModuleGetFunction", module, name.encode())
+        function = self._call("hipModuleGetFunction", module, symbol.encode())
         return Function(function, facts.parameters, facts.most_threads, facts.lds_bytes)
 
     def bind(self, function: Handle, launch: Launch, arguments: PackedArguments) -> Work:

@@ -9,11 +9,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from mdriver.base.errors import RunError
+from mdriver.runtime.names import check_kernel_name
 
 # Whatever could name a file, so that most of what `#include MACRO` brings in is found too.
 _FILE_NAME = re.compile(r'"([^"\n]+)"|include\s*<([^>\n]+)>|<([\w./+-]+\.\w+)>')
 _INCLUDED = re.compile(rb'include[\s(]*["<]([\w./+-]{1,200})[">]')
 _COMPUTED_INCLUDE = re.compile(rb"#\s*include\s+\w")
+_COMMENT_OR_PRINTF = re.compile(rb"//[^\n]*|/\*.*?\*/|\b(printf)\s*\(", re.DOTALL)
 _PACKAGE = Path(__file__).parents[1]
 _OWN_FILES: dict[object, dict[Path, bytes]] = {}  # as searching for them takes longer than a small problem
 
@@ -30,14 +32,9 @@ def _as_path(place: str | Path) -> Path:
     return place if isinstance(place, Path) else Path(place)
 
 
-def _check_identifier(what: str, name: object) -> None:
-    if not (isinstance(name, str) and name.isidentifier()):
-        raise ValueError(f"{what} must be an identifier, not {name!r}")
-
-
 @dataclass(frozen=True)
 class Kernel:
-    """An `extern "C"` kernel in a HIP source file. Each constant becomes a macro."""
+    """A kernel in a HIP source file. Each constant becomes a macro."""
 
     source: Path
     name: str
@@ -50,9 +47,10 @@ class Kernel:
         object.__setattr__(self, "source", _as_path(self.source))
         object.__setattr__(self, "constants", dict(self.constants))
         object.__setattr__(self, "include_dirs", tuple(map(_as_path, self.include_dirs)))
-        _check_identifier("a kernel's name", self.name)
+        check_kernel_name(self.name)
         for name, value in self.constants.items():
-            _check_identifier("a constant's name", name)
+            if not (isinstance(name, str) and name.isidentifier()):
+                raise ValueError(f"a constant's name must be an identifier, not {name!r}")
             if not str(value).isprintable():
                 raise ValueError(f"the constant {name} must be one line of text, not {value!r}")
 
@@ -93,12 +91,14 @@ class Kernel:
                     files.append(place)
         return contents
 
+    def users_files(self) -> dict[Path, bytes]:
+        return {file: content for file, content in self.files().items() if not file.is_relative_to(_PACKAGE)}
+
     def missing_headers(self) -> list[Path]:
         """The places where a new file would hide one of its headers, or be found by `__has_include`."""
         includes = (
             folder / os.fsdecode(name)
-            for file, content in self.files().items()
-            if not file.is_relative_to(_PACKAGE)
+            for file, content in self.users_files().items()
             for name in _INCLUDED.findall(content)
             for folder in (file.parent, self.source.parent, *self.include_dirs)
         )
@@ -113,8 +113,26 @@ class Kernel:
         return _digest(self.files(more).values())
 
     def compile_error(self, message: str) -> RunError:
-        hint = "\nA kernel's source begins with #include <hip/hip_runtime.h>." if len(self.files()) == 1 else ""
+        has_keywords = any(file.name == "keywords.h" for file in self.files())
+        hint = "" if has_keywords else "\nA kernel's source begins with #include <hip/hip_runtime.h>."
         return RunError(f"cannot compile {self.source.name}:\n{message}{hint}")
+
+    def naming_error(self, message: str, naming_file: str) -> RunError | None:
+        """If a compiler's first error is in the file that names the kernel."""
+        first = next((line for line in message.splitlines() if "error: " in line), "")
+        if naming_file not in first.partition("error: ")[0]:
+            return None
+        return RunError(
+            f"there is no kernel {self.name} in {self.source.name}: {first.partition('error: ')[2]}. "
+            "A name must fit one __global__ function, with its namespace and template arguments, as in ops::rms<256>"
+        )
+
+
+class UsersKernel(Kernel):
+    """Its name is looked up as C++ would, where a built-in kernel's is its symbol. On cpu its faults get a line."""
+
+    def prints(self) -> bool:
+        return any(any(_COMMENT_OR_PRINTF.findall(content)) for content in self.users_files().values())
 
 
 @dataclass(frozen=True)
@@ -126,7 +144,7 @@ class CodeObject:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "path", Path(self.path))
-        _check_identifier("a kernel's name", self.name)
+        check_kernel_name(self.name)
 
     def read(self) -> bytes:
         return _read(self.path)

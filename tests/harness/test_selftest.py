@@ -31,16 +31,16 @@ def test_it_passes_and_says_where(mdriver, wave):
 def test_each_planted_fault_fails_its_own_check(mdriver):
     faulty = mdriver.injecting(injections.spoil_the_cpus_memset_and_clock).planted(
         (
-            "lib/include/hip/threads.h",
-            "dim3(executor::current->block->grid)",
-            "(dim3{executor::current->block->grid.x, 2, 4})",
+            "lib/include/hip/detail/threads.h",
+            "gridDim, executor::current->block->grid)",
+            "gridDim, dim3(executor::current->block->grid.x, 2, 4))",
         ),
         (HOST, "thread ^ mask;", "thread + mask;"),
         (HOST, "{ executor::stop(executor::AT_BARRIER, line); }", "{}"),
         (CLANG, "bits + 0x7FFF + (bits >> 16 & 1)", "bits + 0x8000"),
         ("lib/include/pack.h", "= u16(words[0]);", "= u16(words[0] + 1);"),
         (HOST, "1.0f / __builtin_sqrtf", "1.00001f / __builtin_sqrtf"),
-        ("lib/include/hip/threads.h", "Value(amount)", "Value(amount + 1)"),
+        ("lib/include/hip/detail/atomics.h", "builtin(address, value,", "builtin(address, value + 1,"),
         ("lib/include/sums.h", "if (all_new) return total;", "return total;"),
     )
     result = faulty("info --selftest --threads 8")

@@ -19,10 +19,12 @@ def test_a_compile_error_is_shown_at_the_users_line(mdriver, edit, file, old):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize(("file", "old", "new"), [(KERNEL, 'extern "C" ', ""), (SOLVER, '"normalise"', '"normalize"')])
+@pytest.mark.parametrize(
+    ("file", "old", "new"), [(KERNEL, 'extern "C"', "template <int>"), (SOLVER, '"normalise"', '"normalize"')]
+)
 def test_a_kernel_that_is_not_there_under_its_name(mdriver, edit, file, old, new):
     edit(file, old, new)
-    mdriver(LINE).assert_refused(4, "there is no kernel normali", 'extern "C"')
+    mdriver(LINE).assert_refused(4, "there is no kernel normali", "with its namespace and template arguments")
 
 
 EVERY_SPELLING = """
@@ -61,8 +63,8 @@ def test_the_kernel_language(mdriver, edit):
 def test_the_kernel_language_compiles_for_amd(hip, edit):
     use_every_spelling(edit)
     hip(LINE).assert_passed()
-    edit(KERNEL, "#include <hip/hip_bf16.h>", "#include <stdint.h>")
-    assert "'stdint.h' file not found" in hip(LINE).err
+    edit(KERNEL, "#include <hip/hip_bf16.h>", "#include <unistd.h>")
+    assert "'unistd.h' file not found" in hip(LINE).err
 
 
 def test_a_source_without_the_header_gets_a_hint(mdriver, edit):

@@ -1,5 +1,6 @@
 """What an AMD code object says of itself: MessagePack in an ELF note, as LLVM's guide to AMDGPU describes it."""
 
+import hashlib
 import io
 import struct
 from collections.abc import Iterator, Mapping
@@ -9,9 +10,11 @@ from typing import Any
 
 from mdriver.base.errors import RunError
 from mdriver.runtime.launch import Parameter
+from mdriver.runtime.names import are_alike, kernel_name_of
 
 _METADATA_NOTE = 32  # NT_AMDGPU_METADATA
 _BUNDLE, _COMPRESSED_BUNDLE = b"__CLANG_OFFLOAD_BUNDLE__", b"CCOB"
+_ENTRY_POINTER = "mdriver_entry_"
 
 
 @dataclass(frozen=True)
@@ -29,15 +32,27 @@ class KernelFacts:
 @dataclass(frozen=True)
 class Contents:
     arch: str
-    kernels: Mapping[str, KernelFacts]
+    kernels: Mapping[str, KernelFacts]  # by symbol
+    entries: Mapping[str, str]  # the symbol that each of entry.hip's pointers holds
 
     def kernel(self, name: str) -> KernelFacts:
-        if name not in self.kernels:
-            hint = '; declare it extern "C"' if any(f"{len(name)}{name}" in other for other in self.kernels) else ""
-            raise RunError(
-                f"there is no kernel {name} in the code object, only {', '.join(self.kernels) or 'data'}{hint}"
-            )
-        return self.kernels[name]
+        return self.kernels[self.symbol(name)]
+
+    def symbol(self, name: str) -> str:
+        if (symbol := self.entries.get(entry_pointer(name), name)) in self.kernels:
+            return symbol
+        names = {symbol: kernel_name_of(symbol) for symbol in self.kernels}
+        fitting = [symbol for symbol in names if are_alike(names[symbol], name)]
+        if len(fitting) > 1:
+            raise RunError(f"the code object has several kernels {name}: name one of {', '.join(fitting)}")
+        if not fitting:
+            raise RunError(f"there is no kernel {name} in the code object, only {', '.join(names.values()) or 'data'}")
+        return fitting[0]
+
+
+def entry_pointer(name: str) -> str:
+    """The variable in which entry.hip leaves the address of the kernel of this name."""
+    return _ENTRY_POINTER + hashlib.sha256(name.encode()).hexdigest()[:16]
 
 
 def describe(image: bytes, origin: object = "the code object") -> Contents:
@@ -54,7 +69,7 @@ def describe(image: bytes, origin: object = "the code object") -> Contents:
         notes = (note for section in sections for note in section.iter_notes() if note["n_type"] == _METADATA_NOTE)
         metadata = [msgpack.unpackb(note["n_descdata"]) for note in notes]
         kernels = {kernel[".name"]: _facts(kernel) for part in metadata for kernel in part["amdhsa.kernels"]}
-        return Contents(_arch(metadata[0]["amdhsa.target"]), kernels)
+        return Contents(_arch(metadata[0]["amdhsa.target"]), kernels, _entries(elf))
     except RunError:
         raise
     except Exception as error:  # parsers raise all kinds on damaged input
@@ -85,6 +100,19 @@ def _unbundle(bundle: bytes, path: Path) -> Iterator[bytes]:
                 yield bundle[offset : offset + size]
     except (struct.error, OverflowError) as error:
         raise RunError(f"{path} is damaged: its list of contents is cut off") from error
+
+
+def _entries(elf: Any) -> dict[str, str]:
+    table, relocations = elf.get_section_by_name(".dynsym"), elf.get_section_by_name(".rela.dyn")
+    if table is None or relocations is None:
+        return {}
+    symbols = list(table.iter_symbols())
+    names = {symbol["st_value"]: symbol.name for symbol in symbols}
+    pointers = (
+        (names.get(one["r_offset"], ""), names.get(symbols[one["r_info_sym"]]["st_value"] + one["r_addend"], ""))
+        for one in relocations.iter_relocations()
+    )
+    return {pointer: target for pointer, target in pointers if pointer.startswith(_ENTRY_POINTER)}
 
 
 def _arch(target: str) -> str:

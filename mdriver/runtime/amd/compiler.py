@@ -5,11 +5,13 @@ import subprocess
 from pathlib import Path
 
 from mdriver.base.errors import MdriverError, RunError, UsageError, suggest
+from mdriver.runtime.amd.code_object import entry_pointer
 from mdriver.runtime.compiler import Compiler
-from mdriver.runtime.source import Kernel
+from mdriver.runtime.source import Kernel, UsersKernel
 from mdriver.runtime.zig import Zig, compiling, run_tool
 
 _TRIPLE = "--target=amdgcn-amd-amdhsa"
+_ENTRY = Path(__file__).with_name("entry.hip")
 
 
 class AmdCompiler(Compiler):
@@ -57,7 +59,16 @@ class AmdCompiler(Compiler):
             raise
 
     def _make(self, kernel: Kernel, output: Path) -> None:
-        command = (*self._clang, *self.options, *kernel.options(), kernel.source)
+        command = (*self._clang, *self.options, *kernel.options())
+        if not isinstance(kernel, UsersKernel):
+            return self._compile_and_link((*command, kernel.source), output)
+        entry = f"-DMDRIVER_ENTRY={kernel.name}", f"-DMDRIVER_ENTRY_POINTER={entry_pointer(kernel.name)}"
+        try:
+            self._compile_and_link((*command, *entry, "-include", kernel.source, _ENTRY), output)
+        except subprocess.CalledProcessError as error:
+            raise kernel.naming_error(error.output, str(_ENTRY)) or error from None
+
+    def _compile_and_link(self, command: tuple[str | Path, ...], output: Path) -> None:
         if self._zig is None:
             run_tool(*command, "--no-gpu-bundle-output", "-o", output)
             return

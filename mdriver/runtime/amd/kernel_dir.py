@@ -14,6 +14,7 @@ from mdriver.base.errors import MdriverError, RunError, UsageError
 from mdriver.base.files import atomic_write, make_writable_folder
 from mdriver.runtime.amd import code_object
 from mdriver.runtime.compiler import CodeSource
+from mdriver.runtime.names import as_file_name
 from mdriver.runtime.source import Kernel
 
 FORMAT = 1
@@ -121,7 +122,7 @@ class KernelDirWriter:
     def write_object(self, arch: str, kernel: Kernel, image: bytes, compiler: str) -> Entry:
         """Named by its content, so that it never replaces one that the manifest lists."""
         checksum = hashlib.sha256(image).hexdigest()
-        file = f"{arch}/{kernel.name[:100]}-{checksum[:16]}.co"
+        file = f"{arch}/{as_file_name(kernel.name)[:100]}-{checksum[:16]}.co"
         self._write(file, image)
         return Entry(arch, *_key(kernel), kernel.source_digest(), file, checksum, compiler, __version__)
 

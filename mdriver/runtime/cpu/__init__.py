@@ -3,7 +3,6 @@
 import ctypes
 import dataclasses
 import math
-import mmap
 import os
 import platform
 import threading
@@ -12,13 +11,18 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any
 
 from mdriver.base import machine
-from mdriver.base.errors import RunError, UsageError, size_text
+from mdriver.base.errors import RunError, UsageError
 from mdriver.base.files import memory_file
 from mdriver.base.integers import ceil_div
 from mdriver.runtime.cpu.compiler import EXECUTOR, HostCompiler, host_arch
-from mdriver.runtime.cpu.job import Job
+from mdriver.runtime.cpu.failures import error_of
+from mdriver.runtime.cpu.job import Failure, Job, Regions
+from mdriver.runtime.cpu.memory import map_pages
+from mdriver.runtime.cpu.program import Program
 from mdriver.runtime.device import Device, DeviceInfo, DeviceRequest, Handle, Runs, Work
+from mdriver.runtime.faults import AccessCheck, CheckTooSlow
 from mdriver.runtime.launch import Function, Launch, PackedArguments, Parameter, most_blocks
+from mdriver.runtime.source import CodeObject, Kernel, UsersKernel
 
 _MAX_WORKERS = 24  # each maps up to 2048 stacks and guard pages, and Linux allows a process 65530 mappings
 _Memory: Any = ctypes.c_char * (1 << 62)  # one type for every size, as ctypes keeps each that it makes
@@ -58,6 +62,8 @@ class _Event:
 
 
 class CpuDevice(Device):
+    compiler: HostCompiler
+
     def __init__(self, info: DeviceInfo, shuffle_seed: int) -> None:
         super().__init__(info)
         self.compiler = HostCompiler(host_arch(), info.wave, check_bounds=bool(shuffle_seed))
@@ -82,14 +88,9 @@ class CpuDevice(Device):
         self.on_release(lambda: _libc.dlclose(ctypes.c_void_p(library._handle)))
         return library
 
-    def _map(self, size: int, advice: int = mmap.MADV_NOHUGEPAGE) -> int:
-        try:
-            pages = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE)
-        except OSError as error:
-            raise RunError(f"cannot allocate {size_text(size)}: {error.strerror}") from error
-        self.on_release(pages.close)
-        address = ctypes.addressof(ctypes.c_char.from_buffer(pages))
-        _libc.madvise(ctypes.c_void_p(address), ctypes.c_size_t(size), advice)  # only advice: it may be refused
+    def _map(self, size: int, is_buffer: bool = False) -> int:
+        address, unmap = map_pages(size, is_buffer)
+        self.on_release(unmap)
         return address
 
     def submit(self, work: Work) -> None:
@@ -98,12 +99,16 @@ class CpuDevice(Device):
         else:
             self._graph.append(work)
 
+    def image_of(self, kernel: Kernel | CodeObject) -> bytes:
+        if self.access_check and isinstance(kernel, UsersKernel):
+            return self.compiler.checking_accesses().build(kernel)
+        return super().image_of(kernel)
+
     def load(self, image: bytes, name: str) -> Function:
         library = self._open_library(image)
         found = (ctypes.c_uint * 2 * library.mdriver_parameters(None))()
         library.mdriver_parameters(found)
-        handle = [ctypes.cast(library[symbol], ctypes.c_void_p) for symbol in ("mdriver_entry", "mdriver_storage")]
-        return Function(handle, [Parameter(*pair) for pair in found])
+        return Function(Program(library, image), [Parameter(*pair) for pair in found])
 
     def bind(self, function: Handle, launch: Launch, arguments: PackedArguments) -> Work:
         grid, block = launch.grid, launch.block
@@ -111,14 +116,38 @@ class CpuDevice(Device):
         if blocks > most_blocks(1):
             raise RunError(f"kernel {launch.kernel.name}: {blocks} blocks are more than the cpu back end can count")
         sizes = (grid, block, blocks, threads, self.info.wave, launch.shared)
+        check = self.access_check if isinstance(launch.kernel, UsersKernel) else None
 
         def run() -> None:
-            job = Job(*function, arguments.address, *sizes, self._shuffle_seed, self.shared_poison)
+            job = Job(
+                function.entry, function.storage, arguments.address, *sizes, self._shuffle_seed, self.shared_poison
+            )
             with _signal_handlers:
-                self._run(job)
-            job.raise_on_failure(launch.kernel.name)
+                if check:
+                    packed = range(arguments.address, arguments.address + arguments.size)
+                    job.global_regions = Regions.of([*check.buffers, function.memory, packed])
+                    job.shared_regions = Regions.of(function.shared_variables(launch.shared))
+                    self._run_in_time(job, check)
+                else:
+                    self._run(job)
+            if job.failure:
+                raise error_of(job, function, launch)
 
         return lambda: self.submit(run)
+
+    def _run_in_time(self, job: Job, check: AccessCheck) -> None:
+        def give_up() -> None:
+            job.failure = job.failure or Failure.GIVEN_UP
+
+        alarm = threading.Timer(check.deadline - time.monotonic(), give_up)
+        alarm.start()
+        try:
+            self._run(job)
+        finally:
+            alarm.cancel()
+            alarm.join()
+        if job.failure == Failure.GIVEN_UP:
+            raise CheckTooSlow
 
     def _run(self, job: Job) -> None:
         own, *others = self._workers[: job.blocks]
@@ -140,7 +169,7 @@ class CpuDevice(Device):
         return machine.free_memory()
 
     def allocate(self, size: int) -> int:
-        return self._map(size, mmap.MADV_HUGEPAGE)
+        return self._map(size, is_buffer=True)
 
     def fence(self, address: int, size: int) -> bool:
         return bool(_libc.mprotect(ctypes.c_void_p(address), ctypes.c_size_t(size), 0) == 0)

@@ -1,21 +1,31 @@
 """Compiles kernels, and the executor itself, into freestanding libraries for the host."""
 
-import struct
-from collections.abc import Iterator
+import copy
 from pathlib import Path
 from subprocess import CalledProcessError
 
 from mdriver.base import machine
-from mdriver.base.errors import RunError
+from mdriver.runtime.chevrons import files_without_launches
 from mdriver.runtime.compiler import Compiler
-from mdriver.runtime.source import Kernel
+from mdriver.runtime.cpu import elf
+from mdriver.runtime.cpu.aligned_copies import with_checks_of_copies
+from mdriver.runtime.cpu.lines import OWN_FOLDER
+from mdriver.runtime.cpu.program import EXTERN_SHARED
+from mdriver.runtime.source import Kernel, UsersKernel
 from mdriver.runtime.zig import Zig, compiling, run_tool
 
 _HERE = Path(__file__).parent
 _ENTRY = _HERE / "entry.cpp"
 # For finding mistakes, where a quick compile counts for more than a quick kernel.
 _CHECKED = ("-fsanitize=array-bounds", "-fsanitize-trap=array-bounds", "-O1", "-mllvm", "-pragma-unroll-threshold=0")
-_SHT_SYMTAB, _STT_TLS, _SHN_UNDEF = 2, 6, 0
+_CHECKS_ACCESSES = "-DMDRIVER_CHECKS_ACCESSES"
+# AddressSanitizer with none of its own machinery: each access calls a function in checks.h.
+_EVERY_ACCESS = (
+    *(_CHECKS_ACCESSES, "-O1", "-mllvm=-pragma-unroll-threshold=0", "-fno-sanitize=array-bounds"),
+    *("-fsanitize=kernel-address,alignment", "-mllvm=-asan-instrumentation-with-call-threshold=0"),
+    *("-mllvm=-asan-stack=0", "-mllvm=-asan-globals=0", "-mllvm=-asan-opt-stack", "-fno-optimize-sibling-calls"),
+    "-mllvm=-asan-kernel-mem-intrinsic-prefix",
+)
 EXECUTOR = Kernel(_HERE / "executor.cpp", "executor")
 
 
@@ -26,7 +36,7 @@ def host_arch() -> str:
 
 
 class HostCompiler(Compiler):
-    own_sources = (_HERE / "fiber.h", _ENTRY)
+    own_sources = (_HERE / "fiber.h", _HERE / "checks.h", _ENTRY)
     whole_files = False
 
     def __init__(self, arch: str, wave: int, check_bounds: bool) -> None:
@@ -37,6 +47,7 @@ class HostCompiler(Compiler):
             "-fdata-sections",  # so that the linker drops mdriver_extern_shared where it is not used
             *("-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics", "-fno-stack-protector"),
             *("-fno-strict-aliasing", "-fno-math-errno", "-ffp-contract=off"),
+            "-fdeclspec",  # for threadIdx.x and its kin, which are properties
             "-Wno-ignored-attributes",  # `used`, on an extern __shared__ array
             "-Wno-pass-failed",  # loops that are left rolled
             "-fstack-clash-protection",  # so that a large frame cannot step over its fiber's guard page
@@ -44,42 +55,46 @@ class HostCompiler(Compiler):
             *(_CHECKED if check_bounds else ()),
         )
 
+    def checking_accesses(self) -> "HostCompiler":
+        checking = copy.copy(self)
+        checking.options += _EVERY_ACCESS
+        return checking
+
     def compile(self, kernel: Kernel) -> bytes:
         with compiling(kernel) as scratch:
             unlinked, linked = scratch / "kernel.o", scratch / "kernel.so"
             command: list[str | Path] = [*self._zig.clang, *self.options, *kernel.options(), f"-I{_HERE}"]
-            command += ["-c", "-o", unlinked]
-            aliases = []
+            if isinstance(kernel, UsersKernel):
+                command += _users_options(kernel, scratch)
             if kernel is EXECUTOR:
-                run_tool(*command, kernel.source)
+                run_tool(*command, "-c", kernel.source, "-o", unlinked)
+            elif _CHECKS_ACCESSES in self.options:
+                text = scratch / "kernel.ll"
+                _with_entry([*command, "-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes", "-o", text], kernel)
+                text.write_text(with_checks_of_copies(text.read_text("latin-1")), "latin-1")
+                run_tool(*command, "-w", "-c", "-x", "ir", text, "-o", unlinked)
             else:
-                # As on a GPU, every `extern __shared__` array begins at the same place.
-                aliases = [f"--defsym={name}=mdriver_extern_shared" for name in _with_entry(command, kernel, unlinked)]
+                _with_entry([*command, "-c", "-o", unlinked], kernel)
+            # As on a GPU, every `extern __shared__` array begins at the same place.
+            undefined = (one for one in elf.symbols(unlinked.read_bytes()) if not one.is_defined)
+            aliases = [f"--defsym={one.name}={EXTERN_SHARED}" for one in undefined if one.is_thread_local]
             run_tool(*self._zig.linker, "-shared", "-Bsymbolic", "--gc-sections", *aliases, unlinked, "-o", linked)
             return linked.read_bytes()
 
 
-def _with_entry(command: list[str | Path], kernel: Kernel, output: Path) -> list[str]:
-    """Compiles a kernel, and returns the shared arrays that it declares but does not define."""
-    absent = RunError(f'there is no kernel {kernel.name} in {kernel.source.name} that is declared extern "C"')
+def _users_options(kernel: Kernel, scratch: Path) -> list[str]:
+    options = ["-ffunction-sections", "-fvisibility=hidden"]  # so that the linker drops a host's functions
+    # File names are relative, as the cache does not know where a source lies.
+    options += ["-gline-tables-only", "-gdwarf-4", "-fdebug-compilation-dir=.", "-mllvm=-pick-merged-source-locations"]
+    options += [f"-ffile-prefix-map={kernel.source.parent}=.", f"-ffile-prefix-map={_HERE.parents[1]}={OWN_FOLDER}"]
+    for number, (path, text) in enumerate(files_without_launches(kernel).items()):
+        (edited := scratch / f"edited-{number}").write_bytes(text)
+        options += ["-Xclang", "-remap-file", "-Xclang", f"{path};{edited}"]
+    return options
+
+
+def _with_entry(command: list[str | Path], kernel: Kernel) -> None:
     try:
         run_tool(*command, "-include", kernel.source, f"-DMDRIVER_ENTRY={kernel.name}", _ENTRY)
     except CalledProcessError as error:
-        first = next((line for line in error.output.splitlines() if "error: " in line), "")
-        if _ENTRY.name in first and f"undeclared identifier '{kernel.name}'" in first:
-            raise absent from error
-        raise
-    symbols = list(_symbols(output.read_bytes()))
-    if not any(name == kernel.name for name, _, _ in symbols):
-        raise absent
-    return [name for name, kind, section in symbols if (kind, section) == (_STT_TLS, _SHN_UNDEF)]
-
-
-def _symbols(elf: bytes) -> Iterator[tuple[str, int, int]]:
-    """The name, type and section of each. pyelftools would add several milliseconds to every compile."""
-    start, count = struct.unpack_from("<40xQ12xH", elf)
-    sections = list(struct.iter_unpack("<4xI16xQQI20x", elf[start : start + 64 * count]))
-    offset, size, link = next(rest for kind, *rest in sections if kind == _SHT_SYMTAB)
-    _, names, _, _ = sections[link]
-    for name, info, section in struct.iter_unpack("<IBxH16x", elf[offset : offset + size]):
-        yield elf[names + name : elf.index(0, names + name)].decode(errors="replace"), info & 15, section
+        raise kernel.naming_error(error.output, str(_ENTRY)) or error from None

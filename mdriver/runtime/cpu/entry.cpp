@@ -1,6 +1,12 @@
 // Appended to a kernel compiled for the host: unpacks the argument buffer and calls the kernel named MDRIVER_ENTRY.
 #include "fiber.h"
 
+#if defined(MDRIVER_CHECKS_ACCESSES)
+#include "checks.h"
+#else
+#define MDRIVER_UNCHECKED
+#endif
+
 namespace executor {
 
 struct Parameter {
@@ -39,7 +45,12 @@ template <class... Values> int describe(void (*)(Values...), Parameter* paramete
 
 }  // namespace executor
 
-extern "C" void mdriver_entry(executor::Fiber* fiber, const char* arguments) {
+using MdriverKernel = decltype(&MDRIVER_ENTRY);  // for a plain message if the name fits no function, or several
+
+#pragma GCC visibility push(default)
+
+// The first access sets `current`, without which none can be checked.
+extern "C" MDRIVER_UNCHECKED void mdriver_entry(executor::Fiber* fiber, const char* arguments) {
     executor::current = fiber;
     executor::call(MDRIVER_ENTRY, arguments);
 }
@@ -50,5 +61,7 @@ extern "C" int mdriver_parameters(executor::Parameter* list) { return executor::
 // An address inside this library's thread-local storage, where its __shared__ variables live.
 extern "C" void* mdriver_storage() { return &executor::current; }
 
+#pragma GCC visibility pop
+
 // The linker puts every `extern __shared__` array here.
-__attribute__((visibility("hidden"), aligned(16))) thread_local char mdriver_extern_shared[128 << 10];
+__attribute__((visibility("hidden"), aligned(16))) MDRIVER_APART thread_local char mdriver_extern_shared[128 << 10];

@@ -1,11 +1,12 @@
 // Runs a launch's blocks on one host thread: a fiber for each GPU thread, one wave at a time up to its next barrier.
-// Threads that stop at different barriers or shuffles, and signals raised by a kernel, end the launch with a report.
+// Threads that diverge, signals, failed assertions and bad accesses end the launch with a report.
 #include "fiber.h"
 
 // No system header is at hand, so these are the x86-64 Linux declarations.
 extern "C" {
 struct SignalInfo { int number, error, code; void* address; };
 struct SignalAction { void (*handler)(int, SignalInfo*, void*); unsigned long mask[16]; int flags; void* restorer; };
+struct SignalContext { unsigned long before[21], instruction, flags, segments, error; };
 struct SignalStack { void* base; int flags; unsigned long size; };
 struct Segment { unsigned type, flags; unsigned long offset, address, physical, file_size, size, alignment; };
 struct Library {
@@ -18,7 +19,7 @@ struct Library {
 };
 enum { SIGILL = 4, SIGBUS = 7, SIGFPE = 8, SIGSEGV = 11 };
 enum { SA_SIGINFO = 0x4, SA_ONSTACK = 0x08000000, SA_NODEFER = 0x40000000 };
-enum { PROT_NONE = 0, PT_TLS = 7 };
+enum { PROT_NONE = 0, PT_TLS = 7, SI_KERNEL = 0x80, PAGE_FAULT_ON_WRITE = 2 };
 int sigaction(int, const SignalAction*, SignalAction*);
 int sigaltstack(const SignalStack*, SignalStack*);
 int raise(int);
@@ -31,10 +32,30 @@ using namespace executor;
 namespace {
 
 constexpr int SIGNALS[] = {SIGILL, SIGBUS, SIGFPE, SIGSEGV};
-constexpr int DIVERGED = -1;
+constexpr int DIVERGED = -1, ASSERTION = -2, BAD_ACCESS = -3;
 constexpr unsigned MAX_THREADS = 1024, PAGE = 4096, STACK = 72 << 10, MAX_DYNAMIC_SHARED = 256 << 10;
 
 struct Position { unsigned thread; Stop stop; int line; };
+struct Access { unsigned long address, size, instruction; bool writes; unsigned alignment; };
+struct Assertion { const char *condition, *file; int line; };
+
+struct Region {
+    unsigned long start, size;
+
+    bool holds(unsigned long address, unsigned long bytes) const {
+        return address - start <= size && bytes <= size - (address - start);
+    }
+};
+struct Regions {
+    const Region* first;
+    unsigned long count;
+
+    bool hold(unsigned long address, unsigned long bytes) const {
+        for (const Region* region = first; region < first + count; ++region)
+            if (region->holds(address, bytes)) return true;
+        return false;
+    }
+};
 
 // Mirrored in job.py.
 struct Launch {
@@ -45,10 +66,15 @@ struct Launch {
     unsigned blocks, threads, wave, shared_bytes;
     unsigned shuffle_seed;   // 0 runs threads in order
     unsigned shared_poison;  // a byte; 0 leaves shared memory as it is, unless threads are shuffled
+    Regions global_regions, shared_regions;  // what a checked kernel may touch; the second as offsets
     unsigned next_block;
-    int failure;  // a signal's number, or DIVERGED
-    unsigned failed_block;
-    void* address;
+    int failure;  // a signal's number, or one of those above
+    unsigned failed_block, failed_thread;
+    char *shared_start, *stack_top;  // of that thread
+    unsigned stack_bytes;
+    bool knows_address;
+    Access access;
+    Assertion assertion;
     Position first, second;
 };
 
@@ -59,6 +85,8 @@ struct Worker {
     Block block;
     Fiber fibers[MAX_THREADS];
     Launch* launch;
+    Fiber* running;
+    char* shared_start;
     unsigned guarded_stacks;
     unsigned long random;
 };
@@ -66,21 +94,72 @@ struct Worker {
 thread_local Worker* active;
 SignalAction previous_actions[32];
 
+struct Span { char* start; unsigned long size; };
+
+Span static_shared_memory(const Launch& launch) {
+    Span span = {static_cast<char*>(launch.storage()), 0};
+    dl_iterate_phdr([](Library* library, unsigned long, void* data) {
+        Span& span = *static_cast<Span*>(data);
+        for (const Segment* s = library->segments; s < library->segments + library->count; ++s)
+            if (s->type == PT_TLS && library->storage <= span.start && span.start < library->storage + s->size)
+                span = {library->storage, s->size};
+        return int(span.size != 0);
+    }, &span);
+    return span;
+}
+
 bool fail(Worker& worker, int failure) {
     const bool first = __sync_bool_compare_and_swap(&worker.launch->failure, 0, failure);
-    if (first) worker.launch->failed_block = worker.block.index;
+    if (first) {
+        Launch& launch = *worker.launch;
+        launch.failed_block = worker.block.index, launch.failed_thread = worker.running->thread;
+        launch.shared_start = static_shared_memory(launch).start;
+        launch.stack_top = worker.stacks[worker.running->thread] + STACK, launch.stack_bytes = STACK;
+    }
     return first;
 }
 
-void on_signal(int number, SignalInfo* info, void*) {
+void abandon_fiber() {
+    Context abandoned;
+    switch_context(&abandoned, &active->block.scheduler);
+}
+
+void on_assertion(const char* condition, const char* file, int line) {
+    if (fail(*active, ASSERTION)) active->launch->assertion = {condition, file, line};
+    abandon_fiber();
+}
+
+void on_access(Fiber& fiber, unsigned long address, unsigned long size, bool writes, unsigned alignment, void* caller) {
+    // Quicker than `active`, which is thread-local.
+    Worker& worker = *(Worker*)((char*)fiber.block - __builtin_offsetof(Worker, block));
+    Launch& launch = *worker.launch;
+    const auto in = [&](const void* start, unsigned long bytes) {
+        return Region{reinterpret_cast<unsigned long>(start), bytes}.holds(address, size);
+    };
+    if (__atomic_load_n(&launch.failure, __ATOMIC_RELAXED)) abandon_fiber();
+    if (!alignment && (!size || in(worker.stacks[fiber.thread], STACK) || in(&fiber, sizeof(Fiber)) ||
+                       in(fiber.block, sizeof(Block)) || launch.global_regions.hold(address, size) ||
+                       launch.shared_regions.hold(address - (unsigned long)worker.shared_start, size) ||
+                       in(worker.dynamic_shared, launch.shared_bytes)))
+        return;
+    if (fail(worker, BAD_ACCESS))
+        launch.access = {address, size, reinterpret_cast<unsigned long>(caller), writes, alignment};
+    abandon_fiber();
+}
+
+void on_signal(int number, SignalInfo* info, void* context) {
     if (!active) {  // not a kernel's doing
         sigaction(number, &previous_actions[number], nullptr);
         raise(number);
         return;
     }
-    if (fail(*active, number)) active->launch->address = info->address;
-    Context abandoned;
-    switch_context(&abandoned, &active->block.scheduler);
+    if (fail(*active, number)) {
+        const SignalContext& registers = *static_cast<SignalContext*>(context);
+        active->launch->access = {reinterpret_cast<unsigned long>(info->address), 0, registers.instruction,
+                                  bool(registers.error & PAGE_FAULT_ON_WRITE), 0};
+        active->launch->knows_address = info->code != SI_KERNEL;
+    }
+    abandon_fiber();
 }
 
 // Entered by switch_context, whose two operands arrive as the arguments.
@@ -109,16 +188,56 @@ void choose_order(Worker& worker, unsigned* order, unsigned count) {
     }
 }
 
+__attribute__((always_inline)) inline bool resume(Worker& worker, Fiber& lane) {
+    worker.running = &lane;
+    switch_context(&worker.block.scheduler, &lane.context);
+    return !__atomic_load_n(&worker.launch->failure, __ATOMIC_RELAXED);
+}
+
+// The lanes that wait at one line, or none. A GPU would join its lanes again behind a branch. Here those go on first
+// that have all the lanes they await, and otherwise those that are the least far down in the source.
+unsigned long next_meeting(const Block& block, const Fiber* lanes, unsigned count) {
+    unsigned long waiting = 0, alive = 0, best = 0, best_rank = -1;
+    for (unsigned i = 0; i < count; ++i) {
+        waiting |= (unsigned long)(lanes[i].stop == AT_MEETING) << i;
+        alive |= (unsigned long)(lanes[i].stop != RETURNED) << i;
+    }
+    while (waiting) {
+        const unsigned first = __builtin_ctzl(waiting);
+        unsigned long group = 0, awaited = 0;
+        for (unsigned i = first; i < count; ++i)
+            if (waiting >> i & 1 && lanes[i].line == lanes[first].line) group |= 1ul << i, awaited |= block.awaited[i];
+        const unsigned long rank = (unsigned long)bool(awaited & alive & ~group) << 32 | lanes[first].line;
+        if (rank < best_rank) best = group, best_rank = rank;
+        waiting &= ~group;
+    }
+    return best;
+}
+
+bool hold_meetings(Worker& worker, Fiber* lanes, const unsigned* order, unsigned count) {
+    Meeting& meeting = worker.block.meeting;
+    meeting.wave = ~0ul >> (64 - count);
+    while ((meeting.lanes = next_meeting(worker.block, lanes, count))) {
+        __builtin_memcpy(meeting.words, worker.block.offered, sizeof(meeting.words));
+        for (unsigned i = 0; i < count; ++i)
+            if (meeting.lanes >> order[i] & 1 && !resume(worker, lanes[order[i]])) return false;
+    }
+    for (unsigned i = 0; i < count; ++i)
+        if (!stopped_alike(worker, lanes[order[0]], lanes[order[i]])) return false;
+    return true;
+}
+
 bool run_wave_to_barrier(Worker& worker, Fiber* lanes, unsigned count) {
     unsigned order[64];
     choose_order(worker, order, count);
     do {
+        bool in_step = true;
         for (unsigned i = 0; i < count; ++i) {
-            Fiber& lane = lanes[order[i]];
-            switch_context(&worker.block.scheduler, &lane.context);
-            if (__atomic_load_n(&worker.launch->failure, __ATOMIC_RELAXED)) return false;
-            if (!stopped_alike(worker, lanes[order[0]], lane)) return false;
+            Fiber &lane = lanes[order[i]], &first = lanes[order[0]];
+            if (!resume(worker, lane)) return false;
+            if (lane.stop != first.stop || lane.line != first.line) in_step = false;
         }
+        if ((!in_step || lanes->stop == AT_MEETING) && !hold_meetings(worker, lanes, order, count)) return false;
     } while (lanes->stop == AT_SHUFFLE);
     return true;
 }
@@ -145,20 +264,6 @@ bool run_block(Worker& worker) {
 
 Extent position_of(unsigned index, Extent all) { return {index % all.x, index / all.x % all.y, index / all.x / all.y}; }
 
-struct Span { char* start; unsigned long size; };
-
-Span static_shared_memory(const Launch& launch) {
-    Span span = {static_cast<char*>(launch.storage()), 0};
-    dl_iterate_phdr([](Library* library, unsigned long, void* data) {
-        Span& span = *static_cast<Span*>(data);
-        for (const Segment* s = library->segments; s < library->segments + library->count; ++s)
-            if (s->type == PT_TLS && library->storage <= span.start && span.start < library->storage + s->size)
-                span = {library->storage, s->size};
-        return int(span.size != 0);
-    }, &span);
-    return span;
-}
-
 }  // namespace
 
 extern "C" unsigned long worker_size() { return sizeof(Worker); }
@@ -176,13 +281,17 @@ extern "C" void restore_signals() {
 extern "C" void run_blocks(Launch* launch, Worker* worker) {
     for (; worker->guarded_stacks < launch->threads; ++worker->guarded_stacks)
         mprotect(worker->stacks[worker->guarded_stacks], PAGE, PROT_NONE);
-    const bool poisons = launch->shuffle_seed || launch->shared_poison;
-    const Span shared = poisons ? static_shared_memory(*launch) : Span{};
+    const bool checks = launch->global_regions.count;
+    const bool poisons = !checks && (launch->shuffle_seed || launch->shared_poison);
+    const Span shared = poisons || checks ? static_shared_memory(*launch) : Span{};
+    worker->shared_start = shared.start, worker->running = worker->fibers;
     SignalStack own = {worker->signal_stack, 0, STACK}, previous;
     sigaltstack(&own, &previous);
     worker->launch = launch;
-    worker->block = {{}, 0, {}, launch->block, launch->grid, &launch->failure, {}, worker->dynamic_shared};
-    for (unsigned t = 0; t < launch->threads; ++t) worker->fibers[t] = {{}, &worker->block, t, position_of(t, launch->block)};
+    worker->block = {{}, 0, {}, launch->block, launch->grid, &launch->failure, {}, worker->dynamic_shared,
+                     on_access, on_assertion};
+    for (unsigned t = 0; t < launch->threads; ++t)
+        worker->fibers[t] = {{}, &worker->block, t, position_of(t, launch->block)};
     active = worker;
     for (unsigned index; (index = __atomic_fetch_add(&launch->next_block, 1, __ATOMIC_RELAXED)) < launch->blocks;) {
         worker->block.index = index;

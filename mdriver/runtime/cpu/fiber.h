@@ -1,6 +1,13 @@
 // What the executor and a kernel compiled for the host share: a fiber for each GPU thread, and how it stops.
 #pragma once
 
+// Where accesses are checked, shared variables lie so far apart that an overrun of one does not land in the next.
+#if defined(MDRIVER_CHECKS_ACCESSES)
+#define MDRIVER_APART __attribute__((aligned(256 << 10)))
+#else
+#define MDRIVER_APART
+#endif
+
 namespace executor {
 
 struct Context {
@@ -19,11 +26,19 @@ __attribute__((always_inline)) inline void switch_context(Context* from, Context
           "memory", "cc");
 }
 
-enum Stop : int { RETURNED, AT_BARRIER, AT_SHUFFLE, ABANDONED };
+enum Stop : int { RETURNED, AT_BARRIER, AT_SHUFFLE, ABANDONED, AT_MEETING };
 
 struct Extent {
     unsigned x, y, z;
 };
+
+// Of the lanes that have come to the same vote, which need not be all.
+struct Meeting {
+    unsigned long lanes, wave;  // those that are there, and those that exist
+    unsigned words[64];
+};
+
+struct Fiber;
 
 struct Block {
     Context scheduler;
@@ -32,6 +47,12 @@ struct Block {
     const int* failure;       // non-zero once any block of the launch has failed
     unsigned exchange[2][64];  // alternating, so that a shuffle costs each lane one switch
     char* dynamic_shared;
+    // Neither returns if it ends the launch. An `alignment` is one that the address lacks.
+    void (*check)(Fiber&, unsigned long address, unsigned long size, bool writes, unsigned alignment, void* caller);
+    void (*fail_assertion)(const char* condition, const char* file, int line);
+    unsigned offered[64];  // by the lanes that wait for a meeting
+    unsigned long awaited[64];
+    Meeting meeting;
 };
 
 struct Fiber {
@@ -50,7 +71,7 @@ struct Fiber {
     }
 };
 
-static thread_local Fiber* current;  // in a kernel's library: the fiber that is running
+MDRIVER_APART static thread_local Fiber* current;  // in a kernel's library: the fiber that is running
 
 __attribute__((always_inline)) inline void stop(Stop why, int line) {
     Fiber* self = current;
@@ -69,6 +90,20 @@ __attribute__((always_inline)) inline const unsigned* offer(unsigned word, int l
 
 __attribute__((always_inline)) inline unsigned shuffle(unsigned word, unsigned source, int line) {
     return offer(word, line)[source % MDRIVER_HOST_WAVE];
+}
+
+// The lanes that reach this line offer a word each, once the `awaited` ones have come or cannot come.
+__attribute__((always_inline)) inline const Meeting& meet(unsigned word, unsigned long awaited, int line) {
+    Block& block = *current->block;
+    const unsigned lane = current->thread % MDRIVER_HOST_WAVE;
+    block.offered[lane] = word, block.awaited[lane] = awaited;
+    stop(AT_MEETING, line);
+    return block.meeting;
+}
+
+[[noreturn]] inline void fail_assertion(const char* condition, const char* file, int line) {
+    current->block->fail_assertion(condition, file, line);
+    __builtin_unreachable();
 }
 
 }  // namespace executor

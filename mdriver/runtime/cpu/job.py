@@ -1,12 +1,19 @@
 """A launch as executor.cpp reads it, and the failure that it writes back."""
 
 import ctypes
-import signal
+import enum
+from collections.abc import Iterable
 
-from mdriver.base.errors import KernelError, StrayAccessError
-
-_DIVERGED = -1
 _STOPS = ("returned", "is at the barrier on line {}", "is at the shuffle on line {}")
+
+
+class Failure(enum.IntEnum):
+    """Any other is a signal's number."""
+
+    DIVERGED = -1
+    ASSERTION = -2
+    BAD_ACCESS = -3
+    GIVEN_UP = -4
 
 
 class _Position(ctypes.Structure):
@@ -14,6 +21,29 @@ class _Position(ctypes.Structure):
 
     def __str__(self) -> str:
         return f"thread {self.thread} {_STOPS[self.stop].format(self.line)}"
+
+
+class _Access(ctypes.Structure):
+    _fields_ = (
+        ("address", ctypes.c_size_t),
+        ("size", ctypes.c_size_t),
+        ("instruction", ctypes.c_size_t),
+        ("writes", ctypes.c_bool),
+        ("alignment", ctypes.c_uint),
+    )
+
+
+class _Assertion(ctypes.Structure):
+    _fields_ = (("condition", ctypes.c_char_p), ("file", ctypes.c_char_p), ("line", ctypes.c_int))
+
+
+class Regions(ctypes.Structure):
+    _fields_ = (("first", ctypes.POINTER(ctypes.c_size_t * 2)), ("count", ctypes.c_size_t))
+
+    @classmethod
+    def of(cls, ranges: Iterable[range]) -> "Regions":
+        pairs = [(ctypes.c_size_t * 2)(one.start, len(one)) for one in ranges]
+        return cls((ctypes.c_size_t * 2 * len(pairs))(*pairs), len(pairs))
 
 
 class Job(ctypes.Structure):
@@ -29,22 +59,18 @@ class Job(ctypes.Structure):
         ("shared_bytes", ctypes.c_uint),
         ("shuffle_seed", ctypes.c_uint),
         ("shared_poison", ctypes.c_uint),
+        ("global_regions", Regions),
+        ("shared_regions", Regions),
         ("next_block", ctypes.c_uint),
         ("failure", ctypes.c_int),
         ("failed_block", ctypes.c_uint),
-        ("address", ctypes.c_size_t),
+        ("failed_thread", ctypes.c_uint),
+        ("shared_start", ctypes.c_size_t),
+        ("stack_top", ctypes.c_size_t),
+        ("stack_bytes", ctypes.c_uint),
+        ("knows_address", ctypes.c_bool),
+        ("access", _Access),
+        ("assertion", _Assertion),
         ("first", _Position),
         ("second", _Position),
     )
-
-    def raise_on_failure(self, kernel: str) -> None:
-        if not self.failure:
-            return
-        where = f"kernel {kernel}, block {self.failed_block}"
-        if self.failure == _DIVERGED:
-            raise KernelError(f"{where}: {self.first}, but {self.second}")
-        if self.failure == signal.SIGSEGV:
-            raise StrayAccessError(f"{where}: stray or misaligned access (address {self.address:#x})", self.address)
-        if self.failure == signal.SIGILL:
-            raise KernelError(f"{where}: trapped (an array index out of range, or a wait that timed out)")
-        raise KernelError(f"{where}: {signal.Signals(self.failure).name}")

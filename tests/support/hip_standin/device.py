@@ -17,7 +17,7 @@ from types import SimpleNamespace
 from mdriver.base.errors import KernelError, StrayAccessError
 from mdriver.runtime import cpu
 from mdriver.runtime.launch import Launch
-from mdriver.runtime.source import Kernel
+from mdriver.runtime.source import Kernel, UsersKernel
 from tests.support.forked import fork
 from tests.support.hip_standin.rules import MemoryFault, Refusal
 from tests.support.hip_standin.runtime import serve
@@ -32,7 +32,10 @@ def source_of(launch):
     words = [re.sub(r"\\(.)", r"\1", word) for word in re.findall(r"(?:\\.|\S)+", command)]
     values = {flag: [word for at, word in enumerate(words) if words[at - 1] == flag] for flag in ("-D", "-I")}
     source = next(word for word in words[1:] if Path(word).is_file())
-    return Kernel(source, launch.name, dict(define.split("=", 1) for define in values["-D"]), values["-I"])
+    constants = dict(define.split("=", 1) for define in values["-D"])
+    if constants.pop("MDRIVER_ENTRY_POINTER", None):
+        return UsersKernel(source, constants.pop("MDRIVER_ENTRY"), constants, values["-I"])
+    return Kernel(source, launch.name, constants, values["-I"])
 
 
 class Host:

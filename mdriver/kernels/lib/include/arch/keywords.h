@@ -2,11 +2,13 @@
 #pragma once
 
 #if defined(MDRIVER_HOST_WAVE)
+#include "fiber.h"
+
 #define __global__
 #define __device__
 #define __host__
 #define __constant__
-#define __shared__ __attribute__((used)) thread_local  // `used`, or an array never written folds to zeros
+#define __shared__ __attribute__((used)) MDRIVER_APART thread_local  // `used`, or an array never written folds to zeros
 #define __launch_bounds__(...)
 #define MDRIVER_WAVE MDRIVER_HOST_WAVE
 #else
