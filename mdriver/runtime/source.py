@@ -131,8 +131,12 @@ class Kernel:
 class UsersKernel(Kernel):
     """Its name is looked up as C++ would, where a built-in kernel's is its symbol. On cpu its faults get a line."""
 
-    def prints(self) -> bool:
-        return any(any(_COMMENT_OR_PRINTF.findall(content)) for content in self.users_files().values())
+    def notes(self, backend: str) -> list[str]:
+        if not any(any(_COMMENT_OR_PRINTF.findall(content)) for content in self.users_files().values()):
+            return []
+        if backend == "hip":
+            return [f"Note: printf in {self.source.name} prints nothing on hip; use --backend cpu."]
+        return [f"Note: printf in {self.source.name} goes to stderr, in dozens of calls; -V 0 -i 1 makes the fewest."]
 
 
 @dataclass(frozen=True)

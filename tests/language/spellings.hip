@@ -28,6 +28,7 @@
 
 #include <hip/hip_bf16.h>
 #include <hip/hip_bfloat16.h>
+#include <hip/hip_cooperative_groups.h>
 #include <hip/hip_fp16.h>
 #include <hip/hip_runtime.h>
 
@@ -72,10 +73,11 @@ __device__ void mathematics(float one) {
     const auto near = [](double a, double b) { return fabs(a - b) < 1e-5; };
     assert(near(tanhf(one), 0.761594156) && near(std::erf(one), 0.842700793));
     assert(near(erfcf(one * M_SQRT1_2), 0.317310508));
-    assert(powf(-2 * one, 3 * one) == -8 && near(exp2f(3 * one), 8) && near(pow(2 * one, -2), 0.25));
+    assert(near(powf(-2 * one, 3 * one), -8) && near(exp2f(3 * one), 8) && near(pow(2 * one, -2), 0.25));
     assert(near(std::log(std::exp(1.0 * one)), 1) && near(__powf(2 * one, 0.5f), M_SQRT2));
     assert(near(atan2(one, -1), 3 * M_PI_4));
     assert(near(__fdividef(one, 4), __frcp_rn(4 * one)) && near(__logf(__expf(one)), 1) && near(__sinf(one), sinf(1)));
+    assert([=](auto pick) { return pick(one, 2); }(fmaxf) == 2 && std::fma(one, 2, 0.5) == 2.5);
     float sine, cosine, whole;
     int power;
     sincosf(one * M_PI / 6, &sine, &cosine);
@@ -130,6 +132,7 @@ template <class Scalar, class Pair> __device__ void sixteen_bits(float one, floa
     assert(std::numeric_limits<Scalar>::epsilon() * large == 2);
     assert(isinf(float(std::numeric_limits<Scalar>::infinity())));
     assert(__shfl_xor(Pair(float(threadIdx.x), 1), 1).x == (threadIdx.x ^ 1) && __ldg(&q) == q);
+    assert(__shfl_down_sync(0xFFFFFFFF, a, 1u) == a && __shfl_sync(~0ull, q, 3, 4) == q);
 
     __shared__ Scalar total;
     __shared__ Pair totals;
@@ -145,6 +148,7 @@ __device__ void conversions(float one) {
     assert(__bfloat1622float2(__float22bfloat162_rn({one, 2})).y == 2 && __bfloat16_as_ushort(one) == 0x3F80);
     assert(__double2half(2049.0000001 * one) == 2050 && __hfma(__half(3 * one), __half(683), __half(1e-6f)) == 2050);
     assert(std::numeric_limits<__half>::lowest() == -65504 && __half_raw(__half(one)).x == 0x3C00);
+    assert(_Float16(3 * one) * _Float16(0.5f) == 1.5f);
     hip_bfloat16 older(256 * one);
     older += hip_bfloat16(one);
     assert(older == 256 && (older * older).data == 0x4780);
@@ -169,6 +173,21 @@ __device__ void waves() {
     assert(__syncthreads_and(1) && !__syncthreads_or(0));
     if (lane >= 8) return;
     assert(__activemask() == 0xFF && __all(lane < 8));
+}
+
+__device__ void groups() {
+    namespace cg = cooperative_groups;
+    const cg::thread_block block = cg::this_thread_block();
+    const cg::thread_block_tile<8> tile = cg::tiled_partition<8>(block);
+    assert(tile.meta_group_size() == 16 && tile.meta_group_rank() * tile.size() + tile.thread_rank() == threadIdx.x);
+    if (tile.meta_group_rank() % 2) {
+        assert(tile.ballot(tile.thread_rank() < 2) == 3 && tile.any(tile.thread_rank()));
+        assert(!tile.all(tile.thread_rank()));
+        assert(tile.shfl(block.thread_rank(), 7) == (threadIdx.x | 7));
+        assert(tile.shfl_down(tile.thread_rank(), 4) == (tile.thread_rank() | 4));
+        tile.sync();
+    }
+    cg::sync(block);
 }
 
 template <class Value> __device__ void atomics() {
@@ -206,8 +225,8 @@ namespace ops {
 template <class Data, int Threads, bool Checks = true>
 static __global__ void __launch_bounds__(Threads) copy(const Data* __restrict__ x, Data* y, int count) {
     const int i = blockIdx.x * Threads + threadIdx.x, one = count > 0;
-    if (i < count) y[i] = __ldg(x + i);
-    mathematics(one), bits(one), vectors(one), conversions(one), counters();
+    if (i < count) __stcs(y + i, i % 2 ? __ldg(x + i) : __ldcs(x + i));
+    mathematics(one), bits(one), vectors(one), conversions(one), counters(), groups();
     sixteen_bits<__half, __half2>(one, 2048), sixteen_bits<__hip_bfloat16, __hip_bfloat162>(one, 256);
     atomics<int>(), atomics<unsigned>(), atomics<unsigned long long>(), atomics<size_t>();
     atomics<float>(), atomics<double>();

@@ -22,8 +22,8 @@ MDRIVER_IN_CALLBACK void check_alignment(const void* address, unsigned alignment
 
 }  // namespace executor
 
-#define MDRIVER_CHECK_SIZE(size)                                                                                    \
-    MDRIVER_CALLBACK void __asan_load##size##_noabort(void* from) { executor::check(from, size, false); }    \
+#define MDRIVER_CHECK_SIZE(size)                                                                          \
+    MDRIVER_CALLBACK void __asan_load##size##_noabort(void* from) { executor::check(from, size, false); } \
     MDRIVER_CALLBACK void __asan_store##size##_noabort(void* to) { executor::check(to, size, true); }
 MDRIVER_CHECK_SIZE(1) MDRIVER_CHECK_SIZE(2) MDRIVER_CHECK_SIZE(4) MDRIVER_CHECK_SIZE(8) MDRIVER_CHECK_SIZE(16)
 MDRIVER_CALLBACK void __asan_loadN_noabort(void* from, unsigned long size) { executor::check(from, size, false); }

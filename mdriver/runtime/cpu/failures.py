@@ -15,13 +15,15 @@ _NEAR_SHARED = 1 << 36
 
 def error_of(job: Job, program: Program, launch: Launch) -> KernelError:
     where = f"kernel {launch.kernel.name}, block {job.failed_block}"
+    is_users, found = isinstance(launch.kernel, UsersKernel), job.access
     if job.failure == Failure.DIVERGED:
-        return KernelError(f"{where}: {job.first}, but {job.second}")
+        at_half = is_users and job.wave == 64 and abs(job.first.thread - job.second.thread) == 32
+        hint = "; for a kernel that takes a wave to have 32 lanes, set MDRIVER_CPU_WAVE=32" * at_half
+        return KernelError(f"{where}: {job.first}, but {job.second}{hint}")
     if job.failure == Failure.ASSERTION:
         file, condition = (text.decode(errors="replace") for text in (job.assertion.file, job.assertion.condition))
         place = f"{file.removeprefix('./')}:{job.assertion.line}"
         return KernelError(f"{_culprit(job, launch, place)}: assertion failed: {condition}")
-    is_users, found = isinstance(launch.kernel, UsersKernel), job.access
     if is_users:
         is_return_address = job.failure == Failure.BAD_ACCESS
         where = _culprit(job, launch, program.source_line(found.instruction - is_return_address))

@@ -29,10 +29,10 @@ template <> struct std::numeric_limits<__hip_bfloat16> : std::__real_limits<__hi
 
 #define __SCALAR __hip_bfloat16
 #define __PAIR __hip_bfloat162
-__REPLACEABLE __SCALAR __float2bfloat16(float value) { return value; }
+__INLINE __SCALAR __float2bfloat16(float value) { return value; }
 __REPLACEABLE __SCALAR __float2bfloat16_rn(float value) { return value; }
 __REPLACEABLE __SCALAR __double2bfloat16(double value) { return __narrow::rounded_to_odd(value); }
-__REPLACEABLE float __bfloat162float(__SCALAR value) { return value; }
+__INLINE float __bfloat162float(__SCALAR value) { return value; }
 __REPLACEABLE ushort __bfloat16_as_ushort(__SCALAR value) { return value.bits; }
 __REPLACEABLE short __bfloat16_as_short(__SCALAR value) { return value.bits; }
 __REPLACEABLE __SCALAR __ushort_as_bfloat16(ushort bits) { return __hip_bfloat16_raw{bits}; }

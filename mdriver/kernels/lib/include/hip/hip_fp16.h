@@ -35,17 +35,20 @@ struct alignas(4) __half2 {
 
 using half = __half;
 using half2 = __half2;
+#if defined(__CUDACC_RTC__)
+#define _Float16 __half  // clang's own type, which AMD's kernels use freely
+#endif
 template <> inline constexpr bool __narrow::is_scalar<__half> = true;
 template <> struct std::numeric_limits<__half> : std::__real_limits<__half, ushort, 11> {};
 
-__REPLACEABLE __half __float2half(float value) { return value; }
+__INLINE __half __float2half(float value) { return value; }
 __REPLACEABLE __half __float2half_rn(float value) { return value; }
 __REPLACEABLE __half __double2half(double value) { return __narrow::rounded_to_odd(value); }
 __REPLACEABLE __half __int2half_rn(int value) { return float(value); }
 __REPLACEABLE __half __uint2half_rn(uint value) { return float(value); }
 __REPLACEABLE __half __short2half_rn(short value) { return float(value); }
 __REPLACEABLE __half __ushort2half_rn(ushort value) { return float(value); }
-__REPLACEABLE float __half2float(__half value) { return value; }
+__INLINE float __half2float(__half value) { return value; }
 __REPLACEABLE int __half2int_rn(__half value) { return __float2int_rn(value); }
 __REPLACEABLE int __half2int_rz(__half value) { return __float2int_rz(value); }
 __REPLACEABLE ushort __half_as_ushort(__half value) { return value.bits; }
@@ -57,9 +60,9 @@ __REPLACEABLE __half2 make_half2(__half low, __half high) { return {low, high}; 
 __REPLACEABLE __half2 __halves2half2(__half low, __half high) { return {low, high}; }
 __REPLACEABLE __half2 __half2half2(__half both) { return {both, both}; }
 __REPLACEABLE __half2 __float2half2_rn(float both) { return {both, both}; }
-__REPLACEABLE __half2 __floats2half2_rn(float low, float high) { return {low, high}; }
+__INLINE __half2 __floats2half2_rn(float low, float high) { return {low, high}; }
 __REPLACEABLE __half2 __float22half2_rn(float2 pair) { return {pair.x, pair.y}; }
-__REPLACEABLE float2 __half22float2(__half2 pair) { return {pair.x, pair.y}; }
+__INLINE float2 __half22float2(__half2 pair) { return {pair.x, pair.y}; }
 __REPLACEABLE __half __low2half(__half2 pair) { return pair.x; }
 __REPLACEABLE __half __high2half(__half2 pair) { return pair.y; }
 __REPLACEABLE __half2 __low2half2(__half2 pair) { return {pair.x, pair.x}; }
@@ -69,11 +72,11 @@ __REPLACEABLE __half2 __highs2half2(__half2 a, __half2 b) { return {a.y, b.y}; }
 
 // A GPU has one instruction for each of these.
 #if defined(__CUDACC_RTC__)
-#define __PACKED(name, op)                                                                                          \
-    __REPLACEABLE __half2 __h##name##2(__half2 a, __half2 b) {                                                      \
-        uint both;                                                                                                  \
-        asm(#name ".f16x2 %0, %1, %2;" : "=r"(both) : "r"(std::bit_cast<uint>(a)), "r"(std::bit_cast<uint>(b)));    \
-        return std::bit_cast<__half2>(both);                                                                        \
+#define __PACKED(name, op)                                                                                       \
+    __REPLACEABLE __half2 __h##name##2(__half2 a, __half2 b) {                                                   \
+        uint both;                                                                                               \
+        asm(#name ".f16x2 %0, %1, %2;" : "=r"(both) : "r"(std::bit_cast<uint>(a)), "r"(std::bit_cast<uint>(b))); \
+        return std::bit_cast<__half2>(both);                                                                     \
     }
 __REPLACEABLE __half __hfma(__half a, __half b, __half c) {
     asm("fma.rn.f16 %0, %1, %2, %0;" : "+h"(c.bits) : "h"(a.bits), "h"(b.bits));
@@ -90,9 +93,9 @@ using Packed = _Float16 __attribute__((ext_vector_type(2)));
 __INLINE Packed packed(__half2 pair) { return std::bit_cast<Packed>(pair); }
 }  // namespace __narrow
 
-#define __PACKED(name, op)                                                               \
-    __REPLACEABLE __half2 __h##name##2(__half2 a, __half2 b) {                           \
-        return std::bit_cast<__half2>(__narrow::packed(a) op __narrow::packed(b));       \
+#define __PACKED(name, op)                                                         \
+    __REPLACEABLE __half2 __h##name##2(__half2 a, __half2 b) {                     \
+        return std::bit_cast<__half2>(__narrow::packed(a) op __narrow::packed(b)); \
     }
 __REPLACEABLE __half __hfma(__half a, __half b, __half c) {
     return float(__builtin_fmaf16(float(a), float(b), float(c)));

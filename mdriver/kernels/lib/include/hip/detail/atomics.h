@@ -34,26 +34,26 @@ template <class Value, class Change> __device__ __forceinline__ Value update(Val
 }  // namespace __atomics
 
 #if defined(__CUDACC_RTC__)  // NVRTC has CUDA's, and these are the types that HIP adds
-#define __BY_UPDATE(name, type, formula) \
-    __REPLACEABLE type name(type* address, type value) { \
+#define __BY_UPDATE(name, type, formula)                                      \
+    __REPLACEABLE type name(type* address, type value) {                      \
         return __atomics::update(address, [=](type old) { return formula; }); \
     }
 #define __AS_WIDE(name, type, wide) \
     __REPLACEABLE type name(type* address, type value) { return name(reinterpret_cast<wide*>(address), (wide)value); }
-#define __OF_REAL(type)                                                                             \
-    __BY_UPDATE(atomicMax, type, fmax(old, value)) __BY_UPDATE(atomicMin, type, fmin(old, value))   \
-    __REPLACEABLE type atomicSub(type* address, type value) { return atomicAdd(address, -value); }  \
-    __REPLACEABLE type atomicCAS(type* address, type expected, type wanted) {                       \
-        return __atomics::compare_and_swap(address, expected, wanted);                              \
+#define __OF_REAL(type)                                                                            \
+    __BY_UPDATE(atomicMax, type, fmax(old, value)) __BY_UPDATE(atomicMin, type, fmin(old, value))  \
+    __REPLACEABLE type atomicSub(type* address, type value) { return atomicAdd(address, -value); } \
+    __REPLACEABLE type atomicCAS(type* address, type expected, type wanted) {                      \
+        return __atomics::compare_and_swap(address, expected, wanted);                             \
     }
-#define __OF_LONG(type, ordered)                                                                        \
-    __AS_WIDE(atomicAdd, type, unsigned long long) __AS_WIDE(atomicExch, type, unsigned long long)      \
-    __AS_WIDE(atomicAnd, type, unsigned long long) __AS_WIDE(atomicOr, type, unsigned long long)        \
-    __AS_WIDE(atomicXor, type, unsigned long long)                                                      \
-    __AS_WIDE(atomicMax, type, ordered) __AS_WIDE(atomicMin, type, ordered)                             \
-    __REPLACEABLE type atomicSub(type* address, type value) { return atomicAdd(address, 0 - value); }   \
-    __REPLACEABLE type atomicCAS(type* address, type expected, type wanted) {                           \
-        return __atomics::compare_and_swap(address, expected, wanted);                                  \
+#define __OF_LONG(type, ordered)                                                                      \
+    __AS_WIDE(atomicAdd, type, unsigned long long) __AS_WIDE(atomicExch, type, unsigned long long)    \
+    __AS_WIDE(atomicAnd, type, unsigned long long) __AS_WIDE(atomicOr, type, unsigned long long)      \
+    __AS_WIDE(atomicXor, type, unsigned long long)                                                    \
+    __AS_WIDE(atomicMax, type, ordered) __AS_WIDE(atomicMin, type, ordered)                           \
+    __REPLACEABLE type atomicSub(type* address, type value) { return atomicAdd(address, 0 - value); } \
+    __REPLACEABLE type atomicCAS(type* address, type expected, type wanted) {                         \
+        return __atomics::compare_and_swap(address, expected, wanted);                                \
     }
 __OF_REAL(float) __OF_REAL(double) __BY_UPDATE(atomicExch, double, value)
 __OF_LONG(long, long long) __OF_LONG(long long, long long)
@@ -63,9 +63,9 @@ __OF_LONG(ulong, unsigned long long) __OF_LONG(unsigned long long, unsigned long
 #undef __AS_WIDE
 #undef __BY_UPDATE
 #else
-#define __ATOMIC(name, builtin)                                                                                      \
-    template <class Value> __device__ __forceinline__ Value name(Value* address, __atomics::Same<Value> value) {     \
-        return __scoped_atomic_##builtin(address, value, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE);                   \
+#define __ATOMIC(name, builtin)                                                                                  \
+    template <class Value> __device__ __forceinline__ Value name(Value* address, __atomics::Same<Value> value) { \
+        return __scoped_atomic_##builtin(address, value, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE);               \
     }
 __ATOMIC(atomicAdd, fetch_add) __ATOMIC(atomicSub, fetch_sub)
 __ATOMIC(atomicMax, fetch_max) __ATOMIC(atomicMin, fetch_min)
@@ -100,9 +100,9 @@ __REPLACEABLE uint atomicDec(uint* address, uint most) {
 #endif
 
 // A wider scope is always right, and no other device shares these buffers.
-#define __SCOPED(name, scope) \
+#define __SCOPED(name, scope)                                                                           \
     template <class... Operands> __device__ __forceinline__ auto name##_##scope(Operands... operands) { \
-        return name(operands...); \
+        return name(operands...);                                                                       \
     }
 #define __SCOPES(name) __SCOPED(name, block) __SCOPED(name, system)
 __SCOPES(atomicAdd) __SCOPES(atomicSub) __SCOPES(atomicExch) __SCOPES(atomicCAS) __SCOPES(atomicMax)

@@ -41,8 +41,8 @@ using ushort = unsigned short;
 using uint = unsigned int;
 using ulong = unsigned long;
 
-#define __INTEGERS(name, type)     \
-    using name##_t = signed type;  \
+#define __INTEGERS(name, type)         \
+    using name##_t = signed type;      \
     using u##name##_t = unsigned type; \
     namespace std { using ::name##_t; using ::u##name##_t; }
 __INTEGERS(int8, char) __INTEGERS(int_least8, char) __INTEGERS(int_fast8, char)

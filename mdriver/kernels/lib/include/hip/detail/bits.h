@@ -1,4 +1,4 @@
-// Bit casts, and the intrinsics on integers.
+// Bit casts, the intrinsics on integers, and loads and stores with hints.
 #pragma once
 
 #include "numeric_limits.h"
@@ -40,8 +40,15 @@ __REPLACEABLE int __mul24(int a, int b) { return long(int(uint(a) << 8) >> 8) * 
 __REPLACEABLE uint __umul24(uint a, uint b) { return (a & 0xFFFFFF) * (b & 0xFFFFFF); }
 #endif
 
-// The empty pack makes it the last choice, after NVRTC's own and a user's.
-template <class Value, class... None> __INLINE Value __ldg(const Value* address, None...) { return *address; }
+// Accesses with hints for the cache, which are ignored. The empty pack lets NVRTC's own and a user's go first.
+#define __LOAD(name) \
+    template <class Value, class... None> __INLINE Value name(const Value* from, None...) { return *from; }
+#define __STORE(name)                     \
+    template <class Value, class... None> \
+    __INLINE void name(Value* to, std::type_identity_t<Value> value, None...) { *to = value; }
+__LOAD(__ldg) __LOAD(__ldca) __LOAD(__ldcg) __LOAD(__ldcs) __STORE(__stcg) __STORE(__stcs)
+#undef __STORE
+#undef __LOAD
 
 namespace std {
 template <class To, class From> __INLINE constexpr To bit_cast(const From& value) {

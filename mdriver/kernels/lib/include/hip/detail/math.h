@@ -65,14 +65,19 @@ using Promoted = std::enable_if_t<std::is_convertible_v<Left, float> && std::is_
 
 }  // namespace __math
 
-#define __OF_INTEGER(name)                                                                           \
-    template <class Integer, std::enable_if_t<std::is_integral_v<Integer>, int> = 0>                 \
+template <class Left, class Right, class Addend, class Real = __math::Promoted<__math::Promoted<Left, Right>, Addend>>
+__INLINE Real fma(Left a, Right b, Addend c) {
+    return fma(Real(a), Real(b), Real(c));
+}
+
+#define __OF_INTEGER(name)                                                           \
+    template <class Integer, std::enable_if_t<std::is_integral_v<Integer>, int> = 0> \
     __INLINE auto name(Integer x) { return name(double(x)); }
 #define __IN_STD(name) namespace std { using ::name; using ::name##f; }
 #define __UNARY(name) __OF_INTEGER(name) __IN_STD(name)
-#define __BINARY(name)                                                                \
-    template <class Left, class Right, class Real = __math::Promoted<Left, Right>>    \
-    __INLINE Real name(Left a, Right b) { return name(Real(a), Real(b)); }            \
+#define __BINARY(name)                                                             \
+    template <class Left, class Right, class Real = __math::Promoted<Left, Right>> \
+    __INLINE Real name(Left a, Right b) { return name(Real(a), Real(b)); }         \
     __IN_STD(name)
 __UNARY(fabs) __UNARY(floor) __UNARY(ceil) __UNARY(trunc) __UNARY(round) __UNARY(rint) __UNARY(nearbyint)
 __UNARY(lround) __UNARY(llround) __UNARY(lrint) __UNARY(llrint) __UNARY(sqrt) __UNARY(cbrt) __OF_INTEGER(rsqrt)
@@ -88,13 +93,13 @@ __IN_STD(fma) __IN_STD(ldexp) __IN_STD(scalbn) __IN_STD(frexp) __IN_STD(modf) __
 #undef __OF_INTEGER
 
 // As in HIP a NaN loses here, unlike in std::min and std::max.
-#define __EXTREME(name, second_wins)                                                                             \
-    template <class Left, class Right, class Common = decltype(+std::declval<Left>() + +std::declval<Right>()),  \
-              class = std::enable_if_t<std::is_arithmetic_v<Common>>>                                            \
-    __INLINE constexpr Common name(Left left, Right right) {                                                     \
-        const Common a = +left, b = +right;                                                                      \
-        if constexpr (std::is_floating_point_v<Common>) return f##name(a, b);                                    \
-        else return second_wins ? b : a;                                                                         \
+#define __EXTREME(name, second_wins)                                                                            \
+    template <class Left, class Right, class Common = decltype(+std::declval<Left>() + +std::declval<Right>()), \
+              class = std::enable_if_t<std::is_arithmetic_v<Common>>>                                           \
+    __INLINE constexpr Common name(Left left, Right right) {                                                    \
+        const Common a = +left, b = +right;                                                                     \
+        if constexpr (std::is_floating_point_v<Common>) return f##name(a, b);                                   \
+        else return second_wins ? b : a;                                                                        \
     }
 __EXTREME(min, b < a) __EXTREME(max, a < b)
 #undef __EXTREME

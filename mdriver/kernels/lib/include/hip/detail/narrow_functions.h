@@ -25,15 +25,15 @@ __REPLACEABLE float __low2float(__PAIR a) { return a.x; }
 __REPLACEABLE float __high2float(__PAIR a) { return a.y; }
 __REPLACEABLE __PAIR operator-(__PAIR a) { return __hneg2(a); }
 
-#define __OPERATOR(op, function)                                                       \
-    __REPLACEABLE __PAIR operator op(__PAIR a, __PAIR b) { return function(a, b); }    \
+#define __OPERATOR(op, function)                                                    \
+    __REPLACEABLE __PAIR operator op(__PAIR a, __PAIR b) { return function(a, b); } \
     __REPLACEABLE __PAIR& operator op##=(__PAIR& a, __PAIR b) { return a = function(a, b); }
 __OPERATOR(+, __hadd2) __OPERATOR(-, __hsub2) __OPERATOR(*, __hmul2) __OPERATOR(/, __h2div)
 #undef __OPERATOR
 
-#define __COMPARISON(name, op)                                                                                  \
-    __REPLACEABLE bool __h##name(__SCALAR a, __SCALAR b) { return a op b; }                                     \
-    __REPLACEABLE __PAIR __h##name##2(__PAIR a, __PAIR b) { return {float(a.x op b.x), float(a.y op b.y)}; }    \
+#define __COMPARISON(name, op)                                                                               \
+    __REPLACEABLE bool __h##name(__SCALAR a, __SCALAR b) { return a op b; }                                  \
+    __REPLACEABLE __PAIR __h##name##2(__PAIR a, __PAIR b) { return {float(a.x op b.x), float(a.y op b.y)}; } \
     __REPLACEABLE bool __hb##name##2(__PAIR a, __PAIR b) { return a.x op b.x && a.y op b.y; }
 __COMPARISON(eq, ==) __COMPARISON(ne, !=) __COMPARISON(lt, <) __COMPARISON(le, <=) __COMPARISON(gt, >)
 __COMPARISON(ge, >=)
@@ -41,8 +41,8 @@ __COMPARISON(ge, >=)
 __REPLACEABLE bool operator==(__PAIR a, __PAIR b) { return __hbeq2(a, b); }
 __REPLACEABLE bool operator!=(__PAIR a, __PAIR b) { return !__hbeq2(a, b); }
 
-#define __FUNCTION(name, of_float)                                                  \
-    __REPLACEABLE __SCALAR h##name(__SCALAR a) { return of_float(float(a)); }       \
+#define __FUNCTION(name, of_float)                                            \
+    __REPLACEABLE __SCALAR h##name(__SCALAR a) { return of_float(float(a)); } \
     __REPLACEABLE __PAIR h2##name(__PAIR a) { return {h##name(a.x), h##name(a.y)}; }
 __FUNCTION(sqrt, sqrtf) __FUNCTION(rsqrt, rsqrtf) __FUNCTION(rcp, __frcp_rn) __FUNCTION(exp, expf)
 __FUNCTION(exp2, exp2f) __FUNCTION(exp10, exp10f) __FUNCTION(log, logf) __FUNCTION(log2, log2f)

@@ -19,7 +19,7 @@ struct dim3 {
 };
 
 // An object and no macro, so that a variable or a member may have the same name.
-#define __COORDINATE(axis, value) \
+#define __COORDINATE(axis, value)                     \
     __declspec(property(get = get_##axis)) uint axis; \
     static __device__ __forceinline__ uint get_##axis() { return value; }
 #define __COORDINATES(name, along_x, along_y, along_z)                             \

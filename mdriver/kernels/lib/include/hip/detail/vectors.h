@@ -10,14 +10,14 @@ template <class> struct Shape {};
 #if defined(__CUDACC_RTC__)  // NVRTC has the types built in, but no operators
 #define __DEFINE(name, type)
 #else
-#define __DEFINE(name, type)                                                                        \
-    struct name##1 { type x; };                                                                     \
-    struct alignas(2 * sizeof(type)) name##2 { type x, y; };                                        \
-    struct name##3 { type x, y, z; };                                                               \
-    struct alignas(sizeof(type) < 8 ? 4 * sizeof(type) : 16) name##4 { type x, y, z, w; };          \
-    __INLINE constexpr name##1 make_##name##1(type x) { return {x}; }                               \
-    __INLINE constexpr name##2 make_##name##2(type x, type y) { return {x, y}; }                    \
-    __INLINE constexpr name##3 make_##name##3(type x, type y, type z) { return {x, y, z}; }         \
+#define __DEFINE(name, type)                                                                \
+    struct name##1 { type x; };                                                             \
+    struct alignas(2 * sizeof(type)) name##2 { type x, y; };                                \
+    struct name##3 { type x, y, z; };                                                       \
+    struct alignas(sizeof(type) < 8 ? 4 * sizeof(type) : 16) name##4 { type x, y, z, w; };  \
+    __INLINE constexpr name##1 make_##name##1(type x) { return {x}; }                       \
+    __INLINE constexpr name##2 make_##name##2(type x, type y) { return {x, y}; }            \
+    __INLINE constexpr name##3 make_##name##3(type x, type y, type z) { return {x, y, z}; } \
     __INLINE constexpr name##4 make_##name##4(type x, type y, type z, type w) { return {x, y, z, w}; }
 #endif
 #define __SHAPE(name, type, count) \

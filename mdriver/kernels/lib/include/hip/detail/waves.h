@@ -28,14 +28,14 @@ __REPLACEABLE int __lane_id() {
 }
 
 // NVRTC has the _sync forms, but only for numbers.
-#define __SHUFFLE(name)                                                                                  \
-    template <class Value, class = std::enable_if_t<std::is_class_v<Value>>>                             \
-    __INLINE Value name##_sync(__waves::Mask lanes, Value value, int operand, int width = warpSize) {    \
+#define __SHUFFLE(name)                                                                                            \
+    template <class Lanes, class Value, class Operand, class = std::enable_if_t<std::is_class_v<Value>>>           \
+    __INLINE Value name##_sync(Lanes lanes, Value value, Operand operand, int width = warpSize) {                  \
         return __waves::by_words(value, [=](int word) { return name##_sync(uint(lanes), word, operand, width); }); \
-    }                                                                                                    \
-    template <class Value> __INLINE Value name(Value value, int operand, int width = warpSize) {         \
-        const uint run = ~0u >> (warpSize - width) << (__lane_id() & -width);                            \
-        return name##_sync(width == warpSize ? ~0u : run, value, operand, width);                        \
+    }                                                                                                              \
+    template <class Value> __INLINE Value name(Value value, int operand, int width = warpSize) {                   \
+        const uint run = ~0u >> (warpSize - width) << (__lane_id() & -width);                                      \
+        return name##_sync(width == warpSize ? ~0u : run, value, operand, width);                                  \
     }
 __SHUFFLE(__shfl) __SHUFFLE(__shfl_xor) __SHUFFLE(__shfl_up) __SHUFFLE(__shfl_down)
 #undef __SHUFFLE
@@ -124,18 +124,18 @@ __device__ __forceinline__ int above(int distance, int width) {
 
 }  // namespace __waves
 
-#define __SHUFFLE(name, source)                                                                                    \
-    template <class Value>                                                                                         \
-    __device__ __forceinline__ Value name(Value value, int operand, int width = warpSize,                          \
-                                          int line = __builtin_LINE()) {                                           \
-        const int lane = __waves::source(operand, width);                                                          \
-        return __waves::by_words(value, [=](int word) { return __waves::read_in_run(width, word, lane, line); });  \
-    }                                                                                                              \
-    template <class Value, class... None>                                                                          \
-    __device__ __forceinline__ Value name##_sync(__waves::Mask lanes, Value value, int operand,                    \
-                                                 int width = warpSize, int line = __builtin_LINE(), None...) {     \
-        const int lane = __waves::source(operand, width);                                                          \
-        return __waves::by_words(value, [=](int word) { return __waves::read_among(lanes, word, lane, line); });   \
+#define __SHUFFLE(name, source)                                                                                   \
+    template <class Value>                                                                                        \
+    __device__ __forceinline__ Value name(Value value, int operand, int width = warpSize,                         \
+                                          int line = __builtin_LINE()) {                                          \
+        const int lane = __waves::source(operand, width);                                                         \
+        return __waves::by_words(value, [=](int word) { return __waves::read_in_run(width, word, lane, line); }); \
+    }                                                                                                             \
+    template <class Value, class... None>                                                                         \
+    __device__ __forceinline__ Value name##_sync(__waves::Mask lanes, Value value, int operand,                   \
+                                                 int width = warpSize, int line = __builtin_LINE(), None...) {    \
+        const int lane = __waves::source(operand, width);                                                         \
+        return __waves::by_words(value, [=](int word) { return __waves::read_among(lanes, word, lane, line); });  \
     }
 __SHUFFLE(__shfl, indexed) __SHUFFLE(__shfl_xor, flipped) __SHUFFLE(__shfl_up, below) __SHUFFLE(__shfl_down, above)
 #undef __SHUFFLE

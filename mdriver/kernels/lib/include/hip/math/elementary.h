@@ -11,11 +11,11 @@ template <class Real> constexpr bool is_float = sizeof(Real) == 4;
 template <class Real> constexpr Real infinity = std::numeric_limits<Real>::infinity();
 template <class Real> constexpr Real not_a_number = std::numeric_limits<Real>::quiet_NaN();
 
-#define __UNARY(name)                                                   \
-    __INLINE float name(float x) { return __builtin_##name##f(x); }     \
+#define __UNARY(name)                                               \
+    __INLINE float name(float x) { return __builtin_##name##f(x); } \
     __INLINE double name(double x) { return __builtin_##name(x); }
-#define __BINARY(name)                                                              \
-    __INLINE float name(float a, float b) { return __builtin_##name##f(a, b); }     \
+#define __BINARY(name)                                                          \
+    __INLINE float name(float a, float b) { return __builtin_##name##f(a, b); } \
     __INLINE double name(double a, double b) { return __builtin_##name(a, b); }
 __UNARY(fabs) __UNARY(floor) __UNARY(ceil) __UNARY(trunc) __UNARY(round) __UNARY(rint) __UNARY(nearbyint) __UNARY(sqrt)
 __BINARY(fmin) __BINARY(fmax) __BINARY(copysign)
