@@ -123,8 +123,9 @@ class Kernel:
         if naming_file not in first.partition("error: ")[0]:
             return None
         return RunError(
-            f"there is no kernel {self.name} in {self.source.name}: {first.partition('error: ')[2]}. "
-            "A name must fit one __global__ function, with its namespace and template arguments, as in ops::rms<256>"
+            f"there is no kernel {self.name} in {self.source.name}. A name must fit one __global__ function, "
+            "with its namespace and template arguments, as in ops::rms<256>. "
+            f"The compiler says: {first.partition('error: ')[2]}"
         )
 
 

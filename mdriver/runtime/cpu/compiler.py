@@ -8,7 +8,7 @@ from mdriver.base import machine
 from mdriver.runtime.chevrons import files_without_launches
 from mdriver.runtime.compiler import Compiler
 from mdriver.runtime.cpu import elf
-from mdriver.runtime.cpu.aligned_copies import with_checks_of_copies
+from mdriver.runtime.cpu.aligned_copies import TEXT_OPTIONS, with_checks_of_copies
 from mdriver.runtime.cpu.lines import OWN_FOLDER
 from mdriver.runtime.cpu.program import EXTERN_SHARED
 from mdriver.runtime.source import Kernel, UsersKernel
@@ -24,7 +24,7 @@ _EVERY_ACCESS = (
     *(_CHECKS_ACCESSES, "-O1", "-mllvm=-pragma-unroll-threshold=0", "-fno-sanitize=array-bounds"),
     *("-fsanitize=kernel-address,alignment", "-mllvm=-asan-instrumentation-with-call-threshold=0"),
     *("-mllvm=-asan-stack=0", "-mllvm=-asan-globals=0", "-mllvm=-asan-opt-stack", "-fno-optimize-sibling-calls"),
-    "-mllvm=-asan-kernel-mem-intrinsic-prefix",
+    *("-mllvm=-asan-kernel-mem-intrinsic-prefix", "-mllvm=-disable-loop-idiom-all"),  # a loop stays single accesses
 )
 EXECUTOR = Kernel(_HERE / "executor.cpp", "executor")
 
@@ -70,7 +70,7 @@ class HostCompiler(Compiler):
                 run_tool(*command, "-c", kernel.source, "-o", unlinked)
             elif _CHECKS_ACCESSES in self.options:
                 text = scratch / "kernel.ll"
-                _with_entry([*command, "-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes", "-o", text], kernel)
+                _with_entry([*command, *TEXT_OPTIONS, "-o", text], kernel)
                 text.write_text(with_checks_of_copies(text.read_text("latin-1")), "latin-1")
                 run_tool(*command, "-w", "-c", "-x", "ir", text, "-o", unlinked)
             else:

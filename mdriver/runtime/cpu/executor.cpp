@@ -71,7 +71,6 @@ struct Launch {
     int failure;  // a signal's number, or one of those above
     unsigned failed_block, failed_thread;
     char *shared_start, *stack_top;  // of that thread
-    unsigned stack_bytes;
     bool knows_address;
     Access access;
     Assertion assertion;
@@ -83,10 +82,10 @@ struct Worker {
     alignas(PAGE) char stacks[MAX_THREADS][STACK];
     char signal_stack[STACK], dynamic_shared[MAX_DYNAMIC_SHARED];
     Block block;
-    Fiber fibers[MAX_THREADS];
+    alignas(64) Fiber fibers[MAX_THREADS];
     Launch* launch;
-    Fiber* running;
     char* shared_start;
+    bool failed_first;
     unsigned guarded_stacks;
     unsigned long random;
 };
@@ -110,13 +109,15 @@ Span static_shared_memory(const Launch& launch) {
 
 bool fail(Worker& worker, int failure) {
     const bool first = __sync_bool_compare_and_swap(&worker.launch->failure, 0, failure);
-    if (first) {
-        Launch& launch = *worker.launch;
-        launch.failed_block = worker.block.index, launch.failed_thread = worker.running->thread;
-        launch.shared_start = static_shared_memory(launch).start;
-        launch.stack_top = worker.stacks[worker.running->thread] + STACK, launch.stack_bytes = STACK;
-    }
+    if (first) worker.launch->failed_block = worker.block.index, worker.failed_first = true;
     return first;
+}
+
+__attribute__((cold, noinline)) void note_failed_thread(Worker& worker, unsigned thread) {
+    if (!worker.failed_first) return;
+    Launch& launch = *worker.launch;
+    launch.failed_thread = thread, launch.shared_start = static_shared_memory(launch).start;
+    launch.stack_top = worker.stacks[thread] + STACK;
 }
 
 void abandon_fiber() {
@@ -137,7 +138,8 @@ void on_access(Fiber& fiber, unsigned long address, unsigned long size, bool wri
         return Region{reinterpret_cast<unsigned long>(start), bytes}.holds(address, size);
     };
     if (__atomic_load_n(&launch.failure, __ATOMIC_RELAXED)) abandon_fiber();
-    if (!alignment && (!size || in(worker.stacks[fiber.thread], STACK) || in(&fiber, sizeof(Fiber)) ||
+    if (in(worker.stacks[fiber.thread], STACK)) return;  // even misaligned, as a GPU would use registers
+    if (!alignment && (!size || in(&fiber, sizeof(Fiber)) ||
                        in(fiber.block, sizeof(Block)) || launch.global_regions.hold(address, size) ||
                        launch.shared_regions.hold(address - (unsigned long)worker.shared_start, size) ||
                        in(worker.dynamic_shared, launch.shared_bytes)))
@@ -189,9 +191,10 @@ void choose_order(Worker& worker, unsigned* order, unsigned count) {
 }
 
 __attribute__((always_inline)) inline bool resume(Worker& worker, Fiber& lane) {
-    worker.running = &lane;
     switch_context(&worker.block.scheduler, &lane.context);
-    return !__atomic_load_n(&worker.launch->failure, __ATOMIC_RELAXED);
+    if (!__atomic_load_n(&worker.launch->failure, __ATOMIC_RELAXED)) return true;
+    note_failed_thread(worker, lane.thread);
+    return false;
 }
 
 // The lanes that wait at one line, or none. A GPU would join its lanes again behind a branch. Here those go on first
@@ -214,7 +217,11 @@ unsigned long next_meeting(const Block& block, const Fiber* lanes, unsigned coun
     return best;
 }
 
-bool hold_meetings(Worker& worker, Fiber* lanes, const unsigned* order, unsigned count) {
+// For lanes that are out of step, or at a vote. Those from `next` on have yet to run.
+__attribute__((noinline)) bool hold_meetings(Worker& worker, Fiber* lanes, const unsigned* order, unsigned next,
+                                             unsigned count) {
+    for (; next < count; ++next)
+        if (!resume(worker, lanes[order[next]])) return false;
     Meeting& meeting = worker.block.meeting;
     meeting.wave = ~0ul >> (64 - count);
     while ((meeting.lanes = next_meeting(worker.block, lanes, count))) {
@@ -231,13 +238,14 @@ bool run_wave_to_barrier(Worker& worker, Fiber* lanes, unsigned count) {
     unsigned order[64];
     choose_order(worker, order, count);
     do {
-        bool in_step = true;
-        for (unsigned i = 0; i < count; ++i) {
-            Fiber &lane = lanes[order[i]], &first = lanes[order[0]];
+        unsigned i = 0;
+        for (; i < count; ++i) {
+            Fiber& lane = lanes[order[i]];
             if (!resume(worker, lane)) return false;
-            if (lane.stop != first.stop || lane.line != first.line) in_step = false;
+            if (lane.stop != lanes[order[0]].stop || lane.line != lanes[order[0]].line) break;
         }
-        if ((!in_step || lanes->stop == AT_MEETING) && !hold_meetings(worker, lanes, order, count)) return false;
+        if ((i < count || lanes->stop == AT_MEETING) && !hold_meetings(worker, lanes, order, i + 1, count))
+            return false;
     } while (lanes->stop == AT_SHUFFLE);
     return true;
 }
@@ -284,7 +292,7 @@ extern "C" void run_blocks(Launch* launch, Worker* worker) {
     const bool checks = launch->global_regions.count;
     const bool poisons = !checks && (launch->shuffle_seed || launch->shared_poison);
     const Span shared = poisons || checks ? static_shared_memory(*launch) : Span{};
-    worker->shared_start = shared.start, worker->running = worker->fibers;
+    worker->shared_start = shared.start, worker->failed_first = false;
     SignalStack own = {worker->signal_stack, 0, STACK}, previous;
     sigaltstack(&own, &previous);
     worker->launch = launch;

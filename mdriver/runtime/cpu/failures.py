@@ -11,6 +11,7 @@ from mdriver.runtime.source import UsersKernel
 
 _NEAR_NULL = 1 << 36  # what a 32-bit index reaches
 _NEAR_SHARED = 1 << 36
+_NEAR_STACK = 128 << 10
 
 
 def error_of(job: Job, program: Program, launch: Launch) -> KernelError:
@@ -61,8 +62,8 @@ def _bad_access(access: Access, job: Job, program: Program, launch: Launch) -> K
         nulls = [str(number) for number, argument in enumerate(launch.arguments, start=1) if argument is None]
         hint = f" (the launch gives None for argument {' and '.join(nulls)})" if nulls else ""
         return error(f"at offset {offset} of a null pointer{hint}")
-    if abs(access.address - job.stack_top) <= job.stack_bytes:
-        return error("in a local variable" if access.alignment else "beyond the thread's local variables")
+    if abs(access.address - job.stack_top) <= _NEAR_STACK:
+        return error("beyond the thread's local variables")
     if access.address in program.memory:
         return error("in a constant or a __device__ variable")
     shared = {

@@ -67,7 +67,6 @@ class Job(ctypes.Structure):
         ("failed_thread", ctypes.c_uint),
         ("shared_start", ctypes.c_size_t),
         ("stack_top", ctypes.c_size_t),
-        ("stack_bytes", ctypes.c_uint),
         ("knows_address", ctypes.c_bool),
         ("access", _Access),
         ("assertion", _Assertion),

@@ -13,7 +13,7 @@ def source_line(image: bytes, address: int) -> str | None:
     from elftools.elf.elffile import ELFFile
 
     elf = ELFFile(io.BytesIO(image))
-    if not elf.has_dwarf_info(strict=True):
+    if elf.get_section_by_name(".debug_info") is None:
         return None
     dwarf: Any = elf.get_dwarf_info()
     unit = next(dwarf.iter_CUs())
