@@ -12,6 +12,7 @@ from mdriver.core.conditions import Coverage
 from mdriver.core.problem import inputs_of
 from mdriver.core.tensor import Role
 from mdriver.harness import dump, raw_files
+from mdriver.harness.access_check import traced
 from mdriver.harness.bench import Bench, open_bench
 from mdriver.harness.context import Context
 from mdriver.harness.job import LOADING_S, Job
@@ -93,7 +94,7 @@ def _test(bench: Bench, plans: Plans) -> None:
     _dump(plans, subject.tested, with_reference=bool(verified.checks))
     if verified.status is Status.PASSED and job.checking.probes:
         for verified in probe(bench, subject, plans.producers):
-            report(verified)
+            report(replace(verified, damage=traced(bench, plan, verified.damage)))
         if verified.status is Status.FAILED:
             _dump(plans, subject.tested, with_reference=True)
     if job.stores_winners and job.checking.verify and not verified.faults and not job.selection.only_lists:

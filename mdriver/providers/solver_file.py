@@ -95,7 +95,7 @@ class _UsersSolver(Solver[P]):
             raise TypeError(f"a plan must be an mdriver.Plan with one launch or more, or a call, not {plan!r}")
         if device.backend != "hip" and any(isinstance(launch.kernel, CodeObject) for launch in plan.every_launch):
             raise UnsupportedError(f"solver {self.name} does not apply: a precompiled code object needs an AMD GPU")
-        return dataclasses.replace(
+        adopted = dataclasses.replace(
             plan,
             launches=[self._adopted_launch(launch) for launch in plan.launches],
             setup=[self._adopted_launch(launch) for launch in plan.setup],
@@ -106,6 +106,7 @@ class _UsersSolver(Solver[P]):
             magnification=None,
             variant=json.loads(json.dumps(dict(plan.variant), allow_nan=False)),
         )
+        return dataclasses.replace(adopted, notes=[*plan.notes, *_kernels_notes(adopted, device)])
 
     def _adopted_call(self, bind: Callable[[Buffers, int], Call]) -> Callable[[Buffers, int], Call]:
         @self._code.entered()
@@ -157,6 +158,11 @@ def _functions_in(module: types.ModuleType) -> str:
     own = (name for name, value in vars(module).items() if isinstance(value, types.FunctionType))
     names = [name for name in own if getattr(module, name).__module__ == module.__name__]
     return f"; or name a function, as in {Path(str(module.__file__)).name}:{names[-1]}" if names else ""
+
+
+def _kernels_notes(plan: Plan, device: DeviceInfo) -> list[str]:
+    distinct = {repr(launch.kernel): launch.kernel for launch in plan.every_launch}.values()
+    return [note for kernel in distinct if isinstance(kernel, UsersKernel) for note in kernel.notes(device.backend)]
 
 
 def _within_terms(plan: Plan, problem: Problem) -> Chains:

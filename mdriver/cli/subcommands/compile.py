@@ -52,6 +52,7 @@ def command(
     from mdriver.runtime.amd import targets
     from mdriver.runtime.amd.compiler import AmdCompiler
     from mdriver.runtime.amd.kernel_dir import KernelDirWriter
+    from mdriver.runtime.source import UsersKernel
 
     names = [targets.arch_of(name) for listed in archs for name in listed.split(",")]
     compilers = {arch: AmdCompiler(arch, clang) for arch in names}
@@ -77,6 +78,9 @@ def command(
     for need, failure in failures:
         click.echo(f"{need.place or 'mdriver'}: FAILED for {need.arch}: {failure}", err=True)
         statuses.append(failure.status)
+    users = (one.need.kernel for one in built if isinstance(one.need.kernel, UsersKernel))
+    for note in dict.fromkeys(note for kernel in users for note in kernel.notes("hip")):
+        click.echo(note, err=True)
     _print_table(built)
     click.echo(f"{len(built)} code objects for {', '.join(compilers)} in {output}")
     if _warn(built, "FAILED" if strict else "warning") and strict:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from mdriver.core.plan import Plan
+from mdriver.harness.access_check import traced
 from mdriver.harness.bench import Bench
 from mdriver.harness.outcome import Compiling, Ranked, Result, Searched, Selected
 from mdriver.harness.record import Damage, VariantTime
@@ -37,7 +38,7 @@ def select(bench: Bench, plans: Plans, reference: Reference) -> list[Standing]:
         samples, _ = bench.time(plan, job.selection.solver, "searching", count)
         if job.checking.verify and (damage := list(bench.memory.damaged_guards())):
             context.report(Selected(dict(plan.variant), candidate.source))
-            raise BuffersDamaged(damage)
+            raise BuffersDamaged(traced(bench, plan, damage))
         timed = VariantTime(candidate.solver.name, dict(plan.variant), samples.median_ms, count)
         times[id(plan)] = max(times.get(id(plan), timed), timed, key=lambda one: one.samples)
         return timed.time_ms

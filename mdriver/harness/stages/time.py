@@ -9,6 +9,7 @@ from mdriver.core.plan import Plan
 from mdriver.core.probe import Probe
 from mdriver.core.problem import outputs_of
 from mdriver.core.solver import Solver
+from mdriver.harness.access_check import check_accesses
 from mdriver.harness.bench import Bench
 from mdriver.harness.job import Job
 from mdriver.harness.outcome import Result, Timed, TimedByLibrary
@@ -46,6 +47,8 @@ def time_winner(bench: Bench, solver: Solver[Any], plan: Plan, reference: Refere
     digests = verifier.digests if verifier and Probe.REPEAT in checking.probes else None
     earlier: list[Kept] = []
 
+    if verifier:
+        check_accesses(bench, plan)
     bench.begin("compiling")
     call = bench.prepare(plan, job.selection.solver)
     with timer.exclusive("warming up"):
