@@ -16,7 +16,8 @@ from mdriver.harness.job import Job
 from mdriver.harness.outcome import Outcome, Result, Stopped
 from mdriver.harness.record import Origin, Record
 from mdriver.harness.recording import record_of
-from mdriver.harness.verification.on_host import judge, usual_chain
+from mdriver.harness.verification.on_host import judge
+from mdriver.host_ref.lib.bounds import blocked_chain
 from mdriver.host_ref.lib.data import Array, numpy_type
 
 _NO_PROBES = "Note: this judges one result and ran no probes, so races, overruns and faults on other data cannot show."
@@ -35,7 +36,8 @@ def checked(request: Request, inputs: object, outputs: object, chain: int | None
         names = [tensor.name for tensor in outputs_of(job.problem)]
         own = {tensor.name: given[tensor.name] for tensor in inputs_of(job.problem) if tensor.name in given}
         own |= {name: results[name] for name in names if name in results}
-        yield _record(request, job, own, min(job.problem.terms, chain or usual_chain(job.problem.terms)))
+        terms = job.problem.terms  # with no probe to follow, a bound for all of them in a row would admit too much
+        yield _record(request, job, own, min(terms, chain or blocked_chain(terms)))
         given = {name: results[name] for name in names if name in results} | given  # such as saved statistics
 
 

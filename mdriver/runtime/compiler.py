@@ -1,7 +1,6 @@
 """The compiler contract, and the disposable cache of code objects behind it."""
 
 import contextlib
-import dataclasses
 import hashlib
 import os
 from abc import ABC, abstractmethod
@@ -14,7 +13,6 @@ from mdriver.runtime.names import as_file_name
 from mdriver.runtime.source import Kernel, UsersKernel
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
-_ROUNDED_RESULT = "__narrow::IfScalar"  # the type of an operation on 16-bit values, as compilers print it
 _unwritten: dict[str, bytes] = {}  # what the folder could not take
 
 
@@ -43,7 +41,7 @@ class Compiler(CodeSource):
         folder, name = cache_folder(), self._cache_name(kernel)
         image = _unwritten.get(name) or (_read(folder / name) if folder else None)
         if image is None:
-            image = self._compile_leniently(kernel)
+            image = self.compile(kernel)
             # Kept only if every file is known, and none was saved while it was being compiled.
             if not kernel.has_computed_include() and self._cache_name(kernel) == name:
                 _unwritten[name] = image
@@ -53,15 +51,6 @@ class Compiler(CodeSource):
                             draft.write_bytes(hashlib.sha256(image).digest() + image)
                         _unwritten.pop(name, None)
         return image
-
-    def _compile_leniently(self, kernel: Kernel) -> bytes:
-        """`c ? half * half : 0.f` is ambiguous, as in HIP. Files that rely on such a product being a float get that."""
-        try:
-            return self.compile(kernel)
-        except RunError as error:
-            if not any("error: " in line and _ROUNDED_RESULT in line for line in str(error).splitlines()):
-                raise
-        return self.compile(dataclasses.replace(kernel, constants={**kernel.constants, "MDRIVER_FLOAT_RESULTS": 1}))
 
     def _cache_name(self, kernel: Kernel) -> str:
         name = kernel.source.stem if self.whole_files else kernel.name

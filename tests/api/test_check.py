@@ -30,14 +30,14 @@ def test_narrow_operands_fail_and_a_wider_result_passes():
     assert "Note: c is given in float64, and judged as fp32." in records[1]["notes"]
 
 
-def test_a_long_sum_does_not_admit_zeros_unless_the_caller_declares_its_chain():
+def test_a_long_sum_is_judged_closely_unless_the_caller_declares_its_chain():
     x, dy = np.float32(np.random.default_rng(2).standard_normal((2, 500_000, 1)))
     inputs, exact = {"x": x, "dy": dy, "w": [0.5]}, (np.minimum(x, 0) * dy).sum(dtype=float)
     statuses = [
         mdriver.check("prelu -D 500000x1 -P 1 -F 2", inputs, {"dw": [dw]}, chain=chain)[0]["status"]
-        for dw, chain in ((exact, None), (0, None), (0, 500_000))
+        for dw, chain in ((exact, None), (exact + 10, None), (exact + 10, 500_000), (0, 500_000))
     ]
-    assert statuses == ["passed", "failed", "passed"]
+    assert statuses == ["passed", "failed", "passed", "failed"]
 
 
 def test_each_pass_with_an_output_is_judged_and_takes_the_results_of_the_earlier():

@@ -1,7 +1,6 @@
 """Judges arrays that were computed elsewhere. Nothing is launched, and no device is opened."""
 
 import contextlib
-import math
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -19,8 +18,6 @@ from mdriver.host_ref import reference_for
 from mdriver.host_ref.lib.data import Array, numpy_type
 from mdriver.host_ref.lib.reference import Window
 from mdriver.host_ref.lib.workers import Workers
-
-_SHORTEST_CHAIN = 256
 
 
 class _HostTensors:
@@ -41,12 +38,6 @@ class _HostTensors:
 
     def poison_of(self, tensor: Tensor) -> int:
         return tensor.dtype.poison
-
-
-def usual_chain(terms: int) -> int:
-    """With no probe to follow, a bound for the whole of a long sum would admit zeros. This one holds for a sum in
-    blocks on any data, and for one in sequence unless its roundings all lean one way."""
-    return min(terms, max(_SHORTEST_CHAIN, 4 * math.isqrt(terms)))
 
 
 def judge(job: Job, given: Mapping[str, Array], chain: int, threads: int) -> Verified:

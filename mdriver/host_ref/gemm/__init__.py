@@ -11,7 +11,7 @@ from mdriver.core.plan import Chains
 from mdriver.core.tensor import FP32, Tensor
 from mdriver.host_ref.gemm import data
 from mdriver.host_ref.gemm.tiling import Fold, Tiling
-from mdriver.host_ref.lib.bounds import ROUNDING_DRIFT, TRUNCATING_DRIFT, ULP, WORST_DRIFT
+from mdriver.host_ref.lib.bounds import ROUNDING_DRIFT, TRUNCATING_DRIFT, ULP, WORST_DRIFT, sorted_scale
 from mdriver.host_ref.lib.boxes import read_box
 from mdriver.host_ref.lib.data import Array, Distribution, finite_part
 from mdriver.host_ref.lib.probe_data import ZERO_FACTORS, ProbeData
@@ -94,7 +94,7 @@ class GemmReference(Reference):
             for addend in (product, old) if self._problem.blends else ():
                 self.hazards.overflow("a term of c", addend)
             if self.loaded:
-                error = self._error_on_loaded(memory, workers, block, np.abs(old))
+                error = self._error_on_loaded(memory, workers, block, product, np.abs(old))
             else:
                 error = self._error(np.abs(product), np.abs(old))
             expect("c", block, product + old, error)
@@ -135,21 +135,23 @@ class GemmReference(Reference):
         total *= problem.alpha
         return total if problem.alpha else np.zeros_like(total)
 
-    def _error_on_loaded(self, memory: Memory, workers: Workers, block: Box, old_size: Array) -> Array:
-        """By the sizes of the terms, all of whose roundings may lean one way. Subnormal factors may be flushed."""
+    def _error_on_loaded(self, memory: Memory, workers: Workers, block: Box, product: Array, old_size: Array) -> Array:
+        """By the terms themselves, whose roundings may all lean one way. Subnormal factors may be flushed."""
         problem, dtype = self._problem, self._problem.dtype
 
-        def sizes_and_losses(a: Array, b: Array) -> Array:
+        def magnitudes(a: Array, b: Array) -> Array:
             a, b = np.abs(finite_part(a)), np.abs(finite_part(b))
             sizes, (normal_a, normal_b) = a @ b, (np.where(one < dtype.smallest_normal, 0, one) for one in (a, b))
             flushes = (normal_a != a).any() or (normal_b != b).any()
-            return np.stack([sizes, sizes - normal_a @ normal_b if flushes else np.zeros_like(sizes)])
+            losses = sizes - normal_a @ normal_b if flushes else np.zeros_like(sizes)
+            return np.stack([sizes, losses, abs(problem.alpha) * np.square(a) @ np.square(b)])
 
-        sizes, losses = np.abs(self._product(memory, workers, Fold.of(block), sizes_and_losses))
+        sizes, losses, squares = np.abs(self._product(memory, workers, Fold.of(block), magnitudes))
         for of_terms in (sizes, sizes / (abs(problem.alpha) or 1)):
             self.hazards.overflow("a sum's terms", of_terms)
         arithmetic = self.arithmetic(self.chain, WORST_DRIFT * (1 + (dtype != FP32)))
-        error = arithmetic.unit * sizes + losses + arithmetic.narrow_sums(sizes + old_size, dtype)
+        scale = sorted_scale(product, squares, sizes, self.chain)
+        error = arithmetic.unit * scale + losses + arithmetic.narrow_sums(scale + old_size, dtype)
         error += (4 * ULP + arithmetic.narrow_math) * old_size + FP32.tiny * problem.k * abs(problem.alpha)
         return np.asarray(error)
 

@@ -40,6 +40,19 @@ def sum_scale(total: Array, squares: Array) -> Array:
     return np.asarray(np.abs(total) + 2 * np.sqrt(squares))
 
 
+def blocked_chain(terms: int) -> int:
+    """A chain whose worst case covers a sum of so many terms in blocks, and in sequence if they round at random."""
+    return min(terms, max(256, 4 * math.isqrt(terms)))
+
+
+def sorted_scale(total: Array, squares: Array, sizes: Array, chain: int) -> Array:
+    """Z for loaded terms, whose `sizes` have this sum. If sorted by sign, their partial sums reach half of that.
+
+    To take a long chain as leaning one way there too would admit zeros, so this part counts as summed in blocks.
+    """
+    return np.asarray(np.maximum(sum_scale(total, squares), sizes / 2 * (blocked_chain(chain) / chain if chain else 1)))
+
+
 def one_sign_drift(chain: int) -> float:
     """Terms of one sign round alike once the sum's last digit nears their spread."""
     return min(WORST_DRIFT, max(ROUNDING_DRIFT, chain * 2.0**-21))

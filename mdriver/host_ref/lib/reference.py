@@ -17,7 +17,7 @@ from mdriver.core.plan import NOT_DECLARED, Chains, Magnification, Narrowing
 from mdriver.core.probe import Probe
 from mdriver.core.problem import Problem
 from mdriver.core.tensor import Role, Tensor
-from mdriver.host_ref.lib.bounds import ROUNDING_DRIFT, WORST_DRIFT, Arithmetic, sum_scale
+from mdriver.host_ref.lib.bounds import ROUNDING_DRIFT, WORST_DRIFT, Arithmetic, sorted_scale, sum_scale
 from mdriver.host_ref.lib.data import Array, Distribution, finite_part
 from mdriver.host_ref.lib.hazards import Hazards
 from mdriver.host_ref.lib.probe_data import USUAL, ProbeData
@@ -289,8 +289,10 @@ class Reference(ABC):
         return Arithmetic(chain, drift, self.allowed, self.narrow, self.data.least_unit, narrowing)
 
     def sum_scale(self, total: Array, squares: Array, count: int) -> Array:
-        """Of `count` terms. Loaded ones may be sorted by sign, and then reach half the sum of their sizes."""
-        return sum_scale(total, squares * max(1, count / 16) if self.loaded else squares)
+        """Of `count` terms."""
+        if not self.loaded:
+            return sum_scale(total, squares)
+        return sorted_scale(total, squares, np.sqrt(count * squares), min(self.chain, count))
 
     def axes_of(self, output: str) -> Sequence[str]:
         """Their names, for a message."""
