@@ -186,7 +186,7 @@ class BatchNormReference(Reference):
             dbias_scale, dscale_scale = dbias_scale + slope_scales[0], dscale_scale + slope_scales[1]
         gain = gamma * statistics.inv
         # A NaN has no slope, and a slope of 0 may select in place of multiplying.
-        undefined = ~np.isfinite(product_scale) & bool(self._act)
+        undefined = ~np.isfinite(product_scale + gamma + (0 if beta is None else beta)) & bool(self._act)
         for factor in (1, 1 / statistics.inv, gain, gain * statistics.inv):  # a kernel may apply inv at any step
             self.hazards.overflow("a sum of gradients", factor * np.maximum(dbias_scale, dscale_scale))
         self.hazards.underflow("the cube of the inverse deviation", statistics.inv**3)
