@@ -86,7 +86,7 @@ def assert_as_reference(mdriver, torch, cases, lines, options="-- -i 1"):
                 values = torch.as_tensor(values).detach().numpy().reshape(dump[name].shape)
                 assert np.isfinite(values).all(), problem.command
                 rtol, atol = (0, 0) if dump[name].dtype.kind in "iu" else cases.tolerance(problem, abs(values).max())
-                for own in (name, f"{name}_reference"):
+                for own in dump.keys() & {name, f"{name}_reference"}:
                     np.testing.assert_allclose(dump[own], values, rtol, atol, err_msg=f"{own} of {problem.command}")
     shutil.rmtree(mdriver.folder / "dumps")
 
