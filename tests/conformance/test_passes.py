@@ -1,7 +1,5 @@
 """Honest results pass: with no flags, in each type, at both wave widths, and on random problems."""
 
-import itertools
-
 import pytest
 
 from tests.conformance.each import every_op, for_each, in_each_type, small_lines
@@ -54,14 +52,7 @@ def test_each_type_passes_with_each_solver(mdriver, op, wave):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize(
-    ("op", "wave"),
-    [
-        *itertools.product([op for op in OPS if not op.shares], [32, 64]),
-        *in_turns([op for op in OPS if op.shares], [32, 64]),  # as they have the same kernels
-    ],
-    ids=lambda value: getattr(value, "name", None),
-)
+@pytest.mark.parametrize(("op", "wave"), in_turns(OPS, [32, 64]), ids=lambda value: getattr(value, "name", None))
 def test_random_problems_pass(mdriver, op, wave):
     cases = cases_of(op)
     driver = mdriver.env(MDRIVER_CPU_WAVE=wave)

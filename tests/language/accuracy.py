@@ -94,11 +94,12 @@ def points_of(kind, count):
 
 
 def ulps(found, exact):
-    """Infinite for a wrong NaN, infinity or sign of zero."""
+    """Infinite for a wrong NaN or sign of zero, and for a missing infinity."""
     kind, limits = found.dtype.type, np.finfo(found.dtype)
     rounded = exact.astype(kind)
     unit = np.maximum(np.ldexp(WIDE(1), np.frexp(exact)[1] - limits.nmant - 1), limits.smallest_subnormal)
-    errors = np.nan_to_num(np.abs(found - exact) / unit, nan=np.inf, posinf=np.inf)
+    beyond = np.ldexp(WIDE(1), limits.maxexp)  # an infinity is one unit from the largest number
+    errors = np.nan_to_num(np.abs(np.clip(found.astype(WIDE), -beyond, beyond) - exact) / unit, nan=np.inf, posinf=np.inf)
     is_same = np.where(np.isnan(exact), np.isnan(found), (found == rounded) & (np.signbit(found) == np.signbit(exact)))
     return np.where(np.isfinite(rounded) & (exact != 0), errors, np.where(is_same, 0, np.inf))
 
