@@ -99,7 +99,9 @@ def ulps(found, exact):
     rounded = exact.astype(kind)
     unit = np.maximum(np.ldexp(WIDE(1), np.frexp(exact)[1] - limits.nmant - 1), limits.smallest_subnormal)
     beyond = np.ldexp(WIDE(1), limits.maxexp)  # an infinity is one unit from the largest number
-    errors = np.nan_to_num(np.abs(np.clip(found.astype(WIDE), -beyond, beyond) - exact) / unit, nan=np.inf, posinf=np.inf)
+    errors = np.nan_to_num(
+        np.abs(np.clip(found.astype(WIDE), -beyond, beyond) - exact) / unit, nan=np.inf, posinf=np.inf
+    )
     is_same = np.where(np.isnan(exact), np.isnan(found), (found == rounded) & (np.signbit(found) == np.signbit(exact)))
     return np.where(np.isfinite(rounded) & (exact != 0), errors, np.where(is_same, 0, np.inf))
 

@@ -1,7 +1,5 @@
 """`--solver FILE.py:FUNCTION`, on NumPy's arrays and on PyTorch's tensors."""
 
-import shutil
-
 import pytest
 
 from tests.support import ROOT
@@ -213,12 +211,12 @@ def test_the_precision_that_its_file_sets_holds_for_it_alone(with_torch):
     ("function", "flags"),
     [
         ("rms_compiled.py:forward", "-F 1"),
-        pytest.param("rms_compiled.py:backward", "-F 2", marks=pytest.mark.gpu_only),
+        ("rms_compiled.py:backward", "-F 2"),
         pytest.param("rms_triton.py:rms_norm", "-F 1", marks=pytest.mark.gpu_only),
     ],
 )
 def test_the_examples_pass(with_torch, function, flags):
-    if with_torch.on_cpu and not shutil.which("g++"):
-        pytest.skip("torch.compile needs a C++ compiler")
-    record = with_torch.record(f"t5layernormfp16 --input 70x1000 {flags} --solver {ROOT}/examples/{function}")
+    """For a processor, torch.compile would take half a minute and a C++ compiler."""
+    driver = with_torch.env(TORCHDYNAMO_DISABLE=1) if with_torch.on_cpu else with_torch
+    record = driver.record(f"t5layernormfp16 --input 70x1000 {flags} --solver {ROOT}/examples/{function}")
     assert (record["status"], len(record["checks"]), record["allowed"]) == ("passed", 2, [])
