@@ -31,14 +31,22 @@ def checked(request: Request, inputs: object, outputs: object, chain: int | None
         raise UsageError(f"chain must be a whole number from 1 on, not {chain!r}")
     _refuse_options(request.options)
     given, results = _arrays("inputs", inputs), _arrays("outputs", outputs)
-    jobs = _jobs_for(request, given, results)
-    for job in jobs:
+    for job in _jobs_for(request, given, results):
+        yield from _of_producers(request, job, given, chain)
         names = [tensor.name for tensor in outputs_of(job.problem)]
         own = {tensor.name: given[tensor.name] for tensor in inputs_of(job.problem) if tensor.name in given}
         own |= {name: results[name] for name in names if name in results}
-        terms = job.problem.terms  # with no probe to follow, a bound for all of them in a row would admit too much
-        yield _record(request, job, own, min(terms, chain or blocked_chain(terms)))
+        yield _record(request, job, own, chain)
         given = {name: results[name] for name in names if name in results} | given  # such as saved statistics
+
+
+def _of_producers(request: Request, job: Job, given: Mapping[str, Array], chain: int | None) -> Iterator[Record]:
+    """An input that another pass makes is that pass's result, as is the y to which conv adds its bias."""
+    for producer in job.producers:
+        inputs = {tensor.name: given[tensor.name] for tensor in inputs_of(producer.problem) if tensor.name in given}
+        made = {output: given[name] for output, name in producer.feeds.items() if name in given}
+        if inputs and made:
+            yield _record(request, replace(job, problem=producer.problem, producers=()), inputs | made, chain)
 
 
 def _refuse_options(options: Options) -> None:
@@ -82,8 +90,9 @@ def _jobs_for(request: Request, given: Mapping[str, Array], results: Mapping[str
     return [job for job in request.jobs if any(writers[name] is job for name in results)]
 
 
-def _record(request: Request, job: Job, arrays: Mapping[str, Array], chain: int) -> Record:
-    outputs = outputs_of(job.problem)
+def _record(request: Request, job: Job, arrays: Mapping[str, Array], chain: int | None) -> Record:
+    outputs, terms = outputs_of(job.problem), job.problem.terms
+    chain = min(terms, chain or blocked_chain(terms))  # with no probe to follow, the whole sum would admit too much
     notes = [_NO_PROBES]
     notes += [
         f"Note: {tensor.name} is given in {arrays[tensor.name].dtype.name}, and judged as {tensor.dtype.name}."
@@ -95,7 +104,9 @@ def _record(request: Request, job: Job, arrays: Mapping[str, Array], chain: int)
     ]
     try:
         if missing := [one.name for one in inputs_of(job.problem) if one.needed and one.name not in arrays]:
-            raise UsageError(f"inputs lacks {', '.join(missing)}, which {job.problem.pass_name} reads")
+            feeds = ((one.problem.pass_name, *feed) for one in job.producers for feed in one.feeds.items())
+            origin = "".join(f"; {name} is the {made} of {source}" for source, made, name in feeds if name in missing)
+            raise UsageError(f"inputs lacks {', '.join(missing)}, which {job.problem.pass_name} reads{origin}")
         result: Result = judge(job, arrays, chain, request.options.thread_count)
     except MdriverError as error:
         result, notes = Stopped.by(error), []

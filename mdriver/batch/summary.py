@@ -74,6 +74,7 @@ class Summary:
             [
                 self._row(numbers[id(cost.record)], cost)
                 | _particulars(cost.record, rivals)
+                | {"solver": cost.record.solver_among(rival.record for rival in rivals) or ""}
                 | {"source": (cost.record.source or "") * ambiguous}
                 for rivals in ranked[: self._top]
                 for cost in rivals
@@ -112,6 +113,7 @@ class Summary:
             "solver": record.solver or "",
             "solver in log": diagnoses.logged_solvers(record),
             "status": _status(record),
+            "unchecked": ",".join(record.unchecked),
             **_means([record]),
             "TFLOP/s": f"{rate:.{max(1, 2 - math.floor(math.log10(rate)))}f}" if rate else "",
             "calls": str(record.calls),

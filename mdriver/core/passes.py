@@ -12,6 +12,7 @@ def related_passes(op: Op, problem: Problem) -> list[Problem]:
     base_arg, *words = problem.command.split()
     found = [problem]
     for one in op.passes:
+        tokens = [*words, *(one.selected_by or one.added_by).split()]
         with contextlib.suppress(MdriverError):
-            found += op.parse(base_arg, op.flags.read([*words, *one.selected_by.split()], {})[0]).problems
+            found += op.parse(base_arg, op.flags.read(tokens, {})[0]).problems
     return found

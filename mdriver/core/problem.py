@@ -45,6 +45,7 @@ class Pass:
     backward: bool = False
     keyword: str = ""  # in the driver's lines, if the direction does not tell
     verified_with: str = ""  # another pass, whose verdict the driver gives for both
+    added_by: str = ""  # flags, if it comes only together with another pass
     with_earlier: str = ""  # flags for it and the passes before it, if the driver cannot run it alone
 
 

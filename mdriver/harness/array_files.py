@@ -51,6 +51,8 @@ def headers(path: Path) -> dict[str, Header]:
             with path.open("rb") as file:
                 return {"": _npy_header(file)}
         with zipfile.ZipFile(path) as archive:
+            if any(name.endswith("data.pkl") for name in archive.namelist()):
+                raise UsageError(f"{path} is PyTorch's pickle, and mdriver unpickles nothing: save it as .safetensors")
             if other := next((name for name in archive.namelist() if not name.endswith(".npy")), None):
                 raise UsageError(f"{path} is a zip archive that holds {other}, and an .npz holds only .npy files")
             return {name.removesuffix(".npy"): _npy_header(archive.open(name)) for name in archive.namelist()}

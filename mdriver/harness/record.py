@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -277,6 +278,11 @@ class Record:
     def label(self) -> str:
         """The command behind its settings, as a shell takes them."""
         return with_variables(self.environment, self.command)
+
+    def solver_among(self, rivals: Iterable["Record"]) -> str | None:
+        """With its owner, if another has a solver of that name."""
+        clashes = any(one.solver == self.solver and one.kernels != self.kernels for one in rivals)
+        return f"{self.kernels}:{self.solver}" if clashes and self.solver else self.solver
 
     @property
     def failed_probe(self) -> str | None:

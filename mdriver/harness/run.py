@@ -74,6 +74,8 @@ def _test_guarded(bench: Bench, plans: Plans) -> bool:
         if not (blamed := bench.memory.blame(error)):
             raise
         damage = [blamed]
+        if plans.dump_path:
+            dump.write_dump(plans.dump_path, bench.memory, (), None)
     else:
         return True
     bench.context.report(Verified(damage=damage))

@@ -46,7 +46,7 @@ def solvers_of(spec: SolverSpec, op: Op, option: str = "--solver") -> list[Solve
     if named := spec.provider.solver_named(op, spec.name):
         return [named]
     names = [*(solver.name for solver in solvers), *(kind.spelling for kind in _LIBRARIES), Scope.PORTABLE, Scope.ALL]
-    offered = f"{', '.join(names)} or a {SolverFile.spelling}{suggest(spec.name, names)}"
+    offered = f"{', '.join(names)} or a {SolverFile.spelling} or {SolverFunction.spelling}{suggest(spec.name, names)}"
     raise UsageError(f"{option}: this op has no {spec.name!r}, only {offered}")
 
 

@@ -157,7 +157,7 @@ def _functions_in(module: types.ModuleType) -> str:
     """The end of a message about a file that may have been meant as FILE.py:FUNCTION."""
     own = (name for name, value in vars(module).items() if isinstance(value, types.FunctionType))
     names = [name for name in own if getattr(module, name).__module__ == module.__name__]
-    return f"; or name a function, as in {Path(str(module.__file__)).name}:{names[-1]}" if names else ""
+    return f"; or name one of its functions as FILE.py:FUNCTION: {', '.join(names)}" if names else ""
 
 
 def _kernels_notes(plan: Plan, device: DeviceInfo) -> list[str]:

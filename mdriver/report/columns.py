@@ -66,6 +66,7 @@ COLUMNS = (
     Column("log_fault", lambda row: (row.record.diagnosis or _NOTHING).fault, "", ""),
     _column("library_ms"),
     Column("shrunk", lambda row: row.record.shrunk.command if row.record.shrunk else None, "", ""),
+    Column("unchecked", lambda row: " ".join(row.record.unchecked), "unchecked", ""),
 )
 
 

@@ -1,6 +1,6 @@
 """What `compare` prints ahead of its verdict."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 from rich.text import Text
 
@@ -27,7 +27,10 @@ def print_comparison(comparison: Comparison) -> None:
         for line in dict.fromkeys(device_line(record) for record in records if record and record.kernels):
             tables.console.print(Text(f"{side}: {line.removeprefix('Device: ')}"), soft_wrap=True)
     pairs = sorted(comparison.pairs, key=lambda p: (_PLACES[p.verdict], -p.change.ratio if p.change else 0))
-    tables.print([_row(pair) for pair in pairs])
+    rivals = defaultdict(list)
+    for pair in pairs:
+        rivals[pair.record.label, pair.record.pass_name].append(pair.record)
+    tables.print([_row(pair, rivals[pair.record.label, pair.record.pass_name]) for pair in pairs])
     if singles := sum(change.single_average for change in comparison.changes):
         note = f"note: in {singles} of the rows, a single average from MIOpenDriver is held against the threshold"
         tables.console.print(f"{note}; --noise gives it an interval", soft_wrap=True)
@@ -38,10 +41,10 @@ def print_comparison(comparison: Comparison) -> None:
     tables.console.print(f"{len(pairs)} in all" + f": {counts}" * bool(counts))
 
 
-def _row(pair: Pair) -> Row:
+def _row(pair: Pair, rivals: list[Record]) -> Row:
     old, new, change = pair
     interval, record, probe = change and change.interval, pair.record, pair.new_probe
-    first = old or record
+    first, others = old or record, [one for one in rivals if one is not record]
     return {
         "command": record.label,
         "pass": record.pass_name or "",
@@ -50,7 +53,7 @@ def _row(pair: Pair) -> Row:
         "new ms": _time(new),
         "change": f"{change.ratio - 1:+.1%}" if change else "",
         "95% interval": f"{interval[0] - 1:+.1%} to {interval[1] - 1:+.1%}" if interval else "",
-        "solver": _in_turn(first.solver, record.solver),
+        "solver": _in_turn(first.solver_among(others), record.solver_among(others)),
         "status": _in_turn(status_word(first), status_word(record)) + (f" (new probe {probe})" if probe else ""),
     }
 

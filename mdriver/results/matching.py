@@ -12,7 +12,13 @@ from mdriver.ops import supported_op
 
 _Key = Callable[[Record], object]
 # Where a pass has several records, as after `--solver all`, like goes with like.
-_ALIKE_IN_TURN: tuple[_Key, ...] = (attrgetter("solver", "timing", "seed"), attrgetter("solver"), lambda record: None)
+_ALIKE_IN_TURN: tuple[_Key, ...] = (
+    lambda record: (record.kernels, record.solver, record.timing, record.seed, *record.files),
+    attrgetter("kernels", "solver", "timing", "seed"),
+    attrgetter("kernels", "solver"),
+    attrgetter("solver"),
+    lambda record: None,
+)
 
 
 def matched(old: Sequence[Record], new: Sequence[Record]) -> Iterator[tuple[Record | None, Record | None]]:

@@ -40,6 +40,20 @@ def test_a_long_sum_is_judged_closely_unless_the_caller_declares_its_chain():
     assert statuses == ["passed", "failed", "passed", "failed"]
 
 
+def test_a_mean_far_from_zero_does_not_widen_a_norms_bound():
+    x = np.float32(np.random.default_rng(3).normal(100, 1, (8, 2, 28, 28)))
+    exact = x.astype(float)
+    y = (exact - exact.mean((0, 2, 3), keepdims=True)) / np.sqrt(exact.var((0, 2, 3), keepdims=True) + 1e-3)
+    inputs, command = {"x": x, "scale": [1, 1], "bias": [0, 0]}, "bnorm -n 8 -c 2 -H 28 -W 28 -m 1 -F 1"
+    assert [mdriver.check(command, inputs, {"y": y * by})[0]["status"] for by in (1, 1.01)] == ["passed", "failed"]
+
+
+def test_a_bound_that_admits_much_gets_a_note():
+    x = np.float32([1e8, 1, -1e8, 1]).reshape(1, 4)
+    (record,) = mdriver.check("reduce -D 1,4 -R 1 -O 0", {"x": x}, {"y": [1]})
+    assert record["status"] == "passed" and "the bound of y is more than its size" in record["notes"][-1]
+
+
 def test_each_pass_with_an_output_is_judged_and_takes_the_results_of_the_earlier():
     x, w = A.astype(float), B[:, 0]
     rstd = np.float32((np.square(x).mean(1) + 1e-5) ** -0.5)
@@ -60,6 +74,8 @@ def test_tensors_of_pytorch_serve_in_any_type_and_layout(torch):
     assert [one["status"] for one in mdriver.check(command, {"x": x, "w": w}, {"y": y})] == ["passed"]
     (biased,) = mdriver.check(f"{command} -b 1", {"old_y": y, "b": b}, {"y": y + b[:, None, None]})
     assert (biased["pass"], biased["status"]) == ("bias_fwd", "passed")
+    both = mdriver.check(f"{command} -b 1", {"x": x, "w": w, "old_y": 0 * y, "b": b}, {"y": 0 * y + b[:, None, None]})
+    assert [(one["pass"], one["status"]) for one in both] == [("fwd", "failed"), ("bias_fwd", "passed")]
 
 
 @pytest.mark.parametrize(
@@ -73,6 +89,7 @@ def test_tensors_of_pytorch_serve_in_any_type_and_layout(torch):
         (GEMM, {"a": A.astype(float) / 3, "b": B}, {"c": A @ B}, "which a would round to"),
         (GEMM, {"a": [[1], [2, 3]], "b": B}, {"c": A @ B}, "inputs['a'] is no array"),
         (GEMM, {"a": A, "b": B}, {"c": (A @ B).astype(str)}, "outputs['c'] holds <U"),
+        ("kthvalue -D 24x300", {"x": A}, {"indices": A[:, 0]}, "which indices cannot hold"),
         (GEMM, [A, B], {"c": A @ B}, "must be a dictionary"),
         (f"{GEMM} --dump d", {"a": A, "b": B}, {"c": A @ B}, "--dump does not go with mdriver.check"),
         ("gemm -m 0", {}, {}, "at least 1"),

@@ -104,7 +104,7 @@ def test_what_does_not_fit_is_refused_with_what_was_expected(mdriver, tmp_path):
         "turned.npz": "x in turned.npz has the shape (10, 6), and x is (6, 10): give its axes in that order",
         "flat.npz": "has the shape (60,), and x is (6, 10)",
         "typo.npz": "has no tensor X; fwd reads x w; did you mean x?",
-        "weight.npz": "no tensor weight; fwd reads x w",
+        "weight.npz": "no tensor weight; fwd reads x w; it may need another flag, or else take single arrays as in x=",
         "rounds.npz": "holds -29.9 in float32, which x would round to -29.90625 in fp16",
         "vast.npz": "holds -3e+07, which x cannot hold in fp16",
         "bits.npz": "if those are its bits, save its values",
@@ -124,7 +124,7 @@ def test_what_does_not_fit_is_refused_with_what_was_expected(mdriver, tmp_path):
         "absent.npz": "cannot read absent.npz",
         "/dev/zero": "not a regular file",
         "x=": "needs a file",
-        ".": "holds no input",
+        ".": ". has no fwd.npz, as a dump would",
     }
     lines = {f"{NORM} --load {load}": cause for load, cause in causes.items()}
     mdriver.assert_all_refused({**lines, "adam -d 1x10 --load state.npz": "starts with is called old_w"})

@@ -109,7 +109,7 @@ def test_mistakes_in_its_python_exit_2_with_their_line(numpy):
         "a-b": "must end in the name of a function",
     }
     lines = {f"{NORM} --solver f.py:{name}": cause for name, cause in causes.items()}
-    for name, cause in {"f.py": "or name a function, as in f.py:", "g.py:f": "cannot read g.py"}.items():
+    for name, cause in {"f.py": "FILE.py:FUNCTION: raises, ", "g.py:f": "cannot read g.py"}.items():
         lines[f"{NORM} --solver {name}"] = cause
     numpy.write("lines.txt", "\n".join(lines))
     program = (
@@ -125,6 +125,26 @@ def test_its_parameters_tell_its_pass(numpy):
     result = numpy("t5layernorm --input 9x40 -i 1 --solver rms.py:only_y")
     result.assert_refused(3, "it takes no dy, which bwd needs; -F 1 selects fwd alone")
     assert "Forward T5LayerNorm Verifies OK" in result.out
+
+
+def test_a_bias_is_a_pass_that_only_a_function_of_y_fits(numpy):
+    numpy.write("f.py", "def conv(x, w, b=None):\n    return x * w\ndef fused(x, w, b): ...")
+    line = "conv -n 1 -c 1 -H 3 -W 3 -k 1 -y 1 -x 1 -F 1 -b 1 -i 1 --probes none"
+    records = numpy(f"{line} --solver f.py:conv,f.py:fused --json -").records
+    assert [record["status"] for record in records] == ["passed", *["unsupported"] * 3]
+    assert "it takes no y or old_y" in records[2]["message"]
+
+
+def test_tables_tell_functions_of_one_name_apart_and_show_what_is_unchecked(numpy):
+    numpy.write("new/f.py", RMS)
+    numpy.write("old/f.py", "def only_y(x):\n    return x")
+    numpy.write("lines.txt", f"{NORM} --probes none")
+    for name, solvers in (("a", "old/f.py:only_y,new/f.py:only_y"), ("b", "new/f.py:only_y,old/f.py:only_y")):
+        table = numpy(f"batch lines.txt --solver {solvers} --json {name}.jsonl")
+        table.assert_lines(".*rstd is unchecked.*", ".* new/f.py:only_y +passed +rstd .*")
+    compared = numpy("compare a.jsonl b.jsonl --threshold 100000")
+    assert "old/f.py:only_y" in compared.out and "broken" not in compared.out and "mended" not in compared.out
+    assert "| rstd" in numpy("report a.jsonl --format markdown").out
 
 
 def test_a_log_cannot_name_one(numpy):
@@ -163,6 +183,18 @@ TORCH = """
         y.backward(dy)
         return x.grad
 
+    def ctc(x, labels, input_lengths, label_lengths):
+        scores = x.requires_grad_().log_softmax(2).cpu()
+        lengths = input_lengths.tolist(), label_lengths.tolist()
+        loss = torch.nn.functional.ctc_loss(scores, labels.cpu().long(), *lengths, reduction="none")
+        return loss, *torch.autograd.grad(loss.sum(), x)
+
+    class Relu(torch.nn.Module):
+        def forward(self, x):
+            return x.relu()
+
+    module = Relu()
+
     def trusts_zeros(x):
         y = torch.empty_like(x)
         return torch.where(x <= 0, y, x, out=y)
@@ -183,6 +215,8 @@ def test_it_gets_tensors_of_pytorch_on_our_buffers_and_stream(with_torch):
         f"convfp16 -n 2 -c 4 -H 6 -W 5 -k 3 -y 1 -x 1 -F 1 {nhwc} --solver f.py:conv -J 1",
         "activ -n 2 -c 3 -H 9 -W 9 -F 2 --solver f.py:autograd",
         "adam -d 5x9 --solver f.py:step",
+        "ctc -n 2 -c 28 -k 100 -l 20 --solver f.py:ctc --allow loose-nan --no-hold",
+        "activ -n 2 -c 3 -H 9 -W 9 -F 1 --solver f.py:module",
     ]
     for record in with_torch.assert_every_pass(lines, "-- -i 2"):
         assert record["versions"]["torch"] and len(record["probes"]) > 3

@@ -38,14 +38,24 @@ def with_loaded(jobs: Sequence[Job], texts: Sequence[str], op: Op, notes: list[s
         loading = [_loading(job, offered) for job, offered in zip(jobs, offers, strict=True)]
         read = {name for job in loading for name in job.data.members}
         if not read:
-            raise UsageError(f"{' and '.join(texts)} holds no input of this command; {_expected(jobs)}")
+            raise UsageError(_why_nothing(texts, jobs))
     except UsageError as error:
         raise UsageError(f"--load: {error}") from error
     unread = {name: None for offered in offers for name in offered if name not in read}
     if names := [name for name in unread if name.removesuffix(REFERENCE_SUFFIX) + REFERENCE_SUFFIX not in unread]:
         notes.append(f"Note: --load takes only the inputs of these passes, and so not {', '.join(names)}.")
+    if idle := dict.fromkeys(job.problem.pass_name for job in loading if not job.data.members):
+        notes.append(f"Note: --load has no input of {' or '.join(idle)}, so that runs on generated data.")
     spared = tuple(dict.fromkeys(array.path for offered in offers for array in offered.values()))
     return [replace(job, dumps=replace(job.dumps, spared=spared)) for job in loading]
+
+
+def _why_nothing(texts: Sequence[str], jobs: Sequence[Job]) -> str:
+    if not os.path.isdir(folder := _path(texts[0])):  # noqa: PTH112 (it cannot raise)
+        return f"{' and '.join(texts)} holds no input of this command; {_expected(jobs)}"
+    sought = dict.fromkeys(file_of(Path(), job.problem.pass_name).name for job in jobs)
+    below = sorted({str(path.parent) for name in sought for path in folder.glob(f"*/{name}")})
+    return f"{folder} has no {' or '.join(sought)}, as a dump would" + f"; try {_listed(below)}" * bool(below)
 
 
 def _offered(texts: Sequence[str], pass_name: str) -> dict[str, _Array]:
@@ -85,11 +95,9 @@ def _path(text: str) -> Path:
 
 
 def _headers(path: Path) -> dict[str, Header]:
-    kind, pickled = ArrayFormat.of(path), path.suffix.lower() in (".pt", ".pth", ".ckpt")
-    if kind and not (pickled and kind is ArrayFormat.NPZ):
+    if ArrayFormat.of(path):
         return array_files.headers(path)
-    what = "PyTorch's pickle, and mdriver unpickles nothing" if pickled else format_by_content(path)
-    what = what or ("empty" if not path.stat().st_size else "of no known format")
+    what = format_by_content(path) or ("empty" if not path.stat().st_size else "of no known format")
     raise UsageError(f"{path} is {what}: save the tensors as .npz, .npy or .safetensors")
 
 
@@ -106,13 +114,20 @@ def _check_names(jobs: Sequence[Job], offers: Sequence[dict[str, _Array]], op: O
                 continue
             if name in outputs:
                 raise UsageError(f"{name} is an output; {_expected(jobs)}")
-            one = "" if array.named else f"; give one a name as in {inputs_of(job.problem)[0].name}={array.path}"
-            hint = suggest(name, inputs) or one + f":{array.member}" * bool(one and array.member)
+            hint = suggest(name, inputs - offered.keys()) or _how_to_name(array, offered, job)
             raise UsageError(f"this command has no tensor {name}; {_expected(jobs)}{hint}")
         for tensor in outputs_of(job.problem):
             start = tensor.starts_as
             if start and tensor.name in offered and start not in offered and not job.producers:
                 raise UsageError(f"{tensor.name} is an output, and the value that it starts with is called {start}")
+
+
+def _how_to_name(unknown: _Array, offered: dict[str, _Array], job: Job) -> str:
+    names = [tensor.name for tensor in inputs_of(job.problem)]
+    if known := next((name for name in names if name in offered and offered[name].path == unknown.path), None):
+        return f"; it may need another flag, or else take single arrays as in {known}={unknown.path}"
+    source = f"{unknown.path}{':' * bool(unknown.member)}{unknown.member}"
+    return "" if unknown.named else f"; say which tensor it is, as in NAME={source}"
 
 
 def _loading(job: Job, offered: dict[str, _Array]) -> Job:

@@ -73,12 +73,6 @@ def launch_lines(record: Record) -> Iterator[str]:
         yield f"  {place}. {one.kernel:<{width}} {one.time_ms:13f} ms {one.time_ms / (total or 1):4.0%}  {sizes}"
 
 
-def unchecked_line(record: Record) -> str:
-    verb, pronoun = ("is", "it") if len(record.unchecked) == 1 else ("are", "them")
-    names = ", ".join(record.unchecked)
-    return f"Note: {names} {verb} unchecked, as {record.solver} neither takes nor returns {pronoun}."
-
-
 def library_time_line(record: Record) -> str:
     return f"Library: {record.kernels} itself counts {record.library_ms:f} ms, without the gaps between its kernels"
 

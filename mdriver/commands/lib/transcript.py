@@ -47,8 +47,6 @@ class Transcript:
             yield text.library_time_line(record)
         yield from text.launch_lines(record)
         yield from text.comparison_lines(record)
-        if record.unchecked:
-            yield text.unchecked_line(record)
         if record.status is Status.PASSED:
             self._verdicts.append(text.checked_line(record))
         self._verdicts += self._command.verdict_lines(problem, record, flags)

@@ -37,6 +37,8 @@ def named_plan(
         return offered[fitting[0]]
 
     owners = " or ".join(dict.fromkeys(solver for solver, _ in fitting or offered))
+    if not any(texts.values()):
+        raise UsageError(f"--variant: {owners} has no variants")
     if len({solver for solver, _ in fitting}) > 1:
         raise UsageError(f"--variant: {text} fits {owners}: name one with --solver")
     keys = {key for own in texts.values() for key in own}

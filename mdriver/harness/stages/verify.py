@@ -15,7 +15,6 @@ from mdriver.harness.probes import PROBES
 from mdriver.harness.probes.prober import Prober
 from mdriver.harness.stages.time import ToVerify
 from mdriver.harness.timing.timer import Stopwatch
-from mdriver.harness.verification.checker import weak_bounds
 
 
 def verify(bench: Bench, subject: ToVerify) -> Verified:
@@ -33,8 +32,13 @@ def verify(bench: Bench, subject: ToVerify) -> Verified:
             reference.compute(memory, bench.workers, subject.tested.plan.chains(bench.job.problem), save)
         notes += [f"Wrote output to file {path}" for path in dumps.references.values()]
     damage, unchecked = list(memory.damaged_guards()), tuple(verifier.unchecked)
-    notes += weak_bounds(reference, checks)
+    notes += [*verifier.notes, *[_on_unchecked(unchecked, subject.tested.solver.name)] * bool(unchecked)]
     return Verified(checks, damage, verifying.ms, verifier.judge.needed, admitted_by, unchecked, notes=notes)
+
+
+def _on_unchecked(names: Sequence[str], solver: str) -> str:
+    verb, pronoun = ("is", "it") if len(names) == 1 else ("are", "them")
+    return f"Note: {', '.join(names)} {verb} unchecked, as {solver} neither takes nor returns {pronoun}."
 
 
 def probe(bench: Bench, subject: ToVerify, producers: Sequence[Plan]) -> Iterator[Probed]:

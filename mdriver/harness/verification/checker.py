@@ -26,7 +26,7 @@ from mdriver.host_ref.lib.workers import Workers
 # Takes an output's name, a place, what is stored there in the output's own type, and the rest of `Expect`.
 Visit = Callable[[str, Place, Array, Array, Array], None]
 
-_WEAK = 0.1  # an RMS limit; zeros score about 0.2
+_LOOSE = 0.05  # of a result, beyond the rounding to its type
 
 
 class Tensors(Memory, Protocol):
@@ -50,6 +50,7 @@ class Checker:
         self._rms_limit, self._progress = rms_limit, progress
         self.judge = Judge(granted)
         self.unchecked: Collection[str] = ()  # outputs that nobody has computed
+        self.notes: list[str] = []  # on the last verdict
 
     @property
     def outputs(self) -> list[Tensor]:
@@ -103,7 +104,9 @@ class Checker:
             one.verdict(self._rms_limit, self._chains[one.tensor.name])
             for one in (*comparisons.values(), *checksums.values())
         )
-        return [*map(partial(self._with_operands, reference.operands), checks), *checks_of(shares)]
+        every = [*map(partial(self._with_operands, reference.operands), checks), *checks_of(shares)]
+        self.notes = [note for one in comparisons.values() if (note := _on_loose_bounds(one))]
+        return every
 
     def _with_operands(self, names: Sequence[str], check: Check) -> Check:
         if not check.wrong:
@@ -129,15 +132,12 @@ class _InfinitiesAsNan:
         raise AssertionError("computing a reference writes nothing")
 
 
-def weak_bounds(reference: Reference, checks: Iterable[Check]) -> list[str]:
-    """Notes on outputs that passed on the user's data by a bound that would admit much."""
-    return [
-        f"Note: on these data, honest rounding could move {check.name} by {check.rms_limit:.0%} of its largest value, "
-        "so passing on them says little of it."
-        for check in checks
-        if reference.loaded and check.passed and not check.statistic and _WEAK < check.rms_limit < math.inf
-        if check.worst.expected and check.max_difference
-    ]
+def _on_loose_bounds(comparison: Comparison) -> str | None:
+    if not (looseness := comparison.looseness) > _LOOSE + comparison.tensor.dtype.epsilon:
+        return None
+    share = f"{looseness:.0%} of" if looseness < 1 else "more than"
+    name = comparison.tensor.name
+    return f"Note: on these data the bound of {name} is {share} its size, so only a gross fault can show in it."
 
 
 def checks_of(shares: Iterable[Share]) -> list[Check]:

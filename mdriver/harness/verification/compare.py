@@ -61,6 +61,7 @@ class Comparison:
         self._elements = self._wrong = self._wrong_finite = 0
         self._nonzero = 0  # of the expected ones; counted only while they are few
         self._worst: Element | None = None
+        self.looseness = 0.0  # after the verdict, on loaded data: the bounds' size relative to that of the values
 
     def add(self, place: Place, stored: Array, exact: Array, arithmetic_error: Array) -> None:
         dtype, reference = self.tensor.dtype, self._reference
@@ -90,7 +91,7 @@ class Comparison:
                 arithmetic=_norm(arithmetic_error),
                 roundings=0.0 if dtype in (FP32, FP16) else _norm(self._rounding(expected)),  # far below any limit
                 bounds=_norm(bound) if widened else 0.0,
-                values=_norm(expected) if reference.allowed else 0.0,
+                values=_norm(expected) if reference.allowed or reference.loaded else 0.0,
             )
         self._gather(place, stored, exact, bound, error, largest, norms)
 
@@ -204,6 +205,7 @@ class Comparison:
             raise AssertionError(f"the reference gave {self._elements} of {self.tensor.count} values of {name}")
         totals = (math.hypot(*sorted(parts)) for parts in zip(*self._norms, strict=True))  # in any order of threads
         figures = _Norms(*(norm / math.sqrt(self._elements) / (self._largest or 1.0) for norm in totals))
+        self.looseness = figures.bounds / figures.values if reference.loaded and figures.values else 0.0
         limit, widened = math.inf, None
         if self._has_rms_limit:
             limit, widened = self._honest_limit(figures, chain) if user_limit is None else (user_limit, None)

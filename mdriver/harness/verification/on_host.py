@@ -13,7 +13,7 @@ from mdriver.harness import arrays
 from mdriver.harness.job import Job
 from mdriver.harness.outcome import Verified
 from mdriver.harness.timing.timer import Stopwatch
-from mdriver.harness.verification.checker import Checker, weak_bounds
+from mdriver.harness.verification.checker import Checker
 from mdriver.host_ref import reference_for
 from mdriver.host_ref.lib.data import Array, numpy_type
 from mdriver.host_ref.lib.reference import Window
@@ -48,7 +48,7 @@ def judge(job: Job, given: Mapping[str, Array], chain: int, threads: int) -> Ver
         is_input = tensor.role is Role.INPUT
         what = f"{'inputs' if is_input else 'outputs'}[{name!r}]"
         arrays.check_shape(what, array.shape, tensor)
-        if is_input:
+        if is_input or tensor.dtype.whole:
             arrays.write(memory, tensor, array, what, exactly=True)
         else:
             arrays.write_result(memory, tensor, array, what)
@@ -61,5 +61,5 @@ def judge(job: Job, given: Mapping[str, Array], chain: int, threads: int) -> Ver
         checker = Checker(memory, workers, dict.fromkeys(outputs, chain), job.checking.allow, job.checking.rms_limit)
         checker.unchecked = unchecked = [name for name in outputs if name not in given]
         checks, admitted_by = checker.verdict(reference, "verifying")
-    notes = [*reference.notes, *weak_bounds(reference, checks)]
+    notes = [*reference.notes, *checker.notes]
     return Verified(checks, (), verifying.ms, checker.judge.needed, admitted_by, unchecked, notes=notes)

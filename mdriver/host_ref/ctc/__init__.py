@@ -133,7 +133,8 @@ class CtcReference(BoxReference[Ctc]):
         for box in boxes:
             q, own = np.exp(self._log_q(memory, box)[0]).T, slice(box.ranges[0].start, box.ranges[0].stop)
             if applies_softmax:
-                dx, dx_error = q, q * (summing + 4 * ULP * (2 + size))
+                # By the chain rule through log_softmax, q is multiplied by the sum of the shares, which is nearly 1.
+                dx, dx_error = q, q * (summing + 4 * ULP * (2 + size) + errors[own].sum(1))
             else:
                 dx, dx_error = np.zeros_like(q), np.where(q > 0, 8 * ULP, ANY)
             np.subtract.at(dx, states, shares[own].T)

@@ -55,7 +55,7 @@ class Statistics:
         variance_scale = sum_scale(squares, fourth_powers) / count + 2 * np.abs(mean) * mean_scale
         if of.allows(Allowance.ONE_PASS_VARIANCE):  # about zero, or about the first value
             variance_scale += 3 * shift**2
-        elif of.probe is Probe.OFFSET:  # two passes square the mean's error, and Welford rounds the mean at each step
+        elif of.probe is Probe.OFFSET or of.loaded:  # two passes square the mean's error, and Welford rounds the mean
             of_the_mean = (arithmetic.unit * mean_scale) ** 2 + 16 * ULP * np.sqrt(variance) * mean_scale
             variance_scale = _NEAR_PIVOT * variance + of_the_mean / arithmetic.unit
         variance_scale += arithmetic.underflow / arithmetic.unit

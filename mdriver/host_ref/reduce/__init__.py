@@ -9,7 +9,7 @@ from mdriver.core.allowance import Allowance
 from mdriver.core.conditions import Conditions
 from mdriver.core.plan import Chains
 from mdriver.core.tensor import BF16, FP16, FP32, FP64, Tensor
-from mdriver.host_ref.lib.bounds import ANY, ULP, WORST_DRIFT, Arithmetic, one_sign_drift, sum_scale
+from mdriver.host_ref.lib.bounds import ANY, ULP, WORST_DRIFT, Arithmetic, one_sign_drift, sorted_scale, sum_scale
 from mdriver.host_ref.lib.conversion import convert
 from mdriver.host_ref.lib.data import Array, Distribution, finite_part
 from mdriver.host_ref.lib.hazards import Hazards
@@ -141,11 +141,16 @@ class ReduceReference(Reference):
             total = x.sum(band.reduced, keepdims=True)
             if not signed:
                 return total, total
-            sizes = finite_part(np.abs(x)) if self.loaded else np.square(x, out=x)
-            return total, sizes.sum(band.reduced, keepdims=True)
+            if self.loaded:
+                sizes = finite_part(np.abs(x))
+                return total, np.stack([one.sum(band.reduced, keepdims=True) for one in (sizes, np.square(sizes))])
+            return total, np.square(x, out=x).sum(band.reduced, keepdims=True)
 
         total, sizes = functools.reduce(lambda a, b: (a[0] + b[0], a[1] + b[1]), workers.map(of_piece, band.pieces()))
-        return total, sum_scale(total, sizes) if signed and not self.loaded else np.abs(sizes)
+        if signed and self.loaded:
+            self.hazards.overflow("a sum's terms", sizes[0])
+            return total, np.minimum(sizes[0], sorted_scale(finite_part(total), sizes[1], sizes[0], self.chain))
+        return total, sum_scale(total, sizes) if signed else np.abs(sizes)
 
     def _sums_and_norms(self, band: Band, memory: Memory, workers: Workers, chain: int) -> Pair:
         total, scale = self._sums(band, memory, workers)

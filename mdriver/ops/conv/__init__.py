@@ -140,7 +140,7 @@ _PASSES = (
     FORWARD,
     BACKWARD_DATA,
     BACKWARD_WEIGHTS,
-    Pass("bias_fwd", keyword=" Bias", verified_with="fwd"),
-    Pass("bias_bwd", keyword=" Bias", backward=True),
+    Pass("bias_fwd", keyword=" Bias", verified_with="fwd", added_by="-F 1 -b 1"),
+    Pass("bias_bwd", keyword=" Bias", backward=True, added_by="-F 4 -b 1"),
 )
 OP = Op(Conv.op, BASE_ARGS, FLAGS, parse, _PASSES, LOG_FORM)

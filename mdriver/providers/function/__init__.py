@@ -31,6 +31,11 @@ class SolverFunction(UsersFile):
         return SolverSpec(cls(typed_path(found[1]), found[2]), Scope.ONE, text=text)
 
     @property
+    def owner(self) -> str:
+        """With its folder, as old/norm.py and new/norm.py may have functions of one name."""
+        return self.path.name if self.path.is_absolute() else str(self.path)
+
+    @property
     def versions(self) -> Mapping[str, str]:
         from importlib import metadata
 

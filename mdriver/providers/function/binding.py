@@ -14,6 +14,11 @@ from mdriver.providers.users_code import UsersCode
 PROBLEM = "problem"  # the one parameter that is no tensor
 
 
+def signature_of(function: Callable[..., object]) -> inspect.Signature:
+    """A module of PyTorch hands whatever it gets to its `forward`."""
+    return inspect.signature(getattr(function, "forward", function))
+
+
 class Binding:
     def __init__(
         self,
@@ -25,7 +30,7 @@ class Binding:
         mistake: Callable[[str], UsersCodeError],
     ) -> None:
         self._code, self._library = code, library
-        self._function, self._signature, self._mistake = function, inspect.signature(function), mistake
+        self._function, self._signature, self._mistake = function, signature_of(function), mistake
         self._views, self._outputs = views, outputs_of(problem)
         self._taken = {name: views[name] for name in self._signature.parameters if name in views}
         self._others = {PROBLEM: problem} if PROBLEM in self._signature.parameters else {}

@@ -10,11 +10,10 @@ from typing import NamedTuple
 from mdriver.base.errors import UsersCodeError, suggest
 from mdriver.core.passes import related_passes
 from mdriver.core.plan import Call, Plan
-from mdriver.core.problem import Problem, least_bytes
+from mdriver.core.problem import Problem, inputs_of, least_bytes
 from mdriver.core.solver import Solver
-from mdriver.core.tensor import Role
 from mdriver.ops import op_named
-from mdriver.providers.function.binding import PROBLEM, Binding
+from mdriver.providers.function.binding import PROBLEM, Binding, signature_of
 from mdriver.providers.function.libraries import Library, library_for
 from mdriver.providers.users_code import UsersCode
 from mdriver.runtime.device import DeviceInfo
@@ -91,8 +90,10 @@ class FunctionSolver(Solver[Problem]):
             own = [name for name in own if not isinstance(functions[name], type)]
             hint = suggest(self.name, own) or f"; it defines {', '.join(own)}" * bool(own)
             raise UsersCodeError(f"--solver: {self._path} has no function {self.name}{hint}")
-        with file.code.guarded():
-            parameters = inspect.signature(functions[self.name]).parameters
+        try:
+            parameters = signature_of(functions[self.name]).parameters
+        except (TypeError, ValueError) as error:
+            raise self._mistake("Python cannot tell its parameters, so call it from a plain function") from error
         return {name: one for name, one in parameters.items() if one.kind not in (one.VAR_POSITIONAL, one.VAR_KEYWORD)}
 
     def _mistake(self, what: str) -> UsersCodeError:
@@ -104,8 +105,10 @@ def _mismatch(problem: Problem, needed: Sequence[str], parameters: Collection[st
     names = [tensor.name for tensor in problem.tensors]
     if lacking := next((name for name in needed if name not in names), None):
         return f"it takes {lacking}, which {problem.pass_name} lacks"
-    sources = [t.name for t in problem.tensors if t.starts_as or (t.role is Role.INPUT and t.needed)]
-    sources = [_GRADIENT] if _GRADIENT in sources else sources
+    read = [tensor.name for tensor in inputs_of(problem) if tensor.needed]
+    updated = [name for t in problem.tensors if t.starts_as in read for name in (t.name, str(t.starts_as))]
+    only_updates = not all(tensor.needed for tensor in inputs_of(problem))  # and must not compute it all anew
+    sources = [_GRADIENT] if _GRADIENT in read else updated if updated and only_updates else [*read, *updated]
     if sources and not any(name in parameters for name in sources):
-        return f"it takes no {' or '.join(sources)}, which {problem.pass_name} needs"
+        return f"it takes no {' or '.join(dict.fromkeys(sources))}, which {problem.pass_name} needs"
     return None
