@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import os
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from pathlib import Path
 
 from mdriver.base import machine
@@ -13,6 +14,7 @@ from mdriver.runtime.names import as_file_name
 from mdriver.runtime.source import Kernel, UsersKernel
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
+_NARROW_RESULTS = "MDRIVER_NARROW_RESULTS"
 _unwritten: dict[str, bytes] = {}  # what the folder could not take
 
 
@@ -41,7 +43,7 @@ class Compiler(CodeSource):
         folder, name = cache_folder(), self._cache_name(kernel)
         image = _unwritten.get(name) or (_read(folder / name) if folder else None)
         if image is None:
-            image = self.compile(kernel)
+            image = self._compile_with_fitting_types(kernel)
             # Kept only if every file is known, and none was saved while it was being compiled.
             if not kernel.has_computed_include() and self._cache_name(kernel) == name:
                 _unwritten[name] = image
@@ -51,6 +53,20 @@ class Compiler(CodeSource):
                             draft.write_bytes(hashlib.sha256(image).digest() + image)
                         _unwritten.pop(name, None)
         return image
+
+    def _compile_with_fitting_types(self, kernel: Kernel) -> bytes:
+        """The product of two halves is a float, so `c ? a * b : a` is ambiguous. Such a file gets HIP's own types."""
+        try:
+            return self.compile(kernel)
+        except RunError as error:
+            if _NARROW_RESULTS in kernel.constants or not any(
+                file.match("hip/detail/narrow.h") for file in kernel.files()
+            ):
+                raise
+            try:
+                return self.compile(replace(kernel, constants={**kernel.constants, _NARROW_RESULTS: 1}))
+            except RunError as other:
+                raise min(error, other, key=lambda one: str(one).count("error")) from None
 
     def _cache_name(self, kernel: Kernel) -> str:
         name = kernel.source.stem if self.whole_files else kernel.name

@@ -1,4 +1,5 @@
 // Uses all that docs/kernel-language.md lists, and asserts what each should give. It needs 128 threads in each block.
+#define MDRIVER_NARROW_RESULTS 1
 #include <algorithm>
 #include <array>
 #include <bit>

@@ -74,8 +74,9 @@ def test_a_users_own_definitions_take_the_place_of_the_headers(mdriver):
 
 @pytest.mark.gpu
 @pytest.mark.thorough
-def test_the_sum_of_two_halves_is_a_half_and_that_with_a_float_is_a_float(mdriver):
-    statement = "const __half a = 2048, b = 1; assert(float(a + b) == 2048 && float(a) + b == 2049);"
+@pytest.mark.parametrize("claim", ["(count ? a + b : 0.f) == 2049", "float(count ? a + b : a) == 2048"])
+def test_the_sum_of_two_halves_is_a_float_unless_the_file_needs_a_half(mdriver, claim):
+    statement = f"const __half a = 2048, b = 1; assert({claim} && __hadd(a, b) == 2048);"
     write(mdriver, copying(statement, "#include <hip/hip_fp16.h>"))
     mdriver(LINE).assert_passed()
 

@@ -23,12 +23,14 @@ template <class Scalar> using IfScalar = std::enable_if_t<is_scalar<Scalar>, Sca
 
 }  // namespace __narrow
 
-// As in HIP, an operation on two of a kind rounds to that kind. With any other operand they convert to float.
+// Operands convert to float. With the macro, an operation on two of a kind gives that kind, as in HIP.
 #define __OF_SCALARS template <class Scalar> __INLINE __narrow::IfScalar<Scalar>
+#if MDRIVER_NARROW_RESULTS
 #define __OPERATOR(op) __OF_SCALARS operator op(Scalar a, Scalar b) { return Scalar(float(a) op float(b)); }
 __OPERATOR(+) __OPERATOR(-) __OPERATOR(*) __OPERATOR(/)
 #undef __OPERATOR
 __OF_SCALARS operator-(Scalar a) { return std::bit_cast<Scalar>(ushort(std::bit_cast<ushort>(a) ^ 0x8000)); }
+#endif
 #define __OPERATOR(op) __OF_SCALARS& operator op##=(Scalar& a, float b) { return a = Scalar(float(a) op b); }
 __OPERATOR(+) __OPERATOR(-) __OPERATOR(*) __OPERATOR(/)
 __OF_SCALARS& operator++(Scalar& a) { return a += 1; }
