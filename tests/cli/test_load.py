@@ -69,6 +69,16 @@ def test_the_text_says_where_each_input_is_from(mdriver, tmp_path):
     )
 
 
+def test_a_record_lists_its_files_in_the_order_of_the_inputs(mdriver, tmp_path):
+    """`compare` pairs records by that list."""
+    shapes = {"x": (2, 3, 4, 4), "scale": 3, "dy": (2, 3, 4, 4)}
+    for name, shape in shapes.items():
+        np.save(tmp_path / f"{name}.npy", np.ones(shape, np.float32))
+    loads = " ".join(f"--load {name}.npy" for name in shapes)
+    record = mdriver.record(f"bnorm -n 2 -c 3 -H 4 -W 4 -m 1 -F 0 -b 1 -i 1 -V 0 {loads}")
+    assert list(record["files"]) == [str(tmp_path / f"{name}.npy") for name in shapes]
+
+
 def test_what_does_not_fit_is_refused_with_what_was_expected(mdriver, tmp_path):
     class Bomb:
         def __reduce__(self):

@@ -43,7 +43,8 @@ class Plans:
 
 def plan_job(job: Job, context: Context) -> Plans:
     problem, selection, device = job.problem, job.selection, context.device
-    context.report(FilesRead({str(path.absolute()): digests.of_file(path) for path in {*job.data.files.values()}}))
+    files = dict.fromkeys(job.data.files.values())  # one may hold several tensors
+    context.report(FilesRead({str(path.absolute()): digests.of_file(path) for path in files}))
     for flag, folder in job.dumps.folders.items():
         make_writable_folder(flag, folder)
     try:
