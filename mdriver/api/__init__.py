@@ -79,7 +79,7 @@ def _records(
 
 def _run(request: Request | DriverRequest, file: Path | None) -> Iterator[Record]:
     if isinstance(request, DriverRequest):
-        yield from run_through_driver(request, file)[0]
+        yield from run_through_driver(request, file)
         return
     with open_command_session(request, file) as session:
         for record in (record for job in request.jobs for record in session.run(job)):

@@ -2,7 +2,7 @@
 
 import difflib
 import traceback
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from mdriver.base.status import Status
 
@@ -62,6 +62,11 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     by_lower_case = {choice.lower(): choice for choice in choices}
     nearest = difflib.get_close_matches(word.lower(), by_lower_case, n=1)
     return f"; did you mean {by_lower_case[nearest[0]]}?" if nearest else ""
+
+
+def abridged(names: Sequence[str], most: int, separator: str = ", ") -> str:
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return separator.join(names[:most]) + rest
 
 
 def size_text(count: int) -> str:

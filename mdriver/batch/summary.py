@@ -72,9 +72,8 @@ class Summary:
         ambiguous = max(places.values(), default=0) > 1  # as with two seeds
         self._tables.print(
             [
-                self._row(numbers[id(cost.record)], cost)
+                self._row(numbers[id(cost.record)], cost, rivals)
                 | _particulars(cost.record, rivals)
-                | {"solver": cost.record.solver_among(rival.record for rival in rivals) or ""}
                 | {"source": (cost.record.source or "") * ambiguous}
                 for rivals in ranked[: self._top]
                 for cost in rivals
@@ -103,14 +102,14 @@ class Summary:
                     self._tables.print_line(" ", remark)
             self._console.line()
 
-    def _row(self, number: int, cost: Cost) -> Row:
+    def _row(self, number: int, cost: Cost, rivals: Sequence[Cost]) -> Row:
         record, total_ms, share = cost
         rate = record.tflop_per_s if is_arithmetic(record) else None
         return {
             "#": str(number) if self._on_terminal else "",
             "command": record.label,
             "pass": record.pass_name or "",
-            "solver": record.solver or "",
+            "solver": record.solver_among(rival.record for rival in rivals) or "",
             "solver in log": diagnoses.logged_solvers(record),
             "status": _status(record),
             "unchecked": ",".join(record.unchecked),

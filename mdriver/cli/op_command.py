@@ -93,7 +93,7 @@ class SingleCommand:
 
         with self._stage(refusal):
             request = read_driver_request(self._words)
-            records, _ = run_through_driver(request, request.options.json, tell, self._say)
+            records = run_through_driver(request, request.options.json, tell, self._say)
         return exit_code(record.status for record in records)
 
     def _say(self, *lines: str) -> None:

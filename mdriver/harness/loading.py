@@ -31,8 +31,9 @@ def load(data: Data, memory: DeviceTensors) -> None:
 
 def host_bytes(data: Data) -> int:
     """An array of an .npz is read whole."""
-    zipped = ((data.files[name], member) for name, member in data.members.items() if name in data.files)
-    headers = (array_files.headers(path).get(member) for path, member in zipped if ArrayFormat.of(path) == ".npz")
+    loaded = ((data.files[name], member) for name, member in data.members.items())
+    zipped = ((path, member) for path, member in loaded if ArrayFormat.of(path) is ArrayFormat.NPZ)
+    headers = (array_files.headers(path).get(member) for path, member in zipped)
     return max((header.size for header in headers if header), default=0)
 
 

@@ -22,8 +22,8 @@ def run_through_driver(
     json: Path | None,
     after_run: Callable[[Sequence[Record], Ended], None] = lambda records, ended: None,
     say: Callable[..., None] = lambda *lines: None,
-) -> tuple[list[Record], Ended]:
-    """With the driver's own text."""
+) -> list[Record]:
+    """`after_run` gets the driver's own text, before any failure is shrunk."""
     options, program = request.options, find_program(request.options.driver or "")
     entry = Entry(1, Line("", shlex.join(request.words)), request, [Item(job, calls=1) for job in request.jobs])
     with (
@@ -41,7 +41,7 @@ def run_through_driver(
                 backlog.add(job, record)
             after_run([record for _, record in ran], executor.last_run)
             backlog.shrink(lambda job, record: executor.shrunk(entry, job, record, ""), say)
-        return records, executor.last_run
+        return records
 
 
 def verdict_lines(records: Sequence[Record]) -> Iterator[str]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from mdriver.base.errors import UsageError, suggest
+from mdriver.base.errors import UsageError, abridged, suggest
 from mdriver.base.files import typed_path
 from mdriver.core.op import Op
 from mdriver.core.passes import related_passes
@@ -55,7 +55,8 @@ def _why_nothing(texts: Sequence[str], jobs: Sequence[Job]) -> str:
         return f"{' and '.join(texts)} holds no input of this command; {_expected(jobs)}"
     sought = dict.fromkeys(file_of(Path(), job.problem.pass_name).name for job in jobs)
     below = sorted({str(path.parent) for name in sought for path in folder.glob(f"*/{name}")})
-    return f"{folder} has no {' or '.join(sought)}, as a dump would" + f"; try {_listed(below)}" * bool(below)
+    hint = f"; try {abridged(below, _MOST_LISTED)}" if below else ""
+    return f"{folder} has no {' or '.join(sought)}, as a dump would{hint}"
 
 
 def _offered(texts: Sequence[str], pass_name: str) -> dict[str, _Array]:
@@ -83,7 +84,7 @@ def _named(name: str, text: str) -> _Array:
         member = next(iter(headers)) if len(headers) == 1 else name
     if member not in headers:
         hint = suggest(member, headers) or f"; name one as in {name}={file}:ARRAY"
-        others = f"only {_listed(list(headers))}{hint}" if any(headers) else "nor any other with a name"
+        others = f"only {abridged(list(headers), _MOST_LISTED)}{hint}" if any(headers) else "nor any other with a name"
         raise UsageError(f"{path} has no array {member}, {others}")
     return _Array(path, member, headers[member], named=True)
 
@@ -145,7 +146,3 @@ def _loading(job: Job, offered: dict[str, _Array]) -> Job:
 def _expected(jobs: Sequence[Job]) -> str:
     passes = {job.problem.pass_name: [tensor.name for tensor in inputs_of(job.problem)] for job in jobs}
     return ", and ".join(f"{name} reads {' '.join(inputs) or 'nothing'}" for name, inputs in passes.items())
-
-
-def _listed(names: Sequence[str]) -> str:
-    return ", ".join(names[:_MOST_LISTED]) + f" and {len(names) - _MOST_LISTED} more" * (len(names) > _MOST_LISTED)

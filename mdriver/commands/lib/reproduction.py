@@ -51,7 +51,7 @@ def _options(request: "Request", job: Job, record: Record) -> list[str]:
     if job.selection.find and record.solver and record.solver_id:  # another Find may choose another
         spec = spec.narrowed_to(str(record.solver_id) if spec.provider.chooses else record.solver)
     was_timed = record.variant_source is VariantSource.TIMED  # another may win the next time
-    loads = options.load if job.data.members.keys() & job.data.files.keys() else ()
+    loads = options.load if job.data.members else ()
     with_values = {
         "--seed": str(job.data.seed),
         "--backend": record.backend,

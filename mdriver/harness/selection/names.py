@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from mdriver.base.errors import UsageError, suggest
+from mdriver.base.errors import UsageError, abridged, suggest
 from mdriver.core.plan import Plan
 from mdriver.core.problem import Problem
 from mdriver.core.solver import Solver
@@ -44,7 +44,7 @@ def named_plan(
     keys = {key for own in texts.values() for key in own}
     hint = next((suggest(key, keys) for key in asked if key not in keys), "") or "; --list-variants shows all"
     names = [variant for _, variant in fitting or offered]
-    some = " and ".join(names[:_MOST_LISTED]) + f" and {len(names) - _MOST_LISTED} more" * (len(names) > _MOST_LISTED)
+    some = abridged(names, _MOST_LISTED, " and ")
     found = f"fits several variants of {owners}:" if fitting else f"is no variant of {owners}, which offers"
     raise UsageError(f"--variant: for {problem.pass_name}, {text} {found} {some}{hint}")
 

@@ -29,8 +29,8 @@ class Library(ABC):
     def bind(self, native_stream: int) -> None:  # noqa: B027
         """Before its views are made."""
 
-    def on_stream(self) -> AbstractContextManager[object]:
-        return contextlib.nullcontext()
+    @abstractmethod
+    def on_stream(self) -> AbstractContextManager[object]: ...
 
     @property
     def capturing(self) -> bool:
@@ -81,8 +81,7 @@ class _NumPy(Library):
         return int(array.ctypes.data)
 
     def copy(self, target: Any, source: Any) -> None:
-        with self.on_stream():
-            target[...] = source.reshape(target.shape)
+        target[...] = source.reshape(target.shape)
 
     def poisoned(self, size: int) -> Any:
         return np.full(size, 0xFF, np.uint8)
