@@ -10,11 +10,11 @@ from mdriver.base.status import Status
 from mdriver.batch.command_session import open_command_session
 from mdriver.batch.driver.command import run_through_driver
 from mdriver.batch.driver.request import DriverRequest, read_driver_request
-from mdriver.commands.lib.options import names_a_driver
+from mdriver.commands.lib.options import names_a_driver, names_a_sweep
 from mdriver.commands.lib.request import Request, read_request
 from mdriver.core.plan import Call, Plan
 from mdriver.core.solver import Solver
-from mdriver.harness.record import Record
+from mdriver.harness.record import Record, now
 from mdriver.logs.shell import settings_and_words
 from mdriver.results.writing import STDOUT
 from mdriver.runtime.launch import Launch
@@ -69,11 +69,13 @@ def _records(
             raise UsageError("a base argument is missing, such as bnorm")
         if "\0" in name:
             raise UsageError("the command holds a NUL character")
+        if names_a_sweep(words):
+            raise UsageError("--vary is for the command line; from Python, loop over the values")
         name, coming = execute(words, settings)
         for record in coming:
             records.append(record)
     except MdriverError as error:
-        records.append(Record(name, status=error.status, message=str(error)))
+        records.append(Record(name, status=error.status, message=str(error), started=now()))
     return [json.loads(record.to_json()) for record in records]
 
 

@@ -12,7 +12,9 @@ def placed_once(notes: Iterable[tuple[str | None, str]]) -> Iterator[str]:
     for place, note in notes:
         places[note][place] = None
     for note, (first, *others) in places.items():
-        if len(others) < _MOST_REPEATS:
+        if first is None:  # the command line
+            yield note
+        elif len(others) < _MOST_REPEATS:
             yield from (f"{place}: {note}" for place in (first, *others))
         else:
             yield f"{first} and {len(others)} more: {note}"

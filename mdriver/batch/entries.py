@@ -11,7 +11,7 @@ from mdriver.commands.lib.variables import tuning_policy
 from mdriver.core.environment import Environment
 from mdriver.core.flags import TUNING, last_value, pairs_of, separate_options
 from mdriver.harness.job import Job, Tuning
-from mdriver.harness.record import Diagnosis, Origin, Record
+from mdriver.harness.record import Diagnosis, Origin, Record, Sweep, now
 from mdriver.harness.recording import blank_record
 from mdriver.logs import Line, merged
 from mdriver.ops import find_op
@@ -26,6 +26,8 @@ class Item:
     job: Job
     calls: int
     diagnosis: Diagnosis | None = None
+    modules: tuple[str, ...] = ()
+    series: int | None = None  # in a sweep, a hash of its problems at all points
     stored: list[Record] = field(default_factory=list)  # by an earlier run, which got only some of its records
 
 
@@ -37,48 +39,69 @@ class Entry:
     line: Line
     request: Request | MdriverError
     items: list[Item]
+    sweep: Sweep | None = None
 
     def annotated(self, record: Record, item: Item | None) -> Record:
         """With what only the batch knows of it."""
-        logged = item or self.line
+        tags = self.request.options.tag if isinstance(self.request, Request) else ()
         return replace(
-            record,
+            self.as_logged(record, item),
             source=self.line.place or None,
             repairs=list(self.line.repairs),
-            calls=logged.calls,
-            diagnosis=logged.diagnosis,
             manner=item.job.manner if item else None,
+            tags=dict(tags),
+            sweep=self.sweep,
         )
+
+    def as_logged(self, record: Record, item: Item | None) -> Record:
+        """Also for one that is kept from an earlier run, since when the log may have grown."""
+        logged = item or self.line
+        modules = list(logged.modules)
+        return replace(record, calls=logged.calls, diagnosis=logged.diagnosis, modules=modules)
+
+    @property
+    def is_impossible(self) -> bool:
+        """As a point of a sweep, and so skipped."""
+        return isinstance(self.request, MdriverError) and self.sweep is not None
+
+    @property
+    def fault(self) -> MdriverError | None:
+        """Of the line itself."""
+        return self.request if isinstance(self.request, MdriverError) and not self.sweep else None
 
     def stopped(self, error: MdriverError, origin: Origin | None = None) -> list[Record]:
         """Its records, if nothing of it can run."""
         blanks = [self.annotated(blank_record(item.job, origin or Origin()), item) for item in self.items]
-        blanks = blanks or [self.annotated(Record(self.line.text, environment=self.line.settings), None)]
+        blanks = blanks or [self.annotated(Record(self.line.text, environment=self.line.settings, started=now()), None)]
         return [replace(one, status=error.status, message=str(error), retryable=error.retryable) for one in blanks]
 
 
-def read_entries(
-    lines: Sequence[Line], options: Options, added: Sequence[str], read: Reader = read_request
-) -> list[Entry]:
-    """Raises, before anything runs or is replaced, if it is the batch's own arguments that spoil every line."""
+@dataclass(frozen=True)
+class EntryReader:
+    options: Options
+    added: Sequence[str]
+    read: Reader = read_request
 
-    def request_of(line: Line, options: Options, added: Sequence[str]) -> Request | MdriverError:
+    def entries(self, lines: Sequence[Line]) -> list[Entry]:
+        """Raises, before anything runs or is replaced, if it is the batch's own arguments that spoil every line."""
+        entries = [self.entry(number, line) for number, line in enumerate(lines, start=1)]
+        if not any(isinstance(entry.request, Request) for entry in entries):
+            plain = EntryReader(replace(self.options, solver=None), (), self.read)
+            for entry in entries:
+                if isinstance(plain.entry(entry.number, entry.line).request, Request):
+                    raise UsageError(f"the batch's own arguments fit no line: {entry.request}")
+        return entries
+
+    def entry(self, number: int, line: Line, words: Sequence[str] = ()) -> Entry:
+        """`words` take the place of the line's and the added ones."""
         try:
-            request = read([*line.words(), *added], options, line.settings)
-            return request if line.trusted or _asks_for_tuning(request, added) else _without_tuning(request)
+            request = self.read(words or [*line.words(), *self.added], self.options, line.settings)
+            if not (line.trusted or _asks_for_tuning(request, self.added)):
+                request = _without_tuning(request)
         except MdriverError as error:
-            return error
-
-    entries = [Entry(number, line, request_of(line, options, added), []) for number, line in enumerate(lines, start=1)]
-    if not any(isinstance(entry.request, Request) for entry in entries):
-        for entry in entries:
-            if isinstance(request_of(entry.line, replace(options, solver=None), ()), Request):
-                raise UsageError(f"the batch's own arguments fit no line: {entry.request}")
-    for entry in entries:
-        if isinstance(entry.request, Request):
-            jobs = (_with_own_dump_folder(job, entry) for job in entry.request.jobs)
-            entry.items = [Item(job, entry.line.calls, entry.line.diagnosis) for job in jobs]
-    return entries
+            return Entry(number, line, error, [])
+        jobs = (_with_own_dump_folder(job, number, request) for job in request.jobs)
+        return Entry(number, line, request, [Item(job, line.calls, line.diagnosis, line.modules) for job in jobs])
 
 
 def _asks_for_tuning(request: Request, added: Sequence[str]) -> bool:
@@ -98,11 +121,11 @@ def _without_tuning(request: Request) -> Request:
     return replace(request, jobs=jobs, notes=(*request.notes, note))
 
 
-def _with_own_dump_folder(job: Job, entry: Entry) -> Job:
-    if not ((folder := job.dumps.npz_folder) and isinstance(entry.request, Request)):
+def _with_own_dump_folder(job: Job, number: int, request: Request) -> Job:
+    if not (folder := job.dumps.npz_folder):
         return job
-    name = re.sub(r"[^\w.]+", "_", entry.request.problems[0].command)[:200]
-    return replace(job, dumps=replace(job.dumps, npz_folder=folder / f"{entry.number:04}_{name}"))
+    name = re.sub(r"[^\w.]+", "_", request.problems[0].command)[:200]
+    return replace(job, dumps=replace(job.dumps, npz_folder=folder / f"{number:04}_{name}"))
 
 
 def filtered(entries: Sequence[Entry], ops: Collection[str], pattern: re.Pattern[str] | None) -> list[Entry]:
@@ -122,11 +145,11 @@ def filtered(entries: Sequence[Entry], ops: Collection[str], pattern: re.Pattern
 
 
 def shard_of(entries: Sequence[Entry], shard: slice) -> list[Entry]:
-    """The ops that mdriver lacks are dealt out last, so that no shard gets only those while another has two to run."""
+    """What mdriver cannot run is dealt out last, so that no shard gets only that while another has two to run."""
 
     def is_lacking(entry: Entry) -> bool:
         base_arg = entry.line.text.partition(" ")[0]
-        return not ((op := find_op(base_arg)) and base_arg in op.base_args)
+        return entry.is_impossible or not ((op := find_op(base_arg)) and base_arg in op.base_args)
 
     return sorted(sorted(entries, key=is_lacking)[shard], key=lambda entry: entry.number)
 
@@ -137,13 +160,16 @@ def without_repeats(entries: Sequence[Entry]) -> list[Entry]:
     for entry in entries:
         own = []
         for item in entry.items:
-            problem = item.job.problem
-            first = firsts.setdefault((problem.command, problem.pass_name, item.job.manner), item)
+            problem, point = item.job.problem, str(entry.sweep or "")
+            first = firsts.setdefault((problem.command, problem.pass_name, item.job.manner, point, item.series), item)
             if first is item:
                 own.append(item)
             else:
                 first.job = first.job.as_thorough_as(item.job)
                 first.calls += item.calls
                 first.diagnosis = merged(first.diagnosis, item.diagnosis)
+                first.modules = tuple(dict.fromkeys(first.modules + item.modules))
         entry.items = own
-    return [entry for entry in entries if entry.items or isinstance(entry.request, MdriverError)]
+    impossible = {(str(entry.line), repr(entry.sweep)): entry for entry in entries[::-1] if entry.is_impossible}
+    kept = set(map(id, impossible.values()))
+    return [entry for entry in entries if entry.items or id(entry) in kept or entry.fault]

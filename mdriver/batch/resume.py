@@ -3,7 +3,6 @@
 import functools
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from mdriver.base import digests
@@ -23,18 +22,19 @@ class Resumption:
         self._origins = {_identity(record.origin): record.origin for record in stored if record.backend}
         # By problem, and then by manner.
         self._unclaimed: dict[object, dict[str | None, list[Record]]] = defaultdict(lambda: defaultdict(list))
-        self._refusals: dict[str, list[Record]] = defaultdict(list)  # of lines that could not be read
+        self._refusals: dict[object, list[Record]] = defaultdict(list)  # of lines that could not be read
         for record in stored:
-            problem = record.label, None if record.passes else record.pass_name
-            (self._unclaimed[problem][record.manner] if record.op else self._refusals[record.label]).append(record)
+            problem = record.label, None if record.passes else record.pass_name, repr(record.sweep)
+            line = record.label, repr(record.sweep)
+            (self._unclaimed[problem][record.manner] if record.op else self._refusals[line]).append(record)
         _check_methods(stored, [item.job.timing for entry in entries for item in entry.items])
         self.records: list[Record] = []  # those that belong to this batch
         self.outdated: list[Record] = []  # and those that it will replace
         self._causes: Counter[str] = Counter()
         self._digest_of = functools.cache(lambda path: digests.of_file(Path(path)))
         self.remaining = [entry for entry in entries if not self._finish(entry)]
-        for item in (item for entry in self.remaining for item in entry.items):
-            for others in self._of_problem(item.job).values():
+        for entry in self.remaining:
+            for others in (others for item in entry.items for others in self._of_problem(entry, item.job).values()):
                 raise _in_another_manner(others[0])
 
     @property
@@ -61,7 +61,7 @@ class Resumption:
         if self._keep_refusal(entry):
             return True
         for item in entry.items:
-            for record in self._of_problem(item.job).pop(item.job.manner, ()):
+            for record in self._of_problem(entry, item.job).pop(item.job.manner, ()):
                 if record.status is Status.UNVERIFIED and item.job.checking.verify and record.message != NOT_VERIFIABLE:
                     raise _in_another_manner(record)
                 if cause := self._why_outdated(record, item.job):
@@ -69,20 +69,20 @@ class Resumption:
                     self._causes[cause] += 1
                 else:
                     item.stored.append(record)
-            # The log may have grown.
-            self.records += [replace(record, calls=item.calls, diagnosis=item.diagnosis) for record in item.stored]
+            self.records += [entry.as_logged(record, item) for record in item.stored]
         entry.items = [item for item in entry.items if not _is_finished(item)]
         return not (entry.items or isinstance(entry.request, MdriverError))
 
-    def _of_problem(self, job: Job) -> dict[str | None, list[Record]]:
-        return self._unclaimed[with_variables(job.environment, job.problem.command), job.problem.pass_name]
+    def _of_problem(self, entry: Entry, job: Job) -> dict[str | None, list[Record]]:
+        label = with_variables(job.environment, job.problem.command)
+        return self._unclaimed[label, job.problem.pass_name, repr(entry.sweep)]
 
     def _keep_refusal(self, entry: Entry) -> bool:
         """The record of a line that could not be read, if that is still so."""
-        refusals = self._refusals.pop(str(entry.line), [])
+        refusals = self._refusals.pop((str(entry.line), repr(entry.sweep)), [])
         same = isinstance(entry.request, MdriverError) and [one.message for one in refusals] == [str(entry.request)]
         if same:
-            self.records += [replace(record, diagnosis=entry.line.diagnosis) for record in refusals]
+            self.records += [entry.as_logged(record, None) for record in refusals]
         else:
             self.outdated += refusals
         return same

@@ -34,7 +34,7 @@ _WHERE_NAMES_STAND = re.compile(
 )
 _PUBLIC_PATH = re.compile(rf"\W*(?:{_PACKAGE}|/opt/rocm[-.0-9]*|/dev/kfd|/dev/dri)(?:/[^:]*)?(?::\d+)*\W*")
 _HOLDER_OF_THE_LOCK = re.compile(r"(?<=held by )process \d+.*")  # with a command line, which may be anyone's
-_OF_THE_LISTS_OR_THE_DEVICE = ("command", "source", "device", "arch")
+_OF_THE_LISTS_OR_THE_DEVICE = ("command", "source", "device", "arch", "started")
 
 
 class Anonymiser:

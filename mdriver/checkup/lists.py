@@ -6,7 +6,7 @@ from itertools import zip_longest
 from pathlib import Path
 
 from mdriver.base.digests import PACKAGE
-from mdriver.batch.entries import Entry, read_entries
+from mdriver.batch.entries import Entry, EntryReader
 from mdriver.commands.lib.options import Options
 from mdriver.logs import read_commands
 
@@ -33,7 +33,7 @@ def _passes(file: Path, options: Options, added: Sequence[str]) -> list[Entry]:
     lines = [replace(line, place=line.place.removeprefix(f"{CONFIGS.parent}/")) for line in lines]
     return [
         replace(entry, items=items)
-        for entry in read_entries(lines, options, added)
+        for entry in EntryReader(options, added).entries(lines)
         for items in [[item] for item in entry.items] or [[]]
     ]
 

@@ -35,4 +35,4 @@ def _occupy_closed_streams() -> None:
 
 def _needs_a_worker(words: list[str]) -> bool:
     names_an_op = bool(words) and not words[0].startswith("-") and words[0] not in subcommands.NAMES
-    return names_an_op and {"--in-process", "--driver", *HELP_TOKENS}.isdisjoint(words)
+    return names_an_op and {"--in-process", "--driver", "--vary", *HELP_TOKENS}.isdisjoint(words)

@@ -31,15 +31,19 @@ class SingleCommand:
         return code
 
     def _parse_and_run(self) -> int:
-        known = find_op(self._words[0])
+        known, wants_help = find_op(self._words[0]), any(word in HELP_TOKENS for word in self._words)
+        if known and options.names_a_sweep(self._words) and not wants_help:
+            from mdriver.cli.subcommands.batch import run_as_sweep
+
+            return run_as_sweep(self._words)
         if known:
             self._say(" ".join(["MIOpenDriver", *" ".join(self._words).splitlines()]))
         refusal = "ParseCmdLineArgs() FAILED, rc = {}" if known else "FAILED: Invalid Base Input Argument"
-        if options.names_a_driver(self._words) and not any(word in HELP_TOKENS for word in self._words):
+        if options.names_a_driver(self._words) and not wants_help:
             return self._run_through_driver(refusal)
         with self._stage(refusal):
             flags = supported_op(self._words[0], subcommands.NAMES).flags
-            if any(word in HELP_TOKENS for word in self._words):
+            if wants_help:
                 click.echo("\n".join([*flags.help_lines(), "", options.help_text()]), nl=False)
                 return 0
             request = read_request(self._words)

@@ -21,6 +21,7 @@ class Values(dict[str, Any]):
     """Every flag's value, by long name. `given` names those that were on the command line."""
 
     given: frozenset[str] = frozenset()
+    texts: Mapping[str, str]  # as given, or the defaults
     environment: Environment
 
 
@@ -251,7 +252,9 @@ class FlagTable:
             if text in self._by_token or text in options:
                 raise UsageError(f"{flag} needs a value, but {text} follows it")
             given[flag.alias_of or flag.long] = flag, text
-        values = Values({f.long: _value(*given.get(f.long, (f, f.default))) for f in self._flags if not f.alias_of})
+        settings = {flag.long: given.get(flag.long, (flag, flag.default)) for flag in self._flags if not flag.alias_of}
+        values = Values({long: read_value(*setting) for long, setting in settings.items()})
+        values.texts = {long: text for long, (_, text) in settings.items()}
         values.given, values.environment = frozenset(given), environment or Environment()
         return values, others
 
@@ -285,7 +288,7 @@ class FlagTable:
         return f"unknown flag {token}{suggest(f'-{token}', long_names)}"
 
 
-def _value(flag: Flag, text: str) -> Any:
+def read_value(flag: Flag, text: str) -> Any:
     try:
         return flag.read(text)
     except ValueError as error:

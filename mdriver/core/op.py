@@ -7,6 +7,7 @@ from mdriver.core.driver_form import DriverForm
 from mdriver.core.flags import FlagTable, Values
 from mdriver.core.log_form import LogForm
 from mdriver.core.problem import Parsed, Pass
+from mdriver.core.sweep_form import SweepForm
 
 FORWARD = Pass("fwd", "-F 1", function="Forward")
 BACKWARD = Pass("bwd", "-F 2", function="Backward", backward=True, with_earlier="-F 0")
@@ -25,7 +26,9 @@ class Op:
     unsupported: Collection[str] = ()  # base arguments that the original accepts or logs, and mdriver lacks
     shares: str = ""  # the name of its kernels, reference and library modules, if they serve several ops
     driver_form: DriverForm = field(default_factory=DriverForm)
-    # Flags that must agree with others: by long name, the text with which each does. --shrink asks after each change.
+    sweep_form: SweepForm = field(default_factory=SweepForm)
+    # Flags that must agree with others: by long name, the text with which each does. --shrink asks after each change,
+    # and --vary after that of the batch.
     dependent_flags: Callable[[Values], Mapping[str, str]] = lambda values: {}
 
     @property

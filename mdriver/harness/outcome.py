@@ -21,6 +21,7 @@ from mdriver.harness.record import (
     VariantSource,
     VariantTime,
 )
+from mdriver.runtime.clocks import Clocks
 
 
 @dataclass(frozen=True)
@@ -116,6 +117,7 @@ class Timed(Result):
     implementation: str | None
     first_call_ms: float
     wall_ms: float | None
+    clocks: Clocks | None = None
 
 
 @dataclass(frozen=True)

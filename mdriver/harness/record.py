@@ -5,12 +5,14 @@ import json
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from datetime import datetime, timezone
 from typing import Any
 
 from mdriver.base.status import Status, StrEnum
 from mdriver.core.conditions import Coverage
 from mdriver.core.environment import with_variables
 from mdriver.core.probe import Probe
+from mdriver.runtime.clocks import Clocks
 
 FORMAT = 1
 NOT_VERIFIED = "verification was not asked for"
@@ -173,6 +175,17 @@ class Shrunk:
 
 
 @dataclass(frozen=True)
+class Sweep:
+    """A record's place in one."""
+
+    command: str = ""  # without what varies, and so the same at all points of a line
+    point: dict[str, str] = field(default_factory=dict)  # the value of each axis that varies in this line
+
+    def __str__(self) -> str:
+        return " ".join(f"{axis}={value}" for axis, value in self.point.items())
+
+
+@dataclass(frozen=True)
 class HostTimes:
     """Spent outside the timed calls, in milliseconds."""
 
@@ -274,11 +287,25 @@ class Record:
     repairs: list[str] = field(default_factory=list)
     passes: list[str] = field(default_factory=list)
     diagnosis: Diagnosis | None = None
+    started: str | None = None
+    tags: dict[str, str] = field(default_factory=dict)
+    clocks: Clocks | None = None
+    sweep: Sweep | None = None
+    modules: list[str] = field(default_factory=list)
 
     @property
     def label(self) -> str:
         """The command behind its settings, as a shell takes them."""
         return with_variables(self.environment, self.command)
+
+    @property
+    def point(self) -> tuple[tuple[str, str], ...]:
+        return tuple(self.sweep.point.items()) if self.sweep else ()
+
+    @property
+    def is_skipped(self) -> bool:
+        """As an impossible point of a sweep."""
+        return self.sweep is not None and self.status is Status.UNSUPPORTED
 
     def solver_among(self, rivals: Iterable["Record"]) -> str | None:
         """With its owner, if another has a solver of that name."""
@@ -340,6 +367,10 @@ class Record:
     def to_json(self) -> str:
         fields = {"pass" if name == "pass_name" else name: value for name, value in _plain(self).items()}
         return json.dumps({"format": FORMAT, **fields}, allow_nan=False)
+
+
+def now() -> str:
+    return datetime.now(timezone.utc).isoformat(timespec="milliseconds")
 
 
 def _plain(value: Any) -> Any:

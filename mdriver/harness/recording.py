@@ -10,7 +10,7 @@ from mdriver.core.problem import Problem, least_bytes
 from mdriver.harness import outcome as stage
 from mdriver.harness.job import Job
 from mdriver.harness.outcome import Outcome
-from mdriver.harness.record import NOT_VERIFIABLE, NOT_VERIFIED, Check, HostTimes, Origin, Record
+from mdriver.harness.record import NOT_VERIFIABLE, NOT_VERIFIED, Check, HostTimes, Origin, Record, now
 
 
 def blank_record(job: Job, origin: Origin) -> Record:
@@ -23,6 +23,7 @@ def blank_record(job: Job, origin: Origin) -> Record:
         family=problem.family,
         environment=dict(job.environment),
         exported=dict(job.exported),
+        started=now(),
         bytes=least_bytes(problem) or None,
         flops=problem.flops,
         **vars(origin),
@@ -77,6 +78,7 @@ def record_of(job: Job, origin: Origin, outcome: Outcome) -> Record:
         launches=list(each.launches) if (each := outcome.last(stage.LaunchesTimed)) else [],
         noise=timed.samples.noise if timed else None,
         wall_ms=timed.wall_ms if timed else None,
+        clocks=timed.clocks if timed else None,
         library_ms=own.ms if (own := outcome.last(stage.TimedByLibrary)) else None,
         host=_host_times(outcome),
         peer=baseline.owner if baseline else None,

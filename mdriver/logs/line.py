@@ -19,6 +19,7 @@ class Line:
     logged: bool = False  # or counted, and so from a log
     trusted: bool = True  # it is from a command file, and so the user's own
     diagnosis: Diagnosis | None = None
+    modules: tuple[str, ...] = ()  # of a PyTorch program, which made its calls
 
     def __str__(self) -> str:
         return with_variables(self.settings, self.text)

@@ -7,6 +7,7 @@ from mdriver.core.flags import FlagTable, Values, integer, parameter, real, real
 from mdriver.core.log_form import LogForm, Logged, rounded
 from mdriver.core.op import Op
 from mdriver.core.problem import Parsed
+from mdriver.core.sweep_form import BY_BATCHSIZE
 from mdriver.core.tensor import Tensor
 from mdriver.ops.lib import layer
 from mdriver.ops.lib.activation import Activation, Kind
@@ -57,4 +58,4 @@ def _logged_parameters(line: Logged) -> str:
 
 
 _LOG_FORM = LogForm("-n -c -H -W -m -F", _logged_parameters, [rounded("-A", "-B", "-G")])
-OP = Op(Activ.op, BASE_ARGS, FLAGS, parse, log_form=_LOG_FORM)
+OP = Op(Activ.op, BASE_ARGS, FLAGS, parse, log_form=_LOG_FORM, sweep_form=BY_BATCHSIZE)

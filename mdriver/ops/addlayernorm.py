@@ -4,6 +4,7 @@ from mdriver.core.flags import FlagTable, Values
 from mdriver.core.log_form import LogForm
 from mdriver.core.op import FORWARD, Op
 from mdriver.core.problem import Parsed
+from mdriver.core.sweep_form import SweepForm, first_length
 from mdriver.ops.lib import norm_flags
 from mdriver.ops.lib.layer import FORWARD_ONLY
 from mdriver.ops.lib.norm_flags import AXIS, INPUT, LOGGED_SHAPE
@@ -20,4 +21,5 @@ def parse(base_arg: str, values: Values) -> Parsed:
 
 
 _LOG_FORM = LogForm("-m -F", repairs=[norm_flags.UNLOGGED_EPSILON])
-OP = Op(_OP, BASE_ARGS, FLAGS, parse, [FORWARD], _LOG_FORM, shares="norm")
+_SWEEP_FORM = SweepForm(first_length("input", "batchsize"))
+OP = Op(_OP, BASE_ARGS, FLAGS, parse, [FORWARD], _LOG_FORM, shares="norm", sweep_form=_SWEEP_FORM)

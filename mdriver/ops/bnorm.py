@@ -24,6 +24,7 @@ from mdriver.core.flags import (
 from mdriver.core.log_form import LogForm, Logged, cut_off, rounded
 from mdriver.core.op import Op
 from mdriver.core.problem import Parsed, Pass
+from mdriver.core.sweep_form import SweepForm, layout_flags, whole_flag
 from mdriver.core.tensor import BF16, FP16, FP32, DType, Role, Tensor
 from mdriver.ops.lib.activation import Activation
 
@@ -278,4 +279,5 @@ def _exchanged_statistics(line: Logged) -> Iterator[str]:
 
 
 _LOG_FORM = LogForm("-n -c -H -W -m --forw", _further_logged_flags, [_exchanged_statistics, rounded("-x", "-y", "-z")])
-OP = Op(BatchNorm.op, BASE_ARGS, FLAGS, parse, _PASSES, _LOG_FORM)
+_SWEEP_FORM = SweepForm(whole_flag("batchsize"), layout_flags("layout", has_depth=lambda values: values["in_d"] > 0))
+OP = Op(BatchNorm.op, BASE_ARGS, FLAGS, parse, _PASSES, _LOG_FORM, sweep_form=_SWEEP_FORM)

@@ -8,6 +8,7 @@ from mdriver.core.flags import Flag, FlagTable, Values, integer, logged_as, para
 from mdriver.core.log_form import LogForm, Logged, respelt
 from mdriver.core.op import FORWARD, Op
 from mdriver.core.problem import Parsed
+from mdriver.core.sweep_form import SweepForm, first_length
 from mdriver.core.tensor import Tensor
 from mdriver.ops.lib import layer
 from mdriver.ops.lib.descriptor import joined
@@ -98,4 +99,5 @@ def _second_input(line: Logged) -> list[str]:
 
 
 _LOG_FORM = LogForm("-1 -F", repairs=[respelt({"-dims": "-1"}), _second_input])
-OP = Op(Cat.op, BASE_ARGS, FLAGS, parse, [FORWARD], _LOG_FORM, dependent_flags=_like_the_first)
+_SWEEP_FORM = SweepForm(first_length(*(flag.long for flag in _INPUTS)))
+OP = Op(Cat.op, BASE_ARGS, FLAGS, parse, [FORWARD], _LOG_FORM, dependent_flags=_like_the_first, sweep_form=_SWEEP_FORM)

@@ -7,6 +7,7 @@ from mdriver.core.flags import ANY_INTEGER, FlagTable, Values, integer, paramete
 from mdriver.core.log_form import LogForm, left_out
 from mdriver.core.op import FORWARD, Op
 from mdriver.core.problem import Parsed
+from mdriver.core.sweep_form import BY_BATCHSIZE
 from mdriver.core.tensor import FP32, INT32, Tensor
 from mdriver.ops.dropout import DUMP
 from mdriver.ops.lib import layer
@@ -89,4 +90,4 @@ def parse(base_arg: str, values: Values) -> Parsed:
 
 
 _LOG_FORM = LogForm("-a -b -c -m -n -l -k", repairs=[left_out("the labels and the type", "random labels and fp32")])
-OP = Op(Ctc.op, [Ctc.op], FLAGS, parse, [FORWARD], _LOG_FORM)
+OP = Op(Ctc.op, [Ctc.op], FLAGS, parse, [FORWARD], _LOG_FORM, sweep_form=BY_BATCHSIZE)

@@ -19,6 +19,7 @@ from mdriver.core.flags import (
 from mdriver.core.log_form import LogForm, Logged, rounded
 from mdriver.core.op import Op
 from mdriver.core.problem import Parsed
+from mdriver.core.sweep_form import SweepForm, first_length
 from mdriver.core.tensor import UINT8, Tensor
 from mdriver.ops.lib import layer
 from mdriver.ops.lib.elementwise import Elementwise
@@ -120,4 +121,12 @@ def _shape_for_rank(line: Logged) -> Iterator[str]:
         yield f"the log gives only the rank of dropout's tensor, -d {rank}; assumed the shape -d {shape}"
 
 
-OP = Op(Dropout.op, BASE_ARGS, FLAGS, parse, log_form=LogForm("-F -d -p", repairs=[_shape_for_rank, rounded("-p")]))
+_SWEEP_FORM = SweepForm(first_length("input_dim"))
+OP = Op(
+    Dropout.op,
+    BASE_ARGS,
+    FLAGS,
+    parse,
+    log_form=LogForm("-F -d -p", repairs=[_shape_for_rank, rounded("-p")]),
+    sweep_form=_SWEEP_FORM,
+)

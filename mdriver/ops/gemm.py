@@ -19,6 +19,7 @@ from mdriver.core.flags import (
 )
 from mdriver.core.op import FORWARD, Op
 from mdriver.core.problem import Parsed
+from mdriver.core.sweep_form import SweepForm, whole_flag
 from mdriver.core.tensor import Role, Tensor
 from mdriver.ops.lib import layer
 
@@ -119,4 +120,5 @@ def parse(base_arg: str, values: Values) -> Parsed:
 
 
 _DRIVER_FORM = DriverForm(time_note=LAST_CALL, verifies_one_call=lambda problem: problem.beta != 0)
-OP = Op(Gemm.op, BASE_ARGS, FLAGS, parse, [FORWARD], driver_form=_DRIVER_FORM)
+_SWEEP_FORM = SweepForm(whole_flag("batch_count"))
+OP = Op(Gemm.op, BASE_ARGS, FLAGS, parse, [FORWARD], driver_form=_DRIVER_FORM, sweep_form=_SWEEP_FORM)

@@ -7,6 +7,7 @@ from mdriver.base.errors import UsageError
 from mdriver.core.flags import FlagTable, Values, integer, parameter
 from mdriver.core.op import Op
 from mdriver.core.problem import Parsed
+from mdriver.core.sweep_form import SweepForm, first_length
 from mdriver.core.tensor import Tensor
 from mdriver.ops.lib import layer
 from mdriver.ops.lib.descriptor import joined
@@ -54,4 +55,5 @@ def parse(base_arg: str, values: Values) -> Parsed:
     return Parsed(tuple(Glu(BASE_ARGS[base_arg], name, halved, axis) for name in passes))
 
 
-OP = Op(Glu.op, BASE_ARGS, FLAGS, parse)
+_SWEEP_FORM = SweepForm(first_length("dim_lengths"))
+OP = Op(Glu.op, BASE_ARGS, FLAGS, parse, sweep_form=_SWEEP_FORM)

@@ -7,6 +7,7 @@ from mdriver.core.flags import POSITIVE, FlagTable, Values, integer, size_flag
 from mdriver.core.log_form import LogForm, Logged
 from mdriver.core.op import FORWARD, Op
 from mdriver.core.problem import Parsed
+from mdriver.core.sweep_form import BY_BATCHSIZE
 from mdriver.ops.lib import norm_flags
 from mdriver.ops.lib.layer import FORWARD_ONLY
 from mdriver.ops.lib.norm_flags import Shape
@@ -58,4 +59,14 @@ def _absent_axes(line: Logged) -> Iterator[str]:
 
 
 _LOG_FORM = LogForm("-g -F", repairs=[_absent_axes, norm_flags.UNLOGGED_EPSILON])
-OP = Op(_OP, BASE_ARGS, FLAGS, parse, [FORWARD], _LOG_FORM, unsupported=["groupnormfp64"], shares="norm")
+OP = Op(
+    _OP,
+    BASE_ARGS,
+    FLAGS,
+    parse,
+    [FORWARD],
+    _LOG_FORM,
+    unsupported=["groupnormfp64"],
+    shares="norm",
+    sweep_form=BY_BATCHSIZE,
+)

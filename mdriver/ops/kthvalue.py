@@ -9,6 +9,7 @@ from mdriver.core.flags import ANY_INTEGER, POSITIVE, FlagTable, Values, logged_
 from mdriver.core.log_form import LogForm, Logged, respelt
 from mdriver.core.op import FORWARD, Op
 from mdriver.core.problem import Parsed
+from mdriver.core.sweep_form import SweepForm, first_length
 from mdriver.core.tensor import INT64, Tensor
 from mdriver.ops.lib import layer, shapes
 from mdriver.ops.lib.descriptor import joined
@@ -112,4 +113,14 @@ def _axis_and_strides(line: Logged) -> list[str]:
 
 
 _LOG_FORM = LogForm("-T -Si -F", repairs=[respelt({"-T": "-D", "-n": ""}), _axis_and_strides])
-OP = Op(Kthvalue.op, BASE_ARGS, FLAGS, parse, [FORWARD], _LOG_FORM, dependent_flags=_k_within_the_row)
+_SWEEP_FORM = SweepForm(first_length("dim-lengths", "batchsize"))
+OP = Op(
+    Kthvalue.op,
+    BASE_ARGS,
+    FLAGS,
+    parse,
+    [FORWARD],
+    _LOG_FORM,
+    dependent_flags=_k_within_the_row,
+    sweep_form=_SWEEP_FORM,
+)

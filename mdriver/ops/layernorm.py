@@ -8,6 +8,7 @@ from mdriver.core.flags import POSITIVE, FlagTable, Values, integer, one_of, par
 from mdriver.core.log_form import LogForm
 from mdriver.core.op import Op
 from mdriver.core.problem import Parsed
+from mdriver.core.sweep_form import SweepForm, at_rank, first_length
 from mdriver.ops.lib import norm_flags
 from mdriver.ops.lib.layer import BOTH_PASSES
 from mdriver.ops.lib.norm import Norm
@@ -66,6 +67,16 @@ def _as_in_2024(problem: Norm) -> list[str]:
     return [problem.command_with(problem.input_flag)]
 
 
+def _with_layout(values: Values, layout: str) -> dict[str, str]:
+    """A shape that is given at any rank need not have channels."""
+    rank = len(_shape(values).lengths)
+    has_channels = values["layout"] or not values.given & {INPUT.long, "batchsize", "in_channels"}
+    return {"layout": at_rank(layout, rank == 5)} if has_channels and rank > 3 else {}
+
+
 _DRIVER_FORM = DriverForm(newer_passes=("bwd",), spellings=_as_in_2024)
 _LOG_FORM = LogForm("-m -F", repairs=[norm_flags.UNLOGGED_EPSILON])
-OP = Op(_OP, BASE_ARGS, FLAGS, parse, log_form=_LOG_FORM, shares="norm", driver_form=_DRIVER_FORM)
+_SWEEP_FORM = SweepForm(first_length("in_n", "input", "batchsize"), _with_layout)
+OP = Op(
+    _OP, BASE_ARGS, FLAGS, parse, log_form=_LOG_FORM, shares="norm", driver_form=_DRIVER_FORM, sweep_form=_SWEEP_FORM
+)

@@ -12,6 +12,7 @@ from mdriver.core.flags import ANY_INTEGER, FlagTable, Values, integer, paramete
 from mdriver.core.log_form import LogForm, rounded
 from mdriver.core.op import Op
 from mdriver.core.problem import Parsed
+from mdriver.core.sweep_form import BY_BATCHSIZE
 from mdriver.core.tensor import Role, Tensor
 from mdriver.ops.lib import layer
 from mdriver.ops.lib.layer import Layer
@@ -119,4 +120,12 @@ def parse(base_arg: str, values: Values) -> Parsed:
 
 
 _LOG_FORM = LogForm("-n -c -H -W -m", repairs=[rounded("-A", "-B", "-K")])
-OP = Op(Lrn.op, BASE_ARGS, FLAGS, parse, log_form=_LOG_FORM, driver_form=DriverForm(time_note=LAST_CALL))
+OP = Op(
+    Lrn.op,
+    BASE_ARGS,
+    FLAGS,
+    parse,
+    log_form=_LOG_FORM,
+    driver_form=DriverForm(time_note=LAST_CALL),
+    sweep_form=BY_BATCHSIZE,
+)

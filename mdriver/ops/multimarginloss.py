@@ -7,6 +7,7 @@ from mdriver.base.errors import UsageError
 from mdriver.core.flags import ANY_INTEGER, FlagTable, Values, integer, parameter, real, real_text
 from mdriver.core.op import FORWARD, Op
 from mdriver.core.problem import Parsed
+from mdriver.core.sweep_form import SweepForm, first_length
 from mdriver.core.tensor import INT64, Tensor
 from mdriver.ops.lib import layer
 from mdriver.ops.lib.descriptor import joined
@@ -75,4 +76,5 @@ def parse(base_arg: str, values: Values) -> Parsed:
     return Parsed((MultiMarginLoss(BASE_ARGS[base_arg], pass_name, shape[0], shape[1], *manner),))
 
 
-OP = Op(MultiMarginLoss.op, BASE_ARGS, FLAGS, parse, [FORWARD])
+_SWEEP_FORM = SweepForm(first_length("dim"))
+OP = Op(MultiMarginLoss.op, BASE_ARGS, FLAGS, parse, [FORWARD], sweep_form=_SWEEP_FORM)

@@ -8,6 +8,7 @@ from mdriver.core.flags import POSITIVE, FlagTable, Values, logged_as, parameter
 from mdriver.core.log_form import LogForm, respelt
 from mdriver.core.op import BACKWARD, FORWARD, Op
 from mdriver.core.problem import Parsed
+from mdriver.core.sweep_form import SweepForm, first_length
 from mdriver.core.tensor import Tensor
 from mdriver.ops.lib import layer
 from mdriver.ops.lib.descriptor import joined
@@ -66,4 +67,14 @@ def _slope_for_each_channel(values: Values) -> dict[str, str]:
 
 _PASSES = FORWARD, replace(BACKWARD, with_earlier="")  # the driver has no forward pass
 _LOG_FORM = LogForm("-D -P -F", repairs=[respelt({"--weight": "-P"})])
-OP = Op(Prelu.op, BASE_ARGS, FLAGS, parse, _PASSES, _LOG_FORM, dependent_flags=_slope_for_each_channel)
+_SWEEP_FORM = SweepForm(first_length("input"))
+OP = Op(
+    Prelu.op,
+    BASE_ARGS,
+    FLAGS,
+    parse,
+    _PASSES,
+    _LOG_FORM,
+    dependent_flags=_slope_for_each_channel,
+    sweep_form=_SWEEP_FORM,
+)

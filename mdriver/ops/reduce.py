@@ -23,6 +23,7 @@ from mdriver.core.flags import (
 from mdriver.core.log_form import LogForm, Logged, rounded
 from mdriver.core.op import FORWARD, Op
 from mdriver.core.problem import Parsed
+from mdriver.core.sweep_form import SweepForm, first_length
 from mdriver.core.tensor import BF16, FP16, FP32, FP64, INT32, DType, Role, Tensor
 from mdriver.ops.lib import layer
 from mdriver.ops.lib.reduction import Operation, Reduction
@@ -141,6 +142,7 @@ def _fp64_scalars(line: Logged) -> Iterator[str]:
         yield "the log has only half of the bits of fp64's alpha and beta; assumed -A 1 -B 0"
 
 
+_SWEEP_FORM = SweepForm(first_length("DimLengths"))
 OP = Op(
     Reduce.op,
     BASE_ARGS,
@@ -150,4 +152,5 @@ OP = Op(
     LogForm("-D -O -R", repairs=[_fp64_scalars, rounded("-A", "-B")]),
     unsupported=("reduceint", "reduceint8", "reducefp8", "reducebfp8"),
     driver_form=DriverForm(time_note=LAST_CALL),
+    sweep_form=_SWEEP_FORM,
 )

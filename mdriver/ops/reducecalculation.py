@@ -6,6 +6,7 @@ from mdriver.core.flags import ANY_INTEGER, FlagTable, Values, integer, logged_a
 from mdriver.core.log_form import LogForm, Logged, respelt
 from mdriver.core.op import FORWARD, Op
 from mdriver.core.problem import Parsed
+from mdriver.core.sweep_form import SweepForm, first_length
 from mdriver.core.tensor import MOST_AXES, Tensor
 from mdriver.ops.lib import layer
 from mdriver.ops.lib.descriptor import joined
@@ -60,4 +61,5 @@ def _shape(line: Logged) -> list[str]:
 
 
 _LOG_FORM = LogForm("-F -N -R -O", repairs=[respelt({"-n": "-N"}), _shape])
-OP = Op(ReduceCalculation.op, BASE_ARGS, FLAGS, parse, [FORWARD], _LOG_FORM)
+_SWEEP_FORM = SweepForm(first_length("input"))
+OP = Op(ReduceCalculation.op, BASE_ARGS, FLAGS, parse, [FORWARD], _LOG_FORM, sweep_form=_SWEEP_FORM)

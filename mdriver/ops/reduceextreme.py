@@ -7,6 +7,7 @@ from mdriver.core.flags import FlagTable, Values, integer, logged_as, parameter
 from mdriver.core.log_form import LogForm, respelt
 from mdriver.core.op import FORWARD, Op
 from mdriver.core.problem import Parsed
+from mdriver.core.sweep_form import SweepForm, first_length
 from mdriver.core.tensor import INT32, Tensor
 from mdriver.ops.lib import layer
 from mdriver.ops.lib.descriptor import joined
@@ -57,4 +58,5 @@ def parse(base_arg: str, values: Values) -> Parsed:
 
 
 _LOG_FORM = LogForm("-X -F -R -O", repairs=[respelt({"-input": "--input"})])
-OP = Op(ReduceExtreme.op, BASE_ARGS, FLAGS, parse, [FORWARD], _LOG_FORM)
+_SWEEP_FORM = SweepForm(first_length("input"))
+OP = Op(ReduceExtreme.op, BASE_ARGS, FLAGS, parse, [FORWARD], _LOG_FORM, sweep_form=_SWEEP_FORM)

@@ -7,6 +7,7 @@ from mdriver.core.flags import SWITCH, Values, parameter, size_flag
 from mdriver.core.log_form import LogForm, left_out, rounded
 from mdriver.core.op import Op
 from mdriver.core.problem import Parsed
+from mdriver.core.sweep_form import BY_BATCHSIZE
 from mdriver.ops.lib import layer, recurrent
 from mdriver.ops.lib.lengths import filled, length_list, listed, refuse_rising
 from mdriver.ops.lib.network import Layout, Network
@@ -65,4 +66,5 @@ OP = Op(
     _LOG_FORM,
     driver_form=recurrent.DRIVER_FORM,
     dependent_flags=lambda values: recurrent.skipped_input_width(values, "in_h"),
+    sweep_form=BY_BATCHSIZE,
 )

@@ -7,6 +7,7 @@ from mdriver.core.flags import Values, integer, optional, parameter, size_flag
 from mdriver.core.log_form import LogForm, rounded
 from mdriver.core.op import Op
 from mdriver.core.problem import Parsed
+from mdriver.core.sweep_form import SweepForm, whole_flag
 from mdriver.ops.lib import layer, recurrent
 from mdriver.ops.lib.lengths import MOST_LENGTHS, filled, length_list, listed, refuse_rising
 from mdriver.ops.lib.network import Layout, Network
@@ -58,6 +59,7 @@ def _dependent_flags(values: Values) -> dict[str, str]:
     return recurrent.skipped_input_width(values, "in_vec") | ({_LENGTHS.long: listed(lengths)} if lengths else {})
 
 
+_SWEEP_FORM = SweepForm(whole_flag("batch_size"))
 OP = Op(
     RnnSeq.op,
     layer.base_args(RnnSeq.op),
@@ -68,4 +70,5 @@ OP = Op(
     shares="rnn",
     driver_form=recurrent.DRIVER_FORM,
     dependent_flags=_dependent_flags,
+    sweep_form=_SWEEP_FORM,
 )

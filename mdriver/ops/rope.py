@@ -7,6 +7,7 @@ from mdriver.core.flags import FlagTable, Values, logged_as
 from mdriver.core.log_form import LogForm, left_out, respelt
 from mdriver.core.op import Op
 from mdriver.core.problem import Parsed
+from mdriver.core.sweep_form import SweepForm, first_length
 from mdriver.core.tensor import Tensor
 from mdriver.ops.lib import layer
 from mdriver.ops.lib.descriptor import joined
@@ -51,4 +52,5 @@ def parse(base_arg: str, values: Values) -> Parsed:
 
 
 _REPAIRS = respelt({"-input": "--input"}), left_out("the direction, and says -F 1 of both", "forward")
-OP = Op(Rope.op, BASE_ARGS, FLAGS, parse, log_form=LogForm("-X -F", repairs=_REPAIRS))
+_SWEEP_FORM = SweepForm(first_length("input"))
+OP = Op(Rope.op, BASE_ARGS, FLAGS, parse, log_form=LogForm("-X -F", repairs=_REPAIRS), sweep_form=_SWEEP_FORM)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from mdriver.core.flags import ANY_INTEGER, FlagTable, Values, parameter, size_flag
 from mdriver.core.op import Op
 from mdriver.core.problem import Parsed
+from mdriver.core.sweep_form import SweepForm, first_length
 from mdriver.core.tensor import Tensor
 from mdriver.ops.lib import layer, shapes
 from mdriver.ops.lib.descriptor import joined
@@ -71,4 +72,5 @@ def parse(base_arg: str, values: Values) -> Parsed:
     return Parsed(tuple(SoftMarginLoss(BASE_ARGS[base_arg], name, shape, values["reduce"], strides) for name in passes))
 
 
-OP = Op(SoftMarginLoss.op, BASE_ARGS, FLAGS, parse)
+_SWEEP_FORM = SweepForm(first_length("dim"))
+OP = Op(SoftMarginLoss.op, BASE_ARGS, FLAGS, parse, sweep_form=_SWEEP_FORM)

@@ -10,6 +10,7 @@ from mdriver.core.flags import FlagTable, Values, integer, one_of, parameter, re
 from mdriver.core.log_form import LogForm, rounded
 from mdriver.core.op import Op
 from mdriver.core.problem import Parsed
+from mdriver.core.sweep_form import SweepForm, layout_flags, whole_flag
 from mdriver.core.tensor import Role, Rows, Tensor
 from mdriver.ops.lib import layer
 from mdriver.ops.lib.layer import Layer
@@ -97,4 +98,5 @@ def parse(base_arg: str, values: Values) -> Parsed:
 
 
 _LOG_FORM = LogForm("-n -c -H -W -F -a -m", repairs=[rounded("-A", "-B", factors=["-A"])])
-OP = Op(Softmax.op, BASE_ARGS, FLAGS, parse, log_form=_LOG_FORM)
+_SWEEP_FORM = SweepForm(whole_flag("batchsize"), layout_flags("layout"))
+OP = Op(Softmax.op, BASE_ARGS, FLAGS, parse, log_form=_LOG_FORM, sweep_form=_SWEEP_FORM)

@@ -6,6 +6,7 @@ from mdriver.core.flags import POSITIVE, FlagTable, Values, integer, size_flag
 from mdriver.core.log_form import LogForm, Logged, cut_off, respelt
 from mdriver.core.op import FORWARD, Op
 from mdriver.core.problem import Parsed
+from mdriver.core.sweep_form import BY_BATCHSIZE
 from mdriver.ops.lib import layer
 from mdriver.ops.lib.reduction import Operation
 from mdriver.ops.lib.shapes import axis_in
@@ -64,4 +65,4 @@ def _shape_and_nan(line: Logged) -> list[str]:
 
 
 _LOG_FORM = LogForm("-n -F", repairs=[respelt({}), _shape_and_nan])
-OP = Op(Sum.op, BASE_ARGS, FLAGS, parse, [FORWARD], _LOG_FORM, shares="reducecalculation")
+OP = Op(Sum.op, BASE_ARGS, FLAGS, parse, [FORWARD], _LOG_FORM, shares="reducecalculation", sweep_form=BY_BATCHSIZE)

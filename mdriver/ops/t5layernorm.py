@@ -5,6 +5,7 @@ from mdriver.core.flags import FlagTable, Values
 from mdriver.core.log_form import LogForm, left_out
 from mdriver.core.op import Op
 from mdriver.core.problem import Parsed
+from mdriver.core.sweep_form import SweepForm, first_length
 from mdriver.ops.lib import norm_flags
 from mdriver.ops.lib.layer import BOTH_PASSES
 from mdriver.ops.lib.norm_flags import INPUT, LOGGED_SHAPE
@@ -23,4 +24,5 @@ def parse(base_arg: str, values: Values) -> Parsed:
 
 _DIRECTION = left_out("the direction, and says -F 1 of both", "forward", lambda line: line.value("-F") == "1")
 _LOG_FORM = LogForm("-m -F", repairs=[norm_flags.UNLOGGED_EPSILON, _DIRECTION])
-OP = Op(_OP, BASE_ARGS, FLAGS, parse, log_form=_LOG_FORM, shares="norm")
+_SWEEP_FORM = SweepForm(first_length("input", "batchsize"))
+OP = Op(_OP, BASE_ARGS, FLAGS, parse, log_form=_LOG_FORM, shares="norm", sweep_form=_SWEEP_FORM)

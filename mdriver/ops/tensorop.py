@@ -9,6 +9,7 @@ from mdriver.core.flags import FlagTable, Values, integer, parameter, real, real
 from mdriver.core.log_form import LogForm, Logged, left_out, rounded
 from mdriver.core.op import FORWARD, Op
 from mdriver.core.problem import Parsed
+from mdriver.core.sweep_form import BY_BATCHSIZE
 from mdriver.core.tensor import Tensor
 from mdriver.ops.lib import layer
 from mdriver.ops.lib.elementwise import Elementwise
@@ -95,4 +96,5 @@ OP = Op(
     [FORWARD],
     _LOG_FORM,
     driver_form=DriverForm(time_note=_TIME, mean_is_wrong=True),
+    sweep_form=BY_BATCHSIZE,
 )

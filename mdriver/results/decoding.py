@@ -17,7 +17,8 @@ from mdriver.harness.record import FORMAT, Origin, Record
 NO_RECORD = "this is no record; result files are what --json writes, with a record on each line"
 _UNUSED = ("checks", "further_checks", "solutions", "variant", "host")  # the bulk of a record, and no reader needs them
 _FIELDS = [field for field in dataclasses.fields(Record) if field.name not in _UNUSED]
-_REPEATED = ("environment", "versions", "probes", "timing", "peer_timing")  # decoded once for each distinct text
+# These are decoded once for each distinct text.
+_REPEATED = ("environment", "versions", "probes", "timing", "peer_timing", "tags", "clocks")
 _STORED_STATUSES = [status for status in Status if status is not Status.INCOMPLETE]
 _LARGEST_FIGURE = 2.0**200
 

@@ -18,7 +18,7 @@ class Cost(NamedTuple):
 
 def pass_of(record: Record) -> object:
     """Equal for the records of rival solvers."""
-    return record.hardware, record.source, record.label, record.pass_name
+    return record.hardware, record.source, record.label, record.pass_name, record.sweep and repr(record.sweep)
 
 
 def by_cost(records: Iterable[Record]) -> list[list[Cost]]:

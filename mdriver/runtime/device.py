@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from mdriver.base.errors import MdriverError, RunError
+from mdriver.runtime.clocks import Clocks
 from mdriver.runtime.compiler import CodeSource
 from mdriver.runtime.faults import AccessCheck
 from mdriver.runtime.launch import WAIT_LIMIT, Buffers, Function, Launch, PackedArguments
@@ -125,6 +126,9 @@ class Device(ABC):
             except MdriverError as error:
                 errors.append(error)
         return errors
+
+    def clocks(self) -> Clocks | None:
+        return None
 
     def profiles(self) -> list[DeviceInfo]:
         """The devices whose plans may run on this one, the best first. Others matter only for precompiled code."""

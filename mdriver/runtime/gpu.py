@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from mdriver.base.errors import RunError
+from mdriver.runtime.clocks import Clocks, clock_reader
 from mdriver.runtime.device import Device, DeviceInfo, Handle, Runs, Work
 
 _LONGEST_PITCH = 1 << 28  # the runtimes refuse one of 2^31, and hip may use a multiple of ours
@@ -23,6 +24,10 @@ class GpuDevice(Device):
         """`call` calls the vendor's function of a given name, and checks its status."""
         super().__init__(info)
         self._vendors_call = call
+        self._read_clocks = clock_reader(info.backend, info.bus_id)
+
+    def clocks(self) -> Clocks | None:
+        return self._read_clocks()
 
     def make_current(self) -> None:
         self._set_current()

@@ -16,7 +16,7 @@ from mdriver.commands.lib.options import Options
 from mdriver.core.problem import Problem, least_bytes
 from mdriver.harness.job import LOADING_S, Job
 from mdriver.harness.outcome import GaveUp, Outcome, Result, Started, Stopped, Verified
-from mdriver.harness.record import Origin, Record
+from mdriver.harness.record import Origin, Record, now
 from mdriver.harness.recording import record_of
 from mdriver.harness.selection.solvers import for_each_solver
 from mdriver.providers.provider import Provider
@@ -51,13 +51,16 @@ class Session:
         """Once, or with `--solver all` for each solver that is not `skipped`. Each record comes with its job."""
         if job.rival:
             job = job.run_by(job.selection.solver, re.sub(r"[^\w.]+", "_", job.rival).strip("._"))
+        outcomes: Iterable[tuple[Job, Outcome]]
         if job.selection.each_solver and job.selection.solver.provider.chooses:
-            for one, outcome in each_listed_solver(job, partial(self._outcome, title=title), skipped):
-                yield one, record_of(one, self.origin, outcome)
-            return
-        for one in for_each_solver(job, self.opened.info):
-            if one.selection.solver.name not in skipped:
-                yield one, record_of(one, self.origin, self._outcome(one, title, upcoming))
+            outcomes = each_listed_solver(job, partial(self._outcome, title=title), skipped)
+        else:
+            jobs = (one for one in for_each_solver(job, self.opened.info) if one.selection.solver.name not in skipped)
+            outcomes = ((one, self._outcome(one, title, upcoming)) for one in jobs)
+        started = now()
+        for one, outcome in outcomes:
+            yield one, replace(record_of(one, self.origin, outcome), started=started)
+            started = now()
 
     def _outcome(self, job: Job, title: str | None, upcoming: Sequence[Job] = ()) -> Outcome:
         """Once blocks have waited for each other in vain, this job and all later ones do without, if they can."""

@@ -25,7 +25,7 @@ from mdriver.commands.lib.reproduction import behind_variables
 from mdriver.commands.lib.variables import PERFORMANCE_LOGS, SEED
 from mdriver.core.conditions import DEFAULT_SEED
 from mdriver.harness.job import Job
-from mdriver.harness.record import Cache, Clock, Hold, Method, Origin, Record
+from mdriver.harness.record import Cache, Clock, Hold, Method, Origin, Record, now
 from mdriver.harness.recording import blank_record
 from mdriver.harness.timing.noise import noise_of, shortfall
 from mdriver.runtime.device import DeviceInfo, DeviceRequest
@@ -75,7 +75,7 @@ class DriverExecutor:
         request = entry.request
         assert isinstance(request, DriverRequest)
         job = functools.reduce(Job.as_thorough_as, (item.job for item in entry.items))
-        files = {str(path): digests.of_file(path) for path in request.files}
+        files, started = {str(path): digests.of_file(path) for path in request.files}, now()
         try:
             with progress_bar(title) as progress:
                 progress(f"running {self._program.name}", 0, 0)
@@ -90,7 +90,7 @@ class DriverExecutor:
             names = [name for name in runs.checked.passes if problem.pass_name in (None, name)]
             for name in (name for name in names if all(name != stored.pass_name for stored in item.stored)):
                 record = self._record(request, of_pass := replace(job, problem=problem), name, runs)
-                yield of_pass, entry.annotated(replace(record, files=files), item)
+                yield of_pass, entry.annotated(replace(record, files=files, started=started), item)
 
     def _call(self, job: Job, words: Sequence[str], variables: Mapping[str, str]) -> Ended:
         timeout_s = _TIMEOUT_S if job.timeout_s is None else job.timeout_s or math.inf

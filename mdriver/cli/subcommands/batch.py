@@ -12,6 +12,7 @@ from click.core import ParameterSource
 from mdriver.base.errors import UsageError, suggest
 from mdriver.batch.options import BatchOptions
 from mdriver.commands.lib.options import OPTIONS, Options, Whole, WithAddedFlags
+from mdriver.core.flags import separate_options
 from mdriver.ops import ops_by_base_arg
 
 _AT_ODDS = (
@@ -69,14 +70,32 @@ def command(context: click.Context, /, files: Sequence[Path], added: Sequence[st
 
     A FILE (- for stdin) is a log written under MIOPEN_ENABLE_LOGGING_CMD=1, a shell script, the output of `extract` or
     `uniq -c`, or a command such as `bnorm -n 32 -c 64 -F 1` on each line.
+    It may also be what `capture` wrote, or a trace of PyTorch's profiler.
     FLAGS are added to every command, as in `mdriver batch configs/smoke.txt -- -i 15 -V 0`.
     """
     from mdriver.batch.run import run_batch
 
+    return run_batch(files, added, *_options_in(context))
+
+
+def run_as_sweep(words: Sequence[str]) -> int:
+    """An op's command with --vary, which takes a batch's options too."""
+    from mdriver.batch.run import run_sweep
+
+    options = [one for one in command.params if isinstance(one, click.Option) and one.name not in ("op", "match")]
+    flags, tokens = separate_options(words[1:], {option.opts[0]: int(not option.is_flag) for option in options})
+    context = click.Command("mdriver", params=[*options], add_help_option=False).make_context("mdriver", tokens)
+    return run_sweep([words[0], *flags], *_options_in(context))
+
+
+def _options_in(context: click.Context) -> tuple[Options, BatchOptions]:
+    options = {"op": (), "match": None, **context.params}
     for pair in _AT_ODDS:
         if all(context.get_parameter_source(name) is ParameterSource.COMMANDLINE for name in pair):
             raise UsageError("--{} does not go with --{}".format(*pair).replace("_", "-"))
     if options["scheduler"] == "":  # as from a variable that is not set
         raise UsageError("--scheduler needs a value")
-    own = BatchOptions(**{field.name: options.pop(field.name) for field in dataclasses.fields(BatchOptions)})
-    return run_batch(files, added, Options(**options), own)
+    common, own = (
+        {field.name: options[field.name] for field in dataclasses.fields(kind)} for kind in (Options, BatchOptions)
+    )
+    return Options(**common), BatchOptions(**own)

@@ -48,7 +48,8 @@ def command(
     """
     from mdriver.base.progress_bar import progress_bar
     from mdriver.batch import precompile
-    from mdriver.batch.entries import read_entries
+    from mdriver.batch.entries import EntryReader
+    from mdriver.batch.sweep import swept
     from mdriver.logs import read_commands
     from mdriver.runtime.amd import targets
     from mdriver.runtime.amd.compiler import AmdCompiler
@@ -60,7 +61,8 @@ def command(
     for compiler in compilers.values():
         compiler.check_target()
     lines = read_commands(files, lambda note: click.echo(note, err=True))
-    entries = read_entries(lines, options.Options(solver=solver), added)
+    reader = EntryReader(options.Options(solver=solver), added)
+    entries = [entry for entry in swept(reader.entries(lines), reader) if not entry.is_impossible]
     folder = KernelDirWriter(output)
 
     statuses = []

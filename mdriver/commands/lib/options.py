@@ -13,6 +13,7 @@ from click.core import ParameterSource
 
 from mdriver.base import machine
 from mdriver.base.errors import UsageError
+from mdriver.commands.lib.axes import Axis, read_axis
 from mdriver.core.allowance import Allowances, allowances_named
 from mdriver.core.probe import Probe, probes_named
 from mdriver.providers import parse_solvers
@@ -60,6 +61,8 @@ class Options:
     timeout: float | None = None
     shrink: bool = False
     shrink_limit: float | None = None
+    vary: tuple[Axis, ...] = ()
+    tag: tuple[tuple[str, str], ...] = ()
 
     @property
     def thread_count(self) -> int:
@@ -129,6 +132,18 @@ def _names(read: Callable[[str], tuple[Any, ...]]) -> Callable[..., Any]:
             raise click.BadParameter(str(error)) from error
 
     return callback
+
+
+def _axes(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> tuple[Axis, ...]:
+    return tuple(map(read_axis, texts))
+
+
+def _tags(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> tuple[tuple[str, str], ...]:
+    parts = [os.fsencode(text).decode(errors="replace").partition("=") for text in texts]
+    for key, equals, value in parts:
+        if not (key.strip() and equals):
+            raise click.BadParameter(f"it must be KEY=VALUE, such as commit=3f2a1c, not {key + equals + value!r}.")
+    return tuple((key.strip(), value) for key, _, value in parts)
 
 
 def as_path(context: click.Context, option: click.Parameter, value: str | None) -> Path | None:
@@ -273,6 +288,16 @@ COMMAND_OPTIONS = (
         metavar="SECONDS",
         help=f"The longest that --shrink searches for one failure; 0 for no limit. Default: {_SHRINK_LIMIT_S:g}.",
     ),
+    Option(
+        "--vary",
+        multiple=True,
+        callback=_axes,
+        metavar="NAME=VALUES",
+        help="Sweep a flag, or type, layout or batch: n=1,2,4, n=1:64:x2, k=64:256:+64 or H+W=14,28. Repeatable.",
+    ),
+    _harmless(
+        "--tag", multiple=True, callback=_tags, metavar="KEY=VALUE", help="Keep this in each record. Repeatable."
+    ),
 )
 OPTIONS = (*SESSION_OPTIONS, *COMMAND_OPTIONS)
 BY_NAME = {option.opts[0]: option for option in OPTIONS}
@@ -295,12 +320,18 @@ def read_options(tokens: Sequence[str], of_batch: Options | None = None) -> Opti
         raise UsageError(f"{misplaced.opts[0]} holds for the whole batch: give it to `mdriver batch`, ahead of any --")
     if typed & {"against", "peer"}:  # a line's baseline replaces the batch's, however each is given
         typed |= {"against", "peer"}
-    return replace(of_batch, **{name: context.params[name] for name in typed})
+    own = {name: context.params[name] for name in typed}
+    return replace(of_batch, **own | {name: getattr(of_batch, name) + own[name] for name in typed & {"vary", "tag"}})
 
 
 def names_a_driver(words: Sequence[str]) -> bool:
     """Its flags are then read in another way."""
     return any(word.partition("=")[0] == "--driver" for word in words)
+
+
+def names_a_sweep(words: Sequence[str]) -> bool:
+    """It then runs as a batch."""
+    return any(word.partition("=")[0] == "--vary" for word in words)
 
 
 def help_text() -> str:

@@ -44,7 +44,7 @@ class Request:
     def annotated(self, job: Job, record: Record) -> Record:
         """With the notes on the command, and after a failure the command that reproduces it."""
         reproduce = reproduction(self, job, record) if record.status.needs_reproducing else None
-        return replace(record, notes=[*self.notes, *record.notes], reproduce=reproduce)
+        return replace(record, notes=[*self.notes, *record.notes], reproduce=reproduce, tags=dict(self.options.tag))
 
 
 def read_request(

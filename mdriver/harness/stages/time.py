@@ -61,8 +61,10 @@ def time_winner(bench: Bench, solver: Solver[Any], plan: Plan, reference: Refere
         with Stopwatch() as warm_up:
             work = timer.ready(call.run, call.warm_ups)
         samples = bench.measure(call, work, "timing")
+        clocks = device.clocks()
         wall_ms = timer.wall_ms(work, lambda: bench.before_each(call)) if job.timing.wall else None
-        bench.context.report(Timed(samples, call.implementation(), (first_ever if digests else warm_up).ms, wall_ms))
+        first_call_ms = (first_ever if digests else warm_up).ms
+        bench.context.report(Timed(samples, call.implementation(), first_call_ms, wall_ms, clocks))
         if digests and (job.timing.poison_each_call or not any(t.starts_as for t in outputs_of(job.problem))):
             call.collect_results()
             earlier.append(digests.keep("the last timed call", earlier[0]))

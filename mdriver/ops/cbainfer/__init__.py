@@ -6,10 +6,12 @@ from mdriver.base.errors import UnsupportedError, UsageError
 from mdriver.core.flags import Values
 from mdriver.core.op import FORWARD, Op
 from mdriver.core.problem import Parsed
+from mdriver.core.sweep_form import SweepForm, at_rank, whole_flag
 from mdriver.ops import conv
 from mdriver.ops.cbainfer.flags import BASE_ARGS, CONV_FLAGS, FILTER_FLAGS, FLAGS, LOGGED_LAYOUT
 from mdriver.ops.cbainfer.logged import LOG_FORM
 from mdriver.ops.cbainfer.problem import MODES, Fusion, Inference, Stages
+from mdriver.ops.conv.flags import LAYOUT_FLAGS
 from mdriver.ops.conv.layouts import LAYOUTS, default_layout
 from mdriver.ops.conv.validation import check_range, misfit
 from mdriver.ops.lib import layer
@@ -63,6 +65,14 @@ def _as_logged(values: Values, notes: list[str]) -> Values:
             raise UsageError(f"-D is the depth in a logged line of mode 2, and must be 1 or more, not {depth!r}")
         values = _changed(values, spatial_dim=3, in_d=int(depth), dot_graph="")
     return values
+
+
+def _with_layout(values: Values, layout: str) -> dict[str, str]:
+    """What a log's -I 0 implies is then spelt out."""
+    meant = _as_logged(values, []) if values["in_layout"] == LOGGED_LAYOUT else values
+    implied = (name for name in ("bnMode", "activMode", "spatial_dim", "in_d") if meant[name] != values[name])
+    layouts = dict.fromkeys(LAYOUT_FLAGS, at_rank(layout, meant["spatial_dim"] == 3))
+    return layouts | {name: f"{meant[name]:d}" for name in implied}
 
 
 def _epilogue(stages: Stages, values: Values) -> Epilogue:
@@ -135,4 +145,14 @@ def _hidden_stages(act: Activation) -> list[str]:
     return [note] * constant.get(act.kind, False)
 
 
-OP = Op(Fusion.op, BASE_ARGS, FLAGS, parse, [FORWARD], LOG_FORM, unsupported=("CBAInferint8", "CAInferint8"))
+_SWEEP_FORM = SweepForm(whole_flag("batchsize"), _with_layout)
+OP = Op(
+    Fusion.op,
+    BASE_ARGS,
+    FLAGS,
+    parse,
+    [FORWARD],
+    LOG_FORM,
+    unsupported=("CBAInferint8", "CAInferint8"),
+    sweep_form=_SWEEP_FORM,
+)

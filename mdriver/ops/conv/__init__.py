@@ -9,6 +9,7 @@ from mdriver.core.environment import Environment, boolean
 from mdriver.core.flags import Values
 from mdriver.core.op import BACKWARD_DATA, BACKWARD_WEIGHTS, FORWARD, Op
 from mdriver.core.problem import Parsed, Pass
+from mdriver.core.sweep_form import SweepForm, layout_flags, whole_flag
 from mdriver.core.tensor import FP32, INT8, DType
 from mdriver.ops.conv.flags import AXIS_FLAGS, BASE_ARGS, CAST_FLAGS, FLAGS, LAYOUT_FLAGS
 from mdriver.ops.conv.layouts import default_layout, layout_for_kernels
@@ -143,4 +144,7 @@ _PASSES = (
     Pass("bias_fwd", keyword=" Bias", verified_with="fwd", added_by="-F 1 -b 1"),
     Pass("bias_bwd", keyword=" Bias", backward=True, added_by="-F 4 -b 1"),
 )
-OP = Op(Conv.op, BASE_ARGS, FLAGS, parse, _PASSES, LOG_FORM)
+_SWEEP_FORM = SweepForm(
+    whole_flag("batchsize"), layout_flags(*LAYOUT_FLAGS, has_depth=lambda values: values["spatial_dim"] == 3)
+)
+OP = Op(Conv.op, BASE_ARGS, FLAGS, parse, _PASSES, LOG_FORM, sweep_form=_SWEEP_FORM)

@@ -8,6 +8,7 @@ from mdriver.core.flags import FlagTable, Values, integer, parameter, size_flag
 from mdriver.core.log_form import LogForm
 from mdriver.core.op import BACKWARD, Op
 from mdriver.core.problem import Parsed
+from mdriver.core.sweep_form import SweepForm, first_length
 from mdriver.core.tensor import FP32, INT32
 from mdriver.ops.getitem import logged
 from mdriver.ops.getitem.problem import MOST_INDEXED, Getitem, Slice
@@ -105,4 +106,7 @@ def _dependent_flags(values: Values) -> dict[str, str]:
 
 
 _LOG_FORM = LogForm("-O -D -N -F", rewritten=logged.rewritten)
-OP = Op(Getitem.op, BASE_ARGS, FLAGS, parse, [BACKWARD], _LOG_FORM, dependent_flags=_dependent_flags)
+_SWEEP_FORM = SweepForm(first_length("indexs"))
+OP = Op(
+    Getitem.op, BASE_ARGS, FLAGS, parse, [BACKWARD], _LOG_FORM, dependent_flags=_dependent_flags, sweep_form=_SWEEP_FORM
+)

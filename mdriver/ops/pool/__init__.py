@@ -1,7 +1,7 @@
 """Pooling. Its shape comes as descriptors, or as the separate lengths of older logs."""
 
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 
 from mdriver.base.errors import UsageError, suggest
 from mdriver.core.driver_form import DriverForm
@@ -9,6 +9,7 @@ from mdriver.core.flags import Values
 from mdriver.core.log_form import LogForm, Logged, left_out
 from mdriver.core.op import Op
 from mdriver.core.problem import Parsed
+from mdriver.core.sweep_form import SweepForm, at_rank, first_length
 from mdriver.ops.lib import layer
 from mdriver.ops.lib.descriptor import Descriptor, joined
 from mdriver.ops.pool.flags import FLAGS, MODES, PAD_MODES
@@ -18,6 +19,7 @@ from mdriver.ops.pool.problem import INDEX_NAMES, INDEX_TYPES, Axis, Pool, Posit
 __all__ = ["FLAGS", "OP", "Axis", "Pool"]
 
 BASE_ARGS = layer.base_args(Pool.op)
+_OLDER = ("batchsize", "in_channels", "spatial_dim")
 _CLASHING = ("dinput", "doutput", "input")  # in the older form: depth, height and width
 _MOST_CELLS = 2**48  # in a window or a padded plane, so that every offset is exact in float64
 
@@ -65,7 +67,7 @@ def _descriptors(values: Values, notes: list[str]) -> dict[str, Descriptor]:
     """By flag. That of --input is always there."""
     given = {long: values[long] for long in (*_CLASHING, "output") if long in values.given and values[long]}
     bare = {long: given.pop(long).lengths[0] for long in _CLASHING if long in given and len(given[long].lengths) == 1}
-    older = [*(long for long in ("batchsize", "in_channels", "spatial_dim") if values[long]), *bare]
+    older = [*(long for long in _OLDER if values[long]), *bare]
     if not older:
         return {"input": values["input"], **given}
     if newer := [long for long in given if long != "output"]:
@@ -113,6 +115,18 @@ def _other_descriptors(values: Values) -> dict[str, str]:
     return {long: f"{joined(lengths[long])},{values[long].suffix}".rstrip(",") for long in lengths if values[long]}
 
 
+def _with_batch(values: Values, batch: str) -> Mapping[str, str | None]:
+    is_older = "x" not in values.texts["input"] or any(values[long] for long in _OLDER)
+    return {"batchsize": batch} if is_older else first_length("input")(values, batch)
+
+
+def _with_layout(values: Values, layout: str) -> dict[str, str | None]:
+    """Only a descriptor has one. The other tensors follow x."""
+    shape = _descriptors(values, [])["input"].lengths
+    others = dict.fromkeys(long for long in (*_OLDER, *_CLASHING, "output") if long in values.given)
+    return others | {"input": f"{joined(shape)},{at_rank(layout, len(shape) == 5)}"}
+
+
 def _pooling_direction(line: Logged) -> Iterator[str]:
     if line.value("-F") == "0":
         line.change("-F", "2")
@@ -126,6 +140,7 @@ _REPAIRS = (
 )
 _TIME = "up to ROCm 6.4 at least, the driver prints the time of its last call, not an average"
 _LOG_FORM = LogForm("-y -x -p -q -v -u -m -F", repairs=_REPAIRS)
+_SWEEP_FORM = SweepForm(_with_batch, _with_layout)
 OP = Op(
     Pool.op,
     BASE_ARGS,
@@ -134,4 +149,5 @@ OP = Op(
     log_form=_LOG_FORM,
     driver_form=DriverForm(time_note=_TIME),
     dependent_flags=_other_descriptors,
+    sweep_form=_SWEEP_FORM,
 )

@@ -1,0 +1,25 @@
+"""Numbers and names as every table shows them."""
+
+import math
+from collections.abc import Collection, Sequence
+
+from mdriver.base.errors import abridged
+
+_MOST_DECIMALS = 12
+
+
+def fixed(value: float, decimals: int, digits: int = 3) -> str:
+    """With more decimals where a small value would have fewer significant digits."""
+    if 0 < value < math.inf:
+        exponent = int(f"{value:.{digits - 1}e}".partition("e")[2])
+        decimals = min(_MOST_DECIMALS, max(decimals, digits - 1 - exponent))
+    return f"{value:.{decimals}f}"
+
+
+def some_modules(names: Sequence[str]) -> str:
+    return abridged(names, 1)
+
+
+def axis_heading(axis: str, taken: Collection[str]) -> str:
+    """conv has a flag -#, for one."""
+    return f"--vary {axis}" if axis in taken else axis
