@@ -9,6 +9,7 @@ import statistics
 import subprocess
 import sys
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import permutations
 from pathlib import Path
@@ -48,6 +49,10 @@ def scaled(records: list[Record]) -> list[Record]:
     return [replace(r, time_ms=SLOWDOWN * r.rank, samples_ms=[SLOWDOWN * ms for ms in r.samples_ms]) for r in records]
 
 
+def compared(old: Sequence[Record], new: Sequence[Record]) -> Comparison:
+    return Comparison({"old": old}, "new", new, THRESHOLD)
+
+
 def report_finds(what: str, comparisons: list[Comparison]) -> None:
     large: list[list[Pair]] = [[p for p in one.pairs if p.old and p.old.rank >= LEAST_MS] for one in comparisons]
     shares = [sum(pair.verdict == "slower" for pair in pairs) / len(pairs) for pairs in large]
@@ -58,11 +63,11 @@ def report_finds(what: str, comparisons: list[Comparison]) -> None:
 
 folder.mkdir(parents=True, exist_ok=True)
 runs = [run(f"run{number}") for number in range(RUNS)]
-unchanged = [Comparison(old, new, THRESHOLD) for old, new in permutations(runs, 2)]
+unchanged = [compared(old, new) for old, new in permutations(runs, 2)]
 verdicts = Counter(pair.verdict for one in unchanged for pair in one.pairs)
-alarms = sum(any(one.objections()) for one in unchanged)
+alarms = sum(bool(one.objections) for one in unchanged)
 print(f"{runs[0][0].device}, {' '.join(options)}")
 print(f"unchanged: {alarms} alarms in {len(unchanged)} comparisons; rows: {dict(verdicts)}")
-report_finds("samples scaled", [Comparison(old, scaled(new), THRESHOLD) for old, new in permutations(runs, 2)])
+report_finds("samples scaled", [compared(old, scaled(new)) for old, new in permutations(runs, 2)])
 slowed = delayed(runs)
-report_finds("kernels delayed", [Comparison(old, slowed, THRESHOLD) for old in runs])
+report_finds("kernels delayed", [compared(old, slowed) for old in runs])

@@ -29,7 +29,7 @@ def swept(entries: Sequence[Entry], reader: EntryReader) -> list[Entry]:
         return list(entries)
     if (count := sum(line.size for line in lines)) > MOST_COMMANDS:
         raise UsageError(f"--vary: this sweep has {count:,} commands, and the limit is {MOST_COMMANDS:,}; split it")
-    by_axis = defaultdict(list)
+    by_axis: dict[Axis, list[SweptLine]] = defaultdict(list)
     for line, axes in sweeps:
         for axis in axes:
             by_axis[axis] += [line] if line else []

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from mdriver import __version__
 from mdriver.base.notes import placed_once
 from mdriver.checkup.findings import Findings, Part
-from mdriver.report.as_markdown import code_block, sections
+from mdriver.report.as_markdown import sections
 from mdriver.report.contents import Report
+from mdriver.report.markdown import code_block
 from mdriver.results.checkup_file import RECORDS_HEADING, TITLE
 
 

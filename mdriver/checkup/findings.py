@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from mdriver.base.status import Status
 from mdriver.harness.record import Record
-from mdriver.report.text import counted
+from mdriver.results.figures import counted
 
 
 @dataclass

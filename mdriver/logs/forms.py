@@ -35,7 +35,7 @@ _ANOTHER_DRIVER = re.compile(
 )
 _HIDDEN_PROGRAM = re.compile(r"""(?:\$(?:\w+|\{[^ ${}]+\})|%\w+%)"? (?P<word>\w+) -""")
 _PLACEHOLDER = re.compile(r"""(?<!\S)[^\s'"]*\{""")
-_SUBCOMMANDS = ("batch", "compare", "compile", "extract", "info", "report")
+_SUBCOMMANDS = ("batch", "capture", "checkup", "compare", "compile", "extract", "history", "info", "report")
 _COMMENT = re.compile(r"#{1,3}(?:[ \[]|[A-Za-z])|(?i:@?rem\b)|::(?!\w+::)|//|<!--")  # no progress bar or docker step
 _ONLY_MENTIONED = re.compile(
     r"(?:^| )#(?!\d)|(?:^|[;|&+>] ?)(?:(?:then|do|else) )?(?i:@?(?:echo|printf|rem|Write-\w+)) [^;|&]*$"

@@ -1,10 +1,10 @@
-"""CSV, with the same columns for any results."""
+"""CSV, with the same columns for any results, and behind them one for each axis of a sweep."""
 
 import csv
 import io
 import re
 
-from mdriver.report.columns import COLUMNS, Value
+from mdriver.report.columns import COLUMNS, Value, axis_columns
 from mdriver.report.contents import Report
 from mdriver.report.text import printable
 
@@ -13,11 +13,11 @@ _FORMULA = re.compile(r"\s*[=+\-@\t\r\uff1d\uff0b\uff0d\uff20]")
 
 
 def render(report: Report) -> str:
-    text = io.StringIO()
+    text, columns = io.StringIO(), (*COLUMNS, *axis_columns(report.sweeps))
     # All text is quoted, or an import that also splits at semicolons and tabs would start a cell inside it.
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-    writer.writerow(column.name for column in COLUMNS)
-    writer.writerows([_cell(column.value(row)) for column in COLUMNS] for row in report.rows)
+    writer.writerow(_cell(column.name) for column in columns)
+    writer.writerows([_cell(column.value(row)) for column in columns] for row in report.rows)
     return text.getvalue()
 
 

@@ -1,6 +1,7 @@
 """The columns of the table, which CSV, Markdown and the page share."""
 
 import math
+import re
 from collections.abc import Callable
 from operator import attrgetter
 from typing import NamedTuple
@@ -9,10 +10,14 @@ from mdriver.base.status import Status
 from mdriver.harness.record import Diagnosis
 from mdriver.report.contents import Report
 from mdriver.results.diagnoses import logged_solvers
+from mdriver.results.figures import axis_heading, fixed, some_modules
 from mdriver.results.ranking import Cost
+from mdriver.results.sweeps import Sweeps, point_of
 
 Value = str | float | None
 _NOTHING = Diagnosis()
+_WHOLE = re.compile(r"-?[0-9]{1,18}")
+_RATIOS = ("speed_against_peer", "share_of_floor")
 
 
 class Column(NamedTuple):
@@ -31,10 +36,9 @@ class Column(NamedTuple):
     def text_of(self, value: Value) -> str:
         if value is None:
             return ""
-        text = format(value, self.number_format)
-        if isinstance(value, float) and 0 < value < 1 and self.number_format[-1] == "f" and not float(text):
-            return f"{value:.{min(9, 1 - math.floor(math.log10(value)))}f}"  # a CPU's TFLOP/s are not 0.00
-        return text
+        if isinstance(value, float) and self.number_format.endswith("f"):
+            return fixed(value, int(self.number_format[1:-1]), 2 if self.name in _RATIOS else 3)
+        return format(value, self.number_format)
 
 
 def _column(name: str, heading: str = "", number_format: str = "", attribute: str | None = None) -> Column:
@@ -67,7 +71,29 @@ COLUMNS = (
     _column("library_ms"),
     Column("shrunk", lambda row: row.record.shrunk.command if row.record.shrunk else None, "", ""),
     Column("unchecked", lambda row: " ".join(row.record.unchecked), "unchecked", ""),
+    Column("modules", lambda row: " ".join(row.record.modules), "", ""),
+    _column("started"),
+    Column("tags", lambda row: "\n".join(f"{key}={value}" for key, value in row.record.tags.items()), "", ""),
 )
+_SOME_MODULES = Column("modules", lambda row: some_modules(row.record.modules), "modules", "")
+_TAKEN = {"#", "vs best", *(text for column in COLUMNS for text in (column.name, column.heading))}
+
+
+def heading_of(axis: str) -> str:
+    return axis_heading(axis, _TAKEN)
+
+
+def axis_columns(sweeps: Sweeps) -> list[Column]:
+    """Those of whole numbers hold numbers."""
+
+    def column(axis: str, is_whole: bool) -> Column:
+        def of(row: Cost) -> Value:
+            value = point_of(row.record).get(axis)
+            return int(value) if value and is_whole else value
+
+        return Column(heading_of(axis), of, heading_of(axis), "d" * is_whole)
+
+    return [column(axis, all(map(_WHOLE.fullmatch, values))) for axis, values in sweeps.axes.items()]
 
 
 def for_readers(report: Report) -> list[Column]:
@@ -82,6 +108,6 @@ def for_readers(report: Report) -> list[Column]:
     }
     return [
         column
-        for column in COLUMNS
+        for column in (*COLUMNS[:3], *axis_columns(report.sweeps), *COLUMNS[3:], _SOME_MODULES)
         if column.heading and telling.get(column.name, True) and any(map(column.text, report.rows))
     ]

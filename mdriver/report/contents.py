@@ -12,10 +12,12 @@ from mdriver.base.errors import UsageError
 from mdriver.base.status import Status
 from mdriver.base.text_file import name_of
 from mdriver.harness.record import Record
-from mdriver.report.text import counted, duration
+from mdriver.report.text import duration
 from mdriver.results.diagnoses import troubled
+from mdriver.results.figures import counted
 from mdriver.results.ranking import Cost, by_cost
 from mdriver.results.reading import read_results
+from mdriver.results.sweeps import Sweeps
 from mdriver.shrink.text import details
 
 FAILURES = (Status.FAILED, Status.CRASHED, Status.INCOMPLETE, Status.INVALID)
@@ -34,7 +36,10 @@ class Headline(NamedTuple):
 class Report:
     def __init__(self, records: Sequence[Record], files: Sequence[str], notes: Sequence[str]) -> None:
         self.records, self.files, self.notes = records, files, notes
-        ranked = (cost for rivals in by_cost(records) for cost in rivals)
+        self.sweeps = Sweeps(records)
+        passes = by_cost(record for record in records if record.is_skipped or not self.sweeps)
+        passes[:0] = [rivals for series in self.sweeps.series for rivals in series.points] if self.sweeps else []
+        ranked = (cost for rivals in passes for cost in rivals)
         self.rows = sorted(ranked, key=lambda cost: _PLACE[cost.record.status])
         self.failures = [row.record for row in self.rows if row.record.status in FAILURES]
         self.ranked = [row for row in self.rows if row.total_ms is not None]
@@ -81,7 +86,7 @@ class Report:
     @property
     def headlines(self) -> list[Headline]:
         found = []
-        if self.ranked:
+        if self.ranked and not self.sweeps:
             calls = counted(sum(row.record.calls for row in self.ranked), "call", "calls")
             found.append(Headline(duration(self.total_ms), f"in all, for {calls} of {_passes(len(self.ranked))}"))
         if speeds := self._figures(lambda record: record.speed_against_peer):

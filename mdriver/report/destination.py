@@ -43,6 +43,10 @@ class Destination:
     def is_file(self) -> bool:
         return self._stream is None
 
+    @property
+    def is_stdout(self) -> bool:
+        return self._stream == _STDOUT
+
     def write(self, content: bytes) -> None:
         if self._stream is None:
             self._replace_file(content)

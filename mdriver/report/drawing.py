@@ -85,6 +85,11 @@ def log_axes(axes: Axes, xs: Sequence[float], ys: Sequence[float]) -> None:
         _plain_ticks(axis)
 
 
+def log_y_axis(axes: Axes, ys: Sequence[float]) -> None:
+    axes.set(yscale="log", ylim=_limits(ys))
+    _plain_ticks(axes.yaxis)
+
+
 def _limits(values: Sequence[float]) -> tuple[float, float]:
     margin = max(1.25, math.pow(max(values) / min(values), 0.07))
     return min(values) / margin, max(values) * margin

@@ -89,6 +89,22 @@ document.addEventListener("DOMContentLoaded", () => {
       .map((cell) => `${headings[cell.cellIndex].textContent} ${cell.textContent}`.replaceAll(" ", "\xa0"))
       .join(" · ");
     tip.replaceChildren(row.querySelector("code")?.cloneNode(true) ?? "", figures);
+    placeTip(event);
+  }
+
+  function describeRun(event) {
+    const trend = event.target.closest("svg[data-times]");
+    if (!trend) return;
+    const { left, width } = trend.getBoundingClientRect();
+    const times = trend.dataset.times.split(" ");
+    const run = Math.max(0, Math.min(times.length - 1, Math.floor((times.length * (event.clientX - left)) / width)));
+    const time = times[run] === "-" ? "no time" : `${times[run]} ms`;
+    tip.textContent = `${time} · ${document.getElementById("runs").children[run].textContent}`;
+    tip.hidden = false;
+    placeTip(event);
+  }
+
+  function placeTip(event) {
     const below = event.clientY + 16;
     tip.style.left = `${Math.max(0, Math.min(event.clientX, innerWidth - tip.offsetWidth - 20))}px`;
     tip.style.top = `${below + tip.offsetHeight < innerHeight ? below : below - 32 - tip.offsetHeight}px`;
@@ -102,6 +118,7 @@ document.addEventListener("DOMContentLoaded", () => {
   });
   document.addEventListener("click", goToRow);
   document.addEventListener("mouseover", describeDot);
+  document.addEventListener("mousemove", describeRun);
   document.querySelectorAll("section > article code, .costliest code").forEach(keepFlagsWhole);
   arrange();
 });

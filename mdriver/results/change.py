@@ -2,6 +2,7 @@
 
 import math
 import statistics
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from mdriver.base.status import StrEnum
@@ -9,6 +10,7 @@ from mdriver.harness.record import Clock, Record
 from mdriver.harness.timing.noise import median_interval
 
 _LEAST_ON_A_GPU_MS = 0.0005  # a process's events have an offset of their own, which its samples cannot show
+_SCATTER = 3 * 1.4826  # three standard deviations, in median absolute deviations
 _LONE_SAMPLE = 0.5  # how far off a time is taken to be whose samples are too few to tell
 
 
@@ -41,21 +43,27 @@ class _Median(NamedTuple):
     single_average: bool = False
 
 
-def change_between(old: Record, new: Record, threshold: float) -> Change:
-    """Both have a time. `threshold` is a fraction of the old one."""
+def change_between(old: Record, new: Record, threshold: float, runs_ms: Sequence[float] = ()) -> Change:
+    """Both have a time. `threshold` is a fraction of the old one. `old` stands for baselines with the `runs_ms`."""
     assert old.time_ms and new.time_ms
     before, after = _median(old), _median(new)
     if not (before and after):
-        return Change(Verdict.UNCLEAR, new.time_ms / old.time_ms, None)
+        return Change(Verdict.UNCLEAR, new.time_ms / statistics.median(runs_ms or [old.time_ms]), None)
+    scatter = 0.0
+    if has_several := len(runs_ms) > 1:
+        before = before._replace(ms=statistics.median(runs_ms))
+        scatter = _SCATTER * statistics.median(abs(ms - before.ms) for ms in runs_ms)
     difference = after.ms - before.ms
     least = difference - math.hypot(after.below, before.above)
     most = difference + math.hypot(after.above, before.below)
     on_a_gpu = Clock.EVENTS in (_clock(old), _clock(new))
     margin = max(threshold * before.ms, _LEAST_ON_A_GPU_MS * on_a_gpu)
-    if difference > margin and least > margin / 2:
+    if difference > max(margin, scatter) and least > margin / 2:
         verdict = Verdict.SLOWER
-    elif difference < -margin and most < -margin / 2:
+    elif difference < -max(margin, scatter) and most < -margin / 2:
         verdict = Verdict.FASTER
+    elif has_several and min(runs_ms) <= after.ms <= max(runs_ms):
+        verdict = Verdict.SAME
     else:  # equal samples are one measurement, as in a file that is compared with its copy
         verdict = (
             Verdict.SAME

@@ -1,0 +1,1 @@
+"""Trends over many runs. docs/history.md has the method."""

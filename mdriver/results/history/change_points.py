@@ -1,0 +1,172 @@
+"""Finds steps and drifts in a series of times, by optimal partitioning into level and sloping segments.
+
+All of it is in logarithms, so that noise and changes are relative. Places are indices into the series.
+"""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+# What a step and a slope must take off the squared residuals, in units of the noise's variance.
+_STEP_PENALTY, _SLOPE_PENALTY = 12.5, 10.0
+_SHORTEST_SLOPE = 8  # runs; a shorter one would blur a step
+_OUTLIER = 4.0  # standard deviations from both neighbours
+_LEAST_PRIOR, _PRIOR_RUNS = 0.02, 4  # the noise that is assumed at first, and as how many runs that counts
+_MOVE_PENALTY = 6.0  # the most that it may cost to move a step to a run in which something changed
+# Of the difference of two normal variables, in standard deviations of each: its median size, and its first quartile.
+_MEDIAN_DIFFERENCE, _QUARTILE_DIFFERENCE = 0.954, 0.451
+
+
+class Shift(NamedTuple):
+    """A step goes from one run to the next, but for outliers between them. A drift takes longer."""
+
+    start: int
+    end: int
+    before: float  # the fitted times
+    after: float
+
+
+class Fit(NamedTuple):
+    steps: list[Shift]
+    drifts: list[Shift]
+    corners: list[tuple[int, float]]  # of the fitted line
+    noise: float  # the standard deviation from run to run
+
+
+class _Segment(NamedTuple):
+    start: int
+    stop: int
+    slopes: bool
+
+    @property
+    def variance_of_end(self) -> float:
+        """Of the fit at its first or last run, in units of the noise's."""
+        return (4 if self.slopes else 1) / (self.stop - self.start)
+
+
+def usual_noise(series: Iterable[Sequence[float]]) -> float:
+    """Of a whole history. A short one may consist mostly of steps, which must not be taken for its noise."""
+    differences = np.concatenate([np.empty(0), *(np.diff(np.log(times)) for times in series)])
+    if not differences.size:
+        return _LEAST_PRIOR
+    about_the_median = np.median(abs(differences - np.median(differences))) / _MEDIAN_DIFFERENCE
+    of_the_least = np.quantile(abs(differences), 0.25) / _QUARTILE_DIFFERENCE
+    return max(_LEAST_PRIOR, float(min(about_the_median, of_the_least)))
+
+
+def fit(times: Sequence[float], changes: Sequence[int], prior: float, threshold: float) -> Fit:
+    """`changes` counts for each run what else changed with it. `threshold` is the least change, as a fraction."""
+    every = np.log(times)
+    differences = abs(np.diff(every))
+    rough = float(np.median(differences)) / _MEDIAN_DIFFERENCE if len(times) > 3 else prior
+    noise = _with_prior(rough**2 * len(differences), len(differences), prior)
+    places, largest_outlier = _without_outliers(every, noise)
+    y, freedom = every[places], len(places) - 1
+    costs = _squared_residuals(y)
+    for _ in range(2):  # the residuals tell the noise better than the differences
+        # As with Student's t, a variance from few runs needs a wider margin.
+        unit = noise**2 * (1 + (_STEP_PENALTY + 1) / (2 * (freedom + _PRIOR_RUNS)))
+        segments = _partition(*costs, unit)
+        fitted, freedom = _fitted(y, segments), len(y) - sum(1 + segment.slopes for segment in segments)
+        noise = _with_prior(float(np.sum((y - fitted) ** 2)), freedom, prior)
+    segments = _moved_to_changes(y, fitted, segments, [changes[place] for place in places], unit)
+    fitted, least = _fitted(y, segments), math.log1p(threshold)
+
+    def is_step(before: _Segment, after: _Segment) -> bool:
+        jump = abs(fitted[after.start] - fitted[before.stop - 1])
+        if before.stop == 1 or after.start == len(y) - 1:  # a lone run at an end may be one more outlier
+            return bool(jump > max(least, largest_outlier))
+        doubt = _STEP_PENALTY * unit * (before.variance_of_end + after.variance_of_end)
+        return bool(jump > least and (jump**2 > doubt or not (before.slopes or after.slopes)))
+
+    def shift(start: int, end: int) -> Shift:
+        return Shift(int(places[start]), int(places[end]), math.exp(fitted[start]), math.exp(fitted[end]))
+
+    steps = [after.start for before, after in pairwise(segments) if is_step(before, after)]
+    drifts = _drifts(fitted, segments, steps, least)
+    ends = (end for segment in segments for end in (segment.start, segment.stop - 1))
+    corners = [(int(places[end]), math.exp(fitted[end])) for end in ends]
+    return Fit([shift(at - 1, at) for at in steps], [shift(*drift) for drift in drifts], corners, noise)
+
+
+def _with_prior(squares: float, freedom: int, prior: float) -> float:
+    return math.sqrt((squares + _PRIOR_RUNS * prior**2) / (freedom + _PRIOR_RUNS))
+
+
+def _without_outliers(y: Floats, noise: float) -> tuple[NDArray[np.intp], float]:
+    """The places that stay, and how far the farthest of the others lies from its nearer neighbour."""
+    rise, fall = y[1:-1] - y[:-2], y[1:-1] - y[2:]
+    heights = np.zeros_like(y)
+    heights[1:-1] = np.minimum(abs(rise), abs(fall)) * (rise * fall > 0)
+    heights[heights < _OUTLIER * noise] = 0
+    return np.flatnonzero(heights == 0), float(heights.max())
+
+
+def _squared_residuals(y: Floats) -> tuple[Floats, Floats]:
+    """Of a level and of a line through y[start:stop], at [stop, start]."""
+    y, x = y - y.mean(), np.arange(len(y) + 1.0)
+    running = (np.concatenate([[0], np.cumsum(terms)]) for terms in (y, y * y, x[:-1] * y))
+    sum_y, sum_yy, sum_xy = (np.subtract.outer(sums, sums) for sums in running)
+    count = np.maximum(np.subtract.outer(x, x), 1)
+    level = sum_yy - sum_y**2 / count
+    covariance = sum_xy - (x + (count - 1) / 2) * sum_y
+    line = level - 12 * covariance**2 / np.maximum(count * (count**2 - 1), 1)
+    return level, np.where(count < _SHORTEST_SLOPE, np.inf, line)
+
+
+def _partition(level: Floats, line: Floats, unit: float) -> list[_Segment]:
+    costs = np.minimum(level, line + _SLOPE_PENALTY * unit) + _STEP_PENALTY * unit
+    best, starts = np.zeros(len(costs)), [0]
+    for stop in range(1, len(costs)):
+        totals = best[:stop] + costs[stop, :stop]
+        starts.append(int(totals.argmin()))
+        best[stop] = totals[starts[-1]]
+    segments, stop = [], len(costs) - 1
+    while stop:
+        start = starts[stop]
+        segments.append(_Segment(start, stop, bool(line[stop, start] + _SLOPE_PENALTY * unit < level[stop, start])))
+        stop = start
+    return segments[::-1]
+
+
+def _fitted(y: Floats, segments: Sequence[_Segment]) -> Floats:
+    parts = []
+    for start, stop, slopes in segments:
+        x = np.arange(stop - start) - (stop - start - 1) / 2
+        parts.append(y[start:stop].mean() + x * (x @ y[start:stop] / (x @ x) if slopes else 0))
+    return np.concatenate(parts)
+
+
+def _moved_to_changes(
+    y: Floats, fitted: Floats, segments: Sequence[_Segment], changes: Sequence[int], unit: float
+) -> list[_Segment]:
+    """Noise can put a step a run or two from its cause. It goes there if the times fit nearly as well."""
+    moved = [segments[0]]
+    for after in segments[1:]:
+        before, at = moved.pop(), after.start
+        gains = (y - fitted[at - 1]) ** 2 - (y - fitted[at]) ** 2  # of having each run behind the step
+        near = [to for to in (at, at - 1, at + 1, at - 2, at + 2) if before.start < to < after.stop]
+        affordable = [to for to in near if gains[at:to].sum() - gains[to:at].sum() < _MOVE_PENALTY * unit]
+        to = max(affordable, key=lambda to: changes[to])
+        moved += [before._replace(stop=to), after._replace(start=to)]
+    return moved
+
+
+def _drifts(
+    fitted: Floats, segments: Sequence[_Segment], steps: Sequence[int], least: float
+) -> Iterator[tuple[int, int]]:
+    """Between two steps, the runs over which slopes and lesser steps add up to enough."""
+    # A lone run at an end that is no step is no drift either.
+    first = 1 if len(segments) > 1 and segments[0].stop == 1 else 0
+    last = len(fitted) - (1 if len(segments) > 1 and segments[-1].start == len(fitted) - 1 else 0)
+    for start, stop in pairwise(sorted({first, *(at for at in steps if first <= at <= last), last})):
+        if moves := np.flatnonzero(np.diff(fitted[start:stop])).tolist():
+            begin, end = start + moves[0], start + moves[-1] + 1
+            if abs(fitted[end] - fitted[begin]) > least and end > begin + 1:
+                yield begin, end
