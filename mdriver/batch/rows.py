@@ -20,7 +20,7 @@ _STYLES = {
     **dict.fromkeys((Status.INVALID, Status.UNSUPPORTED), "yellow"),
 }
 SPARED_IN_TURN = (
-    *("command", "workspace", "allowed", "modules", "floor ms", "peer ms", "total ms"),
+    *("command", "workspace", "allowed", "floor ms", "peer ms", "total ms", "modules"),
     *("solver", "GB/s", "TFLOP/s", "calls", "solver in log"),
 )
 

@@ -1,14 +1,16 @@
-"""Finds the commands in logs, command files and shell scripts. docs/logs.md has the rules."""
+"""Finds the commands in logs, command files, shell scripts and profilers' traces. docs/logs.md has the rules."""
 
+import itertools
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from mdriver.base.errors import UsageError
 from mdriver.base.notes import placed_once
-from mdriver.base.text_file import name_of
+from mdriver.base.text_file import name_of, read_chunks
 from mdriver.logs.diagnosis import from_solver_id, merged
 from mdriver.logs.line import Line
 from mdriver.logs.logger import for_our_kernels
+from mdriver.logs.pytorch import is_trace, read_trace
 from mdriver.logs.scanner import Scanner
 
 __all__ = ["Line", "merged", "read_commands"]
@@ -30,7 +32,7 @@ def read_commands(
     empty = []
     for path in paths:
         scanner = Scanner(name_of(path), tell, diagnose)
-        if not (lines := scanner.read(path)):
+        if not (lines := _lines_in(path, scanner, tell)):
             binary = ", or is not a text file in UTF-8, or in UTF-16 with a byte order mark" * scanner.saw_binary
             empty.append(f"{name_of(path)} holds no command{binary}")
         for line in (line for line in lines if diagnose and line.logged):
@@ -41,6 +43,7 @@ def read_commands(
                 first.calls += line.calls
                 first.repairs = tuple(dict.fromkeys(first.repairs + line.repairs))
                 first.diagnosis = merged(first.diagnosis, line.diagnosis)
+                first.add_modules(line.modules)
     if not distinct:
         raise UsageError(f"{'; '.join(empty)}. {_HOW_TO_GET_A_LOG}")
     for complaint in empty:  # as do the logs of ranks that called no kernel
@@ -48,3 +51,12 @@ def read_commands(
     for note in placed_once((line.place, f"note: {repair}") for line in distinct.values() for repair in line.repairs):
         tell(note)
     return list(distinct.values())
+
+
+def _lines_in(path: Path, scanner: Scanner, tell: Callable[[str], None]) -> list[Line]:
+    if path.is_char_device() and path.resolve().name in ("random", "urandom"):  # endless, and full of line ends
+        raise UsageError(f"{name_of(path)} is a device, and no text file")
+    chunks = read_chunks(path)
+    start = next(chunks, "")
+    chunks = itertools.chain([start], chunks)
+    return read_trace(chunks, name_of(path), tell) if is_trace(start) else scanner.read(chunks)

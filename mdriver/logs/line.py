@@ -24,6 +24,9 @@ class Line:
     def __str__(self) -> str:
         return with_variables(self.settings, self.text)
 
+    def add_modules(self, modules: tuple[str, ...]) -> None:
+        self.modules = tuple(dict.fromkeys(self.modules + modules))
+
     def words(self) -> list[str]:
         if self.fault:
             raise self.fault

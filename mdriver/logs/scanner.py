@@ -1,12 +1,11 @@
 """Reads one file, and tells by what it holds which of its lines are commands."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from mdriver.base.errors import MdriverError, UsageError
-from mdriver.base.text_file import DamagedArchive, read_chunks
+from mdriver.base.text_file import DamagedArchive
 from mdriver.commands.lib.options import VALUE_COUNTS
 from mdriver.core.flags import check_pairs, separate_options
 from mdriver.core.op import Op
@@ -16,6 +15,7 @@ from mdriver.logs.blocks import LONGEST_LINE, Block, EndlessLine, blocks
 from mdriver.logs.echo import Echoes
 from mdriver.logs.forms import SHELL_COMMANDS, Form, Found, commands_in, is_comment
 from mdriver.logs.line import Line
+from mdriver.logs.pytorch import modules_in
 from mdriver.logs.settings import Variables, settings_in
 from mdriver.logs.typography import normalised
 from mdriver.ops import ops_by_base_arg, unknown_base_arg
@@ -40,11 +40,9 @@ class Scanner:
         self._other_lines = self._text_size = 0
         self._is_log = self._is_script = self._after_a_command = self.saw_binary = False
 
-    def read(self, path: Path) -> list[Line]:
-        if path.is_char_device() and path.resolve().name in ("random", "urandom"):  # endless, and full of line ends
-            raise UsageError(f"{self._name} is a device, and no text file")
+    def read(self, chunks: Iterable[str]) -> list[Line]:
         try:
-            for block in blocks(read_chunks(path), self._skip):
+            for block in blocks(chunks, self._skip):
                 self._is_script = self._is_script or (block.number_at(0) == 1 and bool(_SHEBANG.match(block.text)))
                 self._scan(block)
                 if self._attribution:
@@ -117,6 +115,8 @@ class Scanner:
         kept = (found for found in commands if found.form is not Form.OTHER or self._may_be_a_list)
         calls = list(filter(None, (self._echoes.without_echo(found, line) for found in kept)))
         tallies = [(self._line_of(found, number), found.calls) for found in calls]
+        if tallies and (modules := modules_in(line)):
+            tallies[0][0].add_modules(modules)
         if self._attribution and forms & _TYPED_CALLS:
             typed = commands[-1]
             if calls and calls[-1].form in _TYPED_CALLS:  # else it is an echo, which shows which call is running

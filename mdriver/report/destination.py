@@ -9,7 +9,7 @@ from pathlib import Path
 
 from mdriver.base import pipes
 from mdriver.base.errors import RunError, UsageError
-from mdriver.base.files import atomic_write
+from mdriver.base.files import atomic_write, check_folder
 from mdriver.base.text_file import on_disk
 from mdriver.results.writing import STDOUT
 
@@ -25,7 +25,8 @@ class Destination:
         try:
             status = os.fstat(_STDOUT) if path == STDOUT else path.stat()
         except OSError as error:
-            if isinstance(error, FileNotFoundError) and path.resolve().parent.is_dir():
+            if isinstance(error, FileNotFoundError) and (folder := path.resolve().parent).is_dir():
+                check_folder("-o", folder)
                 return
             raise UsageError(f"-o: cannot write {self._name}: {error.strerror}") from error
 

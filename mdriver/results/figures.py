@@ -17,7 +17,8 @@ def fixed(value: float, decimals: int, digits: int = 3) -> str:
 
 
 def some_modules(names: Sequence[str]) -> str:
-    return abridged(names, 1)
+    """The first without its model's class."""
+    return abridged([*(name.partition(".")[2] or name for name in names[:1]), *names[1:]], 1)
 
 
 def axis_heading(axis: str, taken: Collection[str]) -> str:

@@ -10,8 +10,8 @@ import pytest
 from tests.support import ROOT
 
 LAYERS = (
-    "cli api/checkup report/batch results/logs/shrink session commands harness providers kernels host_ref ops core "
-    "runtime base"
+    "cli api/checkup report/batch results/logs/capture/shrink session commands harness providers kernels host_ref "
+    "ops core runtime base"
 )
 DEPTH = {package: depth for depth, layer in enumerate(LAYERS.split()) for package in layer.split("/")}
 

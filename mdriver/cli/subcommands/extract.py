@@ -16,13 +16,14 @@ def command(logs: Sequence[Path]) -> int:
     """List the distinct commands of logs.
 
     Each is printed as its number of calls, a tab and the command. To get a LOG (- for stdin), run your program with
-    MIOPEN_ENABLE_LOGGING_CMD=1 and keep its stderr.
+    MIOPEN_ENABLE_LOGGING_CMD=1 and keep its stderr. A trace of PyTorch's profiler will do too, if it has shapes.
     """
     from mdriver.logs import read_commands
+    from mdriver.logs.pytorch import counted_line
 
     tell = partial(click.echo, err=True)
     lines = read_commands(logs, tell, for_miopen=True)
-    click.echo("".join(f"{line.calls}\t{line}\n" for line in lines if not line.fault), nl=False)
+    click.echo("".join(counted_line(line) for line in lines if not line.fault), nl=False)
     for line in lines:
         if line.fault:
             tell(f"{line.place}: {line.fault.status}: {line.fault}")
