@@ -70,9 +70,7 @@ def measure_power(folder: Path) -> None:
     for total in (0.05, 0.07, 0.1):
         drifting = [found for _ in range(5) for found in findings(folder, flat * (1 + total * runs / (RUNS - 1)))]
         share = np.mean([[one.kind for one in found] == [Kind.DRIFT] for found in drifting])
-        print(
-            f"drifts of {total:.0%} found as drifts: {share:.1%}, and as anything: {np.mean([bool(one) for one in drifting]):.1%}"
-        )
+        print(f"drifts of {total:.0%} found as drifts: {share:.1%}")
 
 
 def measure_a_year(folder: Path) -> None:

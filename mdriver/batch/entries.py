@@ -170,6 +170,6 @@ def without_repeats(entries: Sequence[Entry]) -> list[Entry]:
                 first.diagnosis = merged(first.diagnosis, item.diagnosis)
                 first.modules = tuple(dict.fromkeys(first.modules + item.modules))
         entry.items = own
-    impossible = {(str(entry.line), repr(entry.sweep)): entry for entry in entries[::-1] if entry.is_impossible}
+    impossible = {str(entry.line): entry for entry in entries[::-1] if entry.is_impossible}
     kept = set(map(id, impossible.values()))
     return [entry for entry in entries if entry.items or id(entry) in kept or entry.fault]

@@ -58,7 +58,7 @@ class SweptLine:
         """Raises if there are none, for want of the type or a value that a flag takes."""
         settings = self._by_name(point)
         base_arg = self._typed(settings[TYPE]) if TYPE in settings else self._base_arg
-        flags = self._edited(settings)
+        flags = self._edited(self._flags, settings)
         if BATCH in settings:
             values = self._values(flags)
             followers = self.op.dependent_flags(values).items()
@@ -73,22 +73,22 @@ class SweptLine:
         """
         varying = {name for axis in self.axes if len(axis.values) > 1 for name in axis.names}
         settings = self._by_name({axis: axis.values[0] for axis in self.axes})
+        flags = self._with(self._flags, {flag.long: None for flag in map(self.flag_named, varying) if flag})
         stem, _, second_type = self._parts()
-        base_arg, flags = self._base_arg, self._flags
+        base_arg = stem + "{type}fp32" * bool(second_type) if TYPE in varying else self._base_arg
         with contextlib.suppress(MdriverError):  # which its points will tell
-            if TYPE in settings:
-                base_arg = stem + "{type}fp32" * bool(second_type) if TYPE in varying else self._typed(settings[TYPE])
-            flags = self._edited(settings)
-            marks = {name: f"{{{name}}}" for name in settings if name in varying}
-            flags = self._marked(flags, marks)
+            flags = self._edited(flags, {name: value for name, value in settings.items() if name not in varying})
+            flags = self._marked(flags, [name for name in (LAYOUT, BATCH) if name in varying & self.names])
+            base_arg = self._typed(settings[TYPE]) if TYPE in settings.keys() - varying else base_arg
         flags = {long: pair for long, pair in flags.items() if self.op.flags[long].purpose is not Purpose.EFFORT}
         return " ".join([base_arg, *map(_quoted, (*_words(flags), *self._own_options))])
 
-    def _marked(self, flags: _Flags, marks: Mapping[str, str]) -> _Flags:
+    def _marked(self, flags: _Flags, names: Sequence[str]) -> _Flags:
         values = self._values(flags)
-        for name, mark in marks.items():
-            changes = self._changes(name, values, mark)
+        for name in names:
+            changes = self._changes(name, values, mark := f"{{{name}}}")
             values.texts = {**values.texts, **{long: text or "" for long, text in changes.items()}}
+            values.given = frozenset(long for long in {*values.given, *changes} if changes.get(long, "") is not None)
             flags = self._with(flags, {long: None if text == mark else text for long, text in changes.items()})
         return flags
 
@@ -97,8 +97,7 @@ class SweptLine:
         settings = ((name, value) for axis, value in point.items() for name in axis.names if name in self.names)
         return dict(sorted(settings, key=lambda one: COMMON_NAMES.index(one[0]) if one[0] in COMMON_NAMES else -1))
 
-    def _edited(self, settings: Mapping[str, str]) -> _Flags:
-        flags = self._flags
+    def _edited(self, flags: _Flags, settings: Mapping[str, str]) -> _Flags:
         for name, value in settings.items():
             flags = self._with(flags, self._changes(name, self._values(flags), value))
         return flags

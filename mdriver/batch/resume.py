@@ -22,11 +22,10 @@ class Resumption:
         self._origins = {_identity(record.origin): record.origin for record in stored if record.backend}
         # By problem, and then by manner.
         self._unclaimed: dict[object, dict[str | None, list[Record]]] = defaultdict(lambda: defaultdict(list))
-        self._refusals: dict[object, list[Record]] = defaultdict(list)  # of lines that could not be read
+        self._refusals: dict[str, list[Record]] = defaultdict(list)  # of lines that could not be read
         for record in stored:
             problem = record.label, None if record.passes else record.pass_name, repr(record.sweep)
-            line = record.label, repr(record.sweep)
-            (self._unclaimed[problem][record.manner] if record.op else self._refusals[line]).append(record)
+            (self._unclaimed[problem][record.manner] if record.op else self._refusals[record.label]).append(record)
         _check_methods(stored, [item.job.timing for entry in entries for item in entry.items])
         self.records: list[Record] = []  # those that belong to this batch
         self.outdated: list[Record] = []  # and those that it will replace
@@ -79,7 +78,7 @@ class Resumption:
 
     def _keep_refusal(self, entry: Entry) -> bool:
         """The record of a line that could not be read, if that is still so."""
-        refusals = self._refusals.pop((str(entry.line), repr(entry.sweep)), [])
+        refusals = self._refusals.pop(str(entry.line), [])
         same = isinstance(entry.request, MdriverError) and [one.message for one in refusals] == [str(entry.request)]
         if same:
             self.records += [entry.as_logged(record, None) for record in refusals]

@@ -2,7 +2,6 @@
 
 import math
 import re
-import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -93,12 +92,11 @@ def _at_each_point(entry: Entry, line: SweptLine, reader: EntryReader, first_num
 
     def at(number: int, point: Point) -> Entry:
         sweep = Sweep(rest, {str(axis): value for axis, value in point.items() if len(axis.values) > 1})
+        named = replace(entry.line, text=f"{rest} ({sweep})".removesuffix(" ()"))  # in place of a command
         try:
-            words = line.words_at(point)
+            return replace(reader.entry(number, named, line.words_at(point)), sweep=sweep)
         except MdriverError as error:
-            return Entry(number, replace(entry.line, text=f"{rest} ({sweep})".removesuffix(" ()")), error, [], sweep)
-        made = reader.entry(number, replace(entry.line, text=shlex.join(words)), words)
-        return replace(made, sweep=sweep)
+            return Entry(number, named, error, [], sweep)
 
     points = [at(number, point) for number, point in enumerate(line.points(), start=first_number)]
     if not any(isinstance(one.request, Request) for one in (entry, *points)):

@@ -56,6 +56,19 @@ class _Node:
     def operator(self) -> str:
         return self.name.removeprefix(_OPERATOR) if self.name.startswith(_OPERATOR) else ""
 
+    @property
+    def is_one_call(self) -> bool:
+        """It has a command, or it does work and nothing within it has one."""
+        if plain(self.operator) in translators():
+            return True
+        does_work = bool(self.operator) and not is_idle(self.operator)
+        return does_work and not any(plain(inner.operator) in translators() for inner in self.all())
+
+    @property
+    def as_cast(self) -> "_Node":
+        """Autocast calls an operator again, with the types that it has chosen."""
+        return [inner for inner in self.all() if inner.name == self.name][-1]
+
     def all(self) -> Iterator["_Node"]:
         yield self
         for child in self.children:
@@ -83,6 +96,8 @@ class Trace:
             raise UsageError(f"{name} is a profiler's trace without shapes; {_HOW_TO_GET_ONE}")
         self.has_strides = any(len(one.strides) for one in details)
         self._counts: Counter[tuple[str, str, tuple[bytes, ...]]] = Counter()
+        self._origins: dict[int, _Origin] = {}  # by sequence number, in the process that is being read
+        self._backward: list[_Node] = []
         try:
             for threads in _nested(events).values():
                 self._read_process(threads)
@@ -94,8 +109,7 @@ class Trace:
             yield Call(operator, _arguments(*texts), module, count)
 
     def _read_process(self, threads: Iterable[_Node]) -> None:
-        self._origins: dict[int, _Origin] = {}
-        self._backward: list[_Node] = []
+        self._origins, self._backward = {}, []
         for thread in threads:
             self._walk(thread, "", is_forward=True)
         sequences, counted = sorted(self._origins), set()
@@ -110,23 +124,20 @@ class Trace:
 
     def _walk(self, parent: _Node, module: str, is_forward: bool) -> None:
         for node in parent.children:
-            operator = plain(node.operator)
             if is_forward and node.name.startswith(_BACKWARD):
                 self._backward.append(node)
-                continue
-            is_whole = operator in translators() or not (
-                not operator or is_idle(operator) or any(plain(one.operator) in translators() for one in node.all())
-            )
-            if is_whole:  # autocast calls an operator again, with the types that it has chosen
-                node = [one for one in node.all() if one.name == node.name][-1] if operator in COMPOSITES else node
-                self._count(node, module)
-            for one in (node.all() if is_whole else [node]) if is_forward else ():
-                if one.details.sequence is not None:
-                    self._origins[one.details.sequence] = _Origin(module, node if operator in COMPOSITES else None)
-            if not is_whole:
-                self._walk(
-                    node, node.name.removeprefix(_MODULE) if node.name.startswith(_MODULE) else module, is_forward
-                )
+            elif node.is_one_call:
+                composite = node.as_cast if plain(node.operator) in COMPOSITES else None
+                self._count(composite or node, module)
+                self._note_origin(node.all() if is_forward else (), _Origin(module, composite))
+            else:
+                self._note_origin([node] if is_forward else (), _Origin(module, None))
+                inner = node.name.removeprefix(_MODULE) if node.name.startswith(_MODULE) else module
+                self._walk(node, inner, is_forward)
+
+    def _note_origin(self, nodes: Iterable[_Node], origin: _Origin) -> None:
+        """Several operators can have one number. The last of them has made the node."""
+        self._origins |= {node.details.sequence: origin for node in nodes if node.details.sequence is not None}
 
     def _count(self, node: _Node, module: str, suffix: str = "") -> None:
         details = node.details

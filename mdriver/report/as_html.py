@@ -67,7 +67,8 @@ def _versions(record: Record) -> str:
 
 
 def _dots(report: Report, place: Callable[[Record], tuple[float | None, float | None]]) -> Iterator[Dot]:
-    for number, row in enumerate(report.rows, start=1):
+    """The costliest first."""
+    for number, row in sorted(enumerate(report.rows, start=1), key=lambda numbered: -(numbered[1].total_ms or 0)):
         x, y = place(row.record)
         if row.total_ms is not None and x and y and fits_log_axis(x) and fits_log_axis(y):
             yield Dot(x, y, row, f"#row-{number}")

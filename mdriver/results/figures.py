@@ -23,7 +23,7 @@ def some_modules(names: Sequence[str]) -> str:
 
 def axis_heading(axis: str, taken: Collection[str]) -> str:
     """conv has a flag -#, for one."""
-    return f"--vary {axis}" if axis in taken else axis
+    return f"{axis} (varied)" if axis in taken else axis
 
 
 def counted(count: int, one: str, several: str) -> str:

@@ -19,7 +19,7 @@ def run(driver, command):
 @pytest.mark.gpu
 def test_records_are_those_of_the_command_line(mdriver, tmp_path):
     (record,), typed = run(mdriver, f"{SMALL} -b 1 --json r.jsonl"), mdriver.record(f"{SMALL} -b 1")
-    untimed = {"time_ms": None, "samples_ms": None, "host": None}
+    untimed = dict.fromkeys(("time_ms", "samples_ms", "host", "started", "clocks"))
     assert record | untimed == typed | untimed and record["status"] == "passed"
     assert read_records(tmp_path / "r.jsonl") == [record]
 

@@ -9,6 +9,7 @@ import statistics
 
 import pytest
 
+from mdriver.results.figures import fixed
 from tests.support import SMALL
 from tests.support.result import read_records
 
@@ -104,7 +105,7 @@ def test_equal_problems_run_once_and_are_ranked_by_cost(mdriver, tmp_path):
     for row, (total, record) in zip(rows, costs[:3], strict=True):
         assert row.startswith(record["command"]) and record["solver"] in row
         assert row.split()[-1] == record["source"]  # as two rows have one command
-        assert row.split()[-3:-1] == [f"{total:.4f}", f"{total / sum(total for total, _ in costs):.1%}"]
+        assert row.split()[-3:-1] == [fixed(total, 4), f"{total / sum(total for total, _ in costs):.1%}"]
         if record["op"] == "conv":
             assert float(row.split()[-5]) == pytest.approx(record["flops"] / record["time_ms"] / 1e9, rel=0.01)
     assert (
@@ -144,8 +145,8 @@ def test_geometric_means(with_torch, tmp_path):
     counted = read_records(tmp_path / "r.jsonl")[:3]
     rows, time, _, _, speed, _, share = next(line for line in result.lines if re.match(r"all +\d", line)).split()[1:]
     mean = {key: statistics.geometric_mean(r[key] for r in counted) for key in ("time_ms", "peer_ms", "floor_ms")}
-    assert (rows, time) == ("3", f"{mean['time_ms']:.4f}")
-    assert (speed, share) == tuple(f"{mean[key] / mean['time_ms']:.2f}" for key in ("peer_ms", "floor_ms"))
+    assert (rows, time) == ("3", fixed(mean["time_ms"], 4))
+    assert (speed, share) == tuple(fixed(mean[key] / mean["time_ms"], 2, 2) for key in ("peer_ms", "floor_ms"))
 
 
 def test_each_record_is_written_as_it_comes_and_ctrl_c_is_quiet(mdriver, tmp_path):
@@ -177,4 +178,4 @@ def test_a_narrow_terminal_loses_no_figure(mdriver, tmp_path):
     (record,) = read_records(tmp_path / "r.jsonl")
     assert lines[0].split(maxsplit=2) == ["1", "passed", record["command"]]
     row = next(line.split() for line in lines if line.split()[:2] == ["1", "train"])
-    assert f"{record['time_ms']:.4f}" in row and row[-2] == f"{record['floor_ms'] / record['time_ms']:.2f}"
+    assert fixed(record["time_ms"], 4) in row and row[-2] == fixed(record["floor_ms"] / record["time_ms"], 2, 2)

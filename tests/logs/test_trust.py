@@ -45,7 +45,7 @@ def test_only_options_that_declare_themselves_harmless_come_from_a_log(mdriver):
     given = {option.opts[0]: f"{option.opts[0]}{' 1' * (not option.is_flag)}" for option in OPTIONS}
     result = extract(mdriver, *(f"3\t{CONV} {words}" for words in given.values()))
     refused = {name for name, words in given.items() if f"3\t{CONV} {words}" not in result.lines}
-    assert refused == {"--driver", "--json", "--dump", "--force", "--clang", "--kernel-dir", "--peer-search"}
+    assert refused == {"--driver", "--json", "--dump", "--force", "--clang", "--kernel-dir", "--peer-search", "--vary"}
     assert result.err.count("never taken from a log") == len(refused)
 
 

@@ -66,7 +66,7 @@ def test_files_of_different_devices_are_merged(mdriver):
         "MIOpen",
         "3.0000",
     ]
-    assert page.column("TFLOP/s")[3] == "0.000016"
+    assert page.column("TFLOP/s")[3] == "0.0000165"
 
 
 def test_junit_outcomes_and_counts(mdriver):
@@ -141,7 +141,7 @@ def test_hostile_text_stays_text(mdriver):
 
 def test_every_format_shows_what_the_log_said(mdriver):
     rows = csv_rows(report(mdriver, DIAGNOSED, "csv"))
-    assert list(rows[0].values())[-6:] == ["Naive, Wino<2-3>", "short\nslow", "", 1.5, "", ""]
+    assert list(rows[0].values())[-9:-3] == ["Naive, Wino<2-3>", "short\nslow", "", 1.5, "", ""]
     assert rows[-1]["log_fault"] == "GPU Hang"
     assert_shows_the_diagnoses(rendered(report(mdriver, DIAGNOSED, "md")))
     root = ElementTree.fromstring(report(mdriver, DIAGNOSED, "junit"))

@@ -1,7 +1,6 @@
 """mdriver compare"""
 
 import json
-import math
 import statistics
 
 import pytest
@@ -10,16 +9,8 @@ from hypothesis import strategies as st
 
 from mdriver.harness.record import Method, Record
 from mdriver.results.change import change_between
+from tests.results.records import HELD, record
 from tests.support import SAMPLES, SMALL
-
-HELD = {"clock": "events", "hold": "held", "cache": "warm", "graph": False}
-
-
-def record(name, ms=1.0, spread=0.002, count=15, **fields):
-    samples = [ms * math.exp(statistics.NormalDist(0, spread).inv_cdf((at + 0.5) / count)) for at in range(count)]
-    times = {"time_ms": statistics.median(samples), "samples_ms": samples, "timing": HELD}
-    where = {"backend": "cuda", "device": "A", "solver": "team"}
-    return {"format": 1, "command": name, "pass": "fwd", "status": "passed", **where, **times, **fields}
 
 
 def compare(mdriver, old, new, options=""):

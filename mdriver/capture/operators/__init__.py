@@ -20,9 +20,9 @@ _IDLE = frozenset(
     empty_strided expand expand_as eye fill flatten full full_like is_nonzero is_pinned is_same_size item lift_fresh
     linspace movedim narrow new_empty new_empty_strided new_full new_ones new_zeros normal numpy_T ones ones_like
     permute pin_memory rand rand_like randint randn randn_like random randperm record_stream reshape reshape_as resize
-    resize_as resolve_conj resolve_neg result_type scalar_tensor select set slice split split_with_sizes squeeze swapaxes
-    t to transpose type_as unbind unflatten unfold uniform unsafe_chunk unsafe_split unsqueeze view view_as zero
-    zeros zeros_like _fused_sdp_choice _has_compatible_shallow_copy_type _local_scalar_dense _pin_memory
+    resize_as resolve_conj resolve_neg result_type scalar_tensor select set slice split split_with_sizes squeeze
+    swapaxes t to transpose type_as unbind unflatten unfold uniform unsafe_chunk unsafe_split unsqueeze view view_as
+    zero zeros zeros_like _fused_sdp_choice _has_compatible_shallow_copy_type _local_scalar_dense _pin_memory
     _reshape_alias _unsafe_view
     """.split()  # noqa: SIM905
 )

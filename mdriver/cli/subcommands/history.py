@@ -16,7 +16,7 @@ from mdriver.report import formats
 @click.argument("files", nargs=-1, required=True, type=Path, metavar="FILE...")
 @click.option("--threshold", type=Percent(), default=4, metavar="PERCENT", help="The least change that counts; 4.")
 def command(files: Sequence[Path], threshold: float, **output: Any) -> int:
-    """Name the run in which each problem slowed down or first failed.
+    """Name the run in which each problem slowed down or broke.
 
     Each FILE is one run, as --json wrote it, and their order does not matter. A step in time comes with its size and
     with what else changed in that run. Slow drifts are found too. The exit status is 0, whatever the history says.

@@ -40,7 +40,7 @@ def _case(name: str, pair: Pair, row: Mapping[str, str], fails: bool) -> junit.C
         pair.new.time_ms if pair.new else None,
         outcome="failure" if fails else "skipped" if pair.verdict in _NOT_COMPARED else None,
         kind=pair.verdict.value,
-        message=f"{pair.verdict}: {figures}{row['status']}",
+        message=f"{pair.verdict}: {figures}{row['status'] if pair.new else 'only a baseline has it'}",
         details="\n".join(filter(None, (output, explanation(pair.record) if pair.new else None))),
         output=output,
     )

@@ -17,7 +17,7 @@ def render(comparison: Comparison) -> str:
 
 def _blocks(comparison: Comparison) -> Iterator[str]:
     yield f"### mdriver compare: {'passed' if comparison.passes else 'FAILED'}"
-    facts = [f"{'Allowed' if one.is_allowed else '**Failed**'}: {inline(one.text)}" for one in comparison.objections]
+    facts = [f"{'Allowed' if one.is_allowed else '**Failed**'}: {_reason(one.text)}" for one in comparison.objections]
     facts += comparison_table.summary(comparison)
     facts += map(code, comparison_table.devices(comparison))
     yield "\n".join(f"- {fact}" for fact in facts)
@@ -32,6 +32,11 @@ def _blocks(comparison: Comparison) -> Iterator[str]:
         yield f"<details><summary>{len(same)} the same</summary>"
         yield from _table(same, _ROOM_FOR_SAME)
         yield "</details>"
+
+
+def _reason(text: str) -> str:
+    count, _, rest = text.partition(" ")
+    return f"{count} {inline(rest)}" if count.isdigit() else inline(text)
 
 
 def _table(rows: Sequence[Mapping[str, str]], room: int) -> Iterator[str]:

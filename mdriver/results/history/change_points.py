@@ -16,15 +16,16 @@ Floats = NDArray[np.float64]
 # What a step and a slope must take off the squared residuals, in units of the noise's variance.
 _STEP_PENALTY, _SLOPE_PENALTY = 12.5, 10.0
 _SHORTEST_SLOPE = 8  # runs; a shorter one would blur a step
-_OUTLIER = 4.0  # standard deviations from both neighbours
+_OUTLIER, _KEPT = 4.0, 2.0  # standard deviations beyond both neighbours: of an outlier, and what stays of it
 _LEAST_PRIOR, _PRIOR_RUNS = 0.02, 4  # the noise that is assumed at first, and as how many runs that counts
+_LONG_SERIES = 30  # runs
 _MOVE_PENALTY = 6.0  # the most that it may cost to move a step to a run in which something changed
 # Of the difference of two normal variables, in standard deviations of each: its median size, and its first quartile.
 _MEDIAN_DIFFERENCE, _QUARTILE_DIFFERENCE = 0.954, 0.451
 
 
 class Shift(NamedTuple):
-    """A step goes from one run to the next, but for outliers between them. A drift takes longer."""
+    """A step goes from one run to the next. A drift takes longer."""
 
     start: int
     end: int
@@ -56,7 +57,7 @@ def usual_noise(series: Iterable[Sequence[float]]) -> float:
     if not differences.size:
         return _LEAST_PRIOR
     about_the_median = np.median(abs(differences - np.median(differences))) / _MEDIAN_DIFFERENCE
-    of_the_least = np.quantile(abs(differences), 0.25) / _QUARTILE_DIFFERENCE
+    of_the_least = np.quantile(abs(differences), 0.25, method="lower") / _QUARTILE_DIFFERENCE
     return max(_LEAST_PRIOR, float(min(about_the_median, of_the_least)))
 
 
@@ -65,18 +66,20 @@ def fit(times: Sequence[float], changes: Sequence[int], prior: float, threshold:
     every = np.log(times)
     differences = abs(np.diff(every))
     rough = float(np.median(differences)) / _MEDIAN_DIFFERENCE if len(times) > 3 else prior
-    noise = _with_prior(rough**2 * len(differences), len(differences), prior)
-    places, largest_outlier = _without_outliers(every, noise)
-    y, freedom = every[places], len(places) - 1
+    noise, freedom = _with_prior(rough**2 * len(differences), len(differences), prior)
+    y, largest_outlier = _winsorised(every, noise)
     costs = _squared_residuals(y)
     for _ in range(2):  # the residuals tell the noise better than the differences
         # As with Student's t, a variance from few runs needs a wider margin.
-        unit = noise**2 * (1 + (_STEP_PENALTY + 1) / (2 * (freedom + _PRIOR_RUNS)))
+        unit = noise**2 * (1 + (_STEP_PENALTY + 1) / (2 * freedom))
         segments = _partition(*costs, unit)
-        fitted, freedom = _fitted(y, segments), len(y) - sum(1 + segment.slopes for segment in segments)
-        noise = _with_prior(float(np.sum((y - fitted) ** 2)), freedom, prior)
-    segments = _moved_to_changes(y, fitted, segments, [changes[place] for place in places], unit)
-    fitted, least = _fitted(y, segments), math.log1p(threshold)
+        fitted, parameters = _fitted(y, segments), sum(1 + segment.slopes for segment in segments)
+        residuals = np.clip(every - fitted, -_OUTLIER * noise, _OUTLIER * noise)
+        noise, freedom = _with_prior(float(residuals @ residuals), len(y) - parameters, prior)
+    least = math.log1p(threshold)
+    segments = _without_halfway_runs(fitted, segments, least)
+    segments = _moved_to_changes(y, _fitted(y, segments), segments, changes, unit)
+    fitted = _fitted(y, segments)
 
     def is_step(before: _Segment, after: _Segment) -> bool:
         jump = abs(fitted[after.start] - fitted[before.stop - 1])
@@ -86,26 +89,29 @@ def fit(times: Sequence[float], changes: Sequence[int], prior: float, threshold:
         return bool(jump > least and (jump**2 > doubt or not (before.slopes or after.slopes)))
 
     def shift(start: int, end: int) -> Shift:
-        return Shift(int(places[start]), int(places[end]), math.exp(fitted[start]), math.exp(fitted[end]))
+        return Shift(start, end, math.exp(fitted[start]), math.exp(fitted[end]))
 
     steps = [after.start for before, after in pairwise(segments) if is_step(before, after)]
     drifts = _drifts(fitted, segments, steps, least)
     ends = (end for segment in segments for end in (segment.start, segment.stop - 1))
-    corners = [(int(places[end]), math.exp(fitted[end])) for end in ends]
+    corners = [(end, math.exp(fitted[end])) for end in ends]
     return Fit([shift(at - 1, at) for at in steps], [shift(*drift) for drift in drifts], corners, noise)
 
 
-def _with_prior(squares: float, freedom: int, prior: float) -> float:
-    return math.sqrt((squares + _PRIOR_RUNS * prior**2) / (freedom + _PRIOR_RUNS))
+def _with_prior(squares: float, freedom: int, prior: float) -> tuple[float, int]:
+    """The noise, and its degrees of freedom. The history's counts for more where a long series bears it out."""
+    agrees = freedom >= _LONG_SERIES and abs(squares / freedom / prior**2 - 1) < 2.5 * math.sqrt(2 / freedom)
+    weight = 3 * freedom if agrees else _PRIOR_RUNS
+    return math.sqrt((squares + weight * prior**2) / (freedom + weight)), freedom + weight
 
 
-def _without_outliers(y: Floats, noise: float) -> tuple[NDArray[np.intp], float]:
-    """The places that stay, and how far the farthest of the others lies from its nearer neighbour."""
-    rise, fall = y[1:-1] - y[:-2], y[1:-1] - y[2:]
+def _winsorised(y: Floats, noise: float) -> tuple[Floats, float]:
+    """With each run that lies beyond both neighbours drawn towards them; and the farthest outlier's height."""
     heights = np.zeros_like(y)
-    heights[1:-1] = np.minimum(abs(rise), abs(fall)) * (rise * fall > 0)
-    heights[heights < _OUTLIER * noise] = 0
-    return np.flatnonzero(heights == 0), float(heights.max())
+    if len(y) > 2:
+        heights[1:-1] = y[1:-1] - np.median([y[:-2], y[1:-1], y[2:]], axis=0)
+    highest, kept = float(abs(heights).max()), np.clip(heights, -_KEPT * noise, _KEPT * noise)
+    return y - heights + kept, highest if highest > _OUTLIER * noise else 0.0
 
 
 def _squared_residuals(y: Floats) -> tuple[Floats, Floats]:
@@ -117,7 +123,7 @@ def _squared_residuals(y: Floats) -> tuple[Floats, Floats]:
     level = sum_yy - sum_y**2 / count
     covariance = sum_xy - (x + (count - 1) / 2) * sum_y
     line = level - 12 * covariance**2 / np.maximum(count * (count**2 - 1), 1)
-    return level, np.where(count < _SHORTEST_SLOPE, np.inf, line)
+    return level, np.where(count < max(4, min(len(y), _SHORTEST_SLOPE)), np.inf, line)
 
 
 def _partition(level: Floats, line: Floats, unit: float) -> list[_Segment]:
@@ -141,6 +147,18 @@ def _fitted(y: Floats, segments: Sequence[_Segment]) -> Floats:
         x = np.arange(stop - start) - (stop - start - 1) / 2
         parts.append(y[start:stop].mean() + x * (x @ y[start:stop] / (x @ x) if slopes else 0))
     return np.concatenate(parts)
+
+
+def _without_halfway_runs(fitted: Floats, segments: Sequence[_Segment], least: float) -> list[_Segment]:
+    """A lone run close to a neighbour joins that, or it could split a step into two that are too small to count."""
+    starts = {segment.start: segment.slopes for segment in segments}
+    for at in (segment.start for segment in segments[1:-1] if segment.stop - segment.start == 1):
+        back, ahead = abs(np.diff(fitted[at - 1 : at + 2]))
+        if min(back, ahead) <= least and at in starts:
+            del starts[at]
+            if ahead < back:
+                starts[at] = starts.pop(at + 1)
+    return [_Segment(start, stop, starts[start]) for start, stop in pairwise([*sorted(starts), len(fitted)])]
 
 
 def _moved_to_changes(

@@ -48,7 +48,7 @@ def cells(history: History, trend: Trend, finding: Finding) -> dict[str, str]:
     changes = (f"{name} {old} -> {new}" for name, (old, new) in finding.changed.items())
     return {
         "finding": finding.kind + ", one run so far" * (finding.kind is Kind.STEP and is_latest),
-        "run": run.file + (" on" if finding.kind is Kind.FAILED and is_latest and until else until),
+        "run": f"since {run.file}" if finding.kind is Kind.FAILED and is_latest else run.file + until,
         "started": run.when,
         "tags": run.tag_text,
         "change": f"{finding.ratio - 1:+.1%}" if finding.ratio else "",

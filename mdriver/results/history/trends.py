@@ -4,7 +4,8 @@ import math
 import statistics
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
+from operator import mul
 from pathlib import Path
 from typing import NamedTuple
 
@@ -57,8 +58,9 @@ class Trend(NamedTuple):
 
     @property
     def ratio(self) -> float:
-        """Of all its steps and drifts together."""
-        return math.prod(finding.ratio or 1 for finding in self.findings)
+        """Of its latest time to its best, if it has lost more than the threshold since, or else to its first."""
+        since = list(accumulate((finding.ratio or 1 for finding in reversed(self.findings)), mul, initial=1.0))
+        return max(since) if max(since) > 1 + self.threshold else since[-1]
 
     @property
     def failures(self) -> list[Finding]:
