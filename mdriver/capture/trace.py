@@ -18,6 +18,7 @@ from mdriver.capture.operators import COMPOSITES, is_idle, plain, translators
 LARGEST_TRACE = 1 << 30  # bytes
 _OPERATOR, _MODULE, _BACKWARD = "aten::", "nn.Module: ", "autograd::engine::evaluate_function"
 _DTYPES = {"float": "float32", "c10::Half": "float16", "c10::BFloat16": "bfloat16", "double": "float64"}
+_LIBRARY_NETWORKS = ("_cudnn_rnn", "miopen_rnn", "mkldnn_rnn_layer")
 _NO_TENSORS = ("", "Scalar", "ScalarList", "GenericList")
 _HOW_TO_GET_ONE = "profile with record_shapes=True, in PyTorch 2.1 or later"
 
@@ -65,9 +66,10 @@ class _Node:
         return does_work and not any(plain(inner.operator) in translators() for inner in self.all())
 
     @property
-    def as_cast(self) -> "_Node":
-        """Autocast calls an operator again, with the types that it has chosen."""
-        return [inner for inner in self.all() if inner.name == self.name][-1]
+    def cast_types(self) -> bytes:
+        """Autocast calls a composite again with the types that it has chosen, or else the library's network in it."""
+        inners = [inner for inner in self.all() if inner.name == self.name or inner.operator in _LIBRARY_NETWORKS]
+        return bytes(inners[-1].details.types)
 
     def all(self) -> Iterator["_Node"]:
         yield self
@@ -127,8 +129,8 @@ class Trace:
             if is_forward and node.name.startswith(_BACKWARD):
                 self._backward.append(node)
             elif node.is_one_call:
-                composite = node.as_cast if plain(node.operator) in COMPOSITES else None
-                self._count(composite or node, module)
+                composite = node if plain(node.operator) in COMPOSITES else None
+                self._count(node, module)
                 self._note_origin(node.all() if is_forward else (), _Origin(module, composite))
             else:
                 self._note_origin([node] if is_forward else (), _Origin(module, None))
@@ -142,6 +144,7 @@ class Trace:
     def _count(self, node: _Node, module: str, suffix: str = "") -> None:
         details = node.details
         texts = tuple(map(bytes, (details.types, details.shapes, details.strides, details.values)))
+        texts += (node.cast_types if plain(node.operator) in COMPOSITES else texts[0],)
         self._counts[plain(node.operator) + suffix, module, texts] += 1
 
 
@@ -172,9 +175,9 @@ def _nested(events: Iterable[_Event]) -> dict[object, list[_Node]]:
     return threads
 
 
-def _arguments(types: bytes, shapes: bytes, strides: bytes, values: bytes) -> list[Any] | None:
+def _arguments(types: bytes, shapes: bytes, strides: bytes, values: bytes, cast_types: bytes) -> list[Any] | None:
     try:
-        kinds = json.loads(types)
+        kinds = json.loads(cast_types)[:1] + json.loads(types)[1:]
         columns = kinds, json.loads(shapes), json.loads(strides) if strides else [None] * len(kinds), json.loads(values)
         return [_argument(*one) for one in zip(*columns, strict=True)]
     except (TypeError, ValueError, RecursionError):

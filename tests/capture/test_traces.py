@@ -52,6 +52,21 @@ def test_a_trace_has_the_types_that_autocast_chose(mdriver, traced):
     assert_has(read_counted(mdriver("extract trace.json").out), layers("bfp16"))
 
 
+def test_a_network_has_the_type_in_which_the_library_ran_it(mdriver):
+    """As on CUDA, and in a trace of a PyTorch that wrote no strides."""
+
+    def event(name, start, first_type):
+        types = [first_type, "float", "TensorList", *["Scalar"] * 6]
+        values = ["", "", "", "True", "1", "0.", "True", "False", "True"]
+        details = {"Input type": types, "Input Dims": [[2, 6, 8], [1, 2, 5], *[[]] * 7], "Concrete Inputs": values}
+        return {"ph": "X", "name": f"aten::{name}", "ts": start, "dur": 9 - 2 * start, "args": details}
+
+    events = [event("gru", 0, "float"), event("_cudnn_rnn", 1, "float"), event("_cudnn_rnn", 2, "c10::Half")]
+    result = mdriver("extract -", stdin=json.dumps({"traceEvents": events}))
+    assert result.out == f"1\t{canonical('rnn_seqfp16 -m gru -n 2 -k 6 -I 3 -W 8 -H 5 -b 1 -F 1')}\n"
+    assert "no strides" in result.err
+
+
 def test_a_trace_without_shapes_says_how_to_get_them(mdriver, traced, torch):
     traced(lambda: torch.ones(2).relu(), record_shapes=False)
     mdriver("batch trace.json").assert_refused(2, "record_shapes=True")

@@ -158,7 +158,7 @@ def test_a_short_history_shows_a_large_step(times, step):
 
 
 def test_a_step_goes_to_a_neighbouring_run_in_which_something_changed_if_the_times_allow():
-    times, at_21 = [1.0] * 20 + [1.036] + [1.07] * 20, [0] * 21 + [1] + [0] * 19
+    times, at_21 = [0.99, 1.01] * 10 + [1.038] + [1.06, 1.08] * 10, [0] * 21 + [1] + [0] * 19
     assert [fitted(times, changes).steps[0].end for changes in (None, at_21)] == [20, 21]
     assert fitted([1.0] * 20 + [2.0] * 21, at_21).steps[0].end == 20
 
