@@ -280,9 +280,10 @@ def start(folder: Path) -> None:
     register_optimizer_step_pre_hook(recorder.before_step)
     register_optimizer_step_post_hook(recorder.after_step)
 
-    def in_this_thread(*_: Any) -> None:
-        _Operators(recorder).__enter__()
-        _Functions(recorder).__enter__()
+    entered: list[object] = []  # PyTorch 2.4 crashes on a mode that nothing else refers to
+
+    def in_this_thread() -> None:
+        entered.extend(mode(recorder).__enter__() for mode in (_Operators, _Functions))
 
     def in_new_thread(*_: Any) -> None:
         sys.setprofile(None)
