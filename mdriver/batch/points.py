@@ -30,6 +30,9 @@ class SweptLine:
         self._own_options = _without(separate_options(tokens, VALUE_COUNTS)[1], "--vary", "--tag", "--timeout")
         self._flags = {flag.long: pair for pair in pairs_of(theirs) if (flag := op.flags.by_token(pair[0]))}
         self.names = {name for axis in axes for name in axis.names if self._flags_set_by(name) or name == TYPE}
+        if TYPE in self.names:
+            self._flags = self._with(self._flags, op.sweep_form.implied(self._values(self._flags), self._base_arg))
+        self.unaffected_by = [str(axis) for axis in axes if len(axis.values) > 1 and self.names.isdisjoint(axis.names)]
         self.axes = [axis for axis in axes if self.names.intersection(axis.names)]
 
     @property
@@ -58,12 +61,7 @@ class SweptLine:
         """Raises if there are none, for want of the type or a value that a flag takes."""
         settings = self._by_name(point)
         base_arg = self._typed(settings[TYPE]) if TYPE in settings else self._base_arg
-        flags = self._edited(self._flags, settings)
-        if BATCH in settings:
-            values = self._values(flags)
-            followers = self.op.dependent_flags(values).items()
-            flags = self._with(flags, {long: text for long, text in followers if text != values.texts[long]})
-        return [base_arg, *_words(flags), *self._options]
+        return [base_arg, *_words(self._edited(self._flags, settings)), *self._options]
 
     @property
     def rest(self) -> str:
@@ -115,8 +113,13 @@ class SweptLine:
         return self.op.flags.read(_words(flags), {})[0]
 
     def _with(self, flags: _Flags, changes: Mapping[str, str | None]) -> _Flags:
-        changed = {long: (self.op.flags[long].token, text or "") for long, text in changes.items()}
+        changed = {long: (self._token(long), text or "") for long, text in changes.items()}
         return {long: pair for long, pair in (flags | changed).items() if changes.get(long, "") is not None}
+
+    def _token(self, long: str) -> str:
+        """As the line spells it, unless that is a log's alias, which may read its text in another way."""
+        flag, (typed, _) = self.op.flags[long], self._flags.get(long, ("", ""))
+        return typed if typed in flag.spellings else flag.token
 
     def _parts(self) -> tuple[str, ...]:
         found = _BASE_ARG.fullmatch(self._base_arg)

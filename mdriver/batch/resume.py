@@ -11,7 +11,7 @@ from mdriver.base.status import Status
 from mdriver.batch.entries import Entry, Item
 from mdriver.core.environment import with_variables
 from mdriver.harness.job import Job, Timing
-from mdriver.harness.record import NOT_VERIFIABLE, Cache, Clock, Hold, Origin, Record
+from mdriver.harness.record import NOT_VERIFIABLE, Cache, Clock, Hold, Origin, Record, Sweep
 
 _WAY_OUT = "give --json another file, or start afresh with --force in place of --resume"
 
@@ -24,7 +24,7 @@ class Resumption:
         self._unclaimed: dict[object, dict[str | None, list[Record]]] = defaultdict(lambda: defaultdict(list))
         self._refusals: dict[str, list[Record]] = defaultdict(list)  # of lines that could not be read
         for record in stored:
-            problem = record.label, None if record.passes else record.pass_name, repr(record.sweep)
+            problem = record.label, None if record.passes else record.pass_name
             (self._unclaimed[problem][record.manner] if record.op else self._refusals[record.label]).append(record)
         _check_methods(stored, [item.job.timing for entry in entries for item in entry.items])
         self.records: list[Record] = []  # those that belong to this batch
@@ -32,8 +32,11 @@ class Resumption:
         self._causes: Counter[str] = Counter()
         self._digest_of = functools.cache(lambda path: digests.of_file(Path(path)))
         self.remaining = [entry for entry in entries if not self._finish(entry)]
-        for entry in self.remaining:
-            for others in (others for item in entry.items for others in self._of_problem(entry, item.job).values()):
+        for item in (item for entry in self.remaining for item in entry.items):
+            if of_other_sweeps := self._of_problem(item.job).pop(item.job.manner, []):
+                self.outdated += of_other_sweeps
+                self._causes["the axes of the sweep have changed"] += len(of_other_sweeps)
+            for others in self._of_problem(item.job).values():
                 raise _in_another_manner(others[0])
 
     @property
@@ -60,7 +63,7 @@ class Resumption:
         if self._keep_refusal(entry):
             return True
         for item in entry.items:
-            for record in self._of_problem(entry, item.job).pop(item.job.manner, ()):
+            for record in self._claim(item.job, entry.sweep):
                 if record.status is Status.UNVERIFIED and item.job.checking.verify and record.message != NOT_VERIFIABLE:
                     raise _in_another_manner(record)
                 if cause := self._why_outdated(record, item.job):
@@ -72,9 +75,15 @@ class Resumption:
         entry.items = [item for item in entry.items if not _is_finished(item)]
         return not (entry.items or isinstance(entry.request, MdriverError))
 
-    def _of_problem(self, entry: Entry, job: Job) -> dict[str | None, list[Record]]:
-        label = with_variables(job.environment, job.problem.command)
-        return self._unclaimed[label, job.problem.pass_name, repr(entry.sweep)]
+    def _of_problem(self, job: Job) -> dict[str | None, list[Record]]:
+        return self._unclaimed[with_variables(job.environment, job.problem.command), job.problem.pass_name]
+
+    def _claim(self, job: Job, sweep: Sweep | None) -> list[Record]:
+        """Several points of a sweep can be one problem, and each has its own records of it."""
+        stored = self._of_problem(job).pop(job.manner, [])
+        if others := [record for record in stored if record.sweep != sweep]:
+            self._of_problem(job)[job.manner] = others
+        return [record for record in stored if record.sweep == sweep]
 
     def _keep_refusal(self, entry: Entry) -> bool:
         """The record of a line that could not be read, if that is still so."""

@@ -91,7 +91,9 @@ def _at_each_point(entry: Entry, line: SweptLine, reader: EntryReader, first_num
     rest = line.rest
 
     def at(number: int, point: Point) -> Entry:
-        sweep = Sweep(rest, {str(axis): value for axis, value in point.items() if len(axis.values) > 1})
+        sweep = Sweep(
+            rest, {str(axis): value for axis, value in point.items() if len(axis.values) > 1}, line.unaffected_by
+        )
         named = replace(entry.line, text=f"{rest} ({sweep})".removesuffix(" ()"))  # in place of a command
         try:
             return replace(reader.entry(number, named, line.words_at(point)), sweep=sweep)

@@ -25,10 +25,11 @@ def print_sweeps(sweeps: Sweeps, top: int | None) -> None:
     ]
     for place, (command, cost, rivals) in enumerate(listed):
         row = {"command": "", "pass": "", **setting(point_of(cost.record)), **row_of(cost, rivals)}
-        is_first = place == 0 or command != listed[place - 1][0]
-        rows.append(
-            row | {"command": command * (is_first and not sweeps.only_command)} | ({} if is_first else {"modules": ""})
-        )
+        if place and command == listed[place - 1][0]:
+            row |= {"command": "", "modules": ""}
+        else:
+            row["command"] = "" if sweeps.only_command else command
+        rows.append(row)
     once_each = all(cost.record.calls == 1 for _, cost, _ in listed)
     tables.print([row | {"calls": "", "total ms": ""} for row in rows] if once_each else rows)
     if hidden := sweeps.series[top:] if top else ():

@@ -180,7 +180,7 @@ def _arguments(types: bytes, shapes: bytes, strides: bytes, values: bytes, cast_
         kinds = json.loads(cast_types)[:1] + json.loads(types)[1:]
         columns = kinds, json.loads(shapes), json.loads(strides) if strides else [None] * len(kinds), json.loads(values)
         return [_argument(*one) for one in zip(*columns, strict=True)]
-    except (TypeError, ValueError, RecursionError):
+    except (TypeError, ValueError, AttributeError, OverflowError, RecursionError):
         return None
 
 

@@ -27,8 +27,7 @@ class Op:
     shares: str = ""  # the name of its kernels, reference and library modules, if they serve several ops
     driver_form: DriverForm = field(default_factory=DriverForm)
     sweep_form: SweepForm = field(default_factory=SweepForm)
-    # Flags that must agree with others: by long name, the text with which each does. --shrink asks after each change,
-    # and --vary after that of the batch.
+    # Flags that must agree with others: by long name, the text with which each does. --shrink asks after each change.
     dependent_flags: Callable[[Values], Mapping[str, str]] = lambda values: {}
 
     @property

@@ -17,18 +17,23 @@ _WITHOUT_DEPTH = {deep: flat for flat, deep in _WITH_DEPTH.items()}
 class SweepForm:
     batch: Edit = lambda values, value: {}
     layout: Edit = lambda values, value: {}
+    # Given the line's base argument: the flags that this implies, and that of another type would not.
+    implied: Edit = lambda values, base_arg: {}
 
 
 def whole_flag(long: str) -> Edit:
     return lambda values, value: {long: value}
 
 
-def first_length(*longs: str) -> Edit:
-    """Of those flags that the line gives, or else of the first."""
+def first_length(*longs: str, by_default: int = 1) -> Edit:
+    """Of those flags that the line gives, or else of the first few."""
 
     def edit(values: Values, value: str) -> dict[str, str]:
         given = [long for long in longs if long in values.given and values.texts[long]]
-        return {long: re.sub(r"[0-9]+", lambda _: value, values.texts[long], count=1) for long in given or longs[:1]}
+        return {
+            long: re.sub(r"[0-9]+", lambda _: value, values.texts[long], count=1)
+            for long in given or longs[:by_default]
+        }
 
     return edit
 

@@ -180,6 +180,7 @@ class Sweep:
 
     command: str = ""  # without what varies, and so the same at all points of a line
     point: dict[str, str] = field(default_factory=dict)  # the value of each axis that varies in this line
+    unaffected_by: list[str] = field(default_factory=list)  # the sweep's other axes
 
     def __str__(self) -> str:
         return " ".join(f"{axis}={value}" for axis, value in self.point.items())

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from itertools import accumulate
 from typing import TYPE_CHECKING
 
+from mdriver.base.errors import UsageError
 from mdriver.logs.line import Line
 
 if TYPE_CHECKING:
@@ -28,6 +29,8 @@ def read_trace(chunks: Iterable[str], name: str, tell: Callable[[str], None]) ->
     if not trace.has_strides:
         tell(f"{name}: note: this trace has no strides, as newer ones do; assumed NCHW, and no transposed matrices")
     tell(f"{name}: note: " + "\n".join(commands.unexpressed()))
+    if not commands.found:
+        raise UsageError(f"{name} is a profiler's trace, but none of its operators has a command")
     return lines_of(commands, name)
 
 

@@ -99,5 +99,5 @@ def _second_input(line: Logged) -> list[str]:
 
 
 _LOG_FORM = LogForm("-1 -F", repairs=[respelt({"-dims": "-1"}), _second_input])
-_SWEEP_FORM = SweepForm(first_length(*(flag.long for flag in _INPUTS)))
+_SWEEP_FORM = SweepForm(first_length(*(flag.long for flag in _INPUTS), by_default=2))
 OP = Op(Cat.op, BASE_ARGS, FLAGS, parse, [FORWARD], _LOG_FORM, dependent_flags=_like_the_first, sweep_form=_SWEEP_FORM)

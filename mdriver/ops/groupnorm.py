@@ -7,7 +7,7 @@ from mdriver.core.flags import POSITIVE, FlagTable, Values, integer, size_flag
 from mdriver.core.log_form import LogForm, Logged
 from mdriver.core.op import FORWARD, Op
 from mdriver.core.problem import Parsed
-from mdriver.core.sweep_form import BY_BATCHSIZE
+from mdriver.core.sweep_form import SweepForm, whole_flag
 from mdriver.ops.lib import norm_flags
 from mdriver.ops.lib.layer import FORWARD_ONLY
 from mdriver.ops.lib.norm_flags import Shape
@@ -58,6 +58,12 @@ def _absent_axes(line: Logged) -> Iterator[str]:
         yield f"an axis that is absent from a log does not exist, but would get a default; added {added}"
 
 
+def _implied_axes(values: Values, base_arg: str) -> dict[str, str]:
+    absent = {name: text for name, text in (("in_d", "0"), ("in_h", "0"), ("in_w", "1")) if name not in values.given}
+    return absent if _shape(base_arg, values).lengths != _shape(_OP, values).lengths else {}
+
+
+_SWEEP_FORM = SweepForm(whole_flag("batchsize"), implied=_implied_axes)
 _LOG_FORM = LogForm("-g -F", repairs=[_absent_axes, norm_flags.UNLOGGED_EPSILON])
 OP = Op(
     _OP,
@@ -68,5 +74,5 @@ OP = Op(
     _LOG_FORM,
     unsupported=["groupnormfp64"],
     shares="norm",
-    sweep_form=BY_BATCHSIZE,
+    sweep_form=_SWEEP_FORM,
 )

@@ -4,9 +4,9 @@ import csv
 import io
 import re
 
+from mdriver.base.printable import printable
 from mdriver.report.columns import COLUMNS, Value, axis_columns
 from mdriver.report.contents import Report
-from mdriver.report.text import printable
 
 # Spreadsheets in East Asian locales take the full-width signs for the ordinary ones.
 _FORMULA = re.compile(r"\s*[=+\-@\t\r\uff1d\uff0b\uff0d\uff20]")

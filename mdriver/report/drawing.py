@@ -17,7 +17,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
-from mdriver.report.text import printable
+from mdriver.base.printable import printable
 from mdriver.results.ranking import Cost
 
 GREY = "#8a919c"  # legible on the light page and on the dark one

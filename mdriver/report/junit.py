@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from mdriver.report.text import printable
+from mdriver.base.printable import printable
 
 
 class Case(NamedTuple):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
-from mdriver.report.text import printable
+from mdriver.base.printable import printable
 
 # No pattern here repeats a group, which would take a hundred bytes for each character of a long message.
 _PLAIN_WORDS = re.compile(r"[A-Za-z][A-Za-z0-9 ,;'()_-]*")

@@ -7,7 +7,8 @@ from pathlib import Path
 import jinja2
 
 from mdriver import __version__
-from mdriver.report.text import duration, printable
+from mdriver.base.printable import printable
+from mdriver.report.text import duration
 from mdriver.results.figures import counted
 
 _FOLDER = Path(__file__).parent

@@ -48,21 +48,19 @@ def change_between(old: Record, new: Record, threshold: float, runs_ms: Sequence
     assert old.time_ms and new.time_ms
     before, after = _median(old), _median(new)
     if not (before and after):
-        return Change(Verdict.UNCLEAR, new.time_ms / statistics.median(runs_ms or [old.time_ms]), None)
-    scatter = 0.0
-    if has_several := len(runs_ms) > 1:
-        before = before._replace(ms=statistics.median(runs_ms))
-        scatter = _SCATTER * statistics.median(abs(ms - before.ms) for ms in runs_ms)
+        return Change(Verdict.UNCLEAR, new.time_ms / old.time_ms, None)
     difference = after.ms - before.ms
     least = difference - math.hypot(after.below, before.above)
     most = difference + math.hypot(after.above, before.below)
     on_a_gpu = Clock.EVENTS in (_clock(old), _clock(new))
     margin = max(threshold * before.ms, _LEAST_ON_A_GPU_MS * on_a_gpu)
-    if difference > max(margin, scatter) and least > margin / 2:
+    runs_ms = runs_ms or [before.ms]
+    scatter = _SCATTER * statistics.median_low(abs(ms - old.time_ms) for ms in runs_ms)
+    if difference > margin and least > margin / 2 and (difference > scatter or after.ms > max(runs_ms) + margin):
         verdict = Verdict.SLOWER
-    elif difference < -max(margin, scatter) and most < -margin / 2:
+    elif difference < -margin and most < -margin / 2 and (difference < -scatter or after.ms < min(runs_ms) - margin):
         verdict = Verdict.FASTER
-    elif has_several and min(runs_ms) <= after.ms <= max(runs_ms):
+    elif len(runs_ms) > 1 and min(runs_ms) <= after.ms <= max(runs_ms):
         verdict = Verdict.SAME
     else:  # equal samples are one measurement, as in a file that is compared with its copy
         verdict = (

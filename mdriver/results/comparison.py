@@ -20,7 +20,7 @@ _PLACES = {verdict: place for place, verdict in enumerate(Verdict)}
 
 class Pair(NamedTuple):
     olds: Sequence[Record]  # one from each baseline that has it
-    old: Record | None  # the one that stands for them: a sound one, with the median time
+    old: Record | None  # the one that stands for them: a sound one, with the lower median of their times
     new: Record | None
     change: Change | None  # where both have a time that counts
 
@@ -36,8 +36,6 @@ class Pair(NamedTuple):
 
     @property
     def old_ms(self) -> float | None:
-        if times := self.old_times:
-            return statistics.median(times)
         return self.old.time_ms if self.old else None
 
     @property
@@ -179,7 +177,7 @@ def _matched_in_all(
 def _pair(olds: Sequence[Record], new: Record | None, threshold: float) -> Pair:
     if not (timed := sorted(filter(_is_timed, olds), key=lambda old: old.rank)):
         return Pair(olds, max(olds, key=lambda old: old.status.ok, default=None), new, None)
-    old, times = timed[len(timed) // 2], [one.rank for one in timed]
+    old, times = timed[(len(timed) - 1) // 2], [one.rank for one in timed]
     return Pair(olds, old, new, change_between(old, new, threshold, times) if new and _is_timed(new) else None)
 
 

@@ -93,7 +93,8 @@ class Sweeps:
         for series in self.series:
             totals, axes = {best.record.point: best.total_ms for best, *_ in series.points}, series.axes
             each = [totals.get(tuple((axis, setting[axis]) for axis in axes)) for setting in self._settings]
-            if None not in each:
+            sweep = series.points[0][0].record.sweep  # another run's records may share the files
+            if sweep and self.axes.keys() <= {*axes, *sweep.unaffected_by} and None not in each:
                 found.append([total or 0.0 for total in each])
         return found
 
@@ -110,7 +111,7 @@ class Sweeps:
         """What the totals cover, or why there are none."""
         passes, counted = sum(bool(series.pass_name) for series in self.series), len(self._complete)
         if not self.totals:
-            lacking = passes > 1 and len(self._settings) > 1 and not counted
+            lacking = passes > 1 and not counted and any(len(series.points) > 1 for series in self.series)
             return "There are no totals, as no pass has a sound result in every setting." * lacking
         others = f" Left out: {passes - counted} without a sound result in every setting." * (passes > counted)
         return f"Each total is over the same {counted} of {passes} passes, and counts their calls.{others}"

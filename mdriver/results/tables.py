@@ -7,9 +7,10 @@ from functools import cache
 from rich import box
 from rich.cells import cell_len
 from rich.console import Console
-from rich.control import strip_control_codes
 from rich.table import Column, Table
 from rich.text import Text
+
+from mdriver.base.printable import printable
 
 _UNLIMITED = 1 << 20
 _GAP, _PIPED_GAP = 3, 2  # between columns
@@ -56,7 +57,7 @@ class Tables:
         )
         table = Table(*columns, box=box.SIMPLE_HEAD if self.on_terminal else None, show_edge=False, pad_edge=False)
         for row in rows:
-            table.add_row(*(row[heading] for heading in headings))
+            table.add_row(*(cell if isinstance(cell := row[name], Text) else printable(cell) for name in headings))
         return table
 
     def _lines(self, widths: dict[str, int], rows: Sequence[Row]) -> Iterator[str]:
@@ -92,4 +93,4 @@ def _width(text: str) -> int:
 
 def _one_line(cell: str | Text) -> str:
     text = str(cell)
-    return text if text.isprintable() else " ".join(strip_control_codes(text).split())
+    return text if text.isprintable() else " ".join(printable(text).split())

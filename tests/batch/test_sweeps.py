@@ -7,7 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mdriver.batch.points import SweptLine
 from mdriver.commands.lib.axes import read_axis
+from mdriver.ops import find_op
 from tests.support.result import read_records
 
 QUICK = "-V 0 -i 1"
@@ -75,6 +77,27 @@ def test_it_resumes_and_shards(mdriver, tmp_path):
     assert sorted(points_of(records)) == [("0",), ("1",), ("2",)] and json.loads(before.splitlines()[1]) in records
     shards = [mdriver(f"{line} --vary n=0:2 --shard {part}/2 --json -") for part in (1, 2)]
     assert [(shard.code, points_of(shard.records)) for shard in shards] == [(0, [("0",), ("1",)]), (0, [("2",)])]
+
+
+def test_resuming_with_other_axes_leaves_no_problem_twice(mdriver, tmp_path):
+    for axis in ("n=1", "n=1,2"):
+        assert mdriver(f"{ACTIV} -H 1 -W 1 {QUICK} --vary {axis} --json run.jsonl --resume").code == 0
+    assert points_of(read_records(tmp_path / "run.jsonl")) == [("1",), ("2",)]
+
+
+@pytest.mark.parametrize(
+    ("line", "axis", "last_point"),
+    [
+        ("groupnormfp32 -n 2 -c 8 -H 5 -W 6 -g 2", "type=fp32,fp16", "groupnormfp16 -n 2 -c 8 -H 5 -W 6 -g 2 -D 0"),
+        ("kthvalue -D 30x7 -k 20 -d 0", "batch=30,4", "kthvalue -D 4x7 -k 20 -d 0"),
+        ("cat -1 4x8 -3 4x9 -d 1", "batch=6,10", "cat -1 10x8 -3 10x9 -d 1"),
+        ("getitem -O 3x5 -D 5 -N 3x9 -3 1", "batch=6,10", "getitem -O 3x10 -D 10 -N 3x9 -3 1"),
+        ("pool -W 2x1x4x4 -O 2x1x2x2,NHWC", "batch=6,10", "pool -W 10x1x4x4 -O 10x1x2x2,NHWC"),
+    ],
+)
+def test_a_point_changes_only_what_its_axis_names(line, axis, last_point):
+    swept = SweptLine(find_op(line.split()[0]), line.split(), (), [read_axis(axis)])
+    assert swept.words_at(list(swept.points())[-1]) == last_point.split()
 
 
 def test_a_line_of_a_command_file_may_sweep_but_not_one_of_a_log(mdriver):

@@ -73,9 +73,24 @@ def in_an_optimizers_closure():
     return model.weight
 
 
+def traced_by_torchscript():
+    return torch.jit.trace(nn.Conv2d(23, 1, 1), torch.ones(1, 23, 1, 1))(torch.randn(1, 23, 1, 1))
+
+
+def with_a_reentrant_checkpoint():
+    x = torch.ones(3, 2, 24, requires_grad=True)
+    checkpoint(nn.GRU(24, 5), x, use_reentrant=True)[0].sum().backward()
+    return x.grad
+
+
+def with_lengths_in_tensors():
+    return nn.CTCLoss()(torch.zeros(4, 2, 26), torch.ones(2, 2).long(), torch.tensor([4, 3]), torch.tensor([2, 1]))
+
+
 torch.manual_seed(0)
 for habit in (
     *(in_inference_mode, without_a_device, in_a_thread, in_a_loaders_worker, compiled, with_a_checkpoint, exported),
-    *(with_sparse_tensors, in_a_fused_encoder, on_packed_sequences, in_an_optimizers_closure),
+    *(with_sparse_tensors, in_a_fused_encoder, on_packed_sequences, in_an_optimizers_closure, traced_by_torchscript),
+    *(with_a_reentrant_checkpoint, with_lengths_in_tensors),
 ):
     print(habit.__name__, f"{habit().abs().sum().item():.2f}")

@@ -57,6 +57,9 @@ def test_a_program_behaves_as_without_it(mdriver, tmp_path):
         expected
         | {canonical("gemm -m 2 -n 14 -k 14"): 0, canonical("rnn -m lstm -n 2,2,1 -k 3 -W 21 -H 5 -b 1 -F 1"): 1},
     )
+    network = "rnn_seq -m gru -n 2 -k 3 -I 2 -W 24 -H 5 -b 1 -F"
+    others = {f"{network} 1": 2, f"{network} 2": 1, f"{network} 4": 1, "ctc -n 2 -k 4,3 -l 2,1 -c 25 -m 0": 1}
+    assert_has(found, {canonical(line): count for line, count in others.items()})
     assert "SGD.step" in result.err
 
 

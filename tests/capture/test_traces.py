@@ -73,6 +73,13 @@ def test_a_trace_without_shapes_says_how_to_get_them(mdriver, traced, torch):
     mdriver("extract -", stdin='{"traceEvents": []}').assert_refused(2, "without PyTorch's operators")
 
 
+@pytest.mark.parametrize(("types", "shapes"), [("[3]", "[[2]]"), ('["float"]', "[[1e999]]"), ('["float"]', "7")])
+def test_an_operator_with_damaged_arguments_has_no_command(mdriver, types, shapes):
+    details = f'{{"Input type": {types}, "Input Dims": {shapes}, "Concrete Inputs": [""]}}'
+    result = mdriver("extract -", stdin=f'{{"traceEvents": [{{"ph": "X", "name": "aten::relu", "args": {details}}}]}}')
+    assert result.code == 2 and "relu (its arguments)" in result.err and "none of its operators" in result.err
+
+
 # On x of 2 x 4 x 6 x 8. Those in BOTH_WAYS also give their command with -F 2.
 X = "-n 2 -c 4 -H 6 -W 8"
 BOTH_WAYS = {
@@ -89,7 +96,8 @@ BOTH_WAYS = {
     "F.adaptive_avg_pool2d(x, (3, 2))": "pool -W 2x4x6x8 -y 2 -x 4 -v 2 -u 4 -m avg",
     "F.glu(x, -1)": "glu -D 2x4x6x8 -R 3",
     "F.prelu(x, torch.ones(4))": "prelu -D 2x4x6x8 -P 4",
-    "F.layer_norm(x, (6, 8))": "layernorm -X 2x4x6x8 -o 2",
+    "F.layer_norm(x, (6, 8))": "layernorm -X 2x4x48 -o 2",
+    "F.adaptive_avg_pool3d(x, 2)": "pool -W 1x2x4x6x8 -Z 2 -y 3 -x 4 -s 2 -v 3 -u 4 -m avg",
     "F.conv1d(x[0], torch.ones(3, 6, 2), dilation=3)": "conv -n 4 -c 6 -H 1 -W 8 -k 3 -y 1 -x 2 -j 3",
 }
 FORWARD = {

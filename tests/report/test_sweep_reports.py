@@ -13,7 +13,11 @@ def at(rest, n, type_name, time_ms, **fields):
 SWEEP = [
     *(at("conv", n, name, n * ms, calls=2) for n in (16, 2) for name, ms in (("fp32", 4.0), ("bf16", 1.0))),
     *(at("conv", n, "fp32", 5.0 * n, solver="slow", calls=2) for n in (16, 2)),
-    *(ran(f"adam {name}", 3.0, sweep={"command": "adam", "point": {"type": name}}) for name in ("fp32", "bf16")),
+    *(
+        ran(f"adam {name}", 3.0, sweep={"command": "adam", "point": {"type": name}, "unaffected_by": ["n"]})
+        for name in ("fp32", "bf16")
+    ),
+    ran("of another run", 0.1),
     *(at("ctc", n, "fp32", 0.5) for n in (2, 16)),
     stopped("ctc bf16", "unsupported", "no bf16", sweep={"command": "ctc", "point": {"n": "2", "type": "bf16"}}),
 ]
@@ -41,7 +45,7 @@ def test_markdown_has_the_totals_and_each_command_once(mdriver):
         ["16", "fp32", "131.000", "18.71"],
         ["16", "bf16", "35.000", "5.00"],
     ]
-    assert [row[1] for row in rows[6:] if row[1]] == ["conv", "adam", "ctc"]
+    assert [row[1] for row in rows[6:] if row[1]] == ["conv", "adam", "ctc", "of another run", "ctc"]
 
 
 def test_the_page_plots_time_and_rate_with_a_line_for_each_solver(mdriver):

@@ -20,8 +20,8 @@ def test_earlier_runs_give_their_median_and_their_scatter(mdriver):
         "one bad night": ([1, 1.01, 3, 0.99, 1], 1.2, "slower"),
         "one lucky night": ([1, 1.01, 0.5, 0.99, 1], 1.0, "same"),
         "within their range": ([1, 1.3, 0.8, 1.2, 0.9], 1.25, "same"),
-        "just beyond it": ([1, 1.3, 0.8, 1.2, 0.9], 1.4, "unclear"),
-        "far beyond it": ([1, 1.3, 0.8, 1.2, 0.9], 2.5, "slower"),
+        "just beyond it": ([1, 1.3, 0.8, 1.2, 0.9], 1.33, "unclear"),
+        "far beyond it": ([1, 1.3, 0.8, 1.2, 0.9], 1.5, "slower"),
     }
     olds = [[record(name, times[night]) for name, (times, *_) in cases.items()] for night in range(5)]
     olds[0] += [record("gone"), record("wrong")]
@@ -31,8 +31,12 @@ def test_earlier_runs_give_their_median_and_their_scatter(mdriver):
     rows = json.loads(result.out)["rows"]
     expected = {**{name: verdict for name, (*_, verdict) in cases.items()}, "gone": "missing", "wrong": "broken"}
     assert sorted((row["command"], row["verdict"]) for row in rows) == sorted(expected.items())
-    assert [row["ratio"] for row in rows if row["verdict"] == "slower"] == pytest.approx([2.5, 1.2])
+    assert [row["ratio"] for row in rows if row["verdict"] == "slower"] == pytest.approx([1.5, 1.2])
     assert result.code == 1 and result.err.startswith("FAILED: 2 slower\n")
+
+
+def test_one_bad_baseline_of_two_hides_no_slowdown(mdriver):
+    assert "1 slower" in compare(mdriver, [[record("a")], [record("a", 2)]], [record("a", 1.95)]).out
 
 
 def test_shards_make_one_baseline_and_the_new_run_is_none(mdriver):

@@ -84,7 +84,7 @@ def test_it_names_the_run_of_each_step_and_failure_and_what_changed_with_it(mdri
         rf"30 runs, from {names[0]} \(2026-01-01 00:00\) to .*",
         rf" +failed +since {names[25]} .* y is wrong *",
         rf"solver +fwd +slower +step +{names[10]} +2026-01-01 10:00 +commit=c10 +\+\d\d\.\d% .* solver quick -> slow *",
-        rf"not in the latest run: dropped \(last in {names[27]}\)",
+        rf"not in the latest run: dropped \(fwd, last in {names[27]}\)",
         "11 problems: 1 failing, 5 slower, 1 recovered, 1 faster, 2 steady, 1 untimed",
     )
     assert history_of(mdriver, names, "--threshold 30")["problems"][3]["findings"][0]["kind"] == "failed"
@@ -96,6 +96,20 @@ def test_rival_solvers_are_followed_apart(mdriver):
     ]
     problems = history_of(mdriver, write_runs(mdriver, runs))["problems"]
     assert [(one["among"], one["times_ms"]) for one in problems] == [("b", [2] * 3 + [3] * 3), ("a", [1] * 6)]
+
+
+def test_one_odd_night_does_not_split_a_problem(mdriver):
+    runs = [[ran("conv", 1.0, solver="a") if run < 6 else ran("conv", 2.0, solver="b")] for run in range(12)]
+    runs[2].append(ran("conv", 1.5, solver="c"))
+    for run, records in enumerate(runs):
+        rivals = [ran("gemm", 1.0, solver=name) for name in "ab"]
+        records += [ran("gemm", None, status="crashed", solver=None)] if run == 3 else rivals
+    problems = history_of(mdriver, write_runs(mdriver, runs[:11]))["problems"]
+    assert [(one["among"], one["state"], one["findings"][0]["run"]) for one in problems] == [
+        (None, "slower", 6),
+        ("a", "recovered", 3),
+        ("b", "recovered", 3),
+    ]
 
 
 def test_old_records_go_by_their_files_names(mdriver):
@@ -127,7 +141,8 @@ def test_the_page_has_a_trend_for_each_problem_and_text_stays_text(mdriver, tmp_
         return [ran(text, 1.0, message=text, **fields) for text in HOSTILE]
 
     names = write_runs(mdriver, [records + hostile(run) * (run < 2) for run, records in enumerate(a_month())])
-    assert mdriver(f"history {' '.join(names)} -o page.html -o page.md").code == 0
+    result = mdriver(f"history {' '.join(names)} -o page.html -o page.md")
+    assert result.code == 0 and "\\x1b[31m" in result.out and "\x1b" not in result.out
     page, markdown = Page((tmp_path / "page.html").read_text()), rendered((tmp_path / "page.md").read_text())
     assert page.tags.count("svg") == len(page.rows) - 1 == 11 + len(HOSTILE) and page.tags.count("script") == 1
     assert [command for command in page.column("command") if command.isalpha()][:3] == ["wrong", "relapsed", "solver"]
@@ -152,9 +167,16 @@ def test_steps_of_7_percent_are_placed_in_2_percent_of_noise_with_few_false_alar
     assert np.mean([any(abs(s.end - at) <= 1 for s in fit(np.where(runs < at, 1, 1.07)).steps) for at in steps]) > 0.95
 
 
-@pytest.mark.parametrize(("times", "step"), [([1, 2], 1), ([1, 1, 2], 2), ([1, 1, 1, 1.79], 3)])
+@pytest.mark.parametrize(
+    ("times", "step"), [([1, 2], 1), ([1, 1, 2], 2), ([1, 1, 1, 1.79], 3), ([1, 1, 3, *[1] * 9, 2], 12)]
+)
 def test_a_short_history_shows_a_large_step(times, step):
     assert [one.end for one in fitted(times).steps] == [step]
+
+
+@pytest.mark.parametrize("times", [[1, 2, 4, 8], [1, 1.1, 1.2, 1.3, 1.4]])
+def test_a_steep_slope_is_no_noise(times):
+    assert [drift[:2] for drift in fitted(times).drifts] == [(0, len(times) - 1)]
 
 
 def test_a_step_goes_to_a_neighbouring_run_in_which_something_changed_if_the_times_allow():

@@ -31,6 +31,8 @@ def _gradient(x: Tensor, training: bool) -> Iterator[str]:
 OPERATORS = {
     **dict.fromkeys(("native_batch_norm", "cudnn_batch_norm", "miopen_batch_norm"), _forward),
     **dict.fromkeys(("cudnn_batch_norm_backward", "miopen_batch_norm_backward"), lambda x, *_: _gradient(x, True)),
-    "native_batch_norm_backward": lambda dy, x, *others: _gradient(x, training=others[5]),
+    "native_batch_norm_backward": lambda dy, x, scale, mean, variance, saved_mean, saved_inverse, training, *_: (
+        _gradient(x, training)
+    ),
     "_native_batch_norm_legit_no_training": lambda x, *_: _pass(x, training=False),
 }

@@ -44,7 +44,8 @@ def _forward(x: Tensor, w: Tensor, bias: Tensor | None, *geometry: Any) -> Itera
 
 
 def _backward(dy: Tensor, x: Tensor, w: Tensor, bias_shape: object, *others: Any) -> Iterator[str]:
-    layer, (wants_dx, wants_dw, wants_dbias) = _layer(x, w, *others[:6]), others[6]
+    *geometry, (wants_dx, wants_dw, wants_dbias) = others
+    layer = _layer(x, w, *geometry)
     if wants_dx:
         yield f"{layer} -F 2"
     if wants_dw:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from mdriver.capture.calls import Tensor, joined
+from mdriver.capture.calls import Tensor, joined, with_rank
 
 
 def _eps_flag(eps: float | None) -> str:
@@ -14,8 +14,11 @@ def _eps_flag(eps: float | None) -> str:
 def _layer_norm(
     direction: int, x: Tensor, row: Sequence[int], weight: object, eps: float | None = None
 ) -> Iterator[str]:
-    shape = f"--input {joined(x.shape)} -o {len(x.shape) - len(row)}"
-    yield f"{x.base_arg('layernorm')} {shape} -m {bool(weight):d} -F {direction}{_eps_flag(eps)}"
+    """With at most three axes, since `--vary layout` would take four for an image's."""
+    outer = x.shape[: -len(row)]
+    shape = (*with_rank(outer, min(len(outer), 2)), math.prod(row))
+    rows = f"--input {joined(shape)} -o {len(shape) - 1}"
+    yield f"{x.base_arg('layernorm')} {rows} -m {bool(weight):d} -F {direction}{_eps_flag(eps)}"
 
 
 def _rms_norm(direction: int, x: Tensor, row: Sequence[int], weight: object, eps: float | None = None) -> Iterator[str]:

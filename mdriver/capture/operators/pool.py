@@ -39,11 +39,11 @@ def _average(rank: int, direction: int, x: Tensor, *others: Any) -> Iterator[str
     return _pooling(rank, direction, x, "avg_in" if padding_counts and any(pad) else "avg", window, stride, pad, ceil)
 
 
-def _adaptive(direction: int, x: Tensor, pooled: Numbers) -> Iterator[str]:
-    windows, rests = zip(*map(divmod, x.shape[-2:], pooled[-2:]), strict=True)
+def _adaptive(rank: int, direction: int, x: Tensor, pooled: Numbers) -> Iterator[str]:
+    windows, rests = zip(*map(divmod, x.shape[-rank:], pooled[-rank:]), strict=True)
     if any(rests):
         raise Inexpressible("windows of different sizes")
-    return _pooling(2, direction, x, "avg", windows, windows, [0], ceil=False)
+    return _pooling(rank, direction, x, "avg", windows, windows, [0], ceil=False)
 
 
 OPERATORS = {
@@ -55,6 +55,8 @@ OPERATORS = {
     "avg_pool3d": partial(_average, 3, 1),
     "avg_pool2d_backward": lambda dy, *others: _average(2, 2, *others),
     "avg_pool3d_backward": lambda dy, *others: _average(3, 2, *others),
-    "_adaptive_avg_pool2d": partial(_adaptive, 1),
-    "_adaptive_avg_pool2d_backward": lambda dy, x: _adaptive(2, x, dy.shape),
+    "_adaptive_avg_pool2d": partial(_adaptive, 2, 1),
+    "_adaptive_avg_pool3d": partial(_adaptive, 3, 1),
+    "_adaptive_avg_pool2d_backward": lambda dy, x: _adaptive(2, 2, x, dy.shape),
+    "_adaptive_avg_pool3d_backward": lambda dy, x: _adaptive(3, 2, x, dy.shape),
 }

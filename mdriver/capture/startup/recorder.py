@@ -23,7 +23,7 @@ import torch
 from torch.nn import functional
 from torch.optim.optimizer import register_optimizer_step_post_hook, register_optimizer_step_pre_hook
 from torch.overrides import TorchFunctionMode
-from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 
 _MOST_DISTINCT = 1 << 20  # calls in one process; the last place counts all further ones
 _ORIGIN = "mdriver"  # the key in a node's metadata
@@ -90,6 +90,7 @@ class _Context(threading.local):
     def __init__(self) -> None:
         self.modules: list[tuple[Any, str]] = []  # whose forward passes are under way, with their names
         self.in_composite = self.in_optimizer = False
+        self.recomputing = contextlib.ExitStack()
 
     @property
     def module(self) -> str:
@@ -116,11 +117,16 @@ class _Recorder:
             if module not in self._names or (not self._context.modules and self._names[module] == name):
                 self._names.update({part: path for path, part in module.named_modules(prefix=name)})
             name = self._names[module]
+        if not self._context.modules and torch._C._current_graph_task_id() >= 0:
+            # A checkpoint runs its forward pass again, within a call of `backward` that the function mode has left.
+            self._context.recomputing.enter_context(_Functions(self))
         self._context.modules.append((module, name))
 
     def leave_module(self, module: Any, *_: Any) -> None:
         if self._context.modules and self._context.modules[-1][0] is module:
             self._context.modules.pop()
+            if not self._context.modules:
+                self._context.recomputing.close()
 
     def before_step(self, *_: Any) -> None:
         self._context.in_optimizer = True
@@ -172,6 +178,8 @@ class _Recorder:
             if context.in_optimizer or sets_weights:
                 return
         rest = (keywords.get(one.name, one.default_value) for one in schema.arguments[len(arguments) :])
+        if name == "_ctc_loss":  # its lengths are part of the problem
+            arguments = (*arguments[:2], *(torch.as_tensor(one).tolist() for one in arguments[2:4]), *arguments[4:])
         self._add(name, (*arguments, *rest), module)
 
     def _add(self, operator: str, arguments: Any, module: str, dtype: Any = None) -> _Call | None:
@@ -194,6 +202,9 @@ class _Functions(TorchFunctionMode):  # type: ignore[misc]
         self._recorder = recorder
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if torch._C._is_tracing():  # a dispatch mode would hide the operators from torch.jit.trace
+            with _disable_current_modes():
+                return func(*args, **(kwargs or {}))
         return self._recorder.function(func, args, kwargs or {})
 
 

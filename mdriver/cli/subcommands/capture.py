@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from mdriver.base.errors import UsageError
+from mdriver.base.errors import RunError, UsageError
 from mdriver.commands.lib.options import as_path
 
 
@@ -28,6 +28,7 @@ def command(program: Sequence[str], output: Path, force: bool) -> int:
     from mdriver.capture.program import record
     from mdriver.logs.pytorch import counted_line, lines_of
     from mdriver.report.destination import Destination
+    from mdriver.results.figures import counted
 
     tell = partial(click.echo, err=True)
     destination = Destination(output, force, inputs=[Path(word) for word in program])
@@ -37,8 +38,13 @@ def command(program: Sequence[str], output: Path, force: bool) -> int:
     commands = Commands(recording.calls)
     lines, left_out = lines_of(commands, str(output)), list(commands.unexpressed())
     if lines:
-        destination.write("".join([*map(counted_line, lines), *(f"# {text}\n" for text in left_out)]).encode())
-        tell(f"mdriver: wrote {len(lines):,} commands to {output}")
+        listing = "".join([*map(counted_line, lines), *(f"# {text}\n" for text in left_out)])
+        try:
+            destination.write(listing.encode())
+        except RunError:
+            tell(listing)  # the program may have run for hours
+            raise
+        tell(f"mdriver: wrote {counted(len(lines), 'command', 'commands')} to {output}")
     elif recording.saw_pytorch:
         tell(f"mdriver: {output} is not written, as the program called no operator that has a command")
     else:

@@ -44,7 +44,10 @@ def read_axis(text: str) -> Axis:
         values = list(itertools.islice(itertools.chain.from_iterable(map(_expanded, items)), MOST_POINTS + 1))
         if len(values) > MOST_POINTS:
             raise ValueError(f"it has more values than a sweep's limit of {MOST_POINTS:,} points")
-        return Axis(names, tuple(dict.fromkeys(_checked(names, value) for value in values)))
+        distinct: dict[str, str] = {}
+        for value in (_checked(names, value) for value in values):
+            distinct.setdefault(TYPE_SUFFIXES[value] if TYPE in names else value, value)
+        return Axis(names, tuple(distinct.values()))
     except ValueError as error:
         raise UsageError(f"--vary {text:.200}: {error}") from error
 

@@ -8,7 +8,7 @@ from mdriver.core.flags import FlagTable, Values, integer, parameter, size_flag
 from mdriver.core.log_form import LogForm
 from mdriver.core.op import BACKWARD, Op
 from mdriver.core.problem import Parsed
-from mdriver.core.sweep_form import SweepForm, first_length
+from mdriver.core.sweep_form import SweepForm
 from mdriver.core.tensor import FP32, INT32
 from mdriver.ops.getitem import logged
 from mdriver.ops.getitem.problem import MOST_INDEXED, Getitem, Slice
@@ -105,8 +105,15 @@ def _dependent_flags(values: Values) -> dict[str, str]:
     return {"doutput": joined(dy_shape), "indexs": ",".join([str(count)] * len(axes)), **counts}
 
 
+def _with_batch(values: Values, count: str) -> dict[str, str]:
+    """It is the number of indices, which dy has in place of the first axis that they index."""
+    lengths = list(map(str, values["doutput"].lengths))
+    lengths[values["dims"][0] : values["dims"][0] + 1] = [count]
+    return {"indexs": ",".join([count] * len(values["indexs"])), "doutput": "x".join(lengths)}
+
+
 _LOG_FORM = LogForm("-O -D -N -F", rewritten=logged.rewritten)
-_SWEEP_FORM = SweepForm(first_length("indexs"))
+_SWEEP_FORM = SweepForm(_with_batch)
 OP = Op(
     Getitem.op, BASE_ARGS, FLAGS, parse, [BACKWARD], _LOG_FORM, dependent_flags=_dependent_flags, sweep_form=_SWEEP_FORM
 )

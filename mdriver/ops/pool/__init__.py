@@ -117,7 +117,7 @@ def _other_descriptors(values: Values) -> dict[str, str]:
 
 def _with_batch(values: Values, batch: str) -> Mapping[str, str | None]:
     is_older = "x" not in values.texts["input"] or not values.given.isdisjoint(_OLDER)
-    return {"batchsize": batch} if is_older else first_length("input")(values, batch)
+    return {"batchsize": batch} if is_older else first_length("input", "dinput", "output", "doutput")(values, batch)
 
 
 def _with_layout(values: Values, layout: str) -> dict[str, str | None]:

@@ -30,7 +30,7 @@ def _row(pair: Pair) -> dict[str, object]:
         "verdict": pair.verdict.value,
         "ratio": change and change.ratio,
         "interval": change and change.interval,
-        "old": pair.old and {**_side(pair.old), "time_ms": pair.old_ms, "times_ms": pair.old_times},
+        "old": pair.old and {**_side(pair.old), "times_ms": pair.old_times},
         "new": pair.new and _side(pair.new),
     }
 

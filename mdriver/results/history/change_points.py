@@ -56,18 +56,17 @@ def usual_noise(series: Iterable[Sequence[float]]) -> float:
     differences = np.concatenate([np.empty(0), *(np.diff(np.log(times)) for times in series)])
     if not differences.size:
         return _LEAST_PRIOR
-    about_the_median = np.median(abs(differences - np.median(differences))) / _MEDIAN_DIFFERENCE
     of_the_least = np.quantile(abs(differences), 0.25, method="lower") / _QUARTILE_DIFFERENCE
-    return max(_LEAST_PRIOR, float(min(about_the_median, of_the_least)))
+    return max(_LEAST_PRIOR, min(_spread(differences), float(of_the_least)))
 
 
 def fit(times: Sequence[float], changes: Sequence[int], prior: float, threshold: float) -> Fit:
     """`changes` counts for each run what else changed with it. `threshold` is the least change, as a fraction."""
     every = np.log(times)
-    differences = abs(np.diff(every))
-    rough = float(np.median(differences)) / _MEDIAN_DIFFERENCE if len(times) > 3 else prior
+    differences = np.diff(every)
+    rough = _spread(differences) if len(times) > 3 else prior
     noise, freedom = _with_prior(rough**2 * len(differences), len(differences), prior)
-    y, largest_outlier = _winsorised(every, noise)
+    y, usual_outlier = _winsorised(every, noise)
     costs = _squared_residuals(y)
     for _ in range(2):  # the residuals tell the noise better than the differences
         # As with Student's t, a variance from few runs needs a wider margin.
@@ -84,7 +83,7 @@ def fit(times: Sequence[float], changes: Sequence[int], prior: float, threshold:
     def is_step(before: _Segment, after: _Segment) -> bool:
         jump = abs(fitted[after.start] - fitted[before.stop - 1])
         if before.stop == 1 or after.start == len(y) - 1:  # a lone run at an end may be one more outlier
-            return bool(jump > max(least, largest_outlier))
+            return bool(jump > max(least, usual_outlier))
         doubt = _STEP_PENALTY * unit * (before.variance_of_end + after.variance_of_end)
         return bool(jump > least and (jump**2 > doubt or not (before.slopes or after.slopes)))
 
@@ -98,6 +97,11 @@ def fit(times: Sequence[float], changes: Sequence[int], prior: float, threshold:
     return Fit([shift(at - 1, at) for at in steps], [shift(*drift) for drift in drifts], corners, noise)
 
 
+def _spread(differences: Floats) -> float:
+    """The noise behind them, whatever the slope and a few steps."""
+    return float(np.median(abs(differences - np.median(differences)))) / _MEDIAN_DIFFERENCE
+
+
 def _with_prior(squares: float, freedom: int, prior: float) -> tuple[float, int]:
     """The noise, and its degrees of freedom. The history's counts for more where a long series bears it out."""
     agrees = freedom >= _LONG_SERIES and abs(squares / freedom / prior**2 - 1) < 2.5 * math.sqrt(2 / freedom)
@@ -106,12 +110,12 @@ def _with_prior(squares: float, freedom: int, prior: float) -> tuple[float, int]
 
 
 def _winsorised(y: Floats, noise: float) -> tuple[Floats, float]:
-    """With each run that lies beyond both neighbours drawn towards them; and the farthest outlier's height."""
+    """With each run that lies beyond both neighbours drawn towards them; and a height that two outliers reach."""
     heights = np.zeros_like(y)
     if len(y) > 2:
         heights[1:-1] = y[1:-1] - np.median([y[:-2], y[1:-1], y[2:]], axis=0)
-    highest, kept = float(abs(heights).max()), np.clip(heights, -_KEPT * noise, _KEPT * noise)
-    return y - heights + kept, highest if highest > _OUTLIER * noise else 0.0
+    second, kept = float(np.sort(abs(heights))[-2:][0]), np.clip(heights, -_KEPT * noise, _KEPT * noise)
+    return y - heights + kept, second if second > _OUTLIER * noise else 0.0
 
 
 def _squared_residuals(y: Floats) -> tuple[Floats, Floats]:

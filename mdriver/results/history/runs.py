@@ -64,12 +64,14 @@ def read_runs(paths: Sequence[Path], tell: Callable[[str], None]) -> tuple[list[
     found, count, facts_of = [], 0, functools.cache(_facts)
     for path in paths:
         stored, name = read_results(path), name_of(path)
-        for note in stored.notes or [f"{name}: note: it holds no records, and is left out"] * (not stored.records):
+        for note in stored.notes:
             tell(note)
         if (count := count + len(stored.records)) > MOST_RECORDS:
             raise UsageError(f"a history has at most {MOST_RECORDS:,} records; give fewer files")
         if stored.records:
             found.append((_run_of(name, stored.records), _contents(stored.records, facts_of)))
+        else:
+            tell(f"{name}: note: it holds no records, and is left out")
     if not found:
         raise UsageError(f"there is no history: no whole record in {abridged(list(map(name_of, paths)), 5)}")
     found.sort(key=lambda one: _place_in_time(one[0]))
@@ -123,28 +125,32 @@ def _facts(
     exported: Sequence[tuple[str, str]],
 ) -> Facts:
     owned = f"{kernels}:{solver}" if solver and kernels not in (None, "mdriver") else solver
-    variables = " ".join(f"{name}={value}" for name, value in sorted(exported)) or "none"
-    facts = {
-        "solver": owned,
-        "device": hardware,
-        "timing": timing,
-        **dict(versions),
-        "variables": hardware and variables,
-    }
+    facts = {"solver": owned, "device": hardware, "timing": timing, **dict(versions)}
+    if hardware:  # or else it never ran, and its variables are unknown
+        facts["variables"] = " ".join(f"{name}={value}" for name, value in sorted(exported)) or "none"
     return {name: str(fact) for name, fact in facts.items() if fact}
 
 
 def _problems(command: str, pass_name: str | None, seen: dict[int, list[Observation]]) -> Iterator[Problem]:
-    """Several where a run has several records of the pass, as after `--solver all`."""
+    """Several where most runs have several records of the pass, as after `--solver all`."""
     crowded = [rivals for rivals in seen.values() if len(rivals) > 1]
-    differing = [
-        name
-        for name in _TELLING_APART
-        if any(len({one.facts[name] for one in rivals if name in one.facts}) > 1 for rivals in crowded)
-    ]
-    apart: dict[str, dict[int, Observation]] = defaultdict(dict)
+
+    def tells_apart(name: str) -> bool:
+        return 2 * sum(len({one.facts.get(name) for one in rivals} - {None}) > 1 for rivals in crowded) > len(seen)
+
+    names = list(filter(tells_apart, _TELLING_APART))
+
+    def among(one: Observation) -> str:
+        return "; ".join([one.facts[name] for name in names if name in one.facts])
+
+    apart: dict[str, dict[int, Observation]] = {among(one): {} for rivals in seen.values() for one in rivals}
+    if len(apart) > 1:
+        apart.pop("", None)
     for run, rivals in seen.items():
+        # One that stopped before it had a solver stands for those that the run lacks.
+        lacking = apart.keys() - set(map(among, rivals)) or apart.keys()
         # Of those that are still alike, a failure counts, or else the fastest.
-        for one in sorted(rivals, key=lambda one: (one.status.ok, one.ms is None, one.ms)) if crowded else rivals:
-            apart["; ".join([one.facts[name] for name in differing if name in one.facts])].setdefault(run, one)
-    return (Problem(command, pass_name, among, its) for among, its in apart.items())
+        for one in sorted(rivals, key=lambda one: (one.status.ok, one.ms is None, one.ms)):
+            for kind in [among(one)] if among(one) in apart else lacking:
+                apart[kind].setdefault(run, one)
+    return (Problem(command, pass_name, kind, its) for kind, its in apart.items())

@@ -26,7 +26,10 @@ def tally(history: History) -> str:
 
 
 def absence(history: History) -> str:
-    names = [f"{trend.problem.command} (last in {history.runs[trend.last_run].file})" for trend in history.absent]
+    names = [
+        f"{trend.problem.command} ({pass_text(trend)}, last in {history.runs[trend.last_run].file})"
+        for trend in history.absent
+    ]
     return f"not in the latest run: {abridged(names, 3, '; ')}" if names else ""
 
 

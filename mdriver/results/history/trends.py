@@ -124,7 +124,8 @@ def _failures(problem: Problem) -> Iterator[Finding]:
     current: Finding | None = None
     for run, seen in problem.seen.items():
         if seen.status.ok:
-            yield from [current] if current else ()
+            if current:
+                yield current
             sound, current = seen, None
         elif current:
             current = current._replace(last_run=run)
@@ -132,7 +133,8 @@ def _failures(problem: Problem) -> Iterator[Finding]:
             message = f"{seen.status}: {seen.message}".removeprefix("failed: ").removesuffix(": ")
             changed = _changed(sound, seen) if sound else {}
             current = Finding(Kind.FAILED, run, run, changed, message=message, reproduce=seen.reproduce)
-    yield from [current] if current else ()
+    if current:
+        yield current
 
 
 def _changed(before: Observation, after: Observation) -> Changed:
