@@ -68,27 +68,33 @@ class Kernel:
         if (known := _OWN_FILES.get(key)) and all(_read(file) == content for file, content in known.items()):
             return known
         if self.source.is_relative_to(_PACKAGE):  # among a user's, a new header may come to hide another
-            _OWN_FILES[key] = self._search([self.source, *more], "")  # no constant of ours names a file
+            _OWN_FILES[key] = self._search([self.source, *more], b"")  # no constant of ours names a file
             return _OWN_FILES[key]
         constants = "".join(f'\n"{value}" {value}' for value in self.constants.values() if isinstance(value, str))
-        return self._search([self.source, *more], constants)
+        return self._search([self.source, *more], os.fsencode(constants))
 
-    def _search(self, files: list[Path], constants: str) -> dict[Path, bytes]:
+    def _search(self, files: list[Path], constants: bytes) -> dict[Path, bytes]:
+        # Plain strings, and each looked up once, as this runs for every kernel at every start.
+        common, in_constants = tuple(map(str, (self.source.parent, *self.include_dirs))), _names_in(constants)
+        resolved = functools.cache(os.path.realpath)
+
+        @functools.cache
+        def find(folder: str, name: str) -> str | None:
+            if not os.path.isfile(place := os.path.join(folder, name)):  # noqa: PTH113, PTH118
+                return None
+            # A link is not followed, since the compiler looks for its includes beside the link.
+            parent, own_name = os.path.split(place)
+            return os.path.join(resolved(parent), own_name)  # noqa: PTH118
+
         contents: dict[Path, bytes] = {}
-        tried: set[tuple[str, ...]] = set()
+        seen = set(map(str, files))
         for file in files:
-            contents[file] = _read(file)
-            for name, quoted in (*_names_in(contents[file]), *_names_in(os.fsencode(constants))):
-                folders = (*([file.parent] if quoted else []), self.source.parent, *self.include_dirs)
-                # Plain strings, as this runs for every kernel at every start, and few of the names are files.
-                places = tuple(dict.fromkeys(os.path.join(folder, name) for folder in folders))  # noqa: PTH118
-                if places in tried:
-                    continue
-                tried.add(places)
-                found = next(map(Path, filter(os.path.isfile, places)), None)
-                # A link is not followed, since the compiler looks for its includes beside the link.
-                if found and (place := found.parent.resolve() / found.name) not in files:
-                    files.append(place)
+            contents[file], beside = _read(file), (str(file.parent), *common)
+            for name, quoted in (*_names_in(contents[file]), *in_constants):
+                found = next(filter(None, (find(folder, name) for folder in (beside if quoted else common))), None)
+                if found and found not in seen:
+                    seen.add(found)
+                    files.append(Path(found))
         return contents
 
     def users_files(self) -> dict[Path, bytes]:
