@@ -161,7 +161,7 @@ class CpuDevice(Device):
             job.failure = 1  # Ctrl-C: the other threads stop at their next switch
             raise
         finally:
-            if running:
+            if running := [one for one in running if not one.cancel()]:  # one that starts now would find no block
                 wait(running)
             self._executor.restore_signals()
 
