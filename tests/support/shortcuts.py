@@ -6,6 +6,7 @@ import dataclasses
 import functools
 import gc
 import importlib.metadata
+import itertools
 from ctypes import c_uint32
 
 from tests.support.injections import set_constant, wrap
@@ -104,6 +105,22 @@ def vectorise_the_harness_kernels():
         return original(compiler, kernel)
 
 
+def do_lone_tasks_in_place():
+    """A small reference has one window, which takes less time than handing it to a thread."""
+    import numpy as np
+
+    @wrap("mdriver.host_ref.lib.workers.Workers.map")
+    def map_items(original, workers, function, items):
+        first = list(itertools.islice(items := iter(items), 2))
+        if len(first) != 1:
+            yield from original(workers, function, itertools.chain(first, items))
+            return
+        with np.errstate(all="ignore"), contextlib.ExitStack() as afterwards:  # NumPy as in a worker's thread
+            afterwards.callback(np.setbufsize, np.setbufsize(1024))
+            result = function(*first)
+        yield result
+
+
 def measure_the_host_briefly():
     """Its free memory once, its peak by a short loop, and a cold cache by a small flush."""
     from mdriver.base import machine
@@ -146,6 +163,7 @@ ALL = (
     do_without_a_worker,
     optimise_by_the_amount_of_work,
     vectorise_the_harness_kernels,
+    do_lone_tasks_in_place,
     measure_the_host_briefly,
     repeat_twice,
     gc.disable,
