@@ -19,7 +19,7 @@ pytest.register_assert_rewrite("tests.support")
 from hypothesis import HealthCheck, settings  # noqa: E402
 from hypothesis.internal.conjecture import providers  # noqa: E402
 
-from tests.support import ROOT, shortcuts  # noqa: E402
+from tests.support import ROOT, host, shortcuts  # noqa: E402
 from tests.support.amd_interpreter import disassembly, dispatch, library  # noqa: E402
 from tests.support.driver import Driver  # noqa: E402
 from tests.support.fork_server import TIMEOUT_S, ForkServers  # noqa: E402
@@ -57,6 +57,14 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     if (folder := config.getoption("--miopen")) and not Path(folder, "lib/libsimulator.so").exists():
         raise pytest.UsageError(f"--miopen: {folder} was not built by tests/support/real_miopen/setup")
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_setupnodes(config):
+    """Ahead of the workers, which will keep every core busy."""
+    if sys.platform == "linux" and not config.getoption("--gpu"):
+        host.switch_threads_less_often()
+        host.cache_the_compiler_in_large_pages()
 
 
 @pytest.hookimpl(wrapper=True, optionalhook=True)
