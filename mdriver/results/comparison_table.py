@@ -1,7 +1,7 @@
 """A comparison in words, which every format shares, and what `compare` prints ahead of its verdict."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from rich.text import Text
 
@@ -50,16 +50,19 @@ def summary(comparison: Comparison) -> Iterator[str]:
 
 def rows(comparison: Comparison) -> Iterator[dict[str, str]]:
     """One for each pair, the worst first."""
-    rivals = defaultdict(list)
-    for pair in comparison.pairs:
-        rivals[pair.record.label, pair.record.pass_name].append(pair.record)
-    return (_row(pair, rivals[pair.record.label, pair.record.pass_name]) for pair in comparison.pairs)
+    rivals: dict[object, dict[object, Record]] = defaultdict(dict)  # one for each solver, however many seeds it has
+    for record in (pair.record for pair in comparison.pairs):
+        rivals[record.label, record.pass_name][record.kernels, record.solver] = record
+    return (_row(pair, rivals[pair.record.label, pair.record.pass_name].values()) for pair in comparison.pairs)
 
 
-def _row(pair: Pair, rivals: list[Record]) -> dict[str, str]:
+def _row(pair: Pair, rivals: Iterable[Record]) -> dict[str, str]:
     change, record, probe = pair.change, pair.record, pair.new_probe
     interval, times = change and change.interval, pair.old_times
-    first, others = pair.old or record, [one for one in rivals if one is not record]
+    first, others = (
+        pair.old or record,
+        [one for one in rivals if (one.kernels, one.solver) != (record.kernels, record.solver)],
+    )
     return {
         "command": record.label,
         "pass": record.pass_name or "",
