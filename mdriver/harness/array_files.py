@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-import ml_dtypes
 import numpy as np
 
 from mdriver.base.errors import UsageError
@@ -20,12 +19,14 @@ _SAFETENSORS_TYPES: dict[str, Any] = {
     **{f"{kind}{8 * size}": f"<{kind.lower()}{size}" for kind in "IU" for size in (1, 2, 4, 8)},
     **{f"F{8 * size}": f"<f{size}" for size in (2, 4, 8)},
     "BOOL": np.bool_,
-    "BF16": ml_dtypes.bfloat16,
-    "F8_E4M3": ml_dtypes.float8_e4m3fn,
-    "F8_E4M3FNUZ": ml_dtypes.float8_e4m3fnuz,
-    "F8_E5M2": ml_dtypes.float8_e5m2,
-    "F8_E5M2FNUZ": ml_dtypes.float8_e5m2fnuz,
-    "F8_E8M0": ml_dtypes.float8_e8m0fnu,
+}
+_NARROW_TYPES = {
+    "BF16": "bfloat16",
+    "F8_E4M3": "float8_e4m3fn",
+    "F8_E4M3FNUZ": "float8_e4m3fnuz",
+    "F8_E5M2": "float8_e5m2",
+    "F8_E5M2FNUZ": "float8_e5m2fnuz",
+    "F8_E8M0": "float8_e8m0fnu",
 }
 
 
@@ -98,10 +99,19 @@ def _safetensors(path: Path) -> dict[str, tuple[Header, int]]:
     sizes = [math.prod(shape) * _bits(kind) // 8 for shape, kind in found.values()]
     starts = itertools.accumulate(sizes, initial=path.stat().st_size - sum(sizes))
     return {
-        name: (Header(shape, np.dtype(_SAFETENSORS_TYPES[kind]) if kind in _SAFETENSORS_TYPES else kind), start)
+        name: (Header(shape, _safetensors_type(kind)), start)
         for (name, (shape, kind)), start in zip(found.items(), starts, strict=False)
     }
 
 
 def _bits(kind: str) -> int:
     return int(number[0]) if (number := re.search(r"\d+", kind)) else 8
+
+
+def _safetensors_type(kind: str) -> np.dtype[Any] | str:
+    if kind in _NARROW_TYPES:
+        import ml_dtypes  # which takes over half a second, and so only where it is needed
+
+        narrow: np.dtype[Any] = np.dtype(getattr(ml_dtypes, _NARROW_TYPES[kind]))
+        return narrow
+    return np.dtype(_SAFETENSORS_TYPES[kind]) if kind in _SAFETENSORS_TYPES else kind

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from mdriver.base.errors import UsageError
@@ -25,7 +24,7 @@ def number_type(what: str, stored: np.dtype[Any] | str, tensor: Tensor) -> np.dt
     if isinstance(stored, np.dtype):
         if stored == np.dtype("V2"):
             return numpy_type(BF16)
-        if stored.kind in "biuf" or (stored.type.__module__ == ml_dtypes.__name__ and "complex" not in stored.name):
+        if stored.kind in "biuf" or (stored.type.__module__ == "ml_dtypes" and "complex" not in stored.name):
             return stored
         if stored == np.dtype("V1"):
             raise UsageError(f"{what} holds bytes, which may be of any 8-bit type: save it as float32")
