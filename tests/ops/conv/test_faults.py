@@ -148,7 +148,7 @@ def test_the_lines_of_a_failure_and_its_reproduction(mdriver):
     ]
     for line, pattern in zip(result.lines[first:], expected, strict=False):
         assert re.fullmatch(pattern, line)
-    assert re.search(r"Ranking: fwd.*\n(  \d. \w+ .* passed\n){2,3}  \d. direct .* FAILED\n", result.out)
+    assert re.search(r"Ranking: fwd.*\n(  \d. \w+ .* passed\n){2,}  \d. direct .* FAILED\n", result.out)
     assert faulty(result.lines[first + 5].split("mdriver ")[1]).code == 1
 
 

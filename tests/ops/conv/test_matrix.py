@@ -17,7 +17,7 @@ from tests.ops.conv.problems import CHANNELS_LAST, random_cases
 from tests.support import injections
 from tests.support.devices import AMD_TARGETS, HOPPER, amd_code_without_spills, assert_nvrtc_compiles
 from tests.support.examples import check_examples
-from tests.support.lines import config_lines, problem_of, problems_of
+from tests.support.lines import config_lines, distinct, problem_of, problems_of
 from tests.support.tiers import thorough
 
 LINES = config_lines("conv_matrix.txt")
@@ -147,7 +147,7 @@ def test_every_tile(mdriver, solver, wave, count, flags):
 def test_random_problems_with_many_channels(mdriver, solver, base):
     def check(drawn):
         lines = [dataclasses.replace(case, c=by * case.c, k=by * case.k, bias=False).line for case, by in drawn]
-        mdriver.assert_every_pass(lines, f"--solver {solver} --threads 2 -- -i 1 -M 0")
+        mdriver.assert_every_pass(distinct(lines), f"--solver {solver} --threads 2 -- -i 1 -M 0")
 
     check_examples(check, st.tuples(random_cases([base]), st.sampled_from([2, 8, 24])), count=15)
 
