@@ -12,7 +12,9 @@ def print_sweeps(sweeps: Sweeps, top: int | None) -> None:
     """The rest of a command stands once: above the table if there is only one, or else in its first row."""
     headings = {axis: axis_heading(axis, HEADINGS) for axis in sweeps.axes}
     numeric = [headings[axis] for axis, values in sweeps.axes.items() if None not in map(number_in, values)]
-    tables = Tables([*NUMERIC, *numeric], [heading for heading in SPARED_IN_TURN if heading != "command"])
+    tables = Tables(
+        [*NUMERIC, *numeric], [heading for heading in SPARED_IN_TURN if heading != "command"], folded="command"
+    )
 
     def setting(point: Mapping[str, str]) -> Row:
         return {heading: point.get(axis, "") for axis, heading in headings.items()}

@@ -1,6 +1,7 @@
 """Numbers and names as every table shows them."""
 
 import math
+import re
 from collections.abc import Collection, Sequence
 
 from mdriver.base.errors import abridged
@@ -17,8 +18,8 @@ def fixed(value: float, decimals: int, digits: int = 3) -> str:
 
 
 def some_modules(names: Sequence[str]) -> str:
-    """The first without its model's class."""
-    return abridged([*(name.partition(".")[2] or name for name in names[:1]), *names[1:]], 1)
+    """The first without its model's class, unless only a number would be left."""
+    return abridged([*(re.sub(r"^\w+\.(?=\D)", "", name) for name in names[:1]), *names[1:]], 1)
 
 
 def axis_heading(axis: str, taken: Collection[str]) -> str:

@@ -16,6 +16,7 @@ _UNLIMITED = 1 << 20
 _GAP, _PIPED_GAP = 3, 2  # between columns
 # rich takes a millisecond for each row. A larger table looks the same, except that no cell is folded.
 _MOST_ROWS_FOR_RICH, _WIDEST_FOR_RICH = 500, 5000
+_FOLDED_WIDTH = 32
 _MOST_PADDING = 500  # or one endless command would lengthen every row
 
 Row = dict[str, str | Text]  # by heading
@@ -24,9 +25,9 @@ Row = dict[str, str | Text]  # by heading
 class Tables:
     """Users' text is never read as markup, and what is piped is never wrapped."""
 
-    def __init__(self, figures: Collection[str], spared_in_turn: Sequence[str] = ()) -> None:
-        """`figures` are aligned to the right. Columns are spared until a table fits the terminal."""
-        self._figures, self._spared_in_turn = figures, spared_in_turn
+    def __init__(self, figures: Collection[str], spared_in_turn: Sequence[str] = (), folded: str = "") -> None:
+        """`figures` are aligned to the right. Columns are spared until a table fits the terminal, with one `folded`."""
+        self._figures, self._spared_in_turn, self._folded = figures, spared_in_turn, folded
         self.on_terminal = sys.stdout.isatty()
         self.console = Console(
             markup=False, highlight=False, emoji=False, width=None if self.on_terminal else _UNLIMITED
@@ -43,7 +44,8 @@ class Tables:
         headings = [heading for heading in rows[0] if any(row[heading] for row in rows)]
         widths = {name: max(map(_width, {name, *(str(row[name]) for row in rows)})) for name in headings}
         for spared in self._spared_in_turn:
-            if sum(width + _GAP for width in widths.values()) - _GAP > self.console.width:
+            needed = (min(width, _FOLDED_WIDTH) if name == self._folded else width for name, width in widths.items())
+            if sum(width + _GAP for width in needed) - _GAP > self.console.width:
                 widths.pop(spared, None)
         if len(rows) <= _MOST_ROWS_FOR_RICH and sum(widths.values()) <= _WIDEST_FOR_RICH:
             self.console.print(self._table(list(widths), rows))

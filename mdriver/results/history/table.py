@@ -63,7 +63,7 @@ def cells(history: History, trend: Trend, finding: Finding) -> dict[str, str]:
 
 
 def print_history(history: History) -> None:
-    tables = Tables(NUMERIC, spared_in_turn=("message", "old ms", "new ms", "started", "now"))
+    tables = Tables(NUMERIC, spared_in_turn=("message", "old ms", "new ms", "started", "now"), folded="command")
     tables.print_line(extent(history))
     styled: list[Row] = [{**row, "now": Text(row["now"], style=_STYLES.get(row["now"], ""))} for row in rows(history)]
     tables.print(styled)
