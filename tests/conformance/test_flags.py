@@ -5,7 +5,6 @@ import itertools
 import re
 import statistics
 
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -86,7 +85,6 @@ def pairs_to_draw(op):
 
 
 @every_op
-@pytest.mark.thorough
 def test_any_flags_give_a_message_or_problems_that_their_commands_give_again(op):
     accepted = []
 

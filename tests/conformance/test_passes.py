@@ -5,7 +5,7 @@ import pytest
 from tests.conformance.each import every_op, for_each, in_each_type, small_lines
 from tests.support.cases import OPS, assert_random_lines_pass, cases_of
 from tests.support.lines import problems_of
-from tests.support.tiers import in_turns, thorough
+from tests.support.tiers import in_turns
 
 
 @every_op
@@ -52,11 +52,7 @@ def test_each_type_passes_with_each_solver(mdriver, op, wave):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize(
-    ("op", "wave"),
-    [*in_turns(OPS[::2], [32, 64]), *(thorough(op, wave) for op in OPS[1::2] for wave in (32, 64))],
-    ids=lambda value: getattr(value, "name", None),
-)
+@pytest.mark.parametrize(("op", "wave"), in_turns(OPS, [32, 64]), ids=lambda value: getattr(value, "name", None))
 def test_random_problems_pass(mdriver, op, wave):
     cases = cases_of(op)
     driver = mdriver.env(MDRIVER_CPU_WAVE=wave)

@@ -30,7 +30,6 @@ def test_it_passes_and_says_where(mdriver, wave):
     assert "HSA_XNACK=1" in result.out and "secret" not in result.out
 
 
-@pytest.mark.thorough
 def test_each_planted_fault_fails_its_own_check(mdriver):
     faulty = mdriver.injecting(injections.spoil_the_cpus_memset_and_clock).planted(
         (

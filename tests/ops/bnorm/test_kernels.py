@@ -43,7 +43,7 @@ def test_every_pass_mode_and_layout(mdriver, flags, base):
         ("-F 1 -s 1 -r 1", 64),
         ("-F 2 -r 1", 64),
         thorough("-b 1 -s 1", 64),
-        thorough("-b 1", 32),
+        ("-b 1", 32),
     ],
 )
 def test_every_kind_of_tiling(as_on_a_gpu, wave, flags):
