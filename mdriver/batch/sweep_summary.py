@@ -4,14 +4,14 @@ from collections.abc import Mapping
 
 from mdriver.batch.rows import HEADINGS, NUMERIC, SPARED_IN_TURN, row_of
 from mdriver.results.figures import axis_heading, fixed
-from mdriver.results.sweeps import Sweeps, number_in, point_of
+from mdriver.results.sweeps import Sweeps
 from mdriver.results.tables import Row, Tables
 
 
 def print_sweeps(sweeps: Sweeps, top: int | None) -> None:
     """The rest of a command stands once: above the table if there is only one, or else in its first row."""
     headings = {axis: axis_heading(axis, HEADINGS) for axis in sweeps.axes}
-    numeric = [headings[axis] for axis, values in sweeps.axes.items() if None not in map(number_in, values)]
+    numeric = [headings[axis] for axis in sweeps.axes if sweeps.is_numeric(axis)]
     tables = Tables(
         [*NUMERIC, *numeric], [heading for heading in SPARED_IN_TURN if heading != "command"], folded="command"
     )
@@ -26,7 +26,7 @@ def print_sweeps(sweeps: Sweeps, top: int | None) -> None:
         (series.command, cost, rivals) for series in sweeps.series[:top] for rivals in series.points for cost in rivals
     ]
     for place, (command, cost, rivals) in enumerate(listed):
-        row = {"command": "", "pass": "", **setting(point_of(cost.record)), **row_of(cost, rivals)}
+        row = {"command": "", "pass": "", **setting(cost.record.point), **row_of(cost, rivals)}
         if place and command == listed[place - 1][0]:
             row |= {"command": "", "modules": ""}
         else:

@@ -76,7 +76,8 @@ def _calls_in(path: Path) -> Iterator[tuple[str, Call]]:
         counts.fromfile(file, len(lines))
     for line, count in zip(lines, counts, strict=True):
         operator, arguments, module, device = json.loads(line, object_hook=_tensor)
-        yield from [(device, Call(operator, arguments, module, count))] if count else ()
+        if count:
+            yield device, Call(operator, arguments, module, count)
 
 
 def _tensor(fields: dict[str, Any]) -> Tensor:

@@ -14,6 +14,7 @@ import msgspec
 from mdriver.base.errors import UsageError
 from mdriver.capture.calls import Call, Tensor
 from mdriver.capture.operators import COMPOSITES, is_idle, plain, translators
+from mdriver.ops.lib.shapes import packed_strides
 
 LARGEST_TRACE = 1 << 30  # bytes
 _OPERATOR, _MODULE, _BACKWARD = "aten::", "nn.Module: ", "autograd::engine::evaluate_function"
@@ -197,5 +198,4 @@ def _argument(kind: str, shape: Any, strides: Any, value: str) -> Any:
 
 def _tensor(dtype: str, shape: Any, strides: Any) -> Tensor:
     lengths = tuple(map(int, shape))
-    packed = (math.prod(lengths[axis + 1 :]) for axis in range(len(lengths)))
-    return Tensor(dtype, lengths, tuple(packed if strides is None else map(int, strides)))
+    return Tensor(dtype, lengths, packed_strides(lengths) if strides is None else tuple(map(int, strides)))

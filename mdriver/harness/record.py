@@ -300,8 +300,8 @@ class Record:
         return with_variables(self.environment, self.command)
 
     @property
-    def point(self) -> tuple[tuple[str, str], ...]:
-        return tuple(self.sweep.point.items()) if self.sweep else ()
+    def point(self) -> dict[str, str]:
+        return self.sweep.point if self.sweep else {}
 
     @property
     def is_skipped(self) -> bool:

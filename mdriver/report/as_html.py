@@ -32,6 +32,7 @@ def render(report: Report) -> str:
     return render_page(
         "page.html",
         report=report,
+        counts=report.counts,
         diagnoses=diagnoses,
         colour_of=colour_of,
         headings=[(column.heading, bool(column.number_format)) for column in columns],

@@ -30,7 +30,7 @@ def render(report: Report) -> str:
 def _name(record: Record, has_rivals: bool, among_devices: bool) -> str:
     """CI follows a test by its name, so nothing that a time decides is part of it, such as Find's choice."""
     details = record.pass_name, record.solver if has_rivals else None, record.hardware if among_devices else None
-    return " ".join([record.label or record.source or "no command", *(f"[{detail}]" for detail in details if detail)])
+    return junit.case_name(record.label or record.source or "no command", *details)
 
 
 def _case(record: Record, name: str) -> junit.Case:

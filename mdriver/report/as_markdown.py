@@ -40,7 +40,7 @@ def sections(report: Report, heading: str = "##") -> Iterator[str]:
     yield f"{heading} Results"
     if command := _only_command(report):
         yield code(command)
-    yield "\n".join(_table(report))
+    yield "\n".join(_table(report, with_commands=not command))
     if unsupported := [row.record for row in report.rows if row.record.status is Status.UNSUPPORTED]:
         yield f"{heading} Not supported"
         yield "\n".join(f"- {code(record.label)}: {inline(record.message)}" for record in unsupported)
@@ -59,14 +59,15 @@ def _totals(sweeps: Sweeps) -> Iterator[str]:
         | {"total ms": fixed(total.ms, 3), "vs best": f"{total.ratio:.2f}"}
         for total in sweeps.totals
     ]
-    yield from ["\n".join(table_of(rows, ("total ms", "vs best")))] if rows else ()
+    if rows:
+        yield "\n".join(table_of(rows, ("total ms", "vs best")))
     yield sweeps.scope
 
 
-def _table(report: Report) -> Iterator[str]:
-    columns = [one for one in for_readers(report) if one.name != "command" or not _only_command(report)]
+def _table(report: Report, with_commands: bool) -> Iterator[str]:
+    columns = [one for one in for_readers(report) if one.name != "command" or with_commands]
     texts: Iterable[list[str]] = ([column.text(row) for column in columns] for row in report.rows)
-    if report.sweeps and not _only_command(report):
+    if report.sweeps and with_commands:
         rests = ["", *(rest_of(row.record) for row in report.rows)]
         once = (rest * (rest != previous) for previous, rest in pairwise(rests))
         texts = ([status, rest, *others] for (status, _, *others), rest in zip(texts, once, strict=True))

@@ -12,7 +12,7 @@ from mdriver.report.contents import Report
 from mdriver.results.diagnoses import logged_solvers
 from mdriver.results.figures import axis_heading, fixed, some_modules
 from mdriver.results.ranking import Cost
-from mdriver.results.sweeps import Sweeps, point_of
+from mdriver.results.sweeps import Sweeps
 
 Value = str | float | None
 _NOTHING = Diagnosis()
@@ -88,7 +88,7 @@ def axis_columns(sweeps: Sweeps) -> list[Column]:
 
     def column(axis: str, is_whole: bool) -> Column:
         def of(row: Cost) -> Value:
-            value = point_of(row.record).get(axis)
+            value = row.record.point.get(axis)
             return int(value) if value and is_whole else value
 
         return Column(heading_of(axis), of, heading_of(axis), "d" * is_whole)

@@ -37,8 +37,11 @@ class Report:
     def __init__(self, records: Sequence[Record], files: Sequence[str], notes: Sequence[str]) -> None:
         self.records, self.files, self.notes = records, files, notes
         self.sweeps = Sweeps(records)
-        passes = by_cost(record for record in records if record.is_skipped or not self.sweeps)
-        passes[:0] = [rivals for series in self.sweeps.series for rivals in series.points] if self.sweeps else []
+        if self.sweeps:
+            passes = [rivals for series in self.sweeps.series for rivals in series.points]
+            passes += by_cost(record for record in records if record.is_skipped)
+        else:
+            passes = by_cost(records)
         ranked = (cost for rivals in passes for cost in rivals)
         self.rows = sorted(ranked, key=lambda cost: _PLACE[cost.record.status])
         self.failures = [row.record for row in self.rows if row.record.status in FAILURES]

@@ -19,6 +19,10 @@ class Case(NamedTuple):
     output: str = ""
 
 
+def case_name(label: str, *details: str | None) -> str:
+    return " ".join([label, *(f"[{detail}]" for detail in details if detail)])
+
+
 def unique(names: Iterable[str]) -> Iterator[str]:
     uses: Counter[str] = Counter()
     for name in map(printable, names):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from mdriver.base.printable import printable
+from mdriver.results.figures import filled_headings
 
 # No pattern here repeats a group, which would take a hundred bytes for each character of a long message.
 _PLAIN_WORDS = re.compile(r"[A-Za-z][A-Za-z0-9 ,;'()_-]*")
@@ -38,7 +39,7 @@ def table_lines(headings: Sequence[str], rows: Iterable[Sequence[str]], numeric:
 
 def table_of(rows: Sequence[Mapping[str, str]], numeric: Collection[str]) -> list[str]:
     """Its lines, without the empty columns."""
-    headings = [heading for heading in rows[0] if any(row[heading] for row in rows)]
+    headings = filled_headings(rows)
     return list(table_lines(headings, ([row[heading] for heading in headings] for row in rows), numeric))
 
 

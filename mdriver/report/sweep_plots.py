@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 from mdriver.harness.record import Record
 from mdriver.report import drawing
 from mdriver.results.ranking import is_arithmetic
-from mdriver.results.sweeps import Series, Sweeps, number_in, point_of
+from mdriver.results.sweeps import Series, Sweeps, number_in
 
 _HEIGHT = 3.3  # inches
 _MOST_TICKS = 10
@@ -28,11 +28,11 @@ class Panel(NamedTuple):
 def panels(sweeps: Sweeps) -> Iterator[Panel]:
     """The costliest first. Each is against its series' longest axis, and numbers go before words."""
     for series in (series for series in sweeps.series if series.axes):
-        axis = max(series.axes, key=lambda axis: (None not in map(number_in, values := sweeps.axes[axis]), len(values)))
+        axis = max(series.axes, key=lambda axis: (sweeps.is_numeric(axis), len(sweeps.axes[axis])))
         by_setting = defaultdict(list)
         for record in (cost.record for rivals in series.points for cost in rivals):
             if record.status.ok and drawing.fits_log_axis(record.time_ms):
-                others = (f"{name}={value}" for name, value in point_of(record).items() if name != axis)
+                others = (f"{name}={value}" for name, value in record.point.items() if name != axis)
                 by_setting[" ".join(others)].append(record)
         settings = list(by_setting.items())
         for start in range(0, len(settings), len(_STYLES)):
@@ -46,7 +46,7 @@ def time_and_rate(name: str, panel: Panel, sweeps: Sweeps) -> list[str]:
         figures["TFLOP/s"] = lambda record: record.tflop_per_s
     elif any(record.gb_per_s for record in records):
         figures["GB/s"] = lambda record: record.gb_per_s
-    present = {point_of(record)[panel.axis] for record in records}
+    present = {record.point[panel.axis] for record in records}
     values = [value for value in sweeps.axes[panel.axis] if value in present]
     return [_plot(f"{name} {unit}", panel, values, unit, figure) for unit, figure in figures.items()]
 
@@ -64,7 +64,7 @@ def _plot(name: str, panel: Panel, values: Sequence[str], unit: str, figure: Cal
             keys.append(Line2D([], [], color=colour, label=label))
             for (line, marker), some in zip(_STYLES, panel.by_setting.values(), strict=False):
                 its = (record for record in some if (record.kernels or "", record.solver or "") == solver)
-                found = {point_of(one)[panel.axis]: y for one in its if drawing.fits_log_axis(y := figure(one))}
+                found = {one.point[panel.axis]: y for one in its if drawing.fits_log_axis(y := figure(one))}
                 heights += filter(None, found.values())
                 # It has a gap where the solver did not run.
                 ys = [found.get(value) or float("nan") for value in values]

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from mdriver.base.errors import abridged
 
@@ -25,6 +25,11 @@ def some_modules(names: Sequence[str]) -> str:
 def axis_heading(axis: str, taken: Collection[str]) -> str:
     """conv has a flag -#, for one."""
     return f"{axis} (varied)" if axis in taken else axis
+
+
+def filled_headings(rows: Sequence[Mapping[str, object]]) -> list[str]:
+    """An empty column is left out."""
+    return [heading for heading in rows[0] if any(row[heading] for row in rows)] if rows else []
 
 
 def counted(count: int, one: str, several: str) -> str:

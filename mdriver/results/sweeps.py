@@ -20,17 +20,13 @@ class Series(NamedTuple):
 
     @property
     def axes(self) -> list[str]:
-        return list(point_of(self.points[0][0].record))
+        return list(self.points[0][0].record.point)
 
 
 class Total(NamedTuple):
     setting: Mapping[str, str]
     ms: float
     ratio: float  # to the least
-
-
-def point_of(record: Record) -> Mapping[str, str]:
-    return record.sweep.point if record.sweep else {}
 
 
 def rest_of(record: Record) -> str:
@@ -51,13 +47,16 @@ class Sweeps:
     def __init__(self, records: Sequence[Record]) -> None:
         self._records = records
         seen: dict[str, dict[str, None]] = defaultdict(dict)
-        for axis, value in (setting for record in records if record.sweep for setting in record.point):
+        for axis, value in (setting for record in records for setting in record.point.items()):
             seen[axis][value] = None
         self.axes = {axis: _in_order(values) for axis, values in seen.items()}
         self._places = {axis: {value: at for at, value in enumerate(values)} for axis, values in self.axes.items()}
 
     def __bool__(self) -> bool:
         return bool(self.axes)
+
+    def is_numeric(self, axis: str) -> bool:
+        return None not in map(number_in, self.axes[axis])
 
     def place(self, point: Mapping[str, str]) -> list[int]:
         return [places.get(point.get(axis, ""), -1) for axis, places in self._places.items()]
@@ -71,7 +70,7 @@ class Sweeps:
             costs = [cost._replace(share=None) for cost in rivals]
             found[rest_of(record), record.pass_name, record.hardware].append(costs)
         return [
-            Series(command, pass_name, sorted(points, key=lambda costs: self.place(point_of(costs[0].record))))
+            Series(command, pass_name, sorted(points, key=lambda costs: self.place(costs[0].record.point)))
             for (command, pass_name, _), points in found.items()
         ]
 
@@ -82,7 +81,7 @@ class Sweeps:
 
     @cached_property
     def _settings(self) -> list[Mapping[str, str]]:
-        points = (point_of(costs[0].record) for series in self.series for costs in series.points)
+        points = (costs[0].record.point for series in self.series for costs in series.points)
         whole = {tuple(self.place(point)): point for point in points if len(point) == len(self.axes)}
         return [whole[place] for place in sorted(whole)]
 
@@ -91,7 +90,7 @@ class Sweeps:
         """Of each series that has a sound result in every setting, its total in each."""
         found = []
         for series in self.series:
-            totals, axes = {best.record.point: best.total_ms for best, *_ in series.points}, series.axes
+            totals, axes = {tuple(best.record.point.items()): best.total_ms for best, *_ in series.points}, series.axes
             each = [totals.get(tuple((axis, setting[axis]) for axis in axes)) for setting in self._settings]
             sweep = series.points[0][0].record.sweep  # another run's records may share the files
             if sweep and self.axes.keys() <= {*axes, *sweep.unaffected_by} and None not in each:
@@ -100,7 +99,7 @@ class Sweeps:
 
     @cached_property
     def totals(self) -> list[Total]:
-        """None for a lone pass, whose rows say the same."""
+        """Empty for a lone pass, whose rows say the same."""
         sums = [math.fsum(column) for column in zip(*self._complete, strict=True)]
         if len(self.series) < 2 or len(sums) < 2 or not min(sums):
             return []

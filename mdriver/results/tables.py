@@ -11,6 +11,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from mdriver.base.printable import printable
+from mdriver.results.figures import filled_headings
 
 _UNLIMITED = 1 << 20
 _GAP, _PIPED_GAP = 3, 2  # between columns
@@ -41,7 +42,7 @@ class Tables:
     def print(self, rows: Sequence[Row]) -> None:
         if not rows:
             return
-        headings = [heading for heading in rows[0] if any(row[heading] for row in rows)]
+        headings = filled_headings(rows)
         widths = {name: max(map(_width, {name, *(str(row[name]) for row in rows)})) for name in headings}
         for spared in self._spared_in_turn:
             needed = (min(width, _FOLDED_WIDTH) if name == self._folded else width for name, width in widths.items())

@@ -5,15 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from mdriver.capture.calls import Tensor, for_each_axis, layout_name
-
-_AXIS_FLAGS = {  # depth, height and width
-    "size": ("--in_d", "-H", "-W"),
-    "filter": ("--fil_d", "-y", "-x"),
-    "stride": ("--conv_stride_d", "-u", "-v"),
-    "pad": ("--pad_d", "-p", "-q"),
-    "dilation": ("--dilation_d", "-l", "-j"),
-    "extra": ("--trans_output_pad_d", "-Y", "-X"),
-}
+from mdriver.ops.conv.flags import AXIS_FLAGS
 
 
 def _layer(
@@ -23,7 +15,7 @@ def _layer(
     pad: Sequence[int],
     dilation: Sequence[int],
     transposed: bool,
-    extra: Sequence[int],
+    output_pad: Sequence[int],
     groups: int,
 ) -> str:
     rank, filters = len(x.shape) - 2, w.shape[1] * groups if transposed else w.shape[0]
@@ -31,9 +23,17 @@ def _layer(
         x.base_arg("conv"),
         f"-n {x.shape[0]} -c {x.shape[1]} -k {filters} -g {groups} --spatial_dim {max(rank, 2)}",
     ]
-    given = x.shape[2:], w.shape[2:], stride, pad, dilation, extra if transposed else [0]
-    for flags, numbers in zip(_AXIS_FLAGS.values(), given, strict=True):
-        words += [f"{flag} {number}" for flag, number in zip(flags[-rank:], for_each_axis(numbers, rank), strict=True)]
+    given = {
+        "size": x.shape[2:],
+        "filter": w.shape[2:],
+        "stride": stride,
+        "pad": pad,
+        "dilation": dilation,
+        "output_pad": output_pad if transposed else [0],
+    }
+    for field, numbers in given.items():
+        flags = AXIS_FLAGS[field][-rank:]
+        words += [f"--{flag} {number}" for flag, number in zip(flags, for_each_axis(numbers, rank), strict=True)]
     layout = layout_name(rank + 2, x.is_channels_last or w.is_channels_last)
     words += ["-H 1 -y 1"] * (rank == 1) + ["-m trans"] * transposed
     return " ".join([*words, f"-I {layout} -f {layout} -O {layout}"])

@@ -326,12 +326,16 @@ def read_options(tokens: Sequence[str], of_batch: Options | None = None) -> Opti
 
 def names_a_driver(words: Sequence[str]) -> bool:
     """Its flags are then read in another way."""
-    return any(word.partition("=")[0] == "--driver" for word in words)
+    return _is_given("--driver", words)
 
 
 def names_a_sweep(words: Sequence[str]) -> bool:
     """It then runs as a batch."""
-    return any(word.partition("=")[0] == "--vary" for word in words)
+    return _is_given("--vary", words)
+
+
+def _is_given(option: str, words: Sequence[str]) -> bool:
+    return any(word.partition("=")[0] == option for word in words)
 
 
 def help_text() -> str:

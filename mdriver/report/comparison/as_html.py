@@ -7,6 +7,7 @@ from typing import NamedTuple
 from mdriver.report.pages import render_page
 from mdriver.results import comparison_table
 from mdriver.results.comparison import Comparison, Pair
+from mdriver.results.figures import filled_headings
 
 _WIDEST = math.log(2)  # the end of the bars' scale; a larger change fills its half
 
@@ -19,7 +20,6 @@ class _Row(NamedTuple):
 
 def render(comparison: Comparison) -> str:
     texts = list(comparison_table.rows(comparison))
-    headings = [heading for heading in (texts[0] if texts else ()) if any(row[heading] for row in texts)]
     changes = (abs(math.log(change.ratio or 1)) for change in comparison.changes)
     reach = min(_WIDEST, max([math.log1p(3 * comparison.threshold), 0.01, *changes]))
 
@@ -30,8 +30,9 @@ def render(comparison: Comparison) -> str:
     return render_page(
         "comparison/page.html",
         comparison=comparison,
+        counts=comparison.counts,
         devices=list(comparison_table.devices(comparison)),
-        headings=[(heading, heading in comparison_table.NUMERIC) for heading in headings],
+        headings=[(heading, heading in comparison_table.NUMERIC) for heading in filled_headings(texts)],
         rows=(_Row(pair, row, _values(pair)) for pair, row in zip(comparison.pairs, texts, strict=True)),
         place=place,
     )

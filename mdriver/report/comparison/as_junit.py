@@ -24,10 +24,9 @@ def render(comparison: Comparison) -> str:
 def _names(comparison: Comparison) -> Iterator[str]:
     records = [pair.record for pair in comparison.pairs]
     rivals = Counter((record.label, record.pass_name) for record in records)
-    details = ((one.pass_name, one.solver if rivals[one.label, one.pass_name] > 1 else None) for one in records)
     return junit.unique(
-        " ".join([record.label, *(f"[{detail}]" for detail in its if detail)])
-        for record, its in zip(records, details, strict=True)
+        junit.case_name(one.label, one.pass_name, one.solver if rivals[one.label, one.pass_name] > 1 else None)
+        for one in records
     )
 
 

@@ -1,4 +1,4 @@
-"""A page with a trend for each problem. They are drawn here, as matplotlib would take a minute for a thousand."""
+"""A page with a trend for each problem. They are plain SVG, as there may be thousands."""
 
 import math
 from collections.abc import Iterable
@@ -42,6 +42,7 @@ def render(history: History) -> str:
     return render_page(
         "history/page.html",
         history=history,
+        counts=history.counts,
         table=table,
         cells=partial(table.cells, history),
         headings=_HEADINGS,
