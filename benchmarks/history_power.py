@@ -23,13 +23,17 @@ BARE = {"format": 1, "status": "passed", "pass": "fwd"}
 random = np.random.default_rng(0)
 
 
+def noisy(times: np.ndarray) -> np.ndarray:
+    return times * random.normal(1, NOISE, times.shape)
+
+
 def write_runs(folder: Path, times: np.ndarray, record: dict[str, object]) -> list[Path]:
-    """`times` has a row for each run, to which noise is added."""
+    """`times` has a row for each run."""
     paths = [folder / f"night-{run}.jsonl" for run in range(len(times))]
     for run, path in enumerate(paths):
         started = datetime(2025, 1, 1, tzinfo=timezone.utc) + timedelta(days=run)
         with path.open("w") as file:
-            for problem, ms in enumerate(times[run] * random.normal(1, NOISE, times.shape[1])):
+            for problem, ms in enumerate(times[run]):
                 own = {
                     "command": str(problem),
                     "time_ms": ms,
@@ -46,7 +50,7 @@ def findings(folder: Path, times: np.ndarray) -> list[list]:
 
 def measure_power(folder: Path) -> None:
     runs, flat = np.arange(RUNS)[:, None], np.ones((RUNS, PROBLEMS))
-    alarms = sum(len(found) for _ in range(HISTORIES) for found in findings(folder, flat))
+    alarms = sum(len(found) for _ in range(HISTORIES) for found in findings(folder, noisy(flat)))
     print(f"false alarms in a history without changes: {alarms / HISTORIES:.2f}")
     steps = random.integers(1, RUNS, (HISTORIES, PROBLEMS))
     placed = np.array(
@@ -56,7 +60,7 @@ def measure_power(folder: Path) -> None:
                 for found, at in zip(results, its, strict=True)
             ]
             for its in steps
-            for results in [findings(folder, np.where(runs >= its, STEP, 1))]
+            for results in [findings(folder, noisy(np.where(runs >= its, STEP, 1)))]
         ]
     )
     from_an_end = np.minimum(steps, RUNS - steps)
@@ -68,15 +72,23 @@ def measure_power(folder: Path) -> None:
     }.items():
         print(f"steps placed within one run, {what}: {placed[chosen].mean():.1%} of {chosen.sum()}")
     for total in (0.05, 0.07, 0.1):
-        drifting = [found for _ in range(5) for found in findings(folder, flat * (1 + total * runs / (RUNS - 1)))]
+        times = flat * (1 + total * runs / (RUNS - 1))
+        drifting = [found for _ in range(5) for found in findings(folder, noisy(times))]
         share = np.mean([[one.kind for one in found] == [Kind.DRIFT] for found in drifting])
         print(f"drifts of {total:.0%} found as drifts: {share:.1%}")
+
+
+def measure_heavy_tails(folder: Path) -> None:
+    """Student's t of three degrees of freedom has a variance of 3."""
+    draws = np.random.default_rng(1).standard_t(3, (HISTORIES, RUNS, PROBLEMS))
+    alarms = sum(len(found) for one in np.exp(NOISE * draws / np.sqrt(3)) for found in findings(folder, one))
+    print(f"false alarms with heavy tails: {alarms / HISTORIES:.1f}")
 
 
 def measure_a_year(folder: Path) -> None:
     record = json.loads(subprocess.check_output([*MDRIVER, *["conv", "-n", "2", "-F", "1", "--floor", "--json", "-"]]))
     times = np.where(np.arange(365)[:, None] >= random.integers(1, 3650, 1000), STEP, 1.0)
-    paths = write_runs(folder, times, record)
+    paths = write_runs(folder, noisy(times), record)
     print(f"a year of 1000 problems: {sum(path.stat().st_size for path in paths) / 1e9:.1f} GB")
     for options in ([], ["--format", "html"]):
         start = time.perf_counter()
@@ -89,4 +101,5 @@ def measure_a_year(folder: Path) -> None:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
         measure_power(Path(name))
+        measure_heavy_tails(Path(name))
         measure_a_year(Path(name))
