@@ -71,6 +71,25 @@ def test_any_other_bad_access_is_a_crash(mdriver, statement, fault):
     run(mdriver, statement, shared=16).assert_refused(4, f"{CULPRIT}: {fault}")
 
 
+@pytest.mark.parametrize("reach", ["_NEAR_NULL", "_NEAR_STACK"])
+def test_the_nearest_memory_is_blamed_if_several_are_within_reach(mdriver, reach):
+    crowded = mdriver.setting(f"mdriver.runtime.cpu.failures.{reach}", 1 << 63)
+    run(crowded, "tile[count - 242] = next[0]", shared=16).assert_refused(4, "at offset 32 of the shared variable tile")
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize(
+    ("statement", "place"),
+    [
+        ("y[0] = dynamic[4]", "at offset 16 of the launch's dynamic shared memory"),
+        ("((float*)0)[count << 20] = tile[0]", f"at offset {4 * COUNT << 20} of a null pointer"),
+    ],
+)
+def test_shared_memory_and_null_are_told_apart_on_one_thread(mdriver, statement, place):
+    """Debian's Python, on which CI runs this, has its heap in the first gigabyte."""
+    run(mdriver, statement, "--threads 1", shared=16).assert_refused(4, place)
+
+
 def test_a_null_pointer_in_a_function_of_a_launch_with_two_dimensions(mdriver):
     put = "__device__ __forceinline__ void put(float* to) { to[2] = 1; }"
     source = copying("if (i == 133 && threadIdx.y) put(absent);", put).replace("int count", "int count, float* absent")

@@ -136,16 +136,14 @@ class CpuDevice(Device):
         return lambda: self.submit(run)
 
     def _run_in_time(self, job: Job, check: AccessCheck) -> None:
-        def give_up() -> None:
-            job.failure = job.failure or Failure.GIVEN_UP
-
-        alarm = threading.Timer(check.deadline - time.monotonic(), give_up)
-        alarm.start()
+        # The main thread's shared memory is on the heap, which Debian's Python has within an index's reach of null.
+        running = self._pool.submit(self._run, job)
         try:
-            self._run(job)
+            wait([running], check.deadline - time.monotonic())
         finally:
-            alarm.cancel()
-            alarm.join()
+            if not running.done():
+                job.failure = job.failure or Failure.GIVEN_UP
+            running.result()
         if job.failure == Failure.GIVEN_UP:
             raise CheckTooSlow
 

@@ -1,6 +1,7 @@
 """Puts the failure of a launch into words."""
 
 import signal
+from collections.abc import Iterator
 
 from mdriver.base.errors import KernelError, StrayAccessError
 from mdriver.runtime.cpu.job import Failure, Job
@@ -54,23 +55,25 @@ def _position(index: int, extent: tuple[int, int, int]) -> str:
 
 
 def _bad_access(access: Access, job: Job, program: Program, launch: Launch) -> KernelError:
-    def error(place: str) -> KernelError:
+    """Blames the nearest memory. Which lie within reach of each other depends on the Python, and on chance."""
+    if near := list(_near(access, job, program, launch)):
+        _, place = min(near)
         return StrayAccessError(f"{access.culprit}: {access.what}, {place}", access.address)
+    return BadAccessError(access)
 
+
+def _near(access: Access, job: Job, program: Program, launch: Launch) -> Iterator[tuple[int, str]]:
+    """For each memory that may have been meant, other than a buffer: its distance, and the place in its terms."""
     offset = (access.address + 2**63) % 2**64 - 2**63
     if abs(offset) < _NEAR_NULL:
         nulls = [str(number) for number, argument in enumerate(launch.arguments, start=1) if argument is None]
         hint = f" (the launch gives None for argument {' and '.join(nulls)})" if nulls else ""
-        return error(f"at offset {offset} of a null pointer{hint}")
-    if abs(access.address - job.stack_top) <= _NEAR_STACK:
-        return error("beyond the thread's local variables")
+        yield abs(offset), f"at offset {offset} of a null pointer{hint}"
+    if (distance := abs(access.address - job.stack_top)) <= _NEAR_STACK:
+        yield distance, "beyond the thread's local variables"
     if access.address in program.memory:
-        return error("in a constant or a __device__ variable")
-    shared = {
-        range(job.shared_start + offsets.start, job.shared_start + offsets.stop): name
-        for offsets, name in program.shared_variables(launch.shared).items()
-        if name
-    }
-    if shared and access.distance_to(nearest := min(shared, key=access.distance_to)) < _NEAR_SHARED:
-        return error(access.place_in(shared[nearest], nearest))
-    return BadAccessError(access)
+        yield 0, "in a constant or a __device__ variable"
+    for offsets, name in program.shared_variables(launch.shared).items():
+        variable = range(job.shared_start + offsets.start, job.shared_start + offsets.stop)
+        if name and (distance := access.distance_to(variable)) < _NEAR_SHARED:
+            yield distance, access.place_in(name, variable)
