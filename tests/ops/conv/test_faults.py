@@ -148,7 +148,9 @@ def test_the_lines_of_a_failure_and_its_reproduction(mdriver):
     ]
     for line, pattern in zip(result.lines[first:], expected, strict=False):
         assert re.fullmatch(pattern, line)
-    assert re.search(r"Ranking: fwd.*\n(  \d. \w+ .* passed\n){2,}  \d. direct .* FAILED\n", result.out)
+    passed = re.search(r"Ranking: fwd.*\n((?:  \d. \w+ .* passed\n)+)  \d. direct .* FAILED\n", result.out)[1]
+    on_hopper = ["hopper", "halo_hopper"] * ("sm_90" in result.out)
+    assert sorted(re.findall(r"\d\. (\w+) ", passed)) == sorted(["implicit_gemm", "matrix", "halo", *on_hopper])
     assert faulty(result.lines[first + 5].split("mdriver ")[1]).code == 1
 
 

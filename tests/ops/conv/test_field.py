@@ -35,7 +35,7 @@ SLOW_ON_CPU = [
     ),
     (
         f"convfp16 -n 8 -c 64 -H 128 -W 128 -k 64 -y 3 -x 3 -p 1 -q 1 {CHANNELS_LAST} -m conv -g 1 -F 1 -t 1 -S 0",
-        r"(?s)solutions available: [3-9]\n- id: (\d+) [^\n]*name: (\w+)\n.*Solution: \1/\2\n",
+        r"(?s)solutions available: [46]\n- id: (\d+) [^\n]*name: (\w+)\n.*Solution: \1/\2\n",
     ),
     (
         f"convbfp16 -n 4 -c 896 -H 59 -W 91 -k 896 -y 3 -x 3 -p 1 -q 1 {CHANNELS_LAST} -m conv -g 16 -F 1 -t 1",
