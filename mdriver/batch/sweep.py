@@ -113,4 +113,5 @@ def _at_each_point(entry: Entry, line: SweptLine, reader: EntryReader, first_num
             one.request = UnsupportedError(str(one.request))
         for item in one.items:
             item.series = series[item.job.problem.pass_name]
+            item.job = replace(item.job, skips_if_too_large=True)
     return points

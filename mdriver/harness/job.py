@@ -158,6 +158,7 @@ class Job:
     rival: str = ""  # its solver, if that is one of several which --solver lists
     shrink_limit_s: float | None = None  # None: a failure is not shrunk
     stores_winners: bool = True  # in the tuning database
+    skips_if_too_large: bool = False  # for the device's whole memory, as a point of a sweep does
 
     @property
     def conditions(self) -> Conditions:
@@ -203,6 +204,7 @@ class Job:
             timeout_s=None,
             warm_up=None,
             shrink_limit_s=None,
+            skips_if_too_large=False,
         )
         read = (*self.data.files.values(), *(path for provider in self.providers for path in provider.files))
         return digests.of_all([bare, *map(os.path.realpath, read)])

@@ -110,6 +110,20 @@ def test_a_line_of_a_command_file_may_sweep_but_not_one_of_a_log(mdriver):
     assert refused["status"] == "invalid" and "never taken from a log" in refused["message"]
 
 
+def test_a_point_beyond_the_devices_memory_is_skipped_and_one_that_finds_it_taken_is_not(mdriver):
+    line = f"activ -c 1 -H 1024 -W 1024 -F 1 {QUICK} --vary n=1,100000000 --json -"
+    result = mdriver(line)
+    assert (result.code, [one["status"] for one in result.records]) == (0, ["unverified", "unsupported"])
+    assert re.fullmatch(r"n=100000000: skipped: it needs 762.9 TiB of memory, and the device has .*iB\n", result.err)
+    result = mdriver.setting("mdriver.base.machine.free_memory", int)(line)
+    assert (result.code, [one["status"] for one in result.records]) == (4, ["crashed", "unsupported"])
+
+
+def test_two_spellings_of_a_number_are_one_point(mdriver):
+    result = mdriver(f"{ACTIV} -H 1 -W 1 -m 8 {QUICK} --vary n=2,02,+2 --vary A=0.5,.50,5e-1,1 --json -")
+    assert points_of(result.records) == [("0.5",), ("1",)]
+
+
 def test_a_point_that_the_solver_cannot_run_is_skipped_and_a_bad_line_is_not(mdriver):
     result = mdriver(f"lrn -n 1 -c 1 -H 20 -W 1 -F 1 {QUICK} --solver sliding --vary N=3,17")
     assert result.code == 0 and "N=17: skipped" in result.err and "1 unverified, 1 skipped" in result.out

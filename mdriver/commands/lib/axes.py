@@ -3,6 +3,7 @@
 import itertools
 import re
 from collections.abc import Iterable, Iterator
+from decimal import Decimal
 from typing import NamedTuple
 
 from mdriver.base.errors import UsageError, suggest
@@ -21,6 +22,7 @@ TYPE_SUFFIXES = {
 }
 _LAYOUTS = ("NCHW", "NHWC", "CHWN", "NCDHW", "NDHWC")
 _RANGE = re.compile(r"(-?[0-9]{1,18}):(-?[0-9]{1,18})(?::([x*+]?)([0-9]{1,18}))?")
+_NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,3})?")
 _FORMS = "n=1,2,4, n=1:64:x2 or k=64:256:+64"
 
 
@@ -44,9 +46,9 @@ def read_axis(text: str) -> Axis:
         values = list(itertools.islice(itertools.chain.from_iterable(map(_expanded, items)), MOST_POINTS + 1))
         if len(values) > MOST_POINTS:
             raise ValueError(f"it has more values than a sweep's limit of {MOST_POINTS:,} points")
-        distinct: dict[str, str] = {}
+        distinct: dict[object, str] = {}
         for value in (_checked(names, value) for value in values):
-            distinct.setdefault(TYPE_SUFFIXES[value] if TYPE in names else value, value)
+            distinct.setdefault(_meaning(names, value), value)
         return Axis(names, tuple(distinct.values()))
     except ValueError as error:
         raise UsageError(f"--vary {text:.200}: {error}") from error
@@ -69,6 +71,13 @@ def _geometric(value: int, last: int, factor: int) -> Iterator[int]:
     while value <= last:
         yield value
         value *= factor
+
+
+def _meaning(names: tuple[str, ...], value: str) -> object:
+    """Equal for two spellings of one value."""
+    if TYPE in names:
+        return TYPE_SUFFIXES[value]
+    return Decimal(value) if _NUMBER.fullmatch(value) else value
 
 
 def _checked(names: tuple[str, ...], value: str) -> str:

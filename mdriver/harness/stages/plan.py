@@ -120,6 +120,8 @@ def _fit_memory(job: Job, plans: Sequence[Plan], context: Context) -> tuple[int,
     on_device = buffers.bytes_needed(sizes, job.checking.buffer_check)
     on_device += max((plan.own_memory for plan in plans), default=0)
     on_device += flush_bytes(device.info) if job.timing.cold else 0
+    if job.skips_if_too_large and on_device > (total := device.info.memory_bytes):
+        raise UnsupportedError(f"it needs {size_text(on_device)} of memory, and the device has {size_text(total)}")
     has_files = bool(dumps.npz_folder or dumps.tensors or dumps.references or job.data.files)
     on_host = scratch_bytes(1) * job.checking.verify + dump.SCRATCH_BYTES * has_files + loading.host_bytes(job.data)
     if device.info.backend == "cpu":
