@@ -20,7 +20,7 @@
 //   load_from_host(address)           a word that the host may change at any time
 //   pause(), clock_ns(), trap()       for spin loops; the clock's true rate is the host's `Device.clock_speed`
 //   exit_thread()                     ends it with no fault; on AMD its wave too, and on the host its launch
-//   yield()                           the same as pause() where blocks share a processor, and nothing on a GPU
+//   yield(attempts)                   gives way where blocks share a processor, and is nothing on a GPU
 //   allow_next_launch()               programmatic dependent launch: an EarlyLaunch that follows may start once every
 //                                     block has called this or ended
 //   await_previous_launch()           in an EarlyLaunch: until the one before has ended, and its results are visible

@@ -15,7 +15,7 @@ template <class Attempt> DEVICE void spin_until(WaitLimit* limit, Attempt succee
     constexpr u32 UNTIMED = 1024;  // attempts, as reading the clock or the host's memory is slow
     u64 deadline = 0;
     for (u32 attempts = 1; !succeeds(); ++attempts) {
-        yield();
+        yield(attempts);
         if (attempts % UNTIMED) continue;
         if (!deadline) deadline = clock_ns() + load_from_host(&limit->ms) * 1'000'000ull;
         if (load_from_host(&limit->exceeded) || clock_ns() > deadline) {

@@ -64,7 +64,7 @@ DEVICE void* dynamic_shared() {
 DEVICE void fence() { __builtin_amdgcn_fence(__ATOMIC_ACQ_REL, "agent"); }
 
 DEVICE void pause() { __builtin_amdgcn_s_sleep(2); }
-DEVICE void yield() {}
+DEVICE void yield(u32) {}
 DEVICE void exit_thread() { __builtin_amdgcn_endpgm(); }
 // True if the counter runs at 100 MHz. MI200's runs at 25, so the host scales each limit by the device's own rate.
 #if __has_builtin(__builtin_readsteadycounter)

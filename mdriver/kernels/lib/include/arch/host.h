@@ -12,6 +12,7 @@
 constexpr u32 WAVE = MDRIVER_WAVE;
 
 extern "C" int sched_yield();
+extern "C" int usleep(unsigned);
 extern "C" int clock_gettime(int, long*);
 
 DEVICE u32 thread_index() { return executor::current->position.x; }
@@ -43,7 +44,12 @@ DEVICE void pause() {
     if (__atomic_load_n(executor::current->block->failure, __ATOMIC_RELAXED)) executor::stop(executor::ABANDONED, 0);
     sched_yield();
 }
-DEVICE void yield() { pause(); }
+// A long wait sleeps: the other block's thread may be queued on another core, and moves only to one that is idle.
+DEVICE void yield(u32 attempts) {
+    constexpr u32 AWAKE = 64, SLEEP_US = 50;
+    pause();
+    if (attempts > AWAKE) usleep(SLEEP_US);
+}
 DEVICE void exit_thread() {
     __sync_bool_compare_and_swap(executor::current->block->failure, 0, executor::EXITED);
     executor::stop(executor::ABANDONED, 0);

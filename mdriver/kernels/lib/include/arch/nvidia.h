@@ -74,7 +74,7 @@ DEVICE void await_previous_launch() {}
 #endif
 
 DEVICE void pause() { __nanosleep(40); }
-DEVICE void yield() {}
+DEVICE void yield(u32) {}
 DEVICE u64 clock_ns() {
     u64 now;
     asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
