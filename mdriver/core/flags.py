@@ -14,6 +14,7 @@ from typing import Any
 from mdriver.base.errors import UsageError, suggest
 from mdriver.core.environment import Environment
 
+NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
 Reader = Callable[[str], Any]  # raises ValueError with what the value must be
 
 
@@ -104,7 +105,7 @@ def integer(low: int | None = None, high: int | None = None) -> Reader:
 
 def real(text: str) -> float:
     """Rounded to fp32, as kernels receive it."""
-    if not re.fullmatch(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?", text):
+    if not NUMBER.fullmatch(text):
         raise ValueError("a number")
     if abs(float(text)) > 3.4028235e38:
         raise ValueError("within the range of fp32")

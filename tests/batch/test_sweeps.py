@@ -122,6 +122,7 @@ def test_a_point_beyond_the_devices_memory_is_skipped_and_one_that_finds_it_take
 def test_two_spellings_of_a_number_are_one_point(mdriver):
     result = mdriver(f"{ACTIV} -H 1 -W 1 -m 8 {QUICK} --vary n=2,02,+2 --vary A=0.5,.50,5e-1,1 --json -")
     assert points_of(result.records) == [("0.5",), ("1",)]
+    mdriver(f"{ACTIV} --vary A=1e{'9' * 30}").assert_refused(2, "within the range of fp32")
 
 
 def test_a_point_that_the_solver_cannot_run_is_skipped_and_a_bad_line_is_not(mdriver):

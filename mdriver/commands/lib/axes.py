@@ -3,10 +3,11 @@
 import itertools
 import re
 from collections.abc import Iterable, Iterator
-from decimal import Decimal
+from decimal import Decimal, InvalidOperation
 from typing import NamedTuple
 
 from mdriver.base.errors import UsageError, suggest
+from mdriver.core.flags import NUMBER
 
 TYPE, LAYOUT, BATCH = COMMON_NAMES = "type", "layout", "batch"
 MOST_POINTS = 10_000
@@ -22,7 +23,6 @@ TYPE_SUFFIXES = {
 }
 _LAYOUTS = ("NCHW", "NHWC", "CHWN", "NCDHW", "NDHWC")
 _RANGE = re.compile(r"(-?[0-9]{1,18}):(-?[0-9]{1,18})(?::([x*+]?)([0-9]{1,18}))?")
-_NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,3})?")
 _FORMS = "n=1,2,4, n=1:64:x2 or k=64:256:+64"
 
 
@@ -77,7 +77,10 @@ def _meaning(names: tuple[str, ...], value: str) -> object:
     """Equal for two spellings of one value."""
     if TYPE in names:
         return TYPE_SUFFIXES[value]
-    return Decimal(value) if _NUMBER.fullmatch(value) else value
+    try:
+        return Decimal(value) if NUMBER.fullmatch(value) else value
+    except InvalidOperation:  # an exponent beyond any number's, which its flag will refuse
+        return value
 
 
 def _checked(names: tuple[str, ...], value: str) -> str:
