@@ -168,6 +168,11 @@ class Probed(Verified):
 
 
 @dataclass(frozen=True)
+class Tested(Result):
+    """The plan under test has made its last call. A mishap from here on is another plan's."""
+
+
+@dataclass(frozen=True)
 class Baseline(Result):
     owner: str
     implementation: str | None

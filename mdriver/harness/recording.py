@@ -91,7 +91,9 @@ def record_of(job: Job, origin: Origin, outcome: Outcome) -> Record:
         peak_tflop_per_s=floor.peak_tflop_per_s if floor else None,
         files={path: digest for read in outcome.every(stage.FilesRead) for path, digest in read.digests.items()},
     )
-    return replace(record, message=message + (f"; the variant {blame}" if (blame := record.variant_blame) else ""))
+    if record.variant_blame and (status is Status.FAILED or not outcome.last(stage.Tested)):
+        message += f"; the variant {record.variant_blame}"
+    return replace(record, message=message)
 
 
 def _checks(outcome: Outcome) -> tuple[list[Check], list[Check]]:

@@ -16,7 +16,7 @@ from mdriver.harness.access_check import traced
 from mdriver.harness.bench import Bench, open_bench
 from mdriver.harness.context import Context
 from mdriver.harness.job import LOADING_S, Job
-from mdriver.harness.outcome import FilesRead, GaveUp, Result, Started, Stopped, Verified, WarmedUp
+from mdriver.harness.outcome import FilesRead, GaveUp, Result, Started, Stopped, Tested, Verified, WarmedUp
 from mdriver.harness.stages.baseline import time_baseline
 from mdriver.harness.stages.plan import Plans, plan_job
 from mdriver.harness.stages.select import BuffersDamaged, select
@@ -103,9 +103,10 @@ def _test(bench: Bench, plans: Plans) -> None:
             report(replace(verified, damage=traced(bench, plan, verified.damage)))
         if verified.status is Status.FAILED:
             _dump(plans, subject.tested, with_reference=True)
+    report(Tested())
+
     if job.stores_winners and job.checking.verify and not verified.faults and not job.selection.only_lists:
         store_winners(bench, plans, standings)
-
     if plans.baseline:
         if job.checking.verify:  # it is timed on the same data as the plan was
             bench.memory.shift(False)

@@ -8,7 +8,7 @@ import sqlite3
 import pytest
 
 from mdriver.harness.selection.database import Key, TuningDatabase
-from tests.support import SAMPLES, SMALL
+from tests.support import EXAMPLE, SAMPLES, SMALL, injections
 
 OTHER = f"{SMALL} -F 2 -r 1"
 WRITER = """
@@ -72,6 +72,18 @@ def test_a_failure_names_a_stored_variant(mdriver):
     assert f"  variant: {variant} is stored in the tuning database, and --tuning_policy 5 forgets it." in result.lines
     assert "MDRIVER_TUNING_DB=" in result.lines[-1]
     assert variant in mdriver.record(f"{OTHER} --rms-limit 0", code=1)["message"]
+
+
+def test_a_crash_names_the_variant_only_while_that_is_under_test(mdriver):
+    line = f"{SMALL} -F 1 -s 1 -i 1 --probes none --solver {EXAMPLE}"
+    mdriver.write("f.py", "import os\ndef dies(x):\n    os.abort()")
+    crashing = mdriver.with_worker.without("torch")
+    timed = crashing.record(f"{line} -& 3 --against f.py:dies", code=4)
+    stored = crashing.record(f"{line} --against f.py:dies", code=4)
+    assert [one["variant_source"] for one in (timed, stored)] == ["timed", "database"]
+    assert all(one["message"].endswith("died of SIGABRT while timing the peer") for one in (timed, stored))
+    own = crashing.injecting(injections.kill_the_worker).record(line, code=4)
+    assert f"the variant {json.dumps(timed['variant'])} is stored" in own["message"]
 
 
 @pytest.mark.parametrize("kind", ["text", "truncated", "newer", "foreign"])

@@ -122,3 +122,11 @@ def test_each_launch_has_its_time(mdriver, clips, counts):
     result.assert_lines("Launches: fwd takes .*", rf"  1\. copy +{MS} ms +\d+%  2 x 81 threads", r"  2\. clip .*")
     ((launches),) = (record["launches"] for record in read_records(mdriver.folder / "r.jsonl"))
     assert [one["count"] for one in launches] == counts and all(one["time_ms"] > 0 for one in launches)
+
+
+def test_a_peer_that_strays_is_a_crash_and_no_fault_of_the_solver(mdriver):
+    mdriver.write("k.hip", TWO_KERNELS.replace("y[blockIdx.x * 81", "y[20000"))
+    mdriver.write("k.py", IN_STEPS.replace("CLIPS", "0"))
+    record = mdriver.record(f"{RELU} -F 1 --against k.py", code=4)
+    assert (record["status"], record["damage"], record["checks"][0]["passed"]) == ("crashed", [], True)
+    assert re.fullmatch(r"y: buffer overrun: .* by kernel copy, .*, while timing the peer", record["message"])

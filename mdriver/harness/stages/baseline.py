@@ -1,6 +1,6 @@
 """Times the solver that the job's own is held against. Its results are not checked."""
 
-from mdriver.base.errors import UnsupportedError, WaitTimedOut
+from mdriver.base.errors import KernelError, StrayAccessError, UnsupportedError, WaitTimedOut
 from mdriver.harness.bench import Bench
 from mdriver.harness.outcome import Baseline, GaveUp, Result
 from mdriver.harness.selection.candidates import Candidates
@@ -20,6 +20,10 @@ def time_baseline(bench: Bench, candidates: Candidates) -> Result:
         return no_baseline(error)
     except WaitTimedOut as error:
         return GaveUp(stops=False, notes=[f"Note: no peer is timed: {error}."])
+    except StrayAccessError as error:  # which would count as a wrong result of the job's own solver
+        damage = bench.memory.blame(error)
+        cause = f"{damage.name}: {damage.what}" if damage else error
+        raise KernelError(f"{cause}, while {_STAGE}") from error
     solver = winner.candidate.solver
     name = solver.name if solver.id or not winner.plan.call else implementation
     notes = [note.replace("Note:", "Note: for the peer,", 1) for note in candidates.notes]

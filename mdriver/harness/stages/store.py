@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from mdriver.base.errors import StrayAccessError
 from mdriver.base.status import Status
 from mdriver.harness.bench import Bench
 from mdriver.harness.job import Dumps
@@ -38,7 +39,10 @@ def _passes(bench: Bench, plans: Plans, standing: Standing) -> bool:
     bench.memory.shift(False)
     bench.memory.poison_with(None)  # an earlier one may have written to the guards
     bench.fill(reference, plans.producers)
-    subject = time_winner(bench, standing.candidate.solver, plan, reference)
-    return verify(bench, subject).status is Status.PASSED and not any(
-        probed.faults for probed in probe(bench, subject, plans.producers)
-    )
+    try:
+        subject = time_winner(bench, standing.candidate.solver, plan, reference)
+        return verify(bench, subject).status is Status.PASSED and not any(
+            probed.faults for probed in probe(bench, subject, plans.producers)
+        )
+    except StrayAccessError:  # which would count as a wrong result of the winner
+        return False

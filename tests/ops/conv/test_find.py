@@ -68,12 +68,14 @@ def test_nor_is_one_that_was_not_verified(mdriver, tmp_path):
 
 
 @pytest.mark.thorough
-def test_a_search_keeps_no_wrong_variant_of_a_solver_that_lost(mdriver):
-    faulty = mdriver.planted(("conv/direct.hip", "result.write(offset, sum);", "result.write(offset, 2 * sum);"))
+@pytest.mark.parametrize("fault", ["offset, 2 * sum", "offset + 20000 * (sum != sum), sum"], ids=["wrong", "strays"])
+def test_a_search_keeps_no_wrong_variant_of_a_solver_that_lost(mdriver, fault):
+    faulty = mdriver.planted(("conv/direct.hip", "result.write(offset, sum);", f"result.write({fault});"))
     faulty = faulty.injecting(injections.handicap_in_races, injections.if_alone)
-    searched = faulty.env(MIOPEN_DEBUG_FIND_ONLY_SOLVER="direct;depthwise").record(f"{LINE} -s 1")
+    fenced = f"{LINE} --gpubuffer_check 2"
+    searched = faulty.env(MIOPEN_DEBUG_FIND_ONLY_SOLVER="direct;depthwise").record(f"{fenced} -s 1")
     assert searched["solver"] == "depthwise" and "gives a wrong result and was not kept" in searched["notes"][-1]
-    assert faulty.record(f"{LINE} -S depthwise")["tuned"] and not faulty.record(f"{LINE} -S direct", code=1)["tuned"]
+    assert faulty.record(f"{LINE} -S depthwise")["tuned"] and not faulty.record(f"{fenced} -S direct", code=1)["tuned"]
 
 
 def test_find_runs_without_a_database_and_spares_a_damaged_one(mdriver):
