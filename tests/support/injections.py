@@ -82,13 +82,13 @@ def move_x_far_from_zero(reference):
         return {**usual, "x": dataclasses.replace(usual["x"], drift=3000)}
 
 
-def handicap_in_races(extra_ms):
-    """`extra_ms(plans, plan)` is added to each time of a race or a search."""
+def handicap_in_races(handicap):
+    """In a race or a search, the least `handicap(plans, plan)` wins, however long the host stalls during a sample."""
 
     @wrap("mdriver.harness.stages.select.race")
     def race(original, candidates, time_plan, compile_ahead):
         def handicapped(one, plan, count):
-            return time_plan(one, plan, count) + extra_ms(one.plans, plan)
+            return time_plan(one, plan, count) + 1e9 * handicap(one.plans, plan)
 
         return original(candidates, handicapped, compile_ahead)
 
@@ -110,19 +110,19 @@ def set_estimate(solver, time_ms):
 
 
 def if_alone(plans, plan):
-    return 1000 * (len(plans) == 1)
+    return len(plans) == 1
 
 
 def by_length_of_variant(plans, plan):
-    return 1e3 * len(plan.variant)
+    return len(plan.variant)
 
 
 def all_but_the_last(plans, plan):
-    return 1e3 * (plan is not plans[-1])
+    return plan is not plans[-1]
 
 
 def the_default_plan(plans, plan):
-    return 1e3 * (plan is plans[0])
+    return plan is plans[0]
 
 
 def lack_the_op(name):
