@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import os
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -18,6 +19,7 @@ from mdriver.runtime.source import Kernel, UsersKernel
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 _NARROW_RESULTS = "MDRIVER_NARROW_RESULTS"
 _unwritten: dict[str, bytes] = {}  # what the folder could not take
+_building: dict[str, threading.Lock] = {}  # kernels of one source may share a code object
 
 
 class CodeSource(ABC):
@@ -47,17 +49,13 @@ class Compiler(CodeSource):
 
     def build(self, kernel: Kernel) -> bytes:
         """The kernel's code object, from the cache when a sound one is there."""
-        folder, name = cache_folder(), self._cache_name(kernel)
-        if (image := _cached(name)) is None:
-            image = self._compile_with_fitting_types(kernel)
-            # Kept only if every file is known, and none was saved while it was being compiled.
-            if not kernel.has_computed_include() and self._cache_name(kernel) == name:
-                _unwritten[name] = image
-                if folder:
-                    with contextlib.suppress(RunError):  # a cache that cannot be written costs only time
-                        with atomic_write(folder / name) as draft:
-                            draft.write_bytes(hashlib.sha256(image).digest() + image)
-                        _unwritten.pop(name, None)
+        name = self._cache_name(kernel)
+        with _building.setdefault(name, threading.Lock()):
+            if (image := _cached(name)) is None:
+                image = self._compile_with_fitting_types(kernel)
+                # Kept only if every file is known, and none was saved while it was being compiled.
+                if not kernel.has_computed_include() and self._cache_name(kernel) == name:
+                    _keep(name, image)
         return image
 
     def has_built(self, kernel: Kernel) -> bool:
@@ -88,6 +86,15 @@ class Compiler(CodeSource):
 def cache_folder() -> Path | None:
     named = os.environ.get("MDRIVER_CACHE_DIR")
     return Path(named) if named else machine.user_folder("XDG_CACHE_HOME", "~/.cache")
+
+
+def _keep(name: str, image: bytes) -> None:
+    _unwritten[name] = image
+    if folder := cache_folder():
+        with contextlib.suppress(RunError):  # a cache that cannot be written costs only time
+            with atomic_write(folder / name) as draft:
+                draft.write_bytes(hashlib.sha256(image).digest() + image)
+            _unwritten.pop(name, None)
 
 
 def _cached(name: str) -> bytes | None:

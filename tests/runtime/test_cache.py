@@ -1,5 +1,9 @@
 """The cache of code objects."""
 
+import time
+
+from mdriver.runtime.amd.compiler import AmdCompiler
+from mdriver.runtime.source import Kernel
 from tests.support import SMALL, injections
 
 
@@ -14,6 +18,21 @@ def test_cache_is_reused_and_rebuilt_when_damaged(mdriver, tmp_path):
         path.write_bytes(content[:kept])
     own(SMALL).assert_passed()
     assert all(path.stat().st_size == len(content) for path, (content, _) in files.items())
+
+
+def test_kernels_of_one_source_are_compiled_once_even_side_by_side(monkeypatch, tmp_path):
+    compiled = []
+
+    class Slow(AmdCompiler):
+        def compile(self, kernel):
+            compiled.append(kernel.constants["SIZE"])
+            time.sleep(0.05)
+            return b"code"
+
+    monkeypatch.setenv("MDRIVER_CACHE_DIR", str(tmp_path / "cache"))
+    (source := tmp_path / "two.hip").touch()
+    Slow("gfx942").build_all([Kernel(source, name, {"SIZE": size}) for size in (1, 2) for name in "ab"], threads=4)
+    assert sorted(compiled) == [1, 2]
 
 
 def test_runs_without_a_home(mdriver):
