@@ -1,3 +1,4 @@
+import contextlib
 import gc
 import importlib.util
 import os
@@ -57,6 +58,16 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     if (folder := config.getoption("--miopen")) and not Path(folder, "lib/libsimulator.so").exists():
         raise pytest.UsageError(f"--miopen: {folder} was not built by tests/support/real_miopen/setup")
+    if (kept := config.getoption("--kernel-cache")) and "PYTEST_XDIST_WORKER" not in os.environ:
+        _forget_code_of_temporary_sources(Path(kept, "cache-hip"))
+
+
+def _forget_code_of_temporary_sources(cache):
+    """The stand-in reads the source that a code object names, and pytest deletes the folders of earlier runs."""
+    for path in cache.glob("*.bin"):
+        with contextlib.suppress(FileNotFoundError):  # another run may be doing the same
+            if b"/pytest-of-" in path.read_bytes():
+                path.unlink()
 
 
 @pytest.hookimpl(optionalhook=True)
