@@ -45,7 +45,7 @@ def test_a_cluster_that_loses_a_worker_gives_one_record_for_every_pass(mdriver, 
     with mdriver.start(f"batch - --scheduler {address}") as process:  # nor does a killed batch go on there
         process.stdin.write(f"{SMALL} -i 1000000")
         process.stdin.close()
-        assert eventually(lambda: len(mdriver.processes()) == 3)
+        assert eventually(pytest.importorskip("psutil").Process(workers[1].pid).children)
         assert not eventually(process.poll, seconds=1)
         process.kill()
     assert eventually(lambda: len(mdriver.processes()) == 1)
