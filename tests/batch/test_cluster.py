@@ -46,6 +46,7 @@ def test_a_cluster_that_loses_a_worker_gives_one_record_for_every_pass(mdriver, 
         process.stdin.write(f"{SMALL} -i 1000000")
         process.stdin.close()
         assert eventually(pytest.importorskip("psutil").Process(workers[1].pid).children)
+        assert eventually(lambda: len(mdriver.processes()) == 3)
         assert not eventually(process.poll, seconds=1)
         process.kill()
     assert eventually(lambda: len(mdriver.processes()) == 1)
