@@ -57,7 +57,7 @@ def _verdict_lines(problem: BatchNorm, record: Record, flags: Values) -> Iterato
             yield f"max difference in {_WITH_MAX_DIFFERENCE[check.name]}: {check.max_difference:g}"
         yield from text.failure_details(check)
     for damage in record.damage:
-        yield f"{opening} FAILED on {damage.name}: {damage.what}"
+        yield f"{opening} FAILED on {damage}"
     if record.status is Status.PASSED:
         yield f"{'Backwards Prop' if backward else 'Forward'} Batch Norm Verifies on CPU and GPU."
 

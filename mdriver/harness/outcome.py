@@ -143,8 +143,7 @@ class Verified(Result):
 
     @property
     def faults(self) -> list[str]:
-        damage = (f"{one.name}: {one.what}" for one in self.damage)
-        return [*damage, *(_fault(check) for check in self.checks if not check.passed)]
+        return [*map(str, self.damage), *(_fault(check) for check in self.checks if not check.passed)]
 
     @property
     def status(self) -> Status:

@@ -100,6 +100,9 @@ class Damage:
     name: str
     what: str
 
+    def __str__(self) -> str:
+        return f"{self.name}: {self.what}"
+
 
 @dataclass(frozen=True)
 class Method:

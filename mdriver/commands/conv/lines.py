@@ -154,7 +154,7 @@ def timing_lines(problem: Conv, record: Record, flags: Values) -> Iterator[str]:
 def verdict_lines(problem: Conv, record: Record, flags: Values) -> Iterator[str]:
     words, checks = _WORDS[problem.pass_name], [*record.checks, *record.further_checks]
     for damage in record.damage:
-        yield f"{words.verified} FAILED: {damage.name}: {damage.what}"
+        yield f"{words.verified} FAILED: {damage}"
     if checks and not record.status.stopped:
         check = next((check for check in checks if not check.passed), checks[0])
         if logs_as_json(flags.environment):

@@ -55,7 +55,7 @@ def least_and_mean_times(record: Record, asked: bool, wall_opening: str, kernel_
 def verdict(record: Record, passed: Callable[[], str], failed: Callable[[Check | None, str], str]) -> Iterator[str]:
     """For a pass with one verdict. `failed` makes the line for a check and its figure, or for damage and its cause."""
     for damage in record.damage:
-        yield failed(None, f"{damage.name}: {damage.what}")
+        yield failed(None, str(damage))
     for check in (*record.checks, *record.further_checks):
         if not check.passed:
             yield failed(check, text.failed_figure(check))

@@ -21,9 +21,7 @@ def time_baseline(bench: Bench, candidates: Candidates) -> Result:
     except WaitTimedOut as error:
         return GaveUp(stops=False, notes=[f"Note: no peer is timed: {error}."])
     except StrayAccessError as error:  # which would count as a wrong result of the job's own solver
-        damage = bench.memory.blame(error)
-        cause = f"{damage.name}: {damage.what}" if damage else error
-        raise KernelError(f"{cause}, while {_STAGE}") from error
+        raise KernelError(f"{bench.memory.blame(error) or error}, while {_STAGE}") from error
     solver = winner.candidate.solver
     name = solver.name if solver.id or not winner.plan.call else implementation
     notes = [note.replace("Note:", "Note: for the peer,", 1) for note in candidates.notes]
